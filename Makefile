@@ -1,0 +1,54 @@
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+CFLAGS ?= -O2 -g
+TRIPLE := $(shell $(CC) -dumpmachine 2>/dev/null)
+ARCH := $(firstword $(subst -, ,$(TRIPLE)))
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	-Wundef -Wwrite-strings $(if $(WERROR),-Werror)
+INCLUDES := -D_GNU_SOURCE -Iuser -Iinclude -isystem $(BUILD)
+COMPILE = $(CC) -std=gnu11 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LIBS := -lbpf -ldw -lelf -lZydis -ljson-c -liberty -llzma -lpfm -lm -pthread
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+SOURCES := $(wildcard user/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all clean unit
+
+all: $(BUILD)/pmbpf
+
+$(BUILD)/pmbpf: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+# Unit tests: tests/unit/STAGE_*.c links that stage and those it builds on, under the sanitizers.
+sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(wildcard $(1:%=user/%/*.c)))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_*.c))
+LINK_UNIT = mkdir -p $(@D) && $(CC) $(SANITIZE) -o $@ $^ -lcmocka $(LIBS)
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZE) -c -o $@ $<
+$(BUILD)/unit/core_%: $(BUILD)/sanitized/tests/unit/core_%.o $(call sanitized,core)
+	$(LINK_UNIT)
+$(BUILD)/unit/report_%: $(BUILD)/sanitized/tests/unit/report_%.o $(call sanitized,core profile report)
+	$(LINK_UNIT)
+$(BUILD)/unit/symbols_%: $(BUILD)/sanitized/tests/unit/symbols_%.o $(call sanitized,core symbols)
+	$(LINK_UNIT)
+$(BUILD)/unit/plan_%: $(BUILD)/sanitized/tests/unit/plan_%.o $(call sanitized,core symbols plan)
+	$(LINK_UNIT)
+
+unit: $(UNIT_TESTS)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard mk/*.mk)
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

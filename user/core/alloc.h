@@ -1,0 +1,16 @@
+/* Allocation that cannot fail: out of memory, the process says so and exits with 125. */
+#pragma once
+
+#include <stddef.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Appends a zeroed element to an array that only this macro has grown; yields its address. */
+#define ARRAY_APPEND(items, count)                                                                 \
+	((items) = alloc_one_more((items), (count), sizeof(*(items))), &(items)[(count)++])
+
+void *alloc_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+void *alloc_one_more(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+/* A copy of the text, or NULL for NULL. */
+char *alloc_string(const char *text);
+char *alloc_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -1,0 +1,28 @@
+/* Where a run's or a saved profile's report goes, and in which format. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "core/profile.h"
+
+struct output_options {
+	const char *path;   /* NULL for `fallback`, "-" for standard output */
+	const char *format; /* NULL: by the path's extension, else a table */
+	FILE *fallback;
+	bool per_thread;
+};
+
+struct output;
+
+/* Checks the format, and that the file can be written, without yet changing what it holds. */
+int output_open(const struct output_options *options, struct output **output);
+/*
+ * Writes one cumulative dump, and flushes it. A format that shows intervals keeps what it needs of
+ * the dump before; a final dump always shows the whole run.
+ */
+int output_write(struct output *output, const struct profile *profile);
+/* Whether the user sees a profile's warnings in the report itself, on standard error or output. */
+bool output_shows_warnings(const struct output *output);
+/* A file that was created but never written to is removed. */
+void output_close(struct output *output);
