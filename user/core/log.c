@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/text.h"
+
 static bool verbose_level;
 
 void log_set_verbose(bool verbose)
@@ -19,11 +21,17 @@ bool log_is_verbose(void)
 __attribute__((format(printf, 2, 0))) static void print(const char *label, const char *format,
 							va_list args)
 {
+	struct text_buffer line;
 	char *text;
 
 	if (vasprintf(&text, format, args) < 0)
 		return;
-	fprintf(stderr, "pmbpf: %s%s\n", label, text);
+	/* One write, so that the target's own messages cannot land inside the line. */
+	fprintf(text_buffer_open(&line), "pmbpf: %s", label);
+	text_print_lines(line.stream, text);
+	fputc('\n', line.stream);
+	fputs(text_buffer_close(&line), stderr);
+	free(line.text);
 	free(text);
 }
 

@@ -20,6 +20,13 @@ struct histogram {
 	size_t count;
 };
 
+enum percentile {
+	PERCENTILE_50,
+	PERCENTILE_90,
+	PERCENTILE_99,
+	PERCENTILE_COUNT,
+};
+
 /* One event over the returned calls of one function. */
 struct stats {
 	uint64_t samples; /* calls that the figures rest on; with none, they are null */
@@ -31,6 +38,8 @@ struct stats {
 	struct histogram histogram;
 	uint64_t subtracted; /* the probes' cost that was taken out of `sum` */
 	double noise;        /* how far off that may leave one call's figure */
+	/* From a saved profile that states its percentiles but holds no histogram; else NULL. */
+	uint64_t *stated_percentiles;
 };
 
 /* What became of a function's calls: calls = returned + unwound + open + lost. */
@@ -77,6 +86,7 @@ struct profile {
 	bool interval; /* the difference of two dumps */
 	bool raw;      /* the probes' cost was left in */
 	uint64_t elapsed_ns;
+	uint64_t interval_start_ns; /* an interval runs from here to elapsed_ns */
 	char **command;
 	size_t command_count;
 	int pid;
@@ -94,9 +104,14 @@ struct profile {
 /* Adds to a bucket, in any order. */
 void histogram_add(struct histogram *histogram, uint32_t index, uint64_t count);
 
-/* Adds `part` into `whole`. */
+/* Adds `part` into `whole`. Either may be zeroed, without counters. */
 void tally_merge(struct tally *whole, const struct tally *part, size_t event_count);
+/* The figures for the event with that index; NULL if it has no samples, or the index is -1. */
+const struct stats *tally_stats(const struct tally *tally, int event);
 void tally_free(struct tally *tally, size_t event_count);
+
+/* The event's index, or -1 if it was not asked for or not measured. */
+int profile_find_measured(const struct profile *profile, const char *event_name);
 
 /* Frees all that the profile points to, and zeroes it. */
 void profile_free(struct profile *profile);

@@ -3,6 +3,12 @@
 
 #include "core/profile.h"
 
-/* `earlier` may be a zeroed profile. The caller frees `interval`. */
+/*
+ * Counts, sums and histograms are differences, and never negative. `open` is the later dump's: a
+ * call may begin in one interval and end in another. The extremes are as exact as the histogram,
+ * unless the interval set a new one. Only the warnings that are new are kept.
+ *
+ * `earlier` may be a zeroed profile, which gives a copy of `later`. The caller frees `interval`.
+ */
 void profile_interval(const struct profile *earlier, const struct profile *later,
 		      struct profile *interval);

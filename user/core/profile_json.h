@@ -1,0 +1,9 @@
+/* Writes a profile in the saved format, which docs/format.md describes. */
+#pragma once
+
+#include <stdio.h>
+
+#include "core/profile.h"
+
+/* One document, on one line. */
+void profile_write_json(FILE *out, const struct profile *profile);

@@ -1,0 +1,137 @@
+#include "core/stats.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "bucket.h"
+#include "core/alloc.h"
+
+const char *const percentile_names[PERCENTILE_COUNT] = { "p50", "p90", "p99" };
+static const unsigned percentile_ranks[PERCENTILE_COUNT] = { 50, 90, 99 };
+
+uint64_t histogram_bucket_high(uint32_t index)
+{
+	return index + 1 < BUCKET_COUNT ? bucket_low(index + 1) - 1 : UINT64_MAX;
+}
+
+void histogram_add(struct histogram *histogram, uint32_t index, uint64_t count)
+{
+	size_t place = histogram->count;
+
+	if (!count)
+		return;
+	while (place > 0 && histogram->buckets[place - 1].index > index)
+		place--;
+	if (place > 0 && histogram->buckets[place - 1].index == index) {
+		histogram->buckets[place - 1].count += count;
+		return;
+	}
+
+	struct histogram_bucket *last = ARRAY_APPEND(histogram->buckets, histogram->count);
+	struct histogram_bucket *bucket = &histogram->buckets[place];
+
+	memmove(bucket + 1, bucket, (size_t)(last - bucket) * sizeof(*bucket));
+	*bucket = (struct histogram_bucket){ .index = index, .count = count };
+}
+
+void stats_add(struct stats *stats, uint64_t value)
+{
+	stats->min = stats->samples ? MIN(stats->min, value) : value;
+	stats->max = MAX(stats->max, value);
+	stats->samples++;
+	stats->total += value;
+	stats->self += value;
+	stats->sum += value;
+	stats->sum_of_squares += (unsigned __int128)value * value;
+	histogram_add(&stats->histogram, bucket_of(value), 1);
+}
+
+void stats_merge(struct stats *whole, const struct stats *part)
+{
+	if (part->samples) {
+		double share =
+			(double)part->samples / ((double)whole->samples + (double)part->samples);
+
+		whole->min = whole->samples ? MIN(whole->min, part->min) : part->min;
+		whole->max = whole->samples ? MAX(whole->max, part->max) : part->max;
+		whole->noise += (part->noise - whole->noise) * share;
+		free(whole->stated_percentiles);
+		whole->stated_percentiles = NULL;
+	}
+	whole->samples += part->samples;
+	whole->total += part->total;
+	whole->self += part->self;
+	whole->sum += part->sum;
+	whole->sum_of_squares += part->sum_of_squares;
+	whole->subtracted += part->subtracted;
+	for (size_t i = 0; i < part->histogram.count; i++)
+		histogram_add(&whole->histogram, part->histogram.buckets[i].index,
+			      part->histogram.buckets[i].count);
+}
+
+void stats_free(struct stats *stats)
+{
+	free(stats->histogram.buckets);
+	free(stats->stated_percentiles);
+	*stats = (struct stats){ 0 };
+}
+
+double stats_mean(const struct stats *stats)
+{
+	return (double)stats->sum / (double)stats->samples;
+}
+
+double stats_stddev(const struct stats *stats)
+{
+	/* The two large terms cancel, so they are subtracted as integers, before any rounding. */
+	unsigned __int128 square = (unsigned __int128)stats->sum * stats->sum;
+	unsigned __int128 quotient = square / stats->samples;
+	double samples = (double)stats->samples;
+
+	/* Sums that were read while a call ended can disagree. */
+	if (stats->sum_of_squares <= quotient)
+		return 0;
+
+	double remainder = (double)(square % stats->samples) / samples;
+
+	return sqrt(((double)(stats->sum_of_squares - quotient) - remainder) / samples);
+}
+
+/* The middle of the part of the bucket that lies between the least and the greatest sample. */
+static uint64_t bucket_middle(const struct stats *stats, uint32_t index)
+{
+	uint64_t low = MIN(MAX(bucket_low(index), stats->min), stats->max);
+	uint64_t high = MIN(MAX(histogram_bucket_high(index), stats->min), stats->max);
+
+	return low + (high - low) / 2;
+}
+
+bool stats_percentile(const struct stats *stats, enum percentile which, uint64_t *value)
+{
+	const struct histogram *histogram = &stats->histogram;
+	unsigned __int128 all = 0, seen = 0;
+
+	if (!stats->samples)
+		return false;
+	if (stats->stated_percentiles) {
+		*value = stats->stated_percentiles[which];
+		return true;
+	}
+	for (size_t i = 0; i < histogram->count; i++)
+		all += histogram->buckets[i].count;
+	for (size_t i = 0; i < histogram->count; i++) {
+		seen += histogram->buckets[i].count;
+		if (seen * 100 >= all * percentile_ranks[which]) {
+			*value = bucket_middle(stats, histogram->buckets[i].index);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool stats_in_noise(const struct stats *stats)
+{
+	return stats->samples && stats->noise > 0 && stats_mean(stats) <= stats->noise;
+}

@@ -1,0 +1,23 @@
+/* The figures that follow from one event's sums and histogram. */
+#pragma once
+
+#include "core/profile.h"
+
+/* "p50", "p90", "p99". */
+extern const char *const percentile_names[PERCENTILE_COUNT];
+
+/* The greatest value that falls into the bucket. */
+uint64_t histogram_bucket_high(uint32_t index);
+
+/* Records one call that is not nested in another. */
+void stats_add(struct stats *stats, uint64_t value);
+void stats_merge(struct stats *whole, const struct stats *part);
+void stats_free(struct stats *stats);
+
+/* These two need at least one sample. The deviation is the population's: every call is counted. */
+double stats_mean(const struct stats *stats);
+double stats_stddev(const struct stats *stats);
+/* By nearest rank, within 3.2%, and never outside min and max. Returns false if it is unknown. */
+bool stats_percentile(const struct stats *stats, enum percentile which, uint64_t *value);
+/* Whether the mean is too small to tell from the error in the probes' calibration. */
+bool stats_in_noise(const struct stats *stats);
