@@ -1,0 +1,260 @@
+#include "report/footnotes.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/alloc.h"
+#include "core/text.h"
+#include "report/columns.h"
+#include "report/shorten.h"
+
+#define INDENT "  "
+#define MOST_NAMES 6
+#define NAME_WIDTH 40
+#define FULL_NAME_WIDTH 500
+
+/* A kind of call that the figures miss, wholly or in part. */
+struct fate {
+	size_t offset; /* of its count in struct tally */
+	const char *name, *meaning;
+};
+
+static const struct fate fates[] = {
+	{ offsetof(struct tally, unwound), "unwound", "by an exception, longjmp or thread exit" },
+	{ offsetof(struct tally, open), "open", "still running" },
+	{ offsetof(struct tally, lost), "lost", "end not seen" },
+	{ offsetof(struct tally, incomplete), "incomplete", "counters miss a slice" },
+	{ offsetof(struct tally, left_out), "left out", "returned, but on a switched stack" },
+};
+
+/* At the last space that fits; not inside `backquotes`, which hold a command to copy. */
+static size_t line_length(const char *text, size_t columns)
+{
+	size_t limit = text_head(text, columns), space = 0;
+	bool quoted = false;
+
+	if (!text[limit])
+		return limit;
+	for (size_t i = 0; i <= limit; i++) {
+		quoted ^= text[i] == '`';
+		if (text[i] == ' ' && !quoted)
+			space = i;
+	}
+	return space > limit / 2 ? space : limit;
+}
+
+/* Prints one sentence, escaped and wrapped. */
+__attribute__((format(printf, 2, 3))) static void note(FILE *out, const char *format, ...)
+{
+	struct text_buffer raw;
+	va_list args;
+
+	va_start(args, format);
+	vfprintf(text_buffer_open(&raw), format, args);
+	va_end(args);
+
+	char *text = text_escape(text_buffer_close(&raw));
+	const char *indent = "";
+
+	for (const char *rest = text; *rest; indent = INDENT) {
+		size_t length = line_length(rest, TABLE_WIDTH - strlen(indent));
+
+		fprintf(out, "%s%.*s\n", indent, (int)length, rest);
+		rest += length + strspn(rest + length, " ");
+	}
+	free(text);
+	free(raw.text);
+}
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static void note_flags(FILE *out, struct flags_used flags)
+{
+	if (flags.brief)
+		fprintf(out, "%c under 1 µs a call%s", FLAG_BRIEF, flags.in_noise ? "    " : "\n");
+	if (flags.in_noise)
+		fprintf(out, "%c within the noise of the probes' calibration\n", FLAG_NOISE);
+}
+
+static void note_full_names(FILE *out, const struct rows *rows)
+{
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct row *row = &rows->items[i];
+		const struct profile_function *function = row->function;
+		struct text_buffer place;
+
+		if (!row->footnote)
+			continue;
+		text_buffer_open(&place);
+		if (function->file)
+			fprintf(place.stream, " [%s]", function->file);
+		if (function->module)
+			fprintf(place.stream, " in %s", function->module);
+		if (function->vaddr)
+			fprintf(place.stream, " at 0x%" PRIx64, function->vaddr);
+
+		char *name = shorten_middle(row->name, FULL_NAME_WIDTH);
+
+		note(out, "#%zu %s%s", row->footnote, name, text_buffer_close(&place));
+		free(name);
+		free(place.text);
+	}
+}
+
+static uint64_t count_of(const struct row *row, const struct fate *fate)
+{
+	uint64_t count;
+
+	memcpy(&count, (const char *)row->tally + fate->offset, sizeof(count));
+	return row->thread ? 0 : count;
+}
+
+static void note_fate(FILE *out, const struct rows *rows, const struct fate *fate)
+{
+	struct text_buffer list;
+	uint64_t calls = 0;
+	size_t functions = 0;
+
+	text_buffer_open(&list);
+	for (size_t i = 0; i < rows->count; i++) {
+		uint64_t count = count_of(&rows->items[i], fate);
+
+		calls += count;
+		if (!count || ++functions > MOST_NAMES)
+			continue;
+
+		struct label label = row_label(&rows->items[i], NAME_WIDTH, false);
+
+		fprintf(list.stream, "%s%" PRIu64 " of %s", functions > 1 ? ", " : "", count,
+			label.name);
+		label_free(&label);
+	}
+	if (functions > MOST_NAMES)
+		fprintf(list.stream, ", the rest of %zu more function%s", functions - MOST_NAMES,
+			plural(functions - MOST_NAMES));
+	text_buffer_close(&list);
+	if (functions)
+		note(out, "%" PRIu64 " call%s %s (%s): %s.", calls, plural(calls), fate->name,
+		     fate->meaning, list.text);
+	free(list.text);
+}
+
+static void note_costly_probes(FILE *out, const struct profile *profile, const struct rows *rows)
+{
+	int wall_event = profile_find_measured(profile, "wall-ns");
+	const struct row *first = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct stats *wall = tally_stats(rows->items[i].tally, wall_event);
+
+		if (!rows->items[i].thread && wall && wall->subtracted > wall->sum && !count++)
+			first = &rows->items[i];
+	}
+	if (!first)
+		return;
+
+	struct label label = row_label(first, LABEL_LEAST_WIDTH, false);
+
+	if (count == 1)
+		note(out, "The probes cost more than the body of %s; measure a caller instead.",
+		     label.name);
+	else
+		note(out, "The probes cost more than the body of %s and %zu more; measure callers.",
+		     label.name, count - 1);
+	label_free(&label);
+}
+
+static bool share_reason(const struct profile_event *left, const struct profile_event *right)
+{
+	return left->reason && right->reason && strcmp(left->reason, right->reason) == 0;
+}
+
+static bool is_first_with_its_reason(const struct profile *profile, size_t event)
+{
+	for (size_t i = 0; i < event; i++) {
+		if (share_reason(&profile->events[i], &profile->events[event]))
+			return false;
+	}
+	return profile->events[event].reason != NULL;
+}
+
+/* The events after `first` that lack for the same reason, each behind a comma. */
+static char *list_alike(const struct profile *profile, size_t first)
+{
+	struct text_buffer list;
+
+	text_buffer_open(&list);
+	for (size_t i = first + 1; i < profile->event_count; i++) {
+		if (share_reason(&profile->events[i], &profile->events[first]))
+			fprintf(list.stream, ", %s", profile->events[i].name);
+	}
+	return text_buffer_close(&list);
+}
+
+static void note_unmeasured(FILE *out, const struct profile *profile)
+{
+	const char *advice = "; see `pmbpf doctor`";
+
+	for (size_t i = 0; i < profile->event_count; i++) {
+		const struct profile_event *event = &profile->events[i];
+
+		if (!is_first_with_its_reason(profile, i))
+			continue;
+
+		char *others = list_alike(profile, i);
+		char *line =
+			alloc_printf("No %s%s: %s%s.", event->name, others, event->reason, advice);
+
+		if (!*others || text_width(line) <= TABLE_WIDTH) {
+			note(out, "%s", line);
+		} else {
+			note(out, "No %s: %s%s.", event->name, event->reason, advice);
+			note(out, "For the same reason, no%s.", others + 1);
+		}
+		free(line);
+		free(others);
+		advice = "";
+	}
+}
+
+static void note_hidden(FILE *out, const struct profile *profile, const struct rows *rows)
+{
+	const char *when =
+		profile->interval && profile->interval_start_ns ? " in this interval" : "";
+
+	if (!profile->function_count)
+		note(out, "No function was probed.");
+	else if (!rows->count && rows->hidden == 1)
+		note(out, "1 function was probed, but %s was not called%s.",
+		     profile->functions[0].name, when);
+	else if (!rows->count)
+		note(out, "%zu functions were probed, but none was called%s.", rows->hidden, when);
+	else if (rows->hidden)
+		note(out, "%zu function%s not called%s, and hidden.", rows->hidden,
+		     rows->hidden == 1 ? " was" : "s were", when);
+}
+
+void footnotes_write(FILE *out, const struct profile *profile, const struct rows *rows,
+		     struct flags_used flags, const struct view_options *options)
+{
+	note_flags(out, flags);
+	note_full_names(out, rows);
+	note_hidden(out, profile, rows);
+	for (size_t i = 0; i < ARRAY_SIZE(fates); i++)
+		note_fate(out, rows, &fates[i]);
+	/* What holds for the whole run is said under the first interval, and again at the end. */
+	if (!profile->interval || !options->continues) {
+		note_costly_probes(out, profile, rows);
+		if (profile->raw)
+			note(out, "The figures are raw: they include the probes' own cost.");
+		note_unmeasured(out, profile);
+	}
+	for (size_t i = 0; i < profile->warnings.count; i++)
+		note(out, "warning: %s", profile->warnings.lines[i]);
+}

@@ -1,0 +1,90 @@
+#include "report/format.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+#include "core/profile_json.h"
+#include "core/text.h"
+
+static void json_write(FILE *out, const struct profile *profile, const struct view_options *options)
+{
+	(void)options;
+	profile_write_json(out, profile);
+}
+
+/* The first is the default. */
+static const struct format formats[] = {
+	{ "table", { NULL }, table_write, .for_people = true, .holds_warnings = true },
+	{ "json", { ".json", ".jsonl", ".ndjson" }, json_write, .holds_warnings = true },
+	{ "csv", { ".csv" }, .write = csv_write },
+	{ "html", { ".html", ".htm" }, .write = NULL },
+	{ "pprof", { ".pprof", ".pb.gz" }, .write = NULL },
+	{ "folded", { ".folded" }, .write = NULL },
+};
+
+static const struct format *find_by_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (strcmp(formats[i].name, name) == 0)
+			return &formats[i];
+	}
+	return NULL;
+}
+
+static bool ends_with(const char *path, const char *extension)
+{
+	size_t path_length = strlen(path), length = strlen(extension);
+
+	return path_length >= length && strcasecmp(path + path_length - length, extension) == 0;
+}
+
+static const struct format *find_by_path(const char *path)
+{
+	for (size_t i = 0; path && i < ARRAY_SIZE(formats); i++) {
+		for (const char *const *extension = formats[i].extensions; *extension;
+		     extension++) {
+			if (ends_with(path, *extension))
+				return &formats[i];
+		}
+	}
+	return &formats[0];
+}
+
+static char *list_writable(void)
+{
+	struct text_buffer list;
+
+	fputs(formats[0].name, text_buffer_open(&list));
+	for (size_t i = 1; i < ARRAY_SIZE(formats); i++) {
+		if (formats[i].write)
+			fprintf(list.stream, ", %s", formats[i].name);
+	}
+	return text_buffer_close(&list);
+}
+
+int format_choose(const char *name, const char *path, const struct format **format)
+{
+	*format = name ? find_by_name(name) : find_by_path(path);
+	if (*format && (*format)->write)
+		return 0;
+
+	char *choices = list_writable();
+	int error;
+
+	if (!*format)
+		error = log_error(EINVAL, "unknown format '%s'; choose one of: %s", name, choices);
+	else if (name)
+		error = log_error(ENOTSUP, "the %s format is not available yet; choose one of: %s",
+				  name, choices);
+	else
+		error = log_error(ENOTSUP,
+				  "%s asks for the %s format, which is not available yet; give "
+				  "--format one of: %s",
+				  path, (*format)->name, choices);
+	free(choices);
+	return error;
+}

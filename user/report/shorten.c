@@ -1,0 +1,130 @@
+#include "report/shorten.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/alloc.h"
+#include "core/text.h"
+
+#define GAP ".."
+#define GAP_WIDTH (sizeof(GAP) - 1)
+
+char *shorten_middle(const char *text, size_t columns)
+{
+	if (text_width(text) <= columns)
+		return alloc_string(text);
+
+	size_t room = columns - GAP_WIDTH;
+
+	return alloc_printf("%.*s" GAP "%s", (int)text_head(text, room / 2), text,
+			    text_tail(text, room - room / 2));
+}
+
+/* The length of an operator's name or an arrow, whose brackets pair with nothing; else 0. */
+static size_t unpaired_length(const char *text)
+{
+	static const char word[] = "operator";
+	const size_t length = sizeof(word) - 1;
+
+	if (strncmp(text, "->", 2) == 0)
+		return 2;
+	if (strncmp(text, word, length) != 0)
+		return 0;
+	if (strncmp(text + length, "()", 2) == 0)
+		return length + 2;
+	return length + strspn(text + length, "<>=-*&,");
+}
+
+/* The bracket that closes the one at `text`, or NULL. */
+static const char *find_close(const char *text, const char brackets[2])
+{
+	for (size_t depth = 0; *text;) {
+		size_t skip = unpaired_length(text);
+
+		if (!skip && *text == brackets[0])
+			depth++;
+		else if (!skip && *text == brackets[1] && --depth == 0)
+			return text;
+		text += skip ? skip : 1;
+	}
+	return NULL;
+}
+
+static char *collapse(const char *name, const char brackets[2])
+{
+	struct text_buffer result;
+	FILE *out = text_buffer_open(&result);
+	/* Brackets that follow no name are one: Rust's <T as Trait>::f, Go's main.(*T).f. */
+	bool after_name = false;
+
+	while (*name) {
+		size_t length = unpaired_length(name);
+
+		if (length) {
+			after_name = true;
+		} else if (after_name && *name == brackets[0]) {
+			const char *close = find_close(name, brackets);
+
+			if (!close)
+				break;
+			if ((size_t)(close - name) > GAP_WIDTH + 1) {
+				fprintf(out, "%c" GAP, brackets[0]);
+				name = close;
+			}
+		} else {
+			after_name = !strchr(" :.,(<&*", *name);
+		}
+		length = length ? length : 1;
+		fwrite(name, 1, length, out);
+		name += length;
+	}
+	fputs(name, out);
+	return text_buffer_close(&result);
+}
+
+char *shorten_brackets(const char *name, size_t columns)
+{
+	static const char *const steps[] = { "<>", "[]", "()" };
+	char *text = alloc_string(name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps) && text_width(text) > columns; i++) {
+		char *shorter = collapse(text, steps[i]);
+
+		free(text);
+		text = shorter;
+	}
+	return text;
+}
+
+/* What follows the first scope of a C++ or Rust name, or the first folder of a Go package. */
+static const char *after_scope(const char *text)
+{
+	for (; *text; text++) {
+		if (text[0] == ':' && text[1] == ':' && text[2])
+			return text + 2;
+		if (text[0] == '/' && text[1] && text[1] != '(' && text[1] != '=')
+			return text + 1;
+	}
+	return NULL;
+}
+
+char *shorten_name(const char *name, size_t columns)
+{
+	char *text = shorten_brackets(name, columns);
+
+	if (text_width(text) <= columns)
+		return text;
+
+	const char *fitting = text_tail(text, columns - GAP_WIDTH);
+	const char *rest = text, *next;
+
+	while (rest < fitting && (next = after_scope(rest)))
+		rest = next;
+
+	char *result =
+		rest >= fitting ? alloc_printf(GAP "%s", rest) : shorten_middle(rest, columns);
+
+	free(text);
+	return result;
+}

@@ -1,0 +1,14 @@
+/*
+ * Fits text into a number of columns, at least four, with ".." for what is left out. Each function
+ * takes escaped text (see core/text.h), and returns a string for the caller to free.
+ */
+#pragma once
+
+#include <stddef.h>
+
+/* Keeps both ends. */
+char *shorten_middle(const char *text, size_t columns);
+/* Gives up template arguments, then parameters, and no more: the result may be too wide. */
+char *shorten_brackets(const char *name, size_t columns);
+/* The same, then gives up the outer scopes, and last the middle. */
+char *shorten_name(const char *name, size_t columns);

@@ -1,0 +1,153 @@
+#include "report/sink.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+
+static bool is_open_as(const char *path, int fd)
+{
+	struct stat named, opened;
+
+	return stat(path, &named) == 0 && fstat(fd, &opened) == 0 &&
+	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
+/*
+ * Opening /dev/stdout anew would start at offset 0 of a redirection, and truncating it would take
+ * the target's own output along.
+ */
+static FILE *standard_stream_at(const char *path)
+{
+	if (strcmp(path, "-") == 0)
+		return stdout;
+	if (strcmp(path, "/dev/null") == 0)
+		return NULL;
+	if (is_open_as(path, STDOUT_FILENO))
+		return stdout;
+	return is_open_as(path, STDERR_FILENO) ? stderr : NULL;
+}
+
+static int refuse(const struct sink *sink, int cause)
+{
+	return log_error(cause, "cannot write the report to %s: %s; name another place with -o",
+			 sink->name, strerror(cause));
+}
+
+static int borrow_stream(FILE *stream, struct sink *sink)
+{
+	sink->stream = stream;
+	sink->fd = fileno(stream);
+	sink->name = alloc_string(stream == stderr ? "standard error" : "standard output");
+
+	int flags = fcntl(sink->fd, F_GETFL);
+
+	return flags < 0 || (flags & O_ACCMODE) == O_RDONLY ? refuse(sink, EBADF) : 0;
+}
+
+static int open_file(const char *path, struct sink *sink)
+{
+	const int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
+	const mode_t mode = 0666;
+
+	sink->name = alloc_string(path);
+	sink->fd = open(path, flags | O_CREAT | O_EXCL, mode);
+	sink->created = sink->fd >= 0;
+	/* O_CREAT again, for a dangling link and for the kernel's checks in sticky folders. */
+	if (sink->fd < 0 && errno == EEXIST)
+		sink->fd = open(path, flags | O_CREAT, mode);
+	return sink->fd < 0 ? refuse(sink, errno) : 0;
+}
+
+int sink_open(const char *path, FILE *fallback, struct sink *sink)
+{
+	FILE *stream = path ? standard_stream_at(path) : fallback;
+
+	*sink = (struct sink){ .fd = -1 };
+
+	int error = path && !stream ? open_file(path, sink) : borrow_stream(stream, sink);
+
+	if (error)
+		sink_close(sink);
+	return error;
+}
+
+static int write_all(int fd, const char *bytes, size_t length)
+{
+	while (length) {
+		ssize_t written = write(fd, bytes, length);
+
+		if (written >= 0) {
+			bytes += written;
+			length -= (size_t)written;
+		} else if (errno == EAGAIN) {
+			/* The target shares our streams, and may have made them non-blocking. */
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		} else if (errno != EINTR) {
+			return -errno;
+		}
+	}
+	return 0;
+}
+
+/* Blocks the signals rather than ignore them, because a target would inherit the latter. */
+static int write_without_signals(int fd, const char *bytes, size_t length)
+{
+	sigset_t fatal, previous;
+
+	sigemptyset(&fatal);
+	sigaddset(&fatal, SIGPIPE);
+	sigaddset(&fatal, SIGXFSZ);
+	pthread_sigmask(SIG_BLOCK, &fatal, &previous);
+
+	int error = write_all(fd, bytes, length);
+
+	if (error)
+		sigtimedwait(&fatal, NULL, &(struct timespec){ 0 });
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	return error;
+}
+
+static int empty_file(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) != 0 || (S_ISREG(status.st_mode) && ftruncate(fd, 0) != 0))
+		return -errno;
+	return 0;
+}
+
+int sink_write(struct sink *sink, const char *bytes, size_t length)
+{
+	int error = 0;
+
+	if (sink->stream)
+		fflush(sink->stream);
+	else if (!sink->written)
+		error = empty_file(sink->fd);
+	if (!error) {
+		sink->written = true;
+		error = write_without_signals(sink->fd, bytes, length);
+	}
+	if (error)
+		return log_error(-error, "cannot write the report to %s: %s", sink->name,
+				 strerror(-error));
+	return 0;
+}
+
+void sink_close(struct sink *sink)
+{
+	if (sink->created && !sink->written && is_open_as(sink->name, sink->fd))
+		unlink(sink->name);
+	if (!sink->stream && sink->fd >= 0)
+		close(sink->fd);
+	free(sink->name);
+	*sink = (struct sink){ .fd = -1 };
+}
