@@ -10,7 +10,7 @@
 static struct figure with_unit(double value, int digits, const char *unit)
 {
 	struct figure figure;
-	int decimals = MAX_DECIMALS;
+	int decimals = value == 0 ? 0 : MAX_DECIMALS;
 
 	while (decimals > 0 && round(value * pow(10, decimals)) >= pow(10, digits))
 		decimals--;

@@ -33,7 +33,11 @@ static size_t unpaired_length(const char *text)
 		return 0;
 	if (strncmp(text + length, "()", 2) == 0)
 		return length + 2;
-	return length + strspn(text + length, "<>=-*&,");
+
+	size_t symbols = strspn(text + length, "<>=-*&,");
+
+	/* A space keeps template arguments off the operator: operator<< <char>. */
+	return length + symbols + (symbols && text[length + symbols] == ' ');
 }
 
 /* The bracket that closes the one at `text`, or NULL. */
@@ -97,13 +101,17 @@ char *shorten_brackets(const char *name, size_t columns)
 	return text;
 }
 
-/* What follows the first scope of a C++ or Rust name, or the first folder of a Go package. */
+/* What follows a return type, the first scope of a C++ or Rust name, or a Go package's folder. */
 static const char *after_scope(const char *text)
 {
 	for (; *text; text++) {
+		if (strncmp(text, "operator", strlen("operator")) == 0)
+			return NULL;
+		if (text[0] == ' ' && strchr(text, '(') && text[1] != '(')
+			return text + 1;
 		if (text[0] == ':' && text[1] == ':' && text[2])
 			return text + 2;
-		if (text[0] == '/' && text[1] && text[1] != '(' && text[1] != '=')
+		if (text[0] == '/' && text[1])
 			return text + 1;
 	}
 	return NULL;

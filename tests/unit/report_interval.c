@@ -1,0 +1,110 @@
+#include "profile/interval.h"
+#include "report.h"
+
+/* A dump of one function, whose calls took these wall times. */
+static struct profile dump_of(const uint64_t *wall_ns, size_t count)
+{
+	struct profile profile = make_profile("");
+	struct profile_function *function = add_function(&profile, "foo");
+
+	for (size_t i = 0; i < count; i++)
+		ADD_CALL(&profile, &function->tally, wall_ns[i]);
+	return profile;
+}
+
+/* Frees both dumps. */
+static struct profile between(struct profile *earlier, struct profile *later)
+{
+	struct profile interval;
+
+	profile_interval(earlier, later, &interval);
+	profile_free(earlier);
+	profile_free(later);
+	return interval;
+}
+
+static void an_interval_holds_only_the_calls_since_the_dump_before(void **state)
+{
+	static const uint64_t wall_ns[] = { 10, 9000000, 1000, 1000, 5000, 5000 };
+	struct profile earlier = dump_of(wall_ns, 2), later = dump_of(wall_ns, 6);
+	struct profile interval = between(&earlier, &later);
+	const struct stats *wall = &interval.functions[0].tally.counters[WALL];
+	uint64_t p99;
+
+	(void)state;
+	assert_int_equal(interval.functions[0].tally.calls, 4);
+	assert_int_equal(wall->total, 12000);
+	assert_true(stats_mean(wall) == 3000 && stats_stddev(wall) == 2000);
+	assert_in_range(wall->min, 937, 1000);
+	assert_in_range(wall->max, 5000, 5313);
+	assert_true(stats_percentile(wall, PERCENTILE_99, &p99));
+	assert_in_range(p99, 4750, 5250);
+	profile_free(&interval);
+}
+
+static void new_extremes_and_a_single_call_are_exact(void **state)
+{
+	static const uint64_t wall_ns[] = { 5000, 1001, 9001, 3333 };
+	struct profile first = dump_of(wall_ns, 1), second = dump_of(wall_ns, 3);
+	struct profile records = between(&first, &second);
+
+	(void)state;
+	first = dump_of(wall_ns, 3);
+	second = dump_of(wall_ns, 4);
+
+	struct profile single = between(&first, &second);
+
+	assert_int_equal(records.functions[0].tally.counters[WALL].min, 1001);
+	assert_int_equal(records.functions[0].tally.counters[WALL].max, 9001);
+	assert_int_equal(single.functions[0].tally.counters[WALL].min, 3333);
+	assert_int_equal(single.functions[0].tally.counters[WALL].max, 3333);
+	profile_free(&records);
+	profile_free(&single);
+}
+
+static void a_dump_that_lags_behind_the_one_before_gives_zeros(void **state)
+{
+	static const uint64_t wall_ns[] = { 100, 200, 300 };
+	struct profile earlier = dump_of(wall_ns, 3), later = dump_of(wall_ns, 2);
+	struct profile interval = between(&earlier, &later);
+	const struct stats *wall = &interval.functions[0].tally.counters[WALL];
+
+	(void)state;
+	assert_int_equal(interval.functions[0].tally.calls, 0);
+	assert_true(!wall->samples && !wall->total && !wall->sum && !wall->sum_of_squares);
+	assert_int_equal(wall->histogram.count, 0);
+	profile_free(&interval);
+}
+
+static void threads_are_matched_by_id_and_new_functions_count_whole(void **state)
+{
+	struct profile earlier = dump_of(NULL, 0), later = dump_of(NULL, 0);
+
+	(void)state;
+	add_thread(&earlier, earlier.functions, 7)->calls = 10;
+	add_thread(&earlier, earlier.functions, 8)->calls = 20;
+	add_thread(&later, later.functions, 9)->calls = 3;
+	add_thread(&later, later.functions, 8)->calls = 22;
+	add_thread(&later, later.functions, 7)->calls = 11;
+	add_function(&later, "loaded_later")->tally.calls = 5;
+
+	struct profile interval = between(&earlier, &later);
+
+	assert_int_equal(interval.functions[0].threads[0].tally.calls, 3);
+	assert_int_equal(interval.functions[0].threads[1].tally.calls, 2);
+	assert_int_equal(interval.functions[0].threads[2].tally.calls, 1);
+	assert_int_equal(interval.functions[1].tally.calls, 5);
+	profile_free(&interval);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_interval_holds_only_the_calls_since_the_dump_before),
+		cmocka_unit_test(new_extremes_and_a_single_call_are_exact),
+		cmocka_unit_test(a_dump_that_lags_behind_the_one_before_gives_zeros),
+		cmocka_unit_test(threads_are_matched_by_id_and_new_functions_count_whole),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
