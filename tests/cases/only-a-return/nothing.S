@@ -1,0 +1,5 @@
+#include "asm.h"
+
+FUNCTION(nothing)
+	ret
+END(nothing)
