@@ -1,0 +1,47 @@
+# The test suites, and the programs that they measure. tests/README.md is the guide.
+
+.PHONY: test test-elf test-vm targets guest-targets
+
+test: $(BUILD)/pmbpf unit targets
+	@BUILD=$(BUILD) tests/run
+
+test-elf: $(BUILD)/pmbpf
+	@tests/e2e/list-elf $(BUILD)/pmbpf | tests/tally
+
+TARGETS := $(BUILD)/targets
+COMMON := tests/cases/common
+# Tests rely on what -O2 makes of these programs, so the product's CFLAGS do not apply.
+TARGET_FLAGS := -O2 -g -Wall -Wextra -D_GNU_SOURCE -pthread -I$(COMMON)
+TARGET_HEADERS := tests/targets/work.h $(COMMON)/case.h $(COMMON)/asm.h
+BUILD_TARGET = mkdir -p $(@D) && $(CC) $(TARGET_FLAGS) -o $@ $(filter %.c %.S,$^)
+
+guest-targets: $(addprefix $(TARGETS)/,exact family obey pages workers)
+targets: guest-targets $(addprefix $(TARGETS)/,deep inlined mirror parked parked-go shapes \
+	family-static family-private obey-static obey-private steps-static steps-private libstride.so)
+
+$(TARGETS)/%: tests/targets/%.c $(TARGET_HEADERS)
+	$(BUILD_TARGET)
+$(TARGETS)/%: tests/targets/%.cpp $(TARGET_HEADERS)
+	mkdir -p $(@D) && $(CXX) $(TARGET_FLAGS) -o $@ $<
+$(TARGETS)/%: tests/targets/%.go
+	GOCACHE=$(abspath $(BUILD))/go-cache go build -buildvcs=false -o $@ $<
+$(TARGETS)/libstride.so: $(COMMON)/step.c $(TARGET_HEADERS)
+	$(BUILD_TARGET) -shared -fPIC -Dstep=stride
+$(TARGETS)/exact: tests/targets/loops.S
+
+# A probe without a pid filter traps every process that maps its file. Programs for tests of such
+# probes are static, or have their own copy of the dynamic loader and the C library.
+PRIVATE_LIBC := $(abspath $(TARGETS))/libc
+LINK_PRIVATE := -Wl,--dynamic-linker=$(PRIVATE_LIBC)/$(if $(filter aarch64,$(ARCH)),$\
+	ld-linux-aarch64.so.1,ld-linux-x86-64.so.2),-rpath,$(PRIVATE_LIBC)
+
+$(PRIVATE_LIBC)/libc.so.6: $(TARGETS)/mirror
+	mkdir -p $(@D) && cp $$(ldd $< | grep -o '/[^ ]*') $(@D)
+$(TARGETS)/%-static: tests/targets/%.c $(TARGET_HEADERS)
+	$(BUILD_TARGET) -static -DSTATIC
+$(TARGETS)/%-private: tests/targets/%.c $(TARGET_HEADERS) $(PRIVATE_LIBC)/libc.so.6
+	$(BUILD_TARGET) $(LINK_PRIVATE)
+$(TARGETS)/steps-static: $(COMMON)/step.c $(COMMON)/steps.c
+	$(BUILD_TARGET) -Dstep=stride -static
+$(TARGETS)/steps-private: $(COMMON)/step.c $(COMMON)/steps.c $(PRIVATE_LIBC)/libc.so.6
+	$(BUILD_TARGET) -Dstep=stride $(LINK_PRIVATE)

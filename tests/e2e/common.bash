@@ -1,0 +1,59 @@
+# Runs pmbpf and its targets on this machine. Each test starts in an empty folder of its own.
+# shellcheck disable=SC2034 # the tests use these variables
+
+load "$(dirname "${BASH_SOURCE[0]}")/assert"
+load "$(dirname "${BASH_SOURCE[0]}")/background"
+
+BUILD=$(realpath -m "${BUILD:-build}")
+PMBPF=$(realpath -m "${PMBPF:-$BUILD/pmbpf}")
+TARGETS=$BUILD/targets
+PATH=$PATH:/usr/sbin
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+	PROFILE=$PWD/profile.json
+	unset DEBUGINFOD_URLS NO_COLOR
+}
+
+teardown() {
+	end_background
+}
+
+needs_root() {
+	((EUID == 0)) || skip "loading BPF programs needs root"
+}
+
+needs_two_cpus() {
+	(($(nproc) > 1)) || skip "this machine has one CPU"
+}
+
+has_pmu() {
+	perf stat -x, -e instructions:u true 2>&1 | grep -q '^[0-9]'
+}
+
+# attempt COMMAND...: bats's `run`, with a time limit and standard error apart.
+attempt() {
+	run --separate-stderr timeout -k 5 120 "$@" 3>&-
+}
+
+pmbpf() {
+	attempt "$PMBPF" "$@"
+}
+
+# measure ARGUMENT...: a run that succeeds, and leaves a final profile that adds up.
+measure() {
+	needs_root
+	pmbpf -o "$PROFILE" "$@"
+	exits 0
+	holds '.final and all(.functions[]; adds_up)'
+}
+
+# build_case NAME: builds a program of tests/cases as NAME/prog.
+build_case() {
+	BUILD=$BUILD "$E2E/../cases/build" "$1" "${2:-gcc-O2}" "$1"
+}
+
+# address_of FILE SYMBOL: prints 0xADDRESS.
+address_of() {
+	nm "$1" | sed -n "s/^0*\(.*\) . $2\$/0x\1/p"
+}

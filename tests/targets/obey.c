@@ -1,0 +1,121 @@
+/*
+ * Does what each line of its input says, and answers with a line:
+ *
+ *   call N        calls tick() N times
+ *   nap MS        sleeps inside nap()
+ *   hang          starts a thread that stays inside hang()
+ *   code          says whether tick()'s code in memory is "intact" or "probed"
+ *   load PATH     loads a library, and calls its stride() 100 times
+ *   leader-exit   ends the first thread, and carries on in another
+ *   exit N, raise SIGNAL
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "work.h"
+
+extern char __executable_start[];
+
+static sem_t hanging;
+
+OPAQUE long tick(long x)
+{
+	return kept(x) + 1;
+}
+
+OPAQUE long nap(long ms)
+{
+	return kept(usleep(ms * 1000));
+}
+
+OPAQUE void *hang(void *unused)
+{
+	sem_post(&hanging);
+	pause();
+	return unused;
+}
+
+static const char *code_state(void)
+{
+	char original[16];
+	int self = open("/proc/thread-self/exe", O_RDONLY);
+	ssize_t size = pread(self, original, sizeof original, (char *)tick - __executable_start);
+
+	close(self);
+	if (size != sizeof original)
+		return "unreadable";
+	return memcmp(original, tick, sizeof original) ? "probed" : "intact";
+}
+
+static const char *load(const char *path)
+{
+#ifdef STATIC
+	return path;
+#else
+	void *library = dlopen(path, RTLD_NOW);
+	if (!library)
+		return dlerror();
+	long (*stride)(long) = dlsym(library, "stride");
+	for (long i = 0; i < 100; i++)
+		stride(i);
+	return "ok";
+#endif
+}
+
+static void *serve(void *greeting);
+
+static const char *obey(const char *verb, const char *argument)
+{
+	long number = atol(argument);
+	pthread_t thread;
+
+	if (!strcmp(verb, "call")) {
+		while (number--)
+			tick(number);
+	} else if (!strcmp(verb, "nap")) {
+		nap(number);
+	} else if (!strcmp(verb, "hang")) {
+		pthread_create(&thread, NULL, hang, NULL);
+		sem_wait(&hanging);
+	} else if (!strcmp(verb, "code")) {
+		return code_state();
+	} else if (!strcmp(verb, "load")) {
+		return load(argument);
+	} else if (!strcmp(verb, "leader-exit")) {
+		pthread_create(&thread, NULL, serve, "ok");
+		syscall(SYS_exit, 0);
+	} else if (!strcmp(verb, "exit")) {
+		exit(number);
+	} else if (!strcmp(verb, "raise")) {
+		raise(number);
+	} else {
+		return "unknown command";
+	}
+	return "ok";
+}
+
+static void *serve(void *greeting)
+{
+	char line[4096];
+
+	if (greeting)
+		puts(greeting);
+	while (fgets(line, sizeof line, stdin)) {
+		char *verb = strtok(line, " \n"), *argument = strtok(NULL, "\n");
+		puts(obey(verb ? verb : "", argument ? argument : ""));
+	}
+	exit(0);
+}
+
+int main(void)
+{
+	setlinebuf(stdout);
+	sem_init(&hanging, 0, 0);
+	serve(NULL);
+}
