@@ -1,0 +1,151 @@
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/alloc.h"
+
+static int open_path_only(int root_fd, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+
+	if (root_fd < 0)
+		return open(path, O_PATH | O_CLOEXEC);
+	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+}
+
+int open_regular_file(int root_fd, const char *path)
+{
+	struct stat status;
+	int handle = open_path_only(root_fd, path), fd = -EINVAL;
+
+	if (handle < 0)
+		return -errno;
+	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
+		/* Through the handle, so that the file opened is the file checked. */
+		char *link = alloc_printf("/proc/self/fd/%d", handle);
+
+		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		if (fd < 0)
+			fd = -errno;
+		free(link);
+	}
+	close(handle);
+	return fd;
+}
+
+static void read_sections(struct elf_file *file)
+{
+	size_t names_index;
+	GElf_Shdr header;
+
+	if (elf_getshdrstrndx(file->elf, &names_index) != 0 ||
+	    !gelf_getshdr(elf_getscn(file->elf, names_index), &header))
+		return;
+
+	struct bytes names = bytes_slice(file->bytes, header.sh_offset, header.sh_size);
+	for (size_t i = 0; gelf_getshdr(elf_getscn(file->elf, i), &header); i++) {
+		struct section *section = ARRAY_APPEND(file->sections, file->section_count);
+		const char *name = bytes_string(names, header.sh_name);
+
+		section->name = name ? name : "";
+		section->header = header;
+		if (header.sh_type != SHT_NOBITS)
+			section->bytes = bytes_slice(file->bytes, header.sh_offset, header.sh_size);
+	}
+}
+
+static bool finish_opening(struct elf_file *file)
+{
+	if (elf_kind(file->elf) == ELF_K_ELF && gelf_getclass(file->elf) == ELFCLASS64)
+		file->bytes.data = (const uint8_t *)elf_rawfile(file->elf, &file->bytes.size);
+	if (!file->bytes.data) {
+		elf_end(file->elf);
+		if (file->fd >= 0)
+			close(file->fd);
+		free(file->memory);
+		*file = (struct elf_file){ 0 };
+		return false;
+	}
+	read_sections(file);
+	return true;
+}
+
+bool elf_file_open(struct elf_file *file, int fd)
+{
+	elf_version(EV_CURRENT);
+	*file = (struct elf_file){ .elf = elf_begin(fd, ELF_C_READ_MMAP, NULL), .fd = fd };
+	return finish_opening(file);
+}
+
+bool elf_file_open_memory(struct elf_file *file, void *memory, size_t size)
+{
+	elf_version(EV_CURRENT);
+	*file = (struct elf_file){ .elf = elf_memory(memory, size), .fd = -1, .memory = memory };
+	return finish_opening(file);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (!file->elf)
+		return;
+	elf_end(file->elf);
+	if (file->fd >= 0)
+		close(file->fd);
+	free(file->memory);
+	free(file->sections);
+	*file = (struct elf_file){ 0 };
+}
+
+const struct section *elf_file_section(const struct elf_file *file, const char *name)
+{
+	for (size_t i = 0; i < file->section_count; i++) {
+		if (strcmp(file->sections[i].name, name) == 0)
+			return &file->sections[i];
+	}
+	return NULL;
+}
+
+struct bytes elf_file_section_bytes(const struct elf_file *file, const char *name)
+{
+	const struct section *section = elf_file_section(file, name);
+
+	return section ? section->bytes : (struct bytes){ 0 };
+}
+
+struct bytes elf_file_build_id(const struct elf_file *file)
+{
+	const ssize_t longest = 64;
+	const void *id = NULL;
+	ssize_t size = file->elf ? dwelf_elf_gnu_build_id(file->elf, &id) : 0;
+
+	return size > 1 && size <= longest ? (struct bytes){ id, size } : (struct bytes){ 0 };
+}
+
+struct elf_symbols elf_file_symbols(const struct elf_file *file, unsigned type)
+{
+	for (size_t i = 0; i < file->section_count; i++) {
+		const struct section *section = &file->sections[i];
+		size_t link = section->header.sh_link;
+
+		if (section->header.sh_type == type && link < file->section_count)
+			return (struct elf_symbols){ section->bytes, file->sections[link].bytes };
+	}
+	return (struct elf_symbols){ 0 };
+}
+
+const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, Elf64_Sym *symbol)
+{
+	if (!bytes_copy(symbols->entries, index * sizeof(*symbol), symbol, sizeof(*symbol)))
+		return NULL;
+
+	const char *name = bytes_string(symbols->strings, symbol->st_name);
+	return name && *name ? name : NULL;
+}

@@ -1,0 +1,52 @@
+/* The container that programs, libraries and debug files share: sections and symbol tables. */
+#pragma once
+
+#include <gelf.h>
+
+#include "symbols/bytes.h"
+
+/* Zeroed, it is a file that is absent: every look-up in it finds nothing. */
+struct elf_file {
+	Elf *elf;
+	int fd;       /* -1 for a file in memory */
+	void *memory; /* of such a file */
+	struct bytes bytes;
+	struct section *sections;
+	size_t section_count;
+};
+
+struct section {
+	const char *name;
+	GElf_Shdr header;
+	struct bytes bytes; /* as stored; empty if the file does not hold them */
+};
+
+struct elf_symbols {
+	struct bytes entries, strings;
+};
+
+/*
+ * Opens a regular file for reading, and nothing else: opening a FIFO blocks, and opening a device
+ * can act on it. With a `root_fd` other than -1, the path and its links stay inside that folder.
+ * Returns the descriptor or a negative errno.
+ */
+int open_regular_file(int root_fd, const char *path);
+
+/* Both take over their argument, also on failure, and accept any ELF file that libelf does. */
+bool elf_file_open(struct elf_file *file, int fd);
+bool elf_file_open_memory(struct elf_file *file, void *memory, size_t size);
+void elf_file_close(struct elf_file *file);
+
+const struct section *elf_file_section(const struct elf_file *file, const char *name);
+struct bytes elf_file_section_bytes(const struct elf_file *file, const char *name);
+struct bytes elf_file_build_id(const struct elf_file *file);
+/* `type` is SHT_SYMTAB or SHT_DYNSYM. */
+struct elf_symbols elf_file_symbols(const struct elf_file *file, unsigned type);
+
+static inline size_t elf_symbols_count(const struct elf_symbols *symbols)
+{
+	return symbols->entries.size / sizeof(Elf64_Sym);
+}
+
+/* Returns the symbol's name, or NULL if it has none. */
+const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, Elf64_Sym *symbol);

@@ -1,0 +1,58 @@
+/* The two kinds of look-up that this stage's tables use: by name, and by address. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define LOOKUP_NONE SIZE_MAX
+
+/* Maps a name to the numbers of the items that bear it. Zeroed, it is empty. */
+struct name_index {
+	struct name_bucket *buckets;
+	size_t capacity, name_count;
+	size_t *next; /* for each item, the one added before it under the same name */
+	size_t count;
+};
+
+/* Items are numbered from 0 as they are added. The name must outlive the index. */
+void name_index_add(struct name_index *index, const char *name);
+/* The latest item with that name, or LOOKUP_NONE; `index->next` leads to the others. */
+size_t name_index_find(const struct name_index *index, const char *name);
+void name_index_free(struct name_index *index);
+
+/* These take arrays of structs whose first member is a uint64_t address. */
+void address_sort(void *items, size_t count, size_t size);
+
+/* The last item at or below `vaddr` in a sorted array, or LOOKUP_NONE. */
+static inline size_t address_floor(const void *items, size_t count, size_t size, uint64_t vaddr)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (*(const uint64_t *)((const char *)items + middle * size) <= vaddr)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low ? low - 1 : LOOKUP_NONE;
+}
+
+/* For structs that begin with `start` and `end`: the one that holds `vaddr`, or NULL. */
+static inline void *address_range(const void *items, size_t count, size_t size, uint64_t vaddr)
+{
+	size_t at = address_floor(items, count, size, vaddr);
+
+	if (at == LOOKUP_NONE)
+		return NULL;
+	uint64_t *range = (uint64_t *)((const char *)items + at * size);
+	return vaddr < range[1] ? range : NULL;
+}
+
+#define ADDRESS_SORT(items, count) address_sort((items), (count), sizeof(*(items)))
+#define ADDRESS_FLOOR(items, count, vaddr)                                                         \
+	address_floor((items), (count), sizeof(*(items)), (vaddr))
+#define ADDRESS_RANGE(items, count, vaddr)                                                         \
+	address_range((items), (count), sizeof(*(items)), (vaddr))
