@@ -1,6 +1,6 @@
-# The test suites, and the programs that they measure. tests/README.md is the guide.
+# The test suites, and the programs that they measure.
 
-.PHONY: test test-elf test-vm targets guest-targets
+.PHONY: test test-elf test-vm targets guest-targets guest-amd64 guest-arm64
 
 test: $(BUILD)/pmbpf unit targets
 	@BUILD=$(BUILD) tests/run
@@ -45,3 +45,22 @@ $(TARGETS)/steps-static: $(COMMON)/step.c $(COMMON)/steps.c
 	$(BUILD_TARGET) -Dstep=stride -static
 $(TARGETS)/steps-private: $(COMMON)/step.c $(COMMON)/steps.c $(PRIVATE_LIBC)/libc.so.6
 	$(BUILD_TARGET) -Dstep=stride $(LINK_PRIVATE)
+
+# Emulated guests: `make test-vm GUEST=arm64 ONLY=nested` runs part of one.
+DOWNLOADS ?= $(BUILD)/downloads
+SYSROOT := $(abspath $(DOWNLOADS))/arm64/root
+SYSROOT_LIBS := $(SYSROOT)/usr/lib/aarch64-linux-gnu $(SYSROOT)/lib/aarch64-linux-gnu
+
+test-vm: $(if $(filter x86%,$(GUEST)),,guest-arm64) $(if $(filter arm64%,$(GUEST)),,guest-amd64)
+	@BUILD=$(BUILD) DOWNLOADS=$(DOWNLOADS) tests/vm/run $(if $(GUEST),$(GUEST) '$(ONLY)') | tests/tally
+
+guest-amd64: $(DOWNLOADS)/amd64/fetched $(BUILD)/pmbpf guest-targets
+guest-arm64: $(DOWNLOADS)/arm64/fetched
+	$(MAKE) BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc \
+		CPPFLAGS='-isystem $(SYSROOT)/usr/include -isystem $(SYSROOT)/usr/include/aarch64-linux-gnu' \
+		LDFLAGS='$(foreach folder,$(SYSROOT_LIBS),-L$(folder) -Wl,-rpath-link,$(folder))' \
+		all guest-targets
+
+$(DOWNLOADS)/%/fetched:
+	tests/vm/fetch $(@D) $*
+	touch $@

@@ -37,7 +37,7 @@ unharmed() {
 	needs_root
 	local library command=(/usr/bin/sqlite3 -init /dev/null :memory:)
 	library=$(ldd "${command[0]}" | grep -o '/[^ ]*libsqlite3[^ ]*')
-	echo "CREATE TABLE t(x); INSERT INTO t VALUES (1), (2); SELECT sum(x) FROM t;" >input
+	echo "SELECT upper(column1), count(*) FROM (VALUES (1), (2), (2)) GROUP BY 1;" >input
 	"$E2E/gdb-counts" "$library" input "${command[@]}" >expected
 	(($(wc -l <expected) > 30))
 	measure --func 'libsqlite3:*' "${command[@]}" <input

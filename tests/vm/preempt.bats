@@ -1,0 +1,17 @@
+#!/usr/bin/env bats
+# With preempt=full, a probe's own program can be switched out half way.
+# shellcheck disable=SC2016 # jq has variables of its own
+
+load common
+
+@test "the guest's kernel is fully preemptible" {
+	in_guest dmesg
+	matches "$output" 'Dynamic Preempt: full'
+}
+
+@test "a thread that preempts the probes spoils no count and no figure" {
+	measure --raw -e context-switches --func 'loop_*' exact crowded
+	holds 'all(.functions[]; all_returned(20))' \
+		'all(.functions[].counters; .["cpu-ns"].max <= .["wall-ns"].max * 1.05 + 100000)' \
+		'.elapsed_ns as $elapsed | all(.functions[]; wall.total < $elapsed)'
+}
