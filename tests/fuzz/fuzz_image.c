@@ -1,0 +1,79 @@
+/*
+ * libFuzzer's entry to everything that reads an ELF file. Seed it with small programs and
+ * libraries, and pass -close_fd_mask=2 to silence the refusals.
+ */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/alloc.h"
+#include "symbols/match.h"
+
+#define MAX_FUNCTIONS 200
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool promise)
+{
+	if (!promise)
+		abort();
+}
+
+static void ask_about(struct image *image, uint64_t vaddr)
+{
+	struct extent extent;
+	size_t available;
+	char *file;
+
+	require(image_is_code(image, vaddr));
+	require(image_extent_at(image, vaddr, &extent));
+	require(extent.start == vaddr && extent.end > vaddr);
+	require(image_bytes(image, vaddr, &available) && available >= extent.end - vaddr);
+	image_is_mid_frame(image, extent.end - 1);
+	image_is_plt(image, vaddr);
+	if (image_source(image, vaddr, &file, &(int){ 0 }))
+		free(file);
+}
+
+static void read_everything(struct image *image)
+{
+	static const char *const texts[] = { "*", "input:0x*", "step", "folded", "geo::area(int)" };
+	struct specs *specs = specs_new();
+	struct notes notes = { 0 };
+	struct matches matches;
+	size_t count;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		specs_add(specs, texts[i]);
+	require(specs_match(specs, image, &matches, &notes) == 0);
+	for (size_t i = 0; i < matches.count && i < MAX_FUNCTIONS; i++)
+		ask_about(image, matches.items[i].vaddr);
+	specs_explain(specs, &image, 1, &notes);
+
+	const struct slot *slots = image_slots(image, &count);
+	for (size_t i = 0; i < count; i++)
+		require(image_slot_at(image, slots[i].vaddr) == &slots[i]);
+	image_handlers(image);
+	image_imports(image, "dlopen");
+	image_find_object(image, "_r_debug", &(uint64_t){ 0 });
+	matches_free(&matches);
+	notes_free(&notes);
+	specs_free(specs);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	int fd = memfd_create("input", 0);
+	struct image *image;
+	char *why;
+
+	unsetenv("DEBUGINFOD_URLS");
+	require(fd >= 0 && write(fd, data, size) == (ssize_t)size);
+	if (image_open(fd, "/nonexistent/input", -1, &image, &why) != 0) {
+		free(why);
+		return 0;
+	}
+	read_everything(image);
+	image_close(image);
+	return 0;
+}
