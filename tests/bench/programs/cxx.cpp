@@ -1,0 +1,51 @@
+/*
+ * cxx leaf|caller CALLS: calls a function under a handler. leaf() calls nothing; caller() calls
+ * code that could throw. Result: time per call.
+ */
+#include <cstring>
+#include <stdexcept>
+
+#include "bench.h"
+
+static long checked(long value)
+{
+	if (value < 0)
+		throw std::range_error("negative");
+	return value;
+}
+
+static long (*volatile callback)(long) = checked;
+
+/* Unmangled, so that every tool can be given the same name. */
+extern "C" long leaf(long value)
+{
+	long digits = 0;
+
+	for (; value; value /= 10)
+		digits++;
+	return digits;
+}
+
+extern "C" long caller(long value)
+{
+	return callback(value) + 1;
+}
+
+int main(int argc, char **argv)
+{
+	long calls = number_argument(argc, argv, 2);
+	long (*volatile function)(long) = std::strcmp(argv[1], "leaf") == 0 ? leaf : caller;
+
+	bench_begin();
+
+	double start_ns = now_ns();
+
+	try {
+		for (long i = 0; i < calls; i++)
+			function(i);
+	} catch (const std::range_error &) {
+		return 1;
+	}
+	bench_end((now_ns() - start_ns) / static_cast<double>(calls));
+	return 0;
+}
