@@ -11,6 +11,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 DEADLINE_S = 120
 # The per-CPU kinds of enum bpf_map_type: hash, array, LRU hash and cgroup storage.
@@ -53,7 +54,8 @@ class Process:
                 start_new_session=True,
             )
         assert self._child.stdin and self._child.stdout
-        self._stdin, self._stdout = self._child.stdin, self._child.stdout
+        self._stdin: IO[str] = self._child.stdin
+        self._stdout: IO[str] = self._child.stdout
         self._watchdog = threading.Timer(DEADLINE_S, self._time_out)
         self._watchdog.start()
 
