@@ -125,6 +125,18 @@ static void a_server_is_asked_only_for_a_name_that_is_missing(void **state)
 	unsetenv("DEBUGINFOD_URLS");
 }
 
+static void what_dwz_moved_to_a_shared_file_is_found_there(void **state)
+{
+	need("dwz");
+	sh("mkdir -p dwz/.debug && cd dwz/.debug && cp ../../prog.debug a.debug && cp a.debug "
+	   "b.debug && dwz -m shared.debug -r a.debug b.debug && objcopy "
+	   "--add-gnu-debuglink=a.debug ../../bare ../prog");
+	assert_source("dwz/prog", "prog", "step");
+	assert_contains(ask("dwz/prog", "folded")->said, "first_host");
+	sh("rm dwz/.debug/shared.debug && mkfifo dwz/.debug/shared.debug");
+	selects_as_in("dwz/prog", "step", "prog", "step");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -136,6 +148,7 @@ int main(void)
 		cmocka_unit_test(a_build_id_is_looked_up_inside_the_targets_root),
 		cmocka_unit_test(mini_debug_info_gives_names),
 		cmocka_unit_test(a_server_is_asked_only_for_a_name_that_is_missing),
+		cmocka_unit_test(what_dwz_moved_to_a_shared_file_is_found_there),
 	};
 
 	return cmocka_run_group_tests(tests, build, remove_scratch_folder);

@@ -107,6 +107,7 @@ static void a_cxx_miss_is_explained(void **state)
 	build_cxx();
 	assert_contains(ask("cxx", "geo::area(long)")->said, "'geo::area(int, int)'");
 	assert_contains(ask("cxx", "area")->said, "'geo::area(int)'");
+	assert_contains(ask("cxx", "geo::Bxo::size")->said, "mean 'geo::Box::size() const'?");
 	assert_contains(ask("cxx", "geo::counter")->said, "a variable");
 	assert_contains(ask("cxx", "geo::folded")->said, "measure geo::host(int) instead");
 }
@@ -202,6 +203,8 @@ static void go_names_are_found_even_when_stripped(void **state)
 {
 	check_go("");
 	assert_contains(ask("go-bare", "cold")->said, "'main.cold'");
+	assert_contains(ask("go", "main.folded")->said, "measure main.main instead");
+	assert_contains(ask("go-bare", "main.folded")->said, "inlined into every caller");
 }
 
 static void go_names_are_found_in_a_position_independent_program(void **state)

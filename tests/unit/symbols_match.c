@@ -291,6 +291,13 @@ static void a_list_of_many_thousands_selects_each(void **state)
 	assert_int_equal(outcome_of(specs, open_image("many.so"))->count, 30000);
 }
 
+static void a_split_function_is_warned_of_without_debug_information(void **state)
+{
+	sh("strip -g -o lean prog");
+	assert_contains(ask("lean", "split")->said, "beginning of split was also inlined");
+	assert_string_equal(ask("lean", "step")->said, "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -318,6 +325,7 @@ int main(void)
 		cmocka_unit_test(a_list_is_read_however_it_was_saved),
 		cmocka_unit_test(a_bad_list_is_refused_with_its_cause),
 		cmocka_unit_test(a_list_of_many_thousands_selects_each),
+		cmocka_unit_test(a_split_function_is_warned_of_without_debug_information),
 	};
 
 	return cmocka_run_group_tests(tests, build, remove_scratch_folder);

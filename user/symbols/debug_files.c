@@ -48,20 +48,23 @@ static bool accept_file(const struct image *image, int fd, const struct identity
 }
 
 /* Frees the path. */
-static bool try_path(const struct image *image, char *path, const struct identity *wanted,
+static bool try_path(struct image *image, char *path, const struct identity *wanted,
 		     struct elf_file *file)
 {
 	bool found = (image->root_fd >= 0 &&
 		      accept_file(image, open_regular_file(image->root_fd, path), wanted, file)) ||
 		     accept_file(image, open_regular_file(-1, path), wanted, file);
 
-	if (found)
+	if (found) {
 		log_debug("reading %s for %s", path, image->info.path);
+		free(image->debug.last_path);
+		image->debug.last_path = alloc_string(path);
+	}
 	free(path);
 	return found;
 }
 
-static bool find_by_build_id(const struct image *image, const struct identity *wanted,
+static bool find_by_build_id(struct image *image, const struct identity *wanted,
 			     struct elf_file *file)
 {
 	struct bytes id = wanted->build_id;
@@ -78,9 +81,8 @@ static bool find_by_build_id(const struct image *image, const struct identity *w
 	return try_path(image, path, wanted, file);
 }
 
-static char *folder_of(const struct image *image)
+static char *folder_of(const char *path)
 {
-	const char *path = image->info.path;
 	char *real = path[0] == '/' ? NULL : realpath(path, NULL);
 
 	path = real ? real : path;
@@ -90,7 +92,7 @@ static char *folder_of(const struct image *image)
 	return folder;
 }
 
-static bool find_by_link(const struct image *image, struct identity wanted, struct elf_file *file)
+static bool find_by_link(struct image *image, struct identity wanted, struct elf_file *file)
 {
 	struct bytes link = elf_file_section_bytes(&image->file, ".gnu_debuglink");
 	const char *name = bytes_string(link, 0);
@@ -99,7 +101,7 @@ static bool find_by_link(const struct image *image, struct identity wanted, stru
 		return false;
 	wanted.has_crc = bytes_copy(link, (strlen(name) + 4) & ~(size_t)3, &wanted.crc, 4);
 
-	char *folder = folder_of(image);
+	char *folder = folder_of(image->info.path);
 	bool found =
 		try_path(image, alloc_printf("%s%s", folder, name), &wanted, file) ||
 		try_path(image, alloc_printf("%s.debug/%s", folder, name), &wanted, file) ||
@@ -195,7 +197,9 @@ Elf *debug_files_find_shared(struct image *image, const char *path, struct bytes
 	if (file->elf || find_by_build_id(image, &wanted, file))
 		return file->elf;
 
-	char *folder = path[0] == '/' ? alloc_string("") : folder_of(image);
+	const char *referrer = image->debug.last_path ? image->debug.last_path : image->info.path;
+	char *folder = path[0] == '/' ? alloc_string("") : folder_of(referrer);
+
 	if (!try_path(image, alloc_printf("%s%s", folder, path), &wanted, file) &&
 	    image->debug.is_fetched && build_id.size)
 		accept_file(image, download(build_id), &wanted, file);
@@ -208,4 +212,5 @@ void debug_files_close(struct debug_files *debug)
 	elf_file_close(&debug->separate);
 	elf_file_close(&debug->mini);
 	elf_file_close(&debug->shared);
+	free(debug->last_path);
 }

@@ -32,7 +32,7 @@ struct elf_symbols {
  */
 int open_regular_file(int root_fd, const char *path);
 
-/* Both take over their argument, also on failure, and accept any ELF file that libelf does. */
+/* Both take over their argument, also on failure, and accept any 64-bit ELF file. */
 bool elf_file_open(struct elf_file *file, int fd);
 bool elf_file_open_memory(struct elf_file *file, void *memory, size_t size);
 void elf_file_close(struct elf_file *file);

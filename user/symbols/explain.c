@@ -69,9 +69,7 @@ static char *is_a_piece(const struct inquiry *inquiry, struct image *image)
 			continue;
 		name_parse(&name, image, hit->symbol);
 
-		char *piece = name_display(&name);
-		name.kind = NAME_WHOLE;
-		char *whole = name_display(&name);
+		char *piece = name_display(&name), *whole = name_in_source(&name);
 
 		reason =
 			alloc_printf("%s is %s, not a function of its own; measure %s, which "
@@ -166,6 +164,16 @@ static char *was_inlined(const struct inquiry *inquiry, struct image *image)
 	free(list);
 	free(callers);
 	return reason;
+}
+
+/* Without DWARF, Go's own table still knows the name, though not the callers. */
+static char *was_inlined_by_go(const struct inquiry *inquiry, struct image *image)
+{
+	if (!go_mentions(image, inquiry->spec->name))
+		return NULL;
+	return alloc_printf("in %s it was inlined into every caller; measure those instead, or "
+			    "mark it //go:noinline",
+			    image_file_name(image));
 }
 
 static char *is_in_another_module(const struct inquiry *inquiry, struct image *image)
@@ -272,6 +280,8 @@ static char *find_reason(const struct inquiry *inquiry)
 		    (image->info.is_program || spec->module || debug_info_is_small(image)))
 			reason = was_inlined(inquiry, image);
 	}
+	if (!reason)
+		reason = ask_images(inquiry, true, was_inlined_by_go);
 	if (!reason)
 		reason = ask_images(inquiry, false, is_in_another_module);
 	if (!reason)

@@ -121,6 +121,7 @@ static void read_functions(struct image *image, const struct header *header)
 
 	if (header->has_offsets && (!text || !image_is_code(image, text)))
 		return;
+	go->names = names;
 	go->units = bytes_slice(all, header->units, header->files - header->units);
 	go->files = bytes_slice(all, header->files, header->values - header->files);
 	go->values = bytes_slice(all, header->values, header->functions - header->values);
@@ -164,6 +165,21 @@ const struct go_function *go_function_at(struct image *image, uint64_t vaddr)
 	const struct go_function *functions = go_functions(image, &count);
 
 	return ADDRESS_RANGE(functions, count, vaddr);
+}
+
+bool go_mentions(struct image *image, const char *name)
+{
+	go_functions(image, &(size_t){ 0 });
+	for (size_t at = 0; at < image->go.names.size;) {
+		const char *known = bytes_string(image->go.names, at);
+
+		if (!known)
+			break;
+		if (strcmp(known, name) == 0)
+			return true;
+		at += strlen(known) + 1;
+	}
+	return false;
 }
 
 /* A table of values by address starts from -1, with a zigzag-coded step. -1 if there is none. */

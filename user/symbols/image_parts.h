@@ -67,12 +67,13 @@ struct go_table {
 	bool is_read;
 	struct go_function *functions;
 	size_t count;
-	struct bytes units, files, values;
+	struct bytes names, units, files, values;
 };
 
 struct debug_files {
 	bool is_searched, is_fetched;
 	struct elf_file separate, mini, shared;
+	char *last_path; /* of the file found last */
 };
 
 struct image {
@@ -125,6 +126,8 @@ void unwind_free(struct unwind *unwind);
 /* go_table.c */
 const struct go_function *go_functions(struct image *image, size_t *count);
 const struct go_function *go_function_at(struct image *image, uint64_t vaddr);
+/* Whether the table holds the name, as it does for inlined functions too. */
+bool go_mentions(struct image *image, const char *name);
 /* The file in which a function starts, or NULL. */
 const char *go_source(const struct image *image, const struct go_function *function, int *line);
 

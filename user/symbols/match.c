@@ -26,6 +26,8 @@ struct matcher {
 	bool *found;  /* and whether it has matched in it */
 	struct choice *choices;
 	size_t choice_count;
+	struct symbol *parts; /* split off functions that were named exactly */
+	size_t part_count;
 	bool knows_wholes;
 	struct name_index wholes; /* the source names of the whole functions with a suffix */
 	char **bases;
@@ -108,7 +110,11 @@ static bool is_call(struct matcher *matcher, const struct hit *hit)
 	case NAME_COLD:
 		return false;
 	case NAME_PART:
-		return hit->has_suffix || is_remnant(matcher, hit->symbol);
+		if (hit->has_suffix || is_remnant(matcher, hit->symbol))
+			return true;
+		if (hit->is_exact)
+			*ARRAY_APPEND(matcher->parts, matcher->part_count) = *hit->symbol;
+		return false;
 	case NAME_RESOLVER:
 		return hit->has_suffix || !hit->is_exact;
 	case NAME_WRAPPER:
@@ -281,7 +287,7 @@ static void warn_of_inlining(const struct matcher *matcher, const struct matches
 	uint64_t *others = NULL;
 	size_t warned = 0, other_count = 0;
 
-	for (size_t i = 0; i < matches->count; i++) {
+	for (size_t i = 0; i < matcher->choice_count; i++) {
 		const struct match *match = &matches->items[i];
 		bool is_remnant = matcher->choices[i].is_remnant;
 
@@ -299,6 +305,26 @@ static void warn_of_inlining(const struct matcher *matcher, const struct matches
 		free(list);
 	}
 	free(others);
+}
+
+/* Without DWARF, a .part piece is the only sign: GCC keeps one when several callers share it. */
+static void warn_of_splitting(const struct matcher *matcher, struct notes *warnings)
+{
+	if (!matcher->part_count || debug_info_exists(matcher->image))
+		return;
+	for (size_t i = 0; i < matcher->part_count && i < MAX_WARNINGS; i++) {
+		struct name name;
+
+		name_parse(&name, matcher->image, &matcher->parts[i]);
+
+		char *whole = name_in_source(&name);
+		notes_add(warnings,
+			  "the beginning of %s was also inlined into some callers: those calls are "
+			  "not counted; mark it noinline to count them all",
+			  whole);
+		free(whole);
+		name_free(&name);
+	}
 }
 
 int specs_match(struct specs *specs, struct image *image, struct matches *matches,
@@ -322,11 +348,13 @@ int specs_match(struct specs *specs, struct image *image, struct matches *matche
 			*ARRAY_APPEND(matches->items, matches->count) =
 				describe(image, &matcher.choices[i]);
 		warn_of_inlining(&matcher, matches, warnings);
+		warn_of_splitting(&matcher, warnings);
 	}
 	for (size_t i = 0; i < matcher.base_count; i++)
 		free(matcher.bases[i]);
 	name_index_free(&matcher.wholes);
 	free(matcher.bases);
+	free(matcher.parts);
 	free(matcher.choices);
 	free(matcher.found);
 	free(matcher.active);

@@ -209,6 +209,14 @@ char *name_display(const struct name *name)
 	return text;
 }
 
+char *name_in_source(const struct name *name)
+{
+	struct name whole = *name;
+
+	whole.kind = NAME_WHOLE;
+	return name_display(&whole);
+}
+
 bool name_is_better(const struct symbol *symbol, const struct symbol *other)
 {
 	bool is_elided = strstr(symbol->name, "[...]"),

@@ -25,6 +25,8 @@ void name_parse(struct name *name, struct image *image, const struct symbol *sym
 void name_free(struct name *name);
 /* Allocated. Demangled, with the argument list, without a return type or a hash. */
 char *name_display(const struct name *name);
+/* Likewise, the function that this is a clone or a piece of. */
+char *name_in_source(const struct name *name);
 
 /* The same for a C++ or Rust symbol without a suffix; NULL if it is neither. */
 char *name_demangle(const char *symbol);

@@ -16,8 +16,9 @@
 enum {
 	SCORE_OTHER_ARGUMENTS = 0,
 	SCORE_OTHER_CASE = 1,
-	SCORE_OTHER_SCOPE = 2,
+	SCORE_NO_SCOPE = 2,
 	SCORE_EDIT = 4,
+	SCORE_WRONG_SCOPE = 10,
 	SCORE_INSIDE = 11,
 };
 
@@ -155,7 +156,8 @@ static unsigned score_name(const char *typed, const char *key)
 	if (unqualified(typed) != typed || unqualified(key) != key)
 		edits = count_edits(unqualified(typed), unqualified(key));
 	if (edits != FAR)
-		return SCORE_OTHER_SCOPE + SCORE_EDIT * edits;
+		return (unqualified(typed) == typed ? SCORE_NO_SCOPE : SCORE_WRONG_SCOPE) +
+		       SCORE_EDIT * edits;
 	return strlen(typed) >= 4 && strcasestr(key, typed) ? SCORE_INSIDE : FAR;
 }
 
@@ -166,7 +168,7 @@ static unsigned score_glob(const char *glob, const char *needle, const char *key
 	if (fnmatch(glob, key, FNM_CASEFOLD) == 0)
 		return SCORE_OTHER_CASE;
 	if (fnmatch(glob, unqualified(key), FNM_CASEFOLD) == 0)
-		return SCORE_OTHER_SCOPE;
+		return SCORE_NO_SCOPE;
 	if (!needle || strlen(needle) < 4 || strlen(needle) >= sizeof(start))
 		return FAR;
 	if (strcasestr(key, needle))
@@ -181,7 +183,7 @@ static unsigned score_glob(const char *glob, const char *needle, const char *key
 		start[used] = '\0';
 		edits = least(edits, count_edits(needle, start));
 	}
-	return edits == FAR ? FAR : SCORE_OTHER_SCOPE + SCORE_EDIT * edits;
+	return edits == FAR ? FAR : SCORE_NO_SCOPE + SCORE_EDIT * edits;
 }
 
 static bool is_before(const struct suggestion *a, const struct suggestion *b)
@@ -197,9 +199,8 @@ static void offer(struct suggestion *best, size_t *count, struct suggestion sugg
 	if (*count == MAX_SUGGESTIONS && !is_before(&suggestion, &best[*count - 1]))
 		return;
 	name_parse(&name, image, symbol);
-	name.kind = NAME_WHOLE;
 
-	char *display = name_display(&name);
+	char *display = name_in_source(&name);
 	suggestion.text = alloc_printf("'%s'", display);
 	free(display);
 	name_free(&name);

@@ -74,8 +74,12 @@ static const char *find_separator(const char *text)
 	for (const char *at = text; *at;) {
 		size_t colons = strspn(at, ":");
 
-		/* Go has `type:.eq.T`. Three colons are a module's, and those of `::f`. */
-		if (colons == 3 || (colons == 1 && at[1] != '.'))
+		/* Go has `type:.eq.T` and `go:itab`. Three colons are a module's, and those of
+		 * `::f`. */
+		bool is_gos =
+			at[0] == ':' && (at[1] == '.' || (colon && strncmp(colon, ":go:", 4) == 0));
+
+		if (colons == 3 || (colons == 1 && !is_gos))
 			colon = at;
 		if (colons)
 			at += colons;

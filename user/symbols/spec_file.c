@@ -15,16 +15,18 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Any kind of file will do, since the user named it: `<(nm ...)` is a pipe. */
-static int read_all(const char *path, char *text, size_t *size)
+static int read_all(const char *path, char **text, size_t *size)
 {
 	FILE *file = fopen(path, "re");
 	int error = file ? 0 : errno;
 
 	if (file) {
-		*size = fread(text, 1, MAX_FILE_BYTES + 1, file);
+		for (int c; *size <= MAX_FILE_BYTES && (c = getc(file)) != EOF;)
+			*ARRAY_APPEND(*text, *size) = (char)c;
 		error = ferror(file) ? errno : 0;
 		fclose(file);
 	}
+	*text = alloc_one_more(*text, *size, 1);
 	if (error)
 		return log_error(error, "cannot read the list of functions %s: %s", path,
 				 strerror(error));
@@ -115,10 +117,10 @@ static int add_lines(struct specs *specs, char *text, const char *path)
 
 int specs_add_file(struct specs *specs, const char *path)
 {
-	char *text = alloc_zeroed(MAX_FILE_BYTES + 2, 1);
+	char *text = NULL;
 	size_t size = 0;
-	int error = read_all(path, text, &size);
-	bool is_utf16 = memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0;
+	int error = read_all(path, &text, &size);
+	bool is_utf16 = strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0;
 
 	if (!error && ((is_utf16 && !convert_from_utf16(&text, &size)) || strlen(text) != size))
 		error = log_error(EINVAL,

@@ -10,6 +10,12 @@ struct span {
 	size_t outer; /* the span that was still open at `start`: assembly has nested entries */
 };
 
+/*
+ * Symbols can share their text, so a small file could stand for gigabytes of names. No linker gets
+ * near this many bytes of names for each byte of the tables.
+ */
+#define MAX_NAME_SHARING 16
+
 enum {
 	SOURCE_DYNSYM,
 	SOURCE_SYMTAB,
@@ -103,7 +109,10 @@ static const char *without_version(struct symbol_table *table, const char *name)
 
 static void add_elf_symbols(struct image *image, const struct elf_symbols *symbols, bool is_dynamic)
 {
-	for (size_t i = 0; i < elf_symbols_count(symbols); i++) {
+	size_t name_bytes = 0,
+	       limit = MAX_NAME_SHARING * (symbols->entries.size + symbols->strings.size);
+
+	for (size_t i = 0; i < elf_symbols_count(symbols) && name_bytes <= limit; i++) {
 		Elf64_Sym entry;
 		const char *name = elf_symbols_get(symbols, i, &entry);
 
@@ -118,6 +127,7 @@ static void add_elf_symbols(struct image *image, const struct elf_symbols *symbo
 			.is_exported = is_dynamic && ELF64_ST_BIND(entry.st_info) != STB_LOCAL,
 		};
 		add_symbol(image, symbol);
+		name_bytes += strlen(name);
 	}
 }
 
@@ -205,22 +215,30 @@ static void find_spans(struct image *image)
 	}
 }
 
+static void add_go_symbols(struct image *image)
+{
+	size_t count, name_bytes = 0, limit = MAX_NAME_SHARING * image->file.bytes.size;
+	const struct go_function *go = go_functions(image, &count);
+
+	for (size_t i = 0; i < count && name_bytes <= limit; i++) {
+		add_symbol(image, (struct symbol){ .name = go[i].name,
+						   .vaddr = go[i].start,
+						   .size = go[i].end - go[i].start });
+		name_bytes += strlen(go[i].name);
+	}
+}
+
 const struct symbol *image_symbols(struct image *image, size_t *count)
 {
 	struct symbol_table *table = &image->table;
 
 	if (!table->is_read) {
 		struct elf_symbols sources[SYMBOL_SOURCES];
-		size_t go_count;
-		const struct go_function *go = go_functions(image, &go_count);
 
 		table_sources(image, sources);
 		for (size_t i = 0; i < SYMBOL_SOURCES; i++)
 			add_elf_symbols(image, &sources[i], i == SOURCE_DYNSYM);
-		for (size_t i = 0; i < go_count; i++)
-			add_symbol(image, (struct symbol){ .name = go[i].name,
-							   .vaddr = go[i].start,
-							   .size = go[i].end - go[i].start });
+		add_go_symbols(image);
 		merge_duplicates(table);
 		table->is_read = true;
 	}

@@ -6,6 +6,7 @@
 #include "symbols/image_parts.h"
 
 #define X86_64_RSP 7
+#define ARM64_LR 30
 #define ARM64_SP 31
 
 struct cie {
@@ -193,8 +194,13 @@ static bool is_entry_frame(Dwarf_Frame *frame, unsigned machine)
 
 	if (is_signal)
 		return false;
-	/* libdw says "undefined" with an empty list, and "same value" with no list. */
-	if (dwarf_frame_register(frame, return_register, storage, &ops, &count) == 0 && !count &&
+	/*
+	 * libdw says "undefined" with an empty list, and "same value" with no list. It also takes
+	 * any scratch register for undefined, and arm64's rawmemchr keeps its return address in
+	 * one.
+	 */
+	if ((machine == EM_X86_64 || return_register == ARM64_LR) &&
+	    dwarf_frame_register(frame, return_register, storage, &ops, &count) == 0 && !count &&
 	    ops)
 		return false;
 	if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1 || ops->atom != DW_OP_bregx)
