@@ -1,6 +1,7 @@
 /* The names of C++, Rust and Go. */
 #include "symbols.h"
 
+#define SLOW "_RNvC1a1fINvC1a1bFGzzzzzzzzz_EuE"
 #define STRING "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
 
 static void build_cxx(void)
@@ -232,6 +233,13 @@ static void a_colon_in_a_go_name_separates_no_module(void **state)
 	selects("colon.so", "colon:type:.eq.T", "type:.eq.T");
 }
 
+static void a_rust_symbol_that_would_take_years_to_demangle_stays_mangled(void **state)
+{
+	sh("printf '%%s\\n' " SLOW " _RNvCs1FGabc_1a7CFGraph | sed 's/.*/.type &, @function; &: "
+				   "ret/' | gcc -shared -nostdlib -o slow.so -xassembler -");
+	assert_string_equal(ask("slow.so", "*")->names, SLOW "(glob);a::CFGraph(glob);");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -253,6 +261,7 @@ int main(void)
 		cmocka_unit_test(go_names_are_found_behind_c_code),
 		cmocka_unit_test(go_names_are_found_when_the_linker_leaves_pointers_to_relocations),
 		cmocka_unit_test(a_colon_in_a_go_name_separates_no_module),
+		cmocka_unit_test(a_rust_symbol_that_would_take_years_to_demangle_stays_mangled),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_folder, remove_scratch_folder);

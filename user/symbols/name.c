@@ -60,11 +60,33 @@ static bool demangle_into(const char *symbol, struct output *output)
 					  output);
 }
 
+/*
+ * In Rust's newer scheme, G and a number declare that many lifetimes, and libiberty counts up to
+ * the number even where it prints nothing. The same letters may just be part of a name or a hash.
+ * They are if the symbol still parses with a Z, which means nothing, in place of the G.
+ */
+static bool declares_absurd_lifetimes(const char *symbol, struct output *output)
+{
+	char *probe = NULL;
+
+	for (const char *at = symbol; symbol[1] == 'R' && (at = strchr(at + 1, 'G'));) {
+		if (!strchr("FD", at[-1]) || strcspn(at + 1, "_") < 3)
+			continue;
+		probe = probe ? probe : alloc_string(symbol);
+		probe[at - symbol] = 'Z';
+	}
+
+	bool is_absurd = probe && !demangle_into(probe, output);
+	free(probe);
+	return is_absurd;
+}
+
 char *name_demangle(const char *symbol)
 {
 	struct output output;
 
-	if (!looks_mangled(symbol) || !demangle_into(symbol, &output) || !output.length)
+	if (!looks_mangled(symbol) || declares_absurd_lifetimes(symbol, &output) ||
+	    !demangle_into(symbol, &output) || !output.length)
 		return NULL;
 	output.text[output.length] = '\0';
 	return alloc_string(output.text);
