@@ -236,7 +236,7 @@ static void a_colon_in_a_go_name_separates_no_module(void **state)
 static void a_rust_symbol_that_would_take_years_to_demangle_stays_mangled(void **state)
 {
 	sh("printf '%%s\\n' " SLOW " _RNvCs1FGabc_1a7CFGraph | sed 's/.*/.type &, @function; &: "
-				   "ret/' | gcc -shared -nostdlib -o slow.so -xassembler -");
+	   "ret/' | gcc -shared -nostdlib -o slow.so -xassembler -");
 	assert_string_equal(ask("slow.so", "*")->names, SLOW "(glob);a::CFGraph(glob);");
 }
 
