@@ -28,6 +28,19 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
+# The kernel side. It takes only <linux/bpf.h> and its integer types from the system's headers.
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
+	$(if $(WERROR),-Werror) -Iinclude -Ivmlinux -DARCHITECTURE_HEADER='"$(ARCH).h"' \
+	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null)
+
+$(BUILD)/pmbpf.bpf.o: bpf/pmbpf.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -c -o $(BUILD)/pmbpf.debug.o $<
+	$(BPFTOOL) gen object $@ $(BUILD)/pmbpf.debug.o
+$(BUILD)/pmbpf.skel.h: $(BUILD)/pmbpf.bpf.o
+	$(BPFTOOL) gen skeleton $< name pmbpf_bpf >$@
+$(filter $(BUILD)/user/collect/%,$(OBJECTS)): $(BUILD)/pmbpf.skel.h
+
 # Unit tests: tests/unit/STAGE_*.c links that stage and those it builds on, under the sanitizers.
 sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(wildcard $(1:%=user/%/*.c)))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_*.c))

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Holding a thread while the loader sets probes in code that it is about to run. Unlike a stop
+ * signal, a hold ends by itself: at its time limit, or when pmbpf dies.
+ */
+#pragma once
+
+#include "processes.h"
+
+#define MAX_LOOP_TURNS (1 << 23)
+#define RT_CONSISTENT 0
+
+struct hold {
+	__u64 deadline_ns;
+	__u64 stack_address;
+	__u32 ticket;
+};
+
+static __always_inline bool hold_is_over(const struct hold *hold)
+{
+	return (__s32)(READ_ONCE(control.released[hold->ticket % HOLD_PLACES]) - hold->ticket) >=
+		       0 ||
+	       READ_ONCE(control.abandoned);
+}
+
+static long hold_turn(__u32 turn, struct hold *hold)
+{
+	char byte;
+
+	/* BPF cannot sleep at will, but this helper offers the CPU to others, pmbpf among them. */
+	bpf_copy_from_user_task(&byte, sizeof(byte), (const void *)hold->stack_address,
+				bpf_get_current_task_btf(), 0);
+	return hold_is_over(hold) || bpf_ktime_get_ns() > hold->deadline_ns;
+}
+
+static long hold_round(__u32 round, struct hold *hold)
+{
+	return bpf_loop(MAX_LOOP_TURNS, hold_turn, hold, 0) != MAX_LOOP_TURNS;
+}
+
+static __always_inline bool hold_is_needed(const registers *regs, __u64 cookie)
+{
+	__s32 distance = (__s32)(cookie >> HOLD_DISTANCE_SHIFT);
+	__u64 ids = bpf_get_current_pid_tgid();
+	int state = RT_CONSISTENT;
+
+	if ((__u32)cookie == NOTICE_THREAD_EXIT)
+		return ids >> 32 == (__u32)ids;
+	if (distance)
+		bpf_copy_from_user(&state, sizeof(state),
+				   (const void *)(registers_ip(regs) + distance));
+	return state == RT_CONSISTENT;
+}
+
+static __always_inline __u64 cpu_time_ns(const struct clock *clock, __u64 now_ns)
+{
+	return clock->used[SLOT_CPU] + now_ns - clock->base[SLOT_CPU];
+}
+
+/* The wait is the probes' cost. Perf counters cannot be read here, so theirs is calibrated. */
+static __always_inline void hold_charge(struct thread *thread, __u64 wall_ns, __u64 cpu_ns)
+{
+	__s64 *overhead = thread->stack.overhead;
+
+	if (!control.costs.held_per_1024_ns[SLOT_CPU] || cpu_ns > wall_ns)
+		return;
+	for_each_slot(slot)
+		overhead[slot] += control.costs.held_per_1024_ns[slot] * cpu_ns / 1024;
+	overhead[SLOT_WALL] += wall_ns - cpu_ns;
+	overhead[SLOT_OFF_CPU] += wall_ns - cpu_ns;
+}
+
+static __always_inline void hold_thread(const registers *regs, __u32 type)
+{
+	struct thread *thread = thread_of(bpf_get_current_task_btf());
+	__u64 start_ns = bpf_ktime_get_ns();
+	__u64 start_cpu_ns = thread ? cpu_time_ns(&thread->clock, start_ns) : 0;
+	struct hold hold = {
+		.deadline_ns = start_ns + hold_limit_ns,
+		.stack_address = regs->sp,
+		.ticket = __sync_fetch_and_add(&control.last_ticket, 1) + 1,
+	};
+
+	if (!notify(type, hold.ticket, registers_first_argument(regs)))
+		bpf_loop(MAX_LOOP_TURNS, hold_round, &hold, 0);
+	if (!hold_is_over(&hold))
+		add(&control.hold_timeouts, 1);
+	if (thread) {
+		__u64 end_ns = bpf_ktime_get_ns();
+
+		hold_charge(thread, end_ns - start_ns,
+			    cpu_time_ns(&thread->clock, end_ns) - start_cpu_ns);
+	}
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The programs: one for each kind of probe, and those that follow threads and processes. */
+#include "hold.h"
+#include "roles.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+#define ROLES_JUMP (ROLE_LOOP | ROLE_TAIL | ROLE_ESCAPE | ROLE_COMPUTED)
+#define ROLES_WITH_OPERAND (ROLE_GO_RUN | ROLE_COMPUTED | ROLE_SWITCH | ROLE_JUMP)
+#define ROLES_WITHOUT_FRAME (ROLE_ENTRY | ROLE_LOOP | ROLE_GO_RUN | ROLE_SWITCH | ROLE_JUMP)
+
+static __always_inline struct site *site_of(registers *regs)
+{
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	__u32 index = (__u32)cookie;
+
+	if (cookie >> COOKIE_GENERATION_SHIFT != control.generation)
+		return NULL;
+	return bpf_map_lookup_elem(&sites, &index);
+}
+
+SEC("uprobe")
+int on_site(registers *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct site *site = site_of(regs);
+
+	if (!site)
+		return 0;
+	__u32 roles = site->roles, how = site->kind;
+	struct thread *thread = thread_of(task);
+	if (!thread && roles & ROLES_WITHOUT_FRAME)
+		thread = thread_create(task);
+	if (!thread)
+		return 0;
+
+	__u64 operand = roles & ROLES_WITH_OPERAND ? operand_value(regs, &site->operand) : 0;
+	if (roles & (ROLE_GO_PARK | ROLE_GO_RUN))
+		goroutine_switch(thread, operand);
+
+	__u64 sp = regs->sp + site->frame_bytes;
+	__u64 position = native_position(task, sp);
+	if (roles & ROLE_GO && roles & (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP) && position == sp)
+		position = goroutine_position(thread, sp, registers_goroutine(regs));
+
+	/* A hit's cost goes before an entry's reading and after an exit's: outside the call. */
+	if (roles & ROLE_ENTRY) {
+		bool at_top = frames_unwind(thread, position, false) == position;
+
+		frames_charge_hit(thread, site->kind);
+		if (enter(thread, site, position, at_top,
+			  at_top ? registers_return_address(regs) : 0))
+			how |= END_AT_ENTRY;
+	}
+	if (roles & ROLE_RETURN)
+		frames_return(thread, position, how);
+	if (roles & ROLES_JUMP) {
+		__u32 taken = roles;
+
+		if (roles & ROLE_COMPUTED)
+			taken = computed_roles(site, registers_ip(regs), operand);
+		else if (!condition_holds(regs, &site->condition))
+			taken = 0;
+		if (taken)
+			jump(thread, taken, position, how);
+	}
+	if (!(roles & ROLE_ENTRY))
+		frames_charge_hit(thread, site->kind);
+	if (roles & (ROLE_SWITCH | ROLE_JUMP))
+		stack_switch(thread, regs->sp, operand, roles & ROLE_SWITCH);
+	return 0;
+}
+
+static __always_inline void handle_return(registers *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+
+	/* Any generation will do: a return ends its frames once, however many probes see it. */
+	if (thread && control.generation &&
+	    frames_return(thread, native_position(task, regs->sp - RETURN_ADDRESS_BYTES),
+			  PROBE_URETPROBE))
+		frames_charge_hit(thread, PROBE_URETPROBE);
+}
+
+SEC("uretprobe")
+int on_return(registers *regs)
+{
+	handle_return(regs);
+	return 0;
+}
+
+/* A session link (Linux 6.13) also asks at the entry, and nonzero declines the uretprobe. */
+SEC("uprobe")
+int on_session(registers *regs)
+{
+	if (registers_ip(regs) != bpf_get_func_ip(regs)) {
+		handle_return(regs);
+		return 0;
+	}
+	struct site *site = site_of(regs);
+	if (!site || !(site->roles & ROLE_URETPROBE))
+		return 1;
+	if (thread_of(bpf_get_current_task_btf()) || current_image())
+		return 0;
+	return 1;
+}
+
+SEC("uprobe.s")
+int on_hook(registers *regs)
+{
+	__u64 cookie = bpf_get_attach_cookie(regs);
+
+	if (!control.abandoned && current_image() && hold_is_needed(regs, cookie))
+		hold_thread(regs, (__u32)cookie);
+	return 0;
+}
+
+/* A tracepoint's context is its arguments, one word each. */
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+	struct thread *thread = thread_of(previous);
+
+	if (thread && thread->stack.depth)
+		clock_switch_off(&thread->clock, previous);
+	thread = thread_of(next);
+	if (thread && thread->stack.depth)
+		clock_switch_on(&thread->clock, next);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64 *arguments)
+{
+	struct task_struct *child = (void *)arguments[1];
+
+	if (child->pid != child->tgid || !current_image())
+		return 0;
+	add(&control.children, 1);
+	if (!follow_children)
+		return 0;
+	__u32 pid = visible_id(child);
+	struct process process = { .image = new_id() };
+	if (insert(&processes, &pid, &process, BPF_ANY))
+		add(&control.dropped, 1);
+	else
+		add((__u64 *)&control.processes, 1);
+	return 0;
+}
+
+static __always_inline void forget_thread(struct task_struct *task)
+{
+	struct thread *thread = thread_of(task);
+
+	if (!thread)
+		return;
+	if (control.generation)
+		frames_unwind(thread, EVERY_POSITION, false);
+	bpf_task_storage_delete(&threads, task);
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *arguments)
+{
+	__u32 pid = current_pid();
+	struct process *process = bpf_map_lookup_elem(&processes, &pid);
+
+	if (!process)
+		return 0;
+	forget_thread(bpf_get_current_task_btf());
+	/* The tracepoint's second argument is the id that the thread had before. */
+	if (process->image)
+		notify(NOTICE_EXEC, 0, (int)arguments[1] != bpf_get_current_task_btf()->pid);
+	process->image = new_id();
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_exit(__u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	forget_thread(task);
+	if (task->pid != task->tgid && task->signal->live.counter)
+		return 0;
+	__u32 pid = current_pid();
+	if (pid == own_pid)
+		control.abandoned = true;
+	if (!bpf_map_lookup_elem(&processes, &pid))
+		return 0;
+	if (task->signal->live.counter) {
+		if (!(task->signal->flags & SIGNAL_GROUP_EXIT))
+			notify(NOTICE_LEADER_GONE, 0, 0);
+	} else if (!bpf_map_delete_elem(&processes, &pid) &&
+		   __sync_fetch_and_add(&control.processes, -1) == 1) {
+		notify(NOTICE_ALL_GONE, 0, 0);
+	}
+	return 0;
+}

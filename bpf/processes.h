@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Which threads are measured, and notices about them to the loader. */
+#pragma once
+
+#include "state.h"
+
+struct pid_search {
+	const struct upid *numbers;
+	__u32 found;
+};
+
+static long match_namespace(__u32 level, struct pid_search *search)
+{
+	const struct upid *number =
+		(const void *)search->numbers + (__u64)level * bpf_core_type_size(struct upid);
+
+	if (BPF_CORE_READ(number, ns, ns.inum) != pid_namespace_inode)
+		return 0;
+	search->found = BPF_CORE_READ(number, nr);
+	return 1;
+}
+
+/* The id that pmbpf knows a task by, or 0 if it cannot see the task. */
+static __always_inline __u32 visible_id(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct pid_search search = { .numbers = pid->numbers };
+
+	bpf_loop(BPF_CORE_READ(pid, level) + 1, match_namespace, &search, 0);
+	return search.found;
+}
+
+VERIFIED_ONCE __u32 current_pid(void)
+{
+	return visible_id(bpf_get_current_task_btf()->group_leader);
+}
+
+VERIFIED_ONCE __u32 current_tid(void)
+{
+	return visible_id(bpf_get_current_task_btf());
+}
+
+static __always_inline __u64 current_image(void)
+{
+	__u32 pid = current_pid();
+	struct process *process = bpf_map_lookup_elem(&processes, &pid);
+
+	return process ? process->image : 0;
+}
+
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+/* Starts to keep state for the current thread, if its process is measured. */
+static __always_inline struct thread *thread_create(struct task_struct *task)
+{
+	__u64 image = current_image();
+
+	if (!image)
+		return NULL;
+	struct thread *thread =
+		bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (!thread) {
+		add(&control.dropped, 1);
+		return NULL;
+	}
+	thread->image = image;
+	thread->tid = current_tid();
+	return thread;
+}
+
+VERIFIED_ONCE int notify(__u32 type, __u32 ticket, __u64 value)
+{
+	struct notice notice = {
+		.type = type,
+		.pid = current_pid(),
+		.tid = current_tid(),
+		.ticket = ticket,
+		.value = value,
+	};
+
+	return (int)bpf_ringbuf_output(&notices, &notice, sizeof(notice), BPF_RB_FORCE_WAKEUP);
+}

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a hit does for each of its site's roles. */
+#pragma once
+
+#include "stacks.h"
+
+static __always_inline __u64 register_value(const registers *regs, __u32 encoding)
+{
+	__u64 value = 0;
+	__u64 offset = encoding == REGISTER_IP ? REGISTERS_IP_OFFSET : registers_offset(encoding);
+
+	/* The verifier allows direct reads of a program's context only at constant offsets. */
+	if (encoding != REGISTER_NONE)
+		bpf_probe_read_kernel(&value, sizeof(value), (const char *)regs + offset);
+	return value;
+}
+
+static __always_inline __u64 operand_value(const registers *regs, const struct operand *operand)
+{
+	__u64 value = register_value(regs, operand->base) +
+		      (register_value(regs, operand->index) << (operand->shift & 3)) +
+		      operand->displacement;
+
+	if (operand->in_memory)
+		bpf_probe_read_user(&value, sizeof(value), (const void *)value);
+	return value;
+}
+
+static __always_inline bool condition_holds(const registers *regs,
+					    const struct condition *condition)
+{
+	if (condition->type == CONDITION_ALWAYS)
+		return true;
+	if (condition->type == CONDITION_FLAGS)
+		return registers_flags_hold(regs, condition->code) != condition->negated;
+
+	__u64 value = register_value(regs, condition->code);
+	if (condition->type == CONDITION_ZERO32)
+		value = (__u32)value;
+	else if (condition->type == CONDITION_BIT_CLEAR)
+		value &= 1ULL << (condition->bit & 63);
+	return (value == 0) != condition->negated;
+}
+
+static __always_inline bool uretprobes_are_used_up(void)
+{
+	return bpf_get_current_task_btf()->utask->depth >= MAX_URETPROBE_DEPTH;
+}
+
+enum arrival {
+	CALLED,
+	JUMPED,
+	JUMPED_UNDER_URETPROBE,
+};
+
+/*
+ * A frame at the position of a new entry has either made a tail call, or was left unseen. A probe
+ * on the jump tells the first, as does a return address that the kernel has already replaced.
+ */
+static __always_inline enum arrival arrival_at_top(struct thread *thread, __u64 return_address)
+{
+	struct frame *top = frame_top(thread);
+
+	if (!top)
+		return CALLED;
+	bool jumped = top->tail_called;
+	top->tail_called = false;
+	if (top->has_uretprobe &&
+	    return_address == bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr)
+		return JUMPED_UNDER_URETPROBE;
+	return jumped ? JUMPED : CALLED;
+}
+
+/* Returns whether it opened a frame. `return_address` is needed only `at_top`, that frame's
+ * position. */
+VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position, bool at_top,
+			__u64 return_address)
+{
+	if (!thread || !site)
+		return 0;
+	if (thread->stack.loop_position == position) {
+		thread->stack.loop_position = 0;
+		return 0;
+	}
+	enum arrival arrival = at_top ? arrival_at_top(thread, return_address) : CALLED;
+	if (at_top && arrival == CALLED)
+		frames_unwind(thread, position + 1, false);
+	if (thread->may_stray) {
+		struct pair place = { thread->image, position };
+
+		if (bpf_map_lookup_elem(&strays, &place))
+			bpf_map_delete_elem(&strays, &place);
+	}
+
+	struct totals_key key = totals_key_of(site->function, thread->tid);
+	struct totals *sums = totals_at(&key);
+	if (!sums)
+		return 0;
+	if (per_thread)
+		bpf_get_current_comm(sums->thread_name, sizeof(sums->thread_name));
+	add(&sums->calls, 1);
+	bool wants_uretprobe = site->roles & ROLE_URETPROBE;
+	if (thread->stack.depth >= MAX_DEPTH) {
+		add(&sums->lost_too_deep, 1);
+	} else if (wants_uretprobe && arrival == CALLED && uretprobes_are_used_up()) {
+		if (!__sync_fetch_and_add(&sums->lost_uretprobe, 1))
+			notify(NOTICE_TOO_NESTED, 0, site->function);
+	} else if (frame_open(thread, site, position,
+			      wants_uretprobe || arrival == JUMPED_UNDER_URETPROBE)) {
+		add(&sums->lost_no_room, 1);
+	} else {
+		return 1;
+	}
+	return 0;
+}
+
+/* The jump at `site` is taken. `roles` says what it is, once its target is known. */
+VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position, __u32 how)
+{
+	if (!thread)
+		return 0;
+	if (roles & ROLE_LOOP) {
+		thread->stack.loop_position = position;
+		return 0;
+	}
+	if (frames_unwind(thread, position, false) != position)
+		return 0;
+	struct frame *top = frame_top(thread);
+	if (!top)
+		return 0;
+	if (roles & ROLE_TAIL)
+		top->tail_called = true;
+	else if (roles & ROLE_URETPROBE && !uretprobes_are_used_up())
+		top->has_uretprobe = true;
+	else if (!top->has_uretprobe)
+		frames_return(thread, position, how | END_AT_JUMP);
+	return 0;
+}
+
+/* The roles that a jump to `target` has, if any. */
+static __always_inline __u32 computed_roles(const struct site *site, __u64 ip, __u64 target)
+{
+	__u64 start = ip - site->bytes_before;
+
+	if (target == start)
+		return site->roles & ROLE_LOOP ? ROLE_LOOP : ROLE_TAIL;
+	if (target > start && target < ip + site->bytes_after)
+		return 0;
+	return ROLE_ESCAPE | (site->roles & ROLE_URETPROBE);
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Threads that change stacks: goroutines, coroutines and signal handlers. A stack that is left is
+ * parked with its frames, and its counts stand still until some thread resumes it.
+ */
+#pragma once
+
+#include "frames.h"
+
+#define EVERY_POSITION (~0ULL)
+
+/* The start of Go's g and m, which the compiler, the linker and cgo all depend on. */
+struct go_g {
+	__u64 stack_low, stack_high;
+	__u64 unused[4];
+	__u64 m; /* whose first word is the thread's system goroutine */
+};
+
+static long spill_one(__u32 turn, struct frame_walk *walk)
+{
+	struct thread *thread = walk->thread;
+	struct pair key = { thread->stack.id, thread->stack.spilled };
+	struct frame *frame = frame_inline(thread, key.place);
+
+	if (!frame || key.place >= thread->stack.depth)
+		return 1;
+	if (insert(&deep_frames, &key, frame, BPF_ANY)) {
+		walk->how = true;
+		return 1;
+	}
+	thread->stack.spilled++;
+	return 0;
+}
+
+/*
+ * A stack's count is its thread's less `foreign`. Storing that difference in `foreign` saves the
+ * count when parking; doing so again when resuming yields the new foreign part.
+ */
+static __always_inline void stack_turn_clock(struct thread *thread)
+{
+	struct stack *stack = &thread->stack;
+
+	clock_read(thread);
+	for_each_slot(slot)
+		stack->foreign[slot] = thread->now[slot];
+	stack->foreign_gaps = stack_gaps(thread);
+}
+
+/* Leaves the thread with an empty stack. With `name` 0, the old one can never be resumed. */
+VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
+{
+	if (!thread)
+		return 0;
+	struct stack *stack = &thread->stack;
+	struct pair key = { thread->image, name };
+	struct frame_walk walk = { .thread = thread };
+
+	if (!name) {
+		frames_unwind(thread, EVERY_POSITION, false);
+	} else if (stack->depth || stack->loop_position) {
+		stack_turn_clock(thread);
+		if (!stack->id)
+			stack->id = new_id();
+		bpf_loop(MAX_DEPTH, spill_one, &walk, 0);
+		if (walk.how || insert(&parked, &key, stack, BPF_ANY))
+			frames_unwind(thread, EVERY_POSITION, true);
+	}
+	__builtin_memset(stack, 0, sizeof(*stack));
+	return 0;
+}
+
+static __always_inline struct stack *stack_find(struct thread *thread, __u64 name)
+{
+	struct pair key = { thread->image, name };
+
+	return bpf_map_lookup_elem(&parked, &key);
+}
+
+/* The thread's stack must be empty. Returns whether a stack was parked under that name. */
+VERIFIED_ONCE int stack_resume(struct thread *thread, __u64 name)
+{
+	struct stack *saved = thread ? stack_find(thread, name) : NULL;
+
+	if (!saved)
+		return 0;
+	struct pair key = { thread->image, name };
+	__builtin_memcpy(&thread->stack, saved, sizeof(*saved));
+	bpf_map_delete_elem(&parked, &key);
+	stack_turn_clock(thread);
+	return 1;
+}
+
+/* Some switches save the stack pointer as their caller will see it. */
+static __always_inline __u64 stack_name_for(struct thread *thread, __u64 sp)
+{
+	return stack_find(thread, sp) ? sp : sp - RETURN_ADDRESS_BYTES;
+}
+
+/* Positions on a signal stack count as deeper than any other, wherever that stack lies. */
+static __always_inline __u64 native_position(struct task_struct *task, __u64 sp)
+{
+	__u64 offset = sp - task->sas_ss_sp;
+
+	return offset - 1 < task->sas_ss_size ? offset : sp;
+}
+
+VERIFIED_ONCE int stack_switch(struct thread *thread, __u64 from_sp, __u64 to_sp, bool saves)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!thread)
+		return 0;
+	__u64 name = stack_name_for(thread, to_sp);
+	if (saves || stack_find(thread, name)) {
+		stack_park(thread, saves ? from_sp : 0);
+		return stack_resume(thread, name);
+	}
+	/*
+	 * A jump up looks the same whether it unwinds this stack or changes to another. But a
+	 * round trip has a jump down too, and only a change of stacks does that.
+	 */
+	thread->may_stray = true;
+	if (native_position(task, to_sp) < native_position(task, from_sp))
+		thread->stack.strays++;
+	return 0;
+}
+
+/* `goroutine` is 0 while the thread runs Go's scheduler. */
+static __always_inline int goroutine_switch(struct thread *thread, __u64 goroutine)
+{
+	if (!thread)
+		return 0;
+	stack_park(thread, thread->stack.goroutine);
+	if (goroutine)
+		stack_resume(thread, goroutine);
+	thread->stack.goroutine = goroutine;
+	return 0;
+}
+
+static __always_inline bool goroutine_holds(struct go_g *g, __u64 address, __u64 sp)
+{
+	return address && !bpf_probe_read_user(g, sizeof(*g), (const void *)address) &&
+	       sp >= g->stack_low && sp < g->stack_high;
+}
+
+/*
+ * A goroutine's stack moves, so positions on it are counted from its top. That makes them negative,
+ * and so, unsigned, less deep than those on the system stack that the runtime borrows meanwhile.
+ */
+VERIFIED_ONCE __u64 goroutine_position(struct thread *thread, __u64 sp, __u64 in_register)
+{
+	struct go_g g;
+	__u64 system_goroutine;
+
+	if (!thread)
+		return sp;
+	if (goroutine_holds(&g, thread->stack.goroutine, sp))
+		return sp - g.stack_high;
+	if (!goroutine_holds(&g, in_register, sp) ||
+	    bpf_probe_read_user(&system_goroutine, sizeof(system_goroutine), (const void *)g.m) ||
+	    system_goroutine == in_register) {
+		thread->may_stray = true;
+		return sp;
+	}
+	/* It came on this thread unseen: before the attach, or not through the scheduler. */
+	thread->stack.strays++;
+	goroutine_switch(thread, in_register);
+	thread->stack.foreign_gaps--;
+	return sp - g.stack_high;
+}

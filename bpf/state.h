@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The settings, the maps, and what is kept for each thread. */
+#pragma once
+
+#include <asm-generic/errno-base.h>
+
+#include ARCHITECTURE_HEADER
+#include "maps.h"
+
+/*
+ * A function that is neither static nor inlined is verified once, on its own, and not at every
+ * call. That keeps loading quick, at the price of a check for NULL on each pointer argument.
+ */
+#define VERIFIED_ONCE __noinline
+
+/* Fixed before loading, so that the verifier removes what they switch off. */
+const volatile __u32 slot_count = SLOT_FIRST_COUNTER;
+const volatile __u32 counter_count;
+const volatile __u32 task_count_slots[TASK_COUNTS]; /* 0 where the count is not wanted */
+const volatile __u32 pid_namespace_inode;
+const volatile __u32 own_pid;
+const volatile __u64 hold_limit_ns;
+const volatile bool can_read_value;
+const volatile bool per_thread;
+const volatile bool follow_children;
+
+struct control control;
+
+#define for_each_slot(slot) for (__u32 slot = 0; slot < MAX_SLOTS && slot < slot_count; slot++)
+
+#define LATEST_BUCKETS 128
+
+/* The calls in progress on a thread, a goroutine or a coroutine. */
+struct stack {
+	__u64 id;        /* names its frames in `deep_frames`; 0 until it has some */
+	__u64 goroutine; /* the address of Go's g */
+	__u32 depth;
+	__u32 spilled;             /* the frames below this depth have moved to `deep_frames` */
+	__u32 foreign_gaps;        /* the thread's gaps that were not this stack's */
+	__u32 strays;              /* times that its thread ran other code for an unknown while */
+	__u64 loop_position;       /* the next entry there is a loop */
+	__u64 foreign[MAX_SLOTS];  /* the part of the thread's counts that is not this stack's */
+	__s64 overhead[MAX_SLOTS]; /* the probes' cost so far */
+	__u16 latest[LATEST_BUCKETS]; /* 1 + the depth of the top frame in each bucket of functions
+				       */
+};
+
+/* A thread's share of its CPUs' counters. Only the scheduler hook adds to `used`. */
+struct clock {
+	__u64 base_is_for; /* 1 + the thread's number of switches when `base` was set */
+	__u64 used[MAX_SLOTS];
+	__u64 base[MAX_SLOTS];
+	__u64 off_since_ns, off_since_queue_ns, runtime_ns; /* at the last switch off a CPU */
+	__u32 gaps;
+};
+
+/* With the rest of struct thread and the kernel's header, this fits an 8 KiB allocation. */
+#define INLINE_FRAME_BYTES 6144
+
+struct thread {
+	__u64 image; /* see struct process */
+	__u32 tid;
+	__u32 may_stray; /* it changes stacks in ways that do not tell which frames are dead */
+	/* Scratch space, for which the 512 bytes of BPF stack are too few. */
+	__u64 now[MAX_SLOTS], figures[MAX_SLOTS];
+	__u64 outer;
+	struct clock clock;
+	struct stack stack;
+	__u64 frames[INLINE_FRAME_BYTES / sizeof(__u64)];
+};
+
+struct pair {
+	__u64 owner, place;
+};
+
+#define GROWING_MAP(key_type)                                                                      \
+	__uint(type, BPF_MAP_TYPE_HASH);                                                           \
+	__uint(map_flags, BPF_F_NO_PREALLOC);                                                      \
+	__uint(key_size, sizeof(key_type))
+
+/* The loader sets the sizes that are missing here. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct site);
+} sites SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+	GROWING_MAP(struct totals_key);
+} totals SEC(".maps");
+
+struct {
+	GROWING_MAP(struct octave_key);
+	__uint(value_size, sizeof(struct octave));
+} octaves SEC(".maps");
+
+/* By stack id and depth. */
+struct {
+	GROWING_MAP(struct pair);
+	__uint(max_entries, 1 << 17);
+} deep_frames SEC(".maps");
+
+/* By process image, and the goroutine or the stack pointer that will resume it. */
+struct {
+	GROWING_MAP(struct pair);
+	__uint(value_size, sizeof(struct stack));
+	__uint(max_entries, 1 << 17);
+} parked SEC(".maps");
+
+/* By process image and position: calls taken for unwound that may yet return. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__type(key, struct pair);
+	__type(value, struct totals_key);
+	__uint(max_entries, 1 << 13);
+} strays SEC(".maps");
+
+struct {
+	GROWING_MAP(__u32);
+	__uint(value_size, sizeof(struct process));
+	__uint(max_entries, 1 << 15);
+} processes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 18);
+} notices SEC(".maps");
+
+/* Large enough to be any map's new value. */
+static const struct totals zeroes;
+
+/*
+ * The allocator behind a growing map keeps few elements at hand, and refills them from an
+ * interrupt that it sends itself. So a burst fails for a moment, and trying again succeeds.
+ */
+#define INSERT_ATTEMPTS 6
+
+static __always_inline long insert(void *map, const void *key, const void *value, __u64 flags)
+{
+	long error = -ENOMEM;
+
+#pragma nounroll
+	for (int attempt = 0; attempt < INSERT_ATTEMPTS && error == -ENOMEM; attempt++)
+		error = bpf_map_update_elem(map, key, value, flags);
+	return error;
+}
+
+static __always_inline void *lookup_or_create(void *map, const void *key)
+{
+	void *value = bpf_map_lookup_elem(map, key);
+
+	if (value)
+		return value;
+	insert(map, key, &zeroes, BPF_NOEXIST);
+	return bpf_map_lookup_elem(map, key);
+}
+
+static __always_inline void add(__u64 *total, __u64 amount)
+{
+	__sync_fetch_and_add(total, amount);
+}
+
+static __always_inline __u64 new_id(void)
+{
+	return __sync_fetch_and_add(&control.last_id, 1) + 1;
+}

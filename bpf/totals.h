@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Adding to a function's totals. A probe can be preempted, so every change is atomic. */
+#pragma once
+
+#include "state.h"
+
+#define RAISE_ATTEMPTS 4
+
+static __always_inline struct totals_key totals_key_of(__u32 function, __u32 tid)
+{
+	return (struct totals_key){
+		.function = function,
+		.shard = per_thread ? tid : bpf_get_smp_processor_id() % MAX_SHARDS,
+	};
+}
+
+static __always_inline struct totals *totals_at(const struct totals_key *key)
+{
+	struct totals *found = lookup_or_create(&totals, key);
+
+	if (!found)
+		add(&control.dropped, 1);
+	return found;
+}
+
+static __always_inline void raise_to(__u64 *highest, __u64 value)
+{
+	__u64 seen = *highest;
+
+#pragma nounroll
+	for (int attempt = 0; attempt < RAISE_ATTEMPTS && seen < value; attempt++)
+		seen = __sync_val_compare_and_swap(highest, seen, value);
+}
+
+static __always_inline void add_square(struct event_sums *sums, __u64 value)
+{
+	__u64 top = value >> 32, bottom = (__u32)value;
+	__u64 cross = top * bottom, low = value * value;
+	__u64 high = top * top + (cross >> 31) + (low < bottom * bottom);
+
+	high += __sync_fetch_and_add(&sums->squares_low, low) + low < low;
+	if (high)
+		add(&sums->squares_high, high);
+}
+
+/* `value` is not zero. */
+VERIFIED_ONCE int totals_add_sample(struct event_sums *sums, struct octave_key *key, __u64 value)
+{
+	if (!sums || !key)
+		return 0;
+	add(&sums->sum, value);
+	add_square(sums, value);
+	raise_to(&sums->min_inverted, ~value);
+	raise_to(&sums->max, value);
+
+	__u32 bucket = bucket_of(value);
+	key->octave = bucket / BUCKETS_PER_OCTAVE;
+	struct octave *octave = lookup_or_create(&octaves, key);
+	if (octave)
+		add(&octave->counts[bucket % BUCKETS_PER_OCTAVE], 1);
+	else
+		add(&sums->unbucketed, 1);
+	return 0;
+}

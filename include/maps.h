@@ -1,0 +1,141 @@
+/* The contents of the BPF maps, as the kernel side and the loader share them. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "bucket.h"
+#include "site.h"
+
+/* Events have slots: the three times, then perf counters, then what the task itself counts. */
+enum {
+	SLOT_WALL,
+	SLOT_CPU,
+	SLOT_OFF_CPU,
+	SLOT_FIRST_COUNTER,
+};
+#define MAX_SLOTS 20
+
+enum task_count {
+	TASK_FAULTS,
+	TASK_MAJOR_FAULTS,
+	TASK_SWITCHES,
+	TASK_MIGRATIONS,
+	TASK_COUNTS,
+};
+
+#define MAX_DEPTH 4096
+#define MAX_SHARDS 16
+#define THREAD_NAME_SIZE 16
+
+/* A probe's cookie is the index of its site, and above it the generation of its link. */
+#define COOKIE_GENERATION_SHIFT 32
+
+/* `shard` is the thread's id with --per-thread, and else comes from the CPU. */
+struct totals_key {
+	__u32 function;
+	__u32 shard;
+};
+
+/* Samples of zero add nothing anywhere: the loader finds their number from the histogram's. */
+struct event_sums {
+	__u64 sum;
+	__u64 in_callees;   /* sum - self */
+	__u64 in_recursion; /* sum - total */
+	__s64 subtracted;
+	__u64 squares_low, squares_high;
+	__u64 min_inverted, max;
+	__u64 unbucketed; /* no room in the histogram */
+};
+
+/* Only the slots in use exist in the map. */
+struct totals {
+	__u64 calls, returned, unwound, incomplete;
+	__u64 left_out;
+	__u64 revived; /* counted as unwound, but returned after all */
+	__u64 lost_too_deep, lost_uretprobe, lost_no_room;
+	char thread_name[THREAD_NAME_SIZE];
+	struct event_sums events[MAX_SLOTS];
+};
+
+struct octave_key {
+	struct totals_key totals;
+	__u16 slot;
+	__u16 octave;
+};
+
+struct octave {
+	__u64 counts[BUCKETS_PER_OCTAVE];
+};
+
+struct frame_event {
+	__u64 start;
+	__s64 overhead_at_start;
+	__u64 in_callees;
+	__u64 in_recursion;
+};
+
+/* A call in progress. Only the slots in use exist. */
+struct frame {
+	__u64 position; /* the stack pointer at the entry; lower is deeper */
+	__u32 function;
+	__u32 tid;
+	__u32 gaps, strays; /* the stack's counts at the entry */
+	__u16 outer;        /* 1 + the depth of the nearest call of the same function, or 0 */
+	__u16 displaced;    /* what this frame replaced in the stack's `latest` */
+	__u8 entry_kind;
+	__u8 has_uretprobe;
+	__u8 tail_called;
+	struct frame_event events[MAX_SLOTS];
+};
+
+/* What the probes add to each slot. All zero leaves the figures raw. */
+struct probe_costs {
+	__s64 hit[PROBE_KINDS][MAX_SLOTS];                 /* a hit that opens and closes nothing */
+	__s64 inside[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS]; /* to a call's own figure */
+	__s64 recording[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS]; /* to its caller's, beyond two hits */
+	__s64 inside_one_hit[MAX_SLOTS]; /* where one site is both entry and exit */
+	__s64 instruction[MAX_SLOTS];    /* one that an entry site skips */
+	__s64 held_per_1024_ns[MAX_SLOTS];
+};
+
+/* Processes go by their id in pmbpf's pid namespace. */
+struct process {
+	__u64 image; /* changes with each exec; 0 for a launched program until its first */
+};
+
+enum notice_type {
+	NOTICE_LOADER,      /* held: the dynamic loader has changed the list of modules */
+	NOTICE_BEFORE_EXEC, /* held: `value` is the address of the path */
+	NOTICE_START,       /* held: at a program's entry point */
+	NOTICE_THREAD_EXIT, /* held: the first thread is about to exit */
+	NOTICE_EXEC,        /* `value` is 1 if another thread than the first did it */
+	NOTICE_LEADER_GONE,
+	NOTICE_ALL_GONE,
+	NOTICE_TOO_NESTED, /* function `value` got no uretprobe */
+};
+
+/* A hold's cookie is its notice, and for NOTICE_LOADER, above it, the distance to r_state. */
+#define HOLD_DISTANCE_SHIFT 32
+#define HOLD_PLACES 256
+
+struct notice {
+	__u32 type;
+	__u32 pid, tid;
+	__u32 ticket; /* of a held thread; else 0 */
+	__u64 value;
+};
+
+/* Shared memory between the two sides. */
+struct control {
+	__u32 generation; /* probes of any other do nothing; 0 stops them all */
+	__u32 last_ticket;
+	__u32 released[HOLD_PLACES]; /* each holds a ticket, at its remainder */
+	__u32 abandoned;             /* nobody will answer a hold */
+	__u64 last_id;
+	__s64 processes; /* measured, and alive */
+	__u64 children;
+	__u64 hold_timeouts;
+	__u64 dropped;                      /* calls and processes that no map had room for */
+	__u32 counter_failed_on[MAX_SLOTS]; /* 1 + a CPU on which the counter could not be read */
+	struct probe_costs costs;
+};

@@ -1,0 +1,69 @@
+/* A probed instruction and what a hit there means: written by the planner, read by the kernel side.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+/* A site may have several roles. They act in this order. */
+enum site_role {
+	ROLE_GO_PARK = 1 << 0,  /* Go's scheduler has taken the goroutine off this thread */
+	ROLE_GO_RUN = 1 << 1,   /* it puts the goroutine in `operand` on */
+	ROLE_ENTRY = 1 << 2,    /* `function` is called */
+	ROLE_RETURN = 1 << 3,   /* the calls at this stack address end */
+	ROLE_LOOP = 1 << 4,     /* if `condition` holds, the next entry here is no call */
+	ROLE_TAIL = 1 << 5,     /* if `condition` holds, the next entry here is a tail call */
+	ROLE_ESCAPE = 1 << 6,   /* if `condition` holds, a tail call to code without probes */
+	ROLE_COMPUTED = 1 << 7, /* a jump to `operand`: a loop, a tail call or neither */
+	ROLE_SWITCH = 1 << 8,   /* this stack is saved, and left for the one at `operand` */
+	ROLE_JUMP = 1 << 9,     /* this stack is left for `operand`, which may be on the same one */
+	ROLE_URETPROBE = 1 << 10, /* the kernel replaces the return address here */
+	ROLE_GO = 1 << 11,        /* the code may run on a goroutine's stack, which moves */
+};
+
+/* How the kernel gets past a probe, which decides its cost. */
+enum probe_kind {
+	PROBE_EMULATED,
+	PROBE_STEPPED,
+	PROBE_URETPROBE,
+	PROBE_KINDS,
+};
+#define ENTRY_KINDS PROBE_URETPROBE
+
+enum condition_type {
+	CONDITION_ALWAYS,
+	CONDITION_FLAGS,  /* `code` is the architecture's condition code */
+	CONDITION_ZERO32, /* `code` is a register */
+	CONDITION_ZERO64,
+	CONDITION_BIT_CLEAR, /* `bit` of register `code` */
+};
+
+struct condition {
+	__u8 type;
+	__u8 code;
+	__u8 bit;
+	__u8 negated;
+};
+
+/* Registers go by their encoding. */
+#define REGISTER_IP 0xfe
+#define REGISTER_NONE 0xff
+
+/* base + (index << shift) + displacement, or the word at that address. */
+struct operand {
+	__u8 base;
+	__u8 index;
+	__u8 shift;
+	__u8 in_memory;
+	__s32 displacement;
+};
+
+struct site {
+	__u16 roles;
+	__u8 kind;
+	__u8 skipped;      /* instructions between the function's start and an entry site */
+	__u32 function;    /* for ROLE_ENTRY */
+	__s32 frame_bytes; /* how far the stack pointer is below where it was at the entry */
+	struct condition condition;
+	struct operand operand;
+	__u32 bytes_before, bytes_after; /* for ROLE_COMPUTED: the function's bounds */
+};

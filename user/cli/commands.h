@@ -1,0 +1,13 @@
+/* The commands. Each returns the status to exit with. */
+#pragma once
+
+#include "cli/options.h"
+
+int command_measure(struct options *options);
+int command_list(struct options *options);
+int command_list_events(void);
+int command_report(struct options *options);
+int command_doctor(struct options *options);
+
+/* Says what is wrong with the command line, and returns pmbpf's status for its own errors. */
+int usage_error(const char *message);

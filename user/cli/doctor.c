@@ -1,0 +1,133 @@
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "cli/commands.h"
+#include "collect/collector.h"
+#include "collect/counters.h"
+#include "core/alloc.h"
+#include "core/log.h"
+#include "core/system.h"
+
+/* Enough for every event on a large machine, with some thousand probes on an older kernel. */
+#define ENOUGH_FILES 4096
+
+/* `problem` is NULL if all is well. Returns whether it is. */
+static bool show(const char *subject, const char *problem, bool is_fatal, const char *fine)
+{
+	printf("%-4s  %-20s %s\n",
+	       !problem   ? "ok"
+	       : is_fatal ? "FAIL"
+			  : "note",
+	       subject, problem ? problem : fine);
+	return !problem;
+}
+
+static bool show_requirements(void)
+{
+	bool is_privileged = show("capabilities", kernel_check_privileges(), true,
+				  "CAP_BPF and CAP_PERFMON, or root");
+	bool ok = show("BTF", kernel_check_btf(), true, "the kernel describes its types");
+
+	ok &= show("uprobes", kernel_check_uprobes(), true, "built in");
+	ok &= show("lockdown", kernel_check_lockdown(), true, "does not forbid tracing");
+	return is_privileged &&
+	       show("BPF", kernel_check_bpf(), true, "task storage, loops and sleepable uprobes") &&
+	       ok;
+}
+
+static void show_limits(void)
+{
+	long long paranoid =
+		system_number(system_line("", "/proc/sys/kernel/perf_event_paranoid"), 10, 0);
+	char *level = alloc_printf("%lld: %s", paranoid,
+				   paranoid > 2 ? "only CAP_SYS_ADMIN may open counters; for less, "
+						  "sysctl kernel.perf_event_paranoid=2"
+						: "no obstacle to root or CAP_PERFMON");
+	struct rlimit limit = { 0 };
+
+	show("perf_event_paranoid", paranoid > 2 ? level : NULL, false, level);
+	getrlimit(RLIMIT_NOFILE, &limit);
+	char *files =
+		alloc_printf("up to %llu%s", (unsigned long long)limit.rlim_max,
+			     limit.rlim_max < ENOUGH_FILES
+				     ? ": counters and probes take one each; raise `ulimit -Hn`"
+				     : "");
+	show("open files", limit.rlim_max < ENOUGH_FILES ? files : NULL, false, files);
+	free(level);
+	free(files);
+}
+
+static void show_counters(void)
+{
+	char *no_cycles = counters_try("cycles"), *no_tsc = counters_try("tsc");
+
+	show("hardware counters", no_cycles, false,
+	     "cycles can be counted; see `pmbpf list --events`");
+	if (!counters_have_pmu())
+		printf("%27s%s\n%27s%s\n", "",
+		       "there is no PMU, as in most virtual machines: turn on the virtual PMU", "",
+		       "(QEMU: -cpu host,pmu=on), or use a bare-metal or PMU-enabled instance");
+	if (no_cycles)
+		show("tsc", no_tsc, false,
+		     "time-stamp ticks are shown instead, under their own name");
+	free(no_cycles);
+	free(no_tsc);
+}
+
+static void show_features(const struct kernel_features *features)
+{
+	show("uprobe_multi links",
+	     features->uprobe_multi
+		     ? NULL
+		     : "missing (Linux 6.10), so each probe takes up to 0.1 s to remove",
+	     false, "thousands of probes attach at once");
+	show("uprobe sessions",
+	     features->uprobe_session ? NULL
+				      : "missing (Linux 6.13), so --children uses slower exits",
+	     false, "--children keeps the fast exits");
+	show("seccomp",
+	     kernel_seccomp_kills_uretprobes()
+		     ? "filters see uretprobes here, so programs that may have one get slower exits"
+		     : NULL,
+	     false, "filters do not see uretprobes");
+	show("reading counters", NULL, false,
+	     features->read_value ? "bpf_perf_event_read_value"
+				  : "bpf_perf_event_read, as this kernel rejects the newer helper");
+}
+
+static bool show_probe_costs(const struct kernel_features *features, struct event_list *events)
+{
+	struct collector_options options = { .events = events, .features = *features };
+	struct profile profile = { 0 };
+	struct collector *collector;
+
+	fflush(stdout);
+	if (event_list_add(events, NULL) || collector_open(&options, &collector))
+		return show("probes", "pmbpf could not measure a function of its own", true, NULL);
+	show("probes", NULL, false, "work; with the default events, each pair adds to a call:");
+	collector_describe(collector, &profile);
+	for (size_t i = 0; i < profile.probe_cost_count; i++)
+		printf("%27s%-20s %6.0f ns\n", "", profile.probe_costs[i].kind,
+		       profile.probe_costs[i].cost[SLOT_WALL]);
+	profile_free(&profile);
+	collector_close(collector);
+	return true;
+}
+
+int command_doctor(struct options *options)
+{
+	if (options->operand_count)
+		return usage_error("doctor takes no arguments");
+	bool works = show_requirements();
+
+	show_limits();
+	show_counters();
+	if (works) {
+		struct kernel_features features = kernel_features();
+
+		show_features(&features);
+		works = show_probe_costs(&features, &options->events);
+	}
+	return works ? 0 : EXIT_PMBPF_ERROR;
+}

@@ -1,0 +1,106 @@
+#include <errno.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "core/alloc.h"
+#include "core/log.h"
+
+#define VERSION "0.1.0"
+
+static const struct command_row {
+	const char *name;
+	enum command command;
+	int (*run)(struct options *options);
+	const char *help;
+} commands[] = {
+	{ NULL, COMMAND_MEASURE, command_measure,
+	  "pmbpf tells what each call of a function costs, in a program that was never "
+	  "instrumented.\n"
+	  "\n"
+	  "Examples:\n"
+	  "  sudo pmbpf --func foo ./binary                 launch, and report when it ends\n"
+	  "  sudo pmbpf --func 'sqlite3_*' sqlite3 db.sqlite < script.sql\n"
+	  "                                                 a glob, in the program and its "
+	  "libraries\n"
+	  "  sudo pmbpf --func libc:malloc -p 4242 -i 1     attach, and report every second\n"
+	  "  sudo pmbpf -f foo -e page-faults -o run.json ./binary\n"
+	  "  pmbpf report run.json                          show a saved profile\n"
+	  "  pmbpf list ./binary                            what can be probed, and how\n"
+	  "  sudo pmbpf doctor                              what this machine can measure\n"
+	  "\n"
+	  "Usage:\n"
+	  "  pmbpf [OPTIONS] --func SPEC... [--] PROGRAM [ARG...]\n"
+	  "  pmbpf [OPTIONS] --func SPEC... -p PID\n"
+	  "  pmbpf list | report | doctor [--help]\n"
+	  "\n"
+	  "The report goes to standard error when pmbpf launches the program, else to standard "
+	  "output.\n"
+	  "The exit status is the launched program's, or 125 for an error of pmbpf's own.\n" },
+	{ "list", COMMAND_LIST, command_list,
+	  "Shows what can be probed: each function's entry site, its kind of exit, why, and the "
+	  "cost.\n"
+	  "\n"
+	  "Examples:\n"
+	  "  pmbpf list ./binary                      its own functions\n"
+	  "  pmbpf list --func 'sqlite3_*' sqlite3    in its libraries too\n"
+	  "  sudo pmbpf list --events                 the events, and which work here\n"
+	  "\n"
+	  "Usage:\n"
+	  "  pmbpf list [OPTIONS] FILE | -p PID | --events\n" },
+	{ "report", COMMAND_REPORT, command_report,
+	  "Shows a profile that was saved as JSON. It needs no root.\n"
+	  "\n"
+	  "Examples:\n"
+	  "  pmbpf report run.json\n"
+	  "  pmbpf report -o run.csv run.json\n"
+	  "\n"
+	  "Usage:\n"
+	  "  pmbpf report [OPTIONS] PROFILE\n" },
+	{ "doctor", COMMAND_DOCTOR, command_doctor,
+	  "Shows what this machine can measure, and how to get more.\n"
+	  "\n"
+	  "Usage:\n"
+	  "  sudo pmbpf doctor\n" },
+};
+
+int usage_error(const char *message)
+{
+	log_error(EINVAL, "%s", message);
+	return EXIT_PMBPF_ERROR;
+}
+
+static int run_command(const struct command_row *row, struct options *options)
+{
+	log_set_verbose(options->is_verbose);
+	if (options->wants_help) {
+		printf("%s\nOptions:\n", row->help);
+		options_print(row->command);
+		return 0;
+	}
+	if (options->wants_version) {
+		puts("pmbpf " VERSION);
+		return 0;
+	}
+	return row->run(options);
+}
+
+int main(int argc, char **argv)
+{
+	const struct command_row *row = commands;
+	struct options options;
+
+	for (size_t i = 1; argc > 1 && i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(argv[1], commands[i].name) == 0)
+			row = &commands[i];
+	}
+	int skipped = row != commands;
+	int status = options_parse(row->command, argc - skipped, argv + skipped, &options)
+			     ? EXIT_PMBPF_ERROR
+			     : run_command(row, &options);
+	options_free(&options);
+	if (fflush(stdout) && status == 0) {
+		log_error(errno, "cannot write to standard output: %s", strerror(errno));
+		status = EXIT_PMBPF_ERROR;
+	}
+	return status;
+}

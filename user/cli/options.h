@@ -1,0 +1,26 @@
+/* The command line. One table gives both the parser and the help. */
+#pragma once
+
+#include "run/run.h"
+
+enum command {
+	COMMAND_MEASURE = 1 << 0,
+	COMMAND_LIST = 1 << 1,
+	COMMAND_REPORT = 1 << 2,
+	COMMAND_DOCTOR = 1 << 3,
+};
+
+struct options {
+	enum command command;
+	struct run_options run;
+	struct event_list events;
+	bool lists_events, is_verbose, wants_help, wants_version;
+	char **operands; /* ends with NULL */
+	int operand_count;
+};
+
+/* `argv[0]` is the program's or the command's name. */
+int options_parse(enum command command, int argc, char **argv, struct options *options);
+void options_free(struct options *options);
+/* Prints the options that the command takes. */
+void options_print(enum command command);

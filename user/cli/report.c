@@ -1,0 +1,21 @@
+#include "cli/commands.h"
+#include "core/log.h"
+#include "profile/read.h"
+
+int command_report(struct options *options)
+{
+	struct profile profile = { 0 };
+	struct output *output = NULL;
+
+	if (options->operand_count != 1)
+		return usage_error("give one saved profile: pmbpf report run.json");
+	options->run.output.fallback = stdout;
+	int error = profile_read(options->operands[0], &profile);
+	if (!error)
+		error = output_open(&options->run.output, &output);
+	if (!error)
+		error = output_write(output, &profile);
+	output_close(output);
+	profile_free(&profile);
+	return error ? EXIT_PMBPF_ERROR : 0;
+}

@@ -1,0 +1,249 @@
+#include "collect/state.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+
+/* Room for what libraries that are loaded later may add. Only the tables' slots cost memory. */
+#define SPARE_SITES (1 << 17)
+#define SPARE_TOTALS (1 << 15)
+#define THREAD_TOTALS (1 << 18)
+#define OCTAVES_PER_TOTALS 48
+#define MIN_OCTAVES (1 << 17)
+#define MAX_OCTAVES (1 << 21)
+
+__attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
+							      const char *format, va_list args)
+{
+	return log_is_verbose() && level != LIBBPF_DEBUG ? vfprintf(stderr, format, args) : 0;
+}
+
+size_t totals_size(const struct collector *collector)
+{
+	return offsetof(struct totals, events) +
+	       collector->counters.slot_count * sizeof(struct event_sums);
+}
+
+static void size_maps(struct collector *collector)
+{
+	const struct counters *counters = &collector->counters;
+	struct pmbpf_bpf *bpf = collector->bpf;
+	size_t shards = counters->cpu_count < MAX_SHARDS ? counters->cpu_count : MAX_SHARDS;
+	size_t totals = collector->options.per_thread ? THREAD_TOTALS
+						      : collector->options.function_count * shards;
+	size_t octaves = MIN_OCTAVES + totals * OCTAVES_PER_TOTALS;
+	size_t counter_entries = counters->count * counters->cpu_count;
+
+	collector->site_capacity = 2 * collector->options.site_count + SPARE_SITES;
+	bpf_map__set_max_entries(bpf->maps.sites, (uint32_t)collector->site_capacity);
+	bpf_map__set_max_entries(bpf->maps.counters,
+				 counter_entries ? (uint32_t)counter_entries : 1);
+	bpf_map__set_max_entries(bpf->maps.totals, (uint32_t)(totals + SPARE_TOTALS));
+	bpf_map__set_value_size(bpf->maps.totals, (uint32_t)totals_size(collector));
+	bpf_map__set_max_entries(bpf->maps.octaves,
+				 octaves < MAX_OCTAVES ? (uint32_t)octaves : MAX_OCTAVES);
+	bpf_map__set_value_size(bpf->maps.deep_frames,
+				(uint32_t)(offsetof(struct frame, events) +
+					   counters->slot_count * sizeof(struct frame_event)));
+}
+
+static int configure(struct collector *collector)
+{
+	const struct collector_options *options = &collector->options;
+	struct pmbpf_bpf *bpf = collector->bpf;
+	struct stat namespace;
+
+	if (stat("/proc/self/ns/pid", &namespace))
+		return log_error(errno, "cannot read /proc/self/ns/pid: %s; mount /proc",
+				 strerror(errno));
+	bpf->rodata->pid_namespace_inode = (uint32_t) namespace.st_ino;
+	bpf->rodata->own_pid = (uint32_t)getpid();
+	bpf->rodata->slot_count = (uint32_t)collector->counters.slot_count;
+	bpf->rodata->counter_count = (uint32_t)collector->counters.count;
+	bpf->rodata->hold_limit_ns = options->hold_limit_ns;
+	bpf->rodata->can_read_value = options->features.read_value;
+	bpf->rodata->per_thread = options->per_thread;
+	bpf->rodata->follow_children = options->children;
+	for (size_t i = 0; i < options->events->count; i++) {
+		const struct event *event = &options->events->events[i];
+
+		if (event->kind && event->kind->source == EVENT_TASK)
+			bpf->rodata->task_count_slots[event->kind->config] = (uint32_t)event->slot;
+	}
+	if (options->features.uprobe_multi) {
+		bpf_program__set_expected_attach_type(bpf->progs.on_site, ATTACH_UPROBE_MULTI);
+		bpf_program__set_expected_attach_type(bpf->progs.on_return, ATTACH_UPROBE_MULTI);
+		bpf_program__set_expected_attach_type(bpf->progs.on_hook, ATTACH_UPROBE_MULTI);
+	}
+	bpf_program__set_expected_attach_type(bpf->progs.on_session, ATTACH_UPROBE_SESSION);
+	bpf_program__set_autoload(bpf->progs.on_session, options->features.uprobe_session);
+	size_maps(collector);
+	return 0;
+}
+
+static int fail_to_load(int error, const char *what)
+{
+	const char *why = kernel_check_lockdown();
+
+	if (!why)
+		why = kernel_check_bpf();
+	if (why)
+		return log_error(error, "%s", why);
+	return log_error(error,
+			 "cannot %s: %s; -v shows the kernel's reasons, and `pmbpf doctor` checks "
+			 "the machine",
+			 what, strerror(error));
+}
+
+static int keep_notice(void *context, void *data, size_t size)
+{
+	struct collector *collector = context;
+
+	if (size == sizeof(struct notice))
+		memcpy(ARRAY_APPEND(collector->notices, collector->notice_count), data, size);
+	return 0;
+}
+
+static int connect_maps(struct collector *collector)
+{
+	const struct counters *counters = &collector->counters;
+	struct pmbpf_bpf *bpf = collector->bpf;
+
+	collector->control = &bpf->bss->control;
+	for (size_t i = 0; i < counters->count * counters->cpu_count; i++) {
+		uint32_t key = (uint32_t)(i % counters->cpu_count * counters->count +
+					  i / counters->cpu_count);
+
+		if (counters->fds[i] >= 0 && bpf_map_update_elem(bpf_map__fd(bpf->maps.counters),
+								 &key, &counters->fds[i], BPF_ANY))
+			return fail_to_load(errno, "hand the counters to the kernel");
+	}
+	void *sites = mmap(NULL, collector->site_capacity * sizeof(struct site),
+			   PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(bpf->maps.sites), 0);
+	if (sites == MAP_FAILED)
+		return fail_to_load(errno, "map the table of probes");
+	collector->sites = sites;
+	collector->ring =
+		ring_buffer__new(bpf_map__fd(bpf->maps.notices), keep_notice, collector, NULL);
+	return collector->ring ? 0 : fail_to_load(errno, "map the ring buffer");
+}
+
+static int load(struct collector *collector)
+{
+	libbpf_set_print(print_libbpf);
+	collector->bpf = pmbpf_bpf__open();
+	if (!collector->bpf)
+		return fail_to_load(errno, "open the BPF programs");
+	int error = configure(collector);
+	if (error)
+		return error;
+	error = pmbpf_bpf__load(collector->bpf);
+	if (error)
+		return fail_to_load(-error, "load the BPF programs");
+	log_debug("loaded the BPF programs");
+	error = connect_maps(collector);
+	if (error)
+		return error;
+	error = pmbpf_bpf__attach(collector->bpf);
+	return error ? fail_to_load(-error, "hook the scheduler") : 0;
+}
+
+int collector_open(const struct collector_options *options, struct collector **opened)
+{
+	struct collector *collector = alloc_zeroed(1, sizeof(*collector));
+
+	collector->options = *options;
+	collector->generation = 1;
+	counters_open(options->events, &collector->counters);
+	int error = load(collector);
+	if (!error && !options->raw)
+		error = calibrate(collector);
+	if (error) {
+		collector_close(collector);
+		return error;
+	}
+	*opened = collector;
+	return 0;
+}
+
+void collector_close(struct collector *collector)
+{
+	if (!collector)
+		return;
+	if (collector->control)
+		collector_detach(collector);
+	probes_free(collector);
+	ring_buffer__free(collector->ring);
+	if (collector->sites)
+		munmap(collector->sites, collector->site_capacity * sizeof(struct site));
+	pmbpf_bpf__destroy(collector->bpf);
+	counters_close(&collector->counters);
+	free(collector->notices);
+	free(collector);
+}
+
+int collector_follow(struct collector *collector, int pid, bool from_exec)
+{
+	struct process process = {
+		.image = from_exec ? 0
+				   : __atomic_add_fetch(&collector->control->last_id, 1,
+							__ATOMIC_RELAXED),
+	};
+
+	__atomic_add_fetch(&collector->control->processes, 1, __ATOMIC_RELAXED);
+	if (bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.processes), &pid, &process,
+				BPF_ANY))
+		return fail_to_load(errno, "mark the process");
+	return 0;
+}
+
+void collector_start(struct collector *collector)
+{
+	__atomic_store_n(&collector->control->generation, collector->generation, __ATOMIC_SEQ_CST);
+}
+
+void collector_detach(struct collector *collector)
+{
+	__atomic_store_n(&collector->control->generation, 0, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&collector->control->abandoned, true, __ATOMIC_SEQ_CST);
+	probes_remove(collector);
+}
+
+int collector_notice_fd(const struct collector *collector)
+{
+	return bpf_map__fd(collector->bpf->maps.notices);
+}
+
+struct notice *collector_notices(struct collector *collector, size_t *count)
+{
+	ring_buffer__consume(collector->ring);
+	struct notice *notices = collector->notices;
+	*count = collector->notice_count;
+	collector->notices = NULL;
+	collector->notice_count = 0;
+	return notices;
+}
+
+void collector_release(struct collector *collector, const struct notice *notice)
+{
+	if (notice->ticket)
+		__atomic_store_n(&collector->control->released[notice->ticket % HOLD_PLACES],
+				 notice->ticket, __ATOMIC_SEQ_CST);
+}
+
+uint64_t collector_processes(const struct collector *collector)
+{
+	return (uint64_t)__atomic_load_n(&collector->control->processes, __ATOMIC_RELAXED);
+}
+
+uint64_t collector_children(const struct collector *collector)
+{
+	return __atomic_load_n(&collector->control->children, __ATOMIC_RELAXED);
+}

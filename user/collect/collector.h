@@ -1,0 +1,57 @@
+/* The kernel side, seen from the loader: load it, tell it what to probe, and read its totals. */
+#pragma once
+
+#include "collect/event_list.h"
+#include "collect/kernel.h"
+#include "core/profile.h"
+#include "maps.h"
+#include "plan/plan.h"
+
+struct collector_options {
+	struct event_list *events; /* gets its slots and reasons, and must outlive the collector */
+	struct kernel_features features;
+	bool per_thread, children, raw;
+	uint64_t hold_limit_ns;
+	size_t function_count, site_count; /* so far; there is room for more */
+};
+
+struct collector;
+
+/* Loads the programs and calibrates the probes. */
+int collector_open(const struct collector_options *options, struct collector **collector);
+/* Removes every probe, and waits until the kernel has. */
+void collector_close(struct collector *collector);
+
+/* Measures a process: from now, or from its next exec. */
+int collector_follow(struct collector *collector, int pid, bool from_exec);
+/* Sets the probes up anew, for one process or with 0 for all. No call is missed or doubled. */
+int collector_filter(struct collector *collector, int pid);
+/* Makes the probes those of the plan. A site that the kernel refuses gets a warning. */
+int collector_apply(struct collector *collector, const struct plan *plan, struct notes *warnings);
+/* Holds measured threads that reach a place, with a notice. See HOLD_DISTANCE_SHIFT. */
+int collector_hook(struct collector *collector, struct image *image, uint64_t vaddr,
+		   uint64_t cookie, bool unfiltered);
+
+/* Probes count from here on. */
+void collector_start(struct collector *collector);
+/* Stops counting, ends all holds, and begins to remove the probes. The totals can still be read. */
+void collector_detach(struct collector *collector);
+
+/* Readable when there are notices. */
+int collector_notice_fd(const struct collector *collector);
+/* The caller frees the array, and releases each notice once it has acted on it. */
+struct notice *collector_notices(struct collector *collector, size_t *count);
+void collector_release(struct collector *collector, const struct notice *notice);
+
+/* How many measured processes are alive, and how many children they have had. */
+uint64_t collector_processes(const struct collector *collector);
+uint64_t collector_children(const struct collector *collector);
+
+/* Sets the profile's events, and what calibration found. */
+void collector_describe(const struct collector *collector, struct profile *profile);
+/*
+ * Adds the totals so far to a described profile, with warnings about losses. `rows` holds, for each
+ * function id, its index among the profile's functions.
+ */
+int collector_read(const struct collector *collector, const size_t *rows, size_t id_count,
+		   struct profile *profile);

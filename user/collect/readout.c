@@ -1,0 +1,322 @@
+/* From the maps to a profile. The maps stay live, and are never cleared. */
+#include "collect/state.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+
+#define BATCH 1024
+
+/* One entry of the map of totals. */
+struct shard {
+	struct totals_key key;
+	struct tally tally;
+	char name[THREAD_NAME_SIZE];
+	uint64_t unbucketed[MAX_SLOTS];
+};
+
+struct readout {
+	const struct collector *collector;
+	const struct profile *profile;
+	size_t id_count;
+	int event_of_slot[MAX_SLOTS];
+	struct shard *shards; /* sorted by key */
+	size_t count;
+	uint64_t too_deep, too_nested, no_room, unbucketed, left_out;
+};
+
+static int for_each_entry(const struct bpf_map *map,
+			  void (*visit)(struct readout *readout, const void *key,
+					const void *value),
+			  struct readout *readout)
+{
+	size_t key_size = bpf_map__key_size(map), value_size = bpf_map__value_size(map);
+	char *keys = alloc_zeroed(BATCH, key_size), *values = alloc_zeroed(BATCH, value_size);
+	uint32_t position;
+	int error = 0;
+
+	for (void *from = NULL; !error; from = &position) {
+		uint32_t count = BATCH;
+
+		error = bpf_map_lookup_batch(bpf_map__fd(map), from, &position, keys, values,
+					     &count, NULL);
+		for (size_t i = 0; (!error || error == -ENOENT) && i < count; i++)
+			visit(readout, keys + i * key_size, values + i * value_size);
+	}
+	free(keys);
+	free(values);
+	return error == -ENOENT ? 0
+				: log_error(-error, "cannot read the totals: %s", strerror(-error));
+}
+
+static uint64_t less(uint64_t whole, uint64_t part)
+{
+	return whole > part ? whole - part : 0;
+}
+
+static struct stats stats_of(const struct event_sums *sums, uint64_t samples)
+{
+	return (struct stats){
+		.samples = samples,
+		.sum = sums->sum,
+		.total = less(sums->sum, sums->in_recursion),
+		.self = less(sums->sum, sums->in_callees),
+		.sum_of_squares = (unsigned __int128)sums->squares_high << 64 | sums->squares_low,
+		.min = sums->min_inverted ? ~sums->min_inverted : 0,
+		.max = sums->max,
+		.subtracted = sums->subtracted > 0 ? (uint64_t)sums->subtracted : 0,
+	};
+}
+
+static void visit_exits(struct readout *readout, const void *key, const void *value)
+{
+	const struct totals *totals = value;
+
+	if (((const struct totals_key *)key)->function >= readout->id_count)
+		return;
+	struct shard *shard = ARRAY_APPEND(readout->shards, readout->count);
+	shard->key = *(const struct totals_key *)key;
+	memcpy(shard->name, totals->thread_name, sizeof(shard->name) - 1);
+	shard->tally = (struct tally){
+		.left_out = totals->left_out + totals->revived,
+		.returned = totals->returned + totals->left_out + totals->revived,
+		.unwound = totals->unwound - totals->revived,
+		.lost = totals->lost_too_deep + totals->lost_uretprobe + totals->lost_no_room,
+		.incomplete = totals->incomplete,
+		.counters = alloc_zeroed(readout->profile->event_count, sizeof(struct stats)),
+	};
+	for (size_t slot = 0; slot < readout->collector->counters.slot_count; slot++) {
+		if (readout->event_of_slot[slot] < 0 || !totals->returned)
+			continue;
+		shard->tally.counters[readout->event_of_slot[slot]] =
+			stats_of(&totals->events[slot], totals->returned);
+		shard->unbucketed[slot] = totals->events[slot].unbucketed;
+		readout->unbucketed += totals->events[slot].unbucketed;
+	}
+	readout->too_deep += totals->lost_too_deep;
+	readout->too_nested += totals->lost_uretprobe;
+	readout->no_room += totals->lost_no_room;
+	readout->left_out += shard->tally.left_out;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct totals_key *a = left, *b = right;
+
+	if (a->function != b->function)
+		return a->function < b->function ? -1 : 1;
+	return (a->shard > b->shard) - (a->shard < b->shard);
+}
+
+static struct shard *find_shard(const struct readout *readout, const struct totals_key *key)
+{
+	return bsearch(key, readout->shards, readout->count, sizeof(struct shard), compare_keys);
+}
+
+static void visit_octave(struct readout *readout, const void *any_key, const void *value)
+{
+	const struct octave_key *key = any_key;
+	const struct octave *octave = value;
+	struct shard *shard = find_shard(readout, &key->totals);
+
+	if (!shard || readout->event_of_slot[key->slot] < 0)
+		return;
+	struct stats *stats = &shard->tally.counters[readout->event_of_slot[key->slot]];
+	for (uint32_t i = 0; stats->samples && i < BUCKETS_PER_OCTAVE; i++) {
+		if (octave->counts[i])
+			histogram_add(&stats->histogram, key->octave * BUCKETS_PER_OCTAVE + i,
+				      octave->counts[i]);
+	}
+}
+
+static void visit_entries(struct readout *readout, const void *key, const void *value)
+{
+	struct shard *shard = find_shard(readout, key);
+
+	if (shard)
+		shard->tally.calls = ((const struct totals *)value)->calls;
+}
+
+static void add_zero_samples(const struct readout *readout, struct shard *shard)
+{
+	for (size_t slot = 0; slot < readout->collector->counters.slot_count; slot++) {
+		if (readout->event_of_slot[slot] < 0)
+			continue;
+		struct stats *stats = &shard->tally.counters[readout->event_of_slot[slot]];
+		uint64_t zeroes = less(stats->samples, shard->unbucketed[slot]);
+
+		for (size_t i = 0; i < stats->histogram.count; i++)
+			zeroes = less(zeroes, stats->histogram.buckets[i].count);
+		if (zeroes) {
+			histogram_add(&stats->histogram, 0, zeroes);
+			stats->min = 0;
+		}
+	}
+}
+
+/* The error of what was taken out grows with the number of probes inside a call. */
+static void set_noise(const struct readout *readout, struct tally *tally)
+{
+	const struct calibration *calibration = &readout->collector->calibration;
+
+	for (size_t slot = 0; slot < readout->collector->counters.slot_count; slot++) {
+		if (readout->event_of_slot[slot] < 0 || !tally->counters)
+			continue;
+		struct stats *stats = &tally->counters[readout->event_of_slot[slot]];
+		if (stats->samples)
+			stats->noise = calibration->relative_noise[slot] *
+				       (double)stats->subtracted / (double)stats->samples;
+	}
+}
+
+static void add_shard(const struct readout *readout, struct shard *shard,
+		      struct profile_function *function)
+{
+	struct tally *tally = &shard->tally;
+
+	add_zero_samples(readout, shard);
+	tally_merge(&function->tally, tally, readout->profile->event_count);
+	if (!readout->collector->options.per_thread) {
+		tally_free(tally, readout->profile->event_count);
+		return;
+	}
+	*ARRAY_APPEND(function->threads, function->thread_count) =
+		(struct profile_thread){ (int)shard->key.shard, alloc_string(shard->name), *tally };
+}
+
+static void finish_tally(const struct readout *readout, struct tally *tally, bool has_ended)
+{
+	uint64_t ended = tally->returned + tally->unwound + tally->lost;
+
+	/* A call may end on a CPU whose totals were read before those of the one it began on
+	 * existed. */
+	if (tally->calls < ended)
+		tally->calls = ended;
+	/* Parked calls have no thread whose end would unwind them. */
+	*(has_ended ? &tally->unwound : &tally->open) += tally->calls - ended;
+	if (!tally->counters)
+		tally->counters = alloc_zeroed(readout->profile->event_count, sizeof(struct stats));
+	set_noise(readout, tally);
+}
+
+static void warn_of_losses(const struct readout *readout, struct notes *warnings)
+{
+	const struct control *control = readout->collector->control;
+
+	if (readout->too_deep)
+		notes_add(warnings,
+			  "calls nested more than %d deep are counted, but lost to the counters",
+			  MAX_DEPTH);
+	if (readout->too_nested)
+		notes_add(warnings,
+			  "calls nested past the kernel's 64 uretprobes are counted, but lost "
+			  "to the counters; --exit ret follows them from the start");
+	if (readout->no_room)
+		notes_add(warnings,
+			  "some calls are counted, but lost to the counters: too many were in "
+			  "progress at once; measure fewer functions");
+	if (readout->left_out)
+		notes_add(warnings, "some calls' counters are left out: their thread ran another "
+				    "coroutine meanwhile, and pmbpf could not see for how long");
+	if (readout->unbucketed)
+		notes_add(warnings,
+			  "the histograms are full, so percentiles miss some calls; measure "
+			  "fewer functions or events, or leave out --per-thread");
+	if (control->dropped)
+		notes_add(warnings,
+			  "the kernel had no room to count some calls at all, so every figure "
+			  "may be too low; measure fewer functions, or leave out --per-thread");
+	if (control->hold_timeouts)
+		notes_add(warnings,
+			  "a library or program started before its probes were in place, so "
+			  "its first calls may be missing");
+}
+
+static void describe_cost(const struct collector *collector, struct profile *profile,
+			  enum probe_kind entry, enum probe_kind exit)
+{
+	static const char *const names[] = { "emulated", "stepped", "uretprobe" };
+	const struct event_list *list = collector->options.events;
+	struct profile_probe_cost *cost =
+		ARRAY_APPEND(profile->probe_costs, profile->probe_cost_count);
+
+	cost->kind = alloc_printf("%s+%s", names[entry], names[exit]);
+	cost->cost = alloc_zeroed(list->count, sizeof(double));
+	cost->noise = alloc_zeroed(list->count, sizeof(double));
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->events[i].reason)
+			continue;
+		cost->cost[i] = collector->calibration.call[entry][exit][list->events[i].slot];
+		cost->noise[i] = collector->calibration.noise[entry][exit][list->events[i].slot];
+	}
+}
+
+void collector_describe(const struct collector *collector, struct profile *profile)
+{
+	const struct event_list *list = collector->options.events;
+
+	profile->raw = collector->options.raw;
+	for (size_t i = 0; i < list->count; i++) {
+		const struct event *event = &list->events[i];
+		struct profile_event *described =
+			ARRAY_APPEND(profile->events, profile->event_count);
+		uint32_t failed_on =
+			event->reason ? 0 : collector->control->counter_failed_on[event->slot];
+
+		described->name = alloc_string(event->name);
+		described->reason =
+			failed_on
+				? alloc_printf("CPU %u had no counter for it: the CPU came online "
+					       "during the run, or the counter was taken away",
+					       failed_on - 1)
+				: alloc_string(event->reason);
+	}
+	for (int entry = 0; !profile->raw && entry < ENTRY_KINDS; entry++) {
+		describe_cost(collector, profile, entry, PROBE_URETPROBE);
+		describe_cost(collector, profile, entry, RETURN_KIND);
+	}
+}
+
+int collector_read(const struct collector *collector, const size_t *rows, size_t id_count,
+		   struct profile *profile)
+{
+	const struct event_list *list = collector->options.events;
+	const struct bpf_map *totals = collector->bpf->maps.totals;
+	struct readout readout = { .collector = collector,
+				   .profile = profile,
+				   .id_count = id_count };
+	bool has_ended = collector_processes(collector) == 0;
+
+	memset(readout.event_of_slot, -1, sizeof(readout.event_of_slot));
+	for (size_t i = 0; i < list->count; i++) {
+		if (!profile->events[i].reason)
+			readout.event_of_slot[list->events[i].slot] = (int)i;
+	}
+	/* In the reverse of the order that a call writes them, so that nothing ends before it
+	 * began. */
+	int error = for_each_entry(totals, visit_exits, &readout);
+	if (!error && readout.count) {
+		qsort(readout.shards, readout.count, sizeof(struct shard), compare_keys);
+		error = for_each_entry(collector->bpf->maps.octaves, visit_octave, &readout);
+		if (!error)
+			error = for_each_entry(totals, visit_entries, &readout);
+	}
+	for (size_t i = 0; i < readout.count; i++)
+		add_shard(&readout, &readout.shards[i],
+			  &profile->functions[rows[readout.shards[i].key.function]]);
+	for (size_t i = 0; i < profile->function_count; i++) {
+		struct profile_function *function = &profile->functions[i];
+
+		finish_tally(&readout, &function->tally, has_ended);
+		for (size_t j = 0; j < function->thread_count; j++)
+			finish_tally(&readout, &function->threads[j].tally, has_ended);
+	}
+	warn_of_losses(&readout, &profile->warnings);
+	free(readout.shards);
+	return error;
+}

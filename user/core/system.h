@@ -1,0 +1,20 @@
+/* Small readings from the kernel. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NS_PER_MS 1000000ULL
+#define NS_PER_SECOND 1000000000ULL
+
+uint64_t monotonic_ns(void);
+
+/*
+ * The rest of the first line of a file in /proc or /sys that starts with `key`, without the white
+ * space around it. Allocated; NULL if there is no such file or line.
+ */
+char *system_line(const char *key, const char *path_format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* Frees `line`, and returns the number that it starts with, or else `fallback`. */
+long long system_number(char *line, int base, long long fallback);

@@ -1,0 +1,455 @@
+#include "plan/body.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/alloc.h"
+
+#define UNKNOWN INT64_MIN
+#define MAX_PIECES 16
+#define MAX_TABLE_ENTRIES 4096
+/* Hand-written routines that change stacks are no longer than this. */
+#define MAX_SWITCH_BYTES 512
+
+/* A point in the code, with the distances of the stack and frame pointers below the entry's. */
+struct cursor {
+	uint64_t vaddr;
+	int64_t depth, fp_depth;
+	bool sp_is_loaded;
+};
+
+/* The function's main extent, or a part of it that the compiler moved away. */
+struct piece {
+	struct extent extent;
+	uint8_t *seen; /* for each byte */
+};
+
+enum {
+	SEEN_INSIDE = 1,
+	SEEN_START,
+};
+
+struct walk {
+	struct body *body;
+	struct piece pieces[MAX_PIECES];
+	size_t piece_count;
+	/* What follows a call is left for last: if the call never returns, it is unrelated code. */
+	struct cursor *branches, *after_calls;
+	size_t branch_count, after_call_count, branches_done, after_calls_done;
+	uint64_t *addresses;
+	size_t address_count;
+	struct cursor table; /* the state at its jump tables; vaddr is 0 if there are none */
+	unsigned flags;      /* of all its instructions */
+	bool adjusts_sp, loads_sp, leaves_on_loaded_sp, calls_on_loaded_sp;
+};
+
+static struct piece *piece_at(struct walk *walk, uint64_t vaddr)
+{
+	for (size_t i = 0; i < walk->piece_count; i++) {
+		if (vaddr >= walk->pieces[i].extent.start && vaddr < walk->pieces[i].extent.end)
+			return &walk->pieces[i];
+	}
+	return NULL;
+}
+
+static bool add_piece(struct walk *walk, uint64_t vaddr)
+{
+	struct image *image = walk->body->code->image;
+	struct extent extent;
+	size_t available;
+
+	if (walk->piece_count == MAX_PIECES || !image_is_code(image, vaddr) ||
+	    !image_extent_at(image, vaddr, &extent) ||
+	    !image_bytes(image, extent.start, &available))
+		return false;
+	if (extent.end - extent.start > available)
+		extent.end = extent.start + available;
+	if (vaddr >= extent.end)
+		return false;
+	walk->pieces[walk->piece_count++] =
+		(struct piece){ extent, alloc_zeroed(extent.end - extent.start, 1) };
+	return true;
+}
+
+static struct transfer *add_transfer(struct walk *walk, enum transfer_kind kind,
+				     const struct insn *insn, const struct cursor *at)
+{
+	struct transfer *transfer = ARRAY_APPEND(walk->body->transfers, walk->body->transfer_count);
+
+	*transfer = (struct transfer){
+		.from = insn->vaddr,
+		.target = insn->target,
+		.slot = insn->slot,
+		.kind = (uint8_t)kind,
+		.is_balanced = at->depth == 0,
+	};
+	return transfer;
+}
+
+static void note_landing(struct body *body, uint64_t vaddr)
+{
+	if (vaddr > body->start && vaddr < body->first_landing)
+		body->first_landing = vaddr;
+}
+
+/* Counting pushes can go wrong after a call that never returns; the compiler's own table cannot. */
+static bool holds_frame(struct walk *walk, const struct insn *insn, const struct cursor *at)
+{
+	if (at->depth == 0)
+		return false;
+	if (walk->body->has_unwind_info)
+		return image_is_mid_frame(walk->body->code->image, insn->vaddr);
+	return at->depth != UNKNOWN;
+}
+
+static bool leads_to_own_piece(struct walk *walk, const struct insn *insn, const struct cursor *at)
+{
+	struct image *image = walk->body->code->image;
+	struct extent extent;
+	size_t count;
+
+	if (image_is_plt(image, insn->target) || !image_extent_at(image, insn->target, &extent))
+		return false;
+	const struct symbol *symbol = image_symbols_at(image, extent.start, &count);
+	if (symbol && strstr(symbol->name, ".cold"))
+		return true;
+	return (!symbol || insn->target != extent.start) && holds_frame(walk, insn, at);
+}
+
+static void follow_direct(struct walk *walk, const struct insn *insn, const struct cursor *at)
+{
+	struct body *body = walk->body;
+	bool to_other_entry = insn->target == walk->pieces[0].extent.start;
+
+	if (insn->target == body->start) {
+		add_transfer(walk, TRANSFER_LOOP, insn, at);
+	} else if (!to_other_entry &&
+		   (piece_at(walk, insn->target) ||
+		    (leads_to_own_piece(walk, insn, at) && add_piece(walk, insn->target)))) {
+		struct cursor *next = ARRAY_APPEND(walk->branches, walk->branch_count);
+
+		*next = *at;
+		next->vaddr = insn->target;
+		note_landing(body, insn->target);
+	} else if (image_is_code(body->code->image, insn->target)) {
+		add_transfer(walk, TRANSFER_TAIL, insn, at);
+	}
+}
+
+static uint64_t table_entry(struct image *image, uint64_t table, size_t index, bool relative)
+{
+	size_t available, width = relative ? sizeof(int32_t) : sizeof(uint64_t);
+	const uint8_t *bytes = image_bytes(image, table + index * width, &available);
+	uint64_t absolute;
+	int32_t offset;
+
+	if (!bytes || available < width)
+		return 0;
+	if (!relative) {
+		memcpy(&absolute, bytes, width);
+		return absolute;
+	}
+	memcpy(&offset, bytes, width);
+	return table + offset;
+}
+
+/* Reads on past the table's end if the next data looks alike, which errs on the safe side. */
+static bool read_table(struct walk *walk, uint64_t table, bool relative)
+{
+	struct body *body = walk->body;
+	bool is_table = false;
+
+	for (size_t i = 0; i < MAX_TABLE_ENTRIES; i++) {
+		uint64_t target = table_entry(body->code->image, table, i, relative);
+
+		if (!image_is_code(body->code->image, target))
+			break;
+		is_table |= target >= body->start && target < body->end;
+		body->table_may_loop |= target == body->start;
+		note_landing(body, target);
+	}
+	return is_table;
+}
+
+static void follow_indirect(struct walk *walk, const struct insn *insn, const struct cursor *at)
+{
+	struct body *body = walk->body;
+	bool in_frame = holds_frame(walk, insn, at);
+
+	if (at->sp_is_loaded && !in_frame)
+		walk->leaves_on_loaded_sp = true;
+	if (insn->slot && !in_frame) {
+		add_transfer(walk, TRANSFER_TAIL, insn, at);
+		return;
+	}
+	bool is_table = insn->flags & INSN_TABLE_JUMP;
+	if (!in_frame && !is_table && insn->flags & INSN_INDEXED_JUMP) {
+		/* An array of addresses: of labels, or of functions to call. */
+		for (size_t i = walk->address_count, tried = 0; i-- && tried < 4 && !is_table;
+		     tried++) {
+			uint64_t first =
+				table_entry(body->code->image, walk->addresses[i], 0, false);
+
+			is_table = first > body->start && first < body->end;
+		}
+	}
+	if (!in_frame)
+		add_transfer(walk, is_table ? TRANSFER_TABLE : TRANSFER_COMPUTED, insn, at);
+	if (in_frame || is_table || insn->flags & INSN_INDEXED_JUMP) {
+		int64_t depth = in_frame && at->depth > 0 ? at->depth : in_frame;
+
+		body->blind_depth = depth < body->blind_depth ? depth : body->blind_depth;
+	}
+	if (!walk->table.vaddr)
+		walk->table = *at;
+	else if (walk->table.depth != at->depth && (in_frame || is_table))
+		walk->table.depth = UNKNOWN;
+}
+
+static void note_stack_read(struct body *body, const struct insn *insn, const struct cursor *at)
+{
+	int64_t base = insn->stack_read == READS_AT_SP ? at->depth : at->fp_depth;
+
+	if (insn->stack_read == READS_NO_STACK || base == UNKNOWN)
+		return;
+	if (base == insn->read_offset)
+		body->reads_return_address = true;
+	else if (at->fp_depth == 8 && base - insn->read_offset == 8 && !(insn->flags & INSN_POPS) &&
+		 insn->fp_effect != FP_LOST)
+		body->reads_caller_frame = true;
+}
+
+static int64_t moved(int64_t depth, int32_t bytes)
+{
+	return depth == UNKNOWN ? UNKNOWN : depth - bytes;
+}
+
+static void track_stack(struct walk *walk, const struct insn *insn, struct cursor *at)
+{
+	note_stack_read(walk->body, insn, at);
+	if (insn->sp_effect == SP_ADDED) {
+		at->depth = moved(at->depth, insn->sp_bytes);
+	} else if (insn->sp_effect == SP_FROM_FRAME) {
+		at->depth = moved(at->fp_depth, insn->sp_bytes);
+		at->sp_is_loaded = false;
+	} else if (insn->sp_effect != SP_KEPT) {
+		at->depth = UNKNOWN;
+		walk->adjusts_sp |= insn->sp_effect == SP_ADJUSTED;
+	}
+	if (insn->sp_effect == SP_LOADED) {
+		at->sp_is_loaded = walk->loads_sp = true;
+		add_transfer(walk, TRANSFER_SP_LOAD, insn, at);
+	}
+	if (insn->fp_effect != FP_KEPT)
+		at->fp_depth =
+			insn->fp_effect == FP_FROM_SP ? moved(at->depth, insn->fp_bytes) : UNKNOWN;
+	if (at->depth != UNKNOWN && at->depth < 0)
+		walk->body->is_irregular = true;
+}
+
+static void follow_return(struct walk *walk, const struct insn *insn, const struct cursor *at,
+			  const struct insn *previous)
+{
+	struct transfer *transfer = add_transfer(walk, TRANSFER_RETURN, insn, at);
+
+	walk->leaves_on_loaded_sp |= at->sp_is_loaded;
+	if ((at->depth != 0 && at->depth != UNKNOWN) || insn->flags & INSN_POPS_ARGUMENTS)
+		walk->body->is_irregular = true;
+	/* The kernel refuses a return that authenticates, but not the pop before it. */
+	if (insn->flags & INSN_REFUSED && previous->sp_effect == SP_ADDED) {
+		transfer->from = previous->vaddr;
+		transfer->frame_bytes = previous->sp_bytes;
+	}
+}
+
+static void follow_call(struct walk *walk, const struct insn *insn, const struct cursor *at)
+{
+	struct cursor *next = ARRAY_APPEND(walk->after_calls, walk->after_call_count);
+
+	add_transfer(walk, TRANSFER_CALL, insn, at);
+	walk->calls_on_loaded_sp |= at->sp_is_loaded;
+	/* A call into itself pushes an address for some trick, as a retpoline does. */
+	if (insn->target > walk->body->start && insn->target < walk->body->end)
+		walk->body->is_irregular = true;
+	*next = *at;
+	next->vaddr = insn->vaddr + insn->length;
+}
+
+static void fall_off_end(struct walk *walk, const struct insn *last, const struct cursor *at)
+{
+	if (!last->length || last->flags & (INSN_PADDING | INSN_SYSCALL) || at->depth != 0 ||
+	    !image_is_code(walk->body->code->image, at->vaddr))
+		return;
+	struct transfer *transfer = add_transfer(walk, TRANSFER_TAIL, last, at);
+	transfer->target = at->vaddr;
+	transfer->slot = 0;
+	transfer->falls_through = true;
+}
+
+/* Decodes from one point until the flow ends or meets known code. */
+static void follow_run(struct walk *walk, struct cursor at)
+{
+	struct piece *piece = piece_at(walk, at.vaddr);
+	struct decoding decoding = { 0 };
+	struct insn insn = { 0 };
+
+	while (piece && at.vaddr < piece->extent.end) {
+		uint8_t *seen = piece->seen + (at.vaddr - piece->extent.start);
+		struct insn previous = insn;
+
+		if (*seen == SEEN_START)
+			return;
+		*seen = SEEN_START;
+		if (!code_decode(walk->body->code, &decoding, at.vaddr, &insn)) {
+			walk->body->is_undecodable = true;
+			return;
+		}
+		for (unsigned i = 1; i < insn.length && at.vaddr + i < piece->extent.end; i++)
+			seen[i] = seen[i] ? seen[i] : SEEN_INSIDE;
+		walk->flags |= insn.flags;
+		if (insn.address)
+			*ARRAY_APPEND(walk->addresses, walk->address_count) = insn.address;
+		track_stack(walk, &insn, &at);
+		if (insn.flow == FLOW_CALL)
+			follow_call(walk, &insn, &at);
+		else if (insn.flow == FLOW_RETURN)
+			follow_return(walk, &insn, &at, &previous);
+		else if (insn.target)
+			follow_direct(walk, &insn, &at);
+		else if (insn.flow == FLOW_JUMP)
+			follow_indirect(walk, &insn, &at);
+		if (insn.flow != FLOW_NEXT && insn.flow != FLOW_BRANCH)
+			return;
+		at.vaddr += insn.length;
+	}
+	fall_off_end(walk, &insn, &at);
+}
+
+static void follow_all(struct walk *walk, struct cursor start)
+{
+	follow_run(walk, start);
+	for (;;) {
+		if (walk->branches_done < walk->branch_count)
+			follow_run(walk, walk->branches[walk->branches_done++]);
+		else if (walk->after_calls_done < walk->after_call_count)
+			follow_run(walk, walk->after_calls[walk->after_calls_done++]);
+		else
+			return;
+	}
+}
+
+/*
+ * Switch cases, landing pads and the place where a recovered Go panic resumes are reached by no
+ * visible branch. Without a sign of those, what no branch reaches may be data, and is left alone.
+ */
+static void follow_unreached(struct walk *walk, const struct piece *piece)
+{
+	struct code *code = walk->body->code;
+	bool expected = walk->table.vaddr || piece->extent.has_landing_pads;
+
+	if (!expected && !image_info(code->image)->is_go)
+		return;
+	for (uint64_t at = piece->extent.start; at < piece->extent.end; at++) {
+		struct cursor root = { at, UNKNOWN, UNKNOWN, false };
+		struct decoding decoding = { 0 };
+		struct insn insn;
+
+		if (piece->seen[at - piece->extent.start] ||
+		    (at < walk->body->start && piece == walk->pieces))
+			continue;
+		if (!code_decode(code, &decoding, at, &insn))
+			return;
+		if (walk->table.vaddr && !piece->extent.has_landing_pads)
+			root = (struct cursor){ at, walk->table.depth, walk->table.fp_depth,
+						false };
+		if (insn.flags & INSN_PADDING || (!expected && insn.flow != FLOW_CALL))
+			at += insn.length - 1;
+		else
+			follow_all(walk, root);
+	}
+}
+
+static void read_tables(struct walk *walk)
+{
+	struct body *body = walk->body;
+	bool has_table = body_has(body, TRANSFER_TABLE), found = false;
+
+	for (size_t i = 0; i < walk->address_count; i++) {
+		uint64_t address = walk->addresses[i];
+
+		if (address < body->end)
+			note_landing(body, address);
+		if (has_table && !image_is_code(body->code->image, address))
+			found |=
+				read_table(walk, address, true) || read_table(walk, address, false);
+	}
+	if (found)
+		body->blind_depth = body->blind_depth ? body->blind_depth : 1;
+	else
+		body->table_may_loop = has_table;
+}
+
+static enum sp_use judge_sp_use(const struct walk *walk)
+{
+	bool saves = walk->flags & (INSN_COPIES_SP | INSN_STORES_SP);
+
+	if (!walk->loads_sp)
+		return SP_USE_ORDINARY;
+	/* Compilers, too, copy and restore the stack pointer, around alloca and aligned frames. */
+	if (walk->flags & INSN_STORES_SP ||
+	    (saves && walk->leaves_on_loaded_sp && !walk->adjusts_sp &&
+	     walk->body->end - walk->body->start <= MAX_SWITCH_BYTES))
+		return SP_USE_SWITCHES;
+	if (saves)
+		return SP_USE_ORDINARY;
+	return walk->calls_on_loaded_sp ? SP_USE_BORROWS : SP_USE_JUMPS;
+}
+
+struct body *body_read(struct code *code, uint64_t start)
+{
+	struct body *body = alloc_zeroed(1, sizeof(*body));
+	struct walk walk = { .body = body };
+
+	*body = (struct body){ .code = code,
+			       .start = start,
+			       .end = start,
+			       .first_landing = UINT64_MAX,
+			       .blind_depth = INT64_MAX };
+	if (!add_piece(&walk, start)) {
+		body->is_undecodable = true;
+		return body;
+	}
+	body->end = walk.pieces[0].extent.end;
+	body->has_unwind_info = walk.pieces[0].extent.has_unwind_info;
+	follow_all(&walk, (struct cursor){ start, 0, UNKNOWN, false });
+	for (size_t i = 0; i < walk.piece_count; i++)
+		follow_unreached(&walk, &walk.pieces[i]);
+	read_tables(&walk);
+	body->sp_use = judge_sp_use(&walk);
+	body->makes_syscall = walk.flags & INSN_SYSCALL;
+	body->reads_return_address |= (walk.flags & INSN_USES_LINK) != 0;
+	body->reads_caller_frame |= (walk.flags & INSN_READS_CALLER_FP) != 0;
+
+	for (size_t i = 0; i < walk.piece_count; i++)
+		free(walk.pieces[i].seen);
+	free(walk.branches);
+	free(walk.after_calls);
+	free(walk.addresses);
+	return body;
+}
+
+void body_free(struct body *body)
+{
+	if (body)
+		free(body->transfers);
+	free(body);
+}
+
+bool body_has(const struct body *body, enum transfer_kind kind)
+{
+	for (size_t i = 0; i < body->transfer_count; i++) {
+		if (body->transfers[i].kind == kind)
+			return true;
+	}
+	return false;
+}

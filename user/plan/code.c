@@ -1,0 +1,174 @@
+#include "plan/code.h"
+
+#include <elf.h>
+#include <stdlib.h>
+
+#include "core/alloc.h"
+#include "plan/body.h"
+#include "plan/traits.h"
+
+/* Executable sections that lie further apart than this are no compiler's work. */
+#define MAX_CODE_SPAN (1ULL << 32)
+
+struct code *code_new(struct image *image)
+{
+	struct code *code = alloc_zeroed(1, sizeof(*code));
+
+	code->image = image;
+	code->architecture = image_info(image)->machine == EM_AARCH64 ? &architecture_aarch64
+								      : &architecture_x86_64;
+	return code;
+}
+
+void code_free(struct code *code)
+{
+	if (!code)
+		return;
+	for (size_t i = 0; i < code->body_capacity; i++)
+		body_free(code->bodies[i]);
+	traits_free(code->traits);
+	free(code->bodies);
+	free(code->targets);
+	free(code);
+}
+
+bool code_decode(const struct code *code, struct decoding *decoding, uint64_t vaddr,
+		 struct insn *insn)
+{
+	size_t available;
+	const uint8_t *bytes = image_bytes(code->image, vaddr, &available);
+
+	return bytes && code->architecture->decode(decoding, bytes, available, vaddr, insn);
+}
+
+static struct body **find_place(struct body **bodies, size_t capacity, uint64_t start)
+{
+	size_t at = (start * 0x9e3779b97f4a7c15ULL >> 32) & (capacity - 1);
+
+	while (bodies[at] && bodies[at]->start != start)
+		at = (at + 1) & (capacity - 1);
+	return &bodies[at];
+}
+
+static void grow_bodies(struct code *code)
+{
+	size_t capacity = code->body_capacity ? 2 * code->body_capacity : 256;
+	struct body **bodies = alloc_zeroed(capacity, sizeof(struct body *));
+
+	for (size_t i = 0; i < code->body_capacity; i++) {
+		if (code->bodies[i])
+			*find_place(bodies, capacity, code->bodies[i]->start) = code->bodies[i];
+	}
+	free(code->bodies);
+	code->bodies = bodies;
+	code->body_capacity = capacity;
+}
+
+struct body *code_body(struct code *code, uint64_t start)
+{
+	if (2 * code->body_count >= code->body_capacity)
+		grow_bodies(code);
+	struct body **place = find_place(code->bodies, code->body_capacity, start);
+	if (!*place) {
+		*place = body_read(code, start);
+		code->body_count++;
+	}
+	return *place;
+}
+
+static void mark_target(void *context, uint64_t target)
+{
+	struct code *code = context;
+	uint64_t offset = target - code->targets_start;
+
+	if (offset < code->targets_size)
+		code->targets[offset / 8] |= 1U << offset % 8;
+}
+
+static void scan_targets(struct code *code)
+{
+	const struct image_info *info = image_info(code->image);
+	uint64_t start = UINT64_MAX, end = 0;
+
+	for (size_t i = 0; i < info->code_count; i++) {
+		start = info->code[i].start < start ? info->code[i].start : start;
+		end = info->code[i].end > end ? info->code[i].end : end;
+	}
+	code->targets_start = start;
+	code->targets_size = end > start && end - start <= MAX_CODE_SPAN ? end - start : 0;
+	code->targets = alloc_zeroed(code->targets_size / 8 + 1, 1);
+	for (size_t i = 0; i < info->code_count; i++) {
+		size_t size;
+		const uint8_t *bytes = code_range_bytes(code, &info->code[i], &size);
+
+		code->architecture->scan_branches(bytes, size, info->code[i].start, mark_target,
+						  code);
+	}
+}
+
+const uint8_t *code_range_bytes(const struct code *code, const struct image_range *range,
+				size_t *size)
+{
+	const uint8_t *bytes = image_bytes(code->image, range->start, size);
+
+	if (!bytes)
+		*size = 0;
+	else if (*size > range->end - range->start)
+		*size = range->end - range->start;
+	return bytes;
+}
+
+/* True also where that cannot be told. */
+static bool starts_instruction(struct code *code, uint64_t vaddr)
+{
+	struct decoding decoding = { 0 };
+	struct extent extent;
+	struct insn insn;
+
+	/* Between functions lies padding, and in code that nothing describes, anything. */
+	if (!image_extent_at(code->image, vaddr, &extent))
+		return true;
+	uint64_t at = extent.start;
+	while (at < vaddr) {
+		if (!code_decode(code, &decoding, at, &insn))
+			return true;
+		at += insn.length;
+	}
+	return at == vaddr;
+}
+
+static bool short_branch_enters(struct code *code, const struct body *body, uint64_t first,
+				uint64_t last)
+{
+	unsigned reach = code->architecture->short_reach;
+
+	for (uint64_t at = first > reach ? first - reach : 0; reach && at < last + reach; at++) {
+		size_t available;
+
+		if (at >= body->start && at < body->end)
+			continue;
+		const uint8_t *bytes = image_bytes(code->image, at, &available);
+		if (!bytes || available < 2)
+			continue;
+		uint64_t target = code->architecture->short_branch(bytes, at);
+		if (target >= first && target <= last && image_is_code(code->image, at) &&
+		    starts_instruction(code, at))
+			return true;
+	}
+	return false;
+}
+
+bool code_is_entered(struct code *code, const struct body *body, uint64_t first, uint64_t last)
+{
+	if (!code->targets)
+		scan_targets(code);
+	for (uint64_t at = first; at <= last; at++) {
+		uint64_t offset = at - code->targets_start;
+		size_t count;
+
+		if (offset >= code->targets_size || code->targets[offset / 8] & 1U << offset % 8 ||
+		    image_symbols_at(code->image, at, &count))
+			return true;
+	}
+	return short_branch_enters(code, body, first, last);
+}

@@ -1,0 +1,21 @@
+/* Where to probe a function's entry: as early as it is cheap, and passed once by each call. */
+#pragma once
+
+#include "plan/body.h"
+
+struct entry_rules {
+	bool slide;
+	bool keep_return_address;  /* in its place, for a uretprobe to replace */
+	bool keep_memory_accesses; /* inside the call, because their page faults are counted */
+	bool avoid_calls;          /* the kernel's emulated call forgets a shadow stack */
+};
+
+struct entry {
+	struct insn insn;
+	unsigned skipped;
+	int32_t frame_bytes;
+	bool skips_slow_work; /* which the kernel refuses to probe */
+};
+
+/* False if no instruction there can be probed. */
+bool entry_find(const struct body *body, const struct entry_rules *rules, struct entry *entry);

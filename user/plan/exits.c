@@ -1,0 +1,177 @@
+/*
+ * Exits without a uretprobe. A probe on a return ends whichever calls are at its stack address, so
+ * a function that ends in a tail call is followed into its callee, and needs no probe of its own.
+ */
+#include <stdlib.h>
+
+#include "core/alloc.h"
+#include "plan/planning.h"
+
+struct closure {
+	struct planning *planning;
+	struct body **bodies;
+	size_t count;
+	const char *caveat;
+};
+
+static bool is_measured(const struct planning *planning, const struct body *body)
+{
+	return body->measured_round == planning->reach.round;
+}
+
+static void include(struct closure *closure, struct body *body)
+{
+	if (body->exits_round == closure->planning->reach.round)
+		return;
+	body->exits_round = closure->planning->reach.round;
+	*ARRAY_APPEND(closure->bodies, closure->count) = body;
+}
+
+static struct site *probe(struct closure *closure, const struct body *body,
+			  const struct transfer *transfer, unsigned roles)
+{
+	struct decoding decoding = { 0 };
+	struct insn insn;
+
+	if (!code_decode(body->code, &decoding, transfer->from, &insn) ||
+	    insn.flags & INSN_REFUSED) {
+		closure->caveat = roles & ROLE_LOOP
+					  ? "the kernel cannot probe a jump that may lead back to "
+					    "its start, so a pass of that loop may count as a call"
+					  : "the kernel cannot probe one of its exits, so calls "
+					    "that leave there count as unwound";
+		return NULL;
+	}
+	struct site *site = planning_add_site(closure->planning, body->code, &insn);
+	site->roles |= roles;
+	site->frame_bytes = transfer->frame_bytes;
+	site->condition.negated ^= transfer->falls_through;
+	return site;
+}
+
+/* At a tail jump the return address is on top of the stack again, and can be replaced there. */
+static bool can_take_uretprobe(const struct planning *planning, const struct body *body,
+			       const struct transfer *transfer)
+{
+	struct decoding decoding = { 0 };
+	struct insn insn;
+
+	return planning->options->exit != EXIT_RET && !planning->hazards.for_all &&
+	       transfer->is_balanced && !body->is_irregular && body->has_unwind_info &&
+	       code_decode(body->code, &decoding, transfer->from, &insn) &&
+	       insn.flow == FLOW_JUMP && !image_is_mid_frame(body->code->image, transfer->from);
+}
+
+static bool unknown_callee_is_safe(const struct planning *planning, const struct body *body)
+{
+	return !planning->hazards.for_callers && !traits_of(body->code)->catches &&
+	       !planning->hazards.passes_dlopen && !traits_looks_at_callers(body->code);
+}
+
+static void plan_computed(struct closure *closure, const struct body *body,
+			  const struct transfer *transfer, unsigned roles)
+{
+	if (!roles && can_take_uretprobe(closure->planning, body, transfer) &&
+	    unknown_callee_is_safe(closure->planning, body))
+		roles = ROLE_URETPROBE;
+	struct site *site = probe(closure, body, transfer, ROLE_COMPUTED | roles);
+	if (site && transfer->from >= body->start && transfer->from < body->end) {
+		site->bytes_before = (uint32_t)(transfer->from - body->start);
+		site->bytes_after = (uint32_t)(body->end - transfer->from);
+	}
+}
+
+/*
+ * Probes on the returns of a function like free() would slow all its other callers too. So a jump
+ * to the runtime takes a uretprobe where that is safe.
+ */
+static bool prefers_uretprobe(struct planning *planning, const struct body *body,
+			      const struct callees *callees)
+{
+	if (callees->is_unknown)
+		return unknown_callee_is_safe(planning, body);
+	for (size_t i = 0; i < callees->count; i++) {
+		struct body *callee = callees->bodies[i];
+
+		if (callee->code == body->code || !traits_of(callee->code)->is_runtime ||
+		    (!callees->is_harmless && planning_hazard(planning, callee)))
+			return false;
+	}
+	return true;
+}
+
+static bool can_follow(const struct planning *planning, const struct callees *callees)
+{
+	for (size_t i = 0; i < callees->count; i++) {
+		const struct body *callee = callees->bodies[i];
+
+		/* Without a filter, probes in a system library would trap the whole machine. */
+		if (planning->options->is_unfiltered &&
+		    callee->code->measured_round != planning->reach.round)
+			return false;
+		if (callee->is_undecodable ||
+		    (callee->is_irregular && !body_has(callee, TRANSFER_RETURN)))
+			return false;
+	}
+	return !callees->is_unknown;
+}
+
+static void plan_tail(struct closure *closure, const struct body *body,
+		      const struct transfer *transfer)
+{
+	struct planning *planning = closure->planning;
+	struct callees callees;
+	bool reaches_measured = false;
+
+	reach_callees(&planning->reach, body, transfer, &callees);
+	for (size_t i = 0; i < callees.count; i++)
+		reaches_measured |= is_measured(planning, callees.bodies[i]);
+	if (!reaches_measured && can_take_uretprobe(planning, body, transfer) &&
+	    prefers_uretprobe(planning, body, &callees)) {
+		probe(closure, body, transfer, ROLE_ESCAPE | ROLE_URETPROBE);
+		return;
+	}
+	if (!can_follow(planning, &callees)) {
+		probe(closure, body, transfer, ROLE_ESCAPE);
+		return;
+	}
+	if (reaches_measured)
+		probe(closure, body, transfer, ROLE_TAIL);
+	for (size_t i = 0; i < callees.count; i++) {
+		if (!is_measured(planning, callees.bodies[i]) || !callees.bodies[i]->uses_uretprobe)
+			include(closure, callees.bodies[i]);
+	}
+}
+
+static void plan_transfer(struct closure *closure, const struct body *body,
+			  const struct transfer *transfer)
+{
+	bool measured = is_measured(closure->planning, body);
+
+	if (transfer->kind == TRANSFER_RETURN)
+		probe(closure, body, transfer, ROLE_RETURN);
+	else if (transfer->kind == TRANSFER_LOOP && measured)
+		probe(closure, body, transfer, ROLE_LOOP);
+	else if (transfer->kind == TRANSFER_TABLE && measured && body->table_may_loop)
+		plan_computed(closure, body, transfer, ROLE_LOOP);
+	else if (transfer->kind == TRANSFER_COMPUTED)
+		plan_computed(closure, body, transfer, 0);
+	else if (transfer->kind == TRANSFER_TAIL)
+		plan_tail(closure, body, transfer);
+}
+
+const char *exits_plan(struct planning *planning, struct body *body)
+{
+	struct closure closure = { .planning = planning };
+
+	if (body->is_undecodable)
+		closure.caveat = "not all of its code can be decoded, so an exit may be missed";
+	include(&closure, body);
+	for (size_t i = 0; i < closure.count; i++) {
+		for (size_t j = 0; j < closure.bodies[i]->transfer_count; j++)
+			plan_transfer(&closure, closure.bodies[i],
+				      &closure.bodies[i]->transfers[j]);
+	}
+	free(closure.bodies);
+	return closure.caveat;
+}

@@ -1,0 +1,58 @@
+/* From functions to the instructions to probe, with the cheapest exit that does no harm. */
+#pragma once
+
+#include "plan/code.h"
+
+enum exit_mode {
+	EXIT_AUTO,
+	EXIT_URETPROBE,
+	EXIT_RET,
+};
+
+struct plan_options {
+	enum exit_mode exit;
+	bool no_slide;
+	bool counts_faults;
+	bool has_shadow_stack;
+	bool seccomp_kills_uretprobes;
+	bool is_under_seccomp;
+	bool is_unfiltered;         /* other processes that map a probed file take its traps too */
+	bool can_decline_uretprobe; /* for those processes */
+};
+
+/* One function to measure. The planner fills in the second half. */
+struct plan_function {
+	struct code *code;
+	uint64_t vaddr;
+	uint32_t id;
+	bool is_ifunc;
+	uint64_t chosen_vaddr;      /* an IFUNC's implementation, if that is known */
+	const char *insists_on_ret; /* a reason learned while it ran, or NULL */
+
+	bool is_planned; /* once it is, its entry stays put, and never goes back to a uretprobe */
+	bool entry_suits_uretprobe;
+	bool uses_uretprobe;
+	const char *reason;  /* for that kind of exit */
+	const char *refusal; /* why it cannot be measured; else NULL */
+	const char *caveat;  /* what its figures miss; else NULL */
+	uint64_t entry_vaddr;
+	uint32_t entry_offset;
+	enum probe_kind entry_kind, exit_kind;
+};
+
+struct plan_site {
+	struct code *code;
+	uint64_t file_offset;
+	struct site site;
+};
+
+struct plan {
+	struct plan_site *sites; /* one for each address, grouped by module, in rising order */
+	size_t count;
+	const char
+		*overridden_hazard; /* that `--exit uretprobe` was obeyed in spite of; else NULL */
+};
+
+/* `stamp` starts at 0, and lasts as long as the program's modules. The caller frees plan->sites. */
+void plan_make(const struct program *program, const struct plan_options *options, unsigned *stamp,
+	       struct plan_function *functions, size_t function_count, struct plan *plan);

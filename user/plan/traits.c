@@ -1,0 +1,235 @@
+#include "plan/traits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/alloc.h"
+
+/* Past this much code, decoding all of it would delay the start by more than it is worth. */
+#define MAX_FULL_SCAN_BYTES (2 << 20)
+
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static bool is_named(const struct code *code, const char *const *prefixes)
+{
+	const char *soname = image_info(code->image)->soname;
+
+	for (; soname && *prefixes; prefixes++) {
+		if (strncmp(soname, *prefixes, strlen(*prefixes)) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool is_c_library(const struct code *code)
+{
+	return is_named(code, NAMES("libc.so", "libc.musl", "ld-linux", "ld-musl", "libpthread.so",
+				    "libdl.so", "librt.so", "libm.so"));
+}
+
+static bool is_runtime(struct code *code)
+{
+	/* An allocator's only handler is the one around operator new's out-of-memory callback. */
+	return is_c_library(code) ||
+	       is_named(code,
+			NAMES("libgcc_s.so", "libstdc++.so", "libc++.so", "libc++abi.so",
+			      "libunwind", "libjemalloc", "libtcmalloc_minimal", "libmimalloc"));
+}
+
+static bool is_static(const struct code *code)
+{
+	const struct image_info *info = image_info(code->image);
+
+	return info->is_program && !info->interpreter;
+}
+
+/* A static program holds a library function only if it uses it. */
+static bool uses(struct code *code, const char *const *names)
+{
+	for (; *names; names++) {
+		if (is_static(code) ? image_find(code->image, *names, NULL) != NULL
+				    : image_imports(code->image, *names))
+			return true;
+	}
+	return false;
+}
+
+static bool passes_dlopen(struct code *code)
+{
+	size_t count;
+	const struct slot *slots = image_slots(code->image, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (slots[i].name && false && strncmp(slots[i].name, "dl", 2) == 0 &&
+		    (strstr(slots[i].name, "open") || strstr(slots[i].name, "sym")))
+			return true;
+	}
+	return false;
+}
+
+static void find_sp_loaders(struct code *code, struct traits *traits)
+{
+	const struct image_info *info = image_info(code->image);
+
+	for (size_t i = 0; i < info->code_count; i++) {
+		size_t size, at = 0;
+		const uint8_t *bytes = code_range_bytes(code, &info->code[i], &size);
+
+		while ((at = code->architecture->find_sp_load(bytes, size, at)) < size) {
+			struct extent extent;
+
+			if (!image_extent_at(code->image, info->code[i].start + at++, &extent))
+				continue;
+			struct body *body = code_body(code, extent.start);
+			if (body->sp_use != SP_USE_ORDINARY)
+				*ARRAY_APPEND(traits->sp_loaders, traits->sp_loader_count) = body;
+			if (extent.end - info->code[i].start > at)
+				at = extent.end - info->code[i].start;
+		}
+	}
+	traits->scanned_for_sp_loaders = true;
+}
+
+struct body *const *traits_sp_loaders(struct code *code, size_t *count)
+{
+	traits_of(code);
+	/* Go's own switches are seen through its scheduler. */
+	if (!code->traits->scanned_for_sp_loaders && !image_info(code->image)->is_go)
+		find_sp_loaders(code, code->traits);
+	*count = code->traits->sp_loader_count;
+	return code->traits->sp_loaders;
+}
+
+static bool switches_stacks(struct code *code)
+{
+	size_t count;
+	struct body *const *loaders = traits_sp_loaders(code, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (loaders[i]->sp_use != SP_USE_JUMPS)
+			return true;
+	}
+	/* greenlet moves the stack pointer by adding to it, as alloca does. */
+	return image_find(code->image, "PyInit__greenlet", NULL);
+}
+
+static void read_own_traits(struct code *code, struct traits *traits)
+{
+	const struct image_info *info = image_info(code->image);
+	enum handlers handlers = image_handlers(code->image);
+
+	traits->is_opaque = is_static(code) && !image_find(code->image, "exit", NULL);
+	traits->has_cleanups = handlers != HANDLERS_NONE;
+	traits->catches = handlers == HANDLERS_CATCH || info->is_rust ||
+			  uses(code, NAMES("__gxx_personality_v0", "__cxa_throw")) ||
+			  (!is_static(code) && uses(code, NAMES("_Unwind_RaiseException")));
+	traits->walks_stack = uses(code, NAMES("backtrace", "unw_backtrace", "_ULx86_64_step",
+					       "_ULaarch64_step", "unw_step")) ||
+			      (!is_static(code) && uses(code, NAMES("_Unwind_Backtrace")));
+	traits->ends_threads = uses(code, NAMES("pthread_exit", "pthread_cancel", "thrd_exit"));
+	traits->cancels_anywhere = uses(code, NAMES("pthread_setcanceltype"));
+	/* Rust's runtime has a signal stack only to report that the other one overflowed. */
+	traits->uses_signal_stack = !info->is_rust && uses(code, NAMES("sigaltstack"));
+	traits->may_use_seccomp = uses(code, NAMES("prctl", "syscall", "seccomp_load"));
+	traits->passes_dlopen = passes_dlopen(code);
+	/* OpenSSL changes stacks only for a program that asks for asynchronous jobs. */
+	if (is_named(code, NAMES("libcrypto.so", "libssl.so")))
+		return;
+	traits->switches_stacks = uses(code, NAMES("swapcontext", "makecontext", "setcontext",
+						   "ASYNC_start_job", "SSL_get_all_async_fds")) ||
+				  switches_stacks(code);
+}
+
+const struct traits *traits_of(struct code *code)
+{
+	if (code->traits)
+		return code->traits;
+	struct traits *traits = code->traits = alloc_zeroed(1, sizeof(*traits));
+
+	traits->is_runtime = is_runtime(code);
+	if (!is_c_library(code)) {
+		traits->execs = uses(code, NAMES("execl", "execle", "execlp", "execv", "execve",
+						 "execveat", "execvp", "execvpe", "fexecve"));
+		traits->loads_code = !is_static(code) && uses(code, NAMES("dlopen", "dlmopen"));
+	}
+	if (!traits->is_runtime)
+		read_own_traits(code, traits);
+	else if (!is_c_library(code))
+		traits->catches = image_handlers(code->image) == HANDLERS_CATCH;
+	return traits;
+}
+
+void traits_free(struct traits *traits)
+{
+	if (traits)
+		free(traits->sp_loaders);
+	free(traits);
+}
+
+bool traits_looks_at_callers(struct code *code)
+{
+	const struct image_info *info = image_info(code->image);
+	size_t count;
+	uint64_t size = 0;
+
+	if (traits_of(code)->is_runtime || code->traits->scanned_for_callers)
+		return code->traits->looks_at_callers;
+	code->traits->scanned_for_callers = true;
+	for (size_t i = 0; i < info->code_count; i++)
+		size += info->code[i].end - info->code[i].start;
+	const struct symbol *symbols = image_symbols(code->image, &count);
+	for (size_t i = 0; size <= MAX_FULL_SCAN_BYTES && i < count; i++) {
+		if (symbols[i].vaddr != info->entry_vaddr && !strstr(symbols[i].name, ".cold") &&
+		    code_body(code, symbols[i].vaddr)->reads_return_address)
+			code->traits->looks_at_callers = true;
+	}
+	return code->traits->looks_at_callers;
+}
+
+static const char *hazard_for_all(struct code *code, bool seccomp_kills_uretprobes)
+{
+	const struct traits *traits = traits_of(code);
+
+	if (image_info(code->image)->is_go)
+		return "Go moves its stacks";
+	if (traits->switches_stacks)
+		return "the program switches stacks";
+	if (traits->uses_signal_stack)
+		return "the program has a signal stack";
+	if (traits->cancels_anywhere && traits->has_cleanups)
+		return "a thread may be cancelled anywhere";
+	if (traits->is_opaque)
+		return "the program is static and stripped";
+	return traits->may_use_seccomp && seccomp_kills_uretprobes ? HAZARD_SECCOMP : NULL;
+}
+
+static const char *hazard_for_callers(const struct traits *traits)
+{
+	if (traits->catches)
+		return HAZARD_EXCEPTION;
+	if (traits->walks_stack)
+		return "a backtrace may pass through it";
+	return traits->ends_threads ? "a thread may be unwound through it" : NULL;
+}
+
+struct hazards hazards_of(const struct program *program, bool seccomp_kills_uretprobes)
+{
+	struct hazards hazards = { 0 };
+
+	for (size_t i = 0; i < program->count; i++) {
+		struct code *code = program->modules[i];
+		const struct traits *traits = traits_of(code);
+
+		if (traits->is_runtime)
+			continue;
+		if (!hazards.for_all || image_info(code->image)->is_go)
+			hazards.for_all = hazard_for_all(code, seccomp_kills_uretprobes);
+		if (!hazards.for_callers)
+			hazards.for_callers = hazard_for_callers(traits);
+		hazards.is_certain |= image_info(code->image)->is_go;
+		hazards.switches_stacks |= traits->switches_stacks;
+		hazards.changes_stacks |= traits->switches_stacks || traits->uses_signal_stack;
+		hazards.passes_dlopen |= traits->passes_dlopen;
+	}
+	return hazards;
+}

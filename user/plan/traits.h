@@ -1,0 +1,41 @@
+/* What a module does that makes it dangerous to replace return addresses in its process. */
+#pragma once
+
+#include "plan/body.h"
+
+#define HAZARD_EXCEPTION "an exception may pass through it"
+#define HAZARD_SECCOMP "this kernel lets a seccomp filter kill a uretprobe"
+
+struct traits {
+	bool is_runtime; /* the C or C++ library, the loader or an allocator: it acts when asked to
+			  */
+	bool is_opaque;  /* static and stripped, so nothing can be told from names */
+	bool catches, has_cleanups;
+	bool walks_stack, ends_threads, cancels_anywhere;
+	bool uses_signal_stack, switches_stacks;
+	bool may_use_seccomp;
+	bool loads_code, execs;
+	bool passes_dlopen;       /* as a pointer */
+	struct body **sp_loaders; /* those of its functions with an unusual `sp_use` */
+	size_t sp_loader_count;
+	bool scanned_for_sp_loaders, scanned_for_callers, looks_at_callers;
+};
+
+struct hazards {
+	const char *for_all;     /* why no function can have a uretprobe; NULL if some can */
+	const char *for_callers; /* why none that calls unknown code can */
+	bool is_certain;         /* `for_all` is beyond doubt, so that no option overrides it */
+	bool switches_stacks;    /* as coroutines do */
+	bool changes_stacks;     /* in that way, or for signals */
+	bool passes_dlopen;
+};
+
+const struct traits *traits_of(struct code *code);
+void traits_free(struct traits *traits);
+/* Whether the module has a function that reads its own return address. Decodes all of them. */
+bool traits_looks_at_callers(struct code *code);
+
+/* The bodies in `code` that change stacks, of which the C library has its own few. */
+struct body *const *traits_sp_loaders(struct code *code, size_t *count);
+
+struct hazards hazards_of(const struct program *program, bool seccomp_kills_uretprobes);

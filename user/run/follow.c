@@ -1,0 +1,279 @@
+#include "run/follow.h"
+
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+
+#include "core/log.h"
+#include "core/system.h"
+#include "plan/traits.h"
+
+/* After an exec that no hook saw, the loader gets this long to map the libraries. */
+#define RESCAN_AFTER_EXEC_NS (20 * NS_PER_MS)
+#define RESCAN_INTERVAL_NS (250 * NS_PER_MS)
+
+static int hook_function(struct follower *follower, struct image *image, const char *name,
+			 uint64_t cookie)
+{
+	const struct symbol *symbol = image_find(image, name, NULL);
+
+	return symbol ? collector_hook(follower->collector, image, symbol->vaddr, cookie, false)
+		      : 0;
+}
+
+static int hook_loader(struct follower *follower, struct image *image)
+{
+	const struct symbol *symbol = image_find(image, "_dl_debug_state", NULL);
+	uint64_t cookie = NOTICE_LOADER, vaddr;
+
+	if (symbol && image_find_object(image, "_r_debug", &vaddr))
+		cookie |= (vaddr + offsetof(struct r_debug, r_state) - symbol->vaddr)
+			  << HOLD_DISTANCE_SHIFT;
+	return hook_function(follower, image, "_dl_debug_state", cookie);
+}
+
+static int set_hooks(struct follower *follower)
+{
+	const struct modules *modules = &follower->selection->modules;
+	bool execs = false, ends_threads = false;
+	int error = 0;
+
+	for (size_t i = 0; i < modules->count; i++) {
+		if (!modules->items[i]->is_present)
+			continue;
+		execs |= traits_of(modules->items[i]->code)->execs;
+		ends_threads |= traits_of(modules->items[i]->code)->ends_threads;
+	}
+	for (size_t i = 0; !error && !follower->has_no_hooks && i < modules->count; i++) {
+		if (!modules->items[i]->is_present)
+			continue;
+		struct image *image = modules->items[i]->code->image;
+
+		error = hook_loader(follower, image);
+		if (!error && (execs || follower->children))
+			error = hook_function(follower, image, "execve", NOTICE_BEFORE_EXEC);
+		if (!error && ends_threads && !follower->filter_outlives_first_thread &&
+		    !follower->selection->options.is_unfiltered)
+			error = hook_function(follower, image, "pthread_exit", NOTICE_THREAD_EXIT);
+	}
+	return error;
+}
+
+static int replan(struct follower *follower)
+{
+	struct selection *selection = follower->selection;
+	struct plan plan;
+
+	selection_plan(selection, &plan);
+	log_debug("planned again: %zu probes for %zu functions", plan.count, selection->row_count);
+	int error = collector_apply(follower->collector, &plan, &selection->warnings);
+	free(plan.sites);
+	return error ? error : set_hooks(follower);
+}
+
+static void say_unfiltered(struct follower *follower)
+{
+	notes_add(&follower->selection->warnings,
+		  "%s, the probes have no pid filter: other processes that map the probed files "
+		  "are not counted, but take the traps too",
+		  follower->children ? "with --children"
+				     : "as the target's first thread has exited");
+}
+
+static void poll_instead_of_hooks(struct follower *follower)
+{
+	follower->has_no_hooks = true;
+	follower->rescan_pid = follower->pid;
+	follower->rescan_at_ns = monotonic_ns() + RESCAN_INTERVAL_NS;
+}
+
+/* The kernel's pid filter compares with the first thread's memory, which that thread gives up. */
+static int drop_filter(struct follower *follower)
+{
+	struct plan_options *options = &follower->selection->options;
+
+	if (options->is_unfiltered)
+		return 0;
+	options->is_unfiltered = true;
+	say_unfiltered(follower);
+	poll_instead_of_hooks(follower);
+	int error = replan(follower);
+	return error ? error : collector_filter(follower->collector, 0);
+}
+
+static int restore_filter(struct follower *follower)
+{
+	if (!follower->must_filter_again)
+		return 0;
+	follower->must_filter_again = follower->first_thread_is_gone = false;
+	follower->selection->options.is_unfiltered = follower->has_no_hooks = false;
+	return collector_filter(follower->collector, follower->pid);
+}
+
+static int look_at_modules(struct follower *follower, int pid)
+{
+	struct selection *selection = follower->selection;
+	struct procfs procfs;
+
+	if (procfs_open(pid, &procfs))
+		return 0;
+	modules_scan(&selection->modules, &procfs, !follower->children, &selection->warnings);
+	int error = selection_match(selection, NULL);
+	bool learned = selection_resolve_ifuncs(selection, &procfs);
+	procfs_close(&procfs);
+	if (!error && (learned || selection->modules.has_changed))
+		error = replan(follower);
+	return error;
+}
+
+static int on_modules_changed(struct follower *follower, const struct notice *notice)
+{
+	int error = follower->first_thread_is_gone && !follower->must_filter_again
+			    ? drop_filter(follower)
+			    : restore_filter(follower);
+
+	return error ? error : look_at_modules(follower, (int)notice->pid);
+}
+
+/* A static program gets its probes now; any other when its loader has mapped the libraries. */
+static int prepare_program(struct follower *follower, const struct procfs *procfs,
+			   struct module *program)
+{
+	struct selection *selection = follower->selection;
+	const char *interpreter = image_info(program->code->image)->interpreter;
+
+	if (interpreter) {
+		struct module *loader =
+			modules_open_program(&selection->modules, procfs, interpreter);
+
+		return loader ? hook_loader(follower, loader->code->image) : 0;
+	}
+	modules_mark_present(&selection->modules, program);
+	int error = selection_match(selection, NULL);
+	return !error && selection->modules.has_changed ? replan(follower) : error;
+}
+
+static int before_exec(struct follower *follower, const struct notice *notice)
+{
+	char path[PATH_MAX] = "";
+	struct procfs procfs;
+	int error = 0;
+
+	if (procfs_open((int)notice->pid, &procfs))
+		return 0;
+	procfs_read(&procfs, notice->value, path, sizeof(path) - 1);
+	struct module *program = modules_open_program(&follower->selection->modules, &procfs, path);
+	if (program)
+		error = prepare_program(follower, &procfs, program);
+	/* The filter will die with the first thread, so the new program's start is hooked without.
+	 */
+	if (!error && program && notice->tid != notice->pid && !follower->children)
+		error = collector_hook(follower->collector, program->code->image,
+				       image_info(program->code->image)->entry_vaddr, NOTICE_START,
+				       true);
+	follower->exec_was_announced = program != NULL;
+	procfs_close(&procfs);
+	return error;
+}
+
+static int after_exec(struct follower *follower, const struct notice *notice)
+{
+	bool announced = follower->exec_was_announced;
+
+	follower->exec_was_announced = false;
+	follower->must_filter_again = notice->value && !follower->children;
+	if (announced)
+		return 0;
+	follower->rescan_pid = (int)notice->pid;
+	follower->rescan_at_ns = monotonic_ns() + RESCAN_AFTER_EXEC_NS;
+	if (follower->must_filter_again)
+		notes_add(&follower->selection->warnings,
+			  "a thread ran another program unannounced, so its first calls may be "
+			  "missing");
+	return restore_filter(follower);
+}
+
+static int on_too_nested(struct follower *follower, const struct notice *notice)
+{
+	struct selection *selection = follower->selection;
+
+	if (notice->value >= selection->count || selection->options.exit != EXIT_AUTO ||
+	    !selection->functions[notice->value].uses_uretprobe)
+		return 0;
+	selection->functions[notice->value].insists_on_ret = "it was nested past 64 uretprobes";
+	return replan(follower);
+}
+
+static int on_notice(struct follower *follower, const struct notice *notice)
+{
+	log_debug("notice %u from thread %u of process %u", notice->type, notice->tid, notice->pid);
+	switch ((enum notice_type)notice->type) {
+	case NOTICE_LOADER:
+	case NOTICE_START:
+		return on_modules_changed(follower, notice);
+	case NOTICE_BEFORE_EXEC:
+		return before_exec(follower, notice);
+	case NOTICE_EXEC:
+		return after_exec(follower, notice);
+	case NOTICE_THREAD_EXIT:
+		return drop_filter(follower);
+	case NOTICE_LEADER_GONE:
+		if (follower->children || follower->exec_was_announced)
+			return 0;
+		follower->first_thread_is_gone = true;
+		return follower->filter_outlives_first_thread ? 0 : drop_filter(follower);
+	case NOTICE_TOO_NESTED:
+		return on_too_nested(follower, notice);
+	case NOTICE_ALL_GONE:
+		break;
+	}
+	return 0;
+}
+
+int follow_notices(struct follower *follower)
+{
+	size_t count;
+	struct notice *notices = collector_notices(follower->collector, &count);
+	int error = 0;
+
+	for (size_t i = 0; !error && i < count; i++) {
+		error = on_notice(follower, &notices[i]);
+		if (!error)
+			collector_release(follower->collector, &notices[i]);
+	}
+	free(notices);
+	return error;
+}
+
+int follow_rescan(struct follower *follower)
+{
+	size_t before = follower->selection->row_count;
+	int error = look_at_modules(follower, follower->rescan_pid);
+
+	follower->rescan_at_ns = follower->has_no_hooks ? monotonic_ns() + RESCAN_INTERVAL_NS : 0;
+	if (follower->selection->row_count > before)
+		notes_add(&follower->selection->warnings,
+			  "some code was found only once it was running, so its first calls may be "
+			  "missing");
+	return error;
+}
+
+int follow_start(struct follower *follower, const struct plan *plan)
+{
+	struct selection *selection = follower->selection;
+	int error = collector_filter(follower->collector,
+				     selection->options.is_unfiltered ? 0 : follower->pid);
+
+	if (selection->options.is_unfiltered)
+		say_unfiltered(follower);
+	if (follower->first_thread_is_gone && !follower->children)
+		poll_instead_of_hooks(follower);
+	if (!error)
+		error = collector_apply(follower->collector, plan, &selection->warnings);
+	return error ? error : set_hooks(follower);
+}
+
+int follow_catch_up(struct follower *follower)
+{
+	return look_at_modules(follower, follower->pid);
+}

@@ -1,0 +1,217 @@
+#include "run/modules.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+#include "plan/traits.h"
+#include "symbols/needed.h"
+#include "target/files.h"
+
+/* As the kernel allows. */
+#define MAX_SCRIPT_DEPTH 5
+
+/* Adds the file if it is new, with no code yet. */
+static struct module *module_of(struct modules *modules, int fd, bool *is_new)
+{
+	struct stat status = { 0 };
+
+	fstat(fd, &status);
+	*is_new = false;
+	for (size_t i = 0; i < modules->count; i++) {
+		if (modules->items[i]->device == status.st_dev &&
+		    modules->items[i]->inode == status.st_ino)
+			return modules->items[i];
+	}
+	struct module *module = alloc_zeroed(1, sizeof(*module));
+	module->device = status.st_dev;
+	module->inode = status.st_ino;
+	*is_new = true;
+	return *ARRAY_APPEND(modules->items, modules->count) = module;
+}
+
+/* Takes over `fd`. Sets `*why` for a new file that cannot be read. */
+static struct module *add_file(struct modules *modules, int fd, const char *path, int root_fd,
+			       char **why)
+{
+	bool is_new;
+	struct module *module = module_of(modules, fd, &is_new);
+	struct image *image;
+
+	*why = NULL;
+	if (!is_new)
+		close(fd);
+	else if (!image_open(fd, path, root_fd, &image, why))
+		module->code = code_new(image);
+	return module;
+}
+
+void modules_mark_present(struct modules *modules, struct module *module)
+{
+	modules->has_changed |= module->code && !module->is_present;
+	module->is_present = module->code != NULL;
+}
+
+/* Follows scripts to their interpreter. `*path` is replaced by that of the file that was tried
+ * last. */
+static int open_through_scripts(struct modules *modules, const struct procfs *procfs, char **path)
+{
+	for (int depth = 0; depth <= MAX_SCRIPT_DEPTH; depth++) {
+		char *absolute = procfs ? procfs_absolute(procfs, *path) : NULL;
+		int fd = files_open(procfs ? procfs->root_fd : -1, procfs ? absolute : *path);
+		char *interpreter = fd < 0 ? NULL : files_interpreter(fd);
+
+		free(absolute);
+		if (!interpreter)
+			return fd;
+		close(fd);
+		free(*path);
+		*path = interpreter;
+		modules->has_script = true;
+	}
+	return -ELOOP;
+}
+
+static void add_libraries(struct modules *modules, struct image *program)
+{
+	struct image **libraries;
+	size_t count;
+
+	needed_open(program, &libraries, &count);
+	for (size_t i = 0; i < count; i++) {
+		bool is_new;
+		struct module *module = module_of(modules, image_info(libraries[i])->fd, &is_new);
+
+		if (is_new)
+			module->code = code_new(libraries[i]);
+		else
+			image_close(libraries[i]);
+		modules_mark_present(modules, module);
+	}
+	free(libraries);
+}
+
+int modules_predict(struct modules *modules, const char *path)
+{
+	char *tried = alloc_string(path), *real_path = NULL, *why = NULL;
+	int fd = open_through_scripts(modules, NULL, &tried), error = 0;
+
+	if (fd < 0) {
+		error = log_error(-fd, "cannot read %s%s: %s",
+				  modules->has_script ? "the script's interpreter " : "", tried,
+				  fd == -ENODEV ? "not a regular file" : strerror(-fd));
+		goto out;
+	}
+	real_path = files_path(fd);
+	struct module *module = add_file(modules, fd, real_path, -1, &why);
+	if (!module->code) {
+		error = log_error(ENOEXEC,
+				  "%s %s; pmbpf measures 64-bit ELF programs, and scripts "
+				  "that start with #!",
+				  tried, why);
+		goto out;
+	}
+	modules_mark_present(modules, module);
+	add_libraries(modules, module->code->image);
+out:
+	free(why);
+	free(real_path);
+	free(tried);
+	return error;
+}
+
+struct module *modules_open_program(struct modules *modules, const struct procfs *procfs,
+				    const char *path)
+{
+	char *tried = alloc_string(path), *why;
+	int fd = open_through_scripts(modules, procfs, &tried);
+
+	free(tried);
+	if (fd < 0)
+		return NULL;
+	char *real_path = files_path(fd);
+	struct module *module = add_file(modules, fd, real_path, procfs->root_fd, &why);
+	free(real_path);
+	free(why);
+	return module->code ? module : NULL;
+}
+
+static struct module *add_mapping(struct modules *modules, const struct procfs *procfs,
+				  const struct mapping *mapping, struct notes *warnings)
+{
+	int fd = procfs_open_mapping(procfs, mapping);
+	uint64_t vaddr;
+	char *why;
+
+	/* It may have been unmapped meanwhile, or be a device's memory. */
+	if (fd < 0 && fd != -ENOENT && fd != -ESRCH && fd != -ENODEV)
+		notes_add(warnings, "%s is not searched: %s", mapping->path, strerror(-fd));
+	if (fd < 0)
+		return NULL;
+	struct module *module = add_file(modules, fd, mapping->path, procfs->root_fd, &why);
+	/* A compiler at run time maps its code from a file that is no ELF, and has no name. */
+	if (why && strncmp(mapping->path, "/memfd:", strlen("/memfd:")) != 0)
+		notes_add(warnings, "%s is not searched: it %s", mapping->path, why);
+	free(why);
+	if (!module->code)
+		return NULL;
+
+	const struct image_info *info = image_info(module->code->image);
+	uint64_t file_offset;
+	vaddr = info->code_count ? info->code[0].start : 0;
+	if (image_file_offset(module->code->image, vaddr, &file_offset) &&
+	    file_offset - mapping->file_offset < mapping->end - mapping->start)
+		module->load_bias = mapping->start + (file_offset - mapping->file_offset) - vaddr;
+	return module;
+}
+
+void modules_scan(struct modules *modules, const struct procfs *procfs, bool only,
+		  struct notes *warnings)
+{
+	size_t count;
+	struct mapping *mappings = procfs_mappings(procfs, &count);
+	struct module **found = alloc_zeroed(count, sizeof(struct module *));
+
+	for (size_t i = 0; i < count; i++) {
+		found[i] = add_mapping(modules, procfs, &mappings[i], warnings);
+		if (found[i])
+			modules_mark_present(modules, found[i]);
+	}
+	for (size_t i = 0; only && count && i < modules->count; i++)
+		modules->items[i]->is_present = false;
+	for (size_t i = 0; i < count; i++) {
+		if (found[i])
+			found[i]->is_present = true;
+	}
+	free(found);
+	mappings_free(mappings, count);
+}
+
+bool modules_can_grow(const struct modules *modules)
+{
+	for (size_t i = 0; i < modules->count; i++) {
+		struct module *module = modules->items[i];
+
+		if (module->is_present &&
+		    (traits_of(module->code)->loads_code || traits_of(module->code)->execs))
+			return true;
+	}
+	return modules->has_script;
+}
+
+void modules_free(struct modules *modules)
+{
+	for (size_t i = 0; i < modules->count; i++) {
+		struct code *code = modules->items[i]->code;
+		struct image *image = code ? code->image : NULL;
+
+		code_free(code);
+		image_close(image);
+		free(modules->items[i]);
+	}
+	free(modules->items);
+}

@@ -1,0 +1,38 @@
+/* The files of code that the measured processes have, have had, or are about to have. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/notes.h"
+#include "plan/code.h"
+#include "target/procfs.h"
+
+struct module {
+	dev_t device;
+	ino_t inode;
+	struct code *code;  /* NULL for a file that cannot be read as ELF */
+	uint64_t load_bias; /* at the last scan that found it */
+	bool is_present;    /* mapped, or about to be */
+	bool is_matched, is_measured;
+};
+
+struct modules {
+	struct module **items; /* the first program comes first */
+	size_t count;
+	bool has_changed; /* one became present since this was cleared */
+	bool has_script;
+};
+
+/* Adds a file of pmbpf's own file system, and the libraries that it will load. */
+int modules_predict(struct modules *modules, const char *path);
+/* The program that a process would run for the path, not yet present; NULL if there is none. */
+struct module *modules_open_program(struct modules *modules, const struct procfs *procfs,
+				    const char *path);
+void modules_mark_present(struct modules *modules, struct module *module);
+/* Adds what the process has mapped. With `only`, no other module stays present. */
+void modules_scan(struct modules *modules, const struct procfs *procfs, bool only,
+		  struct notes *warnings);
+
+/* Whether more code can come than the present modules hold. */
+bool modules_can_grow(const struct modules *modules);
+void modules_free(struct modules *modules);

@@ -1,0 +1,225 @@
+#include "run/selection.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/alloc.h"
+#include "core/text.h"
+#include "plan/traits.h"
+
+#define NO_ROW SIZE_MAX
+#define NAMES_SHOWN 3
+
+static void add_function(struct selection *selection, struct module *module, struct match *match)
+{
+	size_t id = selection->count;
+
+	selection->functions =
+		alloc_one_more(selection->functions, id, sizeof(struct plan_function));
+	selection->rows = alloc_one_more(selection->rows, id, sizeof(size_t));
+	selection->rows[id] = NO_ROW;
+	selection->functions[id] = (struct plan_function){
+		.code = module->code,
+		.vaddr = match->vaddr,
+		.id = (uint32_t)id,
+		.is_ifunc = match->is_ifunc,
+	};
+	*ARRAY_APPEND(selection->selected, selection->count) =
+		(struct selected){ .match = *match, .module = module };
+	*match = (struct match){ 0 };
+	module->is_measured = true;
+}
+
+int selection_match(struct selection *selection, const struct module *only)
+{
+	for (size_t i = 0; i < selection->modules.count; i++) {
+		struct module *module = selection->modules.items[i];
+		struct matches matches = { 0 };
+
+		if (!module->is_present || module->is_matched || (only && module != only))
+			continue;
+		module->is_matched = true;
+		int error = specs_match(selection->specs, module->code->image, &matches,
+					&selection->warnings);
+		for (size_t j = 0; !error && j < matches.count; j++)
+			add_function(selection, module, &matches.items[j]);
+		matches_free(&matches);
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+/* Until the loader has filled a slot, it holds the resolver or a stub, or is not relocated at all.
+ */
+static uint64_t implementation_in(const struct module *holder, const struct selected *ifunc,
+				  const struct procfs *procfs)
+{
+	const char *name = ifunc->match.symbol ? ifunc->match.symbol : ifunc->match.name;
+	struct image *image = ifunc->module->code->image;
+	size_t count;
+	const struct slot *slots = image_slots(holder->code->image, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t vaddr;
+
+		if (slots[i].name ? strcmp(slots[i].name, name) != 0
+				  : holder != ifunc->module || !slots[i].is_ifunc ||
+					    slots[i].target_vaddr != ifunc->match.vaddr)
+			continue;
+		if (procfs_read(procfs, holder->load_bias + slots[i].vaddr, &vaddr,
+				sizeof(vaddr)) != sizeof(vaddr))
+			continue;
+		vaddr -= ifunc->module->load_bias;
+		if (image_is_code(image, vaddr) && !image_is_plt(image, vaddr) &&
+		    vaddr != ifunc->match.vaddr)
+			return vaddr;
+	}
+	return 0;
+}
+
+bool selection_resolve_ifuncs(struct selection *selection, const struct procfs *procfs)
+{
+	const struct modules *modules = &selection->modules;
+	bool learned = false;
+
+	for (size_t id = 0; id < selection->count; id++) {
+		struct plan_function *function = &selection->functions[id];
+		const struct selected *selected = &selection->selected[id];
+
+		/* Nothing calls the C library's other implementations, so probes there do no harm.
+		 */
+		if (!function->is_ifunc || function->chosen_vaddr ||
+		    !selected->module->is_present ||
+		    (function->is_planned && traits_of(function->code)->is_runtime))
+			continue;
+		function->chosen_vaddr = implementation_in(selected->module, selected, procfs);
+		/* By name, another module may be bound to another version of the function. */
+		for (size_t i = 0; !traits_of(function->code)->is_runtime &&
+				   !function->chosen_vaddr && i < modules->count;
+		     i++) {
+			if (modules->items[i]->is_present)
+				function->chosen_vaddr =
+					implementation_in(modules->items[i], selected, procfs);
+		}
+		learned |= function->chosen_vaddr != 0;
+	}
+	return learned;
+}
+
+void selection_plan(struct selection *selection, struct plan *plan)
+{
+	struct code **codes = alloc_zeroed(selection->modules.count, sizeof(struct code *));
+	struct program program = { .modules = codes };
+
+	for (size_t i = 0; i < selection->modules.count; i++) {
+		const struct module *module = selection->modules.items[i];
+
+		if (module->is_present || module->is_measured)
+			codes[program.count++] = module->code;
+	}
+	plan_make(&program, &selection->options, &selection->stamp, selection->functions,
+		  selection->count, plan);
+	for (size_t id = 0; id < selection->count; id++) {
+		if (selection->functions[id].is_planned && selection->rows[id] == NO_ROW)
+			selection->rows[id] = selection->row_count++;
+	}
+	if (plan->overridden_hazard)
+		notes_add(&selection->warnings,
+			  "--exit uretprobe can crash this program: %s; --exit auto is safe",
+			  plan->overridden_hazard);
+	selection->modules.has_changed = false;
+	free(codes);
+}
+
+void selection_explain_unmatched(const struct selection *selection, struct notes *messages)
+{
+	struct image **images = alloc_zeroed(selection->modules.count, sizeof(struct image *));
+	size_t count = 0;
+
+	for (size_t i = 0; i < selection->modules.count; i++) {
+		if (selection->modules.items[i]->is_matched)
+			images[count++] = selection->modules.items[i]->code->image;
+	}
+	if (specs_any_unmatched(selection->specs))
+		specs_explain(selection->specs, images, count, messages);
+	free(images);
+}
+
+static const char *problem_of(const struct plan_function *function)
+{
+	return function->refusal ? function->refusal : function->caveat;
+}
+
+static void explain_problem(const struct selection *selection, size_t first, struct notes *messages)
+{
+	const char *problem = problem_of(&selection->functions[first]);
+	struct text_buffer names;
+	size_t count = 0;
+
+	text_buffer_open(&names);
+	for (size_t id = first; id < selection->count; id++) {
+		if (problem_of(&selection->functions[id]) == problem && count++ < NAMES_SHOWN)
+			fprintf(names.stream, "%s%s", id == first ? "" : ", ",
+				selection->selected[id].match.name);
+	}
+	if (count > NAMES_SHOWN)
+		fprintf(names.stream, " and %zu more", count - NAMES_SHOWN);
+	notes_add(messages, "%s%s: %s", text_buffer_close(&names),
+		  selection->functions[first].refusal ? " cannot be measured" : "", problem);
+	free(names.text);
+}
+
+void selection_explain_plan(const struct selection *selection, struct notes *messages)
+{
+	struct notes explained = { 0 };
+
+	for (size_t id = 0; id < selection->count; id++) {
+		const char *problem = problem_of(&selection->functions[id]);
+
+		if (problem && notes_add(&explained, "%s", problem))
+			explain_problem(selection, id, messages);
+	}
+	notes_free(&explained);
+}
+
+void selection_describe(struct selection *selection, struct profile *profile)
+{
+	profile->function_count = selection->row_count;
+	profile->functions = alloc_zeroed(selection->row_count, sizeof(*profile->functions));
+	for (size_t id = 0; id < selection->count; id++) {
+		struct selected *selected = &selection->selected[id];
+		struct image *image = selected->module->code->image;
+
+		if (selection->rows[id] == NO_ROW)
+			continue;
+		if (!selected->has_looked_up_source)
+			image_source(image, selected->match.vaddr, &selected->file,
+				     &selected->line);
+		selected->has_looked_up_source = true;
+		profile->functions[selection->rows[id]] = (struct profile_function){
+			.name = alloc_string(selected->match.name),
+			.symbol = alloc_string(selected->match.symbol),
+			.module = alloc_string(image_info(image)->path),
+			.file = alloc_string(selected->file),
+			.line = selected->line,
+			.vaddr = selected->match.vaddr,
+			.exit = alloc_string(selection->functions[id].uses_uretprobe ? "uretprobe"
+										     : "ret"),
+		};
+	}
+}
+
+void selection_free(struct selection *selection)
+{
+	for (size_t id = 0; id < selection->count; id++) {
+		free(selection->selected[id].match.name);
+		free(selection->selected[id].match.symbol);
+		free(selection->selected[id].file);
+	}
+	free(selection->selected);
+	free(selection->functions);
+	free(selection->rows);
+	modules_free(&selection->modules);
+	notes_free(&selection->warnings);
+}

@@ -1,0 +1,45 @@
+/* The functions that the user's names have matched so far, and the plan for them. */
+#pragma once
+
+#include "core/profile.h"
+#include "plan/plan.h"
+#include "run/modules.h"
+#include "symbols/match.h"
+
+struct selected {
+	struct match match;
+	struct module *module;
+	char *file; /* looked up when a report first needs it */
+	int line;
+	bool has_looked_up_source;
+};
+
+/* A function's id is its index in the three arrays. */
+struct selection {
+	struct specs *specs;
+	struct plan_options options;
+	struct modules modules;
+	struct selected *selected;
+	struct plan_function *functions;
+	size_t *rows; /* in a profile, where functions stand in the order they were first probed */
+	size_t count, row_count;
+	unsigned stamp;
+	struct notes warnings;
+};
+
+/* Matches the names against the present modules that are new: with `only`, against that one. */
+int selection_match(struct selection *selection, const struct module *only);
+/* Reads which implementation each IFUNC has got. Returns whether it learned any. */
+bool selection_resolve_ifuncs(struct selection *selection, const struct procfs *procfs);
+/* The caller frees plan->sites. */
+void selection_plan(struct selection *selection, struct plan *plan);
+
+/* Adds a message for each name that has matched nothing. */
+void selection_explain_unmatched(const struct selection *selection, struct notes *messages);
+/* Adds a message for each reason that some function is not measured, or not in full. */
+void selection_explain_plan(const struct selection *selection, struct notes *messages);
+/* Sets the profile's functions, with no figures yet. */
+void selection_describe(struct selection *selection, struct profile *profile);
+
+/* The specs stay the caller's. */
+void selection_free(struct selection *selection);

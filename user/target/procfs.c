@@ -1,0 +1,193 @@
+#include "target/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/alloc.h"
+#include "core/system.h"
+#include "target/files.h"
+
+#define DELETED_MARK " (deleted)"
+
+static int open_entry(int id, const char *name, int flags)
+{
+	char *path = alloc_printf("/proc/%d/%s", id, name);
+	int fd = open(path, flags | O_CLOEXEC), error = errno;
+
+	free(path);
+	return fd < 0 ? -error : fd;
+}
+
+static char *read_link(int id, const char *name)
+{
+	char *path = alloc_printf("/proc/%d/%s", id, name), target[PATH_MAX];
+	ssize_t length = readlink(path, target, sizeof(target));
+
+	free(path);
+	return alloc_printf("%.*s", length > 0 ? (int)length : 0, target);
+}
+
+/* A thread that has exited has no root, and a kernel thread no program. */
+static int open_thread(int id, struct procfs *procfs)
+{
+	int program_fd = open_entry(id, "exe", O_PATH);
+
+	if (program_fd < 0)
+		return program_fd;
+	close(program_fd);
+	procfs->id = id;
+	procfs->root_fd = open_entry(id, "root", O_PATH | O_DIRECTORY);
+	return procfs->root_fd < 0 ? procfs->root_fd : 0;
+}
+
+int procfs_open(int pid, struct procfs *procfs)
+{
+	int pidfd = pidfd_open(pid, 0);
+
+	*procfs = (struct procfs){ .root_fd = -1 };
+	if (pidfd < 0)
+		return -ESRCH;
+	int id = (int)system_number(system_line("Pid:", "/proc/self/fdinfo/%d", pidfd), 10, -1);
+	close(pidfd);
+	int error = open_thread(id, procfs);
+	if (!error)
+		return 0;
+
+	int tasks_fd = open_entry(id, "task", O_RDONLY | O_DIRECTORY);
+	DIR *tasks = tasks_fd < 0 ? NULL : fdopendir(tasks_fd);
+	if (!tasks)
+		return error;
+	for (struct dirent *task; error && (task = readdir(tasks));) {
+		if (task->d_name[0] != '.')
+			error = open_thread((int)strtol(task->d_name, NULL, 10), procfs);
+	}
+	closedir(tasks);
+	procfs->first_thread_is_gone = true;
+	return error;
+}
+
+void procfs_close(struct procfs *procfs)
+{
+	if (procfs->root_fd >= 0)
+		close(procfs->root_fd);
+	procfs->root_fd = -1;
+}
+
+static bool parse_mapping(char *line, struct mapping *mapping)
+{
+	char *at;
+
+	mapping->start = strtoull(line, &at, 16);
+	mapping->end = strtoull(at + 1, &at, 16);
+	if (strlen(at) < sizeof(" rwxp") || at[3] != 'x')
+		return false;
+	mapping->file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
+	at += 1 + strcspn(at + 1, " ");
+	mapping->inode = strtoull(at, &at, 10);
+	at += strspn(at, " ");
+	at[strcspn(at, "\n")] = '\0';
+	mapping->path = at;
+	return mapping->inode && *at == '/';
+}
+
+struct mapping *procfs_mappings(const struct procfs *procfs, size_t *count)
+{
+	int fd = open_entry(procfs->id, "maps", O_RDONLY);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+	char *program = read_link(procfs->id, "exe"), *line = NULL;
+	struct mapping *mappings = NULL, mapping;
+	size_t capacity = 0;
+
+	*count = 0;
+	while (file && getline(&line, &capacity, file) > 0) {
+		if (!parse_mapping(line, &mapping))
+			continue;
+		size_t length = strlen(mapping.path), mark = strlen(DELETED_MARK);
+		bool is_program = strcmp(mapping.path, program) == 0;
+		if (length > mark && strcmp(mapping.path + length - mark, DELETED_MARK) == 0)
+			length -= mark;
+		mapping.path = alloc_printf("%.*s", (int)length, mapping.path);
+		struct mapping *last = ARRAY_APPEND(mappings, *count);
+		*last = is_program ? mappings[0] : mapping;
+		if (is_program)
+			mappings[0] = mapping;
+	}
+	if (file)
+		fclose(file);
+	free(line);
+	free(program);
+	return mappings;
+}
+
+void mappings_free(struct mapping *mappings, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		free(mappings[i].path);
+	free(mappings);
+}
+
+int procfs_open_mapping(const struct procfs *procfs, const struct mapping *mapping)
+{
+	char *path = alloc_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, procfs->id,
+				  mapping->start, mapping->end);
+	int fd = files_open(-1, path);
+	struct stat status;
+
+	free(path);
+	if (fd != -EPERM && fd != -EACCES)
+		return fd;
+	/* That takes CAP_SYS_ADMIN. Without it, the path will do if it still names the same file.
+	 */
+	fd = files_open(procfs->root_fd, mapping->path);
+	if (fd < 0 || (fstat(fd, &status) == 0 && status.st_ino == mapping->inode))
+		return fd;
+	close(fd);
+	return -EPERM;
+}
+
+char *procfs_absolute(const struct procfs *procfs, const char *path)
+{
+	if (path[0] == '/')
+		return alloc_string(path);
+	char *folder = read_link(procfs->id, "cwd"), *root = read_link(procfs->id, "root");
+	size_t skipped = strncmp(folder, root, strlen(root)) == 0 ? strlen(root) : 0;
+	char *absolute = alloc_printf("/%s/%s", folder + skipped, path);
+
+	free(folder);
+	free(root);
+	return absolute;
+}
+
+size_t procfs_read(const struct procfs *procfs, uint64_t address, void *bytes, size_t size)
+{
+	int fd = open_entry(procfs->id, "mem", O_RDONLY);
+
+	if (fd < 0)
+		return 0;
+	ssize_t length = pread(fd, bytes, size, (off_t)address);
+	close(fd);
+	return length > 0 ? (size_t)length : 0;
+}
+
+bool procfs_is_under_seccomp(const struct procfs *procfs)
+{
+	return system_number(system_line("Seccomp:", "/proc/%d/status", procfs->id), 10, 0);
+}
+
+bool procfs_has_shadow_stack(const struct procfs *procfs)
+{
+	char *features = system_line("x86_Thread_features:", "/proc/%d/status", procfs->id);
+	bool has = features && strstr(features, "shstk");
+
+	free(features);
+	return has;
+}

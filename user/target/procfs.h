@@ -1,0 +1,35 @@
+/* A look into a running process: its mapped files, its memory, and paths as it sees them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct procfs {
+	int id; /* under /proc, of a thread that is alive */
+	int root_fd;
+	bool first_thread_is_gone;
+};
+
+struct mapping {
+	uint64_t start, end, file_offset, inode;
+	char *path; /* without the mark of a deleted file */
+};
+
+/* `pid` is in pmbpf's namespace, which /proc need not be. Logs nothing. */
+int procfs_open(int pid, struct procfs *procfs);
+void procfs_close(struct procfs *procfs);
+
+/* The executable mappings of files, the program's first. */
+struct mapping *procfs_mappings(const struct procfs *procfs, size_t *count);
+void mappings_free(struct mapping *mappings, size_t count);
+/* Opens the very file that is mapped, even if it has been replaced or deleted. */
+int procfs_open_mapping(const struct procfs *procfs, const struct mapping *mapping);
+
+/* A path of the process, made absolute within its root. Allocated. */
+char *procfs_absolute(const struct procfs *procfs, const char *path);
+/* Reads up to `size` bytes, and returns how many. */
+size_t procfs_read(const struct procfs *procfs, uint64_t address, void *bytes, size_t size);
+
+bool procfs_is_under_seccomp(const struct procfs *procfs);
+bool procfs_has_shadow_stack(const struct procfs *procfs);

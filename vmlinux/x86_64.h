@@ -1,0 +1,57 @@
+/* A probed thread's registers on x86-64. */
+#pragma once
+
+#include "kernel.h"
+
+/* Part of the ptrace ABI, so the layout is fixed. */
+struct pt_regs {
+	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	__u64 orig_ax, ip, cs, flags, sp, ss;
+};
+typedef struct pt_regs registers;
+
+#define RETURN_ADDRESS_BYTES 8
+#define REGISTERS_IP_OFFSET offsetof(registers, ip)
+
+static __always_inline __u64 registers_ip(const registers *regs)
+{
+	return regs->ip;
+}
+
+static __always_inline __u64 registers_first_argument(const registers *regs)
+{
+	return regs->di;
+}
+
+static __always_inline __u64 registers_goroutine(const registers *regs)
+{
+	return regs->r14;
+}
+
+/* Valid where the stack pointer is the entry's. */
+static __always_inline __u64 registers_return_address(const registers *regs)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_user(&address, sizeof(address), (const void *)regs->sp);
+	return address;
+}
+
+static __always_inline __u64 registers_offset(__u32 encoding)
+{
+	/* The words of pt_regs, in the order of the encodings: ax, cx, dx, bx, sp, bp, si, di. */
+	const __u64 low = 0x0e0d0413050c0b0a, high = 0x0001020306070809;
+
+	return (((encoding & 8 ? high : low) >> (encoding & 7) * 8) & 0xff) * sizeof(__u64);
+}
+
+static __always_inline bool registers_flags_hold(const registers *regs, __u32 code)
+{
+	__u64 flags = regs->flags;
+	__u64 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+	__u64 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+	__u64 holds = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+		      parity << 5 | less << 6 | (less | zero) << 7;
+
+	return (holds >> (code >> 1 & 7) ^ code) & 1;
+}
