@@ -76,7 +76,7 @@ class Harness:
         self.folder = folder
         self.verdicts: Counter[str] = Counter()
         self._rounds = rounds
-        self._failures: list[str] = []
+        self._failures: dict[str, list[str]] = {}  # the runs that failed, by reason
 
     def pmbpf(self, *options: str) -> Pmbpf:
         return Pmbpf(self.pmbpf_path, *options)
@@ -85,7 +85,7 @@ class Harness:
         return self._rounds or default
 
     def fail(self, what: str, why: object) -> None:
-        self._failures.append(f"- {what} failed: {why}")
+        self._failures.setdefault(str(why), []).append(what)
 
     def run(self, all_series: Iterable[Series], rounds: int) -> None:
         """Each round runs every series once, so that a slow spell of the machine hits all alike."""
@@ -117,6 +117,8 @@ class Harness:
         for line in lines:
             print("| " + " | ".join(map(str.ljust, line, widths)) + " |")
         if self._failures:
-            print("", *self._failures, sep="\n")
+            print()
+        for why, (first, *others) in self._failures.items():
+            print(f"- {first}{f' and {len(others)} more' if others else ''} failed: {why}")
         print(flush=True)
         self._failures.clear()
