@@ -158,6 +158,23 @@ static void figures_in_the_noise_are_flagged_and_share_one_hint(void **state)
 	free(table);
 }
 
+static void the_times_stay_in_one_block_when_every_one_is_flagged(void **state)
+{
+	struct profile profile = make_profile("");
+	struct tally *tally = &add_function(&profile, "foo")->tally;
+
+	(void)state;
+	ADD_CALL(&profile, tally, 3000, 2000, 1000);
+	for (size_t i = 0; i < profile.event_count; i++)
+		tally->counters[i].noise = 5000;
+
+	char *table = table_of(&profile);
+
+	assert_holds(table, "\n~3.00µs ~3.00µs ~2.00µs ~1.00µs ~3.00µs ~3.00µs ~3.00µs ~3.00µs "
+			    "~3.00µs foo\n");
+	free(table);
+}
+
 static void threads_follow_their_function_busiest_first(void **state)
 {
 	struct profile profile = make_profile("");
@@ -315,6 +332,7 @@ int main(void)
 		cmocka_unit_test(ratios_come_only_from_events_of_the_same_mode),
 		cmocka_unit_test(calls_that_did_not_return_show_dashes_and_notes),
 		cmocka_unit_test(figures_in_the_noise_are_flagged_and_share_one_hint),
+		cmocka_unit_test(the_times_stay_in_one_block_when_every_one_is_flagged),
 		cmocka_unit_test(threads_follow_their_function_busiest_first),
 		cmocka_unit_test(rows_of_the_same_name_are_told_apart),
 		cmocka_unit_test(long_names_lose_their_least_telling_parts_first),

@@ -4,7 +4,7 @@
 #include "core/profile.h"
 
 /* A label never has to fit into less. */
-#define LABEL_LEAST_WIDTH 26
+#define LABEL_LEAST_WIDTH 24
 
 struct row {
 	const struct profile_function *function;

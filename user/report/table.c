@@ -68,13 +68,16 @@ static void size_group(struct table *table, struct column_group *group)
 {
 	for (size_t i = 0; i < group->count; i++) {
 		struct column *column = &group->columns[i];
+		/* The block of times has no room for flags but in the gap before a column. */
+		bool flag_hangs = i > 0 && column->unit == UNIT_DURATION;
 
 		column->width = text_width(column->title);
 		for (size_t row = 0; row < table->rows.count; row++) {
 			struct cell cell =
 				column_cell(&table->columns, column, table->rows.items[row].tally);
 
-			column->width = MAX(column->width, cell_width(&cell));
+			column->width = MAX(column->width,
+					    cell_width(&cell) - (flag_hangs && cell.in_noise));
 			table->flags.brief |= cell.brief;
 			table->flags.in_noise |= cell.in_noise;
 		}
@@ -167,28 +170,31 @@ static void print_column_titles(const struct table *table, const struct block *b
 	free(line.text);
 }
 
-static void print_cell(const struct table *table, const struct column *column,
-		       const struct row *row)
+/* `gap` is the spaces still due after the cell before. Returns those due after this one. */
+static size_t print_cell(const struct table *table, const struct column *column,
+			 const struct row *row, size_t gap)
 {
 	struct cell cell = column_cell(&table->columns, column, row->tally);
 
-	repeat(table->out, ' ', column->width - cell_width(&cell));
+	repeat(table->out, ' ', gap + column->width - cell_width(&cell));
 	if (cell.in_noise)
 		print_styled(table, STYLE_FLAG, (char[]){ FLAG_NOISE, '\0' });
 	fputs(cell.figure.text, table->out);
 	if (cell.brief)
 		print_styled(table, STYLE_FLAG, (char[]){ FLAG_BRIEF, '\0' });
-	repeat(table->out, ' ', GAP_WIDTH - (size_t)cell.brief);
+	return GAP_WIDTH - (size_t)cell.brief;
 }
 
 static void print_row(const struct table *table, const struct block *block, const struct row *row)
 {
 	struct label label = row_label(row, block->label_width, block->with_file);
+	size_t gap = 0;
 
 	for (size_t i = 0; i < block->count; i++) {
 		for (size_t j = 0; j < block->groups[i].count; j++)
-			print_cell(table, &block->groups[i].columns[j], row);
+			gap = print_cell(table, &block->groups[i].columns[j], row, gap);
 	}
+	repeat(table->out, ' ', gap);
 	if (row->thread)
 		print_styled(table, STYLE_DIM, label.name);
 	else
