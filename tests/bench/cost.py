@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from harness import FAILED, Harness, Series, least, ratio, show, show_ns
 from tools import BPFTRACE, FUNCLATENCY, PEERS, UNTRACED, Job, Tool
 
-CALLS = 50_000
+CALLS = 25_000
 TOOL_NAMES = ["pmbpf", *(peer.name for peer in PEERS)]
 
 

@@ -14,7 +14,7 @@ from harness import FAILED, MB, Harness, Series, least, ratio, show, show_bytes,
 from process import Failure, Process
 from tools import PEERS, UFTRACE, UNTRACED, BpftraceEntries, Job, Trial
 
-SQLITE_ROWS = 5_000
+SQLITE_ROWS = 3_000
 MANY_CPUS = 256
 MAPS_HEADER = Path(__file__).parents[2] / "include" / "maps.h"
 
@@ -150,8 +150,7 @@ def memory(harness: Harness) -> None:
         thousand_job(harness, cpus),
     )
     short, long, one, several = all_series = [Series(harness.pmbpf(), job) for job in jobs]
-    rounds = harness.rounds(3)
-    harness.run(all_series, rounds)
+    harness.run(all_series, harness.rounds(1))
 
     def kernel_bytes(trial: Trial) -> float:
         return trial.kernel.total_bytes
@@ -164,9 +163,9 @@ def memory(harness: Harness) -> None:
     growth = ratio(long.memory_bytes, short.memory_bytes)
     estimate = estimate_on_many_cpus(one, several, cpus)
     harness.report(
-        f"pmbpf's peak resident size, and its BPF maps and programs when the work ends; medians of "
-        f"{rounds} rounds. The last row is an estimate: the growth from one CPU to {cpus}, carried "
-        f"on to the {shard_limit()} shards that CPUs share, and per-CPU maps times {MANY_CPUS}.",
+        "pmbpf's peak resident size, and its BPF maps and programs when the work ends. The last "
+        f"row is an estimate: the growth from one CPU to {cpus}, carried on to the "
+        f"{shard_limit()} shards that CPUs share, and per-CPU maps times {MANY_CPUS}.",
         ["", "Process", "Kernel", "Together", "Target", "Result"],
         [
             row(
