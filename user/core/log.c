@@ -4,18 +4,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/system.h"
 #include "core/text.h"
 
-static bool verbose_level;
+static uint64_t verbose_since_ns; /* 0 without -v */
 
 void log_set_verbose(bool verbose)
 {
-	verbose_level = verbose;
+	verbose_since_ns = verbose ? monotonic_ns() : 0;
 }
 
 bool log_is_verbose(void)
 {
-	return verbose_level;
+	return verbose_since_ns != 0;
 }
 
 __attribute__((format(printf, 2, 0))) static void print(const char *label, const char *format,
@@ -65,11 +66,13 @@ void log_note(const char *format, ...)
 
 void log_debug(const char *format, ...)
 {
+	char label[32];
 	va_list args;
 
-	if (!verbose_level)
+	if (!verbose_since_ns)
 		return;
+	snprintf(label, sizeof(label), "%.1f ms: ", (double)(monotonic_ns() - verbose_since_ns) / NS_PER_MS);
 	va_start(args, format);
-	print("debug: ", format, args);
+	print(label, format, args);
 	va_end(args);
 }

@@ -1,4 +1,4 @@
-/* Small readings from the kernel. */
+/* The clock, and careful reading of files that others name. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,3 +18,9 @@ char *system_line(const char *key, const char *path_format, ...)
 
 /* Frees `line`, and returns the number that it starts with, or else `fallback`. */
 long long system_number(char *line, int base, long long fallback);
+
+/*
+ * Opens a regular file for reading; a device, a FIFO or a folder gives -EINVAL, unopened. With a
+ * `root_fd` other than -1, the path and its links stay inside that folder. Returns the descriptor.
+ */
+int open_regular_file(int root_fd, const char *path);

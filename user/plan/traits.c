@@ -56,12 +56,8 @@ static bool uses(struct code *code, const char *const *names)
 
 static bool passes_dlopen(struct code *code)
 {
-	size_t count;
-	const struct slot *slots = image_slots(code->image, &count);
-
-	for (size_t i = 0; i < count; i++) {
-		if (slots[i].name && false && strncmp(slots[i].name, "dl", 2) == 0 &&
-		    (strstr(slots[i].name, "open") || strstr(slots[i].name, "sym")))
+	for (const char *const *name = NAMES("dlopen", "dlmopen", "dlsym", "dlvsym"); *name; name++) {
+		if (image_takes_address(code->image, *name))
 			return true;
 	}
 	return false;

@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/system.h"
 #include "plan/traits.h"
 #include "symbols/needed.h"
 #include "target/files.h"
@@ -62,7 +63,7 @@ static int open_through_scripts(struct modules *modules, const struct procfs *pr
 {
 	for (int depth = 0; depth <= MAX_SCRIPT_DEPTH; depth++) {
 		char *absolute = procfs ? procfs_absolute(procfs, *path) : NULL;
-		int fd = files_open(procfs ? procfs->root_fd : -1, procfs ? absolute : *path);
+		int fd = open_regular_file(procfs ? procfs->root_fd : -1, procfs ? absolute : *path);
 		char *interpreter = fd < 0 ? NULL : files_interpreter(fd);
 
 		free(absolute);
@@ -103,7 +104,7 @@ int modules_predict(struct modules *modules, const char *path)
 	if (fd < 0) {
 		error = log_error(-fd, "cannot read %s%s: %s",
 				  modules->has_script ? "the script's interpreter " : "", tried,
-				  fd == -ENODEV ? "not a regular file" : strerror(-fd));
+				  fd == -EINVAL ? "not a regular file" : strerror(-fd));
 		goto out;
 	}
 	real_path = files_path(fd);
@@ -148,7 +149,7 @@ static struct module *add_mapping(struct modules *modules, const struct procfs *
 	char *why;
 
 	/* It may have been unmapped meanwhile, or be a device's memory. */
-	if (fd < 0 && fd != -ENOENT && fd != -ESRCH && fd != -ENODEV)
+	if (fd < 0 && fd != -ENOENT && fd != -ESRCH && fd != -EINVAL)
 		notes_add(warnings, "%s is not searched: %s", mapping->path, strerror(-fd));
 	if (fd < 0)
 		return NULL;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "core/alloc.h"
+#include "core/system.h"
 #include "core/log.h"
 #include "symbols/image_parts.h"
 

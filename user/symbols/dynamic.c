@@ -240,6 +240,29 @@ static bool in_range(struct image_range range, uint64_t vaddr)
 	return vaddr >= range.start && vaddr < range.end;
 }
 
+bool image_takes_address(struct image *image, const char *name)
+{
+	const struct dynamic *dynamic = &image->dynamic;
+	uint64_t for_calls =
+		image->info.machine == EM_X86_64 ? R_X86_64_JUMP_SLOT : R_AARCH64_JUMP_SLOT;
+	struct relocation_cursor cursor = { 0 };
+	Elf64_Rela relocation;
+	Elf64_Sym symbol;
+
+	if (!image_imports(image, name))
+		return false;
+	while (next_relocation(dynamic, &cursor, &relocation)) {
+		const char *bound =
+			elf_symbols_get(&dynamic->symbols, ELF64_R_SYM(relocation.r_info), &symbol);
+
+		/* A fixed-address program uses its stub as the address, and says so in the value. */
+		if (bound && strcmp(bound, name) == 0 &&
+		    (ELF64_R_TYPE(relocation.r_info) != for_calls || symbol.st_value))
+			return true;
+	}
+	return false;
+}
+
 static void add_relocated_slot(struct image *image, const Elf64_Rela *relocation, bool is_in_got)
 {
 	struct dynamic *dynamic = &image->dynamic;

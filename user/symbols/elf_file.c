@@ -3,43 +3,11 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/alloc.h"
-
-static int open_path_only(int root_fd, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-
-	if (root_fd < 0)
-		return open(path, O_PATH | O_CLOEXEC);
-	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-}
-
-int open_regular_file(int root_fd, const char *path)
-{
-	struct stat status;
-	int handle = open_path_only(root_fd, path), fd = -EINVAL;
-
-	if (handle < 0)
-		return -errno;
-	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
-		/* Through the handle, so that the file opened is the file checked. */
-		char *link = alloc_printf("/proc/self/fd/%d", handle);
-
-		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		if (fd < 0)
-			fd = -errno;
-		free(link);
-	}
-	close(handle);
-	return fd;
-}
 
 static void read_sections(struct elf_file *file)
 {

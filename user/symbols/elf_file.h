@@ -25,13 +25,6 @@ struct elf_symbols {
 	struct bytes entries, strings;
 };
 
-/*
- * Opens a regular file for reading, and nothing else: opening a FIFO blocks, and opening a device
- * can act on it. With a `root_fd` other than -1, the path and its links stay inside that folder.
- * Returns the descriptor or a negative errno.
- */
-int open_regular_file(int root_fd, const char *path);
-
 /* Both take over their argument, also on failure, and accept any 64-bit ELF file. */
 bool elf_file_open(struct elf_file *file, int fd);
 bool elf_file_open_memory(struct elf_file *file, void *memory, size_t size);

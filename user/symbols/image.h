@@ -81,6 +81,8 @@ const struct symbol *image_find(struct image *image, const char *name, const str
 bool image_find_object(struct image *image, const char *name, uint64_t *vaddr);
 /* Whether the name is undefined in .dynsym. */
 bool image_imports(struct image *image, const char *name);
+/* Whether it can get at an import's address, and not just call it through a stub. */
+bool image_takes_address(struct image *image, const char *name);
 
 /* The function around an address, from the symbols or else from .eh_frame. */
 bool image_extent_at(struct image *image, uint64_t vaddr, struct extent *extent);

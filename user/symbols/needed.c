@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "core/system.h"
 #include "core/log.h"
 #include "symbols/image_parts.h"
 

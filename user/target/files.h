@@ -1,13 +1,5 @@
-/* Opening files that others name. Nothing here logs. */
+/* What an open file tells about the program that it is. */
 #pragma once
-
-#include <stdbool.h>
-
-/*
- * Opens a regular file for reading, and never a device or a FIFO. With a `root_fd` other than -1,
- * the path and its links stay inside that folder. Returns the descriptor.
- */
-int files_open(int root_fd, const char *path);
 
 /* The path of an open file, without links. Allocated. */
 char *files_path(int fd);

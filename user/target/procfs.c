@@ -14,7 +14,6 @@
 
 #include "core/alloc.h"
 #include "core/system.h"
-#include "target/files.h"
 
 #define DELETED_MARK " (deleted)"
 
@@ -139,7 +138,7 @@ int procfs_open_mapping(const struct procfs *procfs, const struct mapping *mappi
 {
 	char *path = alloc_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, procfs->id,
 				  mapping->start, mapping->end);
-	int fd = files_open(-1, path);
+	int fd = open_regular_file(-1, path);
 	struct stat status;
 
 	free(path);
@@ -147,7 +146,7 @@ int procfs_open_mapping(const struct procfs *procfs, const struct mapping *mappi
 		return fd;
 	/* That takes CAP_SYS_ADMIN. Without it, the path will do if it still names the same file.
 	 */
-	fd = files_open(procfs->root_fd, mapping->path);
+	fd = open_regular_file(procfs->root_fd, mapping->path);
 	if (fd < 0 || (fstat(fd, &status) == 0 && status.st_ino == mapping->inode))
 		return fd;
 	close(fd);
