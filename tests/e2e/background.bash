@@ -97,6 +97,7 @@ end_background() {
 	for pid in "${started[@]}"; do
 		if [[ /proc/$pid/cwd -ef $BATS_TEST_TMPDIR ]]; then
 			kill -KILL "$pid" 2>/dev/null || true
+			wait "$pid" 2>/dev/null || true
 		fi
 	done
 }

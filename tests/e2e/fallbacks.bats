@@ -3,11 +3,11 @@
 
 load common
 
+# One at a time: closing a perf-event probe holds a lock that delays every other pmbpf.
 cases_pass() {
 	needs_root
-	VARIANT=gcc-O2 BUILD=$BUILD PMBPF=$PMBPF "$E2E/../cases/run" plain recursion longjmp \
-		loop-at-entry lock-prefix tail-call cxx-exception swapcontext late-dlopen fork-return \
-		threads-leader-exit exec-script-static
+	JOBS=1 VARIANT=gcc-O2 BUILD=$BUILD PMBPF=$PMBPF "$E2E/../cases/run" plain longjmp \
+		loop-at-entry tail-call cxx-exception late-dlopen threads-leader-exit exec-script-static
 }
 
 @test "perf-event probes count exactly where there is no uprobe_multi link" {

@@ -54,12 +54,15 @@ on_a_terminal() {
 }
 
 @test "a ! marks a function under 1 µs, and no other" {
-	save_profile
+	# One preemption lifts the mean over 1 µs, so try until there is none.
+	for _ in {1..20}; do
+		measure --func tick --func nap "$TARGETS/obey" <<<$'call 200\nnap 1'
+		[[ $(figure 'fn("tick") | wall.mean < 1000') == false ]] || break
+	done
+	holds 'fn("tick") | wall.mean < 1000'
 	pmbpf report "$PROFILE"
-	lacks "$output" '!.*\bnap\b'
-	[[ $(figure 'fn("tick") | wall.mean < 1000') == true ]] ||
-		skip "this machine is too noisy to measure a function under 1 µs"
 	matches "$output" '!.*\btick\b'
+	lacks "$output" '!.*\bnap\b'
 }
 
 @test "without a PMU, the table is headed tsc, and points to pmbpf doctor" {
@@ -90,8 +93,8 @@ on_a_terminal() {
 	ask "nap 300"
 	tell "exit 0"
 	await_pmbpf
-	# Calls are the second column, or the first where there is no counter to total.
-	equal "$(grep -w tick table.txt | grep -Eo '(^| )[12] ' | tr -d ' ' | uniq | paste -sd' ')" "1 2"
+	equal "$(awk '/function$/ { column = 0; for (i = 1; i <= NF; i++) if ($i == "calls") column = i }
+		column && / tick \[/ { print $column }' table.txt | paste -sd' ')" "1 1 2"
 }
 
 @test "CSV has a header and a row for each function, with commas in names quoted" {
@@ -137,5 +140,5 @@ on_a_terminal() {
 @test "--per-thread adds each thread to the table" {
 	needs_root
 	pmbpf --per-thread --func work "$TARGETS/workers" 3 2
-	equal "$(grep -cw worker <<<"$stderr")" 3
+	equal "$(grep -Eo '[0-9]+ worker$' <<<"$stderr" | sort -u | wc -l)" 3
 }

@@ -8,11 +8,11 @@ load common
 	pmbpf list "$TARGETS/obey"
 	exits 0
 	matches "$output" '\btick\b' '\bnap\b' '\bmain\b'
-	matches "$(grep -w tick <<<"$output")" '\buretprobe\b' '[0-9] ?(ns|us|µs)|fast|slow|cheap'
+	matches "$(grep -w tick <<<"$output")" '\buretprobe\b' '[0-9] ?(x|ns|µs)'
 }
 
 @test "list says why a function cannot have a uretprobe" {
-	pmbpf list --func 'geometry::Box::operator*' "$TARGETS/shapes"
+	pmbpf list --func 'geometry::Box::operator[]' "$TARGETS/shapes"
 	exits 0
 	matches "$(grep operator <<<"$output")" '\bret\b' 'exception|throw|unwind'
 	lacks "$output" volume

@@ -20,6 +20,12 @@ measure() {
 	holds '.final and all(.functions[]; adds_up)'
 }
 
+# guest_script COMMANDS: saves them as /tmp/script, which may bring in any code.
+guest_script() {
+	in_guest "printf '#!/bin/sh\n%s\n' ${1@Q} >/tmp/script && chmod +x /tmp/script"
+	exits 0
+}
+
 # executes FUNCTION COUNT: each of its 20 calls took exactly that many instructions.
 executes() {
 	holds "fn(\"$1\") | all_returned(20) and (instructions | exactly($2))"

@@ -28,8 +28,8 @@ median_is() {
 @test "on a CPU that comes online during the run, figures are right or have a reason" {
 	in_guest "echo 0 >$SECOND_CPU"
 	exits 0
-	measure -e instructions --func loop_2002 sh -c \
-		"echo 1 >$SECOND_CPU && exec taskset 2 /targets/exact alone"
+	guest_script "echo 1 >$SECOND_CPU && exec taskset 2 /targets/exact alone"
+	measure -e instructions --func loop_2002 /tmp/script
 	holds 'fn("loop_2002") | all_returned(20)' "unmeasured(\"instructions\")
 		or $(median_is loop_2002 2002)
 		or (fn(\"loop_2002\") | instructions.p50 == null) and (.warnings | any(test(\"CPU\")))"
