@@ -264,6 +264,8 @@ VERIFIED_ONCE int frames_return(struct thread *thread, __u64 position, __u32 how
 {
 	if (!thread)
 		return 0;
+	if (thread->stack.loop_position == position)
+		thread->stack.loop_position = 0;
 	if (frames_unwind(thread, position, false) != position) {
 		if (thread->may_stray)
 			revive_stray(thread, position);

@@ -35,9 +35,6 @@ int on_site(registers *regs)
 		return 0;
 
 	__u64 operand = roles & ROLES_WITH_OPERAND ? operand_value(regs, &site->operand) : 0;
-	if (roles & (ROLE_GO_PARK | ROLE_GO_RUN))
-		goroutine_switch(thread, operand);
-
 	__u64 sp = regs->sp + site->frame_bytes;
 	__u64 position = native_position(task, sp);
 	if (roles & ROLE_GO && roles & (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP) && position == sp)
@@ -68,6 +65,8 @@ int on_site(registers *regs)
 		frames_charge_hit(thread, site->kind);
 	if (roles & (ROLE_SWITCH | ROLE_JUMP))
 		stack_switch(thread, regs->sp, operand, roles & ROLE_SWITCH);
+	else if (roles & (ROLE_GO_PARK | ROLE_GO_RUN))
+		goroutine_switch(thread, operand);
 	return 0;
 }
 

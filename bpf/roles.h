@@ -142,6 +142,10 @@ static __always_inline __u32 computed_roles(const struct site *site, __u64 ip, _
 {
 	__u64 start = ip - site->bytes_before;
 
+	/* A table whose page is not in memory yet reads as 0. The function's return corrects this.
+	 */
+	if (!target && site->roles & ROLE_LOOP)
+		return ROLE_LOOP;
 	if (target == start)
 		return site->roles & ROLE_LOOP ? ROLE_LOOP : ROLE_TAIL;
 	if (target > start && target < ip + site->bytes_after)

@@ -8,6 +8,7 @@
 #define UNKNOWN INT64_MIN
 #define MAX_PIECES 16
 #define MAX_TABLE_ENTRIES 4096
+#define RECENT_ADDRESSES 4
 /* Hand-written routines that change stacks are no longer than this. */
 #define MAX_SWITCH_BYTES 512
 
@@ -171,6 +172,27 @@ static bool read_table(struct walk *walk, uint64_t table, bool relative)
 	return is_table;
 }
 
+/* Whether an array that the code has just named holds its own labels, and not functions to call. */
+static bool indexes_labels(const struct walk *walk)
+{
+	const struct body *body = walk->body;
+	size_t first =
+		walk->address_count > RECENT_ADDRESSES ? walk->address_count - RECENT_ADDRESSES : 0;
+
+	for (size_t array = first; array < walk->address_count; array++) {
+		for (size_t i = 0; i < MAX_TABLE_ENTRIES; i++) {
+			uint64_t target =
+				table_entry(body->code->image, walk->addresses[array], i, false);
+
+			if (target > body->start && target < body->end)
+				return true;
+			if (!image_is_code(body->code->image, target))
+				break;
+		}
+	}
+	return false;
+}
+
 static void follow_indirect(struct walk *walk, const struct insn *insn, const struct cursor *at)
 {
 	struct body *body = walk->body;
@@ -182,17 +204,8 @@ static void follow_indirect(struct walk *walk, const struct insn *insn, const st
 		add_transfer(walk, TRANSFER_TAIL, insn, at);
 		return;
 	}
-	bool is_table = insn->flags & INSN_TABLE_JUMP;
-	if (!in_frame && !is_table && insn->flags & INSN_INDEXED_JUMP) {
-		/* An array of addresses: of labels, or of functions to call. */
-		for (size_t i = walk->address_count, tried = 0; i-- && tried < 4 && !is_table;
-		     tried++) {
-			uint64_t first =
-				table_entry(body->code->image, walk->addresses[i], 0, false);
-
-			is_table = first > body->start && first < body->end;
-		}
-	}
+	bool is_table = insn->flags & INSN_TABLE_JUMP ||
+			(!in_frame && insn->flags & INSN_INDEXED_JUMP && indexes_labels(walk));
 	if (!in_frame)
 		add_transfer(walk, is_table ? TRANSFER_TABLE : TRANSFER_COMPUTED, insn, at);
 	if (in_frame || is_table || insn->flags & INSN_INDEXED_JUMP) {

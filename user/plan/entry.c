@@ -49,9 +49,10 @@ bool entry_find(const struct body *body, const struct entry_rules *rules, struct
 			if (flags & INSN_EMULATED || !rules->slide)
 				break;
 		}
+		bool is_forced = !found || rules->measures_nothing;
 		if (!can_step_over(&at.insn, rules) ||
-		    at.skipped >= (found ? MAX_SKIPPED : MAX_SKIPPED_IF_FORCED) ||
-		    (found && !is_negligible(&at.insn, rules)))
+		    at.skipped >= (is_forced ? MAX_SKIPPED_IF_FORCED : MAX_SKIPPED) ||
+		    (!is_forced && !is_negligible(&at.insn, rules)))
 			break;
 		at.skips_slow_work |= (flags & INSN_SLOW) != 0;
 		if (at.insn.sp_effect == SP_ADDED)

@@ -1,13 +1,31 @@
 /* Probes on changes of stack, so that a parked call is not charged with its thread's other work. */
+#include "core/alloc.h"
 #include "plan/entry.h"
 #include "plan/planning.h"
+
+/* A goroutine must be parked before its thread lets any other thread take it. */
+static const struct {
+	const char *function;
+	enum site_role role;
+} go_switches[] = {
+	{ "runtime.mcall", ROLE_GO_PARK },
+	/* Preemption at a function's stack check does not go through mcall. */
+	{ "runtime.goschedImpl", ROLE_GO_PARK },
+	{ "runtime.preemptPark", ROLE_GO_PARK },
+	{ "runtime.execute", ROLE_GO_RUN },
+	{ "runtime.recovery", ROLE_GO_RUN },
+};
 
 static void probe_go_function(struct planning *planning, struct code *code, const char *name,
 			      enum site_role role)
 {
 	const struct symbol *symbol = image_find(code->image, name, NULL);
-	/* Sliding stops at the stack check, which leaves the arguments as they are. */
-	struct entry_rules rules = { .slide = true, .keep_return_address = true };
+	/* Where the argument matters, sliding stops at the stack check, which leaves it alone. */
+	struct entry_rules rules = {
+		.slide = true,
+		.keep_return_address = role == ROLE_GO_RUN,
+		.measures_nothing = role == ROLE_GO_PARK,
+	};
 	struct entry entry;
 
 	if (!symbol || !entry_find(code_body(code, symbol->vaddr), &rules, &entry))
@@ -42,13 +60,12 @@ void switches_plan(struct planning *planning)
 	for (size_t i = 0; i < program->count; i++) {
 		struct code *code = program->modules[i];
 		size_t count;
+		bool measures_go = image_info(code->image)->is_go &&
+				   code->measured_round == planning->reach.round;
 
-		if (image_info(code->image)->is_go &&
-		    code->measured_round == planning->reach.round) {
-			probe_go_function(planning, code, "runtime.schedule", ROLE_GO_PARK);
-			probe_go_function(planning, code, "runtime.coroswitch_m", ROLE_GO_PARK);
-			probe_go_function(planning, code, "runtime.execute", ROLE_GO_RUN);
-		}
+		for (size_t j = 0; measures_go && j < ARRAY_SIZE(go_switches); j++)
+			probe_go_function(planning, code, go_switches[j].function,
+					  go_switches[j].role);
 		if (!planning->hazards.changes_stacks)
 			continue;
 		struct body *const *loaders = traits_sp_loaders(code, &count);
