@@ -17,9 +17,18 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all clean unit
+.PHONY: all clean demo unit
 
 all: $(BUILD)/pmbpf
+
+# A second make, because this one looked for the compilers before they were installed.
+install_and_make = +@scripts/install-packages $1 && \
+	$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(nproc)) $2
+
+demo:
+	$(call install_and_make,demo,all)
+	$(if $(filter 0,$(shell id -u)),,sudo )$(BUILD)/pmbpf --func sqlite3_step --func 'sqlite3_prepare*' \
+		--func sqlite3_finalize sqlite3 :memory: <examples/demo.sql
 
 $(BUILD)/pmbpf: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)

@@ -1,9 +1,12 @@
 #include "run/measurement.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/alloc.h"
 #include "core/log.h"
@@ -25,8 +28,19 @@ int measurement_open(const struct run_options *options, struct measurement *meas
 			.is_unfiltered = options->children,
 		},
 	};
-	return options->command ? target_launch(options->command, &measurement->target)
-				: target_attach(options->pid, &measurement->target);
+	int error = options->command ? target_launch(options->command, &measurement->target)
+				     : target_attach(options->pid, &measurement->target);
+
+	if (error)
+		return error;
+	/* A standard stream that is closed stays so for the program, but must not become the
+	 * report. */
+	for (int fd = 0; fd <= STDERR_FILENO && fd >= 0;) {
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+		if (fd > STDERR_FILENO)
+			close(fd);
+	}
+	return output_open(&options->output, &measurement->output);
 }
 
 static int find_functions(struct measurement *measurement)
@@ -72,16 +86,28 @@ static int check_machine(void)
 	return why ? log_error(EPERM, "%s", why) : 0;
 }
 
-static int check_architecture(const struct modules *modules)
+static int check_modules(const struct modules *modules, const char *output_path)
 {
-	for (size_t i = 0; i < modules->count; i++) {
-		const struct code *code = modules->items[i]->code;
+	struct stat output = { 0 };
 
-		if (code && image_info(code->image)->machine != NATIVE_MACHINE)
+	if (output_path)
+		stat(output_path, &output);
+	for (size_t i = 0; i < modules->count; i++) {
+		const struct module *module = modules->items[i];
+
+		if (!module->code)
+			continue;
+		const struct image_info *info = image_info(module->code->image);
+		if (module->device == output.st_dev && module->inode == output.st_ino)
+			return log_error(EINVAL,
+					 "the report would overwrite %s, which the target runs; "
+					 "name another file with -o",
+					 info->path);
+		if (info->machine != NATIVE_MACHINE)
 			return log_error(ENOEXEC,
-					 "%s is built for another kind of CPU; `pmbpf list` can "
-					 "read it, but it cannot be measured here",
-					 image_info(code->image)->path);
+					 "%s is built for another kind of CPU; `pmbpf list` "
+					 "can read it, but it cannot be measured here",
+					 info->path);
 	}
 	return 0;
 }
@@ -146,7 +172,7 @@ int measurement_start(struct measurement *measurement)
 	int error = find_functions(measurement);
 
 	if (!error)
-		error = check_architecture(&selection->modules);
+		error = check_modules(&selection->modules, measurement->options->output.path);
 	if (error)
 		return error;
 	log_debug("matched %zu functions", selection->count);
@@ -159,8 +185,6 @@ int measurement_start(struct measurement *measurement)
 	error = check_names(selection);
 	if (!error)
 		error = check_machine();
-	if (!error)
-		error = output_open(&measurement->options->output, &measurement->output);
 	if (!error)
 		error = set_probes(measurement, &features, &plan);
 	free(plan.sites);

@@ -40,6 +40,10 @@ static const char *check_header(int fd, struct stat *status, Elf64_Ehdr *header)
 		return "is neither a program nor a library";
 	if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > MAX_PROGRAM_HEADERS)
 		return "is damaged: its program headers make no sense";
+	/* The section headers come last, so a file that was cut anywhere has lost them. */
+	if (header->e_shoff > (uint64_t)status->st_size ||
+	    header->e_shnum * sizeof(Elf64_Shdr) > (uint64_t)status->st_size - header->e_shoff)
+		return truncated;
 	return NULL;
 }
 

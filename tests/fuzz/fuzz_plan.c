@@ -1,0 +1,72 @@
+/* libFuzzer's entry to the planner. Seed it with small programs and libraries for both machines. */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/alloc.h"
+#include "plan/plan.h"
+
+#define MAX_FUNCTIONS 100
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool promise)
+{
+	if (!promise)
+		abort();
+}
+
+static void check_sites(const struct plan *plan, size_t file_size)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct plan_site *site = &plan->sites[i];
+
+		require(site->file_offset < file_size);
+		require(!i || site->file_offset > site[-1].file_offset);
+		/* A uretprobe overwrites the word at the stack pointer. */
+		require(!(site->site.roles & ROLE_URETPROBE) || !site->site.frame_bytes);
+	}
+}
+
+static void plan_everything(struct image *image, size_t file_size)
+{
+	struct code *code = code_new(image);
+	struct program program = { &code, 1 };
+	struct plan_function functions[MAX_FUNCTIONS];
+	size_t count;
+	const struct symbol *symbols = image_symbols(image, &count);
+	unsigned stamp = 0;
+
+	count = count < MAX_FUNCTIONS ? count : MAX_FUNCTIONS;
+	for (int exit = EXIT_AUTO; exit <= EXIT_RET; exit++) {
+		struct plan_options options = { .exit = (enum exit_mode)exit };
+		struct plan plan;
+
+		for (size_t i = 0; i < count; i++)
+			functions[i] = (struct plan_function){ .code = code,
+							       .vaddr = symbols[i].vaddr,
+							       .id = (uint32_t)i,
+							       .is_ifunc = symbols[i].is_ifunc };
+		plan_make(&program, &options, &stamp, functions, count, &plan);
+		check_sites(&plan, file_size);
+		for (size_t i = 0; i < count; i++)
+			require(functions[i].is_planned != (functions[i].refusal != NULL));
+		free(plan.sites);
+	}
+	code_free(code);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	int fd = memfd_create("input", 0);
+	struct image *image;
+	char *why;
+
+	require(fd >= 0 && write(fd, data, size) == (ssize_t)size);
+	if (image_open(fd, "/nonexistent/input", -1, &image, &why) == 0) {
+		plan_everything(image, size);
+		image_close(image);
+	}
+	free(why);
+	return 0;
+}
