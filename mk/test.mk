@@ -52,7 +52,8 @@ SYSROOT := $(abspath $(DOWNLOADS))/arm64/root
 SYSROOT_LIBS := $(SYSROOT)/usr/lib/aarch64-linux-gnu $(SYSROOT)/lib/aarch64-linux-gnu
 
 test-vm: $(if $(filter x86%,$(GUEST)),,guest-arm64) $(if $(filter arm64%,$(GUEST)),,guest-amd64)
-	@BUILD=$(BUILD) DOWNLOADS=$(DOWNLOADS) tests/vm/run $(if $(GUEST),$(GUEST) '$(ONLY)') | tests/tally
+	@BUILD=$(BUILD) DOWNLOADS=$(DOWNLOADS) tests/vm/run $(if $(GUEST),$(GUEST) '$(value ONLY)') |\
+		tests/tally
 
 guest-amd64: $(DOWNLOADS)/amd64/fetched $(BUILD)/pmbpf guest-targets
 guest-arm64: $(DOWNLOADS)/arm64/fetched
@@ -61,6 +62,6 @@ guest-arm64: $(DOWNLOADS)/arm64/fetched
 		LDFLAGS='$(foreach folder,$(SYSROOT_LIBS),-L$(folder) -Wl,-rpath-link,$(folder))' \
 		all guest-targets
 
-$(DOWNLOADS)/%/fetched:
+$(DOWNLOADS)/%/fetched: tests/vm/fetch
 	tests/vm/fetch $(@D) $*
 	touch $@

@@ -94,6 +94,7 @@ refused() {
 }
 
 @test "a bad option value is refused, and quoted back" {
+	needs_root
 	for option in --interval=soon --duration=-3 --format=yaml --exit=never --nonsense; do
 		pmbpf "$option" --func show_limits "$TARGETS/mirror" </dev/null
 		refused "${option#*=}"

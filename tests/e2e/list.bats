@@ -85,7 +85,9 @@ load common
 			printf '\xff\xff\xff\x7f' | dd of=damaged bs=1 seek="$offset" conv=notrunc status=none
 		done
 		pmbpf list damaged
-		if ((status != 0)); then
+		if ((status == 0)); then
+			matches "$output" '\b(uretprobe|ret)\b'
+		else
 			exits 125
 			matches "$stderr" damaged
 		fi

@@ -20,9 +20,9 @@ measure() {
 	holds '.final and all(.functions[]; adds_up)'
 }
 
-# guest_script COMMANDS: saves them as /tmp/script, which may bring in any code.
+# guest_script COMMANDS: saves them as /tmp/script, for an ordinary dynamically linked shell.
 guest_script() {
-	in_guest "printf '#!/bin/sh\n%s\n' ${1@Q} >/tmp/script && chmod +x /tmp/script"
+	in_guest "printf '#!/bin/dash\n%s\n' ${1@Q} >/tmp/script && chmod +x /tmp/script"
 	exits 0
 }
 
