@@ -170,7 +170,7 @@ static __always_inline __u64 at_most(__u64 value, __u64 limit)
 }
 
 VERIFIED_ONCE int frame_record(struct event_sums *sums, struct frame_event *event,
-			       struct octave_key *key, __u64 value)
+			       struct chunk_key *key, __u64 value)
 {
 	if (!sums || !event)
 		return 0;
@@ -200,7 +200,7 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 	if (!top || exit_kind >= PROBE_KINDS)
 		return 0;
 	struct stack *stack = &thread->stack;
-	struct octave_key key = { .totals = totals_key_of(top->function, top->tid) };
+	struct chunk_key key = { .totals = totals_key_of(top->function, top->tid) };
 	struct totals *sums = totals_at(&key.totals);
 	if (!sums)
 		return frame_discard(thread);

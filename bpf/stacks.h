@@ -24,7 +24,7 @@ static long spill_one(__u32 turn, struct frame_walk *walk)
 
 	if (!frame || key.place >= thread->stack.depth)
 		return 1;
-	if (insert(&deep_frames, &key, frame, BPF_ANY)) {
+	if (!store(&deep_frames, &key, frame, frame_bytes())) {
 		walk->how = true;
 		return 1;
 	}
@@ -62,7 +62,7 @@ VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 		if (!stack->id)
 			stack->id = new_id();
 		bpf_loop(MAX_DEPTH, spill_one, &walk, 0);
-		if (walk.how || insert(&parked, &key, stack, BPF_ANY))
+		if (walk.how || !store(&parked, &key, stack, sizeof(*stack)))
 			frames_unwind(thread, EVERY_POSITION, true);
 	}
 	__builtin_memset(stack, 0, sizeof(*stack));

@@ -104,9 +104,9 @@ struct {
 } totals SEC(".maps");
 
 struct {
-	GROWING_MAP(struct octave_key);
-	__uint(value_size, sizeof(struct octave));
-} octaves SEC(".maps");
+	GROWING_MAP(struct chunk_key);
+	__uint(value_size, sizeof(struct chunk));
+} chunks SEC(".maps");
 
 /* By stack id and depth. */
 struct {
@@ -142,6 +142,8 @@ struct {
 
 /* Large enough to be any map's new value. */
 static const struct totals zeroes;
+_Static_assert(sizeof(zeroes) >= sizeof(struct stack) && sizeof(zeroes) >= sizeof(struct frame),
+	       "");
 
 /*
  * The allocator behind a growing map keeps few elements at hand, and refills them from an
@@ -167,6 +169,14 @@ static __always_inline void *lookup_or_create(void *map, const void *key)
 		return value;
 	insert(map, key, &zeroes, BPF_NOEXIST);
 	return bpf_map_lookup_elem(map, key);
+}
+
+/* Linux 6.1 lets no map helper read through an argument of a function that is verified once. */
+static __always_inline bool store(void *map, const void *key, const void *value, __u32 size)
+{
+	void *stored = lookup_or_create(map, key);
+
+	return stored && !bpf_probe_read_kernel(stored, size, value);
 }
 
 static __always_inline void add(__u64 *total, __u64 amount)

@@ -44,7 +44,7 @@ static __always_inline void add_square(struct event_sums *sums, __u64 value)
 }
 
 /* `value` is not zero. */
-VERIFIED_ONCE int totals_add_sample(struct event_sums *sums, struct octave_key *key, __u64 value)
+VERIFIED_ONCE int totals_add_sample(struct event_sums *sums, struct chunk_key *key, __u64 value)
 {
 	if (!sums || !key)
 		return 0;
@@ -54,10 +54,10 @@ VERIFIED_ONCE int totals_add_sample(struct event_sums *sums, struct octave_key *
 	raise_to(&sums->max, value);
 
 	__u32 bucket = bucket_of(value);
-	key->octave = bucket / BUCKETS_PER_OCTAVE;
-	struct octave *octave = lookup_or_create(&octaves, key);
-	if (octave)
-		add(&octave->counts[bucket % BUCKETS_PER_OCTAVE], 1);
+	struct chunk_key on_stack = { key->totals, key->slot, bucket / BUCKETS_PER_CHUNK };
+	struct chunk *chunk = lookup_or_create(&chunks, &on_stack);
+	if (chunk)
+		add(&chunk->counts[bucket % BUCKETS_PER_CHUNK], 1);
 	else
 		add(&sums->unbucketed, 1);
 	return 0;

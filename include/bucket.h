@@ -1,13 +1,13 @@
 /*
- * The histogram's buckets, shared by the kernel side and the loader. Values below 32 have a bucket
- * each; above, every power of two is cut into 16, so a bucket's middle is within 3.2% of its
+ * The histogram's buckets, shared by the kernel side and the loader. Values below 64 have a bucket
+ * each; above, every power of two is cut into 32, so a bucket's middle is within 1.6% of its
  * values.
  */
 #pragma once
 
 #include <linux/types.h>
 
-#define BUCKET_BITS 4
+#define BUCKET_BITS 5
 #define BUCKETS_PER_OCTAVE (1U << BUCKET_BITS)
 #define BUCKET_COUNT ((64 - BUCKET_BITS + 1) * BUCKETS_PER_OCTAVE)
 

@@ -57,14 +57,17 @@ struct totals {
 	struct event_sums events[MAX_SLOTS];
 };
 
-struct octave_key {
+/* A histogram is allocated a few buckets at a time, when a value first falls there. */
+#define BUCKETS_PER_CHUNK 16
+
+struct chunk_key {
 	struct totals_key totals;
 	__u16 slot;
-	__u16 octave;
+	__u16 chunk;
 };
 
-struct octave {
-	__u64 counts[BUCKETS_PER_OCTAVE];
+struct chunk {
+	__u64 counts[BUCKETS_PER_CHUNK];
 };
 
 struct frame_event {

@@ -18,6 +18,7 @@
 
 #define ROUNDS 15
 #define CALLS 32
+#define WARM_UP_CALLS 2
 /* An emulated loop would otherwise be lost in the caller's own probes. */
 #define UNPROBED_CALLS 1024
 /* Caches and predictors serve a tight loop better than they will the target. */
@@ -38,40 +39,43 @@ enum trial {
 	TRIAL_STEPPED_URETPROBE,
 	TRIAL_EMULATED_RET,
 	TRIAL_STEPPED_RET,
+	TRIAL_ONE_HIT,
 	TRIAL_COUNT,
 };
+
+/* Those with a uretprobe come first. */
+static const struct {
+	specimen *place;
+	uint16_t roles;
+} probes[] = {
+	{ specimen_emulated_uretprobe, ROLE_ENTRY | ROLE_URETPROBE },
+	{ specimen_stepped_uretprobe, ROLE_ENTRY | ROLE_URETPROBE },
+	{ (specimen *)specimen_caller, ROLE_ENTRY | ROLE_URETPROBE },
+	{ specimen_emulated_hit, 0 },
+	{ specimen_stepped_hit, 0 },
+	{ specimen_emulated_ret, ROLE_ENTRY },
+	{ specimen_stepped_ret, ROLE_ENTRY },
+	{ specimen_emulated_ret_end, ROLE_RETURN },
+	{ specimen_stepped_ret_end, ROLE_RETURN },
+};
+#define PROBES_WITH_URETPROBE 3
 
 static const struct {
 	specimen *callee;
 	unsigned calls;
+	uint16_t toggled_roles; /* at the callee's first instruction, for this trial only */
 } trials[TRIAL_COUNT] = {
-	[TRIAL_ONE_CALL] = { specimen_unprobed, 1 },
-	[TRIAL_UNPROBED] = { specimen_unprobed, UNPROBED_CALLS + 1 },
-	[TRIAL_EMULATED_HIT] = { specimen_emulated_hit, CALLS },
-	[TRIAL_STEPPED_HIT] = { specimen_stepped_hit, CALLS },
-	[TRIAL_IDLE_URETPROBE] = { specimen_emulated_uretprobe, CALLS },
-	[TRIAL_EMULATED_URETPROBE] = { specimen_emulated_uretprobe, CALLS },
-	[TRIAL_STEPPED_URETPROBE] = { specimen_stepped_uretprobe, CALLS },
-	[TRIAL_EMULATED_RET] = { specimen_emulated_ret, CALLS },
-	[TRIAL_STEPPED_RET] = { specimen_stepped_ret, CALLS },
+	[TRIAL_ONE_CALL] = { specimen_unprobed, 1, 0 },
+	[TRIAL_UNPROBED] = { specimen_unprobed, UNPROBED_CALLS + 1, 0 },
+	[TRIAL_EMULATED_HIT] = { specimen_emulated_hit, CALLS, 0 },
+	[TRIAL_STEPPED_HIT] = { specimen_stepped_hit, CALLS, 0 },
+	[TRIAL_IDLE_URETPROBE] = { specimen_emulated_uretprobe, CALLS, ROLE_ENTRY },
+	[TRIAL_EMULATED_URETPROBE] = { specimen_emulated_uretprobe, CALLS, 0 },
+	[TRIAL_STEPPED_URETPROBE] = { specimen_stepped_uretprobe, CALLS, 0 },
+	[TRIAL_EMULATED_RET] = { specimen_emulated_ret, CALLS, 0 },
+	[TRIAL_STEPPED_RET] = { specimen_stepped_ret, CALLS, 0 },
+	[TRIAL_ONE_HIT] = { specimen_emulated_hit, CALLS, ROLE_ENTRY | ROLE_RETURN },
 };
-
-#define IDLED_PROBE 0
-static const struct {
-	specimen *place;
-	struct site site;
-} probes[] = {
-	{ specimen_emulated_uretprobe, { ROLE_ENTRY | ROLE_URETPROBE, .function = CALLEE } },
-	{ specimen_stepped_uretprobe, { ROLE_ENTRY | ROLE_URETPROBE, .function = CALLEE } },
-	{ (specimen *)specimen_caller, { ROLE_ENTRY | ROLE_URETPROBE, .function = CALLER } },
-	{ specimen_emulated_hit, { 0 } },
-	{ specimen_stepped_hit, { 0 } },
-	{ specimen_emulated_ret, { ROLE_ENTRY, .function = CALLEE } },
-	{ specimen_stepped_ret, { ROLE_ENTRY, .function = CALLEE } },
-	{ specimen_emulated_ret_end, { .roles = ROLE_RETURN } },
-	{ specimen_stepped_ret_end, { .roles = ROLE_RETURN } },
-};
-#define PROBES_WITH_URETPROBE 3
 
 /* The sums of one round of a trial, as the caller and the callee saw them. */
 struct readings {
@@ -105,7 +109,11 @@ static int attach_own_probes(struct collector *collector)
 		dl_iterate_phdr(to_file_offset, &file_offsets[i]);
 		cookies[i] = collector->site_count | (uint64_t)collector->generation
 							     << COOKIE_GENERATION_SHIFT;
-		collector->sites[collector->site_count++] = probes[i].site;
+		collector->sites[collector->site_count++] = (struct site){
+			.roles = probes[i].roles,
+			.function =
+				probes[i].place == (specimen *)specimen_caller ? CALLER : CALLEE,
+		};
 	}
 	for (int at_return = 0; !error && at_return <= 1; at_return++) {
 		struct multi_link link = probes_link(collector, at_return, getpid());
@@ -137,20 +145,28 @@ static void read_sums(const struct collector *collector, uint32_t function, int 
 	}
 }
 
-static void run_trials(struct collector *collector, struct site *idled, struct readings *readings)
+static void toggle_roles(struct site *sites, enum trial trial)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(probes); i++) {
+		if (probes[i].place == trials[trial].callee)
+			sites[i].roles ^= trials[trial].toggled_roles;
+	}
+}
+
+static void run_trials(struct collector *collector, struct site *sites, struct readings *readings)
 {
 	/* The trials take turns, so that a change in the machine's speed touches all alike. */
 	for (int round = 0; round < ROUNDS; round++) {
 		for (int trial = 0; trial < TRIAL_COUNT; trial++) {
-			idled->roles =
-				trial == TRIAL_IDLE_URETPROBE ? 0 : probes[IDLED_PROBE].site.roles;
-			specimen_caller(trials[trial].callee, 2);
+			toggle_roles(sites, trial);
+			specimen_caller(trials[trial].callee, WARM_UP_CALLS);
 			for (int sign = -1; sign <= 1; sign += 2) {
 				read_sums(collector, CALLER, sign, readings->outside[trial], round);
 				read_sums(collector, CALLEE, sign, readings->inside[trial], round);
 				if (sign < 0)
 					specimen_caller(trials[trial].callee, trials[trial].calls);
 			}
+			toggle_roles(sites, trial);
 		}
 	}
 }
@@ -198,7 +214,9 @@ static void derive_costs(struct readings *readings, const struct event *event,
 	if (counts_each_instruction(event))
 		costs->instruction[slot] =
 			llround(loop / (SPECIMEN_INSTRUCTIONS + SPECIMEN_LOOP_INSTRUCTIONS));
-	costs->inside_one_hit[slot] = -costs->instruction[slot];
+	costs->inside_one_hit[slot] =
+		llround(median(readings->inside[TRIAL_ONE_HIT][source]) / CALLS) -
+		costs->instruction[slot];
 	costs->hit[PROBE_EMULATED][slot] = llround(added[TRIAL_EMULATED_HIT]);
 	costs->hit[PROBE_STEPPED][slot] = llround(added[TRIAL_STEPPED_HIT]);
 	costs->hit[PROBE_URETPROBE][slot] =
@@ -257,7 +275,7 @@ static int derive_all(struct collector *collector, struct readings *readings)
 int calibrate(struct collector *collector)
 {
 	int processes_fd = bpf_map__fd(collector->bpf->maps.processes), pid = getpid();
-	struct site *idled = &collector->sites[collector->site_count + IDLED_PROBE];
+	struct site *sites = &collector->sites[collector->site_count];
 	struct process process = { .image = ++collector->control->last_id };
 	int error = attach_own_probes(collector);
 
@@ -269,7 +287,7 @@ int calibrate(struct collector *collector)
 
 	struct readings *readings = alloc_zeroed(1, sizeof(*readings));
 	collector_start(collector);
-	run_trials(collector, idled, readings);
+	run_trials(collector, sites, readings);
 	collector->control->generation = 0;
 	bpf_map_delete_elem(processes_fd, &pid);
 	error = derive_all(collector, readings);

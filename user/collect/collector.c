@@ -15,9 +15,9 @@
 #define SPARE_SITES (1 << 17)
 #define SPARE_TOTALS (1 << 15)
 #define THREAD_TOTALS (1 << 18)
-#define OCTAVES_PER_TOTALS 48
-#define MIN_OCTAVES (1 << 17)
-#define MAX_OCTAVES (1 << 21)
+#define CHUNKS_PER_TOTALS 96
+#define MIN_CHUNKS (1 << 17)
+#define MAX_CHUNKS (1 << 21)
 
 __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
 							      const char *format, va_list args)
@@ -38,7 +38,7 @@ static void size_maps(struct collector *collector)
 	size_t shards = counters->cpu_count < MAX_SHARDS ? counters->cpu_count : MAX_SHARDS;
 	size_t totals = collector->options.per_thread ? THREAD_TOTALS
 						      : collector->options.function_count * shards;
-	size_t octaves = MIN_OCTAVES + totals * OCTAVES_PER_TOTALS;
+	size_t chunks = MIN_CHUNKS + totals * CHUNKS_PER_TOTALS;
 	size_t counter_entries = counters->count * counters->cpu_count;
 
 	collector->site_capacity = 2 * collector->options.site_count + SPARE_SITES;
@@ -47,8 +47,8 @@ static void size_maps(struct collector *collector)
 				 counter_entries ? (uint32_t)counter_entries : 1);
 	bpf_map__set_max_entries(bpf->maps.totals, (uint32_t)(totals + SPARE_TOTALS));
 	bpf_map__set_value_size(bpf->maps.totals, (uint32_t)totals_size(collector));
-	bpf_map__set_max_entries(bpf->maps.octaves,
-				 octaves < MAX_OCTAVES ? (uint32_t)octaves : MAX_OCTAVES);
+	bpf_map__set_max_entries(bpf->maps.chunks,
+				 chunks < MAX_CHUNKS ? (uint32_t)chunks : MAX_CHUNKS);
 	bpf_map__set_value_size(bpf->maps.deep_frames,
 				(uint32_t)(offsetof(struct frame, events) +
 					   counters->slot_count * sizeof(struct frame_event)));

@@ -118,19 +118,19 @@ static struct shard *find_shard(const struct readout *readout, const struct tota
 	return bsearch(key, readout->shards, readout->count, sizeof(struct shard), compare_keys);
 }
 
-static void visit_octave(struct readout *readout, const void *any_key, const void *value)
+static void visit_chunk(struct readout *readout, const void *any_key, const void *value)
 {
-	const struct octave_key *key = any_key;
-	const struct octave *octave = value;
+	const struct chunk_key *key = any_key;
+	const struct chunk *chunk = value;
 	struct shard *shard = find_shard(readout, &key->totals);
 
 	if (!shard || readout->event_of_slot[key->slot] < 0)
 		return;
 	struct stats *stats = &shard->tally.counters[readout->event_of_slot[key->slot]];
-	for (uint32_t i = 0; stats->samples && i < BUCKETS_PER_OCTAVE; i++) {
-		if (octave->counts[i])
-			histogram_add(&stats->histogram, key->octave * BUCKETS_PER_OCTAVE + i,
-				      octave->counts[i]);
+	for (uint32_t i = 0; stats->samples && i < BUCKETS_PER_CHUNK; i++) {
+		if (chunk->counts[i])
+			histogram_add(&stats->histogram, key->chunk * BUCKETS_PER_CHUNK + i,
+				      chunk->counts[i]);
 	}
 }
 
@@ -302,7 +302,7 @@ int collector_read(const struct collector *collector, const size_t *rows, size_t
 	int error = for_each_entry(totals, visit_exits, &readout);
 	if (!error && readout.count) {
 		qsort(readout.shards, readout.count, sizeof(struct shard), compare_keys);
-		error = for_each_entry(collector->bpf->maps.octaves, visit_octave, &readout);
+		error = for_each_entry(collector->bpf->maps.chunks, visit_chunk, &readout);
 		if (!error)
 			error = for_each_entry(totals, visit_entries, &readout);
 	}

@@ -17,7 +17,7 @@ void stats_free(struct stats *stats);
 /* These two need at least one sample. The deviation is the population's: every call is counted. */
 double stats_mean(const struct stats *stats);
 double stats_stddev(const struct stats *stats);
-/* By nearest rank, within 3.2%, and never outside min and max. Returns false if it is unknown. */
+/* By nearest rank, within 1.6%, and never outside min and max. Returns false if it is unknown. */
 bool stats_percentile(const struct stats *stats, enum percentile which, uint64_t *value);
 /* Whether the mean is too small to tell from the error in the probes' calibration. */
 bool stats_in_noise(const struct stats *stats);
