@@ -138,8 +138,13 @@ int on_fork(__u64 *arguments)
 	if (child->pid != child->tgid || !current_image())
 		return 0;
 	add(&control.children, 1);
-	if (!follow_children)
+	if (!follow_children) {
+		if (!control.fork_is_noticed) {
+			control.fork_is_noticed = true;
+			notify(NOTICE_FORK, 0, 0);
+		}
 		return 0;
+	}
 	__u32 pid = visible_id(child);
 	struct process process = { .image = new_id() };
 	if (insert(&processes, &pid, &process, BPF_ANY))

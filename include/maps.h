@@ -112,6 +112,7 @@ enum notice_type {
 	NOTICE_START,       /* held: at a program's entry point */
 	NOTICE_THREAD_EXIT, /* held: the first thread is about to exit */
 	NOTICE_EXEC,        /* `value` is 1 if another thread than the first did it */
+	NOTICE_FORK,        /* of a child that is not measured; once until the next sweep */
 	NOTICE_LEADER_GONE,
 	NOTICE_ALL_GONE,
 	NOTICE_TOO_NESTED, /* function `value` got no uretprobe */
@@ -134,6 +135,7 @@ struct control {
 	__u32 last_ticket;
 	__u32 released[HOLD_PLACES]; /* each holds a ticket, at its remainder */
 	__u32 abandoned;             /* nobody will answer a hold */
+	__u32 fork_is_noticed;
 	__u64 last_id;
 	__s64 processes; /* measured, and alive */
 	__u64 children;

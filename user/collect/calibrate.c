@@ -190,14 +190,6 @@ static double spread(const double *rounds)
 	return (rounds[ROUNDS - 1 - ROUNDS / 4] - rounds[ROUNDS / 4]) / 2;
 }
 
-static bool counts_each_instruction(const struct event *event)
-{
-	return event->kind && event->kind->source == EVENT_HARDWARE &&
-	       !event->attribute.exclude_user &&
-	       (event->kind->config == PERF_COUNT_HW_INSTRUCTIONS ||
-		event->kind->config == PERF_COUNT_HW_CPU_CYCLES);
-}
-
 static void derive_costs(struct readings *readings, const struct event *event,
 			 struct probe_costs *costs, struct calibration *calibration)
 {
@@ -211,7 +203,8 @@ static void derive_costs(struct readings *readings, const struct event *event,
 	for (int trial = TRIAL_EMULATED_HIT; trial < TRIAL_COUNT; trial++)
 		added[trial] =
 			(median(readings->outside[trial][source]) - one_call + loop) / CALLS - loop;
-	if (counts_each_instruction(event))
+	if (event_counts_in_user_mode(event, PERF_COUNT_HW_INSTRUCTIONS) ||
+	    event_counts_in_user_mode(event, PERF_COUNT_HW_CPU_CYCLES))
 		costs->instruction[slot] =
 			llround(loop / (SPECIMEN_INSTRUCTIONS + SPECIMEN_LOOP_INSTRUCTIONS));
 	costs->inside_one_hit[slot] =

@@ -155,6 +155,18 @@ static int load(struct collector *collector)
 	return error ? fail_to_load(-error, "hook the scheduler") : 0;
 }
 
+/* They are the function's own, and no cost of the probes. */
+static void count_skipped_instructions(struct collector *collector)
+{
+	const struct event_list *list = collector->options.events;
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (!list->events[i].reason &&
+		    event_counts_in_user_mode(&list->events[i], PERF_COUNT_HW_INSTRUCTIONS))
+			collector->control->costs.instruction[list->events[i].slot] = 1;
+	}
+}
+
 int collector_open(const struct collector_options *options, struct collector **opened)
 {
 	struct collector *collector = alloc_zeroed(1, sizeof(*collector));
@@ -163,7 +175,9 @@ int collector_open(const struct collector_options *options, struct collector **o
 	collector->generation = 1;
 	counters_open(options->events, &collector->counters);
 	int error = load(collector);
-	if (!error && !options->raw)
+	if (!error && options->raw)
+		count_skipped_instructions(collector);
+	else if (!error)
 		error = calibrate(collector);
 	if (error) {
 		collector_close(collector);

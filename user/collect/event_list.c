@@ -152,6 +152,12 @@ bool event_is_counter(const struct event *event)
 	       event->kind->source == EVENT_TSC;
 }
 
+bool event_counts_in_user_mode(const struct event *event, enum perf_hw_id id)
+{
+	return event->kind && event->kind->source == EVENT_HARDWARE && event->kind->config == id &&
+	       !event->attribute.exclude_user;
+}
+
 bool event_list_counts_faults(const struct event_list *list)
 {
 	for (size_t i = 0; i < list->count; i++) {

@@ -25,6 +25,7 @@ int event_list_add(struct event_list *list, const char *names);
 void event_list_free(struct event_list *list);
 
 bool event_is_counter(const struct event *event);
+bool event_counts_in_user_mode(const struct event *event, enum perf_hw_id id);
 bool event_list_counts_faults(const struct event_list *list);
 
 typedef void named_visitor(void *context, const char *name, const char *description);

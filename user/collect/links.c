@@ -138,7 +138,7 @@ struct closing *links_close(struct links *links)
 	return closing;
 }
 
-void closing_wait(struct closing *closing, uint64_t timeout_ns)
+bool closing_wait(struct closing *closing, uint64_t timeout_ns)
 {
 	uint64_t deadline_ns = monotonic_ns() + timeout_ns;
 	struct timespec deadline = { (time_t)(deadline_ns / NS_PER_SECOND),
@@ -148,6 +148,7 @@ void closing_wait(struct closing *closing, uint64_t timeout_ns)
 	       !pthread_clockjoin_np(closing->threads[closing->thread_count - 1], NULL,
 				     CLOCK_MONOTONIC, &deadline))
 		closing->thread_count--;
+	return !closing->thread_count;
 }
 
 void closing_finish(struct closing *closing)

@@ -33,6 +33,7 @@ struct closing;
 
 /* Leaves `links` empty. */
 struct closing *links_close(struct links *links);
-void closing_wait(struct closing *closing, uint64_t timeout_ns);
+/* Returns whether they are closed by then. */
+bool closing_wait(struct closing *closing, uint64_t timeout_ns);
 /* Waits until they are all closed. */
 void closing_finish(struct closing *closing);

@@ -17,6 +17,8 @@
 #define WITHDRAW_NS (20 * NS_PER_MS)
 #define WITHDRAW_NS_PER_PROBE 100000
 
+#define COOKIE_OF_NO_SITE UINT64_MAX
+
 struct places {
 	uint64_t *file_offsets, *cookies;
 	size_t count, cookie_count;
@@ -87,6 +89,15 @@ static int attach(struct links *links, struct multi_link link, const struct imag
 
 static struct closing *close_later(struct collector *collector, struct links *links)
 {
+	size_t kept = 0;
+
+	for (size_t i = 0; i < collector->closing_count; i++) {
+		if (closing_wait(collector->closings[i], 0))
+			closing_finish(collector->closings[i]);
+		else
+			collector->closings[kept++] = collector->closings[i];
+	}
+	collector->closing_count = kept;
 	return *ARRAY_APPEND(collector->closings, collector->closing_count) = links_close(links);
 }
 
@@ -296,6 +307,26 @@ int collector_filter(struct collector *collector, int pid)
 	if (collector->control->generation)
 		collector_start(collector);
 	close_later(collector, &old);
+	return error;
+}
+
+/* Whenever a probe is detached, the kernel takes it out of each process that no filter wants. */
+int collector_sweep(struct collector *collector)
+{
+	struct links passing = { 0 };
+	int error = 0;
+
+	collector->control->fork_is_noticed = false;
+	for (size_t i = 0; !error && i < collector->file_count; i++) {
+		const struct probed_file *file = &collector->files[i];
+		struct places places = { 0 };
+
+		for (size_t j = 0; j < file->count; j++)
+			add_place(&places, file->probes[j].file_offset, COOKIE_OF_NO_SITE);
+		error = attach(&passing, probes_link(collector, false, collector->filter_pid),
+			       file->image, &places, NULL);
+	}
+	close_later(collector, &passing);
 	return error;
 }
 

@@ -23,6 +23,11 @@ uint64_t monotonic_ns(void)
 	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
+uint64_t earlier_deadline(uint64_t a_ns, uint64_t b_ns)
+{
+	return !a_ns || (b_ns && b_ns < a_ns) ? b_ns : a_ns;
+}
+
 char *system_line(const char *key, const char *path_format, ...)
 {
 	char path[PATH_MAX], *line = NULL, *found = NULL;

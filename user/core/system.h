@@ -8,6 +8,8 @@
 #define NS_PER_SECOND 1000000000ULL
 
 uint64_t monotonic_ns(void);
+/* 0 stands for never. */
+uint64_t earlier_deadline(uint64_t a_ns, uint64_t b_ns);
 
 /*
  * The rest of the first line of a file in /proc or /sys that starts with `key`, without the white

@@ -8,8 +8,13 @@
 
 #define MAX_STUB_INSNS 6
 #define MAX_CLOSED_DEPTH 16
-/* Longer cycles are common in large C programs, and rarely go deep. */
-#define MAX_CYCLE_CALLS 3
+/*
+ * In a large C program much code lies on some long cycle that never goes deep. So cycles of more
+ * than a few calls count only while the code searched is small.
+ */
+#define SHORT_CYCLE_CALLS 2
+#define MAX_CYCLE_CALLS 8
+#define SMALL_CODE_TRANSFERS 60
 
 static bool is_harmless(const char *name)
 {
@@ -275,11 +280,16 @@ const char *reach_nearby_hazard(const struct reach *reach, struct body *body)
 {
 	struct search search = search_start(reach, body);
 	const char *hazard = NULL;
+	size_t transfers = 0;
 
 	while (!hazard && search.done < search.count) {
 		struct step step = search.steps[search.done++];
 
-		search_expand(&search, step, MAX_CYCLE_CALLS, true);
+		transfers += step.body->transfer_count;
+		search_expand(&search, step,
+			      transfers <= SMALL_CODE_TRANSFERS ? MAX_CYCLE_CALLS
+								: SHORT_CYCLE_CALLS,
+			      true);
 		if (search.met_start)
 			hazard = "it is recursive";
 		else if (step.body->reads_caller_frame)

@@ -10,6 +10,9 @@
 
 /* After an exec that no hook saw, the loader gets this long to map the libraries. */
 #define RESCAN_AFTER_EXEC_NS (20 * NS_PER_MS)
+/* Most children exec within this time, which takes their probes away. */
+#define SWEEP_AFTER_FORK_NS (100 * NS_PER_MS)
+#define SWEEP_DURATION_NS NS_PER_SECOND
 #define RESCAN_INTERVAL_NS (250 * NS_PER_MS)
 
 static int hook_function(struct follower *follower, struct image *image, const char *name,
@@ -52,7 +55,7 @@ static int set_hooks(struct follower *follower)
 		error = hook_loader(follower, image);
 		if (!error && (execs || follower->children))
 			error = hook_function(follower, image, "execve", NOTICE_BEFORE_EXEC);
-		if (!error && ends_threads && !follower->filter_outlives_first_thread &&
+		if (!error && ends_threads && !follower->uses_multi_links &&
 		    !follower->selection->options.is_unfiltered)
 			error = hook_function(follower, image, "pthread_exit", NOTICE_THREAD_EXIT);
 	}
@@ -193,6 +196,19 @@ static int after_exec(struct follower *follower, const struct notice *notice)
 	return restore_filter(follower);
 }
 
+/* A multi link's probes stay in place without the filter, until something detaches a probe there.
+ */
+static int on_first_thread_gone(struct follower *follower)
+{
+	if (follower->children || follower->exec_was_announced)
+		return 0;
+	follower->first_thread_is_gone = true;
+	if (follower->uses_multi_links &&
+	    monotonic_ns() > follower->swept_at_ns + SWEEP_DURATION_NS)
+		return 0;
+	return drop_filter(follower);
+}
+
 static int on_too_nested(struct follower *follower, const struct notice *notice)
 {
 	struct selection *selection = follower->selection;
@@ -201,7 +217,8 @@ static int on_too_nested(struct follower *follower, const struct notice *notice)
 	    !selection->functions[notice->value].uses_uretprobe)
 		return 0;
 	selection->functions[notice->value].insists_on_ret = "it was nested past 64 uretprobes";
-	return replan(follower);
+	int error = follower->first_thread_is_gone ? drop_filter(follower) : 0;
+	return error ? error : replan(follower);
 }
 
 static int on_notice(struct follower *follower, const struct notice *notice)
@@ -217,11 +234,13 @@ static int on_notice(struct follower *follower, const struct notice *notice)
 		return after_exec(follower, notice);
 	case NOTICE_THREAD_EXIT:
 		return drop_filter(follower);
+	case NOTICE_FORK:
+		/* Probes that are perf events leave a child by themselves, at their first hit. */
+		if (follower->uses_multi_links)
+			follower->sweep_at_ns = monotonic_ns() + SWEEP_AFTER_FORK_NS;
+		break;
 	case NOTICE_LEADER_GONE:
-		if (follower->children || follower->exec_was_announced)
-			return 0;
-		follower->first_thread_is_gone = true;
-		return follower->filter_outlives_first_thread ? 0 : drop_filter(follower);
+		return on_first_thread_gone(follower);
 	case NOTICE_TOO_NESTED:
 		return on_too_nested(follower, notice);
 	case NOTICE_ALL_GONE:
@@ -245,7 +264,8 @@ int follow_notices(struct follower *follower)
 	return error;
 }
 
-int follow_rescan(struct follower *follower)
+/* Finds the changes that no hook could tell of. */
+static int rescan(struct follower *follower)
 {
 	size_t before = follower->selection->row_count;
 	int error = look_at_modules(follower, follower->rescan_pid);
@@ -256,6 +276,27 @@ int follow_rescan(struct follower *follower)
 			  "some code was found only once it was running, so its first calls may be "
 			  "missing");
 	return error;
+}
+
+uint64_t follow_deadline_ns(const struct follower *follower)
+{
+	return earlier_deadline(follower->rescan_at_ns, follower->sweep_at_ns);
+}
+
+int follow_timer(struct follower *follower)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	if (follower->rescan_at_ns && now_ns >= follower->rescan_at_ns)
+		return rescan(follower);
+	if (!follower->sweep_at_ns || now_ns < follower->sweep_at_ns)
+		return 0;
+	follower->sweep_at_ns = 0;
+	/* Once the filter is dead, a sweep would take the probes out of the target too. */
+	if (follower->first_thread_is_gone || follower->must_filter_again)
+		return 0;
+	follower->swept_at_ns = now_ns;
+	return collector_sweep(follower->collector);
 }
 
 int follow_start(struct follower *follower, const struct plan *plan)

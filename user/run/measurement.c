@@ -158,7 +158,7 @@ static int set_probes(struct measurement *measurement, const struct kernel_featu
 	follower->collector = measurement->collector;
 	follower->pid = measurement->target.pid;
 	follower->children = options->children;
-	follower->filter_outlives_first_thread = features->uprobe_multi;
+	follower->uses_multi_links = features->uprobe_multi;
 	error = follow_start(follower, plan);
 	if (!error)
 		error = collector_follow(follower->collector, follower->pid, options->command);

@@ -77,11 +77,6 @@ static void check(struct loop *loop, int error)
 	finish(loop);
 }
 
-static uint64_t earlier(uint64_t a_ns, uint64_t b_ns)
-{
-	return !a_ns || (b_ns && b_ns < a_ns) ? b_ns : a_ns;
-}
-
 static void on_signal(struct loop *loop)
 {
 	struct target *target = &loop->measurement->target;
@@ -93,7 +88,7 @@ static void on_signal(struct loop *loop)
 		finish(loop);
 		return;
 	}
-	loop->finish_at_ns = earlier(loop->finish_at_ns, monotonic_ns() + GRACE_NS);
+	loop->finish_at_ns = earlier_deadline(loop->finish_at_ns, monotonic_ns() + GRACE_NS);
 	/* The terminal signals the program itself, except that a hang-up goes to the leader alone.
 	 */
 	int number = (int)info.ssi_signo;
@@ -118,8 +113,7 @@ static void on_timer(struct loop *loop)
 			log_note("the probes are gone; waiting for the program to end");
 		return;
 	}
-	if (measurement->follower.rescan_at_ns && now_ns >= measurement->follower.rescan_at_ns)
-		check(loop, follow_rescan(&measurement->follower));
+	check(loop, follow_timer(&measurement->follower));
 	if (is_measuring(loop) && loop->report_at_ns && now_ns >= loop->report_at_ns) {
 		loop->report_at_ns +=
 			((now_ns - loop->report_at_ns) / interval_ns + 1) * interval_ns;
@@ -129,8 +123,8 @@ static void on_timer(struct loop *loop)
 
 static void set_timer(const struct loop *loop)
 {
-	uint64_t at_ns = earlier(earlier(loop->report_at_ns, loop->finish_at_ns),
-				 loop->measurement->follower.rescan_at_ns);
+	uint64_t at_ns = earlier_deadline(earlier_deadline(loop->report_at_ns, loop->finish_at_ns),
+					  follow_deadline_ns(&loop->measurement->follower));
 	struct itimerspec timer = {
 		.it_value = { (time_t)(at_ns / NS_PER_SECOND), (long)(at_ns % NS_PER_SECOND) },
 	};
