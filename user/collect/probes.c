@@ -101,6 +101,19 @@ static struct closing *close_later(struct collector *collector, struct links *li
 	return *ARRAY_APPEND(collector->closings, collector->closing_count) = links_close(links);
 }
 
+/* Returns once the probes should be out of the target, which a held thread may be waiting for. */
+static void withdraw(struct collector *collector, struct links *links)
+{
+	uint64_t wait_ns = WITHDRAW_NS + collector->site_count * WITHDRAW_NS_PER_PROBE;
+	uint64_t limit_ns = collector->options.hold_limit_ns / 2;
+
+	/* Perf events close one by one, slowly, but no hold keeps them from finishing. */
+	if (!collector->options.features.uprobe_multi || wait_ns > limit_ns)
+		wait_ns = limit_ns;
+	if (links->count)
+		closing_wait(close_later(collector, links), wait_ns);
+}
+
 static int attach_returns(struct collector *collector, struct probed_file *file)
 {
 	struct places places = { 0 };
@@ -213,11 +226,7 @@ static void add_files(struct collector *collector, const struct plan *plan)
 int collector_apply(struct collector *collector, const struct plan *plan, struct notes *warnings)
 {
 	struct links withdrawn = { 0 };
-	size_t attached = 0;
 	int error = 0;
-
-	for (size_t i = 0; i < collector->file_count; i++)
-		attached += collector->files[i].count;
 	add_files(collector, plan);
 	for (size_t i = 0; !error && i < collector->file_count; i++) {
 		struct probed_file *file = &collector->files[i];
@@ -231,12 +240,30 @@ int collector_apply(struct collector *collector, const struct plan *plan, struct
 		error = apply_to_file(collector, file, plan->sites + first, count, warnings,
 				      &withdrawn);
 	}
-	if (withdrawn.count)
-		closing_wait(close_later(collector, &withdrawn),
-			     collector->options.features.uprobe_multi
-				     ? WITHDRAW_NS + attached * WITHDRAW_NS_PER_PROBE
-				     : collector->options.hold_limit_ns / 2);
+	withdraw(collector, &withdrawn);
 	return error;
+}
+
+void collector_forget(struct collector *collector, const struct image *image)
+{
+	struct links links = { 0 };
+
+	for (size_t i = 0; i < collector->file_count; i++) {
+		struct probed_file *file = &collector->files[i];
+
+		if (file->image != image)
+			continue;
+		links_move(&links, &file->site_links);
+		links_move(&links, &file->return_links);
+		file->count = 0;
+	}
+	for (size_t i = 0; i < collector->hook_count; i++) {
+		if (collector->hooks[i].image != image)
+			continue;
+		links_move(&links, &collector->hooks[i].links);
+		collector->hooks[i].is_for_once = true;
+	}
+	withdraw(collector, &links);
 }
 
 static int attach_hook(struct collector *collector, struct hook *hook, int pid)

@@ -23,7 +23,7 @@ struct probed_file {
 struct hook {
 	struct image *image;
 	uint64_t file_offset, cookie;
-	bool is_for_once; /* it has no filter, and goes when the next one is set */
+	bool is_for_once; /* it is not attached again when the filter changes */
 	struct links links;
 };
 

@@ -287,7 +287,7 @@ void plan_make(const struct program *program, const struct plan_options *options
 	/* IFUNCs go first: an implementation that is also matched by name is their alias. */
 	for (int ifuncs = 1; ifuncs >= 0; ifuncs--) {
 		for (size_t i = 0; i < function_count; i++) {
-			if (functions[i].is_ifunc == ifuncs)
+			if (functions[i].is_ifunc == ifuncs && !functions[i].is_gone)
 				plan_function(&planning, &functions[i], &exits);
 		}
 	}

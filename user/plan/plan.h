@@ -26,6 +26,7 @@ struct plan_function {
 	uint64_t vaddr;
 	uint32_t id;
 	bool is_ifunc;
+	bool is_gone;               /* gets no probes, and its code is not read */
 	uint64_t chosen_vaddr;      /* an IFUNC's implementation, if that is known */
 	const char *insists_on_ret; /* a reason learned while it ran, or NULL */
 

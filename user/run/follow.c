@@ -249,6 +249,19 @@ static int on_notice(struct follower *follower, const struct notice *notice)
 	return 0;
 }
 
+/* Probes go by offset, so in a file with new contents they would land inside instructions. */
+void follow_files(struct follower *follower)
+{
+	for (struct module *module; (module = modules_next_stale(&follower->selection->modules));) {
+		collector_forget(follower->collector, module->code->image);
+		notes_add(&follower->selection->warnings,
+			  "%s was overwritten during the run, so its functions start new rows",
+			  image_info(module->code->image)->path);
+		follower->rescan_pid = follower->pid;
+		follower->rescan_at_ns = monotonic_ns() + RESCAN_INTERVAL_NS;
+	}
+}
+
 int follow_notices(struct follower *follower)
 {
 	size_t count;

@@ -23,6 +23,8 @@ struct follower {
 int follow_start(struct follower *follower, const struct plan *plan);
 /* Acts on the kernel side's notices, and lets the threads that wait for that go on. */
 int follow_notices(struct follower *follower);
+/* Call it before anything else reads a module: it drops those whose file was overwritten. */
+void follow_files(struct follower *follower);
 /* When follow_timer() has something to do; 0 for never. */
 uint64_t follow_deadline_ns(const struct follower *follower);
 int follow_timer(struct follower *follower);

@@ -54,6 +54,7 @@ static int find_functions(struct measurement *measurement)
 	if (error)
 		return log_error(-error, "cannot look into process %d through /proc: %s",
 				 target->pid, strerror(-error));
+	modules_watch(&selection->modules);
 	selection->options.is_under_seccomp = procfs_is_under_seccomp(&procfs);
 	selection->options.has_shadow_stack =
 		procfs_has_shadow_stack(&procfs) ||
@@ -255,6 +256,8 @@ int measurement_finish(struct measurement *measurement)
 	int error = report(measurement, true);
 
 	log_debug("reported");
+	/* This, too, waits for a grace period, which it can share with the probes. */
+	modules_unwatch(&measurement->selection.modules);
 	collector_close(measurement->collector);
 	measurement->collector = NULL;
 	output_close(measurement->output);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +17,46 @@
 /* As the kernel allows. */
 #define MAX_SCRIPT_DEPTH 5
 
+static void watch_file(const struct modules *modules, struct module *module, int fd)
+{
+	char *path = alloc_printf("/proc/self/fd/%d", fd);
+
+	if (modules->is_watched)
+		module->watch = inotify_add_watch(modules->watch_fd, path, IN_MODIFY | IN_ONESHOT);
+	free(path);
+}
+
+void modules_watch(struct modules *modules)
+{
+	modules->watch_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	modules->is_watched = modules->watch_fd >= 0;
+}
+
+void modules_unwatch(struct modules *modules)
+{
+	if (modules->is_watched)
+		close(modules->watch_fd);
+	modules->is_watched = false;
+}
+
+struct module *modules_next_stale(struct modules *modules)
+{
+	struct inotify_event event;
+
+	while (modules->is_watched && read(modules->watch_fd, &event, sizeof(event)) > 0) {
+		for (size_t i = 0; event.mask & IN_MODIFY && i < modules->count; i++) {
+			struct module *module = modules->items[i];
+
+			if (module->watch != event.wd || !module->code)
+				continue;
+			module->is_stale = true;
+			module->is_present = module->is_measured = module->is_matched = false;
+			return module;
+		}
+	}
+	return NULL;
+}
+
 /* Adds the file if it is new, with no code yet. */
 static struct module *module_of(struct modules *modules, int fd, bool *is_new)
 {
@@ -24,13 +65,14 @@ static struct module *module_of(struct modules *modules, int fd, bool *is_new)
 	fstat(fd, &status);
 	*is_new = false;
 	for (size_t i = 0; i < modules->count; i++) {
-		if (modules->items[i]->device == status.st_dev &&
+		if (!modules->items[i]->is_stale && modules->items[i]->device == status.st_dev &&
 		    modules->items[i]->inode == status.st_ino)
 			return modules->items[i];
 	}
 	struct module *module = alloc_zeroed(1, sizeof(*module));
 	module->device = status.st_dev;
 	module->inode = status.st_ino;
+	watch_file(modules, module, fd);
 	*is_new = true;
 	return *ARRAY_APPEND(modules->items, modules->count) = module;
 }
@@ -63,7 +105,8 @@ static int open_through_scripts(struct modules *modules, const struct procfs *pr
 {
 	for (int depth = 0; depth <= MAX_SCRIPT_DEPTH; depth++) {
 		char *absolute = procfs ? procfs_absolute(procfs, *path) : NULL;
-		int fd = open_regular_file(procfs ? procfs->root_fd : -1, procfs ? absolute : *path);
+		int fd =
+			open_regular_file(procfs ? procfs->root_fd : -1, procfs ? absolute : *path);
 		char *interpreter = fd < 0 ? NULL : files_interpreter(fd);
 
 		free(absolute);
@@ -215,4 +258,5 @@ void modules_free(struct modules *modules)
 		free(modules->items[i]);
 	}
 	free(modules->items);
+	modules_unwatch(modules);
 }

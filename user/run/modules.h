@@ -14,6 +14,8 @@ struct module {
 	uint64_t load_bias; /* at the last scan that found it */
 	bool is_present;    /* mapped, or about to be */
 	bool is_matched, is_measured;
+	bool is_stale; /* its file has been written to, and may not be read again */
+	int watch;
 };
 
 struct modules {
@@ -21,6 +23,8 @@ struct modules {
 	size_t count;
 	bool has_changed; /* one became present since this was cleared */
 	bool has_script;
+	bool is_watched;
+	int watch_fd; /* readable when modules_next_stale() may have one */
 };
 
 /* Adds a file of pmbpf's own file system, and the libraries that it will load. */
@@ -32,6 +36,12 @@ void modules_mark_present(struct modules *modules, struct module *module);
 /* Adds what the process has mapped. With `only`, no other module stays present. */
 void modules_scan(struct modules *modules, const struct procfs *procfs, bool only,
 		  struct notes *warnings);
+
+/* From now on, notices when a module's file is written to. Without inotify, it cannot. */
+void modules_watch(struct modules *modules);
+void modules_unwatch(struct modules *modules);
+/* A module that has just become stale, and so absent; NULL if there is none. */
+struct module *modules_next_stale(struct modules *modules);
 
 /* Whether more code can come than the present modules hold. */
 bool modules_can_grow(const struct modules *modules);

@@ -158,11 +158,14 @@ static void turn(struct loop *loop)
 		{ target->has_ended ? -1 : target->pidfd, POLLIN, 0 },
 		{ loop->signal_fd, POLLIN, 0 },
 		{ is_measuring(loop) ? loop->timer_fd : -1, POLLIN, 0 },
+		{ is_measuring(loop) ? measurement->selection.modules.watch_fd : -1, POLLIN, 0 },
 	};
 
 	set_timer(loop);
 	if (poll(sources, ARRAY_SIZE(sources), -1) <= 0)
 		return;
+	if (is_measuring(loop))
+		follow_files(&measurement->follower);
 	if (sources[0].revents)
 		check(loop, follow_notices(&measurement->follower));
 	if (sources[1].revents)

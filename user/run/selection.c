@@ -118,6 +118,8 @@ void selection_plan(struct selection *selection, struct plan *plan)
 		if (module->is_present || module->is_measured)
 			codes[program.count++] = module->code;
 	}
+	for (size_t id = 0; id < selection->count; id++)
+		selection->functions[id].is_gone = selection->selected[id].module->is_stale;
 	plan_make(&program, &selection->options, &selection->stamp, selection->functions,
 		  selection->count, plan);
 	for (size_t id = 0; id < selection->count; id++) {
@@ -193,7 +195,7 @@ void selection_describe(struct selection *selection, struct profile *profile)
 
 		if (selection->rows[id] == NO_ROW)
 			continue;
-		if (!selected->has_looked_up_source)
+		if (!selected->has_looked_up_source && !selected->module->is_stale)
 			image_source(image, selected->match.vaddr, &selected->file,
 				     &selected->line);
 		selected->has_looked_up_source = true;

@@ -49,7 +49,9 @@ static bool finish_opening(struct elf_file *file)
 bool elf_file_open(struct elf_file *file, int fd)
 {
 	elf_version(EV_CURRENT);
-	*file = (struct elf_file){ .elf = elf_begin(fd, ELF_C_READ_MMAP, NULL), .fd = fd };
+	/* Writable, because the kernel puts unfiltered uprobes into every read-only private
+	 * mapping. */
+	*file = (struct elf_file){ .elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL), .fd = fd };
 	return finish_opening(file);
 }
 
