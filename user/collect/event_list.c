@@ -92,7 +92,7 @@ static int add_one(struct event_list *list, const char *typed)
 	int error = encode(name, &event);
 
 	free(name);
-	if (error)
+	if (!event.name)
 		return error;
 	for (size_t i = 0; i < list->count; i++) {
 		if (strcmp(list->events[i].name, event.name) == 0) {

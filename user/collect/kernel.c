@@ -138,6 +138,7 @@ static bool can_read_value(void)
 {
 	int map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, NULL, 4, 4, 1, NULL);
 	const int size = sizeof(struct bpf_perf_event_value);
+	// NOLINTBEGIN(misc-redundant-expression): several parts of an opcode are 0
 	const struct bpf_insn insns[] = {
 		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, map_fd },
 		{ 0 },
@@ -149,6 +150,7 @@ static bool can_read_value(void)
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 0 },
 		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
 	};
+	// NOLINTEND(misc-redundant-expression)
 
 	if (map_fd < 0)
 		return false;

@@ -7,7 +7,8 @@
 
 /* Appends a zeroed element to an array that only this macro has grown; yields its address. */
 #define ARRAY_APPEND(items, count)                                                                 \
-	((items) = alloc_one_more((items), (count), sizeof(*(items))), &(items)[(count)++])
+	((items) = alloc_one_more((items), (count), sizeof(__typeof__(*(items)))),                 \
+	 &(items)[(count)++])
 
 void *alloc_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *alloc_one_more(void *items, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -71,7 +71,8 @@ void log_debug(const char *format, ...)
 
 	if (!verbose_since_ns)
 		return;
-	snprintf(label, sizeof(label), "%.1f ms: ", (double)(monotonic_ns() - verbose_since_ns) / NS_PER_MS);
+	snprintf(label, sizeof(label),
+		 "%.1f ms: ", (double)(monotonic_ns() - verbose_since_ns) / NS_PER_MS);
 	va_start(args, format);
 	print(label, format, args);
 	va_end(args);

@@ -56,7 +56,8 @@ static bool uses(struct code *code, const char *const *names)
 
 static bool passes_dlopen(struct code *code)
 {
-	for (const char *const *name = NAMES("dlopen", "dlmopen", "dlsym", "dlvsym"); *name; name++) {
+	for (const char *const *name = NAMES("dlopen", "dlmopen", "dlsym", "dlvsym"); *name;
+	     name++) {
 		if (image_takes_address(code->image, *name))
 			return true;
 	}
@@ -67,6 +68,9 @@ static void find_sp_loaders(struct code *code, struct traits *traits)
 {
 	const struct image_info *info = image_info(code->image);
 
+	/* Go's own switches are seen through its scheduler. */
+	if (traits->scanned_for_sp_loaders || info->is_go)
+		return;
 	for (size_t i = 0; i < info->code_count; i++) {
 		size_t size, at = 0;
 		const uint8_t *bytes = code_range_bytes(code, &info->code[i], &size);
@@ -86,23 +90,11 @@ static void find_sp_loaders(struct code *code, struct traits *traits)
 	traits->scanned_for_sp_loaders = true;
 }
 
-struct body *const *traits_sp_loaders(struct code *code, size_t *count)
+static bool switches_stacks(struct code *code, struct traits *traits)
 {
-	traits_of(code);
-	/* Go's own switches are seen through its scheduler. */
-	if (!code->traits->scanned_for_sp_loaders && !image_info(code->image)->is_go)
-		find_sp_loaders(code, code->traits);
-	*count = code->traits->sp_loader_count;
-	return code->traits->sp_loaders;
-}
-
-static bool switches_stacks(struct code *code)
-{
-	size_t count;
-	struct body *const *loaders = traits_sp_loaders(code, &count);
-
-	for (size_t i = 0; i < count; i++) {
-		if (loaders[i]->sp_use != SP_USE_JUMPS)
+	find_sp_loaders(code, traits);
+	for (size_t i = 0; i < traits->sp_loader_count; i++) {
+		if (traits->sp_loaders[i]->sp_use != SP_USE_JUMPS)
 			return true;
 	}
 	/* greenlet moves the stack pointer by adding to it, as alloca does. */
@@ -133,7 +125,7 @@ static void read_own_traits(struct code *code, struct traits *traits)
 		return;
 	traits->switches_stacks = uses(code, NAMES("swapcontext", "makecontext", "setcontext",
 						   "ASYNC_start_job", "SSL_get_all_async_fds")) ||
-				  switches_stacks(code);
+				  switches_stacks(code, traits);
 }
 
 const struct traits *traits_of(struct code *code)
@@ -153,6 +145,14 @@ const struct traits *traits_of(struct code *code)
 	else if (!is_c_library(code))
 		traits->catches = image_handlers(code->image) == HANDLERS_CATCH;
 	return traits;
+}
+
+struct body *const *traits_sp_loaders(struct code *code, size_t *count)
+{
+	traits_of(code);
+	find_sp_loaders(code, code->traits);
+	*count = code->traits->sp_loader_count;
+	return code->traits->sp_loaders;
 }
 
 void traits_free(struct traits *traits)

@@ -52,12 +52,15 @@ static struct operand operand_of(const struct decoded *d, const ZydisDecodedOper
 
 static bool kernel_refuses(const struct decoded *d, const uint8_t *bytes)
 {
+	/* lock, and the segments es, cs, ss and ds, the last of which is also notrack */
+	static const uint8_t refused_prefixes[] = { 0xf0, 0x26, 0x2e, 0x36, 0x3e };
+
 	/* It reads a VEX opcode as a legacy one: it refuses vpxor, and skips vzeroupper as a `ja`.
 	 */
 	if (d->is.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
 		return true;
 	for (unsigned i = 0; i < d->is.raw.prefix_count; i++) {
-		if (memchr("\xf0\x26\x2e\x36\x3e", bytes[i], 5))
+		if (memchr(refused_prefixes, bytes[i], sizeof(refused_prefixes)))
 			return true;
 		if (bytes[i] == 0x66 && d->is.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
 			return true;

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "core/alloc.h"
-#include "core/system.h"
 #include "core/log.h"
+#include "core/system.h"
 #include "symbols/image_parts.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"

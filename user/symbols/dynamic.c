@@ -255,7 +255,8 @@ bool image_takes_address(struct image *image, const char *name)
 		const char *bound =
 			elf_symbols_get(&dynamic->symbols, ELF64_R_SYM(relocation.r_info), &symbol);
 
-		/* A fixed-address program uses its stub as the address, and says so in the value. */
+		/* A fixed-address program uses its stub as the address, and says so in the value.
+		 */
 		if (bound && strcmp(bound, name) == 0 &&
 		    (ELF64_R_TYPE(relocation.r_info) != for_calls || symbol.st_value))
 			return true;

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
-#include "core/system.h"
 #include "core/log.h"
+#include "core/system.h"
 #include "symbols/image_parts.h"
 
 #define CACHE_PATH "/etc/ld.so.cache"

@@ -68,7 +68,8 @@ int target_find_program(const char *name, char **path, int *exit_status)
 
 	if (error) {
 		*path = NULL;
-		return fail_to_run(name, error, exit_status);
+		fail_to_run(name, error, exit_status);
+		return -ENOENT;
 	}
 	if (strchr(name, '/'))
 		*path = alloc_string(name);

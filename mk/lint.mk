@@ -1,0 +1,26 @@
+# `make lint`: formatting, clang-tidy and shellcheck, on the product and its tests.
+
+.PHONY: lint run-lint lint-format lint-shell
+
+tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $1 2>/dev/null))
+TIDY_FLAGS = -D_GNU_SOURCE -Iuser -Iinclude -isystem $(BUILD) -Itests/cases/common
+
+lint:
+	$(call install_and_make,lint,run-lint)
+
+# Only a lint run asks git for the files.
+ifneq ($(filter run-lint,$(MAKECMDGOALS)),)
+run-lint: lint-format lint-shell $(patsubst %,$(BUILD)/tidy/%.done,$(call tracked,'*.c' '*.cpp'))
+endif
+
+lint-format:
+	clang-format --dry-run --Werror $(call tracked,'*.c' '*.h' '*.cpp')
+
+lint-shell:
+	shellcheck -x $(call tracked,'*.bash' '*.bats') \
+		$$(git grep -lE '^#!/(usr/)?bin/(ba)?sh' -- ':!*.bats' ':!*.json' ':!*.md')
+
+$(BUILD)/tidy/%.done: % .clang-tidy $(BUILD)/pmbpf.skel.h
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(TIDY_FLAGS)) >$@ 2>&1 || \
+		{ cat $@; exit 1; }
