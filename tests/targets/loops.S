@@ -8,9 +8,11 @@
 	jnz 1b
 .endm
 #else
+/* One mov cannot load 100,000, but can load a multiple. The kernel will not probe a literal load. */
 .macro count_down rounds
-	ldr x9, =\rounds
-1:	sub x9, x9, 1
+	.set .Lstride, 1 << (-11 * (\rounds > 0xffff))
+	mov x9, \rounds * .Lstride
+1:	sub x9, x9, .Lstride
 	cbnz x9, 1b
 .endm
 #endif
