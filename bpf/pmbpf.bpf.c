@@ -156,13 +156,15 @@ int on_fork(__u64 *arguments)
 
 static __always_inline void forget_thread(struct task_struct *task)
 {
-	struct thread *thread = thread_of(task);
+	__u64 key = (__u64)task;
+	/* The kernel has let go of the task's uprobe state by now. */
+	struct thread *thread = bpf_map_lookup_elem(&threads, &key);
 
 	if (!thread)
 		return;
 	if (control.generation)
 		frames_unwind(thread, EVERY_POSITION, false);
-	bpf_task_storage_delete(&threads, task);
+	bpf_map_delete_elem(&threads, &key);
 }
 
 SEC("tp_btf/sched_process_exec")

@@ -50,18 +50,20 @@ static __always_inline __u64 current_image(void)
 
 static __always_inline struct thread *thread_of(struct task_struct *task)
 {
-	return bpf_task_storage_get(&threads, task, NULL, 0);
+	__u64 key = (__u64)task;
+
+	/* The scheduler hook asks about every task, and few have ever hit a uprobe. */
+	return task->utask ? bpf_map_lookup_elem(&threads, &key) : NULL;
 }
 
 /* Starts to keep state for the current thread, if its process is measured. */
 static __always_inline struct thread *thread_create(struct task_struct *task)
 {
-	__u64 image = current_image();
+	__u64 image = current_image(), key = (__u64)task;
 
 	if (!image)
 		return NULL;
-	struct thread *thread =
-		bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct thread *thread = lookup_or_create(&threads, &key);
 	if (!thread) {
 		add(&control.dropped, 1);
 		return NULL;

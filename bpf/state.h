@@ -54,7 +54,7 @@ struct clock {
 	__u32 gaps;
 };
 
-/* With the rest of struct thread and the kernel's header, this fits an 8 KiB allocation. */
+/* With the rest of struct thread and the map's header, this fits an 8 KiB allocation. */
 #define INLINE_FRAME_BYTES 6144
 
 struct thread {
@@ -92,11 +92,14 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } counters SEC(".maps");
 
+/*
+ * By the task's address. Task storage is no quicker, and has a busy flag for each CPU: while one
+ * probe is preempted inside it, no new thread there can get its storage, and its calls are missed.
+ */
 struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct thread);
+	GROWING_MAP(__u64);
+	__uint(value_size, sizeof(struct thread));
+	__uint(max_entries, 1 << 17);
 } threads SEC(".maps");
 
 struct {
@@ -141,9 +144,7 @@ struct {
 } notices SEC(".maps");
 
 /* Large enough to be any map's new value. */
-static const struct totals zeroes;
-_Static_assert(sizeof(zeroes) >= sizeof(struct stack) && sizeof(zeroes) >= sizeof(struct frame),
-	       "");
+static const struct thread zeroes;
 
 /*
  * The allocator behind a growing map keeps few elements at hand, and refills them from an

@@ -1,6 +1,6 @@
 # `make bench [ONLY=section,...] [ROUNDS=n]`, as root. tests/bench/bench.py lists the sections.
 
-.PHONY: bench
+.PHONY: bench run-bench
 
 BENCH := $(BUILD)/bench
 BENCH_SOURCES := tests/bench/programs
@@ -9,7 +9,10 @@ BENCH_FLAGS := -O2 -g -Wall -Wextra -D_GNU_SOURCE -pthread
 BENCH_PROGRAMS := $(addprefix $(BENCH)/,calls work sqlite llvm cxx rust go)
 BENCH_LLVM = $(lastword $(sort $(wildcard /usr/lib/$(TRIPLE)/libLLVM-*.so.1)))
 
-bench: $(BENCH_PROGRAMS) | $(BUILD)/pmbpf
+bench:
+	$(call install_and_make,bench,run-bench)
+
+run-bench: $(BENCH_PROGRAMS) | $(BUILD)/pmbpf
 	@python3 -B tests/bench/bench.py $(BUILD)/pmbpf $(BENCH) $(if $(ONLY),--only $(ONLY)) \
 		$(if $(ROUNDS),--rounds $(ROUNDS))
 

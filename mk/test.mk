@@ -1,8 +1,11 @@
 # The test suites, and the programs that they measure.
 
-.PHONY: test test-elf test-vm targets guest-targets guest-amd64 guest-arm64
+.PHONY: test run-tests test-elf test-vm run-guests targets guest-targets guest-amd64 guest-arm64
 
-test: $(BUILD)/pmbpf unit targets
+test:
+	$(call install_and_make,test,run-tests)
+
+run-tests: $(BUILD)/pmbpf unit targets
 	@BUILD=$(BUILD) tests/run
 
 test-elf: $(BUILD)/pmbpf
@@ -15,7 +18,7 @@ TARGET_FLAGS := -O2 -g -Wall -Wextra -D_GNU_SOURCE -pthread -I$(COMMON)
 TARGET_HEADERS := tests/targets/work.h $(COMMON)/case.h $(COMMON)/asm.h
 BUILD_TARGET = mkdir -p $(@D) && $(CC) $(TARGET_FLAGS) -o $@ $(filter %.c %.S,$^)
 
-guest-targets: $(addprefix $(TARGETS)/,exact family obey pages workers)
+guest-targets: $(addprefix $(TARGETS)/,exact family obey pages storm workers)
 targets: guest-targets $(addprefix $(TARGETS)/,deep inlined mirror parked parked-go shapes \
 	family-static family-private obey-static obey-private steps-static steps-private libstride.so)
 
@@ -51,7 +54,10 @@ DOWNLOADS ?= $(BUILD)/downloads
 SYSROOT := $(abspath $(DOWNLOADS))/arm64/root
 SYSROOT_LIBS := $(SYSROOT)/usr/lib/aarch64-linux-gnu $(SYSROOT)/lib/aarch64-linux-gnu
 
-test-vm: $(if $(filter x86%,$(GUEST)),,guest-arm64) $(if $(filter arm64%,$(GUEST)),,guest-amd64)
+test-vm:
+	$(call install_and_make,vm,run-guests)
+
+run-guests: $(if $(filter x86%,$(GUEST)),,guest-arm64) $(if $(filter arm64%,$(GUEST)),,guest-amd64)
 	@BUILD=$(BUILD) DOWNLOADS=$(DOWNLOADS) tests/vm/run $(if $(GUEST),$(GUEST) '$(value ONLY)') |\
 		tests/tally
 

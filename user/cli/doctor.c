@@ -32,8 +32,7 @@ static bool show_requirements(void)
 	ok &= show("uprobes", kernel_check_uprobes(), true, "built in");
 	ok &= show("lockdown", kernel_check_lockdown(), true, "does not forbid tracing");
 	return is_privileged &&
-	       show("BPF", kernel_check_bpf(), true, "task storage, loops and sleepable uprobes") &&
-	       ok;
+	       show("BPF", kernel_check_bpf(), true, "loops and sleepable uprobes") && ok;
 }
 
 static void show_limits(void)

@@ -101,7 +101,7 @@ static int list(const struct options *options, struct selection *selection)
 		log_warning("%s", selection->warnings.lines[i]);
 	selection_explain_unmatched(selection, &unmatched);
 	for (size_t i = 0; i < unmatched.count; i++)
-		error = log_error(lists_all ? 0 : ENOENT, "%s", unmatched.lines[i]);
+		error = log_error(ENOENT, "%s", unmatched.lines[i]);
 	notes_free(&unmatched);
 	return error;
 }

@@ -105,8 +105,6 @@ const char *kernel_check_bpf(void)
 		return "this kernel cannot run BPF on uprobes: boot one built with "
 		       "CONFIG_BPF_SYSCALL=y "
 		       "and CONFIG_BPF_EVENTS=y";
-	if (libbpf_probe_bpf_map_type(BPF_MAP_TYPE_TASK_STORAGE, NULL) != 1)
-		return "this kernel lacks BPF task storage" OLDEST;
 	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_loop, NULL) != 1)
 		return "this kernel lacks the bpf_loop helper" OLDEST;
 	if (is_hidden("sleepable") || !loads(load_empty(0, BPF_F_SLEEPABLE)))
