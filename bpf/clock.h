@@ -10,6 +10,7 @@
 
 #define READ_ATTEMPTS 4
 #define MAX_ERRNO 4095
+#define COUNTER_START_NS 10000000
 
 #define for_each_counter(slot)                                                                     \
 	for (__u32 slot = SLOT_FIRST_COUNTER;                                                      \
@@ -20,15 +21,20 @@ static __always_inline __u64 switches_of(struct task_struct *task)
 	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
 }
 
-/* The events are pinned, so one that is not counting fails and never gives a small number. */
-static __always_inline __u64 counter_read(__u32 slot)
+/*
+ * The events are pinned, so one that is not counting fails and never gives a small number. With
+ * `check_times`, it also fails if it has ever stopped; that takes 100 ns more, too long for a
+ * probe.
+ */
+static __always_inline __u64 counter_read(__u32 slot, bool check_times)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	__u32 index = cpu * counter_count + slot - SLOT_FIRST_COUNTER;
 	struct bpf_perf_event_value value;
 
-	if (can_read_value) {
-		if (!bpf_perf_event_read_value(&counters, index, &value, sizeof(value)))
+	if (check_times && can_read_value) {
+		if (!bpf_perf_event_read_value(&counters, index, &value, sizeof(value)) &&
+		    value.enabled - value.running < COUNTER_START_NS)
 			return value.counter;
 	} else {
 		__u64 count = bpf_perf_event_read(&counters, index);
@@ -46,7 +52,7 @@ static __always_inline __u64 queue_clock_ns(struct task_struct *task)
 	if (!bpf_core_field_exists(task->se.cfs_rq) ||
 	    !bpf_core_field_exists(task->sched_info.last_arrival))
 		return 0;
-	return task->se.cfs_rq->rq->clock;
+	return BPF_CORE_READ(task, se.cfs_rq, rq, clock);
 }
 
 static __always_inline void clock_switch_off(struct clock *clock, struct task_struct *task)
@@ -58,7 +64,7 @@ static __always_inline void clock_switch_off(struct clock *clock, struct task_st
 	if (clock->base_is_for == switches_of(task)) {
 		clock->used[SLOT_CPU] += now_ns - clock->base[SLOT_CPU];
 		for_each_counter(slot)
-			clock->used[slot] += counter_read(slot) - clock->base[slot];
+			clock->used[slot] += counter_read(slot, true) - clock->base[slot];
 	} else {
 		clock->used[SLOT_CPU] += runtime_ns - clock->runtime_ns;
 		clock->gaps++;
@@ -72,7 +78,7 @@ static __always_inline void clock_switch_on(struct clock *clock, struct task_str
 {
 	clock->base[SLOT_CPU] = bpf_ktime_get_ns();
 	for_each_counter(slot)
-		clock->base[slot] = counter_read(slot);
+		clock->base[slot] = counter_read(slot, true);
 	clock->base_is_for = switches_of(task) + 1;
 }
 
@@ -121,7 +127,7 @@ VERIFIED_ONCE int clock_try_read(struct thread *thread)
 
 	now[SLOT_WALL] = bpf_ktime_get_ns();
 	for_each_counter(slot)
-		now[slot] = counter_read(slot);
+		now[slot] = counter_read(slot, false);
 	if (READ_ONCE(clock->base_is_for) != switches + 1) {
 		if (switches_of(task) != switches)
 			return 1;

@@ -49,21 +49,13 @@ static __always_inline __u32 stack_gaps(const struct thread *thread)
 	return thread->clock.gaps - thread->stack.foreign_gaps;
 }
 
-/* 0 if there is no frame. */
-VERIFIED_ONCE __u64 frame_top_position(struct thread *thread)
+static __always_inline void frames_charge_hit(struct thread *thread, __u64 kind)
 {
-	struct frame *top = thread ? frame_top(thread) : NULL;
-
-	return top ? top->position : 0;
-}
-
-VERIFIED_ONCE int frames_charge_hit(struct thread *thread, __u64 kind)
-{
-	if (!thread || kind >= PROBE_KINDS)
-		return 0;
+	barrier_var(kind);
+	if (kind >= PROBE_KINDS)
+		return;
 	for_each_slot(slot)
 		thread->stack.overhead[slot] += control.costs.hit[kind][slot];
-	return 0;
 }
 
 /* Adds `thread->figures` to an outer frame. */
@@ -89,6 +81,7 @@ static __always_inline void frame_pop(struct thread *thread, const struct frame 
 	struct pair key = { stack->id, stack->depth - 1 };
 
 	stack->latest[top->function % LATEST_BUCKETS] = top->displaced;
+	stack->top_position = top->caller_position;
 	if (!frame_inline(thread, key.place))
 		bpf_map_delete_elem(&deep_frames, &key);
 	stack->depth = key.place;
@@ -144,7 +137,7 @@ struct frame_walk {
 
 static long unwind_one(__u32 turn, struct frame_walk *walk)
 {
-	__u64 top = frame_top_position(walk->thread);
+	__u64 top = walk->thread->stack.top_position;
 
 	if (!top || top >= walk->position)
 		return 1;
@@ -152,34 +145,22 @@ static long unwind_one(__u32 turn, struct frame_walk *walk)
 	return 0;
 }
 
-/* Gives up the frames that are deeper than `position`. Returns the position of the top one left. */
-VERIFIED_ONCE __u64 frames_unwind(struct thread *thread, __u64 position, bool for_lack_of_room)
+VERIFIED_ONCE int frames_abandon(struct thread *thread, __u64 position, bool for_lack_of_room)
 {
-	__u64 top = frame_top_position(thread);
-
-	if (!top || top >= position)
-		return top;
 	struct frame_walk walk = { thread, position, for_lack_of_room };
-	bpf_loop(MAX_DEPTH, unwind_one, &walk, 0);
-	return frame_top_position(thread);
-}
 
-static __always_inline __u64 at_most(__u64 value, __u64 limit)
-{
-	return value < limit ? value : limit;
-}
-
-VERIFIED_ONCE int frame_record(struct event_sums *sums, struct frame_event *event,
-			       struct chunk_key *key, __u64 value)
-{
-	if (!sums || !event)
-		return 0;
-	totals_add_sample(sums, key, value);
-	if (event->in_callees)
-		add(&sums->in_callees, at_most(event->in_callees, value));
-	if (event->in_recursion)
-		add(&sums->in_recursion, at_most(event->in_recursion, value));
+	if (thread)
+		bpf_loop(MAX_DEPTH, unwind_one, &walk, 0);
 	return 0;
+}
+
+/* Gives up the frames that are deeper than `position`. Returns whether the top one left is there.
+ */
+static __always_inline bool frames_unwind(struct thread *thread, __u64 position)
+{
+	if (thread->stack.top_position - 1 < position - 1)
+		frames_abandon(thread, position, false);
+	return thread->stack.top_position == position;
 }
 
 static __always_inline __u64 not_negative(__s64 value)
@@ -225,7 +206,7 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 		if (value != (__u64)raw)
 			add((__u64 *)&sums->events[slot].subtracted, raw - value);
 		if (value)
-			frame_record(&sums->events[slot], event, &key, value);
+			totals_add_sample(&sums->events[slot], event, &key, value);
 	}
 	if (how & END_AT_JUMP || top->gaps != stack_gaps(thread))
 		add(&sums->incomplete, 1);
@@ -242,7 +223,7 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 
 static long close_one(__u32 turn, struct frame_walk *walk)
 {
-	if (frame_top_position(walk->thread) != walk->position)
+	if (walk->thread->stack.top_position != walk->position)
 		return 1;
 	frame_close(walk->thread, walk->how);
 	return 0;
@@ -266,14 +247,14 @@ VERIFIED_ONCE int frames_return(struct thread *thread, __u64 position, __u32 how
 		return 0;
 	if (thread->stack.loop_position == position)
 		thread->stack.loop_position = 0;
-	if (frames_unwind(thread, position, false) != position) {
+	if (!frames_unwind(thread, position)) {
 		if (thread->may_stray)
 			revive_stray(thread, position);
 		return 0;
 	}
 	clock_read(thread);
 	frame_close(thread, how);
-	if (frame_top_position(thread) == position) {
+	if (thread->stack.top_position == position) {
 		struct frame_walk walk = { thread, position, how & ~END_AT_ENTRY };
 
 		bpf_loop(MAX_DEPTH, close_one, &walk, 0);
@@ -311,11 +292,9 @@ static __always_inline struct frame *frame_create(struct thread *thread)
 }
 
 /* Returns nonzero if there is no room for the frame. */
-VERIFIED_ONCE int frame_open(struct thread *thread, struct site *site, __u64 position,
-			     bool has_uretprobe)
+static __always_inline int frame_open(struct thread *thread, struct site *site, __u64 position,
+				      bool has_uretprobe)
 {
-	if (!thread || !site)
-		return 1;
 	struct stack *stack = &thread->stack;
 	struct recursion_search search = { thread, site->function };
 	__u16 *latest = &stack->latest[site->function % LATEST_BUCKETS];
@@ -327,6 +306,8 @@ VERIFIED_ONCE int frame_open(struct thread *thread, struct site *site, __u64 pos
 	if (!frame)
 		return 1;
 	frame->position = position;
+	frame->caller_position = stack->top_position;
+	stack->top_position = position;
 	frame->function = site->function;
 	frame->tid = thread->tid;
 	frame->outer = thread->outer;

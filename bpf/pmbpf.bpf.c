@@ -42,7 +42,7 @@ int on_site(registers *regs)
 
 	/* A hit's cost goes before an entry's reading and after an exit's: outside the call. */
 	if (roles & ROLE_ENTRY) {
-		bool at_top = frames_unwind(thread, position, false) == position;
+		bool at_top = frames_unwind(thread, position);
 
 		frames_charge_hit(thread, site->kind);
 		if (enter(thread, site, position, at_top,
@@ -120,11 +120,12 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
 	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-	struct thread *thread = thread_of(previous);
+	/* This runs for every task on the machine, and few have ever hit a uprobe. */
+	struct thread *thread = previous->utask ? thread_of(previous) : NULL;
 
 	if (thread && thread->stack.depth)
 		clock_switch_off(&thread->clock, previous);
-	thread = thread_of(next);
+	thread = next->utask ? thread_of(next) : NULL;
 	if (thread && thread->stack.depth)
 		clock_switch_on(&thread->clock, next);
 	return 0;
@@ -157,13 +158,12 @@ int on_fork(__u64 *arguments)
 static __always_inline void forget_thread(struct task_struct *task)
 {
 	__u64 key = (__u64)task;
-	/* The kernel has let go of the task's uprobe state by now. */
-	struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+	struct thread *thread = thread_of(task);
 
 	if (!thread)
 		return;
 	if (control.generation)
-		frames_unwind(thread, EVERY_POSITION, false);
+		frames_abandon(thread, EVERY_POSITION, false);
 	bpf_map_delete_elem(&threads, &key);
 }
 
@@ -187,17 +187,18 @@ SEC("tp_btf/sched_process_exit")
 int on_exit(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	int threads_left = BPF_CORE_READ(task, signal, live.counter);
 
 	forget_thread(task);
-	if (task->pid != task->tgid && task->signal->live.counter)
+	if (task->pid != task->tgid && threads_left)
 		return 0;
 	__u32 pid = current_pid();
 	if (pid == own_pid)
 		control.abandoned = true;
 	if (!bpf_map_lookup_elem(&processes, &pid))
 		return 0;
-	if (task->signal->live.counter) {
-		if (!(task->signal->flags & SIGNAL_GROUP_EXIT))
+	if (threads_left) {
+		if (!(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT))
 			notify(NOTICE_LEADER_GONE, 0, 0);
 	} else if (!bpf_map_delete_elem(&processes, &pid) &&
 		   __sync_fetch_and_add(&control.processes, -1) == 1) {

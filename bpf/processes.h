@@ -32,7 +32,7 @@ static __always_inline __u32 visible_id(struct task_struct *task)
 
 VERIFIED_ONCE __u32 current_pid(void)
 {
-	return visible_id(bpf_get_current_task_btf()->group_leader);
+	return visible_id(BPF_CORE_READ(bpf_get_current_task_btf(), group_leader));
 }
 
 VERIFIED_ONCE __u32 current_tid(void)
@@ -52,8 +52,7 @@ static __always_inline struct thread *thread_of(struct task_struct *task)
 {
 	__u64 key = (__u64)task;
 
-	/* The scheduler hook asks about every task, and few have ever hit a uprobe. */
-	return task->utask ? bpf_map_lookup_elem(&threads, &key) : NULL;
+	return bpf_map_lookup_elem(&threads, &key);
 }
 
 /* Starts to keep state for the current thread, if its process is measured. */

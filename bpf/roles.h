@@ -65,8 +65,8 @@ static __always_inline enum arrival arrival_at_top(struct thread *thread, __u64 
 		return CALLED;
 	bool jumped = top->tail_called;
 	top->tail_called = false;
-	if (top->has_uretprobe &&
-	    return_address == bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr)
+	if (top->has_uretprobe && return_address == BPF_CORE_READ(bpf_get_current_task_btf(), mm,
+								  uprobes_state.xol_area, vaddr))
 		return JUMPED_UNDER_URETPROBE;
 	return jumped ? JUMPED : CALLED;
 }
@@ -84,7 +84,7 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	}
 	enum arrival arrival = at_top ? arrival_at_top(thread, return_address) : CALLED;
 	if (at_top && arrival == CALLED)
-		frames_unwind(thread, position + 1, false);
+		frames_abandon(thread, position + 1, false);
 	if (thread->may_stray) {
 		struct pair place = { thread->image, position };
 
@@ -123,7 +123,7 @@ VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position, __u32
 		thread->stack.loop_position = position;
 		return 0;
 	}
-	if (frames_unwind(thread, position, false) != position)
+	if (!frames_unwind(thread, position))
 		return 0;
 	struct frame *top = frame_top(thread);
 	if (!top)

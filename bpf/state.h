@@ -8,8 +8,12 @@
 #include "maps.h"
 
 /*
- * A function that is neither static nor inlined is verified once, on its own, and not at every
- * call. That keeps loading quick, at the price of a check for NULL on each pointer argument.
+ * A function that is neither static nor inlined is verified once, on its own, which keeps loading
+ * quick. But it must check its pointers for NULL, and where the kernel guards returns against
+ * speculation, each call costs some 20 ns: so the path of an ordinary hit has few.
+ *
+ * Also for quick loading, rare paths follow kernel pointers with BPF_CORE_READ: for each pointer
+ * that is loaded directly, the verifier searches all of the kernel's types.
  */
 #define VERIFIED_ONCE __noinline
 
@@ -38,6 +42,7 @@ struct stack {
 	__u32 spilled;             /* the frames below this depth have moved to `deep_frames` */
 	__u32 foreign_gaps;        /* the thread's gaps that were not this stack's */
 	__u32 strays;              /* times that its thread ran other code for an unknown while */
+	__u64 top_position;        /* the top frame's, or 0 */
 	__u64 loop_position;       /* the next entry there is a loop */
 	__u64 foreign[MAX_SLOTS];  /* the part of the thread's counts that is not this stack's */
 	__s64 overhead[MAX_SLOTS]; /* the probes' cost so far */

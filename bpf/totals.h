@@ -43,12 +43,22 @@ static __always_inline void add_square(struct event_sums *sums, __u64 value)
 		add(&sums->squares_high, high);
 }
 
-/* `value` is not zero. */
-VERIFIED_ONCE int totals_add_sample(struct event_sums *sums, struct chunk_key *key, __u64 value)
+static __always_inline __u64 at_most(__u64 value, __u64 limit)
 {
-	if (!sums || !key)
+	return value < limit ? value : limit;
+}
+
+/* `value` is not zero. */
+VERIFIED_ONCE int totals_add_sample(struct event_sums *sums, struct frame_event *event,
+				    struct chunk_key *key, __u64 value)
+{
+	if (!sums || !event || !key)
 		return 0;
 	add(&sums->sum, value);
+	if (event->in_callees)
+		add(&sums->in_callees, at_most(event->in_callees, value));
+	if (event->in_recursion)
+		add(&sums->in_recursion, at_most(event->in_recursion, value));
 	add_square(sums, value);
 	raise_to(&sums->min_inverted, ~value);
 	raise_to(&sums->max, value);

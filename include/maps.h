@@ -79,7 +79,8 @@ struct frame_event {
 
 /* A call in progress. Only the slots in use exist. */
 struct frame {
-	__u64 position; /* the stack pointer at the entry; lower is deeper */
+	__u64 position;        /* the stack pointer at the entry; lower is deeper */
+	__u64 caller_position; /* the next frame's, or 0 */
 	__u32 function;
 	__u32 tid;
 	__u32 gaps, strays; /* the stack's counts at the entry */

@@ -178,6 +178,8 @@ int measurement_start(struct measurement *measurement)
 		return error;
 	log_debug("matched %zu functions", selection->count);
 	struct kernel_features features = kernel_features();
+	/* Its program takes time to load, and a filter is rarely lost later. */
+	features.uprobe_session &= selection->options.is_unfiltered;
 	selection->options.can_decline_uretprobe = features.uprobe_session;
 	selection->options.seccomp_kills_uretprobes = kernel_seccomp_kills_uretprobes();
 	selection_plan(selection, &plan);
