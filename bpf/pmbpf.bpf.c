@@ -7,7 +7,8 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 #define ROLES_JUMP (ROLE_LOOP | ROLE_TAIL | ROLE_ESCAPE | ROLE_COMPUTED)
 #define ROLES_WITH_OPERAND (ROLE_GO_RUN | ROLE_COMPUTED | ROLE_SWITCH | ROLE_JUMP)
-#define ROLES_WITHOUT_FRAME (ROLE_ENTRY | ROLE_LOOP | ROLE_GO_RUN | ROLE_SWITCH | ROLE_JUMP)
+#define ROLES_WITHOUT_FRAME                                                                        \
+	(ROLE_ENTRY | ROLE_LOOP | ROLE_GO_RUN | ROLE_SWITCH | ROLE_JUMP | ROLE_SAVE)
 
 static __always_inline struct site *site_of(registers *regs)
 {
@@ -63,8 +64,10 @@ int on_site(registers *regs)
 	}
 	if (!(roles & ROLE_ENTRY))
 		frames_charge_hit(thread, site->kind);
+	if (roles & (ROLE_SWITCH | ROLE_SAVE))
+		thread->saved_sp = regs->sp;
 	if (roles & (ROLE_SWITCH | ROLE_JUMP))
-		stack_switch(thread, regs->sp, operand, roles & ROLE_SWITCH);
+		stack_switch(thread, regs->sp, operand);
 	else if (roles & (ROLE_GO_PARK | ROLE_GO_RUN))
 		goroutine_switch(thread, operand);
 	return 0;

@@ -104,15 +104,16 @@ static __always_inline __u64 native_position(struct task_struct *task, __u64 sp)
 	return offset - 1 < task->sas_ss_size ? offset : sp;
 }
 
-VERIFIED_ONCE int stack_switch(struct thread *thread, __u64 from_sp, __u64 to_sp, bool saves)
+VERIFIED_ONCE int stack_switch(struct thread *thread, __u64 from_sp, __u64 to_sp)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (!thread)
 		return 0;
-	__u64 name = stack_name_for(thread, to_sp);
-	if (saves || stack_find(thread, name)) {
-		stack_park(thread, saves ? from_sp : 0);
+	__u64 name = stack_name_for(thread, to_sp), saved_sp = thread->saved_sp;
+	thread->saved_sp = 0;
+	if (saved_sp || stack_find(thread, name)) {
+		stack_park(thread, saved_sp);
 		return stack_resume(thread, name);
 	}
 	/*

@@ -66,6 +66,7 @@ struct thread {
 	__u64 image; /* see struct process */
 	__u32 tid;
 	__u32 may_stray; /* it changes stacks in ways that do not tell which frames are dead */
+	__u64 saved_sp;  /* see ROLE_SAVE */
 	/* Scratch space, for which the 512 bytes of BPF stack are too few. */
 	__u64 now[MAX_SLOTS], figures[MAX_SLOTS];
 	__u64 outer;

@@ -18,6 +18,7 @@ enum site_role {
 	ROLE_GO_RUN = 1 << 9,     /* the goroutine in `operand` is about to run on it */
 	ROLE_URETPROBE = 1 << 10, /* the kernel replaces the return address here */
 	ROLE_GO = 1 << 11,        /* the code may run on a goroutine's stack, which moves */
+	ROLE_SAVE = 1 << 12,      /* this stack is saved, so the next ROLE_JUMP is a switch */
 };
 
 /* How the kernel gets past a probe, which decides its cost. */

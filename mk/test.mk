@@ -18,7 +18,7 @@ TARGET_FLAGS := -O2 -g -Wall -Wextra -D_GNU_SOURCE -pthread -I$(COMMON)
 TARGET_HEADERS := tests/targets/work.h $(COMMON)/case.h $(COMMON)/asm.h
 BUILD_TARGET = mkdir -p $(@D) && $(CC) $(TARGET_FLAGS) -o $@ $(filter %.c %.S,$^)
 
-guest-targets: $(addprefix $(TARGETS)/,exact family obey pages storm workers)
+guest-targets: $(addprefix $(TARGETS)/,exact family hog obey pages storm workers)
 targets: guest-targets $(addprefix $(TARGETS)/,deep inlined mirror parked parked-go shapes \
 	family-static family-private obey-static obey-private steps-static steps-private libstride.so)
 

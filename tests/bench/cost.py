@@ -88,6 +88,7 @@ def languages(harness: Harness) -> None:
     cases = [  # the last: whether it must stay on the fast path
         ("C++, calls nothing", "./cxx", "leaf", True),
         ("C++, calls code that can throw", "./cxx", "caller", False),
+        ("C++, the same with nothing emulated", "./cxx", "dispatcher", False),
         ("Rust, calls nothing", "./rust", "leaf", True),
         ("Rust, calls code that can panic", "./rust", "caller", False),
         ("Go, calls nothing", "./go", "main.leaf", False),

@@ -154,3 +154,16 @@ refused() {
 	matches "$output" BTF 'capabilit|root' lockdown perf_event_paranoid 'open files' \
 		'PMU|hardware counters'
 }
+
+@test "a kernel that is too old is told what it lacks" {
+	needs_root
+	PMBPF_WITHOUT=sleepable pmbpf --func show_limits "$TARGETS/mirror" </dev/null
+	refused 'lacks sleepable' 'Linux 6\.1'
+}
+
+@test "a report is never written over the program" {
+	cp "$TARGETS/mirror" program
+	pmbpf --func show_limits -o program ./program </dev/null
+	refused overwrite
+	cmp program "$TARGETS/mirror"
+}

@@ -91,3 +91,31 @@ survives_kill() {
 	exits 0
 	says 'miss|too late|in time|timed out|timeout'
 }
+
+@test "a forked child that is not measured loses the probes that it inherited" {
+	launch --func tick "$TARGETS/obey"
+	ask "call 10"
+	ask fork intact
+	ask code probed
+	ask "call 10"
+	tell "exit 0"
+	await_pmbpf
+	holds 'fn("tick") | all_returned(20)'
+}
+
+@test "a library that is overwritten in place and loaded again gets probes that fit it" {
+	cp "$TARGETS/libstride.so" plugin.so
+	gcc -O0 -shared -fPIC -Dstep=stride -I"$E2E/../cases/common" -falign-functions=1 \
+		-fpatchable-function-entry=3,3 -o other.so "$E2E/../cases/common/step.c"
+	launch --func stride --exit ret "$TARGETS/obey"
+	ask "load ./plugin.so"
+	ask unload
+	cat other.so >plugin.so
+	sleep 0.5
+	ask "load ./plugin.so"
+	tell "exit 0"
+	await_pmbpf
+	exits 0
+	holds '[.functions[] | all_returned(100)] == [true, true]'
+	says overwritten
+}

@@ -6,6 +6,8 @@
  *   hang          starts a thread that stays inside hang()
  *   code          says whether tick()'s code in memory is "intact" or "probed"
  *   load PATH     loads a library, and calls its stride() 100 times
+ * fork          says whether a new child's tick() becomes "intact", or stays "probed"
+ *   unload        unloads the last library
  *   leader-exit   ends the first thread, and carries on in another
  *   exit N, raise SIGNAL
  */
@@ -17,12 +19,14 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "work.h"
 
 extern char __executable_start[];
 
 static sem_t hanging;
+static void *library;
 
 OPAQUE long tick(long x)
 {
@@ -58,14 +62,27 @@ static const char *load(const char *path)
 #ifdef STATIC
 	return path;
 #else
-	void *library = dlopen(path, RTLD_NOW);
+	library = dlopen(path, RTLD_NOW);
 	if (!library)
 		return dlerror();
 	long (*stride)(long) = dlsym(library, "stride");
+	long sum = 0;
 	for (long i = 0; i < 100; i++)
-		stride(i);
-	return "ok";
+		sum += stride(i);
+	return sum == 14950 ? "ok" : "miscalculated";
 #endif
+}
+
+static const char *code_state_in_child(void)
+{
+	int status;
+
+	if (fork() == 0) {
+		for (int i = 0; i < 1000 && strcmp(code_state(), "intact") != 0; i++)
+			usleep(10000 + tick(0));
+		_exit(strcmp(code_state(), "intact") != 0);
+	}
+	return wait(&status) > 0 && status == 0 ? "intact" : "probed";
 }
 
 static void *serve(void *greeting);
@@ -87,6 +104,10 @@ static const char *obey(const char *verb, const char *argument)
 		return code_state();
 	} else if (!strcmp(verb, "load")) {
 		return load(argument);
+	} else if (!strcmp(verb, "unload") && library) {
+		dlclose(library);
+	} else if (!strcmp(verb, "fork")) {
+		return code_state_in_child();
 	} else if (!strcmp(verb, "leader-exit")) {
 		pthread_create(&thread, NULL, serve, "ok");
 		syscall(SYS_exit, 0);

@@ -92,6 +92,10 @@ static int list(const struct options *options, struct selection *selection)
 		error = selection_match(selection, lists_all ? selection->modules.items[0] : NULL);
 	if (error)
 		return error;
+	if (lists_all && !selection->count)
+		return log_error(ENOENT,
+				 "no function was found: the file has neither symbols nor unwind "
+				 "tables, or is damaged");
 	selection_plan(selection, &plan);
 	free(plan.sites);
 	print_functions(selection);

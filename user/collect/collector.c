@@ -92,8 +92,6 @@ static int fail_to_load(int error, const char *what)
 {
 	const char *why = kernel_check_lockdown();
 
-	if (!why)
-		why = kernel_check_bpf();
 	if (why)
 		return log_error(error, "%s", why);
 	return log_error(error,

@@ -10,6 +10,9 @@
 #define LR 30
 #define SP 31 /* or the zero register, depending on the instruction */
 
+/* Added to the page that adrp has put in a register, since that page may be 0. */
+#define PAGE_IS_KNOWN 1
+
 static uint32_t bits(uint32_t word, unsigned low, unsigned count)
 {
 	return (word >> low) & ((1U << count) - 1);
@@ -134,7 +137,7 @@ static void decode_add_immediate(struct decoding *decoding, uint32_t word, struc
 	}
 	write_register(decoding, to, insn);
 	if (page)
-		insn->address = page + amount;
+		insn->address = page - PAGE_IS_KNOWN + amount;
 	if (from == SP && to == FP) {
 		insn->fp_effect = FP_FROM_SP;
 		insn->fp_bytes = amount;
@@ -186,7 +189,8 @@ static void decode_load_or_store(struct decoding *decoding, uint32_t word, struc
 	if (pair)
 		decode_transfer(decoding, bits(word, 10, 5), loads, base, insn);
 	if ((word & 0xffc00000) == 0xf9400000 && page)
-		insn->slot = decoding->slots[reg] = page + 8ULL * bits(word, 10, 12);
+		insn->slot = decoding->slots[reg] =
+			page - PAGE_IS_KNOWN + 8ULL * bits(word, 10, 12);
 	if ((word & 0xffe00c00) == 0xf8600800)
 		decoding->indexed |= 1U << reg;
 	/* The saved frame pointer and return address lie at the frame pointer. */
@@ -207,7 +211,8 @@ static void decode_register_data(struct decoding *decoding, uint32_t word, struc
 	write_register(decoding, to, insn);
 	if (moves)
 		decoding->slots[to] = slot;
-	if (moves && bits(word, 16, 5) == LR)
+	/* setjmp stores the return address only after scrambling it. */
+	if (bits(word, 5, 5) == LR || (!bits(word, 28, 1) && bits(word, 16, 5) == LR))
 		insn->flags |= INSN_USES_LINK;
 	if (moves && bits(word, 16, 5) == FP)
 		insn->flags |= INSN_READS_CALLER_FP;
@@ -227,7 +232,8 @@ static void decode_immediate_data(struct decoding *decoding, uint32_t word, stru
 		write_register(decoding, to, insn);
 		insn->flags |= INSN_EMULATED;
 		if (word >> 31)
-			decoding->pages[to] = (insn->vaddr & ~0xfffULL) + (distance << 12);
+			decoding->pages[to] =
+				(insn->vaddr & ~0xfffULL) + (distance << 12) + PAGE_IS_KNOWN;
 		else
 			insn->address = insn->vaddr + distance;
 	} else if ((word & 0xbf800000) == 0x91000000) {
@@ -294,5 +300,7 @@ const struct architecture architecture_aarch64 = {
 	.decode = decode,
 	.scan_branches = scan_branches,
 	.find_sp_load = find_sp_load,
+	.exec_call = "\xa8\x1b\x80\xd2\x01\x00\x00\xd4", /* mov x8, 221; svc 0 */
+	.exec_call_size = 8,
 	.emulates_return = true,
 };

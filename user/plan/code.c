@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/alloc.h"
 #include "plan/body.h"
@@ -118,8 +119,7 @@ const uint8_t *code_range_bytes(const struct code *code, const struct image_rang
 	return bytes;
 }
 
-/* True also where that cannot be told. */
-static bool starts_instruction(struct code *code, uint64_t vaddr)
+static bool starts_instruction(struct code *code, uint64_t vaddr, bool if_unknown)
 {
 	struct decoding decoding = { 0 };
 	struct extent extent;
@@ -127,14 +127,33 @@ static bool starts_instruction(struct code *code, uint64_t vaddr)
 
 	/* Between functions lies padding, and in code that nothing describes, anything. */
 	if (!image_extent_at(code->image, vaddr, &extent))
-		return true;
+		return if_unknown;
 	uint64_t at = extent.start;
 	while (at < vaddr) {
 		if (!code_decode(code, &decoding, at, &insn))
-			return true;
+			return if_unknown;
 		at += insn.length;
 	}
 	return at == vaddr;
+}
+
+uint64_t code_find(struct code *code, const char *pattern, size_t pattern_size)
+{
+	const struct image_info *info = image_info(code->image);
+
+	for (size_t i = 0; i < info->code_count; i++) {
+		size_t size;
+		const uint8_t *bytes = code_range_bytes(code, &info->code[i], &size), *at = bytes;
+
+		for (; at && (at = memmem(at, size - (size_t)(at - bytes), pattern, pattern_size));
+		     at++) {
+			uint64_t vaddr = info->code[i].start + (uint64_t)(at - bytes);
+
+			if (starts_instruction(code, vaddr, false))
+				return vaddr;
+		}
+	}
+	return 0;
 }
 
 static bool short_branch_enters(struct code *code, const struct body *body, uint64_t first,
@@ -152,7 +171,7 @@ static bool short_branch_enters(struct code *code, const struct body *body, uint
 			continue;
 		uint64_t target = code->architecture->short_branch(bytes, at);
 		if (target >= first && target <= last && image_is_code(code->image, at) &&
-		    starts_instruction(code, at))
+		    starts_instruction(code, at, true))
 			return true;
 	}
 	return false;

@@ -35,5 +35,7 @@ const uint8_t *code_range_bytes(const struct code *code, const struct image_rang
 				size_t *size);
 /* The code that runs from `start` until it returns or leaves its function. Never NULL. */
 struct body *code_body(struct code *code, uint64_t start);
+/* The first instruction at which the code is exactly these bytes; 0 if there is none. */
+uint64_t code_find(struct code *code, const char *pattern, size_t pattern_size);
 /* Whether a symbol, or a branch from outside `body`, leads to an address in [first, last]. */
 bool code_is_entered(struct code *code, const struct body *body, uint64_t first, uint64_t last);

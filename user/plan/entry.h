@@ -6,7 +6,7 @@
 struct entry_rules {
 	bool slide;
 	bool keep_return_address;  /* in its place, for a uretprobe to replace */
-	bool keep_memory_accesses; /* inside the call, because their page faults are counted */
+	bool keep_memory_accesses; /* inside the call, since their faults matter */
 	bool measures_nothing;     /* so that any work may be skipped */
 	bool avoid_calls;          /* the kernel's emulated call forgets a shadow stack */
 };

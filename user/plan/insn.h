@@ -89,7 +89,8 @@ struct architecture {
 	/* Where the two bytes would lead if they were a branch that the scan leaves out; else 0. */
 	uint64_t (*short_branch)(const uint8_t *bytes, uint64_t vaddr);
 	unsigned short_reach;
-	bool pushes_return_address;
+	const char *exec_call; /* how C libraries make the execve system call */
+	size_t exec_call_size;
 	bool emulates_return;
 	uint8_t go_first_argument;
 };

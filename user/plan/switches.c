@@ -53,29 +53,48 @@ static void probe_sp_loads(struct planning *planning, const struct body *body)
 	}
 }
 
+/* On arm64, swapcontext only saves the stack pointer, and leaves the rest to setcontext. */
+static void probe_save(struct planning *planning, struct code *code)
+{
+	const struct symbol *symbol = image_find(code->image, "swapcontext", NULL);
+	const struct body *body = symbol ? code_body(code, symbol->vaddr) : NULL;
+	struct entry_rules rules = { .keep_return_address = true };
+	struct entry entry;
+
+	if (body && !body_has(body, TRANSFER_SP_LOAD) && entry_find(body, &rules, &entry))
+		planning_add_site(planning, code, &entry.insn)->roles |= ROLE_SAVE;
+}
+
+static void probe_coroutines(struct planning *planning, struct code *code)
+{
+	size_t count;
+	struct body *const *loaders = traits_sp_loaders(code, &count);
+
+	if (planning->hazards.switches_stacks)
+		probe_save(planning, code);
+	for (size_t i = 0; i < count; i++) {
+		if (planning->hazards.switches_stacks || loaders[i]->sp_use != SP_USE_SWITCHES)
+			probe_sp_loads(planning, loaders[i]);
+	}
+}
+
 void switches_plan(struct planning *planning)
 {
 	const struct program *program = planning->reach.program;
+	/* Every shell calls longjmp, so a mere signal stack is not worth an unfiltered probe there.
+	 */
+	bool has_coroutines = planning->options->is_unfiltered ? planning->hazards.switches_stacks
+							       : planning->hazards.changes_stacks;
 
 	for (size_t i = 0; i < program->count; i++) {
 		struct code *code = program->modules[i];
-		size_t count;
 		bool measures_go = image_info(code->image)->is_go &&
 				   code->measured_round == planning->reach.round;
 
 		for (size_t j = 0; measures_go && j < ARRAY_SIZE(go_switches); j++)
 			probe_go_function(planning, code, go_switches[j].function,
 					  go_switches[j].role);
-		if (!planning->hazards.changes_stacks)
-			continue;
-		struct body *const *loaders = traits_sp_loaders(code, &count);
-		for (size_t j = 0; j < count; j++) {
-			/* Every shell calls longjmp, and unfiltered, each would take a trap there.
-			 */
-			if (loaders[j]->sp_use == SP_USE_SWITCHES
-				    ? planning->hazards.switches_stacks
-				    : !planning->options->is_unfiltered)
-				probe_sp_loads(planning, loaders[j]);
-		}
+		if (has_coroutines)
+			probe_coroutines(planning, code);
 	}
 }

@@ -120,12 +120,27 @@ static void read_own_traits(struct code *code, struct traits *traits)
 	traits->uses_signal_stack = !info->is_rust && uses(code, NAMES("sigaltstack"));
 	traits->may_use_seccomp = uses(code, NAMES("prctl", "syscall", "seccomp_load"));
 	traits->passes_dlopen = passes_dlopen(code);
+	traits->survives_faults =
+		info->is_go || (uses(code, NAMES("siglongjmp", "longjmp", "__longjmp_chk")) &&
+				uses(code, NAMES("sigaction", "signal")));
 	/* OpenSSL changes stacks only for a program that asks for asynchronous jobs. */
 	if (is_named(code, NAMES("libcrypto.so", "libssl.so")))
 		return;
 	traits->switches_stacks = uses(code, NAMES("swapcontext", "makecontext", "setcontext",
 						   "ASYNC_start_job", "SSL_get_all_async_fds")) ||
 				  switches_stacks(code, traits);
+}
+
+static uint64_t find_execve(struct code *code)
+{
+	const struct architecture *architecture = code->architecture;
+
+	if (!is_static(code) && !is_c_library(code))
+		return 0;
+	const struct symbol *symbol = image_find(code->image, "execve", NULL);
+	if (symbol || !is_static(code))
+		return symbol ? symbol->vaddr : 0;
+	return code_find(code, architecture->exec_call, architecture->exec_call_size);
 }
 
 const struct traits *traits_of(struct code *code)
@@ -135,9 +150,11 @@ const struct traits *traits_of(struct code *code)
 	struct traits *traits = code->traits = alloc_zeroed(1, sizeof(*traits));
 
 	traits->is_runtime = is_runtime(code);
+	traits->execve_vaddr = find_execve(code);
 	if (!is_c_library(code)) {
 		traits->execs = uses(code, NAMES("execl", "execle", "execlp", "execv", "execve",
 						 "execveat", "execvp", "execvpe", "fexecve"));
+		traits->execs |= is_static(code) && traits->execve_vaddr;
 		traits->loads_code = !is_static(code) && uses(code, NAMES("dlopen", "dlmopen"));
 	}
 	if (!traits->is_runtime)

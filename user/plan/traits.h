@@ -15,6 +15,8 @@ struct traits {
 	bool uses_signal_stack, switches_stacks;
 	bool may_use_seccomp;
 	bool loads_code, execs;
+	uint64_t execve_vaddr; /* where its own code makes that system call, or 0 */
+	bool survives_faults;
 	bool passes_dlopen;       /* as a pointer */
 	struct body **sp_loaders; /* those of its functions with an unusual `sp_use` */
 	size_t sp_loader_count;

@@ -378,6 +378,7 @@ const struct architecture architecture_x86_64 = {
 	.find_sp_load = find_sp_load,
 	.short_branch = short_branch,
 	.short_reach = 130,
-	.pushes_return_address = true,
+	.exec_call = "\xb8\x3b\x00\x00\x00\x0f\x05", /* mov $59, %eax; syscall */
+	.exec_call_size = 7,
 	.go_first_argument = RAX,
 };

@@ -53,8 +53,10 @@ static int set_hooks(struct follower *follower)
 		struct image *image = modules->items[i]->code->image;
 
 		error = hook_loader(follower, image);
-		if (!error && (execs || follower->children))
-			error = hook_function(follower, image, "execve", NOTICE_BEFORE_EXEC);
+		uint64_t execve_vaddr = traits_of(modules->items[i]->code)->execve_vaddr;
+		if (!error && execve_vaddr && (execs || follower->children))
+			error = collector_hook(follower->collector, image, execve_vaddr,
+					       NOTICE_BEFORE_EXEC, false);
 		if (!error && ends_threads && !follower->uses_multi_links &&
 		    !follower->selection->options.is_unfiltered)
 			error = hook_function(follower, image, "pthread_exit", NOTICE_THREAD_EXIT);
@@ -120,6 +122,7 @@ static int look_at_modules(struct follower *follower, int pid)
 
 	if (procfs_open(pid, &procfs))
 		return 0;
+	follower->exec_is_unseen = false;
 	modules_scan(&selection->modules, &procfs, !follower->children, &selection->warnings);
 	int error = selection_match(selection, NULL);
 	bool learned = selection_resolve_ifuncs(selection, &procfs);
@@ -187,6 +190,7 @@ static int after_exec(struct follower *follower, const struct notice *notice)
 	follower->must_filter_again = notice->value && !follower->children;
 	if (announced)
 		return 0;
+	follower->exec_is_unseen = true;
 	follower->rescan_pid = (int)notice->pid;
 	follower->rescan_at_ns = monotonic_ns() + RESCAN_AFTER_EXEC_NS;
 	if (follower->must_filter_again)

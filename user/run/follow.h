@@ -13,6 +13,7 @@ struct follower {
 	bool first_thread_is_gone;
 	bool has_no_hooks;
 	bool exec_was_announced;
+	bool exec_is_unseen;    /* nothing has looked at the program that it started */
 	bool must_filter_again; /* another thread has become the process, by exec */
 	int rescan_pid;
 	uint64_t rescan_at_ns, sweep_at_ns; /* 0 if none is due */

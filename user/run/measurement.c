@@ -84,6 +84,8 @@ static int check_machine(void)
 		why = kernel_check_btf();
 	if (!why)
 		why = kernel_check_uprobes();
+	if (!why)
+		why = kernel_check_bpf();
 	return why ? log_error(EPERM, "%s", why) : 0;
 }
 
@@ -210,6 +212,10 @@ static void add_warnings(const struct measurement *measurement, struct profile *
 	if (!profile->final)
 		return;
 	selection_explain_unmatched(selection, &profile->warnings);
+	if (measurement->follower.exec_is_unseen)
+		notes_add(&profile->warnings,
+			  "the target ran another program, which ended before pmbpf "
+			  "could look at it; launch that program directly");
 	if (children && !measurement->options->children)
 		notes_add(&profile->warnings,
 			  "the target started %" PRIu64

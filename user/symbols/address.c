@@ -36,7 +36,7 @@ static bool starts_function(struct image *image, uint64_t vaddr)
 			return true;
 	}
 	return !aliases && starts_extent(image, vaddr) && !image_is_plt(image, vaddr) &&
-	       !image_is_mid_frame(image, vaddr);
+	       (vaddr == image_info(image)->entry_vaddr || !image_is_mid_frame(image, vaddr));
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)

@@ -1,13 +1,13 @@
 /*
- * cxx leaf|caller CALLS: calls a function under a handler. leaf() calls nothing; caller() calls
- * code that could throw. Result: time per call.
+ * cxx leaf|caller|dispatcher CALLS: calls a function under a handler. leaf() calls nothing, and the
+ * others call code that could throw: directly, and through a pointer. Result: time per call.
  */
 #include <cstring>
 #include <stdexcept>
 
 #include "bench.h"
 
-static long checked(long value)
+__attribute__((noinline)) static long checked(long value)
 {
 	if (value < 0)
 		throw std::range_error("negative");
@@ -28,13 +28,20 @@ extern "C" long leaf(long value)
 
 extern "C" long caller(long value)
 {
+	return checked(value) + 1;
+}
+
+extern "C" long dispatcher(long value)
+{
 	return callback(value) + 1;
 }
 
 int main(int argc, char **argv)
 {
 	long calls = number_argument(argc, argv, 2);
-	long (*volatile function)(long) = std::strcmp(argv[1], "leaf") == 0 ? leaf : caller;
+	long (*volatile function)(long) = std::strcmp(argv[1], "leaf") == 0     ? leaf
+					  : std::strcmp(argv[1], "caller") == 0 ? caller
+										: dispatcher;
 
 	bench_begin();
 
