@@ -129,7 +129,7 @@ int on_switch(__u64 *arguments)
 	if (thread && thread->stack.depth)
 		clock_switch_off(&thread->clock, previous);
 	thread = next->utask ? thread_of(next) : NULL;
-	if (thread && thread->stack.depth)
+	if (thread && thread->stack.depth && !misses_switch_ins)
 		clock_switch_on(&thread->clock, next);
 	return 0;
 }

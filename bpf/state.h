@@ -25,6 +25,7 @@ const volatile __u32 pid_namespace_inode;
 const volatile __u32 own_pid;
 const volatile __u64 hold_limit_ns;
 const volatile bool can_read_value;
+const volatile bool misses_switch_ins; /* for tests */
 const volatile bool per_thread;
 const volatile bool follow_children;
 

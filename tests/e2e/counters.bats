@@ -112,3 +112,13 @@ tsc_follows_cpu_time() {
 		and all(all_returned(20) and .name == "worker" and (faults.total | between(200; 220)))' \
 		'fn("work") | faults.total == ([.threads[] | faults.total] | add)'
 }
+
+@test "where the kernel reports no wake-up, times are repaired, and the calls are marked" {
+	PMBPF_WITHOUT=switch-ins workers_agree "$(two_cpus)" 2
+	holds 'fn("work").incomplete == 200' '.warnings | any(test("incomplete"))'
+}
+
+@test "an event that only libpfm4 names is counted for the thread" {
+	measure -e minor-faults --func work "$TARGETS/workers" 4 20
+	holds 'fn("work").counters["minor-faults"].total | near(800; 10)'
+}

@@ -69,6 +69,7 @@ static int configure(struct collector *collector)
 	bpf->rodata->counter_count = (uint32_t)collector->counters.count;
 	bpf->rodata->hold_limit_ns = options->hold_limit_ns;
 	bpf->rodata->can_read_value = options->features.read_value;
+	bpf->rodata->misses_switch_ins = options->features.misses_switch_ins;
 	bpf->rodata->per_thread = options->per_thread;
 	bpf->rodata->follow_children = options->children;
 	for (size_t i = 0; i < options->events->count; i++) {

@@ -168,6 +168,7 @@ struct kernel_features kernel_features(void)
 		.uprobe_multi = !is_hidden("uprobe-multi") &&
 				try_link(ATTACH_UPROBE_MULTI, 0) == -EBADF &&
 				try_link(ATTACH_UPROBE_MULTI, -1) == -EINVAL,
+		.misses_switch_ins = is_hidden("switch-ins"),
 		.read_value = !is_hidden("read-value") && can_read_value(),
 	};
 

@@ -19,7 +19,8 @@
 struct kernel_features {
 	bool uprobe_multi; /* with a pid filter that covers all threads */
 	bool uprobe_session;
-	bool read_value; /* bpf_perf_event_read_value */
+	bool misses_switch_ins; /* as some guests do by themselves; set only by tests */
+	bool read_value;        /* bpf_perf_event_read_value */
 };
 
 /* Each returns NULL if all is well, and else what is wrong and what to do about it. */

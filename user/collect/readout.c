@@ -11,6 +11,7 @@
 #include "core/log.h"
 
 #define BATCH 1024
+#define RARE_ONE_IN 20
 
 /* One entry of the map of totals. */
 struct shard {
@@ -28,6 +29,7 @@ struct readout {
 	struct shard *shards; /* sorted by key */
 	size_t count;
 	uint64_t too_deep, too_nested, no_room, unbucketed, left_out;
+	bool is_often_incomplete;
 };
 
 static int for_each_entry(const struct bpf_map *map,
@@ -223,6 +225,11 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 	if (readout->left_out)
 		notes_add(warnings, "some calls' counters are left out: their thread ran another "
 				    "coroutine meanwhile, and pmbpf could not see for how long");
+	if (readout->is_often_incomplete)
+		notes_add(warnings,
+			  "some figures are too low, as many calls are incomplete: they ended in a "
+			  "tail call through a pointer, or the kernel did not report their "
+			  "thread's wake-up");
 	if (readout->unbucketed)
 		notes_add(warnings,
 			  "the histograms are full, so percentiles miss some calls; measure "
@@ -313,6 +320,8 @@ int collector_read(const struct collector *collector, const size_t *rows, size_t
 		struct profile_function *function = &profile->functions[i];
 
 		finish_tally(&readout, &function->tally, has_ended);
+		readout.is_often_incomplete |=
+			function->tally.incomplete * RARE_ONE_IN > function->tally.returned;
 		for (size_t j = 0; j < function->thread_count; j++)
 			finish_tally(&readout, &function->threads[j].tally, has_ended);
 	}
