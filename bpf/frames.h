@@ -293,7 +293,7 @@ static __always_inline struct frame *frame_create(struct thread *thread)
 
 /* Returns nonzero if there is no room for the frame. */
 static __always_inline int frame_open(struct thread *thread, struct site *site, __u64 position,
-				      bool has_uretprobe)
+				      __u32 return_address, bool has_uretprobe)
 {
 	struct stack *stack = &thread->stack;
 	struct recursion_search search = { thread, site->function };
@@ -314,7 +314,8 @@ static __always_inline int frame_open(struct thread *thread, struct site *site, 
 	frame->displaced = *latest;
 	frame->entry_kind = site->kind;
 	frame->has_uretprobe = has_uretprobe;
-	frame->tail_called = false;
+	frame->tail_called = frame->looped = false;
+	frame->return_address = return_address;
 	frame->strays = stack->strays;
 	*latest = ++stack->depth;
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "clock.h"
 #include "processes.h"
 
 #define MAX_LOOP_TURNS (1 << 23)
@@ -70,9 +71,20 @@ static __always_inline void hold_charge(struct thread *thread, __u64 wall_ns, __
 	overhead[SLOT_OFF_CPU] += wall_ns - cpu_ns;
 }
 
+static __always_inline void hold_charge_count(struct thread *thread, enum task_count count,
+					      __s64 amount)
+{
+	__u32 slot = task_count_slots[count];
+
+	if (slot && slot < MAX_SLOTS && control.costs.held_per_1024_ns[SLOT_CPU])
+		thread->stack.overhead[slot] += amount;
+}
+
 static __always_inline void hold_thread(const registers *regs, __u32 type)
 {
-	struct thread *thread = thread_of(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+	__u64 switches = switches_of(task), migrations = task->se.nr_migrations;
 	__u64 start_ns = bpf_ktime_get_ns();
 	__u64 start_cpu_ns = thread ? cpu_time_ns(&thread->clock, start_ns) : 0;
 	struct hold hold = {
@@ -90,5 +102,8 @@ static __always_inline void hold_thread(const registers *regs, __u32 type)
 
 		hold_charge(thread, end_ns - start_ns,
 			    cpu_time_ns(&thread->clock, end_ns) - start_cpu_ns);
+		hold_charge_count(thread, TASK_SWITCHES, switches_of(task) - switches);
+		hold_charge_count(thread, TASK_MIGRATIONS,
+				  READ_ONCE(task->se.nr_migrations) - migrations);
 	}
 }

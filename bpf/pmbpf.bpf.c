@@ -10,6 +10,9 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 #define ROLES_WITHOUT_FRAME                                                                        \
 	(ROLE_ENTRY | ROLE_LOOP | ROLE_GO_RUN | ROLE_SWITCH | ROLE_JUMP | ROLE_SAVE)
 
+/* SIGHUP, SIGINT, SIGQUIT and SIGTERM */
+#define SIGNALS_THAT_END (1 << 1 | 1 << 2 | 1 << 3 | 1 << 15)
+
 static __always_inline struct site *site_of(registers *regs)
 {
 	__u64 cookie = bpf_get_attach_cookie(regs);
@@ -46,10 +49,13 @@ int on_site(registers *regs)
 		bool at_top = frames_unwind(thread, position);
 
 		frames_charge_hit(thread, site->kind);
+		bool needs_address = at_top || !(roles & ROLE_URETPROBE);
 		if (enter(thread, site, position, at_top,
-			  at_top ? registers_return_address(regs) : 0))
+			  needs_address ? registers_return_address(regs, sp) : 0))
 			how |= END_AT_ENTRY;
 	}
+	if (roles & ROLE_SHARED && !site->frame_bytes && thread->stack.top_position - 1 < position)
+		drop_other_callers(thread, position, registers_return_address(regs, sp));
 	if (roles & ROLE_RETURN)
 		frames_return(thread, position, how);
 	if (roles & ROLES_JUMP) {
@@ -155,6 +161,20 @@ int on_fork(__u64 *arguments)
 		add(&control.dropped, 1);
 	else
 		add((__u64 *)&control.processes, 1);
+	return 0;
+}
+
+SEC("tp_btf/signal_generate")
+int on_signal(__u64 *arguments)
+{
+	__u64 number = (__u32)arguments[0];
+	struct task_struct *task = (void *)arguments[2];
+
+	barrier_var(number);
+	if (number < WATCHED_SIGNALS && 1 << number & SIGNALS_THAT_END &&
+	    visible_id(BPF_CORE_READ(task, group_leader)) == control.launched_pid &&
+	    current_pid() != own_pid)
+		control.signalled_at_ns[number] = bpf_ktime_get_ns();
 	return 0;
 }
 

@@ -51,30 +51,35 @@ enum arrival {
 	CALLED,
 	JUMPED,
 	JUMPED_UNDER_URETPROBE,
+	LOOPED,
 };
 
 /*
  * A frame at the position of a new entry has either made a tail call, or was left unseen. A probe
  * on the jump tells the first, as does a return address that the kernel has already replaced.
  */
-static __always_inline enum arrival arrival_at_top(struct thread *thread, __u64 return_address)
+static __always_inline enum arrival arrival_at_top(struct thread *thread, __u32 return_address)
 {
 	struct frame *top = frame_top(thread);
 
 	if (!top)
 		return CALLED;
+	if (top->looped) {
+		top->looped = false;
+		return LOOPED;
+	}
 	bool jumped = top->tail_called;
 	top->tail_called = false;
-	if (top->has_uretprobe && return_address == BPF_CORE_READ(bpf_get_current_task_btf(), mm,
-								  uprobes_state.xol_area, vaddr))
+	if (top->has_uretprobe &&
+	    return_address == (__u32)BPF_CORE_READ(bpf_get_current_task_btf(), mm,
+						   uprobes_state.xol_area, vaddr))
 		return JUMPED_UNDER_URETPROBE;
 	return jumped ? JUMPED : CALLED;
 }
 
-/* Returns whether it opened a frame. `return_address` is needed only `at_top`, that frame's
- * position. */
+/* Returns whether it opened a frame. `at_top` says that the top frame is at the same position. */
 VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position, bool at_top,
-			__u64 return_address)
+			__u32 return_address)
 {
 	if (!thread || !site)
 		return 0;
@@ -83,6 +88,8 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 		return 0;
 	}
 	enum arrival arrival = at_top ? arrival_at_top(thread, return_address) : CALLED;
+	if (arrival == LOOPED)
+		return 0;
 	if (at_top && arrival == CALLED)
 		frames_abandon(thread, position + 1, false);
 	if (thread->may_stray) {
@@ -105,7 +112,7 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	} else if (wants_uretprobe && arrival == CALLED && uretprobes_are_used_up()) {
 		if (!__sync_fetch_and_add(&sums->lost_uretprobe, 1))
 			notify(NOTICE_TOO_NESTED, 0, site->function);
-	} else if (frame_open(thread, site, position,
+	} else if (frame_open(thread, site, position, return_address,
 			      wants_uretprobe || arrival == JUMPED_UNDER_URETPROBE)) {
 		add(&sums->lost_no_room, 1);
 	} else {
@@ -114,26 +121,36 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	return 0;
 }
 
+/* A call that was left unseen may lie where its tail callee has now been called by someone else. */
+VERIFIED_ONCE int drop_other_callers(struct thread *thread, __u64 position, __u32 return_address)
+{
+	struct frame *top = thread && frames_unwind(thread, position) ? frame_top(thread) : NULL;
+
+	if (top && !top->has_uretprobe && top->return_address != return_address)
+		frames_abandon(thread, position + 1, false);
+	return 0;
+}
+
 /* The jump at `site` is taken. `roles` says what it is, once its target is known. */
 VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position, __u32 how)
 {
 	if (!thread)
 		return 0;
-	if (roles & ROLE_LOOP) {
+	struct frame *top = frames_unwind(thread, position) ? frame_top(thread) : NULL;
+
+	if (!top && roles & ROLE_LOOP)
 		thread->stack.loop_position = position;
-		return 0;
-	}
-	if (!frames_unwind(thread, position))
-		return 0;
-	struct frame *top = frame_top(thread);
 	if (!top)
 		return 0;
-	if (roles & ROLE_TAIL)
+	if (roles & ROLE_LOOP)
+		top->looped = true;
+	else if (roles & ROLE_TAIL)
 		top->tail_called = true;
 	else if (roles & ROLE_URETPROBE && !uretprobes_are_used_up())
 		top->has_uretprobe = true;
-	else if (!top->has_uretprobe)
-		frames_return(thread, position, how | END_AT_JUMP);
+	else if (!top->has_uretprobe && frames_return(thread, position, how | END_AT_JUMP) &&
+		 !control.ended_at_jump)
+		control.ended_at_jump = true;
 	return 0;
 }
 

@@ -155,14 +155,15 @@ VERIFIED_ONCE __u64 goroutine_position(struct thread *thread, __u64 sp, __u64 in
 
 	if (!thread)
 		return sp;
+	/* The frames on the system stack may be those of C code that is calling back into Go. */
+	if ((__s64)thread->stack.top_position > 0)
+		thread->may_stray = true;
 	if (goroutine_holds(&g, thread->stack.goroutine, sp))
 		return sp - g.stack_high;
 	if (!goroutine_holds(&g, in_register, sp) ||
 	    bpf_probe_read_user(&system_goroutine, sizeof(system_goroutine), (const void *)g.m) ||
-	    system_goroutine == in_register) {
-		thread->may_stray = true;
+	    system_goroutine == in_register)
 		return sp;
-	}
 	/* It came on this thread unseen: before the attach, or not through the scheduler. */
 	thread->stack.strays++;
 	goroutine_switch(thread, in_register);

@@ -44,7 +44,7 @@ struct stack {
 	__u32 foreign_gaps;        /* the thread's gaps that were not this stack's */
 	__u32 strays;              /* times that its thread ran other code for an unknown while */
 	__u64 top_position;        /* the top frame's, or 0 */
-	__u64 loop_position;       /* the next entry there is a loop */
+	__u64 loop_position;       /* the next entry there is a loop, in a call that has no frame */
 	__u64 foreign[MAX_SLOTS];  /* the part of the thread's counts that is not this stack's */
 	__s64 overhead[MAX_SLOTS]; /* the probes' cost so far */
 	__u16 latest[LATEST_BUCKETS]; /* 1 + the depth of the top frame in each bucket of functions
@@ -58,6 +58,7 @@ struct clock {
 	__u64 base[MAX_SLOTS];
 	__u64 off_since_ns, off_since_queue_ns, runtime_ns; /* at the last switch off a CPU */
 	__u32 gaps;
+	__u32 is_off; /* the hook saw it go, with frames, and has not seen it come back */
 };
 
 /* With the rest of struct thread and the map's header, this fits an 8 KiB allocation. */

@@ -83,12 +83,13 @@ struct frame {
 	__u64 caller_position; /* the next frame's, or 0 */
 	__u32 function;
 	__u32 tid;
-	__u32 gaps, strays; /* the stack's counts at the entry */
-	__u16 outer;        /* 1 + the depth of the nearest call of the same function, or 0 */
-	__u16 displaced;    /* what this frame replaced in the stack's `latest` */
+	__u32 return_address; /* its low half, which no signature changes; 0 with a uretprobe */
+	__u32 gaps, strays;   /* the stack's counts at the entry */
+	__u16 outer;          /* 1 + the depth of the nearest call of the same function, or 0 */
+	__u16 displaced;      /* what this frame replaced in the stack's `latest` */
 	__u8 entry_kind;
 	__u8 has_uretprobe;
-	__u8 tail_called;
+	__u8 tail_called, looped;
 	struct frame_event events[MAX_SLOTS];
 };
 
@@ -130,6 +131,8 @@ struct notice {
 	__u64 value;
 };
 
+#define WATCHED_SIGNALS 16
+
 /* Shared memory between the two sides. */
 struct control {
 	__u32 generation; /* probes of any other do nothing; 0 stops them all */
@@ -140,7 +143,11 @@ struct control {
 	__u64 last_id;
 	__s64 processes; /* measured, and alive */
 	__u64 children;
+	__u32 launched_pid;
+	__u64 signalled_at_ns[WATCHED_SIGNALS]; /* when anyone but pmbpf last sent it each signal */
 	__u64 hold_timeouts;
+	__u64 gap_ns;                       /* CPU time within calls that the perf counters miss */
+	__u64 ended_at_jump;                /* whether any call has */
 	__u64 dropped;                      /* calls and processes that no map had room for */
 	__u32 counter_failed_on[MAX_SLOTS]; /* 1 + a CPU on which the counter could not be read */
 	struct probe_costs costs;

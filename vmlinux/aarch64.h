@@ -28,8 +28,8 @@ static __always_inline __u64 registers_goroutine(const registers *regs)
 	return regs->x[28];
 }
 
-/* Valid until the function signs or saves it. */
-static __always_inline __u64 registers_return_address(const registers *regs)
+/* Its low half. Valid before the function's first call, and at its exits. */
+static __always_inline __u32 registers_return_address(const registers *regs, __u64 entry_sp)
 {
 	return regs->x[30];
 }

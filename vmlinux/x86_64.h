@@ -28,12 +28,12 @@ static __always_inline __u64 registers_goroutine(const registers *regs)
 	return regs->r14;
 }
 
-/* Valid where the stack pointer is the entry's. */
-static __always_inline __u64 registers_return_address(const registers *regs)
+/* Its low half, given the stack pointer at the function's entry. */
+static __always_inline __u32 registers_return_address(const registers *regs, __u64 entry_sp)
 {
-	__u64 address = 0;
+	__u32 address = 0;
 
-	bpf_probe_read_user(&address, sizeof(address), (const void *)regs->sp);
+	bpf_probe_read_user(&address, sizeof(address), (const void *)entry_sp);
 	return address;
 }
 

@@ -116,3 +116,23 @@ is_final() {
 	equal "$output" ok
 	matches "$stderr" '1,?234 .*tick'
 }
+
+@test "a signal to the whole process group reaches the program once" {
+	needs_root
+	converse setsid "$PMBPF" -o "$PROFILE" --func tick "$TARGETS/obey"
+	pmbpf_pid=$!
+	ask "catch 15"
+	kill -TERM -- "-$pmbpf_pid"
+	eventually test -s "$PROFILE"
+	ask caught 1
+	tell "exit 0"
+}
+
+@test "a signal to pmbpf alone is passed on to the program" {
+	launch --func tick "$TARGETS/obey"
+	ask "catch 15"
+	kill -TERM "$pmbpf_pid"
+	eventually test -s "$PROFILE"
+	ask caught 1
+	tell "exit 0"
+}

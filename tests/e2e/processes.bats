@@ -67,3 +67,28 @@ load common
 	measure --children --func tick --func stride "$TARGETS/family-static" "$TARGETS/steps-static"
 	holds 'fn("tick") | all_returned(41)' 'fn("stride") | all_returned(4000)'
 }
+
+@test "-p says that a process already has children, and --children measures them" {
+	start_target "$TARGETS/obey-static"
+	ask delegate
+	attach --func tick
+	ask "call 10"
+	detach
+	holds 'fn("tick").calls == 0' '.warnings | any(test("--children"))'
+	attach --children --func tick
+	ask "call 10"
+	detach
+	holds 'fn("tick") | all_returned(10)'
+}
+
+@test "the wait for a library's probes adds no context switches to the call that loads it" {
+	measure --func dlopen --func 'libsqlite3:*' taskset -c 0 "$TARGETS/obey" <<<"load libsqlite3.so.0"
+	holds 'fn("dlopen") | all_returned(1) and .counters["context-switches"].total < 30'
+}
+
+@test "loading a library again needs no new plan" {
+	measure -v --func stride "$TARGETS/obey" \
+		<<<"$(printf 'load %s\nunload\n' "$TARGETS"/libstride.so{,,})"
+	holds 'fn("stride") | all_returned(300)'
+	equal "$(grep -c 'planned again' <<<"$stderr")" 1
+}

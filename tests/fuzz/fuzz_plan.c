@@ -35,7 +35,7 @@ static void plan_everything(struct image *image, size_t file_size)
 	struct plan_function functions[MAX_FUNCTIONS];
 	size_t count;
 	const struct symbol *symbols = image_symbols(image, &count);
-	unsigned stamp = 0;
+	struct planner planner = { 0 };
 
 	count = count < MAX_FUNCTIONS ? count : MAX_FUNCTIONS;
 	for (int exit = EXIT_AUTO; exit <= EXIT_RET; exit++) {
@@ -47,7 +47,7 @@ static void plan_everything(struct image *image, size_t file_size)
 							       .vaddr = symbols[i].vaddr,
 							       .id = (uint32_t)i,
 							       .is_ifunc = symbols[i].is_ifunc };
-		plan_make(&program, &options, &stamp, functions, count, &plan);
+		plan_make(&program, &options, &planner, functions, count, &plan);
 		check_sites(&plan, file_size);
 		for (size_t i = 0; i < count; i++)
 			require(functions[i].is_planned != (functions[i].refusal != NULL));

@@ -7,7 +7,10 @@
  *   code          says whether tick()'s code in memory is "intact" or "probed"
  *   load PATH     loads a library, and calls its stride() 100 times
  * fork          says whether a new child's tick() becomes "intact", or stays "probed"
- *   unload        unloads the last library
+ * unload        unloads the last library
+ *   delegate      carries on in a child, and waits for it
+ *   catch SIGNAL  counts that signal from now on
+ *   caught        says "1" if it came once
  *   leader-exit   ends the first thread, and carries on in another
  *   exit N, raise SIGNAL
  */
@@ -27,6 +30,7 @@ extern char __executable_start[];
 
 static sem_t hanging;
 static void *library;
+static volatile sig_atomic_t caught;
 
 OPAQUE long tick(long x)
 {
@@ -66,6 +70,8 @@ static const char *load(const char *path)
 	if (!library)
 		return dlerror();
 	long (*stride)(long) = dlsym(library, "stride");
+	if (!stride)
+		return "ok";
 	long sum = 0;
 	for (long i = 0; i < 100; i++)
 		sum += stride(i);
@@ -83,6 +89,11 @@ static const char *code_state_in_child(void)
 		_exit(strcmp(code_state(), "intact") != 0);
 	}
 	return wait(&status) > 0 && status == 0 ? "intact" : "probed";
+}
+
+static void count_signal(int number)
+{
+	caught += number != 0;
 }
 
 static void *serve(void *greeting);
@@ -106,6 +117,13 @@ static const char *obey(const char *verb, const char *argument)
 		return load(argument);
 	} else if (!strcmp(verb, "unload") && library) {
 		dlclose(library);
+	} else if (!strcmp(verb, "delegate")) {
+		if (fork())
+			exit(wait(NULL) < 0);
+	} else if (!strcmp(verb, "catch")) {
+		signal(number, count_signal);
+	} else if (!strcmp(verb, "caught")) {
+		return caught == 1 ? "1" : "not 1";
 	} else if (!strcmp(verb, "fork")) {
 		return code_state_in_child();
 	} else if (!strcmp(verb, "leader-exit")) {

@@ -21,12 +21,12 @@ static void build(const char *machine, const char *flags)
 static struct planned plan_with(const char *name, struct plan_options options)
 {
 	struct planned planned = { .image = open_image("shapes") };
-	unsigned stamp = 0;
+	struct planner planner = { 0 };
 
 	planned.code = code_new(planned.image);
 	planned.function =
 		(struct plan_function){ .code = planned.code, .vaddr = address_of("shapes", name) };
-	plan_make(&(struct program){ &planned.code, 1 }, &options, &stamp, &planned.function, 1,
+	plan_make(&(struct program){ &planned.code, 1 }, &options, &planner, &planned.function, 1,
 		  &planned.plan);
 	return planned;
 }

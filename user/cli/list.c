@@ -12,8 +12,8 @@
 #include "run/selection.h"
 #include "target/target.h"
 
-/* Roughly, against the cheapest pair of probes. A step is a second, slower trap. */
-#define STEP_COST 7
+/* By the number of probes that are stepped. What a step costs differs much between machines. */
+static const char *const costs[] = { "1x", "2-8x", "3-15x" };
 
 static int find_modules(const struct options *options, struct selection *selection)
 {
@@ -50,11 +50,11 @@ static void print_function(const struct selected *selected, const struct plan_fu
 
 	printf("0x%-8" PRIx64 "  ", function->vaddr);
 	if (function->refusal)
-		printf("%-12s  %-9s  %4s  ", "-", "-", "-");
+		printf("%-12s  %-9s  %5s  ", "-", "-", "-");
 	else
-		printf("+%-2u %-8s  %-9s  %3dx  ", function->entry_offset,
+		printf("+%-2u %-8s  %-9s  %5s  ", function->entry_offset,
 		       function->entry_kind == PROBE_STEPPED ? "stepped" : "emulated",
-		       function->uses_uretprobe ? "uretprobe" : "ret", 1 + STEP_COST * steps);
+		       function->uses_uretprobe ? "uretprobe" : "ret", costs[steps]);
 	text_print(stdout, selected->match.name);
 	printf("  (%s%s%s%s)\n", function->is_ifunc ? "IFUNC; " : "",
 	       function->refusal ? function->refusal : function->reason,
@@ -69,7 +69,7 @@ static void print_functions(const struct selection *selection)
 		if (!id || selected->module != selected[-1].module) {
 			fputs(id ? "\n" : "", stdout);
 			text_print(stdout, image_info(selected->module->code->image)->path);
-			printf("\n%-10s  %-12s  %-9s  %4s  %s\n", "address", "entry site", "exit",
+			printf("\n%-10s  %-12s  %-9s  %5s  %s\n", "address", "entry site", "exit",
 			       "cost", "function  (why that exit)");
 		}
 		print_function(selected, &selection->functions[id]);
@@ -103,7 +103,7 @@ static int list(const struct options *options, struct selection *selection)
 
 	for (size_t i = 0; i < selection->warnings.count; i++)
 		log_warning("%s", selection->warnings.lines[i]);
-	selection_explain_unmatched(selection, &unmatched);
+	selection_explain_unmatched(selection, false, &unmatched);
 	for (size_t i = 0; i < unmatched.count; i++)
 		error = log_error(ENOENT, "%s", unmatched.lines[i]);
 	notes_free(&unmatched);

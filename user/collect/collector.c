@@ -206,17 +206,30 @@ void collector_close(struct collector *collector)
 
 int collector_follow(struct collector *collector, int pid, bool from_exec)
 {
+	struct control *control = collector->control;
 	struct process process = {
-		.image = from_exec ? 0
-				   : __atomic_add_fetch(&collector->control->last_id, 1,
-							__ATOMIC_RELAXED),
+		.image = from_exec ? 0 : __atomic_add_fetch(&control->last_id, 1, __ATOMIC_RELAXED),
 	};
 
-	__atomic_add_fetch(&collector->control->processes, 1, __ATOMIC_RELAXED);
-	if (bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.processes), &pid, &process,
-				BPF_ANY))
-		return fail_to_load(errno, "mark the process");
-	return 0;
+	if (from_exec)
+		control->launched_pid = (uint32_t)pid;
+	__atomic_add_fetch(&control->processes, 1, __ATOMIC_RELAXED);
+	if (!bpf_map_update_elem(bpf_map__fd(collector->bpf->maps.processes), &pid, &process,
+				 BPF_NOEXIST))
+		return 0;
+	__atomic_sub_fetch(&control->processes, 1, __ATOMIC_RELAXED);
+	return errno == EEXIST ? 0 : fail_to_load(errno, "mark the process");
+}
+
+void collector_unfollow(struct collector *collector, int pid)
+{
+	if (!bpf_map_delete_elem(bpf_map__fd(collector->bpf->maps.processes), &pid))
+		__atomic_sub_fetch(&collector->control->processes, 1, __ATOMIC_RELAXED);
+}
+
+uint64_t collector_signalled_at_ns(const struct collector *collector, int signal_number)
+{
+	return collector->control->signalled_at_ns[signal_number % WATCHED_SIGNALS];
 }
 
 void collector_start(struct collector *collector)

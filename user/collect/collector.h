@@ -24,6 +24,8 @@ void collector_close(struct collector *collector);
 
 /* Measures a process: from now, or from its next exec. */
 int collector_follow(struct collector *collector, int pid, bool from_exec);
+/* For a process that had ended before it was followed. */
+void collector_unfollow(struct collector *collector, int pid);
 /* Sets the probes up anew, for one process or with 0 for all. No call is missed or doubled. */
 int collector_filter(struct collector *collector, int pid);
 /* Makes the probes those of the plan. A site that the kernel refuses gets a warning. */
@@ -50,6 +52,9 @@ void collector_release(struct collector *collector, const struct notice *notice)
 /* How many measured processes are alive, and how many children they have had. */
 uint64_t collector_processes(const struct collector *collector);
 uint64_t collector_children(const struct collector *collector);
+
+/* When anyone but pmbpf last sent the launched program a signal that asks it to end; or 0. */
+uint64_t collector_signalled_at_ns(const struct collector *collector, int signal_number);
 
 /* Sets the profile's events, and what calibration found. */
 void collector_describe(const struct collector *collector, struct profile *profile);

@@ -29,6 +29,7 @@ struct readout {
 	struct shard *shards; /* sorted by key */
 	size_t count;
 	uint64_t too_deep, too_nested, no_room, unbucketed, left_out;
+	uint64_t cpu_ns;
 	bool is_often_incomplete;
 };
 
@@ -100,6 +101,7 @@ static void visit_exits(struct readout *readout, const void *key, const void *va
 		shard->unbucketed[slot] = totals->events[slot].unbucketed;
 		readout->unbucketed += totals->events[slot].unbucketed;
 	}
+	readout->cpu_ns += shard->tally.counters[SLOT_CPU].self;
 	readout->too_deep += totals->lost_too_deep;
 	readout->too_nested += totals->lost_uretprobe;
 	readout->no_room += totals->lost_no_room;
@@ -225,11 +227,16 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 	if (readout->left_out)
 		notes_add(warnings, "some calls' counters are left out: their thread ran another "
 				    "coroutine meanwhile, and pmbpf could not see for how long");
-	if (readout->is_often_incomplete)
+	if (control->ended_at_jump && readout->is_often_incomplete)
 		notes_add(warnings,
-			  "some figures are too low, as many calls are incomplete: they ended in a "
-			  "tail call through a pointer, or the kernel did not report their "
-			  "thread's wake-up");
+			  "calls that end in a tail call through a pointer are incomplete: their "
+			  "figures leave that callee out");
+	if (readout->collector->counters.count && readout->is_often_incomplete &&
+	    control->gap_ns * RARE_ONE_IN > readout->cpu_ns)
+		notes_add(
+			warnings,
+			"the kernel reported too few wake-ups, so incomplete calls' perf counters "
+			"(cycles, tsc and the like) are too low; their times are right");
 	if (readout->unbucketed)
 		notes_add(warnings,
 			  "the histograms are full, so percentiles miss some calls; measure "

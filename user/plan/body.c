@@ -1,13 +1,13 @@
 #include "plan/body.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/alloc.h"
+#include "plan/table.h"
 
 #define UNKNOWN INT64_MIN
 #define MAX_PIECES 16
-#define MAX_TABLE_ENTRIES 4096
+#define MAX_PADDING_BYTES 64
 #define RECENT_ADDRESSES 4
 /* Hand-written routines that change stacks are no longer than this. */
 #define MAX_SWITCH_BYTES 512
@@ -38,7 +38,8 @@ struct walk {
 	struct cursor *branches, *after_calls;
 	size_t branch_count, after_call_count, branches_done, after_calls_done;
 	uint64_t *addresses;
-	size_t address_count;
+	size_t address_count, addresses_done;
+	bool has_table, found_table;
 	struct cursor table; /* the state at its jump tables; vaddr is 0 if there are none */
 	unsigned flags;      /* of all its instructions */
 	bool adjusts_sp, loads_sp, leaves_on_loaded_sp, calls_on_loaded_sp;
@@ -111,10 +112,9 @@ static bool leads_to_own_piece(struct walk *walk, const struct insn *insn, const
 
 	if (image_is_plt(image, insn->target) || !image_extent_at(image, insn->target, &extent))
 		return false;
-	const struct symbol *symbol = image_symbols_at(image, extent.start, &count);
-	if (symbol && strstr(symbol->name, ".cold"))
-		return true;
-	return (!symbol || insn->target != extent.start) && holds_frame(walk, insn, at);
+	bool starts_function =
+		insn->target == extent.start && image_symbols_at(image, extent.start, &count);
+	return extent_is_cold(image, &extent) || (!starts_function && holds_frame(walk, insn, at));
 }
 
 static void follow_direct(struct walk *walk, const struct insn *insn, const struct cursor *at)
@@ -137,58 +137,14 @@ static void follow_direct(struct walk *walk, const struct insn *insn, const stru
 	}
 }
 
-static uint64_t table_entry(struct image *image, uint64_t table, size_t index, bool relative)
-{
-	size_t available, width = relative ? sizeof(int32_t) : sizeof(uint64_t);
-	const uint8_t *bytes = image_bytes(image, table + index * width, &available);
-	uint64_t absolute;
-	int32_t offset;
-
-	if (!bytes || available < width)
-		return 0;
-	if (!relative) {
-		memcpy(&absolute, bytes, width);
-		return absolute;
-	}
-	memcpy(&offset, bytes, width);
-	return table + offset;
-}
-
-/* Reads on past the table's end if the next data looks alike, which errs on the safe side. */
-static bool read_table(struct walk *walk, uint64_t table, bool relative)
-{
-	struct body *body = walk->body;
-	bool is_table = false;
-
-	for (size_t i = 0; i < MAX_TABLE_ENTRIES; i++) {
-		uint64_t target = table_entry(body->code->image, table, i, relative);
-
-		if (!image_is_code(body->code->image, target))
-			break;
-		is_table |= target >= body->start && target < body->end;
-		body->table_may_loop |= target == body->start;
-		note_landing(body, target);
-	}
-	return is_table;
-}
-
 /* Whether an array that the code has just named holds its own labels, and not functions to call. */
 static bool indexes_labels(const struct walk *walk)
 {
-	const struct body *body = walk->body;
-	size_t first =
-		walk->address_count > RECENT_ADDRESSES ? walk->address_count - RECENT_ADDRESSES : 0;
+	struct table table;
 
-	for (size_t array = first; array < walk->address_count; array++) {
-		for (size_t i = 0; i < MAX_TABLE_ENTRIES; i++) {
-			uint64_t target =
-				table_entry(body->code->image, walk->addresses[array], i, false);
-
-			if (target > body->start && target < body->end)
-				return true;
-			if (!image_is_code(body->code->image, target))
-				break;
-		}
+	for (size_t back = 1; back <= RECENT_ADDRESSES && back <= walk->address_count; back++) {
+		if (table_read(walk->body, walk->addresses[walk->address_count - back], &table))
+			return true;
 	}
 	return false;
 }
@@ -206,6 +162,7 @@ static void follow_indirect(struct walk *walk, const struct insn *insn, const st
 	}
 	bool is_table = insn->flags & INSN_TABLE_JUMP ||
 			(!in_frame && insn->flags & INSN_INDEXED_JUMP && indexes_labels(walk));
+	walk->has_table |= in_frame || is_table;
 	if (!in_frame)
 		add_transfer(walk, is_table ? TRANSFER_TABLE : TRANSFER_COMPUTED, insn, at);
 	if (in_frame || is_table || insn->flags & INSN_INDEXED_JUMP) {
@@ -288,13 +245,25 @@ static void follow_call(struct walk *walk, const struct insn *insn, const struct
 	next->vaddr = insn->vaddr + insn->length;
 }
 
+/* `last` is the run's last instruction that is no padding. */
 static void fall_off_end(struct walk *walk, const struct insn *last, const struct cursor *at)
 {
-	if (!last->length || last->flags & (INSN_PADDING | INSN_SYSCALL) || at->depth != 0 ||
-	    !image_is_code(walk->body->code->image, at->vaddr))
+	struct code *code = walk->body->code;
+	struct decoding decoding = { 0 };
+	uint64_t target = at->vaddr;
+	struct extent extent;
+	struct insn insn;
+
+	if (!last->length || last->flags & INSN_SYSCALL || at->depth != 0)
+		return;
+	while (!image_extent_at(code->image, target, &extent) &&
+	       target < at->vaddr + MAX_PADDING_BYTES &&
+	       code_decode(code, &decoding, target, &insn) && insn.flags & INSN_PADDING)
+		target += insn.length;
+	if (!image_is_code(code->image, target))
 		return;
 	struct transfer *transfer = add_transfer(walk, TRANSFER_TAIL, last, at);
-	transfer->target = at->vaddr;
+	transfer->target = target;
 	transfer->slot = 0;
 	transfer->falls_through = true;
 }
@@ -304,11 +273,10 @@ static void follow_run(struct walk *walk, struct cursor at)
 {
 	struct piece *piece = piece_at(walk, at.vaddr);
 	struct decoding decoding = { 0 };
-	struct insn insn = { 0 };
+	struct insn insn, previous = { 0 };
 
 	while (piece && at.vaddr < piece->extent.end) {
 		uint8_t *seen = piece->seen + (at.vaddr - piece->extent.start);
-		struct insn previous = insn;
 
 		if (*seen == SEEN_START)
 			return;
@@ -334,8 +302,10 @@ static void follow_run(struct walk *walk, struct cursor at)
 		if (insn.flow != FLOW_NEXT && insn.flow != FLOW_BRANCH)
 			return;
 		at.vaddr += insn.length;
+		if (!(insn.flags & INSN_PADDING))
+			previous = insn;
 	}
-	fall_off_end(walk, &insn, &at);
+	fall_off_end(walk, &previous, &at);
 }
 
 static void follow_all(struct walk *walk, struct cursor start)
@@ -385,21 +355,34 @@ static void follow_unreached(struct walk *walk, const struct piece *piece)
 static void read_tables(struct walk *walk)
 {
 	struct body *body = walk->body;
-	bool has_table = body_has(body, TRANSFER_TABLE), found = false;
 
-	for (size_t i = 0; i < walk->address_count; i++) {
-		uint64_t address = walk->addresses[i];
+	for (; walk->addresses_done < walk->address_count; walk->addresses_done++) {
+		uint64_t address = walk->addresses[walk->addresses_done];
+		struct table table;
 
 		if (address < body->end)
 			note_landing(body, address);
-		if (has_table && !image_is_code(body->code->image, address))
-			found |=
-				read_table(walk, address, true) || read_table(walk, address, false);
+		if (!walk->has_table || !table_read(body, address, &table))
+			continue;
+		walk->found_table = true;
+		body->table_may_loop |= table.leads_to_start;
+		note_landing(body, table.first_landing);
+		for (size_t i = 0; i < table.piece_count; i++) {
+			if (!piece_at(walk, table.pieces[i]))
+				add_piece(walk, table.pieces[i]);
+		}
 	}
-	if (found)
-		body->blind_depth = body->blind_depth ? body->blind_depth : 1;
-	else
-		body->table_may_loop = has_table;
+}
+
+static void judge_tables(const struct walk *walk)
+{
+	struct body *body = walk->body;
+	bool has_frameless = body_has(body, TRANSFER_TABLE);
+
+	body->has_unknown_table = walk->has_table && !walk->found_table;
+	body->table_may_loop = has_frameless && (body->table_may_loop || !walk->found_table);
+	if (walk->found_table && !body->blind_depth)
+		body->blind_depth = 1;
 }
 
 static enum sp_use judge_sp_use(const struct walk *walk)
@@ -435,9 +418,11 @@ struct body *body_read(struct code *code, uint64_t start)
 	body->end = walk.pieces[0].extent.end;
 	body->has_unwind_info = walk.pieces[0].extent.has_unwind_info;
 	follow_all(&walk, (struct cursor){ start, 0, UNKNOWN, false });
-	for (size_t i = 0; i < walk.piece_count; i++)
+	for (size_t i = 0; i < walk.piece_count; i++) {
 		follow_unreached(&walk, &walk.pieces[i]);
-	read_tables(&walk);
+		read_tables(&walk);
+	}
+	judge_tables(&walk);
 	body->sp_use = judge_sp_use(&walk);
 	body->makes_syscall = walk.flags & INSN_SYSCALL;
 	body->reads_return_address |= (walk.flags & INSN_USES_LINK) != 0;

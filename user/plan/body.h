@@ -42,6 +42,7 @@ struct body {
 	bool is_undecodable;
 	bool is_irregular;   /* no return address is where one belongs, or it does not stay there */
 	bool table_may_loop; /* a TRANSFER_TABLE may lead to the start */
+	bool has_unknown_table;
 	bool reads_return_address;
 	bool reads_caller_frame;
 	bool makes_syscall;

@@ -43,7 +43,7 @@ static struct site *probe(struct closure *closure, const struct body *body,
 		return NULL;
 	}
 	struct site *site = planning_add_site(closure->planning, body->code, &insn);
-	site->roles |= roles;
+	site->roles |= roles | (is_measured(closure->planning, body) ? 0 : ROLE_SHARED);
 	site->frame_bytes = transfer->frame_bytes;
 	site->condition.negated ^= transfer->falls_through;
 	return site;
@@ -56,16 +56,17 @@ static bool can_take_uretprobe(const struct planning *planning, const struct bod
 	struct decoding decoding = { 0 };
 	struct insn insn;
 
-	return planning->options->exit != EXIT_RET && !planning->hazards.for_all &&
-	       transfer->is_balanced && !body->is_irregular && body->has_unwind_info &&
-	       code_decode(body->code, &decoding, transfer->from, &insn) &&
+	return planning->options->exit != EXIT_RET && !planning->hazards.is_certain &&
+	       !planning->hazards.is_in_kernel && transfer->is_balanced && !body->is_irregular &&
+	       body->has_unwind_info && code_decode(body->code, &decoding, transfer->from, &insn) &&
 	       insn.flow == FLOW_JUMP && !image_is_mid_frame(body->code->image, transfer->from);
 }
 
 static bool unknown_callee_is_safe(const struct planning *planning, const struct body *body)
 {
-	return !planning->hazards.for_callers && !traits_of(body->code)->catches &&
-	       !planning->hazards.passes_dlopen && !traits_looks_at_callers(body->code);
+	return !planning->hazards.for_all && !planning->hazards.for_callers &&
+	       !traits_of(body->code)->catches && !planning->hazards.passes_dlopen &&
+	       !traits_looks_at_callers(body->code);
 }
 
 static void plan_computed(struct closure *closure, const struct body *body,
@@ -83,7 +84,8 @@ static void plan_computed(struct closure *closure, const struct body *body,
 
 /*
  * Probes on the returns of a function like free() would slow all its other callers too. So a jump
- * to the runtime takes a uretprobe where that is safe.
+ * to the runtime takes a uretprobe where that is safe. For the allocator it always is: that changes
+ * no stack, and may not be called on a signal's.
  */
 static bool prefers_uretprobe(struct planning *planning, const struct body *body,
 			      const struct callees *callees)
@@ -94,7 +96,9 @@ static bool prefers_uretprobe(struct planning *planning, const struct body *body
 		struct body *callee = callees->bodies[i];
 
 		if (callee->code == body->code || !traits_of(callee->code)->is_runtime ||
-		    (!callees->is_harmless && planning_hazard(planning, callee)))
+		    (!callees->is_allocator &&
+		     (planning->hazards.for_all ||
+		      (!callees->is_harmless && planning_hazard(planning, callee)))))
 			return false;
 	}
 	return true;
@@ -138,8 +142,15 @@ static void plan_tail(struct closure *closure, const struct body *body,
 	if (reaches_measured)
 		probe(closure, body, transfer, ROLE_TAIL);
 	for (size_t i = 0; i < callees.count; i++) {
-		if (!is_measured(planning, callees.bodies[i]) || !callees.bodies[i]->uses_uretprobe)
-			include(closure, callees.bodies[i]);
+		struct body *callee = callees.bodies[i];
+
+		if (!is_measured(planning, callee) && !traits_of(body->code)->is_runtime &&
+		    traits_of(callee->code)->is_runtime)
+			closure->caveat =
+				"it can end in a tail call to the C or C++ library, whose function "
+				"is then probed for all its callers, and slows them";
+		if (!is_measured(planning, callee) || !callee->uses_uretprobe)
+			include(closure, callee);
 	}
 }
 

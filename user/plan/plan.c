@@ -1,10 +1,13 @@
 #include "plan/plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/alloc.h"
 #include "plan/entry.h"
 #include "plan/planning.h"
+
+#define NEVER_RETURNS "it never returns"
 
 struct site *planning_add_site(struct planning *planning, struct code *code,
 			       const struct insn *insn)
@@ -46,7 +49,7 @@ static const char *rules_out_uretprobe(const struct planning *planning, const st
 	if (body_has(body, TRANSFER_LOOP) || body->table_may_loop)
 		return "it loops back to its start";
 	if (!returns && !body_has(body, TRANSFER_TAIL) && !body_has(body, TRANSFER_COMPUTED))
-		return "it never returns";
+		return NEVER_RETURNS;
 	if (body->is_irregular || body->start == image_info(body->code->image)->entry_vaddr ||
 	    (!returns && !body->has_unwind_info && body_has(body, TRANSFER_COMPUTED)) ||
 	    image_is_mid_frame(body->code->image, body->start))
@@ -76,7 +79,12 @@ static const char *reason_for_ret(struct planning *planning, const struct plan_f
 		return "as asked";
 	if (function->is_planned && !function->uses_uretprobe)
 		return function->reason;
+	if (function->is_planned && !planning->has_new_hazards)
+		return function->insists_on_ret;
 	const char *reason = rules_out_uretprobe(planning, body);
+	if (reason && planning->options->exit == EXIT_URETPROBE &&
+	    strcmp(reason, NEVER_RETURNS) != 0)
+		planning->plan->disobeyed_for = reason;
 	if (reason)
 		return reason;
 	reason = planning_hazard(planning, body);
@@ -199,10 +207,11 @@ static void plan_function(struct planning *planning, struct plan_function *funct
 	claim_bodies(planning, function, &bodies);
 	function->caveat = function->refusal = NULL;
 	if (!bodies.count) {
+		function->is_alias = !bodies.is_unknown;
 		function->refusal = bodies.is_unknown ? "it is an IFUNC whose implementations "
 							"cannot be found; name one of them"
-						      : "it runs the same code as another measured "
-							"function, whose row has its calls";
+						      : "its code is another measured function's, "
+							"whose row has the calls of both";
 		return;
 	}
 	choose_exit(planning, function, &bodies);
@@ -265,12 +274,41 @@ static void merge_sites(struct plan *plan)
 	plan->count = kept + 1;
 }
 
-void plan_make(const struct program *program, const struct plan_options *options, unsigned *stamp,
-	       struct plan_function *functions, size_t function_count, struct plan *plan)
+static struct hazards hazards_with(const struct program *program,
+				   const struct plan_options *options)
+{
+	struct hazards hazards = hazards_of(program);
+
+	if (options->seccomp_kills_uretprobes &&
+	    (options->is_under_seccomp || hazards.may_use_seccomp)) {
+		hazards.is_in_kernel = true;
+		if (!hazards.is_certain)
+			hazards.for_all = "this kernel lets a seccomp filter kill a uretprobe";
+	}
+	if (options->is_unfiltered && !options->can_decline_uretprobe) {
+		hazards.for_all = "other processes would get the uretprobe too";
+		hazards.is_certain = true;
+	}
+	return hazards;
+}
+
+bool plan_is_outdated(const struct program *program, const struct plan_options *options,
+		      const struct planner *planner)
+{
+	struct hazards hazards = hazards_with(program, options);
+
+	return hazards_have_grown(&planner->hazards, &hazards);
+}
+
+void plan_make(const struct program *program, const struct plan_options *options,
+	       struct planner *planner, struct plan_function *functions, size_t function_count,
+	       struct plan *plan)
 {
 	struct planning planning = {
 		.options = options,
-		.reach = { .program = program, .stamp = stamp, .round = ++*stamp },
+		.reach = { .program = program,
+			   .stamp = &planner->stamp,
+			   .round = ++planner->stamp },
 		.plan = plan,
 	};
 	struct pending_exits exits = { 0 };
@@ -278,13 +316,9 @@ void plan_make(const struct program *program, const struct plan_options *options
 	*plan = (struct plan){ 0 };
 	if (!function_count)
 		return;
-	planning.hazards = hazards_of(program, options->seccomp_kills_uretprobes);
-	if (options->seccomp_kills_uretprobes && options->is_under_seccomp)
-		planning.hazards.for_all = HAZARD_SECCOMP;
-	if (options->is_unfiltered && !options->can_decline_uretprobe) {
-		planning.hazards.for_all = "other processes would get the uretprobe too";
-		planning.hazards.is_certain = true;
-	}
+	planning.hazards = hazards_with(program, options);
+	planning.has_new_hazards = hazards_have_grown(&planner->hazards, &planning.hazards);
+	planner->hazards = planning.hazards;
 	/* IFUNCs go first: an implementation that is also matched by name is their alias. */
 	for (int ifuncs = 1; ifuncs >= 0; ifuncs--) {
 		for (size_t i = 0; i < function_count; i++) {

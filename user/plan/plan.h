@@ -1,7 +1,7 @@
 /* From functions to the instructions to probe, with the cheapest exit that does no harm. */
 #pragma once
 
-#include "plan/code.h"
+#include "plan/traits.h"
 
 enum exit_mode {
 	EXIT_AUTO,
@@ -33,6 +33,7 @@ struct plan_function {
 	bool is_planned; /* once it is, its entry stays put, and never goes back to a uretprobe */
 	bool entry_suits_uretprobe;
 	bool uses_uretprobe;
+	bool is_alias;       /* refused only because another function has its code */
 	const char *reason;  /* for that kind of exit */
 	const char *refusal; /* why it cannot be measured; else NULL */
 	const char *caveat;  /* what its figures miss; else NULL */
@@ -50,10 +51,21 @@ struct plan_site {
 struct plan {
 	struct plan_site *sites; /* one for each address, grouped by module, in rising order */
 	size_t count;
+	const char *disobeyed_for; /* why `--exit uretprobe` was not obeyed for some; else NULL */
 	const char
 		*overridden_hazard; /* that `--exit uretprobe` was obeyed in spite of; else NULL */
 };
 
-/* `stamp` starts at 0, and lasts as long as the program's modules. The caller frees plan->sites. */
-void plan_make(const struct program *program, const struct plan_options *options, unsigned *stamp,
-	       struct plan_function *functions, size_t function_count, struct plan *plan);
+/* What lasts from one plan for a program to the next. It starts zeroed. */
+struct planner {
+	unsigned stamp;
+	struct hazards hazards;
+};
+
+/* The caller frees plan->sites. */
+void plan_make(const struct program *program, const struct plan_options *options,
+	       struct planner *planner, struct plan_function *functions, size_t function_count,
+	       struct plan *plan);
+/* Whether the program now has code that the last plan may harm. */
+bool plan_is_outdated(const struct program *program, const struct plan_options *options,
+		      const struct planner *planner);

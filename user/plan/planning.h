@@ -9,6 +9,7 @@ struct planning {
 	const struct plan_options *options;
 	struct reach reach;
 	struct hazards hazards;
+	bool has_new_hazards;
 	struct plan *plan;
 };
 

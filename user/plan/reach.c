@@ -16,30 +16,22 @@
 #define MAX_CYCLE_CALLS 8
 #define SMALL_CODE_TRANSFERS 60
 
-static bool is_harmless(const char *name)
+static bool is_among(const char *name, const char *const *names)
 {
-	static const char *const names[] = {
-		"malloc",
-		"calloc",
-		"realloc",
-		"free",
-		"aligned_alloc",
-		"posix_memalign",
-		"abort",
-		"__assert_fail",
-		"__chk_fail",
-		"__stack_chk_fail",
-		"__errno_location",
-		"__tls_get_addr",
-		"clock_gettime",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (strcmp(name, names[i]) == 0)
-			return true;
-	}
-	return false;
+	while (*names && strcmp(name, *names) != 0)
+		names++;
+	return *names;
 }
+
+static const char *const allocator_names[] = {
+	"malloc",  "calloc", "realloc", "free", "aligned_alloc", "posix_memalign", "_ZdlPv",
+	"_ZdlPvm", "_ZdaPv", "_ZdaPvm", NULL,
+};
+
+static const char *const harmless_names[] = {
+	"abort",          "__assert_fail", "__chk_fail", "__stack_chk_fail", "__errno_location",
+	"__tls_get_addr", "clock_gettime", NULL,
+};
 
 static void add_callee(struct callees *callees, struct code *code, uint64_t vaddr)
 {
@@ -115,7 +107,10 @@ static void add_definitions(const struct reach *reach, const char *name, struct 
 		}
 	}
 	callees->is_unknown |= !callees->count;
-	callees->is_harmless = callees->count && all_runtime && is_harmless(name);
+	all_runtime &= callees->count != 0;
+	callees->is_allocator = all_runtime && is_among(name, allocator_names);
+	callees->is_harmless =
+		callees->is_allocator || (all_runtime && is_among(name, harmless_names));
 }
 
 static uint64_t slot_of_stub(const struct code *code, uint64_t vaddr)
@@ -170,7 +165,8 @@ static bool is_closed(const struct reach *reach, struct body *body, unsigned dep
 	body->closed_round = reach->round;
 	body->is_closed = false;
 	if (depth == MAX_CLOSED_DEPTH || body->is_undecodable || body->is_irregular ||
-	    body->makes_syscall || body->reads_caller_frame || body->sp_use != SP_USE_ORDINARY)
+	    body->makes_syscall || body->has_unknown_table || body->reads_caller_frame ||
+	    body->sp_use != SP_USE_ORDINARY)
 		return false;
 	for (size_t i = 0; i < body->transfer_count; i++) {
 		struct callees callees;

@@ -14,7 +14,8 @@ struct reach {
 struct callees {
 	struct body *bodies[MAX_CALLEES];
 	size_t count;
-	bool is_unknown;  /* there may be others */
+	bool is_unknown; /* there may be others */
+	bool is_allocator;
 	bool is_harmless; /* a runtime function that neither unwinds nor looks up the stack */
 };
 

@@ -111,9 +111,15 @@ static void read_own_traits(struct code *code, struct traits *traits)
 	traits->catches = handlers == HANDLERS_CATCH || info->is_rust ||
 			  uses(code, NAMES("__gxx_personality_v0", "__cxa_throw")) ||
 			  (!is_static(code) && uses(code, NAMES("_Unwind_RaiseException")));
-	traits->walks_stack = uses(code, NAMES("backtrace", "unw_backtrace", "_ULx86_64_step",
-					       "_ULaarch64_step", "unw_step")) ||
-			      (!is_static(code) && uses(code, NAMES("_Unwind_Backtrace")));
+	traits->walks_stack =
+		uses(code, NAMES("backtrace", "unw_backtrace", "_ULx86_64_step", "_ULaarch64_step",
+				 "unw_step")) ||
+		(!is_static(code) && (uses(code, NAMES("_Unwind_Backtrace")) ||
+				      image_find(code->image, "_Unwind_Backtrace", NULL)));
+	/* Rust's own handler takes no backtrace. */
+	traits->handles_signals =
+		!info->is_rust && uses(code, NAMES("sigaction", "signal", "__sysv_signal"));
+	traits->is_profiled = uses(code, NAMES("mcount", "_mcount", "__fentry__"));
 	traits->ends_threads = uses(code, NAMES("pthread_exit", "pthread_cancel", "thrd_exit"));
 	traits->cancels_anywhere = uses(code, NAMES("pthread_setcanceltype"));
 	/* Rust's runtime has a signal stack only to report that the other one overflowed. */
@@ -122,7 +128,7 @@ static void read_own_traits(struct code *code, struct traits *traits)
 	traits->passes_dlopen = passes_dlopen(code);
 	traits->survives_faults =
 		info->is_go || (uses(code, NAMES("siglongjmp", "longjmp", "__longjmp_chk")) &&
-				uses(code, NAMES("sigaction", "signal")));
+				traits->handles_signals);
 	/* OpenSSL changes stacks only for a program that asks for asynchronous jobs. */
 	if (is_named(code, NAMES("libcrypto.so", "libssl.so")))
 		return;
@@ -199,7 +205,7 @@ bool traits_looks_at_callers(struct code *code)
 	return code->traits->looks_at_callers;
 }
 
-static const char *hazard_for_all(struct code *code, bool seccomp_kills_uretprobes)
+static const char *hazard_for_all(struct code *code)
 {
 	const struct traits *traits = traits_of(code);
 
@@ -211,9 +217,13 @@ static const char *hazard_for_all(struct code *code, bool seccomp_kills_uretprob
 		return "the program has a signal stack";
 	if (traits->cancels_anywhere && traits->has_cleanups)
 		return "a thread may be cancelled anywhere";
+	if (traits->walks_stack && traits->handles_signals)
+		return "a signal handler may take a backtrace";
+	if (traits->is_profiled)
+		return "gprof's counter looks at every caller";
 	if (traits->is_opaque)
 		return "the program is static and stripped";
-	return traits->may_use_seccomp && seccomp_kills_uretprobes ? HAZARD_SECCOMP : NULL;
+	return NULL;
 }
 
 static const char *hazard_for_callers(const struct traits *traits)
@@ -225,7 +235,7 @@ static const char *hazard_for_callers(const struct traits *traits)
 	return traits->ends_threads ? "a thread may be unwound through it" : NULL;
 }
 
-struct hazards hazards_of(const struct program *program, bool seccomp_kills_uretprobes)
+struct hazards hazards_of(const struct program *program)
 {
 	struct hazards hazards = { 0 };
 
@@ -236,13 +246,23 @@ struct hazards hazards_of(const struct program *program, bool seccomp_kills_uret
 		if (traits->is_runtime)
 			continue;
 		if (!hazards.for_all || image_info(code->image)->is_go)
-			hazards.for_all = hazard_for_all(code, seccomp_kills_uretprobes);
+			hazards.for_all = hazard_for_all(code);
 		if (!hazards.for_callers)
 			hazards.for_callers = hazard_for_callers(traits);
 		hazards.is_certain |= image_info(code->image)->is_go;
-		hazards.switches_stacks |= traits->switches_stacks;
+		hazards.switches_stacks += traits->switches_stacks;
+		hazards.may_use_seccomp |= traits->may_use_seccomp;
 		hazards.changes_stacks |= traits->switches_stacks || traits->uses_signal_stack;
 		hazards.passes_dlopen |= traits->passes_dlopen;
 	}
 	return hazards;
+}
+
+bool hazards_have_grown(const struct hazards *before, const struct hazards *now)
+{
+	return (now->for_all && !before->for_all) || (now->for_callers && !before->for_callers) ||
+	       now->is_certain > before->is_certain || now->is_in_kernel > before->is_in_kernel ||
+	       now->switches_stacks > before->switches_stacks ||
+	       now->changes_stacks > before->changes_stacks ||
+	       now->passes_dlopen > before->passes_dlopen;
 }

@@ -4,13 +4,13 @@
 #include "plan/body.h"
 
 #define HAZARD_EXCEPTION "an exception may pass through it"
-#define HAZARD_SECCOMP "this kernel lets a seccomp filter kill a uretprobe"
 
 struct traits {
 	bool is_runtime; /* the C or C++ library, the loader or an allocator: it acts when asked to
 			  */
 	bool is_opaque;  /* static and stripped, so nothing can be told from names */
 	bool catches, has_cleanups;
+	bool handles_signals, is_profiled;
 	bool walks_stack, ends_threads, cancels_anywhere;
 	bool uses_signal_stack, switches_stacks;
 	bool may_use_seccomp;
@@ -27,8 +27,10 @@ struct hazards {
 	const char *for_all;     /* why no function can have a uretprobe; NULL if some can */
 	const char *for_callers; /* why none that calls unknown code can */
 	bool is_certain;         /* `for_all` is beyond doubt, so that no option overrides it */
-	bool switches_stacks;    /* as coroutines do */
-	bool changes_stacks;     /* in that way, or for signals */
+	bool is_in_kernel;       /* it harms the shortest uretprobe as much as any */
+	bool may_use_seccomp;
+	unsigned switches_stacks; /* how many modules do, as coroutines do */
+	bool changes_stacks;      /* in that way, or for signals */
 	bool passes_dlopen;
 };
 
@@ -40,4 +42,6 @@ bool traits_looks_at_callers(struct code *code);
 /* The bodies in `code` that change stacks, of which the C library has its own few. */
 struct body *const *traits_sp_loaders(struct code *code, size_t *count);
 
-struct hazards hazards_of(const struct program *program, bool seccomp_kills_uretprobes);
+struct hazards hazards_of(const struct program *program);
+/* Whether `now` holds one that `before` did not. */
+bool hazards_have_grown(const struct hazards *before, const struct hazards *now);

@@ -22,7 +22,7 @@ struct fate {
 };
 
 static const struct fate fates[] = {
-	{ offsetof(struct tally, unwound), "unwound", "by an exception, longjmp or thread exit" },
+	{ offsetof(struct tally, unwound), "unwound", "by an exception, longjmp or exit" },
 	{ offsetof(struct tally, open), "open", "still running" },
 	{ offsetof(struct tally, lost), "lost", "end not seen" },
 	{ offsetof(struct tally, incomplete), "incomplete", "counters miss a slice" },
@@ -144,6 +144,15 @@ static void note_fate(FILE *out, const struct rows *rows, const struct fate *fat
 	free(list.text);
 }
 
+/* What is subtracted from a caller, or from a long call, is for other probes than its own. */
+static bool is_outweighed(const struct stats *wall)
+{
+	const uint64_t dearest_probes_ns = 50000;
+
+	return wall->subtracted > wall->sum && wall->self == wall->total &&
+	       wall->sum / wall->samples < dearest_probes_ns;
+}
+
 static void note_costly_probes(FILE *out, const struct profile *profile, const struct rows *rows)
 {
 	int wall_event = profile_find_measured(profile, "wall-ns");
@@ -153,7 +162,7 @@ static void note_costly_probes(FILE *out, const struct profile *profile, const s
 	for (size_t i = 0; i < rows->count; i++) {
 		const struct stats *wall = tally_stats(rows->items[i].tally, wall_event);
 
-		if (!rows->items[i].thread && wall && wall->subtracted > wall->sum && !count++)
+		if (!rows->items[i].thread && wall && is_outweighed(wall) && !count++)
 			first = &rows->items[i];
 	}
 	if (!first)

@@ -76,6 +76,17 @@ static int replan(struct follower *follower)
 	return error ? error : set_hooks(follower);
 }
 
+static int update(struct follower *follower, bool has_learned)
+{
+	struct selection *selection = follower->selection;
+	bool has_changed = selection->modules.has_changed;
+
+	selection->modules.has_changed = false;
+	if (has_learned || (has_changed && selection_needs_plan(selection)))
+		return replan(follower);
+	return has_changed ? set_hooks(follower) : 0;
+}
+
 static void say_unfiltered(struct follower *follower)
 {
 	notes_add(&follower->selection->warnings,
@@ -127,9 +138,7 @@ static int look_at_modules(struct follower *follower, int pid)
 	int error = selection_match(selection, NULL);
 	bool learned = selection_resolve_ifuncs(selection, &procfs);
 	procfs_close(&procfs);
-	if (!error && (learned || selection->modules.has_changed))
-		error = replan(follower);
-	return error;
+	return error ? error : update(follower, learned);
 }
 
 static int on_modules_changed(struct follower *follower, const struct notice *notice)
@@ -156,7 +165,7 @@ static int prepare_program(struct follower *follower, const struct procfs *procf
 	}
 	modules_mark_present(&selection->modules, program);
 	int error = selection_match(selection, NULL);
-	return !error && selection->modules.has_changed ? replan(follower) : error;
+	return error ? error : update(follower, false);
 }
 
 static int before_exec(struct follower *follower, const struct notice *notice)
@@ -328,10 +337,34 @@ int follow_start(struct follower *follower, const struct plan *plan)
 		poll_instead_of_hooks(follower);
 	if (!error)
 		error = collector_apply(follower->collector, plan, &selection->warnings);
+	selection->modules.has_changed = false;
 	return error ? error : set_hooks(follower);
+}
+
+static int follow_child(struct follower *follower, int pid)
+{
+	struct procfs procfs;
+	int error = collector_follow(follower->collector, pid, false);
+
+	if (error)
+		return error;
+	if (procfs_open(pid, &procfs)) {
+		collector_unfollow(follower->collector, pid);
+		return 0;
+	}
+	procfs_close(&procfs);
+	return look_at_modules(follower, pid);
 }
 
 int follow_catch_up(struct follower *follower)
 {
-	return look_at_modules(follower, follower->pid);
+	size_t count;
+	int *descendants = procfs_descendants(follower->pid, &count);
+	int error = look_at_modules(follower, follower->pid);
+
+	follower->earlier_children = count;
+	for (size_t i = 0; !error && follower->children && i < count; i++)
+		error = follow_child(follower, descendants[i]);
+	free(descendants);
+	return error;
 }

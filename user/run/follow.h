@@ -9,6 +9,7 @@ struct follower {
 	struct collector *collector;
 	int pid;
 	bool children;
+	size_t earlier_children; /* that an attached process had already */
 	bool uses_multi_links;
 	bool first_thread_is_gone;
 	bool has_no_hooks;
@@ -29,5 +30,5 @@ void follow_files(struct follower *follower);
 /* When follow_timer() has something to do; 0 for never. */
 uint64_t follow_deadline_ns(const struct follower *follower);
 int follow_timer(struct follower *follower);
-/* Finds what a running process loaded while the hooks were being set. */
+/* For a running process: finds its children, and what it loaded while the hooks were being set. */
 int follow_catch_up(struct follower *follower);

@@ -120,7 +120,7 @@ static int check_names(const struct selection *selection)
 	struct notes messages = { 0 };
 	bool can_wait = modules_can_grow(&selection->modules);
 
-	selection_explain_unmatched(selection, &messages);
+	selection_explain_unmatched(selection, can_wait, &messages);
 	if (!selection->row_count)
 		selection_explain_plan(selection, &messages);
 	for (size_t i = 0; !can_wait && messages.count && i < selection->warnings.count; i++)
@@ -204,21 +204,22 @@ int measurement_start(struct measurement *measurement)
 static void add_warnings(const struct measurement *measurement, struct profile *profile)
 {
 	const struct selection *selection = &measurement->selection;
-	uint64_t children = collector_children(measurement->collector);
+	uint64_t children =
+		collector_children(measurement->collector) + measurement->follower.earlier_children;
 
 	for (size_t i = 0; i < selection->warnings.count; i++)
 		notes_add(&profile->warnings, "%s", selection->warnings.lines[i]);
 	selection_explain_plan(selection, &profile->warnings);
 	if (!profile->final)
 		return;
-	selection_explain_unmatched(selection, &profile->warnings);
+	selection_explain_unmatched(selection, false, &profile->warnings);
 	if (measurement->follower.exec_is_unseen)
 		notes_add(&profile->warnings,
 			  "the target ran another program, which ended before pmbpf "
 			  "could look at it; launch that program directly");
 	if (children && !measurement->options->children)
 		notes_add(&profile->warnings,
-			  "the target started %" PRIu64
+			  "the target had %" PRIu64
 			  " child process%s; --children measures those too",
 			  children, children == 1 ? "" : "es");
 }

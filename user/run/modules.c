@@ -184,11 +184,10 @@ struct module *modules_open_program(struct modules *modules, const struct procfs
 	return module->code ? module : NULL;
 }
 
-static struct module *add_mapping(struct modules *modules, const struct procfs *procfs,
-				  const struct mapping *mapping, struct notes *warnings)
+static struct module *open_mapping(struct modules *modules, const struct procfs *procfs,
+				   const struct mapping *mapping, struct notes *warnings)
 {
 	int fd = procfs_open_mapping(procfs, mapping);
-	uint64_t vaddr;
 	char *why;
 
 	/* It may have been unmapped meanwhile, or be a device's memory. */
@@ -201,12 +200,33 @@ static struct module *add_mapping(struct modules *modules, const struct procfs *
 	if (why && strncmp(mapping->path, "/memfd:", strlen("/memfd:")) != 0)
 		notes_add(warnings, "%s is not searched: it %s", mapping->path, why);
 	free(why);
-	if (!module->code)
+	module->mapped_device = mapping->device;
+	module->mapped_inode = mapping->inode;
+	return module;
+}
+
+static struct module *add_mapping(struct modules *modules, const struct procfs *procfs,
+				  const struct mapping *mapping, struct notes *warnings)
+{
+	struct module *module = NULL;
+
+	/* A module's file stays open, so its number is not reused. Subvolumes share numbers,
+	 * though. */
+	for (size_t i = 0; !module && i < modules->count; i++) {
+		struct module *known = modules->items[i];
+
+		if (known->mapped_inode == mapping->inode &&
+		    known->mapped_device == mapping->device && known->code && !known->is_stale &&
+		    strcmp(image_info(known->code->image)->path, mapping->path) == 0)
+			module = known;
+	}
+	if (!module)
+		module = open_mapping(modules, procfs, mapping, warnings);
+	if (!module || !module->code)
 		return NULL;
 
 	const struct image_info *info = image_info(module->code->image);
-	uint64_t file_offset;
-	vaddr = info->code_count ? info->code[0].start : 0;
+	uint64_t vaddr = info->code_count ? info->code[0].start : 0, file_offset;
 	if (image_file_offset(module->code->image, vaddr, &file_offset) &&
 	    file_offset - mapping->file_offset < mapping->end - mapping->start)
 		module->load_bias = mapping->start + (file_offset - mapping->file_offset) - vaddr;

@@ -16,6 +16,7 @@ struct module {
 	bool is_matched, is_measured;
 	bool is_stale; /* its file has been written to, and may not be read again */
 	int watch;
+	uint64_t mapped_device, mapped_inode; /* see struct mapping */
 };
 
 struct modules {

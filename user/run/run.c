@@ -19,11 +19,14 @@
 
 /* After a signal, a launched program gets this long to end before the report comes anyway. */
 #define GRACE_NS NS_PER_SECOND
+/* A signal that the program gets within these times of pmbpf is taken for the same one. */
+#define SAME_SIGNAL_BEFORE_NS (200 * NS_PER_MS)
+#define SAME_SIGNAL_AFTER_NS (20 * NS_PER_MS)
 
 struct loop {
 	struct measurement *measurement;
 	int signal_fd, timer_fd;
-	uint64_t report_at_ns, finish_at_ns; /* 0 for never */
+	uint64_t report_at_ns, finish_at_ns, forward_at_ns; /* 0 for never */
 	int sent_signal;     /* the last one that a process, and not the terminal, sent */
 	bool leaves_program; /* pmbpf was told to end, and the program will not */
 	bool has_failed;
@@ -62,8 +65,23 @@ static bool is_measuring(const struct loop *loop)
 	return loop->measurement->collector != NULL;
 }
 
+/* A signal to the whole process group has reached the program already, and must not do so twice. */
+static void forward_signal(struct loop *loop)
+{
+	const struct measurement *measurement = loop->measurement;
+
+	if (!is_measuring(loop) ||
+	    collector_signalled_at_ns(measurement->collector, loop->sent_signal) +
+			    SAME_SIGNAL_BEFORE_NS <
+		    loop->forward_at_ns)
+		pidfd_send_signal(measurement->target.pidfd, loop->sent_signal, NULL, 0);
+	loop->forward_at_ns = 0;
+}
+
 static void finish(struct loop *loop)
 {
+	if (loop->forward_at_ns)
+		forward_signal(loop);
 	if (is_measuring(loop) && measurement_finish(loop->measurement))
 		loop->has_failed = true;
 }
@@ -94,10 +112,14 @@ static void on_signal(struct loop *loop)
 	int number = (int)info.ssi_signo;
 	if (info.ssi_code == SI_KERNEL && (number != SIGHUP || getsid(0) != getpid()))
 		return;
-	pidfd_send_signal(target->pidfd, number, NULL, 0);
+	if (loop->forward_at_ns && number != loop->sent_signal)
+		forward_signal(loop);
 	loop->leaves_program =
 		(loop->sent_signal && !is_measuring(loop)) || target_ignores(target, number);
 	loop->sent_signal = number;
+	loop->forward_at_ns = monotonic_ns() + SAME_SIGNAL_AFTER_NS;
+	if (loop->leaves_program || !is_measuring(loop))
+		forward_signal(loop);
 	if (loop->leaves_program)
 		finish(loop);
 }
@@ -107,6 +129,8 @@ static void on_timer(struct loop *loop)
 	struct measurement *measurement = loop->measurement;
 	uint64_t now_ns = monotonic_ns(), interval_ns = measurement->options->interval_ns;
 
+	if (loop->forward_at_ns && now_ns >= loop->forward_at_ns)
+		forward_signal(loop);
 	if (loop->finish_at_ns && now_ns >= loop->finish_at_ns) {
 		finish(loop);
 		if (measurement->target.path && !measurement->target.has_ended)
@@ -123,8 +147,10 @@ static void on_timer(struct loop *loop)
 
 static void set_timer(const struct loop *loop)
 {
-	uint64_t at_ns = earlier_deadline(earlier_deadline(loop->report_at_ns, loop->finish_at_ns),
-					  follow_deadline_ns(&loop->measurement->follower));
+	uint64_t at_ns = earlier_deadline(
+		earlier_deadline(loop->report_at_ns, loop->finish_at_ns),
+		earlier_deadline(loop->forward_at_ns,
+				 follow_deadline_ns(&loop->measurement->follower)));
 	struct itimerspec timer = {
 		.it_value = { (time_t)(at_ns / NS_PER_SECOND), (long)(at_ns % NS_PER_SECOND) },
 	};

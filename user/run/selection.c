@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "plan/traits.h"
 
@@ -107,34 +108,62 @@ bool selection_resolve_ifuncs(struct selection *selection, const struct procfs *
 	return learned;
 }
 
+/* The caller frees the array. */
+static struct code **codes_in_use(const struct modules *modules, size_t *count)
+{
+	struct code **codes = alloc_zeroed(modules->count, sizeof(struct code *));
+
+	*count = 0;
+	for (size_t i = 0; i < modules->count; i++) {
+		if (modules->items[i]->is_present || modules->items[i]->is_measured)
+			codes[(*count)++] = modules->items[i]->code;
+	}
+	return codes;
+}
+
+bool selection_needs_plan(const struct selection *selection)
+{
+	if (selection->count != selection->planned_count || !selection->count)
+		return selection->count != 0;
+	struct program program;
+	struct code **codes = codes_in_use(&selection->modules, &program.count);
+
+	program.modules = codes;
+	bool is_outdated = plan_is_outdated(&program, &selection->options, &selection->planner);
+	free(codes);
+	return is_outdated;
+}
+
 void selection_plan(struct selection *selection, struct plan *plan)
 {
-	struct code **codes = alloc_zeroed(selection->modules.count, sizeof(struct code *));
-	struct program program = { .modules = codes };
+	struct program program;
+	struct code **codes = codes_in_use(&selection->modules, &program.count);
 
-	for (size_t i = 0; i < selection->modules.count; i++) {
-		const struct module *module = selection->modules.items[i];
-
-		if (module->is_present || module->is_measured)
-			codes[program.count++] = module->code;
-	}
+	program.modules = codes;
 	for (size_t id = 0; id < selection->count; id++)
 		selection->functions[id].is_gone = selection->selected[id].module->is_stale;
-	plan_make(&program, &selection->options, &selection->stamp, selection->functions,
+	plan_make(&program, &selection->options, &selection->planner, selection->functions,
 		  selection->count, plan);
 	for (size_t id = 0; id < selection->count; id++) {
 		if (selection->functions[id].is_planned && selection->rows[id] == NO_ROW)
 			selection->rows[id] = selection->row_count++;
 	}
-	if (plan->overridden_hazard)
+	/* Said at once too, while there is still time to stop. */
+	if (plan->overridden_hazard &&
+	    notes_add(&selection->warnings,
+		      "--exit uretprobe can crash this program: %s; --exit auto is safe",
+		      plan->overridden_hazard))
+		log_warning("%s", selection->warnings.lines[selection->warnings.count - 1]);
+	if (plan->disobeyed_for)
 		notes_add(&selection->warnings,
-			  "--exit uretprobe can crash this program: %s; --exit auto is safe",
-			  plan->overridden_hazard);
-	selection->modules.has_changed = false;
+			  "some functions have `ret` exits in spite of --exit uretprobe: %s",
+			  plan->disobeyed_for);
+	selection->planned_count = selection->count;
 	free(codes);
 }
 
-void selection_explain_unmatched(const struct selection *selection, struct notes *messages)
+void selection_explain_unmatched(const struct selection *selection, bool is_early,
+				 struct notes *messages)
 {
 	struct image **images = alloc_zeroed(selection->modules.count, sizeof(struct image *));
 	size_t count = 0;
@@ -144,7 +173,8 @@ void selection_explain_unmatched(const struct selection *selection, struct notes
 			images[count++] = selection->modules.items[i]->code->image;
 	}
 	if (specs_any_unmatched(selection->specs))
-		specs_explain(selection->specs, images, count, messages);
+		(is_early ? specs_explain_so_far : specs_explain)(selection->specs, images, count,
+								  messages);
 	free(images);
 }
 
@@ -168,7 +198,10 @@ static void explain_problem(const struct selection *selection, size_t first, str
 	if (count > NAMES_SHOWN)
 		fprintf(names.stream, " and %zu more", count - NAMES_SHOWN);
 	notes_add(messages, "%s%s: %s", text_buffer_close(&names),
-		  selection->functions[first].refusal ? " cannot be measured" : "", problem);
+		  selection->functions[first].refusal && !selection->functions[first].is_alias
+			  ? " cannot be measured"
+			  : "",
+		  problem);
 	free(names.text);
 }
 

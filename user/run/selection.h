@@ -22,8 +22,8 @@ struct selection {
 	struct selected *selected;
 	struct plan_function *functions;
 	size_t *rows; /* in a profile, where functions stand in the order they were first probed */
-	size_t count, row_count;
-	unsigned stamp;
+	size_t count, planned_count, row_count;
+	struct planner planner;
 	struct notes warnings;
 };
 
@@ -31,11 +31,14 @@ struct selection {
 int selection_match(struct selection *selection, const struct module *only);
 /* Reads which implementation each IFUNC has got. Returns whether it learned any. */
 bool selection_resolve_ifuncs(struct selection *selection, const struct procfs *procfs);
+/* Whether there are new functions since the last plan, or new dangers to it. */
+bool selection_needs_plan(const struct selection *selection);
 /* The caller frees plan->sites. */
 void selection_plan(struct selection *selection, struct plan *plan);
 
-/* Adds a message for each name that has matched nothing. */
-void selection_explain_unmatched(const struct selection *selection, struct notes *messages);
+/* Adds a message for each name that has matched nothing; `is_early` if more code may come. */
+void selection_explain_unmatched(const struct selection *selection, bool is_early,
+				 struct notes *messages);
 /* Adds a message for each reason that some function is not measured, or not in full. */
 void selection_explain_plan(const struct selection *selection, struct notes *messages);
 /* Sets the profile's functions, with no figures yet. */

@@ -19,6 +19,7 @@ struct inquiry {
 	size_t image_count;
 	bool *wanted; /* for each image: whether the spec may mean it */
 	struct near_misses *misses;
+	bool is_early;
 };
 
 static char *list_modules(const struct inquiry *inquiry)
@@ -239,8 +240,15 @@ static char *ask_images(const struct inquiry *inquiry, bool wanted,
 static char *guess(const struct inquiry *inquiry)
 {
 	char *near = near_misses_find(inquiry->misses, inquiry->spec, inquiry->wanted);
-	char *advice = ask_images(inquiry, true, is_stripped), *reason;
+	char *advice = inquiry->is_early ? NULL : ask_images(inquiry, true, is_stripped), *reason;
+	const char *name = inquiry->spec->name;
 
+	if (strchr(name, ',') && !strpbrk(name, "(<[")) {
+		free(advice);
+		advice = alloc_string("give each name a --func of its own");
+	}
+	if (!advice && !near && inquiry->is_early)
+		advice = alloc_string("it is in none of the code loaded so far");
 	if (!advice && !near)
 		advice = ask_images(inquiry, true, lacks_debug_info);
 	if (near && advice)
@@ -289,10 +297,11 @@ static char *find_reason(const struct inquiry *inquiry)
 	return reason ? reason : guess(inquiry);
 }
 
-void specs_explain(const struct specs *specs, struct image *const *images, size_t image_count,
-		   struct notes *messages)
+static void explain(const struct specs *specs, struct image *const *images, size_t image_count,
+		    bool is_early, struct notes *messages)
 {
 	struct inquiry inquiry = { .specs = specs,
+				   .is_early = is_early,
 				   .images = images,
 				   .image_count = image_count,
 				   .wanted = alloc_zeroed(image_count, sizeof(bool)),
@@ -316,4 +325,16 @@ void specs_explain(const struct specs *specs, struct image *const *images, size_
 	}
 	near_misses_free(inquiry.misses);
 	free(inquiry.wanted);
+}
+
+void specs_explain(const struct specs *specs, struct image *const *images, size_t image_count,
+		   struct notes *messages)
+{
+	explain(specs, images, image_count, false, messages);
+}
+
+void specs_explain_so_far(const struct specs *specs, struct image *const *images,
+			  size_t image_count, struct notes *messages)
+{
+	explain(specs, images, image_count, true, messages);
 }

@@ -43,3 +43,6 @@ bool specs_any_unmatched(const struct specs *specs);
  */
 void specs_explain(const struct specs *specs, struct image *const *images, size_t image_count,
 		   struct notes *messages);
+/* The same while more code may yet be loaded, when the files so far are not to blame. */
+void specs_explain_so_far(const struct specs *specs, struct image *const *images,
+			  size_t image_count, struct notes *messages);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "core/alloc.h"
@@ -90,7 +92,8 @@ static bool parse_mapping(char *line, struct mapping *mapping)
 	if (strlen(at) < sizeof(" rwxp") || at[3] != 'x')
 		return false;
 	mapping->file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
-	at += 1 + strcspn(at + 1, " ");
+	unsigned major = (unsigned)strtoul(at, &at, 16);
+	mapping->device = makedev(major, (unsigned)strtoul(at + (*at == ':'), &at, 16));
 	mapping->inode = strtoull(at, &at, 10);
 	at += strspn(at, " ");
 	at[strcspn(at, "\n")] = '\0';
@@ -175,6 +178,35 @@ size_t procfs_read(const struct procfs *procfs, uint64_t address, void *bytes, s
 	ssize_t length = pread(fd, bytes, size, (off_t)address);
 	close(fd);
 	return length > 0 ? (size_t)length : 0;
+}
+
+int *procfs_descendants(int pid, size_t *count)
+{
+	int *found = NULL;
+
+	*count = 0;
+	if (system_number(system_line("Pid:", "/proc/self/status"), 10, 0) != getpid())
+		return NULL;
+	for (size_t done = 0;; pid = found[done++]) {
+		char *pattern = alloc_printf("/proc/%d/task/*/children", pid);
+		glob_t files = { 0 };
+
+		glob(pattern, GLOB_NOSORT, NULL, &files);
+		for (size_t i = 0; i < files.gl_pathc; i++) {
+			char *line = system_line("", "%s", files.gl_pathv[i]), *at = line;
+
+			/* pmbpf may have been started from the very shell that it measures. */
+			for (long child; at && (child = strtol(at, &at, 10)) > 0;) {
+				if (child != getpid())
+					*ARRAY_APPEND(found, *count) = (int)child;
+			}
+			free(line);
+		}
+		globfree(&files);
+		free(pattern);
+		if (done == *count)
+			return found;
+	}
 }
 
 bool procfs_is_under_seccomp(const struct procfs *procfs)

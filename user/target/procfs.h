@@ -12,8 +12,9 @@ struct procfs {
 };
 
 struct mapping {
-	uint64_t start, end, file_offset, inode;
-	char *path; /* without the mark of a deleted file */
+	uint64_t start, end, file_offset;
+	uint64_t device, inode; /* which need not be those that stat() gives */
+	char *path;             /* without the mark of a deleted file */
 };
 
 /* `pid` is in pmbpf's namespace, which /proc need not be. Logs nothing. */
@@ -30,6 +31,9 @@ int procfs_open_mapping(const struct procfs *procfs, const struct mapping *mappi
 char *procfs_absolute(const struct procfs *procfs, const char *path);
 /* Reads up to `size` bytes, and returns how many. */
 size_t procfs_read(const struct procfs *procfs, uint64_t address, void *bytes, size_t size);
+
+/* Its children, theirs, and so on; none if /proc is another namespace's. The caller frees them. */
+int *procfs_descendants(int pid, size_t *count);
 
 bool procfs_is_under_seccomp(const struct procfs *procfs);
 bool procfs_has_shadow_stack(const struct procfs *procfs);
