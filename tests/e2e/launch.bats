@@ -120,9 +120,8 @@ is_final() {
 @test "a signal to the whole process group reaches the program once" {
 	needs_root
 	converse setsid "$PMBPF" -o "$PROFILE" --func tick "$TARGETS/obey"
-	pmbpf_pid=$!
 	ask "catch 15"
-	kill -TERM -- "-$pmbpf_pid"
+	kill -TERM -- "-$!"
 	eventually test -s "$PROFILE"
 	ask caught 1
 	tell "exit 0"

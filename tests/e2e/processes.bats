@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Code that arrives later, and child processes.
+# shellcheck disable=SC2154 # the helpers set variables
 
 load common
 
