@@ -47,7 +47,7 @@ $(BUILD)/pmbpf.bpf.o: bpf/pmbpf.bpf.c
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -c -o $(BUILD)/pmbpf.debug.o $<
 	$(BPFTOOL) gen object $@ $(BUILD)/pmbpf.debug.o
 $(BUILD)/pmbpf.skel.h: $(BUILD)/pmbpf.bpf.o
-	$(BPFTOOL) gen skeleton $< name pmbpf_bpf >$@
+	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name pmbpf_bpf && echo '// NOLINTEND'; } >$@
 $(filter $(BUILD)/user/collect/%,$(OBJECTS)): $(BUILD)/pmbpf.skel.h
 
 # Unit tests: tests/unit/STAGE_*.c links that stage and those it builds on, under the sanitizers.

@@ -137,8 +137,6 @@ static int connect_maps(struct collector *collector)
 static int load(struct collector *collector)
 {
 	libbpf_set_print(print_libbpf);
-	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): in the generated skeleton, and libbpf frees
-	// it
 	collector->bpf = pmbpf_bpf__open();
 	if (!collector->bpf)
 		return fail_to_load(errno, "open the BPF programs");

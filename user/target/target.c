@@ -93,11 +93,11 @@ int target_launch(char *const *argv, struct target *target)
 	int gate[2];
 
 	*target = (struct target){ .pidfd = -1, .gate_fd = -1, .exit_status = EXIT_PMBPF_ERROR };
-	for (char *const *argument = argv; *argument; argument++)
-		*ARRAY_APPEND(target->command, target->command_count) = alloc_string(*argument);
 	int error = target_find_program(argv[0], &target->path, &target->exit_status);
 	if (error)
 		return error;
+	for (char *const *argument = argv; *argument; argument++)
+		*ARRAY_APPEND(target->command, target->command_count) = alloc_string(*argument);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
 		return log_error(errno, "cannot start %s: %s", argv[0], strerror(errno));
 	target->pid = fork();

@@ -18,7 +18,7 @@ int main(void)
 {
 	long sum = 0;
 	for (int i = 0; i < ROUNDS; i++)
-		sum += ping(LENGTH, 0);
+		sum += ping(JUMPS, 0);
 	printf("%ld\n", sum);
 	return 0;
 }
