@@ -99,3 +99,9 @@ load common
 	lacks "$output" '^(not ok|#)'
 	equal "$(grep -c '^ok' <<<"$output")" 60
 }
+
+@test "a Go function's entry slides to the branch of its stack check" {
+	pmbpf list --func main.main "$TARGETS/parked-go"
+	exits 0
+	matches "$output" 'emulated +ret .*main\.main'
+}

@@ -179,6 +179,7 @@ static void decode_load_or_store(struct decoding *decoding, uint32_t word, struc
 		insn->sp_effect = SP_ADDED;
 		insn->sp_bytes = (int32_t)written_back;
 	}
+	insn->load_base = page ? REGISTER_IP : (uint8_t)base;
 	if (base != SP)
 		insn->flags |= loads ? INSN_LOADS : INSN_STORES;
 	if (single && (word & 0x01200c00) == 0x00200000) /* atomic */
@@ -303,4 +304,5 @@ const struct architecture architecture_aarch64 = {
 	.exec_call = "\xa8\x1b\x80\xd2\x01\x00\x00\xd4", /* mov x8, 221; svc 0 */
 	.exec_call_size = 8,
 	.emulates_return = true,
+	.go_goroutine = 28,
 };

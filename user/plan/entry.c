@@ -20,10 +20,17 @@ static bool can_step_over(const struct insn *insn, const struct entry_rules *rul
 	return insn->sp_effect == SP_KEPT || (insn->sp_effect == SP_ADDED && insn->sp_bytes <= 0);
 }
 
-static bool is_negligible(const struct insn *insn, const struct entry_rules *rules)
+static bool is_negligible(const struct body *body, const struct insn *insn,
+			  const struct entry_rules *rules)
 {
-	return !(insn->flags &
-		 (INSN_SLOW | INSN_STORES | (rules->keep_memory_accesses ? INSN_LOADS : 0)));
+	if (insn->flags & (INSN_SLOW | INSN_STORES))
+		return false;
+	/* Go's stack check reads the goroutine, which is always in memory. */
+	if (!(insn->flags & INSN_LOADS) ||
+	    (image_info(body->code->image)->is_go &&
+	     insn->load_base == body->code->architecture->go_goroutine))
+		return true;
+	return !rules->keep_loads && (!rules->keep_pointer_loads || insn->load_base == REGISTER_IP);
 }
 
 bool entry_find(const struct body *body, const struct entry_rules *rules, struct entry *entry)
@@ -52,7 +59,7 @@ bool entry_find(const struct body *body, const struct entry_rules *rules, struct
 		bool is_forced = !found || rules->measures_nothing;
 		if (!can_step_over(&at.insn, rules) ||
 		    at.skipped >= (is_forced ? MAX_SKIPPED_IF_FORCED : MAX_SKIPPED) ||
-		    (!is_forced && !is_negligible(&at.insn, rules)))
+		    (!is_forced && !is_negligible(body, &at.insn, rules)))
 			break;
 		at.skips_slow_work |= (flags & INSN_SLOW) != 0;
 		if (at.insn.sp_effect == SP_ADDED)

@@ -5,10 +5,11 @@
 
 struct entry_rules {
 	bool slide;
-	bool keep_return_address;  /* in its place, for a uretprobe to replace */
-	bool keep_memory_accesses; /* inside the call, since their faults matter */
-	bool measures_nothing;     /* so that any work may be skipped */
-	bool avoid_calls;          /* the kernel's emulated call forgets a shadow stack */
+	bool keep_return_address; /* in its place, for a uretprobe to replace */
+	bool keep_loads;          /* inside the call, since their page faults are counted */
+	bool keep_pointer_loads;  /* since the program may live on after one crashes */
+	bool measures_nothing;    /* so that any work may be skipped */
+	bool avoid_calls;         /* the kernel's emulated call forgets a shadow stack */
 };
 
 struct entry {

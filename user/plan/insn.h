@@ -63,6 +63,7 @@ struct insn {
 	uint64_t address; /* an address that it computes or indexes; else 0 */
 	unsigned length;
 	unsigned flags;
+	uint8_t load_base; /* the register behind INSN_LOADS */
 	enum flow flow;
 	enum sp_effect sp_effect;
 	enum fp_effect fp_effect;
@@ -92,7 +93,7 @@ struct architecture {
 	const char *exec_call; /* how C libraries make the execve system call */
 	size_t exec_call_size;
 	bool emulates_return;
-	uint8_t go_first_argument;
+	uint8_t go_first_argument, go_goroutine;
 };
 
 extern const struct architecture architecture_x86_64, architecture_aarch64;

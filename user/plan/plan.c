@@ -114,8 +114,8 @@ static bool find_entry(const struct planning *planning, const struct body *body,
 	struct entry_rules rules = {
 		.slide = !planning->options->no_slide,
 		.keep_return_address = for_uretprobe,
-		.keep_memory_accesses =
-			planning->options->counts_faults || traits_of(body->code)->survives_faults,
+		.keep_loads = planning->options->counts_faults,
+		.keep_pointer_loads = traits_of(body->code)->survives_faults,
 		.avoid_calls = planning->options->has_shadow_stack,
 	};
 

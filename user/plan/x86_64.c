@@ -8,6 +8,7 @@
 #define RCX 1
 #define RSP 4
 #define RBP 5
+#define R14 14
 
 struct decoded {
 	ZydisDecodedInstruction is;
@@ -187,6 +188,7 @@ static void decode_memory(const struct decoded *d, const ZydisDecodedOperand *so
 	}
 	if (at.base == RSP)
 		return;
+	insn->load_base = at.base;
 	if (at.base != REGISTER_IP && source->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
 		insn->flags |= INSN_STORES;
 	else
@@ -381,4 +383,5 @@ const struct architecture architecture_x86_64 = {
 	.exec_call = "\xb8\x3b\x00\x00\x00\x0f\x05", /* mov $59, %eax; syscall */
 	.exec_call_size = 7,
 	.go_first_argument = RAX,
+	.go_goroutine = R14,
 };
