@@ -115,7 +115,12 @@ tsc_follows_cpu_time() {
 
 @test "where the kernel reports no wake-up, times are repaired, and the calls are marked" {
 	PMBPF_WITHOUT=switch-ins workers_agree "$(two_cpus)" 2
-	holds 'fn("work").incomplete == 200' '.warnings | any(test("incomplete"))'
+	holds 'fn("work").incomplete == 200' '.warnings == []'
+}
+
+@test "where it reports none, a warning says that perf counters are too low" {
+	PMBPF_WITHOUT=switch-ins measure -e minor-faults --func work "$TARGETS/workers" 8 20
+	says 'wake-ups'
 }
 
 @test "an event that only libpfm4 names is counted for the thread" {
