@@ -251,6 +251,7 @@ static void long_names_lose_their_least_telling_parts_first(void **state)
 	assert_shortens("<Foo<Bar, Baz> as Debug>::fmt", 24, "<Foo<..> as Debug>::fmt");
 	assert_shortens("example.com/a/server.(*Mux).Serve", 22, "..server.(*Mux).Serve");
 	assert_shortens("sqlite3_column_database_name16", 16, "sqlite3.._name16");
+	assert_shortens("Tree::erase(Node*) [clone .isra.0]", 20, "Tree::erase(..)");
 }
 
 static void figures_round_into_the_next_unit_and_never_down_to_zero(void **state)

@@ -15,7 +15,7 @@
 #define SPARE_SITES (1 << 17)
 #define SPARE_TOTALS (1 << 15)
 #define THREAD_TOTALS (1 << 18)
-#define CHUNKS_PER_TOTALS 96
+#define CHUNKS_PER_TOTALS 48
 #define MIN_CHUNKS (1 << 17)
 #define MAX_CHUNKS (1 << 21)
 

@@ -7,6 +7,7 @@
 #include "core/alloc.h"
 #include "core/text.h"
 
+#define CLONE_MARK " [clone "
 #define GAP ".."
 #define GAP_WIDTH (sizeof(GAP) - 1)
 
@@ -121,6 +122,11 @@ char *shorten_name(const char *name, size_t columns)
 {
 	char *text = shorten_brackets(name, columns);
 
+	if (text_width(text) <= columns)
+		return text;
+	char *clone = strstr(text, CLONE_MARK);
+	if (clone)
+		*clone = '\0';
 	if (text_width(text) <= columns)
 		return text;
 

@@ -255,14 +255,17 @@ static int report(struct measurement *measurement, bool final)
 
 int measurement_report(struct measurement *measurement)
 {
-	return report(measurement, false);
+	int error = report(measurement, false);
+
+	measurement->cannot_report = error != 0;
+	return error;
 }
 
 int measurement_finish(struct measurement *measurement)
 {
 	/* The report does not wait for the probes to be gone, nor the target for the report. */
 	collector_detach(measurement->collector);
-	int error = report(measurement, true);
+	int error = measurement->cannot_report ? -EIO : report(measurement, true);
 
 	log_debug("reported");
 	/* This, too, waits for a grace period, which it can share with the probes. */

@@ -13,6 +13,7 @@ struct measurement {
 	struct collector *collector; /* NULL once the probes are gone */
 	struct follower follower;
 	uint64_t start_ns;
+	bool cannot_report; /* the user has been told why */
 };
 
 /* Finds the target. A program that it launches waits, and has inherited nothing of pmbpf's. */
