@@ -1,5 +1,4 @@
-/* A probed instruction and what a hit there means: written by the planner, read by the kernel side.
- */
+/* A probed instruction and what a hit there means: from the planner, for the kernel side. */
 #pragma once
 
 #include <linux/types.h>
@@ -19,8 +18,7 @@ enum site_role {
 	ROLE_URETPROBE = 1 << 10, /* the kernel replaces the return address here */
 	ROLE_GO = 1 << 11,        /* the code may run on a goroutine's stack, which moves */
 	ROLE_SAVE = 1 << 12,      /* this stack is saved, so the next ROLE_JUMP is a switch */
-	ROLE_SHARED =
-		1 << 13, /* in a tail callee that is not measured, and has other callers too */
+	ROLE_SHARED = 1 << 13,    /* in an unmeasured tail callee, which others call too */
 };
 
 /* How the kernel gets past a probe, which decides its cost. */

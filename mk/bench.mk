@@ -25,7 +25,7 @@ $(BENCH)/calls $(BENCH)/work: $(BENCH)/%: $(BENCH_SOURCES)/%.c $(BENCH_SOURCES)/
 $(BENCH)/cxx: $(BENCH_SOURCES)/cxx.cpp
 	$(CXX) $(BENCH_FLAGS) -o $@ $<
 $(BENCH)/rust: $(BENCH_SOURCES)/rust.rs
-	MAKEFLAGS= rustc --edition 2021 -O -o $@ $<
+	MAKEFLAGS= MFLAGS= rustc --edition 2021 -O -o $@ $<
 $(BENCH)/go: $(BENCH_SOURCES)/go.go
 	GOCACHE=$(abspath $(BUILD))/go-cache go build -buildvcs=false -o $@ $<
 

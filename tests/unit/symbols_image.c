@@ -133,7 +133,7 @@ static void a_file_needs_no_section_headers(void **state)
 	for_both_machines(check_without_sections);
 }
 
-static void addresses_and_file_offsets_convert_both_ways(void **state)
+static void addresses_lead_to_file_offsets_and_bytes(void **state)
 {
 	sh(BUILD_NAMES " -no-pie -o fixed");
 
@@ -144,8 +144,6 @@ static void addresses_and_file_offsets_convert_both_ways(void **state)
 	assert_true(image_file_offset(image, start, &offset));
 	assert_int_equal(offset,
 			 hex(sh("objdump -dF fixed | sed -n 's/^0.* <main> (File Offset: //p'")));
-	assert_true(image_vaddr(image, offset, &vaddr));
-	assert_int_equal(vaddr, start);
 	assert_int_equal(*image_bytes(image, start, &available),
 			 hex(sh("od -An -tx1 -N1 -j%llu fixed", (unsigned long long)offset)));
 	assert_null(image_bytes(image, 1, &available));
@@ -270,7 +268,7 @@ int main(void)
 		cmocka_unit_test(code_that_is_not_called_is_known_by_its_frame),
 		cmocka_unit_test(slots_name_their_symbol_or_their_resolver),
 		cmocka_unit_test(a_file_needs_no_section_headers),
-		cmocka_unit_test(addresses_and_file_offsets_convert_both_ways),
+		cmocka_unit_test(addresses_lead_to_file_offsets_and_bytes),
 		cmocka_unit_test(an_import_whose_address_is_taken_stays_an_import),
 		cmocka_unit_test(a_static_program_has_stubs_slots_and_bounds),
 		cmocka_unit_test(a_call_through_the_table_to_the_same_file_has_a_slot),

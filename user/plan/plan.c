@@ -176,7 +176,6 @@ static bool plan_entry(struct planning *planning, struct plan_function *function
 
 	body->measured_round = body->code->measured_round = planning->reach.round;
 	body->uses_uretprobe = function->uses_uretprobe;
-	function->entry_vaddr = entry.insn.vaddr;
 	function->entry_offset = (uint32_t)(entry.insn.vaddr - body->start);
 	function->entry_kind = site->kind;
 	function->exit_kind = function->uses_uretprobe                    ? PROBE_URETPROBE

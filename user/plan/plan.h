@@ -37,7 +37,6 @@ struct plan_function {
 	const char *reason;  /* for that kind of exit */
 	const char *refusal; /* why it cannot be measured; else NULL */
 	const char *caveat;  /* what its figures miss; else NULL */
-	uint64_t entry_vaddr;
 	uint32_t entry_offset;
 	enum probe_kind entry_kind, exit_kind;
 };
