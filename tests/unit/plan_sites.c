@@ -156,6 +156,13 @@ static void data_inside_a_function_gets_no_probe(void **state)
 	assert_int_equal(count_sites("holds_data", EXIT_RET, ROLE_RETURN), 1);
 }
 
+static void reloading_a_kept_copy_of_the_stack_pointer_is_no_switch(void **state)
+{
+	build("x86_64", "");
+	assert_true(function_of("pops_arguments").uses_uretprobe);
+	assert_int_equal(count_sites("pops_arguments", EXIT_AUTO, ROLE_SWITCH), 0);
+}
+
 static void a_stack_switch_anywhere_rules_out_every_uretprobe(void **state)
 {
 	build("x86_64", "-DSWITCHES");
@@ -213,6 +220,7 @@ int main(void)
 		cmocka_unit_test(instructions_that_the_kernel_refuses_or_misreads_get_no_probe),
 		cmocka_unit_test(code_that_a_uretprobe_would_harm_gets_probes_on_its_returns),
 		cmocka_unit_test(data_inside_a_function_gets_no_probe),
+		cmocka_unit_test(reloading_a_kept_copy_of_the_stack_pointer_is_no_switch),
 		cmocka_unit_test(a_stack_switch_anywhere_rules_out_every_uretprobe),
 		cmocka_unit_test(
 			a_seccomp_filter_matters_only_where_the_kernel_lets_it_see_uretprobes),

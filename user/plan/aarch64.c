@@ -303,6 +303,7 @@ const struct architecture architecture_aarch64 = {
 	.find_sp_load = find_sp_load,
 	.exec_call = "\xa8\x1b\x80\xd2\x01\x00\x00\xd4", /* mov x8, 221; svc 0 */
 	.exec_call_size = 8,
+	.kept_registers = 0x3ff80000, /* x19 to x29 */
 	.emulates_return = true,
 	.go_goroutine = 28,
 };

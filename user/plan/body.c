@@ -194,6 +194,16 @@ static int64_t moved(int64_t depth, int32_t bytes)
 	return depth == UNKNOWN ? UNKNOWN : depth - bytes;
 }
 
+/* To pop a call's arguments, gcc may reload a copy of the stack pointer that it kept across the
+ * call. */
+static bool restores_own_sp(const struct walk *walk, const struct insn *insn)
+{
+	const struct operand *from = &insn->operand;
+
+	return walk->after_call_count && !from->in_memory && from->base < 32 &&
+	       walk->body->code->architecture->kept_registers >> from->base & 1;
+}
+
 static void track_stack(struct walk *walk, const struct insn *insn, struct cursor *at)
 {
 	note_stack_read(walk->body, insn, at);
@@ -206,7 +216,7 @@ static void track_stack(struct walk *walk, const struct insn *insn, struct curso
 		at->depth = UNKNOWN;
 		walk->adjusts_sp |= insn->sp_effect == SP_ADJUSTED;
 	}
-	if (insn->sp_effect == SP_LOADED) {
+	if (insn->sp_effect == SP_LOADED && !restores_own_sp(walk, insn)) {
 		at->sp_is_loaded = walk->loads_sp = true;
 		add_transfer(walk, TRANSFER_SP_LOAD, insn, at);
 	}

@@ -81,7 +81,9 @@ static void find_sp_loaders(struct code *code, struct traits *traits)
 			if (!image_extent_at(code->image, info->code[i].start + at++, &extent))
 				continue;
 			struct body *body = code_body(code, extent.start);
-			if (body->sp_use != SP_USE_ORDINARY)
+			/* A cold piece restores a stack pointer that its function has saved. */
+			if (body->sp_use != SP_USE_ORDINARY &&
+			    !image_is_mid_frame(code->image, extent.start))
 				*ARRAY_APPEND(traits->sp_loaders, traits->sp_loader_count) = body;
 			if (extent.end - info->code[i].start > at)
 				at = extent.end - info->code[i].start;

@@ -382,6 +382,7 @@ const struct architecture architecture_x86_64 = {
 	.short_reach = 130,
 	.exec_call = "\xb8\x3b\x00\x00\x00\x0f\x05", /* mov $59, %eax; syscall */
 	.exec_call_size = 7,
+	.kept_registers = 0xf028, /* rbx, rbp, and r12 to r15 */
 	.go_first_argument = RAX,
 	.go_goroutine = R14,
 };
