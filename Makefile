@@ -9,7 +9,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 	-Wundef -Wwrite-strings $(if $(WERROR),-Werror)
 INCLUDES := -D_GNU_SOURCE -Iuser -Iinclude -isystem $(BUILD)
 COMPILE = $(CC) -std=gnu11 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LIBS := -lbpf -ldw -lelf -lZydis -ljson-c -liberty -llzma -lpfm -lm -pthread
+LIBS := -lbpf -ldw -lelf -lZydis -ljson-c -liberty -llzma -lpfm -lz -lncursesw -ltinfo \
+	-lmicrohttpd -lm -pthread
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 SOURCES := $(wildcard user/*/*.c)
@@ -61,6 +62,8 @@ $(BUILD)/sanitized/%.o: %.c
 $(BUILD)/unit/core_%: $(BUILD)/sanitized/tests/unit/core_%.o $(call sanitized,core)
 	$(LINK_UNIT)
 $(BUILD)/unit/report_%: $(BUILD)/sanitized/tests/unit/report_%.o $(call sanitized,core profile report)
+	$(LINK_UNIT)
+$(BUILD)/unit/serve_%: $(BUILD)/sanitized/tests/unit/serve_%.o $(call sanitized,core profile report serve)
 	$(LINK_UNIT)
 $(BUILD)/unit/symbols_%: $(BUILD)/sanitized/tests/unit/symbols_%.o $(call sanitized,core symbols)
 	$(LINK_UNIT)

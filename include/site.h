@@ -5,20 +5,22 @@
 
 /* A site may have several roles. They act in this order. */
 enum site_role {
-	ROLE_ENTRY = 1 << 0,      /* `function` is called */
-	ROLE_RETURN = 1 << 1,     /* the calls at this stack address end */
-	ROLE_LOOP = 1 << 2,       /* if `condition` holds, the next entry here is no call */
-	ROLE_TAIL = 1 << 3,       /* if `condition` holds, the next entry here is a tail call */
-	ROLE_ESCAPE = 1 << 4,     /* if `condition` holds, a tail call to code without probes */
-	ROLE_COMPUTED = 1 << 5,   /* a jump to `operand`: a loop, a tail call or neither */
-	ROLE_SWITCH = 1 << 6,     /* this stack is saved, and left for the one at `operand` */
-	ROLE_JUMP = 1 << 7,       /* it is left for `operand`, which may be on the same one */
-	ROLE_GO_PARK = 1 << 8,    /* the goroutine is about to leave this thread */
-	ROLE_GO_RUN = 1 << 9,     /* the goroutine in `operand` is about to run on it */
-	ROLE_URETPROBE = 1 << 10, /* the kernel replaces the return address here */
-	ROLE_GO = 1 << 11,        /* the code may run on a goroutine's stack, which moves */
-	ROLE_SAVE = 1 << 12,      /* this stack is saved, so the next ROLE_JUMP is a switch */
-	ROLE_SHARED = 1 << 13,    /* in an unmeasured tail callee, which others call too */
+	ROLE_ENTRY = 1 << 0,         /* `function` is called */
+	ROLE_RETURN = 1 << 1,        /* the calls at this stack address end */
+	ROLE_LOOP = 1 << 2,          /* if `condition` holds, the next entry here is no call */
+	ROLE_TAIL = 1 << 3,          /* if `condition` holds, the next entry here is a tail call */
+	ROLE_ESCAPE = 1 << 4,        /* if `condition` holds, a tail call to code without probes */
+	ROLE_COMPUTED = 1 << 5,      /* a jump to `operand`: a loop, a tail call or neither */
+	ROLE_SWITCH = 1 << 6,        /* this stack is saved, and left for the one at `operand` */
+	ROLE_JUMP = 1 << 7,          /* it is left for `operand`, which may be on the same one */
+	ROLE_GO_PARK = 1 << 8,       /* the goroutine is about to leave this thread */
+	ROLE_GO_RUN = 1 << 9,        /* the goroutine in `operand` is about to run on it */
+	ROLE_URETPROBE = 1 << 10,    /* the kernel replaces the return address here */
+	ROLE_GO = 1 << 11,           /* the code may run on a goroutine's stack, which moves */
+	ROLE_SAVE = 1 << 12,         /* this stack is saved, so the next ROLE_JUMP is a switch */
+	ROLE_SHARED = 1 << 13,       /* in an unmeasured tail callee, which others call too */
+	ROLE_REGION_BEGIN = 1 << 14, /* the region `function` is entered */
+	ROLE_REGION_END = 1 << 15,   /* the latest region `function` on this stack ends */
 };
 
 /* How the kernel gets past a probe, which decides its cost. */

@@ -8,6 +8,7 @@ one that was missed is a result, and shows in its table.
 from __future__ import annotations
 
 import argparse
+import importlib
 import os
 import platform
 import re
@@ -32,6 +33,9 @@ SECTIONS = {
     "list": scale.listing,
     "accuracy": accuracy.accuracy,
 }
+# Each further feature has a module of its own, with more sections.
+for path in sorted(Path(__file__).parent.glob("feature_*.py")):
+    SECTIONS |= importlib.import_module(path.stem).SECTIONS
 PACKAGES = {
     "time": "time",
     "funclatency": "libbpf-tools",

@@ -7,6 +7,7 @@ int command_measure(struct options *options);
 int command_list(struct options *options);
 int command_list_events(void);
 int command_report(struct options *options);
+int command_diff(struct options *options);
 int command_doctor(struct options *options);
 
 /* Says what is wrong with the command line, and returns pmbpf's status for its own errors. */

@@ -5,8 +5,6 @@
 #include "core/alloc.h"
 #include "core/log.h"
 
-#define VERSION "0.1.0"
-
 static const struct command_row {
 	const char *name;
 	enum command command;
@@ -56,6 +54,19 @@ static const struct command_row {
 	  "\n"
 	  "Usage:\n"
 	  "  pmbpf report [OPTIONS] PROFILE\n" },
+	{ "diff", COMMAND_DIFF, command_diff,
+	  "Tells whether each function became better or worse, or that the runs cannot tell.\n"
+	  "\n"
+	  "Examples:\n"
+	  "  sudo pmbpf --func parse --repeat 5 -o old.json ./old-build\n"
+	  "  sudo pmbpf --func parse --repeat 5 -o new.json ./new-build\n"
+	  "  pmbpf diff old.json new.json\n"
+	  "  pmbpf diff --fail-above 5% --format markdown old.json new.json\n"
+	  "\n"
+	  "Usage:\n"
+	  "  pmbpf diff [OPTIONS] OLD NEW\n"
+	  "\n"
+	  "The exit status is 1 for a failed gate, and 125 for an error.\n" },
 	{ "doctor", COMMAND_DOCTOR, command_doctor,
 	  "Shows what this machine can measure, and how to get more.\n"
 	  "\n"
@@ -78,7 +89,7 @@ static int run_command(const struct command_row *row, struct options *options)
 		return 0;
 	}
 	if (options->wants_version) {
-		puts("pmbpf " VERSION);
+		puts("pmbpf " PMBPF_VERSION);
 		return 0;
 	}
 	return row->run(options);

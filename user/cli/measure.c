@@ -12,7 +12,7 @@ int command_measure(struct options *options)
 	     strcmp(options->operands[0], "diff") == 0))
 		return usage_error(
 			"this release has no such command; it has list, report and doctor");
-	if (!specs_count(run->specs))
+	if (!specs_count(run->specs) && !run->regions.count)
 		return usage_error("name a function to measure, before the program: pmbpf --func "
 				   "NAME PROGRAM\n"
 				   "`pmbpf list PROGRAM` shows its functions, and `pmbpf --help` "

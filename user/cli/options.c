@@ -6,21 +6,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collect/collector.h"
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/system.h"
 
 #define MIN_INTERVAL_NS NS_PER_MS
 #define MAX_TIME_NS 1e18
+#define DEFAULT_HOT "10"
+#define MAX_HOT 100
+#define MAX_FREQUENCY_HZ 10000
+#define MAX_REPEAT 1000
 #define FIRST_LONG_KEY 256
 #define ANY_COMMAND (~0U)
 
 struct option_row {
 	const char *name;
 	char letter;
-	const char *argument;
+	const char *argument; /* in brackets if it may be left out */
 	unsigned commands;
-	/* Either a function takes the argument, or the option sets the bool at this offset. */
+	/* Either a function takes the argument, or it sets the text or the bool at this offset. */
 	int (*take)(struct options *options, const char *argument);
 	size_t flag;
 	const char *help;
@@ -91,18 +96,6 @@ static int take_duration(struct options *options, const char *argument)
 	return parse_time("--duration", argument, &options->run.duration_ns);
 }
 
-static int take_output(struct options *options, const char *argument)
-{
-	options->run.output.path = argument;
-	return 0;
-}
-
-static int take_format(struct options *options, const char *argument)
-{
-	options->run.output.format = argument;
-	return 0;
-}
-
 static int take_exit(struct options *options, const char *argument)
 {
 	static const char *const names[] = {
@@ -118,30 +111,167 @@ static int take_exit(struct options *options, const char *argument)
 	return log_error(EINVAL, "--exit takes auto, uretprobe or ret, not '%s'", argument);
 }
 
+static int parse_count(const char *option, const char *text, size_t limit, size_t *count)
+{
+	char *end;
+	long long number = strtoll(text, &end, 10);
+
+	if (end == text || *end || number < 1 || (unsigned long long)number > limit)
+		return log_error(EINVAL, "%s takes a number from 1 to %zu, not '%s'", option, limit,
+				 text);
+	*count = (size_t)number;
+	return 0;
+}
+
+/* The sign is required: 0.5 could mean a half, or half a percent. */
+static int parse_percentage(const char *option, const char *text, double least, double most,
+			    double *share)
+{
+	char *end;
+	double number = strtod(text, &end);
+
+	if (end == text || strcmp(end + strspn(end, " "), "%") != 0)
+		return log_error(EINVAL, "%s takes a percentage such as 5%%, not '%s'", option,
+				 text);
+	if (!(number >= least && number <= most))
+		return log_error(ERANGE, "%s takes from %g%% to %g%%, not '%s'", option, least,
+				 most, text);
+	*share = number / 100;
+	return 0;
+}
+
+static int take_region(struct options *options, const char *argument)
+{
+	notes_add(&options->run.regions, "%s", argument);
+	return 0;
+}
+
+static int take_hot(struct options *options, const char *argument)
+{
+	return parse_count("--hot", argument ? argument : DEFAULT_HOT, MAX_HOT, &options->run.hot);
+}
+
+static int take_frequency(struct options *options, const char *argument)
+{
+	return parse_count("--frequency", argument, MAX_FREQUENCY_HZ, &options->run.frequency_hz);
+}
+
+static int take_repeat(struct options *options, const char *argument)
+{
+	return parse_count("--repeat", argument, MAX_REPEAT, &options->run.repeat);
+}
+
+static int take_slowest(struct options *options, const char *argument)
+{
+	return parse_count("--slowest", argument, MAX_SLOWEST, &options->run.output.view.slowest);
+}
+
+static int take_max_overhead(struct options *options, const char *argument)
+{
+	return parse_percentage("--max-overhead", argument, 0.01, 1000, &options->run.max_overhead);
+}
+
+static int take_fail_above(struct options *options, const char *argument)
+{
+	options->has_gate = true;
+	return parse_percentage("--fail-above", argument, 0, 1e6, &options->fail_above);
+}
+
+static int take_histogram(struct options *options, const char *argument)
+{
+	options->run.output.view.histogram = argument ? argument : "";
+	return 0;
+}
+
+static int take_charge(struct options *options, const char *argument)
+{
+	notes_add(&options->run.output.view.charge, "%s", argument);
+	return 0;
+}
+
+static int take_hide(struct options *options, const char *argument)
+{
+	notes_add(&options->run.output.view.hide, "%s", argument);
+	return 0;
+}
+
+static int take_focus(struct options *options, const char *argument)
+{
+	notes_add(&options->run.output.view.focus, "%s", argument);
+	return 0;
+}
+
+#define TEXT(member) NULL, offsetof(struct options, member)
 #define FLAG(member) NULL, offsetof(struct options, member)
 #define PLANS (COMMAND_MEASURE | COMMAND_LIST)
-#define REPORTS (COMMAND_MEASURE | COMMAND_REPORT)
+#define RUNS (COMMAND_MEASURE | COMMAND_SAMPLE)
+#define TABLES (COMMAND_MEASURE | COMMAND_REPORT)
+#define REPORTS (RUNS | COMMAND_REPORT)
 
 static const struct option_row rows[] = {
 	{ "func", 'f', "SPEC", PLANS, take_func, 0,
 	  "NAME, a glob, MODULE:NAME or MODULE:0xADDRESS; may be repeated" },
 	{ "func-file", 0, "FILE", PLANS, take_func_file, 0, "one SPEC a line, with # comments" },
-	{ "pid", 'p', "PID", PLANS, take_pid, 0, "a process that is already running" },
+	{ "region", 0, "NAME", PLANS, take_region, 0,
+	  "a region that the source marks, or a glob; may be repeated" },
+	{ "hot", 0, "[=N]", COMMAND_MEASURE, take_hot, 0,
+	  "find the N hottest functions by sampling, then measure them (" DEFAULT_HOT ")" },
+	{ "pid", 'p', "PID", PLANS | RUNS, take_pid, 0, "a running process, or several: 12,34" },
+	{ "cgroup", 0, "PATH", RUNS, TEXT(run.cgroup),
+	  "every process of a service, through its restarts" },
+	{ "all", 0, NULL, COMMAND_SAMPLE, FLAG(run.sample_all), "every process on the machine" },
+	{ "children", 0, NULL, RUNS, FLAG(run.children),
+	  "also measure the processes that the target starts" },
+	{ "keep-root", 0, NULL, RUNS, FLAG(run.keep_root),
+	  "under sudo, run the program as root, and not as you" },
 	{ "events", 'e', "LIST", COMMAND_MEASURE, take_events, 0,
 	  "perf's names, or all (default: cycles,instructions,context-switches)" },
 	{ "events", 0, NULL, COMMAND_LIST, FLAG(lists_events),
 	  "list the events, and which work here" },
-	{ "interval", 'i', "T", COMMAND_MEASURE, take_interval, 0,
-	  "also report every T: 2, 0.5, 200ms, 1m" },
-	{ "duration", 'd', "T", COMMAND_MEASURE, take_duration, 0,
+	{ "sample", 0, NULL, COMMAND_MEASURE, FLAG(run.sample), "also sample whole stacks" },
+	{ "frequency", 'F', "HZ", RUNS, take_frequency, 0,
+	  "samples a second (default: about 1000)" },
+	{ "interval", 'i', "T", RUNS, take_interval, 0, "also report every T: 2, 0.5, 200ms, 1m" },
+	{ "duration", 'd', "T", RUNS, take_duration, 0,
 	  "stop measuring after T; the target runs on" },
-	{ "output", 'o', "FILE", REPORTS, take_output, 0, "write the report there" },
-	{ "format", 0, "F", REPORTS, take_format, 0,
-	  "table, json or csv (default: by FILE's extension, else table)" },
-	{ "per-thread", 0, NULL, REPORTS, FLAG(run.output.per_thread),
+	{ "repeat", 0, "N", COMMAND_MEASURE, take_repeat, 0,
+	  "run the program N times into one profile, for `pmbpf diff`" },
+	{ "paused", 0, NULL, RUNS, FLAG(run.paused),
+	  "begin stopped; SIGUSR1 starts and stops, and SIGUSR2 resets" },
+	{ "max-overhead", 0, "P%", COMMAND_MEASURE, take_max_overhead, 0,
+	  "slow the target by at most this, by resting the hottest probes" },
+	{ "live", 0, NULL, RUNS, FLAG(run.live), "a full-screen view, like top's" },
+	{ "listen", 0, "[HOST]:PORT", COMMAND_MEASURE, TEXT(run.listen),
+	  "serve /metrics for Prometheus (default host: loopback)" },
+	{ "output", 'o', "FILE", REPORTS | COMMAND_DIFF, TEXT(run.output.path),
+	  "write the report there" },
+	{ "format", 0, "F", REPORTS, TEXT(run.output.format),
+	  "table, json, csv, html, pprof or folded (default: by FILE, else table)" },
+	{ "format", 0, "F", COMMAND_DIFF, TEXT(run.output.format),
+	  "table, markdown or json (default: by FILE's extension, else table)" },
+	{ "fail-above", 0, "P%", COMMAND_DIFF, take_fail_above, 0,
+	  "exit with 1 if a function is worse by more than this, beyond doubt" },
+	{ "event", 0, "EVENT", COMMAND_DIFF, TEXT(run.output.view.event),
+	  "compare by this (default: instructions if both have them, else cpu-ns)" },
+	{ "per-thread", 0, NULL, TABLES, FLAG(run.output.per_thread),
 	  "break each function down by thread" },
-	{ "children", 0, NULL, COMMAND_MEASURE, FLAG(run.children),
-	  "also measure the processes that the target starts" },
+	{ "slowest", 0, "N", TABLES, take_slowest, 0,
+	  "each function's N slowest calls, and where their time went" },
+	{ "histogram", 0, "[=EVENT]", TABLES, take_histogram, 0,
+	  "each function's distribution (default: wall-ns)" },
+	{ "view", 0, "VIEW", REPORTS, TEXT(run.output.view.view), "flat, top-down or bottom-up" },
+	{ "by", 0, "WHAT", REPORTS, TEXT(run.output.view.by),
+	  "group by thread, module or process" },
+	{ "event", 0, "EVENT", REPORTS, TEXT(run.output.view.event),
+	  "the counter that a tree, or folded output, shows" },
+	{ "data", 0, "WHICH", TABLES, TEXT(run.output.view.data),
+	  "exact or sampled, for a profile that has both" },
+	{ "charge", 0, "SPEC", REPORTS, take_charge, 0,
+	  "fold a function or a library into its callers" },
+	{ "charge-system", 0, NULL, REPORTS, FLAG(run.output.view.charge_system),
+	  "fold the system's libraries and the kernel into their callers" },
+	{ "hide", 0, "SPEC", REPORTS, take_hide, 0, "drop the paths through a function" },
+	{ "focus", 0, "SPEC", REPORTS, take_focus, 0, "keep only the paths through a function" },
 	{ "raw", 0, NULL, COMMAND_MEASURE, FLAG(run.raw),
 	  "leave the probes' own cost in the figures" },
 	{ "exit", 0, "HOW", PLANS, take_exit, 0,
@@ -159,6 +289,13 @@ static int key_of(const struct option_row *row)
 	return row->letter ? row->letter : FIRST_LONG_KEY + (int)(row - rows);
 }
 
+static int argument_need(const struct option_row *row)
+{
+	if (!row->argument)
+		return no_argument;
+	return strncmp(row->argument, "[=", 2) == 0 ? optional_argument : required_argument;
+}
+
 static int take_option(struct options *options, int key, const char *typed)
 {
 	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
@@ -169,7 +306,10 @@ static int take_option(struct options *options, int key, const char *typed)
 			continue;
 		if (row->take)
 			return row->take(options, optarg);
-		*(bool *)((char *)options + row->flag) = true;
+		if (row->argument)
+			*(const char **)((char *)options + row->flag) = optarg;
+		else
+			*(bool *)((char *)options + row->flag) = true;
 		return 0;
 	}
 	return log_error(EINVAL, "unknown option %s; --help lists this command's options", typed);
@@ -180,7 +320,7 @@ int options_parse(enum command command, int argc, char **argv, struct options *o
 	struct option longs[ARRAY_SIZE(rows) + 1] = { 0 }, *next_long = longs;
 	char letters[2 * ARRAY_SIZE(rows) + 3] = "";
 	/* Options end at the program to launch, but may follow the other commands' files. */
-	char *next_letter = stpcpy(letters, command == COMMAND_MEASURE ? "+:" : ":");
+	char *next_letter = stpcpy(letters, command & RUNS ? "+:" : ":");
 	int error = 0;
 
 	*options = (struct options){ .command = command, .run.specs = specs_new() };
@@ -188,8 +328,7 @@ int options_parse(enum command command, int argc, char **argv, struct options *o
 	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
 		if (!(row->commands & command))
 			continue;
-		*next_long++ =
-			(struct option){ row->name, row->argument != NULL, NULL, key_of(row) };
+		*next_long++ = (struct option){ row->name, argument_need(row), NULL, key_of(row) };
 		if (row->letter)
 			*next_letter++ = row->letter;
 		if (row->letter && row->argument)
@@ -211,6 +350,10 @@ void options_free(struct options *options)
 {
 	specs_free(options->run.specs);
 	event_list_free(&options->events);
+	notes_free(&options->run.regions);
+	notes_free(&options->run.output.view.charge);
+	notes_free(&options->run.output.view.hide);
+	notes_free(&options->run.output.view.focus);
 }
 
 void options_print(enum command command)
@@ -218,13 +361,14 @@ void options_print(enum command command)
 	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
 		if (!(row->commands & command))
 			continue;
-		char *usage =
-			alloc_printf("--%s %s", row->name, row->argument ? row->argument : "");
+		char *usage = alloc_printf("--%s%s%s", row->name,
+					   argument_need(row) == required_argument ? " " : "",
+					   row->argument ? row->argument : "");
 
 		if (row->letter)
-			printf("  -%c, %-17s %s\n", row->letter, usage, row->help);
+			printf("  -%c, %-20s %s\n", row->letter, usage, row->help);
 		else
-			printf("      %-17s %s\n", usage, row->help);
+			printf("      %-20s %s\n", usage, row->help);
 		free(usage);
 	}
 }

@@ -8,12 +8,16 @@ enum command {
 	COMMAND_LIST = 1 << 1,
 	COMMAND_REPORT = 1 << 2,
 	COMMAND_DOCTOR = 1 << 3,
+	COMMAND_SAMPLE = 1 << 4,
+	COMMAND_DIFF = 1 << 5,
 };
 
 struct options {
 	enum command command;
 	struct run_options run;
 	struct event_list events;
+	double fail_above; /* 0.05 for 5% */
+	bool has_gate;
 	bool lists_events, is_verbose, wants_help, wants_version;
 	char **operands; /* ends with NULL */
 	int operand_count;

@@ -11,9 +11,13 @@ struct collector_options {
 	struct event_list *events; /* gets its slots and reasons, and must outlive the collector */
 	struct kernel_features features;
 	bool per_thread, children, raw;
+	bool paths;     /* records who called whom */
+	size_t slowest; /* how many of each function's slowest calls are kept */
 	uint64_t hold_limit_ns;
 	size_t function_count, site_count; /* so far; there is room for more */
 };
+
+#define MAX_SLOWEST 100
 
 struct collector;
 
@@ -26,17 +30,6 @@ void collector_close(struct collector *collector);
 int collector_follow(struct collector *collector, int pid, bool from_exec);
 /* For a process that had ended before it was followed. */
 void collector_unfollow(struct collector *collector, int pid);
-/* Sets the probes up anew, for one process or with 0 for all. No call is missed or doubled. */
-int collector_filter(struct collector *collector, int pid);
-/* Makes the probes those of the plan. A site that the kernel refuses gets a warning. */
-int collector_apply(struct collector *collector, const struct plan *plan, struct notes *warnings);
-/* Detaches all probes and hooks from a file. */
-void collector_forget(struct collector *collector, const struct image *image);
-/* Takes the probes out of children, which inherit them with the target's memory. */
-int collector_sweep(struct collector *collector);
-/* Holds measured threads that reach a place, with a notice. See HOLD_DISTANCE_SHIFT. */
-int collector_hook(struct collector *collector, struct image *image, uint64_t vaddr,
-		   uint64_t cookie, bool unfiltered);
 
 /* Probes count from here on. */
 void collector_start(struct collector *collector);

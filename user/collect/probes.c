@@ -59,7 +59,7 @@ static int attach(struct links *links, struct multi_link link, const struct imag
 		  struct places *places, struct notes *warnings)
 {
 	const struct image_info *info = image_info(image);
-	char *path = alloc_printf("/proc/self/fd/%d", info->fd);
+	char *path = descriptor_path(info->fd);
 	bool *refused = alloc_zeroed(places->count, sizeof(*refused));
 
 	link.path = path;

@@ -190,7 +190,8 @@ static void add_shard(const struct readout *readout, struct shard *shard,
 		return;
 	}
 	*ARRAY_APPEND(function->threads, function->thread_count) =
-		(struct profile_thread){ (int)shard->key.shard, alloc_string(shard->name), *tally };
+		(struct profile_thread){ (int)shard->key.shard, alloc_string(shard->name), *tally,
+					 0 };
 }
 
 static void finish_tally(const struct readout *readout, struct tally *tally, bool has_ended)

@@ -4,6 +4,7 @@
 #include "collect/collector.h"
 #include "collect/counters.h"
 #include "collect/links.h"
+#include "collect/probes.h"
 
 #include "pmbpf.skel.h"
 

@@ -7,6 +7,7 @@
 
 #include "core/notes.h"
 
+#define PMBPF_VERSION "0.1.0"
 #define PROFILE_VERSION 1
 
 struct histogram_bucket {
@@ -54,6 +55,26 @@ struct profile_thread {
 	int tid;
 	char *name;
 	struct tally tally;
+	int pid; /* 0 if unknown */
+};
+
+/* One of a function's slowest calls. Its wall time is its CPU time, queued_ns and blocked_ns. */
+struct profile_call {
+	int tid;
+	char *thread_name;
+	char *caller;             /* NULL if unknown */
+	uint64_t started_unix_ns; /* the time of day */
+	uint64_t *counters;       /* one for each of the profile's events */
+	bool is_incomplete;       /* its perf counters miss a slice */
+	bool has_split;           /* false where the kernel keeps no account of waiting for a CPU */
+	uint64_t queued_ns, blocked_ns;
+};
+
+/* The calls of the whole run, for a function whose probes were out for part of it. */
+struct profile_estimate {
+	double unobserved; /* the share of the time without probes; with 0, there is no estimate */
+	double calls;      /* 0 if unknown */
+	double calls_low, calls_high; /* calls_high is 0 if there is no upper bound */
 };
 
 struct profile_function {
@@ -67,6 +88,67 @@ struct profile_function {
 	struct tally tally;
 	struct profile_thread *threads; /* with --per-thread */
 	size_t thread_count;
+	bool is_region; /* marked in the source; its name is `:label`, or its function's */
+	struct profile_call *slowest; /* longest first */
+	size_t slowest_count;
+	struct profile_estimate estimate;
+};
+
+struct profile_frame {
+	char *name;     /* for a function without one, `liblzma.so.5+0x15b10` */
+	char *module;   /* a path, or a name in brackets such as `[kernel]` */
+	uint64_t vaddr; /* of the function's start; 0 if unknown */
+};
+
+struct profile_task {
+	int pid, tid; /* 0 where they were not told apart */
+	char *process_name, *thread_name;
+};
+
+#define NO_PARENT UINT32_MAX
+
+/* A chain of calls in one task. It comes after its parent. */
+struct profile_path {
+	uint32_t parent, frame, task;
+	uint64_t *values; /* one for each metric: what was spent here, and not on a longer path */
+};
+
+/* Who called whom. The first metric is `calls` in an exact tree, and `samples` in a sampled one. */
+struct profile_tree {
+	char **metrics; /* after the first, the names of measured events */
+	size_t metric_count;
+	struct profile_frame *frames;
+	size_t frame_count;
+	struct profile_task *tasks;
+	size_t task_count;
+	struct profile_path *paths;
+	size_t path_count;
+};
+
+struct profile_sampling {
+	char *event; /* NULL if nothing was sampled */
+	uint64_t frequency_hz;
+	uint64_t lost; /* samples that there was no room for */
+	uint64_t cut;  /* samples whose stack could not be followed to its start */
+	struct profile_tree tree;
+};
+
+/* A function that --hot would have measured. */
+struct profile_skipped {
+	char *name, *module, *reason;
+};
+
+struct profile_module {
+	char *path;
+	char *build_id; /* in hexadecimal; NULL if it has none */
+};
+
+/* What the probes cost the target. */
+struct profile_overhead {
+	bool is_known;
+	uint64_t probes_ns; /* the CPU time that their hits took */
+	double slowdown;    /* 0.05 for 5% */
+	double budget;      /* likewise; 0 for none */
 };
 
 struct profile_event {
@@ -98,6 +180,21 @@ struct profile {
 	size_t probe_cost_count;
 	struct profile_function *functions; /* a later dump of the same run only appends */
 	size_t function_count;
+	struct profile_tree calls; /* without metrics if call paths were not recorded */
+	struct profile_sampling sampling;
+	struct profile_skipped *skipped;
+	size_t skipped_count;
+	struct profile_module *modules;
+	size_t module_count;
+	struct profile_overhead overhead;
+	int *pids; /* all that -p named, if it named several */
+	size_t pid_count;
+	char *cgroup;             /* NULL if none was followed */
+	bool is_stopped;          /* counting is switched off at this dump */
+	uint64_t resets;          /* the figures count from the last one */
+	uint64_t counted_from_ns; /* the elapsed_ns at the last reset, or at which --hot had chosen
+				   */
+	uint64_t stopped_ns;      /* the time since then for which counting was switched off */
 	struct notes warnings;
 };
 

@@ -52,6 +52,11 @@ char *system_line(const char *key, const char *path_format, ...)
 	return found;
 }
 
+char *descriptor_path(int fd)
+{
+	return alloc_printf("/proc/self/fd/%d", fd);
+}
+
 long long system_number(char *line, int base, long long fallback)
 {
 	char *end = line;
@@ -81,7 +86,7 @@ int open_regular_file(int root_fd, const char *path)
 		return -errno;
 	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
 		/* Through the handle, so that the file opened is the file checked. */
-		char *link = alloc_printf("/proc/self/fd/%d", handle);
+		char *link = descriptor_path(handle);
 
 		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 		if (fd < 0)

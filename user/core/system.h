@@ -18,6 +18,9 @@ uint64_t earlier_deadline(uint64_t a_ns, uint64_t b_ns);
 char *system_line(const char *key, const char *path_format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* A path that names the open file, whatever has become of its own. Allocated. */
+char *descriptor_path(int fd);
+
 /* Frees `line`, and returns the number that it starts with, or else `fallback`. */
 long long system_number(char *line, int base, long long fallback);
 

@@ -73,6 +73,11 @@ int output_write(struct output *output, const struct profile *profile)
 	return error;
 }
 
+bool output_needs_paths(const struct output *output)
+{
+	return !output->format->for_people;
+}
+
 bool output_shows_warnings(const struct output *output)
 {
 	FILE *stream = output->sink.stream;

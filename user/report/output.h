@@ -6,11 +6,21 @@
 
 #include "core/profile.h"
 
+/* How a profile is to be shown, in the user's words. NULL stands for the default. */
+struct view_request {
+	const char *view, *by, *event, *data;
+	const char *histogram; /* an event; "" for the default one */
+	struct notes charge, hide, focus;
+	bool charge_system;
+	size_t slowest; /* how many calls of each function to show; 0 for all that were kept */
+};
+
 struct output_options {
 	const char *path;   /* NULL for `fallback`, "-" for standard output */
 	const char *format; /* NULL: by the path's extension, else a table */
 	FILE *fallback;
 	bool per_thread;
+	struct view_request view;
 };
 
 struct output;
@@ -22,6 +32,8 @@ int output_open(const struct output_options *options, struct output **output);
  * the dump before; a final dump always shows the whole run.
  */
 int output_write(struct output *output, const struct profile *profile);
+/* Whether the report needs the call paths, which cost a little to record. */
+bool output_needs_paths(const struct output *output);
 /* Whether the user sees a profile's warnings in the report itself, on standard error or output. */
 bool output_shows_warnings(const struct output *output);
 /* A file that was created but never written to is removed. */

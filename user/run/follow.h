@@ -1,7 +1,7 @@
 /* Keeps the probes right while the target loads libraries, execs, and loses its first thread. */
 #pragma once
 
-#include "collect/collector.h"
+#include "collect/probes.h"
 #include "run/selection.h"
 
 struct follower {

@@ -11,6 +11,7 @@
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/system.h"
+#include "run/snapshot.h"
 
 /* A running server may not be stalled for long. A program that pmbpf started can wait. */
 #define ATTACHED_HOLD_LIMIT_NS (250 * NS_PER_MS)
@@ -21,6 +22,7 @@ int measurement_open(const struct run_options *options, struct measurement *meas
 	*measurement = (struct measurement){
 		.options = options,
 		.selection.specs = options->specs,
+		.selection.regions = &options->regions,
 		.selection.options = {
 			.exit = options->exit,
 			.no_slide = options->no_slide,
@@ -148,6 +150,8 @@ static int set_probes(struct measurement *measurement, const struct kernel_featu
 		.per_thread = options->output.per_thread,
 		.children = options->children,
 		.raw = options->raw,
+		.paths = output_needs_paths(measurement->output),
+		.slowest = options->output.view.slowest,
 		.hold_limit_ns = options->command ? LAUNCHED_HOLD_LIMIT_NS : ATTACHED_HOLD_LIMIT_NS,
 		.function_count = measurement->selection.count,
 		.site_count = plan->count,
@@ -238,11 +242,8 @@ static int report(struct measurement *measurement, bool final)
 	for (size_t i = 0; i < target->command_count; i++)
 		*ARRAY_APPEND(profile.command, profile.command_count) =
 			alloc_string(target->command[i]);
-	selection_describe(&measurement->selection, &profile);
-	collector_describe(measurement->collector, &profile);
 	add_warnings(measurement, &profile);
-	int error = collector_read(measurement->collector, measurement->selection.rows,
-				   measurement->selection.count, &profile);
+	int error = snapshot_take(&measurement->selection, measurement->collector, &profile);
 	if (!error)
 		error = output_write(measurement->output, &profile);
 	for (size_t i = 0;

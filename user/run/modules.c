@@ -19,7 +19,7 @@
 
 static void watch_file(const struct modules *modules, struct module *module, int fd)
 {
-	char *path = alloc_printf("/proc/self/fd/%d", fd);
+	char *path = descriptor_path(fd);
 
 	if (modules->is_watched)
 		module->watch = inotify_add_watch(modules->watch_fd, path, IN_MODIFY | IN_ONESHOT);

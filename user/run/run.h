@@ -10,11 +10,19 @@ struct run_options {
 	char *const *command; /* NULL to attach to `pid` */
 	int pid;
 	struct specs *specs;
+	struct notes regions;
 	struct event_list *events;
 	struct output_options output;
 	uint64_t interval_ns, duration_ns; /* 0 for none */
 	enum exit_mode exit;
-	bool children, raw, no_slide;
+	double max_overhead;   /* 0.02 for 2%; 0 for no limit */
+	const char *listen;    /* [HOST]:PORT, or NULL */
+	const char *cgroup;    /* to follow instead of `pids`, or NULL */
+	size_t hot;            /* how many of the hottest functions to find and measure */
+	size_t repeat;         /* 0 to run once */
+	uint64_t frequency_hz; /* of the samples; 0 for the default */
+	bool children, raw, no_slide, paused, live, keep_root;
+	bool sample, sample_all;
 };
 
 /* Returns the status for pmbpf to exit with. */

@@ -11,7 +11,7 @@
 #define NO_ROW SIZE_MAX
 #define NAMES_SHOWN 3
 
-static void add_function(struct selection *selection, struct module *module, struct match *match)
+void selection_add(struct selection *selection, struct module *module, struct match *match)
 {
 	size_t id = selection->count;
 
@@ -43,7 +43,7 @@ int selection_match(struct selection *selection, const struct module *only)
 		int error = specs_match(selection->specs, module->code->image, &matches,
 					&selection->warnings);
 		for (size_t j = 0; !error && j < matches.count; j++)
-			add_function(selection, module, &matches.items[j]);
+			selection_add(selection, module, &matches.items[j]);
 		matches_free(&matches);
 		if (error)
 			return error;

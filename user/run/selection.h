@@ -17,6 +17,7 @@ struct selected {
 /* A function's id is its index in the three arrays. */
 struct selection {
 	struct specs *specs;
+	const struct notes *regions; /* the names and globs of --region */
 	struct plan_options options;
 	struct modules modules;
 	struct selected *selected;
@@ -29,6 +30,8 @@ struct selection {
 
 /* Matches the names against the present modules that are new: with `only`, against that one. */
 int selection_match(struct selection *selection, const struct module *only);
+/* Adds one function of a present module, and takes over the match. Its id is `count` before. */
+void selection_add(struct selection *selection, struct module *module, struct match *match);
 /* Reads which implementation each IFUNC has got. Returns whether it learned any. */
 bool selection_resolve_ifuncs(struct selection *selection, const struct procfs *procfs);
 /* Whether there are new functions since the last plan, or new dangers to it. */

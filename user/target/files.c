@@ -6,13 +6,14 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "core/system.h"
 
 /* What the kernel reads of a file to find its format. */
 #define SCRIPT_LINE_SIZE 256
 
 char *files_path(int fd)
 {
-	char *link = alloc_printf("/proc/self/fd/%d", fd), path[PATH_MAX];
+	char *link = descriptor_path(fd), path[PATH_MAX];
 	ssize_t length = readlink(link, path, sizeof(path));
 
 	free(link);

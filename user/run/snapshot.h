@@ -1,0 +1,9 @@
+/* The figures so far, under the functions' names. */
+#pragma once
+
+#include "collect/collector.h"
+#include "run/selection.h"
+
+/* Sets the profile's events and functions, and adds warnings about losses. */
+int snapshot_take(struct selection *selection, struct collector *collector,
+		  struct profile *profile);
