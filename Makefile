@@ -13,7 +13,7 @@ LIBS := -lbpf -ldw -lelf -lZydis -ljson-c -liberty -llzma -lpfm -lz -lncursesw -
 	-lmicrohttpd -lm -pthread
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-SOURCES := $(wildcard user/*/*.c)
+SOURCES := $(filter-out user/lib/%,$(wildcard user/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 .DELETE_ON_ERROR:
