@@ -31,6 +31,22 @@ void selection_add(struct selection *selection, struct module *module, struct ma
 	module->is_measured = true;
 }
 
+void selection_drop(struct selection *selection, size_t id)
+{
+	size_t row = selection->rows[id];
+
+	selection->selected[id].is_dropped = selection->has_dropped = true;
+	selection->functions[id].refusal = selection->functions[id].caveat = NULL;
+	if (row == NO_ROW)
+		return;
+	selection->rows[id] = NO_ROW;
+	selection->row_count--;
+	for (size_t other = 0; other < selection->count; other++) {
+		if (selection->rows[other] != NO_ROW && selection->rows[other] > row)
+			selection->rows[other]--;
+	}
+}
+
 int selection_match(struct selection *selection, const struct module *only)
 {
 	for (size_t i = 0; i < selection->modules.count; i++) {
@@ -90,7 +106,7 @@ bool selection_resolve_ifuncs(struct selection *selection, const struct procfs *
 
 		/* Nothing calls the C library's other implementations, so probes there do no harm.
 		 */
-		if (!function->is_ifunc || function->chosen_vaddr ||
+		if (!function->is_ifunc || function->chosen_vaddr || selected->is_dropped ||
 		    !selected->module->is_present ||
 		    (function->is_planned && traits_of(function->code)->is_runtime))
 			continue;
@@ -123,7 +139,8 @@ static struct code **codes_in_use(const struct modules *modules, size_t *count)
 
 bool selection_needs_plan(const struct selection *selection)
 {
-	if (selection->count != selection->planned_count || !selection->count)
+	if (selection->count != selection->planned_count || !selection->count ||
+	    selection->has_dropped)
 		return selection->count != 0;
 	struct program program;
 	struct code **codes = codes_in_use(&selection->modules, &program.count);
@@ -141,11 +158,13 @@ void selection_plan(struct selection *selection, struct plan *plan)
 
 	program.modules = codes;
 	for (size_t id = 0; id < selection->count; id++)
-		selection->functions[id].is_gone = selection->selected[id].module->is_stale;
+		selection->functions[id].is_gone = selection->selected[id].module->is_stale ||
+						   selection->selected[id].is_dropped;
 	plan_make(&program, &selection->options, &selection->planner, selection->functions,
 		  selection->count, plan);
 	for (size_t id = 0; id < selection->count; id++) {
-		if (selection->functions[id].is_planned && selection->rows[id] == NO_ROW)
+		if (selection->functions[id].is_planned && selection->rows[id] == NO_ROW &&
+		    !selection->selected[id].is_dropped)
 			selection->rows[id] = selection->row_count++;
 	}
 	/* Said at once too, while there is still time to stop. */
@@ -159,6 +178,7 @@ void selection_plan(struct selection *selection, struct plan *plan)
 			  "some functions have `ret` exits in spite of --exit uretprobe: %s",
 			  plan->disobeyed_for);
 	selection->planned_count = selection->count;
+	selection->has_dropped = false;
 	free(codes);
 }
 

@@ -12,6 +12,7 @@ struct selected {
 	char *file; /* looked up when a report first needs it */
 	int line;
 	bool has_looked_up_source;
+	bool is_dropped;
 };
 
 /* A function's id is its index in the three arrays. */
@@ -24,6 +25,7 @@ struct selection {
 	struct plan_function *functions;
 	size_t *rows; /* in a profile, where functions stand in the order they were first probed */
 	size_t count, planned_count, row_count;
+	bool has_dropped; /* since the last plan */
 	struct planner planner;
 	struct notes warnings;
 };
@@ -32,9 +34,14 @@ struct selection {
 int selection_match(struct selection *selection, const struct module *only);
 /* Adds one function of a present module, and takes over the match. Its id is `count` before. */
 void selection_add(struct selection *selection, struct module *module, struct match *match);
+/*
+ * Takes a function out of all later plans and profiles. The other rows close up; its id stays
+ * taken, with a row of SIZE_MAX.
+ */
+void selection_drop(struct selection *selection, size_t id);
 /* Reads which implementation each IFUNC has got. Returns whether it learned any. */
 bool selection_resolve_ifuncs(struct selection *selection, const struct procfs *procfs);
-/* Whether there are new functions since the last plan, or new dangers to it. */
+/* Whether the functions have changed since the last plan, or there are new dangers to it. */
 bool selection_needs_plan(const struct selection *selection);
 /* The caller frees plan->sites. */
 void selection_plan(struct selection *selection, struct plan *plan);
