@@ -47,8 +47,22 @@ int profile_find_measured(const struct profile *profile, const char *event_name)
 	return -1;
 }
 
-static void function_free(struct profile_function *function, size_t event_count)
+void profile_call_free(struct profile_call *call)
 {
+	free(call->thread_name);
+	free(call->caller);
+	free(call->counters);
+	*call = (struct profile_call){ 0 };
+}
+
+void profile_function_free(struct profile_function *function, size_t event_count)
+{
+	for (size_t i = 0; i < function->slowest_count; i++)
+		profile_call_free(&function->slowest[i]);
+	free(function->slowest);
+	for (size_t i = 0; i < function->run_count; i++)
+		free(function->runs[i].counters);
+	free(function->runs);
 	for (size_t i = 0; i < function->thread_count; i++) {
 		free(function->threads[i].name);
 		tally_free(&function->threads[i].tally, event_count);
@@ -60,6 +74,36 @@ static void function_free(struct profile_function *function, size_t event_count)
 	free(function->module);
 	free(function->file);
 	free(function->exit);
+	*function = (struct profile_function){ 0 };
+}
+
+void profile_tree_free(struct profile_tree *tree)
+{
+	for (size_t i = 0; i < tree->metric_count; i++)
+		free(tree->metrics[i]);
+	free(tree->metrics);
+	for (size_t i = 0; i < tree->frame_count; i++) {
+		free(tree->frames[i].name);
+		free(tree->frames[i].module);
+	}
+	free(tree->frames);
+	for (size_t i = 0; i < tree->task_count; i++) {
+		free(tree->tasks[i].process_name);
+		free(tree->tasks[i].thread_name);
+	}
+	free(tree->tasks);
+	for (size_t i = 0; i < tree->path_count; i++)
+		free(tree->paths[i].values);
+	free(tree->paths);
+	*tree = (struct profile_tree){ 0 };
+}
+
+void profile_machine_free(struct profile_machine *machine)
+{
+	free(machine->kernel);
+	free(machine->architecture);
+	free(machine->cpu);
+	*machine = (struct profile_machine){ 0 };
 }
 
 void profile_free(struct profile *profile)
@@ -79,8 +123,26 @@ void profile_free(struct profile *profile)
 	}
 	free(profile->probe_costs);
 	for (size_t i = 0; i < profile->function_count; i++)
-		function_free(&profile->functions[i], profile->event_count);
+		profile_function_free(&profile->functions[i], profile->event_count);
 	free(profile->functions);
+	profile_tree_free(&profile->calls);
+	free(profile->sampling.event);
+	profile_tree_free(&profile->sampling.tree);
+	for (size_t i = 0; i < profile->skipped_count; i++) {
+		free(profile->skipped[i].name);
+		free(profile->skipped[i].module);
+		free(profile->skipped[i].reason);
+	}
+	free(profile->skipped);
+	for (size_t i = 0; i < profile->module_count; i++) {
+		free(profile->modules[i].path);
+		free(profile->modules[i].build_id);
+	}
+	free(profile->modules);
+	free(profile->pids);
+	free(profile->cgroup);
+	profile_machine_free(&profile->machine);
+	free(profile->pmbpf_version);
 	notes_free(&profile->warnings);
 	*profile = (struct profile){ 0 };
 }

@@ -77,6 +77,20 @@ struct profile_estimate {
 	double calls_low, calls_high; /* calls_high is 0 if there is no upper bound */
 };
 
+/* One event over the returned calls of one function in one run. The fields are those of `stats`. */
+struct run_stats {
+	uint64_t samples, sum, subtracted;
+	double noise;
+};
+
+/* A function's part in one of the runs of --repeat. */
+struct profile_run {
+	uint32_t index; /* of the run, from 0 */
+	uint64_t calls;
+	double unobserved;          /* as in its estimate */
+	struct run_stats *counters; /* one for each of the profile's events */
+};
+
 struct profile_function {
 	char *name;   /* demangled */
 	char *symbol; /* as in the symbol table; NULL where that is the name */
@@ -92,6 +106,8 @@ struct profile_function {
 	struct profile_call *slowest; /* longest first */
 	size_t slowest_count;
 	struct profile_estimate estimate;
+	struct profile_run *runs; /* with --repeat: those in which it was probed, in order */
+	size_t run_count;
 };
 
 struct profile_frame {
@@ -151,6 +167,12 @@ struct profile_overhead {
 	double budget;      /* likewise; 0 for none */
 };
 
+/* Where the profile was made. What is unknown is NULL or 0. */
+struct profile_machine {
+	char *kernel, *architecture, *cpu;
+	int cpu_count;
+};
+
 struct profile_event {
 	char *name;
 	char *reason; /* why it was not measured; NULL if it was */
@@ -192,9 +214,11 @@ struct profile {
 	char *cgroup;             /* NULL if none was followed */
 	bool is_stopped;          /* counting is switched off at this dump */
 	uint64_t resets;          /* the figures count from the last one */
-	uint64_t counted_from_ns; /* the elapsed_ns at the last reset, or at which --hot had chosen
-				   */
+	uint64_t counted_from_ns; /* the elapsed_ns at the last reset, or when --hot had chosen */
 	uint64_t stopped_ns;      /* the time since then for which counting was switched off */
+	uint32_t run_count;       /* with --repeat; else 0 */
+	struct profile_machine machine;
+	char *pmbpf_version; /* NULL if unknown */
 	struct notes warnings;
 };
 
@@ -210,5 +234,12 @@ void tally_free(struct tally *tally, size_t event_count);
 /* The event's index, or -1 if it was not asked for or not measured. */
 int profile_find_measured(const struct profile *profile, const char *event_name);
 
-/* Frees all that the profile points to, and zeroes it. */
+/* Sets `machine` and `pmbpf_version` to this machine's and this release's. */
+void profile_describe_machine(struct profile *profile);
+
+/* Each frees all that its argument points to, and zeroes it. */
+void profile_call_free(struct profile_call *call);
+void profile_function_free(struct profile_function *function, size_t event_count);
+void profile_tree_free(struct profile_tree *tree);
+void profile_machine_free(struct profile_machine *machine);
 void profile_free(struct profile *profile);

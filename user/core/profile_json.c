@@ -3,54 +3,14 @@
 #include <inttypes.h>
 
 #include "bucket.h"
+#include "core/json.h"
 #include "core/number.h"
 #include "core/stats.h"
 #include "core/text.h"
 
-static const char *boolean(bool value)
-{
-	return value ? "true" : "false";
-}
-
-static void write_comma(FILE *out, size_t index)
-{
-	if (index)
-		fputc(',', out);
-}
-
-static void write_string_field(FILE *out, const char *key, const char *text)
-{
-	fprintf(out, ",\"%s\":", key);
-	text_print_json(out, text);
-}
-
-static void write_double_field(FILE *out, const char *key, double value)
-{
-	fprintf(out, ",\"%s\":", key);
-	number_print_double(out, value);
-}
-
-static void write_int_field(FILE *out, const char *key, int value, bool known)
-{
-	if (known)
-		fprintf(out, ",\"%s\":%d", key, value);
-	else
-		fprintf(out, ",\"%s\":null", key);
-}
-
-static void write_strings(FILE *out, char *const *texts, size_t count)
-{
-	fputc('[', out);
-	for (size_t i = 0; i < count; i++) {
-		write_comma(out, i);
-		text_print_json(out, texts[i]);
-	}
-	fputc(']', out);
-}
-
 static void write_event_key(FILE *out, const struct profile *profile, size_t event)
 {
-	write_comma(out, event);
+	json_comma(out, event);
 	text_print_json(out, profile->events[event].name);
 	fputc(':', out);
 }
@@ -61,7 +21,7 @@ static void write_histogram(FILE *out, const struct histogram *histogram)
 	for (size_t i = 0; i < histogram->count; i++) {
 		const struct histogram_bucket *bucket = &histogram->buckets[i];
 
-		write_comma(out, i);
+		json_comma(out, i);
 		fprintf(out, "[%llu,%" PRIu64 ",%" PRIu64 "]", bucket_low(bucket->index),
 			histogram_bucket_high(bucket->index), bucket->count);
 	}
@@ -77,8 +37,8 @@ static void write_stats(FILE *out, const struct stats *stats)
 		return;
 	}
 	fprintf(out, "{\"total\":%" PRIu64 ",\"self\":%" PRIu64, stats->total, stats->self);
-	write_double_field(out, "mean", number_round(stats_mean(stats)));
-	write_double_field(out, "stddev", number_round(stats_stddev(stats)));
+	json_double_field(out, "mean", number_round(stats_mean(stats)));
+	json_double_field(out, "stddev", number_round(stats_stddev(stats)));
 	fprintf(out, ",\"min\":%" PRIu64 ",\"max\":%" PRIu64, stats->min, stats->max);
 	for (enum percentile which = 0; which < PERCENTILE_COUNT; which++) {
 		uint64_t value;
@@ -93,8 +53,8 @@ static void write_stats(FILE *out, const struct stats *stats)
 		stats->samples, stats->sum);
 	number_print_u128(out, stats->sum_of_squares);
 	fprintf(out, "\",\"subtracted\":%" PRIu64, stats->subtracted);
-	write_double_field(out, "noise", stats->noise);
-	fprintf(out, ",\"in_noise\":%s", boolean(stats_in_noise(stats)));
+	json_double_field(out, "noise", stats->noise);
+	fprintf(out, ",\"in_noise\":%s", json_boolean(stats_in_noise(stats)));
 	write_histogram(out, &stats->histogram);
 	fputc('}', out);
 }
@@ -127,33 +87,103 @@ static void write_threads(FILE *out, const struct profile *profile,
 	for (size_t i = 0; i < function->thread_count; i++) {
 		const struct profile_thread *thread = &function->threads[i];
 
-		write_comma(out, i);
+		json_comma(out, i);
 		fprintf(out, "{\"tid\":%d", thread->tid);
-		write_string_field(out, "name", thread->name);
+		if (thread->pid)
+			json_int_field(out, "pid", thread->pid, true);
+		json_text_field(out, "name", thread->name);
 		write_tally(out, profile, &thread->tally);
 		fputc('}', out);
 	}
 	fputc(']', out);
 }
 
+static void write_call(FILE *out, const struct profile *profile, const struct profile_call *call)
+{
+	fprintf(out, "{\"tid\":%d", call->tid);
+	json_text_field(out, "thread", call->thread_name);
+	json_text_field(out, "caller", call->caller);
+	/* Nanoseconds since 1970 do not fit into the doubles of jq and JavaScript. */
+	json_count_field(out, "started_unix_us", call->started_unix_ns / 1000,
+			 call->started_unix_ns);
+	for (size_t i = 0; i < profile->event_count; i++) {
+		fputc(',', out);
+		text_print_json(out, profile->events[i].name);
+		if (profile->events[i].reason)
+			fputs(":null", out);
+		else
+			fprintf(out, ":%" PRIu64, call->counters[i]);
+	}
+	json_count_field(out, "queued-ns", call->queued_ns, call->has_split);
+	json_count_field(out, "blocked-ns", call->blocked_ns, call->has_split);
+	fputs(call->is_incomplete ? ",\"incomplete\":true}" : "}", out);
+}
+
+static void write_run(FILE *out, const struct profile *profile, const struct profile_run *run)
+{
+	fprintf(out, "{\"run\":%" PRIu32 ",\"calls\":%" PRIu64, run->index, run->calls);
+	json_double_field(out, "observed", number_round(1 - run->unobserved));
+	fputs(",\"counters\":{", out);
+	for (size_t i = 0; i < profile->event_count; i++) {
+		const struct run_stats *stats = &run->counters[i];
+
+		write_event_key(out, profile, i);
+		if (!stats->samples) {
+			fputs("null", out);
+			continue;
+		}
+		fprintf(out, "{\"samples\":%" PRIu64 ",\"sum\":%" PRIu64, stats->samples,
+			stats->sum);
+		json_double_field(out, "mean",
+				  number_round((double)stats->sum / (double)stats->samples));
+		json_count_field(out, "subtracted", stats->subtracted, true);
+		json_double_field(out, "noise", stats->noise);
+		fputc('}', out);
+	}
+	fputs("}}", out);
+}
+
+static void write_estimate(FILE *out, const struct profile_estimate *estimate)
+{
+	json_double_field(out, "observed", number_round(1 - estimate->unobserved));
+	if (estimate->unobserved <= 0)
+		return;
+	fputs(",\"estimate\":{\"calls_low\":", out);
+	number_print_double(out, estimate->calls_low);
+	json_positive_field(out, "calls", estimate->calls);
+	json_positive_field(out, "calls_high", estimate->calls_high);
+	fputc('}', out);
+}
+
 static void write_function(FILE *out, const struct profile *profile,
 			   const struct profile_function *function)
 {
-	fputs("{\"name\":", out);
-	text_print_json(out, function->name);
+	json_open(out, "name", function->name);
 	if (function->symbol)
-		write_string_field(out, "symbol", function->symbol);
-	write_string_field(out, "module", function->module);
-	write_string_field(out, "file", function->file);
-	write_int_field(out, "line", function->line, function->line > 0);
-	if (function->vaddr)
-		fprintf(out, ",\"address\":\"0x%" PRIx64 "\"", function->vaddr);
-	else
-		fputs(",\"address\":null", out);
-	write_string_field(out, "exit", function->exit);
+		json_text_field(out, "symbol", function->symbol);
+	json_text_field(out, "module", function->module);
+	json_text_field(out, "file", function->file);
+	json_int_field(out, "line", function->line, function->line > 0);
+	json_address_field(out, function->vaddr);
+	if (function->is_region)
+		fputs(",\"region\":true", out);
+	json_text_field(out, "exit", function->exit);
 	write_tally(out, profile, &function->tally);
+	write_estimate(out, &function->estimate);
 	if (function->thread_count)
 		write_threads(out, profile, function);
+	fputs(",\"slowest\":[", out);
+	for (size_t i = 0; i < function->slowest_count; i++) {
+		json_comma(out, i);
+		write_call(out, profile, &function->slowest[i]);
+	}
+	fputc(']', out);
+	for (size_t i = 0; i < function->run_count; i++) {
+		fputs(i ? "," : ",\"runs\":[", out);
+		write_run(out, profile, &function->runs[i]);
+	}
+	if (function->run_count)
+		fputc(']', out);
 	fputc('}', out);
 }
 
@@ -164,9 +194,9 @@ static void write_events(FILE *out, const struct profile *profile)
 		const char *reason = profile->events[i].reason;
 
 		write_event_key(out, profile, i);
-		fprintf(out, "{\"measured\":%s", boolean(!reason));
+		fprintf(out, "{\"measured\":%s", json_boolean(!reason));
 		if (reason)
-			write_string_field(out, "reason", reason);
+			json_text_field(out, "reason", reason);
 		fputc('}', out);
 	}
 	fputc('}', out);
@@ -175,8 +205,7 @@ static void write_events(FILE *out, const struct profile *profile)
 static void write_probe_cost(FILE *out, const struct profile *profile,
 			     const struct profile_probe_cost *probe)
 {
-	fputs("{\"kind\":", out);
-	text_print_json(out, probe->kind);
+	json_open(out, "kind", probe->kind);
 	fputs(",\"counters\":{", out);
 	for (size_t i = 0; i < profile->event_count; i++) {
 		write_event_key(out, profile, i);
@@ -186,33 +215,159 @@ static void write_probe_cost(FILE *out, const struct profile *profile,
 		}
 		fputs("{\"cost\":", out);
 		number_print_double(out, probe->cost[i]);
-		write_double_field(out, "noise", probe->noise[i]);
+		json_double_field(out, "noise", probe->noise[i]);
 		fputc('}', out);
 	}
 	fputs("}}", out);
 }
 
+static void write_path(FILE *out, const struct profile_path *path, size_t metric_count)
+{
+	if (path->parent == NO_PARENT)
+		fputs("[null", out);
+	else
+		fprintf(out, "[%" PRIu32, path->parent);
+	fprintf(out, ",%" PRIu32 ",%" PRIu32, path->frame, path->task);
+	for (size_t i = 0; i < metric_count; i++)
+		fprintf(out, ",%" PRIu64, path->values[i]);
+	fputc(']', out);
+}
+
+static void write_tree(FILE *out, const char *key, const struct profile_tree *tree)
+{
+	if (!tree->metric_count)
+		return;
+	fprintf(out, ",\"%s\":{\"metrics\":", key);
+	json_texts(out, tree->metrics, tree->metric_count);
+	fputs(",\"frames\":[", out);
+	for (size_t i = 0; i < tree->frame_count; i++) {
+		json_comma(out, i);
+		json_open(out, "name", tree->frames[i].name);
+		json_text_field(out, "module", tree->frames[i].module);
+		json_address_field(out, tree->frames[i].vaddr);
+		fputc('}', out);
+	}
+	fputs("],\"tasks\":[", out);
+	for (size_t i = 0; i < tree->task_count; i++) {
+		const struct profile_task *task = &tree->tasks[i];
+
+		json_comma(out, i);
+		json_open(out, "process", task->process_name);
+		json_text_field(out, "thread", task->thread_name);
+		json_int_field(out, "pid", task->pid, task->pid > 0);
+		json_int_field(out, "tid", task->tid, task->tid > 0);
+		fputc('}', out);
+	}
+	fputs("],\"paths\":[", out);
+	for (size_t i = 0; i < tree->path_count; i++) {
+		json_comma(out, i);
+		write_path(out, &tree->paths[i], tree->metric_count);
+	}
+	fputs("]}", out);
+}
+
+static void write_sampling(FILE *out, const struct profile_sampling *sampling)
+{
+	if (!sampling->event)
+		return;
+	fputs(",\"sampling\":", out);
+	json_open(out, "event", sampling->event);
+	fprintf(out, ",\"frequency_hz\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"cut\":%" PRIu64,
+		sampling->frequency_hz, sampling->lost, sampling->cut);
+	write_tree(out, "tree", &sampling->tree);
+	fputc('}', out);
+}
+
+static void write_target(FILE *out, const struct profile *profile)
+{
+	fputs(",\"target\":{\"command\":", out);
+	json_texts(out, profile->command, profile->command_count);
+	json_int_field(out, "pid", profile->pid, profile->pid > 0);
+	json_int_field(out, "exit_status", profile->exit_status, profile->has_exit_status);
+	for (size_t i = 0; i < profile->pid_count; i++)
+		fprintf(out, "%s%d", i ? "," : ",\"pids\":[", profile->pids[i]);
+	if (profile->pid_count)
+		fputc(']', out);
+	if (profile->cgroup)
+		json_text_field(out, "cgroup", profile->cgroup);
+	fputc('}', out);
+}
+
+static void write_origin(FILE *out, const struct profile *profile)
+{
+	const struct profile_machine *machine = &profile->machine;
+
+	json_text_field(out, "pmbpf_version", profile->pmbpf_version);
+	fputs(",\"machine\":", out);
+	json_open(out, "kernel", machine->kernel);
+	json_text_field(out, "architecture", machine->architecture);
+	json_text_field(out, "cpu", machine->cpu);
+	json_int_field(out, "cpus", machine->cpu_count, machine->cpu_count > 0);
+	fputs("},\"modules\":[", out);
+	for (size_t i = 0; i < profile->module_count; i++) {
+		json_comma(out, i);
+		json_open(out, "path", profile->modules[i].path);
+		json_text_field(out, "build_id", profile->modules[i].build_id);
+		fputc('}', out);
+	}
+	fputc(']', out);
+}
+
+static void write_overhead(FILE *out, const struct profile_overhead *overhead)
+{
+	fputs(",\"overhead\":{\"slowdown\":", out);
+	if (overhead->is_known)
+		number_print_double(out, overhead->slowdown);
+	else
+		fputs("null", out);
+	json_count_field(out, "probes_ns", overhead->probes_ns, overhead->is_known);
+	json_positive_field(out, "budget", overhead->budget);
+	fputc('}', out);
+}
+
+static void write_skipped(FILE *out, const struct profile *profile)
+{
+	fputs(",\"skipped\":[", out);
+	for (size_t i = 0; i < profile->skipped_count; i++) {
+		json_comma(out, i);
+		json_open(out, "name", profile->skipped[i].name);
+		json_text_field(out, "module", profile->skipped[i].module);
+		json_text_field(out, "reason", profile->skipped[i].reason);
+		fputc('}', out);
+	}
+	fputc(']', out);
+}
+
 void profile_write_json(FILE *out, const struct profile *profile)
 {
 	fprintf(out, "{\"format\":\"pmbpf\",\"version\":%d,\"final\":%s,\"elapsed_ns\":%" PRIu64,
-		PROFILE_VERSION, boolean(profile->final), profile->elapsed_ns);
-	fprintf(out, ",\"raw\":%s,\"target\":{\"command\":", boolean(profile->raw));
-	write_strings(out, profile->command, profile->command_count);
-	write_int_field(out, "pid", profile->pid, profile->pid > 0);
-	write_int_field(out, "exit_status", profile->exit_status, profile->has_exit_status);
-	fputc('}', out);
+		PROFILE_VERSION, json_boolean(profile->final), profile->elapsed_ns);
+	fprintf(out, ",\"raw\":%s,\"stopped\":%s", json_boolean(profile->raw),
+		json_boolean(profile->is_stopped));
+	fprintf(out, ",\"resets\":%" PRIu64 ",\"counted_from_ns\":%" PRIu64, profile->resets,
+		profile->counted_from_ns);
+	json_count_field(out, "stopped_ns", profile->stopped_ns, true);
+	if (profile->run_count)
+		json_count_field(out, "runs", profile->run_count, true);
+	write_target(out, profile);
+	write_origin(out, profile);
 	write_events(out, profile);
+	write_overhead(out, &profile->overhead);
 	fputs(",\"probe_costs\":[", out);
 	for (size_t i = 0; i < profile->probe_cost_count; i++) {
-		write_comma(out, i);
+		json_comma(out, i);
 		write_probe_cost(out, profile, &profile->probe_costs[i]);
 	}
 	fputs("],\"functions\":[", out);
 	for (size_t i = 0; i < profile->function_count; i++) {
-		write_comma(out, i);
+		json_comma(out, i);
 		write_function(out, profile, &profile->functions[i]);
 	}
-	fputs("],\"warnings\":", out);
-	write_strings(out, profile->warnings.lines, profile->warnings.count);
+	fputc(']', out);
+	write_skipped(out, profile);
+	write_tree(out, "call_tree", &profile->calls);
+	write_sampling(out, &profile->sampling);
+	fputs(",\"warnings\":", out);
+	json_texts(out, profile->warnings.lines, profile->warnings.count);
 	fputs("}\n", out);
 }

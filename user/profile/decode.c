@@ -1,9 +1,6 @@
 #include "profile/decode.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <json-c/json_object_iterator.h>
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,153 +8,10 @@
 #include "bucket.h"
 #include "core/alloc.h"
 #include "core/stats.h"
+#include "profile/fields.h"
 
 #define MAX_EVENTS 256
 #define U128_MAX (~(unsigned __int128)0)
-
-static void reject(struct decoder *decoder, const char *key)
-{
-	if (!decoder->bad_field)
-		decoder->bad_field = key;
-}
-
-/* NULL if the field is null or missing, or `object` is no object. */
-static json_object *field(json_object *object, const char *key)
-{
-	return json_object_object_get(object, key);
-}
-
-static void require(struct decoder *decoder, json_object *object, const char *key)
-{
-	if (!field(object, key))
-		reject(decoder, key);
-}
-
-static json_object *typed_field(struct decoder *decoder, json_object *object, const char *key,
-				json_type type)
-{
-	json_object *value = field(object, key);
-
-	if (!value || json_object_is_type(value, type))
-		return value;
-	reject(decoder, key);
-	return NULL;
-}
-
-static size_t length_of(json_object *array)
-{
-	return array ? json_object_array_length(array) : 0;
-}
-
-static const char *get_text(struct decoder *decoder, json_object *object, const char *key)
-{
-	return json_object_get_string(typed_field(decoder, object, key, json_type_string));
-}
-
-static bool get_bool(struct decoder *decoder, json_object *object, const char *key)
-{
-	return json_object_get_boolean(typed_field(decoder, object, key, json_type_boolean));
-}
-
-static double to_double(struct decoder *decoder, json_object *value, const char *key)
-{
-	bool is_number = json_object_is_type(value, json_type_int) ||
-			 json_object_is_type(value, json_type_double);
-
-	if (is_number && isfinite(json_object_get_double(value)))
-		return json_object_get_double(value);
-	if (value)
-		reject(decoder, key);
-	return 0;
-}
-
-static double get_double(struct decoder *decoder, json_object *object, const char *key)
-{
-	return to_double(decoder, field(object, key), key);
-}
-
-static uint64_t round_to_count(double value)
-{
-	if (value <= 0)
-		return 0;
-	return value < 0x1p64 ? (uint64_t)round(value) : UINT64_MAX;
-}
-
-/* Tools such as jq rewrite a large integer as a float. */
-static uint64_t to_count(struct decoder *decoder, json_object *value, const char *key)
-{
-	double number = to_double(decoder, value, key);
-
-	if (number < 0)
-		reject(decoder, key);
-	if (json_object_is_type(value, json_type_int))
-		return json_object_get_uint64(value);
-	return round_to_count(number);
-}
-
-static uint64_t get_count(struct decoder *decoder, json_object *object, const char *key)
-{
-	return to_count(decoder, field(object, key), key);
-}
-
-static uint64_t need_count(struct decoder *decoder, json_object *object, const char *key)
-{
-	require(decoder, object, key);
-	return get_count(decoder, object, key);
-}
-
-static int get_int(struct decoder *decoder, json_object *object, const char *key)
-{
-	uint64_t value = get_count(decoder, object, key);
-
-	if (value <= INT_MAX)
-		return (int)value;
-	reject(decoder, key);
-	return 0;
-}
-
-static unsigned __int128 get_u128(struct decoder *decoder, json_object *object, const char *key)
-{
-	unsigned __int128 value = 0;
-
-	for (const char *digit = get_text(decoder, object, key); digit && *digit; digit++) {
-		if (!isdigit((unsigned char)*digit) || __builtin_mul_overflow(value, 10, &value) ||
-		    __builtin_add_overflow(value, *digit - '0', &value))
-			reject(decoder, key);
-	}
-	return value;
-}
-
-static uint64_t get_address(struct decoder *decoder, json_object *object)
-{
-	const char *text = get_text(decoder, object, "address");
-	char *end;
-
-	if (!text)
-		return 0;
-	errno = 0;
-
-	uint64_t address = strtoull(text, &end, 16);
-
-	if (errno || *end || !isdigit((unsigned char)*text))
-		reject(decoder, "address");
-	return address;
-}
-
-static void get_strings(struct decoder *decoder, json_object *object, const char *key,
-			char ***texts, size_t *count)
-{
-	json_object *array = typed_field(decoder, object, key, json_type_array);
-
-	for (size_t i = 0; i < length_of(array); i++) {
-		json_object *item = json_object_array_get_idx(array, i);
-
-		if (json_object_is_type(item, json_type_string))
-			*ARRAY_APPEND(*texts, *count) = alloc_string(json_object_get_string(item));
-		else
-			reject(decoder, key);
-	}
-}
 
 static void decode_histogram(struct decoder *decoder, json_object *object,
 			     struct histogram *histogram)
@@ -223,7 +77,7 @@ static void decode_stats(struct decoder *decoder, json_object *object, uint64_t 
 	stats->min = need_count(decoder, object, "min");
 	stats->max = need_count(decoder, object, "max");
 	stats->subtracted = get_count(decoder, object, "subtracted");
-	stats->noise = get_double(decoder, object, "noise");
+	stats->noise = get_amount(decoder, object, "noise");
 	decode_sums(decoder, object, stats);
 	decode_histogram(decoder, object, &stats->histogram);
 	if (stats->histogram.count || !field(object, percentile_names[0]))
@@ -268,6 +122,87 @@ static void decode_tally(struct decoder *decoder, json_object *object, struct ta
 	}
 }
 
+static void decode_call(struct decoder *decoder, json_object *object)
+{
+	const struct profile *profile = decoder->profile;
+	struct profile_function *function = &profile->functions[profile->function_count - 1];
+
+	if (!spend_counters(decoder))
+		return;
+
+	struct profile_call *call = ARRAY_APPEND(function->slowest, function->slowest_count);
+
+	call->tid = get_int(decoder, object, "tid");
+	call->thread_name = alloc_string(get_text(decoder, object, "thread"));
+	call->caller = alloc_string(get_text(decoder, object, "caller"));
+	if (__builtin_mul_overflow(get_count(decoder, object, "started_unix_us"), 1000,
+				   &call->started_unix_ns))
+		reject(decoder, "started_unix_us");
+	call->counters = alloc_zeroed(profile->event_count, sizeof(*call->counters));
+	for (size_t i = 0; i < profile->event_count; i++) {
+		if (!profile->events[i].reason)
+			call->counters[i] = need_count(decoder, object, profile->events[i].name);
+	}
+	call->is_incomplete = get_bool(decoder, object, "incomplete");
+	call->has_split = field(object, "queued-ns") && field(object, "blocked-ns");
+	call->queued_ns = get_count(decoder, object, "queued-ns");
+	call->blocked_ns = get_count(decoder, object, "blocked-ns");
+}
+
+static double get_unobserved(struct decoder *decoder, json_object *object)
+{
+	double observed = field(object, "observed") ? get_double(decoder, object, "observed") : 1;
+
+	if (observed < 0 || observed > 1)
+		reject(decoder, "observed");
+	return 1 - observed;
+}
+
+static void decode_run(struct decoder *decoder, json_object *object)
+{
+	const struct profile *profile = decoder->profile;
+	struct profile_function *function = &profile->functions[profile->function_count - 1];
+	json_object *counters = typed_field(decoder, object, "counters", json_type_object);
+	uint64_t index = need_count(decoder, object, "run");
+
+	if (index >= profile->run_count ||
+	    (function->run_count && index <= function->runs[function->run_count - 1].index))
+		reject(decoder, "run");
+	if (!spend_counters(decoder))
+		return;
+
+	struct profile_run *run = ARRAY_APPEND(function->runs, function->run_count);
+
+	run->index = (uint32_t)index;
+	run->calls = need_count(decoder, object, "calls");
+	run->unobserved = get_unobserved(decoder, object);
+	run->counters = alloc_zeroed(profile->event_count, sizeof(*run->counters));
+	for (size_t i = 0; i < profile->event_count; i++) {
+		json_object *counter =
+			typed_field(decoder, counters, profile->events[i].name, json_type_object);
+
+		if (counter)
+			run->counters[i] = (struct run_stats){
+				.samples = need_count(decoder, counter, "samples"),
+				.sum = need_count(decoder, counter, "sum"),
+				.subtracted = get_count(decoder, counter, "subtracted"),
+				.noise = get_amount(decoder, counter, "noise"),
+			};
+	}
+}
+
+static struct profile_estimate decode_estimate(struct decoder *decoder, json_object *function)
+{
+	json_object *estimate = typed_field(decoder, function, "estimate", json_type_object);
+
+	return (struct profile_estimate){
+		.unobserved = get_unobserved(decoder, function),
+		.calls = get_amount(decoder, estimate, "calls"),
+		.calls_low = get_amount(decoder, estimate, "calls_low"),
+		.calls_high = get_amount(decoder, estimate, "calls_high"),
+	};
+}
+
 void decode_function(struct decoder *decoder, json_object *object)
 {
 	struct profile *profile = decoder->profile;
@@ -283,13 +218,18 @@ void decode_function(struct decoder *decoder, json_object *object)
 	function->line = get_int(decoder, object, "line");
 	function->vaddr = get_address(decoder, object);
 	function->exit = alloc_string(get_text(decoder, object, "exit"));
+	function->is_region = get_bool(decoder, object, "region");
+	function->estimate = decode_estimate(decoder, object);
 	decode_tally(decoder, object, &function->tally);
+	decode_each(decoder, object, "slowest", decode_call);
+	decode_each(decoder, object, "runs", decode_run);
 	for (size_t i = 0; i < length_of(threads) && !decoder->bad_field; i++) {
 		json_object *item = json_object_array_get_idx(threads, i);
 		struct profile_thread *thread =
 			ARRAY_APPEND(function->threads, function->thread_count);
 
 		thread->tid = get_int(decoder, item, "tid");
+		thread->pid = get_int(decoder, item, "pid");
 		thread->name = alloc_string(get_text(decoder, item, "name"));
 		decode_tally(decoder, item, &thread->tally);
 	}
@@ -355,21 +295,96 @@ static void decode_probe_cost(struct decoder *decoder, json_object *object)
 	}
 }
 
+static void decode_module(struct decoder *decoder, json_object *object)
+{
+	struct profile *profile = decoder->profile;
+
+	require(decoder, object, "path");
+	*ARRAY_APPEND(profile->modules, profile->module_count) = (struct profile_module){
+		.path = alloc_string(get_text(decoder, object, "path")),
+		.build_id = alloc_string(get_text(decoder, object, "build_id")),
+	};
+}
+
+static void decode_skipped(struct decoder *decoder, json_object *object)
+{
+	struct profile *profile = decoder->profile;
+
+	require(decoder, object, "name");
+	require(decoder, object, "reason");
+	*ARRAY_APPEND(profile->skipped, profile->skipped_count) = (struct profile_skipped){
+		.name = alloc_string(get_text(decoder, object, "name")),
+		.module = alloc_string(get_text(decoder, object, "module")),
+		.reason = alloc_string(get_text(decoder, object, "reason")),
+	};
+}
+
+static void decode_pid(struct decoder *decoder, json_object *value)
+{
+	uint64_t pid = to_count(decoder, value, "pids");
+
+	if (pid > INT_MAX)
+		reject(decoder, "pids");
+	*ARRAY_APPEND(decoder->profile->pids, decoder->profile->pid_count) = (int)pid;
+}
+
+static void decode_target(struct decoder *decoder, json_object *target)
+{
+	struct profile *profile = decoder->profile;
+
+	get_strings(decoder, target, "command", &profile->command, &profile->command_count);
+	profile->pid = get_int(decoder, target, "pid");
+	profile->has_exit_status = field(target, "exit_status") != NULL;
+	profile->exit_status = get_int(decoder, target, "exit_status");
+	decode_each(decoder, target, "pids", decode_pid);
+	profile->cgroup = alloc_string(get_text(decoder, target, "cgroup"));
+}
+
 void decode_header(struct decoder *decoder, json_object *root)
 {
 	struct profile *profile = decoder->profile;
-	json_object *target = typed_field(decoder, root, "target", json_type_object);
+	json_object *machine = typed_field(decoder, root, "machine", json_type_object);
+	json_object *overhead = typed_field(decoder, root, "overhead", json_type_object);
+	json_object *sampling = typed_field(decoder, root, "sampling", json_type_object);
 	json_object *probe_costs = typed_field(decoder, root, "probe_costs", json_type_array);
 
 	profile->final = get_bool(decoder, root, "final");
 	profile->raw = get_bool(decoder, root, "raw");
 	profile->elapsed_ns = get_count(decoder, root, "elapsed_ns");
-	get_strings(decoder, target, "command", &profile->command, &profile->command_count);
-	profile->pid = get_int(decoder, target, "pid");
-	profile->has_exit_status = field(target, "exit_status") != NULL;
-	profile->exit_status = get_int(decoder, target, "exit_status");
+	profile->is_stopped = get_bool(decoder, root, "stopped");
+	profile->resets = get_count(decoder, root, "resets");
+	profile->counted_from_ns = get_count(decoder, root, "counted_from_ns");
+	profile->stopped_ns = get_count(decoder, root, "stopped_ns");
+	profile->run_count = (uint32_t)get_int(decoder, root, "runs");
+	profile->pmbpf_version = alloc_string(get_text(decoder, root, "pmbpf_version"));
+	profile->machine = (struct profile_machine){
+		.kernel = alloc_string(get_text(decoder, machine, "kernel")),
+		.architecture = alloc_string(get_text(decoder, machine, "architecture")),
+		.cpu = alloc_string(get_text(decoder, machine, "cpu")),
+		.cpu_count = get_int(decoder, machine, "cpus"),
+	};
+	profile->overhead = (struct profile_overhead){
+		.is_known = field(overhead, "slowdown") != NULL,
+		.probes_ns = get_count(decoder, overhead, "probes_ns"),
+		.slowdown = get_amount(decoder, overhead, "slowdown"),
+		.budget = get_amount(decoder, overhead, "budget"),
+	};
+	decode_target(decoder, typed_field(decoder, root, "target", json_type_object));
+	decode_each(decoder, root, "modules", decode_module);
+	decode_each(decoder, root, "skipped", decode_skipped);
 	get_strings(decoder, root, "warnings", &profile->warnings.lines, &profile->warnings.count);
 	decode_events(decoder, root);
 	for (size_t i = 0; i < length_of(probe_costs) && spend_counters(decoder); i++)
 		decode_probe_cost(decoder, json_object_array_get_idx(probe_costs, i));
+	decode_tree(decoder, root, "call_tree", &profile->calls);
+	if (!sampling)
+		return;
+	require(decoder, sampling, "event");
+	profile->sampling = (struct profile_sampling){
+		.event = alloc_string(get_text(decoder, sampling, "event")),
+		.frequency_hz = get_count(decoder, sampling, "frequency_hz"),
+		.lost = get_count(decoder, sampling, "lost"),
+		.cut = get_count(decoder, sampling, "cut"),
+	};
+	decode_tree(decoder, sampling, "tree", &profile->sampling.tree);
 }

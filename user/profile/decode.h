@@ -19,3 +19,5 @@ struct decoder {
 /* All but the functions, which need the events. */
 void decode_header(struct decoder *decoder, json_object *root);
 void decode_function(struct decoder *decoder, json_object *object);
+void decode_tree(struct decoder *decoder, json_object *object, const char *key,
+		 struct profile_tree *tree);

@@ -1,0 +1,11 @@
+/* Several runs of one program in one profile. */
+#pragma once
+
+#include "core/profile.h"
+
+/*
+ * Adds a run's final profile to `whole`, which starts zeroed, and keeps each function's figures of
+ * that run in its `runs`. An event counts as measured only if every run measured it. The exit
+ * status is the first that was not 0. Frees `run`, and zeroes it.
+ */
+void profile_add_run(struct profile *whole, struct profile *run);
