@@ -78,6 +78,11 @@ bool output_needs_paths(const struct output *output)
 	return !output->format->for_people;
 }
 
+bool output_needs_threads(const struct output *output)
+{
+	return output->view.per_thread;
+}
+
 bool output_shows_warnings(const struct output *output)
 {
 	FILE *stream = output->sink.stream;

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "core/profile.h"
 
@@ -21,6 +22,9 @@ struct output_options {
 	FILE *fallback;
 	bool per_thread;
 	struct view_request view;
+	bool has_owner; /* the file is opened with this user's rights, and a new one is theirs */
+	uid_t owner;
+	gid_t group;
 };
 
 struct output;
@@ -28,12 +32,20 @@ struct output;
 /* Checks the format, and that the file can be written, without yet changing what it holds. */
 int output_open(const struct output_options *options, struct output **output);
 /*
+ * Checks, before a run, that its profile will have what the report needs. `events` are those of the
+ * exact calls, with the reasons known so far; without --func, there are none.
+ */
+int output_expect(const struct output *output, const struct profile_event *events,
+		  size_t event_count, bool has_samples);
+/*
  * Writes one cumulative dump, and flushes it. A format that shows intervals keeps what it needs of
  * the dump before; a final dump always shows the whole run.
  */
 int output_write(struct output *output, const struct profile *profile);
 /* Whether the report needs the call paths, which cost a little to record. */
 bool output_needs_paths(const struct output *output);
+/* Whether it needs each thread's figures. */
+bool output_needs_threads(const struct output *output);
 /* Whether the user sees a profile's warnings in the report itself, on standard error or output. */
 bool output_shows_warnings(const struct output *output);
 /* A file that was created but never written to is removed. */

@@ -5,15 +5,39 @@
 #include <stdio.h>
 
 #include "core/profile.h"
+#include "profile/tree_transform.h"
 
 /* No line of the table is wider. */
 #define TABLE_WIDTH 100
 
+enum view_kind {
+	VIEW_FLAT,
+	VIEW_TOP_DOWN,
+	VIEW_BOTTOM_UP,
+};
+
+/* The profile that comes with these has --charge, --hide and --focus applied to both its trees. */
 struct view_options {
 	bool per_thread;
 	bool colour;
 	bool continues; /* an earlier dump is already in the same output */
+	enum view_kind view;
+	enum grouping by;      /* not yet applied: see tree_group() */
+	bool shows_samples;    /* rather than the exact calls */
+	const char *event;     /* a metric of that tree; NULL for the default */
+	const char *histogram; /* a measured event; NULL for no histograms */
+	size_t slowest;      /* how many calls of each function to show; 0 for all that were kept */
+	const char *filters; /* as typed, "--hide foo --charge-system"; NULL if there are none */
+	const struct profile *unfiltered; /* set with `filters` */
 };
+
+/* The tree to show. It has no metrics if it was not recorded. */
+const struct profile_tree *view_tree(const struct profile *profile,
+				     const struct view_options *options);
+/* Its metric to show: the one asked for, else wall-ns for exact calls, else the first. */
+size_t view_metric(const struct profile_tree *tree, const struct view_options *options);
 
 void table_write(FILE *out, const struct profile *profile, const struct view_options *options);
 void csv_write(FILE *out, const struct profile *profile, const struct view_options *options);
+void pprof_write(FILE *out, const struct profile *profile, const struct view_options *options);
+void folded_write(FILE *out, const struct profile *profile, const struct view_options *options);
