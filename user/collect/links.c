@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -111,28 +110,44 @@ void links_move(struct links *to, struct links *from)
 
 struct closing {
 	struct links links;
+	struct turnstile *turnstile;
 	atomic_size_t next;
 	pthread_t threads[MAX_CLOSERS];
 	size_t thread_count;
 };
 
+static void close_in_turn(struct turnstile *turnstile, int fd)
+{
+	pthread_mutex_lock(&turnstile->turn);
+	uint64_t deadline_ns = monotonic_ns() + turnstile->patience_ns;
+	while (turnstile->is_shut(turnstile->context) && monotonic_ns() < deadline_ns)
+		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
+	close(fd);
+	pthread_mutex_unlock(&turnstile->turn);
+}
+
 static void *close_some(void *argument)
 {
 	struct closing *closing = argument;
 
-	for (size_t i; (i = atomic_fetch_add(&closing->next, 1)) < closing->links.count;)
-		close(closing->links.fds[i]);
+	for (size_t i; (i = atomic_fetch_add(&closing->next, 1)) < closing->links.count;) {
+		if (closing->turnstile)
+			close_in_turn(closing->turnstile, closing->links.fds[i]);
+		else
+			close(closing->links.fds[i]);
+	}
 	return NULL;
 }
 
-struct closing *links_close(struct links *links)
+struct closing *links_close(struct links *links, struct turnstile *turnstile)
 {
 	struct closing *closing = alloc_zeroed(1, sizeof(*closing));
 
 	links_move(&closing->links, links);
+	closing->turnstile = turnstile;
 	/* Closes that wait at the same time share their grace periods. */
 	while (closing->thread_count < closing->links.count &&
-	       closing->thread_count < MAX_CLOSERS &&
+	       closing->thread_count < (turnstile ? 1 : MAX_CLOSERS) &&
 	       !pthread_create(&closing->threads[closing->thread_count], NULL, close_some, closing))
 		closing->thread_count++;
 	return closing;

@@ -1,6 +1,7 @@
 /* Attaching programs to places in a file. Nothing is pinned, so the probes die with pmbpf. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -31,8 +32,16 @@ void links_move(struct links *to, struct links *from);
 /* Links that are being closed in the background: each close waits for grace periods. */
 struct closing;
 
-/* Leaves `links` empty. */
-struct closing *links_close(struct links *links);
+/* Makes closes take turns, and keeps each from beginning while `is_shut` says so. */
+struct turnstile {
+	pthread_mutex_t turn;
+	bool (*is_shut)(const void *context);
+	const void *context;
+	uint64_t patience_ns; /* after which a close begins anyway */
+};
+
+/* Leaves `links` empty. Without a turnstile, the closes run side by side. */
+struct closing *links_close(struct links *links, struct turnstile *turnstile);
 /* Returns whether they are closed by then. */
 bool closing_wait(struct closing *closing, uint64_t timeout_ns);
 /* Waits until they are all closed. */

@@ -3,10 +3,15 @@
 
 #include "collect/collector.h"
 
-/* Sets the probes up anew, for one process or with 0 for all. No call is missed or doubled. */
-int collector_filter(struct collector *collector, int pid);
-/* Makes the probes those of the plan. A site that the kernel refuses gets a warning. */
+/* Sets the probes up anew, for these processes or with none for all. Some may have ended. */
+int collector_filter(struct collector *collector, const int *pids, size_t count);
+/*
+ * Makes the probes those of the plan. A site that the kernel refuses gets a warning. One that the
+ * plan has dropped does nothing, but stays ready for a library that is loaded again.
+ */
 int collector_apply(struct collector *collector, const struct plan *plan, struct notes *warnings);
+/* Takes the probes that the last plan dropped out of the target. */
+int collector_prune(struct collector *collector);
 /* Detaches all probes and hooks from a file. */
 void collector_forget(struct collector *collector, const struct image *image);
 /* Takes the probes out of children, which inherit them with the target's memory. */
@@ -14,3 +19,18 @@ int collector_sweep(struct collector *collector);
 /* Holds measured threads that reach a place, with a notice. See HOLD_DISTANCE_SHIFT. */
 int collector_hook(struct collector *collector, struct image *image, uint64_t vaddr,
 		   uint64_t cookie, bool unfiltered);
+
+/*
+ * The calls above attach at once, but leave detaching to this one, because a detach that waits for
+ * a held thread can block all attaching. Call it after them, and before releasing the thread.
+ */
+void collector_settle(struct collector *collector);
+
+/* Takes every probe and hook out. Until collector_resume(), the calls above only take note. */
+int collector_suspend(struct collector *collector);
+/* A filter needs its process's first thread: for one that has lost it, drop the filter before. */
+int collector_resume(struct collector *collector);
+
+/* What the probes add to one call of a planned function, as calibrated. */
+double collector_call_cost_ns(const struct collector *collector,
+			      const struct plan_function *function);

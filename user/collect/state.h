@@ -4,29 +4,9 @@
 #include "collect/collector.h"
 #include "collect/counters.h"
 #include "collect/links.h"
-#include "collect/probes.h"
+#include "collect/probe_state.h"
 
 #include "pmbpf.skel.h"
-
-struct probe {
-	uint64_t file_offset;
-	uint32_t index; /* in the map of sites */
-	bool has_uretprobe;
-};
-
-struct probed_file {
-	struct image *image;
-	struct probe *probes; /* by rising offset */
-	size_t count;
-	struct links site_links, return_links;
-};
-
-struct hook {
-	struct image *image;
-	uint64_t file_offset, cookie;
-	bool is_for_once; /* it is not attached again when the filter changes */
-	struct links links;
-};
 
 /* For each slot, what a call through each pair of probes costs its caller, and how that varies. */
 struct calibration {
@@ -46,15 +26,9 @@ struct collector {
 	struct notice *notices;
 	size_t notice_count;
 
-	int filter_pid;
 	uint32_t generation;
-	struct probed_file *files;
-	size_t file_count;
-	struct hook *hooks;
-	size_t hook_count;
+	struct probes probes;
 	struct links own_links; /* closed last, because a close waits for any hold to end */
-	struct closing **closings;
-	size_t closing_count;
 	struct calibration calibration;
 };
 

@@ -114,7 +114,7 @@ static int drop_filter(struct follower *follower)
 	say_unfiltered(follower);
 	poll_instead_of_hooks(follower);
 	int error = replan(follower);
-	return error ? error : collector_filter(follower->collector, 0);
+	return error ? error : collector_filter(follower->collector, NULL, 0);
 }
 
 static int restore_filter(struct follower *follower)
@@ -123,7 +123,7 @@ static int restore_filter(struct follower *follower)
 		return 0;
 	follower->must_filter_again = follower->first_thread_is_gone = false;
 	follower->selection->options.is_unfiltered = follower->has_no_hooks = false;
-	return collector_filter(follower->collector, follower->pid);
+	return collector_filter(follower->collector, &follower->pid, 1);
 }
 
 static int look_at_modules(struct follower *follower, int pid)
@@ -267,6 +267,7 @@ void follow_files(struct follower *follower)
 {
 	for (struct module *module; (module = modules_next_stale(&follower->selection->modules));) {
 		collector_forget(follower->collector, module->code->image);
+		collector_settle(follower->collector);
 		notes_add(&follower->selection->warnings,
 			  "%s was overwritten during the run, so its functions start new rows",
 			  image_info(module->code->image)->path);
@@ -283,6 +284,7 @@ int follow_notices(struct follower *follower)
 
 	for (size_t i = 0; !error && i < count; i++) {
 		error = on_notice(follower, &notices[i]);
+		collector_settle(follower->collector);
 		if (!error)
 			collector_release(follower->collector, &notices[i]);
 	}
@@ -309,7 +311,7 @@ uint64_t follow_deadline_ns(const struct follower *follower)
 	return earlier_deadline(follower->rescan_at_ns, follower->sweep_at_ns);
 }
 
-int follow_timer(struct follower *follower)
+static int do_what_is_due(struct follower *follower)
 {
 	uint64_t now_ns = monotonic_ns();
 
@@ -325,11 +327,19 @@ int follow_timer(struct follower *follower)
 	return collector_sweep(follower->collector);
 }
 
+int follow_timer(struct follower *follower)
+{
+	int error = do_what_is_due(follower);
+
+	collector_settle(follower->collector);
+	return error;
+}
+
 int follow_start(struct follower *follower, const struct plan *plan)
 {
 	struct selection *selection = follower->selection;
-	int error = collector_filter(follower->collector,
-				     selection->options.is_unfiltered ? 0 : follower->pid);
+	int error = collector_filter(follower->collector, &follower->pid,
+				     selection->options.is_unfiltered ? 0 : 1);
 
 	if (selection->options.is_unfiltered)
 		say_unfiltered(follower);

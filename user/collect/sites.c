@@ -1,0 +1,125 @@
+/*
+ * From a plan to the map of sites. An address is attached once; what a hit there does is in that
+ * map, which a later plan rewrites in place. Only a uretprobe has to be detached to end.
+ */
+#include "collect/state.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+
+/* A probe may be reading the site, so what it acts on changes last. */
+static void write_site(struct site *live, const struct site *site)
+{
+	struct site same_roles = *site;
+
+	same_roles.roles = live->roles & site->roles;
+	__atomic_store_n(&live->roles, same_roles.roles, __ATOMIC_SEQ_CST);
+	*live = same_roles;
+	__atomic_store_n(&live->roles, site->roles, __ATOMIC_SEQ_CST);
+}
+
+/* Without a planned site, the probe becomes idle. */
+static void keep_probe(struct collector *collector, struct probed_file *file, struct probe probe,
+		       const struct plan_site *planned)
+{
+	struct site *live = &collector->sites[probe.index];
+
+	write_site(live, planned ? &planned->site : &(struct site){ .kind = live->kind });
+	*ARRAY_APPEND(file->probes, file->count) = probe;
+}
+
+/* Returns whether there was room for all. */
+static bool merge_sites(struct collector *collector, struct probed_file *file,
+			const struct plan_site *sites, size_t count)
+{
+	struct probe *before = file->probes;
+	size_t before_count = file->count, old = 0, next = 0;
+	bool has_room = true;
+
+	file->probes = NULL;
+	file->count = 0;
+	while (old < before_count || next < count) {
+		if (next == count ||
+		    (old < before_count && before[old].file_offset < sites[next].file_offset)) {
+			keep_probe(collector, file, before[old++], NULL);
+		} else if (old < before_count &&
+			   before[old].file_offset == sites[next].file_offset) {
+			keep_probe(collector, file, before[old++], &sites[next++]);
+		} else if (collector->site_count == collector->site_capacity) {
+			has_room = false;
+			next++;
+		} else {
+			struct probe probe = { .file_offset = sites[next].file_offset,
+					       .index = (uint32_t)collector->site_count++ };
+
+			keep_probe(collector, file, probe, &sites[next++]);
+		}
+	}
+	free(before);
+	return has_room;
+}
+
+/* The uretprobes that shared a link with one that is no longer wanted get attached again. */
+static void withdraw_uretprobes(struct collector *collector, struct probed_file *file,
+				enum shift shift)
+{
+	bool has_unwanted = false;
+
+	for (size_t i = 0; i < file->count; i++) {
+		const struct probe *probe = &file->probes[i];
+
+		has_unwanted |= probe->shift == shift && probe->has_uretprobe &&
+				!(collector->sites[probe->index].roles & ROLE_URETPROBE);
+	}
+	if (!has_unwanted)
+		return;
+	links_move(&collector->probes.unwanted, &file->return_links[shift]);
+	collector->probes.some_may_harm = true;
+	for (size_t i = 0; i < file->count; i++)
+		file->probes[i].has_uretprobe &= file->probes[i].shift != shift;
+}
+
+static void add_files(struct probes *probes, const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		struct image *image = plan->sites[i].code->image;
+		size_t at = 0;
+
+		if (i && plan->sites[i].code == plan->sites[i - 1].code)
+			continue;
+		while (at < probes->file_count && probes->files[at].image != image)
+			at++;
+		if (at == probes->file_count)
+			ARRAY_APPEND(probes->files, probes->file_count)->image = image;
+	}
+}
+
+int collector_apply(struct collector *collector, const struct plan *plan, struct notes *warnings)
+{
+	struct probes *probes = &collector->probes;
+
+	probes->warnings = warnings;
+	add_files(probes, plan);
+	for (size_t i = 0; i < probes->file_count; i++) {
+		struct probed_file *file = &probes->files[i];
+		size_t first = 0, count = 0;
+
+		while (first < plan->count && plan->sites[first].code->image != file->image)
+			first++;
+		while (first + count < plan->count &&
+		       plan->sites[first + count].code->image == file->image)
+			count++;
+		if (!merge_sites(collector, file, plan->sites + first, count))
+			return log_error(
+				E2BIG,
+				"code loaded since the start needs more than the %zu probes there "
+				"is room for; narrow --func, or attach with -p once it is loaded",
+				collector->site_capacity);
+		for (enum shift shift = 0; shift < SHIFTS; shift++)
+			withdraw_uretprobes(collector, file, shift);
+	}
+	return probes_attach(collector);
+}
