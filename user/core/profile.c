@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/stats.h"
@@ -45,6 +46,14 @@ int profile_find_measured(const struct profile *profile, const char *event_name)
 			return (int)i;
 	}
 	return -1;
+}
+
+uint64_t profile_counted_ns(const struct profile *profile)
+{
+	uint64_t start_ns = MAX(profile->interval_start_ns, profile->counted_from_ns);
+	uint64_t span_ns = profile->elapsed_ns - MIN(start_ns, profile->elapsed_ns);
+
+	return span_ns - MIN(profile->stopped_ns, span_ns);
 }
 
 void profile_call_free(struct profile_call *call)

@@ -200,7 +200,7 @@ struct profile {
 	size_t event_count;
 	struct profile_probe_cost *probe_costs;
 	size_t probe_cost_count;
-	struct profile_function *functions; /* a later dump of the same run only appends */
+	struct profile_function *functions;
 	size_t function_count;
 	struct profile_tree calls; /* without metrics if call paths were not recorded */
 	struct profile_sampling sampling;
@@ -233,6 +233,9 @@ void tally_free(struct tally *tally, size_t event_count);
 
 /* The event's index, or -1 if it was not asked for or not measured. */
 int profile_find_measured(const struct profile *profile, const char *event_name);
+
+/* The time that the figures cover: since the interval's start or the last reset, while counting. */
+uint64_t profile_counted_ns(const struct profile *profile);
 
 /* Sets `machine` and `pmbpf_version` to this machine's and this release's. */
 void profile_describe_machine(struct profile *profile);

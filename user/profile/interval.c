@@ -1,128 +1,117 @@
 #include "profile/interval.h"
 
-#include <string.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
-#include "bucket.h"
-#include "core/alloc.h"
-#include "core/stats.h"
+#include "profile/counterpart.h"
+#include "profile/subtract.h"
 
-/* Dumps are read from live maps, so one field may lag behind what an earlier dump saw. */
-static uint64_t growth(uint64_t earlier, uint64_t later)
+/* A dump's shares and its clock are read moments apart, so a smaller one is no rest. */
+#define LEAST_UNOBSERVED 0.005
+
+struct dumps {
+	const struct profile *earlier, *later;
+};
+
+static int compare_tids(const void *left, const void *right)
 {
-	return later > earlier ? later - earlier : 0;
+	const struct profile_thread *a = left, *b = right;
+
+	return (a->tid > b->tid) - (a->tid < b->tid);
 }
 
-static void *copy_array(const void *items, size_t count, size_t size)
-{
-	return items ? memcpy(alloc_zeroed(count, size), items, count * size) : NULL;
-}
-
-static void subtract_histogram(const struct histogram *earlier, const struct histogram *later,
-			       struct histogram *interval)
-{
-	size_t old = 0;
-
-	for (size_t i = 0; i < later->count; i++) {
-		const struct histogram_bucket *bucket = &later->buckets[i];
-		uint64_t before = 0;
-
-		while (old < earlier->count && earlier->buckets[old].index < bucket->index)
-			old++;
-		if (old < earlier->count && earlier->buckets[old].index == bucket->index)
-			before = earlier->buckets[old].count;
-		histogram_add(interval, bucket->index, growth(before, bucket->count));
-	}
-}
-
-static void narrow_extremes(const struct stats *earlier, struct stats *interval)
-{
-	const struct histogram *histogram = &interval->histogram;
-	uint64_t min = interval->min, max = interval->max;
-
-	if (interval->samples == 1) {
-		interval->min = interval->max = MIN(MAX(interval->sum, min), max);
-		return;
-	}
-	if (!histogram->count)
-		return;
-
-	uint64_t low = bucket_low(histogram->buckets[0].index);
-	uint64_t high = histogram_bucket_high(histogram->buckets[histogram->count - 1].index);
-
-	if (min >= earlier->min)
-		interval->min = MIN(MAX(low, min), max);
-	if (max <= earlier->max)
-		interval->max = MIN(MAX(high, min), max);
-}
-
-static void subtract_stats(const struct stats *earlier, const struct stats *later,
-			   struct stats *interval)
-{
-	*interval = (struct stats){
-		.samples = growth(earlier->samples, later->samples),
-		.total = growth(earlier->total, later->total),
-		.self = growth(earlier->self, later->self),
-		.sum = growth(earlier->sum, later->sum),
-		.min = later->min,
-		.max = later->max,
-		.subtracted = growth(earlier->subtracted, later->subtracted),
-		.noise = later->noise,
-	};
-	if (later->sum_of_squares > earlier->sum_of_squares)
-		interval->sum_of_squares = later->sum_of_squares - earlier->sum_of_squares;
-	subtract_histogram(&earlier->histogram, &later->histogram, &interval->histogram);
-	if (earlier->samples)
-		narrow_extremes(earlier, interval);
-	else
-		interval->stated_percentiles =
-			copy_array(later->stated_percentiles, PERCENTILE_COUNT, sizeof(uint64_t));
-}
-
-static struct tally subtract_tally(const struct tally *earlier, const struct tally *later,
-				   size_t event_count)
-{
-	static const struct stats none;
-	struct tally interval = {
-		.calls = growth(earlier->calls, later->calls),
-		.returned = growth(earlier->returned, later->returned),
-		.unwound = growth(earlier->unwound, later->unwound),
-		.open = later->open,
-		.lost = growth(earlier->lost, later->lost),
-		.incomplete = growth(earlier->incomplete, later->incomplete),
-		.left_out = growth(earlier->left_out, later->left_out),
-	};
-
-	if (!later->counters)
-		return interval;
-	interval.counters = alloc_zeroed(event_count, sizeof(*interval.counters));
-	for (size_t i = 0; i < event_count; i++)
-		subtract_stats(earlier->counters ? &earlier->counters[i] : &none,
-			       &later->counters[i], &interval.counters[i]);
-	return interval;
-}
-
-/* Starts at `*next`, where the last search ended, because threads mostly keep their order. */
-static const struct tally *find_thread(const struct profile_function *function, int tid,
-				       size_t *next)
+static void subtract_threads(const struct profile_function *earlier,
+			     const struct profile_function *later, size_t event_count,
+			     struct profile_function *interval)
 {
 	static const struct tally none;
+	size_t count = earlier->thread_count, size = sizeof(*earlier->threads);
+	struct profile_thread *sorted = copy_array(earlier->threads, count, size);
 
-	for (size_t i = 0; i < function->thread_count; i++) {
-		size_t index = (*next + i) % function->thread_count;
+	if (sorted)
+		qsort(sorted, count, size, compare_tids);
+	for (size_t i = 0; i < later->thread_count; i++) {
+		const struct profile_thread *thread = &later->threads[i];
+		const struct profile_thread *before =
+			sorted ? bsearch(thread, sorted, count, size, compare_tids) : NULL;
 
-		if (function->threads[index].tid == tid) {
-			*next = index + 1;
-			return &function->threads[index].tally;
-		}
+		*ARRAY_APPEND(interval->threads, interval->thread_count) = (struct profile_thread){
+			.tid = thread->tid,
+			.pid = thread->pid,
+			.name = alloc_string(thread->name),
+			.tally = subtract_tally(before ? &before->tally : &none, &thread->tally,
+						event_count),
+		};
 	}
-	return &none;
+	free(sorted);
 }
 
-static struct profile_function subtract_function(const struct profile_function *earlier,
-						 const struct profile_function *later,
-						 size_t event_count)
+/* Not by the time of day: that follows the system's clock, which may be set between two dumps. */
+static bool is_same_call(const struct profile_call *a, const struct profile_call *b,
+			 size_t event_count)
 {
+	return a->tid == b->tid &&
+	       memcmp(a->counters, b->counters, event_count * sizeof(*a->counters)) == 0;
+}
+
+static void copy_new_calls(const struct profile_function *earlier,
+			   const struct profile_function *later, size_t event_count,
+			   struct profile_function *interval)
+{
+	for (size_t i = 0; i < later->slowest_count; i++) {
+		struct profile_call call = later->slowest[i];
+		bool is_new = true;
+
+		for (size_t j = 0; is_new && j < earlier->slowest_count; j++)
+			is_new = !is_same_call(&earlier->slowest[j], &call, event_count);
+		if (!is_new)
+			continue;
+		call.thread_name = alloc_string(call.thread_name);
+		call.caller = alloc_string(call.caller);
+		call.counters = copy_array(call.counters, event_count, sizeof(*call.counters));
+		*ARRAY_APPEND(interval->slowest, interval->slowest_count) = call;
+	}
+}
+
+/* The bounds of two estimates say little about their difference, so only the lower is kept. */
+static struct profile_estimate subtract_estimate(const struct dumps *dumps,
+						 const struct profile_function *earlier,
+						 const struct profile_function *later,
+						 uint64_t calls)
+{
+	double before_ns = (double)profile_counted_ns(dumps->earlier);
+	double after_ns = (double)profile_counted_ns(dumps->later);
+
+	if (before_ns == 0)
+		return later->estimate;
+	if (after_ns <= before_ns)
+		return (struct profile_estimate){ 0 };
+
+	double unobserved =
+		(later->estimate.unobserved * after_ns - earlier->estimate.unobserved * before_ns) /
+		(after_ns - before_ns);
+
+	if (unobserved < LEAST_UNOBSERVED)
+		return (struct profile_estimate){ 0 };
+	if (!calls && unobserved > 1 - LEAST_UNOBSERVED)
+		return (struct profile_estimate){ .unobserved = 1 };
+
+	double before = MAX(earlier->estimate.calls, (double)earlier->tally.calls);
+
+	return (struct profile_estimate){
+		.unobserved = MIN(unobserved, 1),
+		.calls = unobserved < 1 - LEAST_UNOBSERVED
+				 ? (double)calls / (1 - unobserved)
+				 : MAX(later->estimate.calls - before, (double)calls),
+		.calls_low = (double)calls,
+	};
+}
+
+static struct profile_function subtract_function(const struct dumps *dumps,
+						 const struct profile_function *earlier,
+						 const struct profile_function *later)
+{
+	size_t event_count = dumps->later->event_count;
 	struct profile_function interval = {
 		.name = alloc_string(later->name),
 		.symbol = alloc_string(later->symbol),
@@ -131,20 +120,47 @@ static struct profile_function subtract_function(const struct profile_function *
 		.line = later->line,
 		.vaddr = later->vaddr,
 		.exit = alloc_string(later->exit),
+		.is_region = later->is_region,
 		.tally = subtract_tally(&earlier->tally, &later->tally, event_count),
 	};
-	size_t next = 0;
 
-	for (size_t i = 0; i < later->thread_count; i++) {
-		const struct profile_thread *thread = &later->threads[i];
-		const struct tally *before = find_thread(earlier, thread->tid, &next);
+	interval.estimate = subtract_estimate(dumps, earlier, later, interval.tally.calls);
+	subtract_threads(earlier, later, event_count, &interval);
+	copy_new_calls(earlier, later, event_count, &interval);
+	return interval;
+}
 
-		*ARRAY_APPEND(interval.threads, interval.thread_count) = (struct profile_thread){
-			.tid = thread->tid,
-			.name = alloc_string(thread->name),
-			.tally = subtract_tally(before, &thread->tally, event_count),
-		};
-	}
+static void subtract_functions(const struct dumps *dumps, struct profile *interval)
+{
+	static const struct profile_function none;
+	const struct profile *earlier = dumps->earlier, *later = dumps->later;
+	size_t *before = counterpart_functions(later, earlier);
+
+	for (size_t i = 0; i < later->function_count; i++)
+		*ARRAY_APPEND(interval->functions, interval->function_count) = subtract_function(
+			dumps, before[i] == NO_COUNTERPART ? &none : &earlier->functions[before[i]],
+			&later->functions[i]);
+	free(before);
+}
+
+/* What the target would have taken without the probes; where they cost nothing, that is unknown. */
+static double unprobed_ns(const struct profile_overhead *overhead)
+{
+	return overhead->slowdown > 0 ? (double)overhead->probes_ns / overhead->slowdown : 0;
+}
+
+static struct profile_overhead subtract_overhead(const struct dumps *dumps)
+{
+	const struct profile_overhead *earlier = &dumps->earlier->overhead;
+	struct profile_overhead interval = dumps->later->overhead;
+	double own_ns = unprobed_ns(&interval) - unprobed_ns(earlier);
+
+	if (!profile_counted_ns(dumps->earlier))
+		return interval;
+	interval.probes_ns = growth(earlier->probes_ns, interval.probes_ns);
+	interval.is_known &=
+		earlier->is_known && (!interval.probes_ns || (earlier->slowdown > 0 && own_ns > 0));
+	interval.slowdown = own_ns > 0 ? (double)interval.probes_ns / own_ns : 0;
 	return interval;
 }
 
@@ -169,6 +185,42 @@ static void copy_setup(const struct profile *from, struct profile *to)
 	}
 }
 
+static void copy_origin(const struct profile *from, struct profile *to)
+{
+	for (size_t i = 0; i < from->skipped_count; i++)
+		*ARRAY_APPEND(to->skipped, to->skipped_count) = (struct profile_skipped){
+			.name = alloc_string(from->skipped[i].name),
+			.module = alloc_string(from->skipped[i].module),
+			.reason = alloc_string(from->skipped[i].reason),
+		};
+	for (size_t i = 0; i < from->module_count; i++)
+		*ARRAY_APPEND(to->modules, to->module_count) = (struct profile_module){
+			.path = alloc_string(from->modules[i].path),
+			.build_id = alloc_string(from->modules[i].build_id),
+		};
+	to->pids = copy_array(from->pids, from->pid_count, sizeof(*from->pids));
+	to->pid_count = from->pid_count;
+	to->cgroup = alloc_string(from->cgroup);
+	to->pmbpf_version = alloc_string(from->pmbpf_version);
+	to->machine = (struct profile_machine){
+		.kernel = alloc_string(from->machine.kernel),
+		.architecture = alloc_string(from->machine.architecture),
+		.cpu = alloc_string(from->machine.cpu),
+		.cpu_count = from->machine.cpu_count,
+	};
+}
+
+static void subtract_sampling(const struct profile_sampling *earlier,
+			      const struct profile_sampling *later,
+			      struct profile_sampling *interval)
+{
+	interval->event = alloc_string(later->event);
+	interval->frequency_hz = later->frequency_hz;
+	interval->lost = growth(earlier->lost, later->lost);
+	interval->cut = growth(earlier->cut, later->cut);
+	subtract_tree(&earlier->tree, &later->tree, &interval->tree);
+}
+
 static bool holds(const struct notes *notes, const char *line)
 {
 	for (size_t i = 0; i < notes->count; i++) {
@@ -181,29 +233,38 @@ static bool holds(const struct notes *notes, const char *line)
 void profile_interval(const struct profile *earlier, const struct profile *later,
 		      struct profile *interval)
 {
-	static const struct profile_function none;
-	size_t comparable =
-		earlier->event_count == later->event_count ? earlier->function_count : 0;
+	static const struct profile nothing;
+	bool continues = earlier->event_count == later->event_count &&
+			 earlier->resets == later->resets &&
+			 earlier->counted_from_ns == later->counted_from_ns;
+	const struct dumps dumps = { continues ? earlier : &nothing, later };
 
 	*interval = (struct profile){
 		.final = later->final,
 		.interval = true,
 		.raw = later->raw,
 		.elapsed_ns = later->elapsed_ns,
-		.interval_start_ns = earlier->elapsed_ns,
+		.interval_start_ns = MAX(dumps.earlier->elapsed_ns, later->counted_from_ns),
 		.pid = later->pid,
 		.has_exit_status = later->has_exit_status,
 		.exit_status = later->exit_status,
-		.functions = alloc_zeroed(later->function_count, sizeof(*later->functions)),
-		.function_count = later->function_count,
+		.overhead = subtract_overhead(&dumps),
+		.is_stopped = later->is_stopped,
+		.resets = later->resets,
+		.counted_from_ns = later->counted_from_ns,
+		.stopped_ns = growth(dumps.earlier->stopped_ns, later->stopped_ns),
+		.run_count = later->run_count,
 	};
 	copy_setup(later, interval);
-	for (size_t i = 0; i < later->function_count; i++)
-		interval->functions[i] =
-			subtract_function(i < comparable ? &earlier->functions[i] : &none,
-					  &later->functions[i], later->event_count);
+	copy_origin(later, interval);
+	subtract_functions(&dumps, interval);
+	subtract_tree(&dumps.earlier->calls, &later->calls, &interval->calls);
+	subtract_sampling(&dumps.earlier->sampling, &later->sampling, &interval->sampling);
 	for (size_t i = 0; i < later->warnings.count; i++) {
-		if (!holds(&earlier->warnings, later->warnings.lines[i]))
-			notes_add(&interval->warnings, "%s", later->warnings.lines[i]);
+		const char *line = later->warnings.lines[i];
+
+		if (!holds(&earlier->warnings, line))
+			*ARRAY_APPEND(interval->warnings.lines, interval->warnings.count) =
+				alloc_string(line);
 	}
 }

@@ -6,6 +6,7 @@
 /*
  * Adds a run's final profile to `whole`, which starts zeroed, and keeps each function's figures of
  * that run in its `runs`. An event counts as measured only if every run measured it. The exit
- * status is the first that was not 0. Frees `run`, and zeroes it.
+ * status is the first that was not 0. All runs have the same list of events. Frees `run`, and
+ * zeroes it.
  */
 void profile_add_run(struct profile *whole, struct profile *run);
