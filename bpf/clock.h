@@ -67,10 +67,9 @@ static __always_inline void clock_switch_off(struct clock *clock, struct task_st
 			clock->used[slot] += counter_read(slot, true) - clock->base[slot];
 	} else {
 		clock->used[SLOT_CPU] += runtime_ns - clock->runtime_ns;
-		add(&control.gap_ns, runtime_ns - clock->runtime_ns);
+		clock->gap_ns += runtime_ns - clock->runtime_ns;
 		clock->gaps++;
 	}
-	clock->is_off = true;
 	clock->off_since_ns = now_ns;
 	clock->off_since_queue_ns = queue_clock_ns(task);
 	clock->runtime_ns = runtime_ns;
@@ -82,7 +81,6 @@ static __always_inline void clock_switch_on(struct clock *clock, struct task_str
 	for_each_counter(slot)
 		clock->base[slot] = counter_read(slot, true);
 	clock->base_is_for = switches_of(task) + 1;
-	clock->is_off = false;
 }
 
 /*
@@ -103,9 +101,7 @@ static __always_inline void clock_repair(struct thread *thread, struct task_stru
 	clock->base[SLOT_CPU] = since_ns < now_ns ? since_ns : now_ns;
 	for_each_counter(slot)
 		clock->base[slot] = thread->now[slot];
-	if (clock->is_off)
-		add(&control.gap_ns, now_ns - clock->base[SLOT_CPU]);
-	clock->is_off = false;
+	clock->gap_ns += now_ns - clock->base[SLOT_CPU];
 	clock->gaps++;
 	barrier();
 	clock->base_is_for = switches + 1;

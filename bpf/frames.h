@@ -49,6 +49,19 @@ static __always_inline __u32 stack_gaps(const struct thread *thread)
 	return thread->clock.gaps - thread->stack.foreign_gaps;
 }
 
+/* The latest gap was in the frame at `depth`, if there is one. It matters if that call returns. */
+VERIFIED_ONCE int frame_take_gap(struct thread *thread, __u32 depth)
+{
+	if (!thread)
+		return 0;
+	struct frame *frame = depth < thread->stack.depth ? frame_at(thread, depth) : NULL;
+
+	if (frame)
+		frame->gap_ns += thread->clock.gap_ns;
+	thread->clock.gap_ns = 0;
+	return 0;
+}
+
 static __always_inline void frames_charge_hit(struct thread *thread, __u64 kind)
 {
 	barrier_var(kind);
@@ -106,8 +119,21 @@ VERIFIED_ONCE int frame_discard(struct thread *thread)
 			thread->figures[slot] = top->events[slot].in_callees;
 		frame_credit(thread, thread->stack.depth - 2, false);
 	}
+	thread->clock.gap_ns = 0;
 	frame_pop(thread, top);
 	return 0;
+}
+
+/* Where the end of a call is counted; NULL if that is done with, or not to be done. */
+static __always_inline struct totals *frame_totals(const struct frame *frame,
+						   const struct totals_key *key)
+{
+	struct totals *sums = is_before_reset(frame->period) ? NULL : totals_at(key);
+
+	if (!sums || !is_outdated(frame->function, frame->period))
+		return sums;
+	add(&sums->lost_outdated, 1);
+	return NULL;
 }
 
 static __always_inline int frame_abandon(struct thread *thread, bool for_lack_of_room)
@@ -116,10 +142,11 @@ static __always_inline int frame_abandon(struct thread *thread, bool for_lack_of
 
 	if (!top)
 		return 0;
-	struct totals_key key = totals_key_of(top->function, top->tid);
-	struct totals *sums = totals_at(&key);
-	if (sums)
-		add(for_lack_of_room ? &sums->lost_no_room : &sums->unwound, 1);
+	struct totals_key key = totals_key_of(top->function, top->tid, top->period);
+	struct totals *sums = frame_totals(top, &key);
+	if (!sums)
+		return frame_discard(thread);
+	add(for_lack_of_room ? &sums->lost_no_room : &sums->unwound, 1);
 	/* A goroutine's positions are negative, and never in doubt. */
 	if (thread->may_stray && !for_lack_of_room && (__s64)top->position > 0) {
 		struct pair place = { thread->image, top->position };
@@ -181,8 +208,8 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 	if (!top || exit_kind >= PROBE_KINDS)
 		return 0;
 	struct stack *stack = &thread->stack;
-	struct chunk_key key = { .totals = totals_key_of(top->function, top->tid) };
-	struct totals *sums = totals_at(&key.totals);
+	struct chunk_key key = { .totals = totals_key_of(top->function, top->tid, top->period) };
+	struct totals *sums = frame_totals(top, &key.totals);
 	if (!sums)
 		return frame_discard(thread);
 	if (top->strays != stack->strays) {
@@ -208,8 +235,11 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 		if (value)
 			totals_add_sample(&sums->events[slot], event, &key, value);
 	}
-	if (how & END_AT_JUMP || top->gaps != stack_gaps(thread))
+	if (how & END_AT_JUMP || top->gaps != stack_gaps(thread)) {
 		add(&sums->incomplete, 1);
+		add(&control.gap_ns, top->gap_ns + thread->clock.gap_ns);
+		thread->clock.gap_ns = 0;
+	}
 	/* Last, so that the loader never sees a call whose samples are not there yet. */
 	add(&sums->returned, 1);
 
@@ -293,7 +323,7 @@ static __always_inline struct frame *frame_create(struct thread *thread)
 
 /* Returns nonzero if there is no room for the frame. */
 static __always_inline int frame_open(struct thread *thread, struct site *site, __u64 position,
-				      __u32 return_address, bool has_uretprobe)
+				      __u64 period, __u32 return_address, bool has_uretprobe)
 {
 	struct stack *stack = &thread->stack;
 	struct recursion_search search = { thread, site->function };
@@ -306,6 +336,8 @@ static __always_inline int frame_open(struct thread *thread, struct site *site, 
 	if (!frame)
 		return 1;
 	frame->position = position;
+	frame->period = period;
+	frame->gap_ns = 0;
 	frame->caller_position = stack->top_position;
 	stack->top_position = position;
 	frame->function = site->function;
@@ -321,6 +353,8 @@ static __always_inline int frame_open(struct thread *thread, struct site *site, 
 
 	clock_read(thread);
 	frame->gaps = stack_gaps(thread);
+	if (thread->clock.gap_ns)
+		frame_take_gap(thread, stack->depth - 2);
 	for_each_slot(slot) {
 		frame->events[slot] = (struct frame_event){
 			.start = thread->now[slot],

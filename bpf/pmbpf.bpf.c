@@ -185,7 +185,7 @@ static __always_inline void forget_thread(struct task_struct *task)
 
 	if (!thread)
 		return;
-	if (control.generation)
+	if (!control.abandoned)
 		frames_abandon(thread, EVERY_POSITION, false);
 	bpf_map_delete_elem(&threads, &key);
 }

@@ -62,7 +62,7 @@ static __always_inline enum arrival arrival_at_top(struct thread *thread, __u32 
 {
 	struct frame *top = frame_top(thread);
 
-	if (!top)
+	if (!top || is_outdated(top->function, top->period))
 		return CALLED;
 	if (top->looped) {
 		top->looped = false;
@@ -85,7 +85,8 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 		return 0;
 	if (thread->stack.loop_position == position) {
 		thread->stack.loop_position = 0;
-		return 0;
+		if (!is_outdated(site->function, thread->stack.loop_period))
+			return 0;
 	}
 	enum arrival arrival = at_top ? arrival_at_top(thread, return_address) : CALLED;
 	if (arrival == LOOPED)
@@ -99,12 +100,18 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 			bpf_map_delete_elem(&strays, &place);
 	}
 
-	struct totals_key key = totals_key_of(site->function, thread->tid);
+	__u64 period = READ_ONCE(control.period);
+	struct totals_key key = totals_key_of(site->function, thread->tid, period);
 	struct totals *sums = totals_at(&key);
 	if (!sums)
 		return 0;
-	if (per_thread)
+	if (per_thread) {
+		struct function_state *state = function_state_of(site->function);
+
+		if (state)
+			add(&state->calls, 1);
 		bpf_get_current_comm(sums->thread_name, sizeof(sums->thread_name));
+	}
 	add(&sums->calls, 1);
 	bool wants_uretprobe = site->roles & ROLE_URETPROBE;
 	if (thread->stack.depth >= MAX_DEPTH) {
@@ -112,7 +119,7 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	} else if (wants_uretprobe && arrival == CALLED && uretprobes_are_used_up()) {
 		if (!__sync_fetch_and_add(&sums->lost_uretprobe, 1))
 			notify(NOTICE_TOO_NESTED, 0, site->function);
-	} else if (frame_open(thread, site, position, return_address,
+	} else if (frame_open(thread, site, position, period, return_address,
 			      wants_uretprobe || arrival == JUMPED_UNDER_URETPROBE)) {
 		add(&sums->lost_no_room, 1);
 	} else {
@@ -138,8 +145,14 @@ VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position, __u32
 		return 0;
 	struct frame *top = frames_unwind(thread, position) ? frame_top(thread) : NULL;
 
-	if (!top && roles & ROLE_LOOP)
+	if (top && is_outdated(top->function, top->period)) {
+		frames_abandon(thread, position + 1, false);
+		top = NULL;
+	}
+	if (!top && roles & ROLE_LOOP) {
 		thread->stack.loop_position = position;
+		thread->stack.loop_period = control.period;
+	}
 	if (!top)
 		return 0;
 	if (roles & ROLE_LOOP)

@@ -59,6 +59,7 @@ VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 		frames_abandon(thread, EVERY_POSITION, false);
 	} else if (stack->depth || stack->loop_position) {
 		stack_turn_clock(thread);
+		frame_take_gap(thread, stack->depth - 1);
 		if (!stack->id)
 			stack->id = new_id();
 		bpf_loop(MAX_DEPTH, spill_one, &walk, 0);
@@ -87,6 +88,7 @@ VERIFIED_ONCE int stack_resume(struct thread *thread, __u64 name)
 	__builtin_memcpy(&thread->stack, saved, sizeof(*saved));
 	bpf_map_delete_elem(&parked, &key);
 	stack_turn_clock(thread);
+	thread->clock.gap_ns = 0;
 	return 1;
 }
 

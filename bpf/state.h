@@ -40,13 +40,14 @@ struct stack {
 	__u64 id;        /* names its frames in `deep_frames`; 0 until it has some */
 	__u64 goroutine; /* the address of Go's g */
 	__u32 depth;
-	__u32 spilled;             /* the frames below this depth have moved to `deep_frames` */
-	__u32 foreign_gaps;        /* the thread's gaps that were not this stack's */
-	__u32 strays;              /* times that its thread ran other code for an unknown while */
-	__u64 top_position;        /* the top frame's, or 0 */
-	__u64 loop_position;       /* the next entry there is a loop, in a call that has no frame */
-	__u64 foreign[MAX_SLOTS];  /* the part of the thread's counts that is not this stack's */
-	__s64 overhead[MAX_SLOTS]; /* the probes' cost so far */
+	__u32 spilled;       /* the frames below this depth have moved to `deep_frames` */
+	__u32 foreign_gaps;  /* the thread's gaps that were not this stack's */
+	__u32 strays;        /* times that its thread ran other code for an unknown while */
+	__u64 top_position;  /* the top frame's, or 0 */
+	__u64 loop_position; /* the next entry there is a loop, in a call that has no frame */
+	__u64 loop_period;
+	__u64 foreign[MAX_SLOTS];     /* the part of the thread's counts that is not this stack's */
+	__s64 overhead[MAX_SLOTS];    /* the probes' cost so far */
 	__u16 latest[LATEST_BUCKETS]; /* 1 + the depth of the top frame in each bucket of functions
 				       */
 };
@@ -57,8 +58,8 @@ struct clock {
 	__u64 used[MAX_SLOTS];
 	__u64 base[MAX_SLOTS];
 	__u64 off_since_ns, off_since_queue_ns, runtime_ns; /* at the last switch off a CPU */
+	__u64 gap_ns; /* CPU time that the perf counters miss, and that no frame has taken over */
 	__u32 gaps;
-	__u32 is_off; /* the hook saw it go, with frames, and has not seen it come back */
 };
 
 /* With the rest of struct thread and the map's header, this fits an 8 KiB allocation. */
@@ -93,6 +94,14 @@ struct {
 	__type(key, __u32);
 	__type(value, struct site);
 } sites SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct function_state);
+	__uint(max_entries, FUNCTION_STATES);
+} functions SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);

@@ -6,20 +6,54 @@
 
 #define RAISE_ATTEMPTS 4
 
-static __always_inline struct totals_key totals_key_of(__u32 function, __u32 tid)
+static __always_inline struct totals_key totals_key_of(__u32 function, __u32 tid, __u64 period)
 {
 	return (struct totals_key){
 		.function = function,
 		.shard = per_thread ? tid : bpf_get_smp_processor_id() % MAX_SHARDS,
+		.era = period >> ERA_SHIFT,
 	};
+}
+
+static __always_inline struct function_state *function_state_of(__u32 function)
+{
+	__u32 index = function % FUNCTION_STATES;
+
+	return bpf_map_lookup_elem(&functions, &index);
+}
+
+VERIFIED_ONCE int predates_trust(__u32 function, __u64 period)
+{
+	const struct function_state *state = function_state_of(function);
+
+	return period < control.trusted_from || (state && period < state->trusted_from);
+}
+
+/* Whether the function's probes have been out since that period. */
+static __always_inline bool is_outdated(__u32 function, __u64 period)
+{
+	return period != control.period && predates_trust(function, period);
+}
+
+static __always_inline bool is_before_reset(__u64 period)
+{
+	return (period ^ control.period) >> ERA_SHIFT;
 }
 
 static __always_inline struct totals *totals_at(const struct totals_key *key)
 {
 	struct totals *found = lookup_or_create(&totals, key);
+	__u64 period = READ_ONCE(control.period);
 
-	if (!found)
+	if (!found) {
 		add(&control.dropped, 1);
+	} else if (found->period != period) {
+		/* So the loader knows of outdated calls, although their threads may never be back.
+		 */
+		if (predates_trust(key->function, found->period))
+			found->outdated = totals_unsettled(found);
+		found->period = period;
+	}
 	return found;
 }
 

@@ -30,11 +30,25 @@ enum task_count {
 /* A probe's cookie is the index of its site, and above it the generation of its link. */
 #define COOKIE_GENERATION_SHIFT 32
 
-/* `shard` is the thread's id with --per-thread, and else comes from the CPU. */
+/*
+ * Time is cut into periods, whose number rises whenever the loader stops trusting some calls in
+ * progress. Its top bits are the era, which a reset advances.
+ */
+#define ERA_SHIFT 44
+#define THREAD_ID_BITS 22
+
 struct totals_key {
 	__u32 function;
-	__u32 shard;
+	__u32 shard : THREAD_ID_BITS;    /* the thread's id with --per-thread, else from the CPU */
+	__u32 era : 32 - THREAD_ID_BITS; /* only the low bits: a reset deletes all older entries */
 };
+
+/* Functions share one of these if their ids are a multiple of FUNCTION_STATES apart. */
+struct function_state {
+	__u64 trusted_from; /* a period; the function's calls that began earlier are outdated */
+	__u64 calls;        /* only with --per-thread, whose totals are slow to add up */
+};
+#define FUNCTION_STATES (1 << 15)
 
 /* Samples of zero add nothing anywhere: the loader finds their number from the histogram's. */
 struct event_sums {
@@ -52,10 +66,19 @@ struct totals {
 	__u64 calls, returned, unwound, incomplete;
 	__u64 left_out;
 	__u64 revived; /* counted as unwound, but returned after all */
-	__u64 lost_too_deep, lost_uretprobe, lost_no_room;
+	__u64 lost_too_deep, lost_uretprobe, lost_no_room, lost_outdated;
+	__u64 period;   /* in which this last changed */
+	__s64 outdated; /* totals_unsettled() when the function's calls were last outdated */
 	char thread_name[THREAD_NAME_SIZE];
 	struct event_sums events[MAX_SLOTS];
 };
+
+/* Calls that are open or outdated. One that changes CPUs can make a shard's number negative. */
+static inline __s64 totals_unsettled(const struct totals *totals)
+{
+	return (__s64)(totals->calls - totals->returned - totals->unwound - totals->left_out -
+		       totals->lost_too_deep - totals->lost_uretprobe - totals->lost_no_room);
+}
 
 /* A histogram is allocated a few buckets at a time, when a value first falls there. */
 #define BUCKETS_PER_CHUNK 16
@@ -81,6 +104,8 @@ struct frame_event {
 struct frame {
 	__u64 position;        /* the stack pointer at the entry; lower is deeper */
 	__u64 caller_position; /* the next frame's, or 0 */
+	__u64 period;          /* at the entry */
+	__u64 gap_ns;          /* of its own CPU time, before its latest callee */
 	__u32 function;
 	__u32 tid;
 	__u32 return_address; /* its low half, which no signature changes; 0 with a uretprobe */
@@ -140,6 +165,8 @@ struct control {
 	__u32 released[HOLD_PLACES]; /* each holds a ticket, at its remainder */
 	__u32 abandoned;             /* nobody will answer a hold */
 	__u32 fork_is_noticed;
+	__u64 period;
+	__u64 trusted_from; /* for all functions; see struct function_state */
 	__u64 last_id;
 	__s64 processes; /* measured, and alive */
 	__u64 children;

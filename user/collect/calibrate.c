@@ -131,11 +131,11 @@ static int attach_own_probes(struct collector *collector)
 static void read_sums(const struct collector *collector, uint32_t function, int sign,
 		      double (*readings)[ROUNDS], int round)
 {
-	size_t shards = collector->counters.cpu_count;
 	bool per_thread = collector->options.per_thread;
 
-	for (uint32_t shard = 0; shard < (per_thread ? 1 : MAX_SHARDS) && shard < shards; shard++) {
-		struct totals_key key = { function, per_thread ? (uint32_t)gettid() : shard };
+	for (uint32_t shard = 0; shard < (per_thread ? 1 : shard_count(collector)); shard++) {
+		struct totals_key key = totals_key_now(collector, function,
+						       per_thread ? (uint32_t)gettid() : shard);
 		struct totals totals;
 
 		if (bpf_map_lookup_elem(bpf_map__fd(collector->bpf->maps.totals), &key, &totals))
@@ -214,6 +214,8 @@ static void derive_costs(struct readings *readings, const struct event *event,
 	costs->hit[PROBE_STEPPED][slot] = llround(added[TRIAL_STEPPED_HIT]);
 	costs->hit[PROBE_URETPROBE][slot] =
 		llround(added[TRIAL_IDLE_URETPROBE] - added[TRIAL_EMULATED_HIT]);
+	for (int kind = 0; kind < PROBE_KINDS; kind++)
+		calibration->hit[kind][slot] = (double)costs->hit[kind][slot];
 
 	for (int entry = 0; entry < ENTRY_KINDS; entry++) {
 		for (int exit = 0; exit < PROBE_KINDS; exit++) {
@@ -257,6 +259,8 @@ static int derive_all(struct collector *collector, struct readings *readings)
 				1024 * costs.hit[PROBE_EMULATED][event->slot] /
 				costs.hit[PROBE_EMULATED][SLOT_WALL];
 	}
+	if (collector->options.raw)
+		return 0;
 	if (costs.inside[PROBE_EMULATED][PROBE_URETPROBE][SLOT_WALL] <= 0 &&
 	    !median(readings->outside[TRIAL_STEPPED_RET][SLOT_WALL]))
 		return log_error(EIO, "probes on pmbpf's own file did not fire, so their cost is "

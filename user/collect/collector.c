@@ -31,11 +31,18 @@ size_t totals_size(const struct collector *collector)
 	       collector->counters.slot_count * sizeof(struct event_sums);
 }
 
+uint32_t shard_count(const struct collector *collector)
+{
+	size_t cpus = collector->counters.cpu_count;
+
+	return cpus < MAX_SHARDS ? (uint32_t)cpus : MAX_SHARDS;
+}
+
 static void size_maps(struct collector *collector)
 {
 	const struct counters *counters = &collector->counters;
 	struct pmbpf_bpf *bpf = collector->bpf;
-	size_t shards = counters->cpu_count < MAX_SHARDS ? counters->cpu_count : MAX_SHARDS;
+	size_t shards = shard_count(collector);
 	size_t totals = collector->options.per_thread ? THREAD_TOTALS
 						      : collector->options.function_count * shards;
 	size_t chunks = MIN_CHUNKS + totals * CHUNKS_PER_TOTALS;
@@ -129,6 +136,12 @@ static int connect_maps(struct collector *collector)
 	if (sites == MAP_FAILED)
 		return fail_to_load(errno, "map the table of probes");
 	collector->sites = sites;
+	void *functions =
+		mmap(NULL, FUNCTION_STATES * sizeof(struct function_state), PROT_READ | PROT_WRITE,
+		     MAP_SHARED, bpf_map__fd(bpf->maps.functions), 0);
+	if (functions == MAP_FAILED)
+		return fail_to_load(errno, "map the table of functions");
+	collector->functions = functions;
 	collector->ring =
 		ring_buffer__new(bpf_map__fd(bpf->maps.notices), keep_notice, collector, NULL);
 	return collector->ring ? 0 : fail_to_load(errno, "map the ring buffer");
@@ -174,10 +187,10 @@ int collector_open(const struct collector_options *options, struct collector **o
 	collector->generation = 1;
 	counters_open(options->events, &collector->counters);
 	int error = load(collector);
+	if (!error)
+		error = calibrate(collector);
 	if (!error && options->raw)
 		count_skipped_instructions(collector);
-	else if (!error)
-		error = calibrate(collector);
 	if (error) {
 		collector_close(collector);
 		return error;
@@ -196,9 +209,12 @@ void collector_close(struct collector *collector)
 	ring_buffer__free(collector->ring);
 	if (collector->sites)
 		munmap(collector->sites, collector->site_capacity * sizeof(struct site));
+	if (collector->functions)
+		munmap(collector->functions, FUNCTION_STATES * sizeof(struct function_state));
 	pmbpf_bpf__destroy(collector->bpf);
 	counters_close(&collector->counters);
 	free(collector->notices);
+	free(collector->earlier_calls);
 	free(collector);
 }
 
@@ -232,7 +248,29 @@ uint64_t collector_signalled_at_ns(const struct collector *collector, int signal
 
 void collector_start(struct collector *collector)
 {
+	/* A probe that was under way at the stop may have opened a frame after it. */
+	if (!collector->control->generation)
+		collector_outdate_all(collector);
 	__atomic_store_n(&collector->control->generation, collector->generation, __ATOMIC_SEQ_CST);
+}
+
+void collector_stop(struct collector *collector)
+{
+	__atomic_store_n(&collector->control->generation, 0, __ATOMIC_SEQ_CST);
+	collector_outdate_all(collector);
+}
+
+int collector_hook_scheduler(struct collector *collector, bool on)
+{
+	struct bpf_link **link = &collector->bpf->links.on_switch;
+
+	if (!on) {
+		bpf_link__destroy(*link);
+		*link = NULL;
+	} else if (!*link) {
+		*link = bpf_program__attach(collector->bpf->progs.on_switch);
+	}
+	return on && !*link ? fail_to_load(errno, "hook the scheduler") : 0;
 }
 
 void collector_detach(struct collector *collector)

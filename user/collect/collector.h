@@ -33,8 +33,26 @@ void collector_unfollow(struct collector *collector, int pid);
 
 /* Probes count from here on. */
 void collector_start(struct collector *collector);
+/* They count no more, and the calls in progress are outdated. Holds go on. */
+void collector_stop(struct collector *collector);
+/* The hook is on from the start. It must be on whenever probes count. */
+int collector_hook_scheduler(struct collector *collector, bool on);
 /* Stops counting, ends all holds, and begins to remove the probes. The totals can still be read. */
 void collector_detach(struct collector *collector);
+
+/*
+ * The function's calls in progress become lost, since their ends may go unseen. Call it once its
+ * entries have stopped counting, and before its exits do. It makes no system call.
+ */
+void collector_outdate(struct collector *collector, uint32_t function);
+void collector_outdate_all(struct collector *collector);
+/*
+ * All figures start from nothing, and the calls in progress are in none. It waits some tens of
+ * milliseconds for the kernel, but the target does not.
+ */
+int collector_reset(struct collector *collector);
+/* The function's entries since the collector was opened, whatever the resets. Cheap. */
+uint64_t collector_calls(const struct collector *collector, uint32_t function);
 
 /* Readable when there are notices. */
 int collector_notice_fd(const struct collector *collector);

@@ -1,4 +1,4 @@
-/* From the maps to a profile. The maps stay live, and are never cleared. */
+/* From the maps to a profile. The maps stay live, and only a reset clears them. */
 #include "collect/state.h"
 
 #include <bpf/bpf.h>
@@ -10,7 +10,6 @@
 #include "core/alloc.h"
 #include "core/log.h"
 
-#define BATCH 1024
 #define RARE_ONE_IN 20
 
 /* One entry of the map of totals. */
@@ -19,6 +18,7 @@ struct shard {
 	struct tally tally;
 	char name[THREAD_NAME_SIZE];
 	uint64_t unbucketed[MAX_SLOTS];
+	int64_t still_outdated; /* calls that are outdated, but whose frames are still there */
 };
 
 struct readout {
@@ -28,34 +28,10 @@ struct readout {
 	int event_of_slot[MAX_SLOTS];
 	struct shard *shards; /* sorted by key */
 	size_t count;
-	uint64_t too_deep, too_nested, no_room, unbucketed, left_out;
+	uint64_t too_deep, too_nested, no_room, unbucketed, left_out, outdated;
 	uint64_t cpu_ns;
 	bool is_often_incomplete;
 };
-
-static int for_each_entry(const struct bpf_map *map,
-			  void (*visit)(struct readout *readout, const void *key,
-					const void *value),
-			  struct readout *readout)
-{
-	size_t key_size = bpf_map__key_size(map), value_size = bpf_map__value_size(map);
-	char *keys = alloc_zeroed(BATCH, key_size), *values = alloc_zeroed(BATCH, value_size);
-	uint32_t position;
-	int error = 0;
-
-	for (void *from = NULL; !error; from = &position) {
-		uint32_t count = BATCH;
-
-		error = bpf_map_lookup_batch(bpf_map__fd(map), from, &position, keys, values,
-					     &count, NULL);
-		for (size_t i = 0; (!error || error == -ENOENT) && i < count; i++)
-			visit(readout, keys + i * key_size, values + i * value_size);
-	}
-	free(keys);
-	free(values);
-	return error == -ENOENT ? 0
-				: log_error(-error, "cannot read the totals: %s", strerror(-error));
-}
 
 static uint64_t less(uint64_t whole, uint64_t part)
 {
@@ -76,20 +52,27 @@ static struct stats stats_of(const struct event_sums *sums, uint64_t samples)
 	};
 }
 
-static void visit_exits(struct readout *readout, const void *key, const void *value)
+static void visit_exits(void *context, const void *any_key, const void *value)
 {
+	struct readout *readout = context;
+	const struct totals_key *key = any_key;
 	const struct totals *totals = value;
 
-	if (((const struct totals_key *)key)->function >= readout->id_count)
+	if (key->function >= readout->id_count)
 		return;
 	struct shard *shard = ARRAY_APPEND(readout->shards, readout->count);
-	shard->key = *(const struct totals_key *)key;
+	shard->key = *key;
+	shard->still_outdated = (totals->period < trusted_from(readout->collector, key->function)
+					 ? totals_unsettled(totals)
+					 : totals->outdated) -
+				(int64_t)totals->lost_outdated;
 	memcpy(shard->name, totals->thread_name, sizeof(shard->name) - 1);
 	shard->tally = (struct tally){
 		.left_out = totals->left_out + totals->revived,
 		.returned = totals->returned + totals->left_out + totals->revived,
 		.unwound = totals->unwound - totals->revived,
-		.lost = totals->lost_too_deep + totals->lost_uretprobe + totals->lost_no_room,
+		.lost = totals->lost_too_deep + totals->lost_uretprobe + totals->lost_no_room +
+			totals->lost_outdated,
 		.incomplete = totals->incomplete,
 		.counters = alloc_zeroed(readout->profile->event_count, sizeof(struct stats)),
 	};
@@ -105,6 +88,7 @@ static void visit_exits(struct readout *readout, const void *key, const void *va
 	readout->too_deep += totals->lost_too_deep;
 	readout->too_nested += totals->lost_uretprobe;
 	readout->no_room += totals->lost_no_room;
+	readout->outdated += totals->lost_outdated;
 	readout->left_out += shard->tally.left_out;
 }
 
@@ -122,8 +106,9 @@ static struct shard *find_shard(const struct readout *readout, const struct tota
 	return bsearch(key, readout->shards, readout->count, sizeof(struct shard), compare_keys);
 }
 
-static void visit_chunk(struct readout *readout, const void *any_key, const void *value)
+static void visit_chunk(void *context, const void *any_key, const void *value)
 {
+	const struct readout *readout = context;
 	const struct chunk_key *key = any_key;
 	const struct chunk *chunk = value;
 	struct shard *shard = find_shard(readout, &key->totals);
@@ -138,9 +123,9 @@ static void visit_chunk(struct readout *readout, const void *any_key, const void
 	}
 }
 
-static void visit_entries(struct readout *readout, const void *key, const void *value)
+static void visit_entries(void *context, const void *key, const void *value)
 {
-	struct shard *shard = find_shard(readout, key);
+	struct shard *shard = find_shard(context, key);
 
 	if (shard)
 		shard->tally.calls = ((const struct totals *)value)->calls;
@@ -175,6 +160,26 @@ static void set_noise(const struct readout *readout, struct tally *tally)
 		if (stats->samples)
 			stats->noise = calibration->relative_noise[slot] *
 				       (double)stats->subtracted / (double)stats->samples;
+	}
+}
+
+/* The shards from `first` to before `end` hold all entries and exits of some calls. */
+static void lose_outdated(struct readout *readout, size_t first, size_t end)
+{
+	int64_t outdated = 0, open = 0;
+
+	for (size_t i = first; i < end; i++) {
+		const struct tally *tally = &readout->shards[i].tally;
+
+		outdated += readout->shards[i].still_outdated;
+		open += (int64_t)(tally->calls - tally->returned - tally->unwound - tally->lost);
+	}
+	/* A call that ended just as it was outdated can be in both counts. */
+	if (outdated > open)
+		outdated = open;
+	if (outdated > 0) {
+		readout->shards[first].tally.lost += (uint64_t)outdated;
+		readout->outdated += (uint64_t)outdated;
 	}
 }
 
@@ -225,6 +230,10 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 		notes_add(warnings,
 			  "some calls are counted, but lost to the counters: too many were in "
 			  "progress at once; measure fewer functions");
+	if (readout->outdated)
+		notes_add(warnings,
+			  "some calls are counted, but lost to the counters: counting was "
+			  "stopped, or the probes rested, while they ran");
 	if (readout->left_out)
 		notes_add(warnings, "some calls' counters are left out: their thread ran another "
 				    "coroutine meanwhile, and pmbpf could not see for how long");
@@ -320,6 +329,13 @@ int collector_read(const struct collector *collector, const size_t *rows, size_t
 		error = for_each_entry(collector->bpf->maps.chunks, visit_chunk, &readout);
 		if (!error)
 			error = for_each_entry(totals, visit_entries, &readout);
+	}
+	for (size_t first = 0, end = 1; end <= readout.count; end++) {
+		if (end < readout.count && !collector->options.per_thread &&
+		    readout.shards[end].key.function == readout.shards[first].key.function)
+			continue;
+		lose_outdated(&readout, first, end);
+		first = end;
 	}
 	for (size_t i = 0; i < readout.count; i++)
 		add_shard(&readout, &readout.shards[i],

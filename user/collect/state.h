@@ -12,7 +12,8 @@
 struct calibration {
 	double call[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS];
 	double noise[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS];
-	double relative_noise[MAX_SLOTS]; /* of any amount that was subtracted */
+	double hit[PROBE_KINDS][MAX_SLOTS]; /* one that opens and closes nothing */
+	double relative_noise[MAX_SLOTS];   /* of any amount that was subtracted */
 };
 
 struct collector {
@@ -20,6 +21,9 @@ struct collector {
 	struct counters counters;
 	struct pmbpf_bpf *bpf;
 	struct control *control;
+	struct function_state *functions;
+	uint64_t *earlier_calls; /* for each function id, those before the last reset */
+	size_t earlier_count;
 	struct site *sites;
 	size_t site_count, site_capacity;
 	struct ring_buffer *ring;
@@ -36,6 +40,17 @@ struct collector {
 #define FIRST_OWN_FUNCTION 0xffffff00U
 
 size_t totals_size(const struct collector *collector);
+/* How many entries of the totals a function can have, without --per-thread. */
+uint32_t shard_count(const struct collector *collector);
+/* Its key in the present era. */
+struct totals_key totals_key_now(const struct collector *collector, uint32_t function,
+				 uint32_t shard);
+/* Calls of the function that began before this period are outdated. */
+uint64_t trusted_from(const struct collector *collector, uint32_t function);
+
+/* The map may change meanwhile, but no entry is seen half replaced. */
+typedef void entry_visitor(void *context, const void *key, const void *value);
+int for_each_entry(const struct bpf_map *map, entry_visitor *visit, void *context);
 
 /* A link for `on_site`, or with `at_return` for the uretprobes, but for its places. */
 struct multi_link probes_link(const struct collector *collector, bool at_return, int pid);

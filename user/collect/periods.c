@@ -1,0 +1,118 @@
+/* Outdating calls and resetting figures while the probes run. See ERA_SHIFT. */
+#include "collect/state.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+
+struct totals_key totals_key_now(const struct collector *collector, uint32_t function,
+				 uint32_t shard)
+{
+	return (struct totals_key){ function, shard, collector->control->period >> ERA_SHIFT };
+}
+
+uint64_t trusted_from(const struct collector *collector, uint32_t function)
+{
+	uint64_t own = collector->functions[function % FUNCTION_STATES].trusted_from;
+
+	return own > collector->control->trusted_from ? own : collector->control->trusted_from;
+}
+
+/* A probe looks at the mark only once it has seen the new period. */
+static void begin_period(struct control *control, __u64 *mark)
+{
+	__atomic_store_n(mark, control->period + 1, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(&control->period, 1, __ATOMIC_SEQ_CST);
+}
+
+void collector_outdate(struct collector *collector, uint32_t function)
+{
+	begin_period(collector->control,
+		     &collector->functions[function % FUNCTION_STATES].trusted_from);
+}
+
+void collector_outdate_all(struct collector *collector)
+{
+	begin_period(collector->control, &collector->control->trusted_from);
+}
+
+uint64_t collector_calls(const struct collector *collector, uint32_t function)
+{
+	if (collector->options.per_thread)
+		return __atomic_load_n(&collector->functions[function % FUNCTION_STATES].calls,
+				       __ATOMIC_RELAXED);
+
+	uint64_t calls =
+		function < collector->earlier_count ? collector->earlier_calls[function] : 0;
+	for (uint32_t shard = 0; shard < shard_count(collector); shard++) {
+		struct totals_key key = totals_key_now(collector, function, shard);
+		struct totals totals;
+
+		if (!bpf_map_lookup_elem(bpf_map__fd(collector->bpf->maps.totals), &key, &totals))
+			calls += totals.calls;
+	}
+	return calls;
+}
+
+/* The kernel ends an update of a map of maps only when every program that was running has ended. */
+static int wait_for_running_probes(void)
+{
+	const uint32_t key = 0, size = sizeof(key);
+	int inner = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, size, size, 1, NULL);
+
+	if (inner < 0)
+		return inner;
+	LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = (uint32_t)inner);
+	int outer = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, size, size, 1, &options);
+	int error = outer < 0 ? outer : bpf_map_update_elem(outer, &key, &inner, BPF_ANY);
+
+	if (outer >= 0)
+		close(outer);
+	close(inner);
+	return error;
+}
+
+struct clearing {
+	struct collector *collector;
+	const struct bpf_map *map;
+};
+
+/* Every key begins with a struct totals_key. */
+static void delete_if_old(void *context, const void *any_key, const void *value)
+{
+	const struct clearing *clearing = context;
+	struct collector *collector = clearing->collector;
+	const struct totals_key *key = any_key;
+
+	if (key->era == totals_key_now(collector, 0, 0).era)
+		return;
+	if (clearing->map == collector->bpf->maps.totals && key->function < FIRST_OWN_FUNCTION) {
+		while (collector->earlier_count <= key->function)
+			*ARRAY_APPEND(collector->earlier_calls, collector->earlier_count) = 0;
+		collector->earlier_calls[key->function] += ((const struct totals *)value)->calls;
+	}
+	bpf_map_delete_elem(bpf_map__fd(clearing->map), key);
+}
+
+int collector_reset(struct collector *collector)
+{
+	struct control *control = collector->control;
+	const struct bpf_map *maps[] = { collector->bpf->maps.totals, collector->bpf->maps.chunks };
+
+	control->gap_ns = control->ended_at_jump = control->dropped = control->hold_timeouts = 0;
+	__atomic_store_n(&control->period, ((control->period >> ERA_SHIFT) + 1) << ERA_SHIFT,
+			 __ATOMIC_SEQ_CST);
+	/* The memory of a deleted entry is reused at once, even if a probe still points to it. */
+	int error = wait_for_running_probes();
+	if (error)
+		return log_error(-error, "cannot reset the figures: %s", strerror(-error));
+	for (size_t i = 0; !error && i < ARRAY_SIZE(maps); i++)
+		error = for_each_entry(maps[i], delete_if_old,
+				       &(struct clearing){ collector, maps[i] });
+	return error;
+}
