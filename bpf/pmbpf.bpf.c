@@ -13,9 +13,8 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 /* SIGHUP, SIGINT, SIGQUIT and SIGTERM */
 #define SIGNALS_THAT_END (1 << 1 | 1 << 2 | 1 << 3 | 1 << 15)
 
-static __always_inline struct site *site_of(registers *regs)
+static __always_inline struct site *site_of(__u64 cookie)
 {
-	__u64 cookie = bpf_get_attach_cookie(regs);
 	__u32 index = (__u32)cookie;
 
 	if (cookie >> COOKIE_GENERATION_SHIFT != control.generation)
@@ -23,11 +22,23 @@ static __always_inline struct site *site_of(registers *regs)
 	return bpf_map_lookup_elem(&sites, &index);
 }
 
+/* Not atomic, since it feeds only an estimate. */
+static __always_inline void count_hit(__u32 site)
+{
+	__u32 index =
+		hits_index(site, bpf_get_smp_processor_id() % MAX_SHARDS, sharded_sites, shards);
+	__u64 *count = bpf_map_lookup_elem(&hits, &index);
+
+	if (count)
+		++*count;
+}
+
 SEC("uprobe")
 int on_site(registers *regs)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct site *site = site_of(regs);
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	struct site *site = site_of(cookie);
 
 	if (!site)
 		return 0;
@@ -35,6 +46,8 @@ int on_site(registers *regs)
 	struct thread *thread = thread_of(task);
 	if (!thread && roles & ROLES_WITHOUT_FRAME)
 		thread = thread_create(task);
+	if (thread || current_image())
+		count_hit(cookie);
 	if (!thread)
 		return 0;
 
@@ -106,7 +119,7 @@ int on_session(registers *regs)
 		handle_return(regs);
 		return 0;
 	}
-	struct site *site = site_of(regs);
+	struct site *site = site_of(bpf_get_attach_cookie(regs));
 	if (!site || !(site->roles & ROLE_URETPROBE))
 		return 1;
 	if (thread_of(bpf_get_current_task_btf()) || current_image())

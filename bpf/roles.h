@@ -105,13 +105,8 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	struct totals *sums = totals_at(&key);
 	if (!sums)
 		return 0;
-	if (per_thread) {
-		struct function_state *state = function_state_of(site->function);
-
-		if (state)
-			add(&state->calls, 1);
+	if (per_thread)
 		bpf_get_current_comm(sums->thread_name, sizeof(sums->thread_name));
-	}
 	add(&sums->calls, 1);
 	bool wants_uretprobe = site->roles & ROLE_URETPROBE;
 	if (thread->stack.depth >= MAX_DEPTH) {

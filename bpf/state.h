@@ -23,6 +23,7 @@ const volatile __u32 counter_count;
 const volatile __u32 task_count_slots[TASK_COUNTS]; /* 0 where the count is not wanted */
 const volatile __u32 pid_namespace_inode;
 const volatile __u32 own_pid;
+const volatile __u32 sharded_sites, shards;
 const volatile __u64 hold_limit_ns;
 const volatile bool can_read_value;
 const volatile bool misses_switch_ins; /* for tests */
@@ -99,9 +100,17 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__type(key, __u32);
-	__type(value, struct function_state);
-	__uint(max_entries, FUNCTION_STATES);
-} functions SEC(".maps");
+	__type(value, __u64);
+	__uint(max_entries, TRUST_MARKS);
+} trust SEC(".maps");
+
+/* By hits_index(). */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, __u64);
+} hits SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);

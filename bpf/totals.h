@@ -15,18 +15,12 @@ static __always_inline struct totals_key totals_key_of(__u32 function, __u32 tid
 	};
 }
 
-static __always_inline struct function_state *function_state_of(__u32 function)
-{
-	__u32 index = function % FUNCTION_STATES;
-
-	return bpf_map_lookup_elem(&functions, &index);
-}
-
 VERIFIED_ONCE int predates_trust(__u32 function, __u64 period)
 {
-	const struct function_state *state = function_state_of(function);
+	__u32 index = function % TRUST_MARKS;
+	const __u64 *mark = bpf_map_lookup_elem(&trust, &index);
 
-	return period < control.trusted_from || (state && period < state->trusted_from);
+	return period < control.trusted_from || (mark && period < *mark);
 }
 
 /* Whether the function's probes have been out since that period. */

@@ -30,6 +30,12 @@ enum task_count {
 /* A probe's cookie is the index of its site, and above it the generation of its link. */
 #define COOKIE_GENERATION_SHIFT 32
 
+/* The first sites have a count of hits for each shard. Those of code that came later have one. */
+static inline __u32 hits_index(__u32 site, __u32 shard, __u32 sharded_sites, __u32 shards)
+{
+	return site + (site < sharded_sites ? shard : shards - 1) * sharded_sites;
+}
+
 /*
  * Time is cut into periods, whose number rises whenever the loader stops trusting some calls in
  * progress. Its top bits are the era, which a reset advances.
@@ -43,12 +49,11 @@ struct totals_key {
 	__u32 era : 32 - THREAD_ID_BITS; /* only the low bits: a reset deletes all older entries */
 };
 
-/* Functions share one of these if their ids are a multiple of FUNCTION_STATES apart. */
-struct function_state {
-	__u64 trusted_from; /* a period; the function's calls that began earlier are outdated */
-	__u64 calls;        /* only with --per-thread, whose totals are slow to add up */
-};
-#define FUNCTION_STATES (1 << 15)
+/*
+ * A mark is a period: calls that began earlier are outdated. Functions share one if their ids are a
+ * multiple of this apart.
+ */
+#define TRUST_MARKS (1 << 15)
 
 /* Samples of zero add nothing anywhere: the loader finds their number from the histogram's. */
 struct event_sums {
@@ -166,7 +171,7 @@ struct control {
 	__u32 abandoned;             /* nobody will answer a hold */
 	__u32 fork_is_noticed;
 	__u64 period;
-	__u64 trusted_from; /* for all functions; see struct function_state */
+	__u64 trusted_from; /* the mark for all functions */
 	__u64 last_id;
 	__s64 processes; /* measured, and alive */
 	__u64 children;

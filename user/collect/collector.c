@@ -13,6 +13,7 @@
 
 /* Room for what libraries that are loaded later may add. Only the tables' slots cost memory. */
 #define SPARE_SITES (1 << 17)
+#define SPARE_SHARDED_SITES (1 << 12)
 #define SPARE_TOTALS (1 << 15)
 #define THREAD_TOTALS (1 << 18)
 #define CHUNKS_PER_TOTALS 48
@@ -50,6 +51,11 @@ static void size_maps(struct collector *collector)
 
 	collector->site_capacity = 2 * collector->options.site_count + SPARE_SITES;
 	bpf_map__set_max_entries(bpf->maps.sites, (uint32_t)collector->site_capacity);
+	bpf->rodata->shards = (uint32_t)shards;
+	bpf->rodata->sharded_sites = (uint32_t)collector->options.site_count + SPARE_SHARDED_SITES;
+	bpf_map__set_max_entries(bpf->maps.hits,
+				 hits_index((uint32_t)collector->site_capacity, 0,
+					    bpf->rodata->sharded_sites, bpf->rodata->shards));
 	bpf_map__set_max_entries(bpf->maps.counters,
 				 counter_entries ? (uint32_t)counter_entries : 1);
 	bpf_map__set_max_entries(bpf->maps.totals, (uint32_t)(totals + SPARE_TOTALS));
@@ -117,6 +123,25 @@ static int keep_notice(void *context, void *data, size_t size)
 	return 0;
 }
 
+static size_t array_bytes(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static void *share_array(const struct bpf_map *map)
+{
+	void *items = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(map), 0);
+
+	return items == MAP_FAILED ? NULL : items;
+}
+
+static void unshare_array(const struct bpf_map *map, void *items)
+{
+	if (items)
+		munmap(items, array_bytes(map));
+}
+
 static int connect_maps(struct collector *collector)
 {
 	const struct counters *counters = &collector->counters;
@@ -131,17 +156,11 @@ static int connect_maps(struct collector *collector)
 								 &key, &counters->fds[i], BPF_ANY))
 			return fail_to_load(errno, "hand the counters to the kernel");
 	}
-	void *sites = mmap(NULL, collector->site_capacity * sizeof(struct site),
-			   PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(bpf->maps.sites), 0);
-	if (sites == MAP_FAILED)
-		return fail_to_load(errno, "map the table of probes");
-	collector->sites = sites;
-	void *functions =
-		mmap(NULL, FUNCTION_STATES * sizeof(struct function_state), PROT_READ | PROT_WRITE,
-		     MAP_SHARED, bpf_map__fd(bpf->maps.functions), 0);
-	if (functions == MAP_FAILED)
-		return fail_to_load(errno, "map the table of functions");
-	collector->functions = functions;
+	collector->sites = share_array(bpf->maps.sites);
+	collector->trust = share_array(bpf->maps.trust);
+	collector->hits = share_array(bpf->maps.hits);
+	if (!collector->sites || !collector->trust || !collector->hits)
+		return fail_to_load(errno, "map the tables of probes");
 	collector->ring =
 		ring_buffer__new(bpf_map__fd(bpf->maps.notices), keep_notice, collector, NULL);
 	return collector->ring ? 0 : fail_to_load(errno, "map the ring buffer");
@@ -207,14 +226,14 @@ void collector_close(struct collector *collector)
 		collector_detach(collector);
 	probes_free(collector);
 	ring_buffer__free(collector->ring);
-	if (collector->sites)
-		munmap(collector->sites, collector->site_capacity * sizeof(struct site));
-	if (collector->functions)
-		munmap(collector->functions, FUNCTION_STATES * sizeof(struct function_state));
+	if (collector->bpf) {
+		unshare_array(collector->bpf->maps.sites, collector->sites);
+		unshare_array(collector->bpf->maps.trust, collector->trust);
+		unshare_array(collector->bpf->maps.hits, collector->hits);
+	}
 	pmbpf_bpf__destroy(collector->bpf);
 	counters_close(&collector->counters);
 	free(collector->notices);
-	free(collector->earlier_calls);
 	free(collector);
 }
 
@@ -300,6 +319,18 @@ void collector_release(struct collector *collector, const struct notice *notice)
 	if (notice->ticket)
 		__atomic_store_n(&collector->control->released[notice->ticket % HOLD_PLACES],
 				 notice->ticket, __ATOMIC_SEQ_CST);
+}
+
+uint64_t site_hits(const struct collector *collector, uint32_t site_index)
+{
+	uint32_t sharded = collector->bpf->rodata->sharded_sites, shards = shard_count(collector);
+	uint64_t hits = 0;
+
+	for (uint32_t shard = 0; shard < (site_index < sharded ? shards : 1); shard++)
+		hits += __atomic_load_n(
+			&collector->hits[hits_index(site_index, shard, sharded, shards)],
+			__ATOMIC_RELAXED);
+	return hits;
 }
 
 uint64_t collector_processes(const struct collector *collector)

@@ -51,8 +51,6 @@ void collector_outdate_all(struct collector *collector);
  * milliseconds for the kernel, but the target does not.
  */
 int collector_reset(struct collector *collector);
-/* The function's entries since the collector was opened, whatever the resets. Cheap. */
-uint64_t collector_calls(const struct collector *collector, uint32_t function);
 
 /* Readable when there are notices. */
 int collector_notice_fd(const struct collector *collector);

@@ -3,7 +3,6 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -18,7 +17,7 @@ struct totals_key totals_key_now(const struct collector *collector, uint32_t fun
 
 uint64_t trusted_from(const struct collector *collector, uint32_t function)
 {
-	uint64_t own = collector->functions[function % FUNCTION_STATES].trusted_from;
+	uint64_t own = collector->trust[function % TRUST_MARKS];
 
 	return own > collector->control->trusted_from ? own : collector->control->trusted_from;
 }
@@ -32,31 +31,12 @@ static void begin_period(struct control *control, __u64 *mark)
 
 void collector_outdate(struct collector *collector, uint32_t function)
 {
-	begin_period(collector->control,
-		     &collector->functions[function % FUNCTION_STATES].trusted_from);
+	begin_period(collector->control, &collector->trust[function % TRUST_MARKS]);
 }
 
 void collector_outdate_all(struct collector *collector)
 {
 	begin_period(collector->control, &collector->control->trusted_from);
-}
-
-uint64_t collector_calls(const struct collector *collector, uint32_t function)
-{
-	if (collector->options.per_thread)
-		return __atomic_load_n(&collector->functions[function % FUNCTION_STATES].calls,
-				       __ATOMIC_RELAXED);
-
-	uint64_t calls =
-		function < collector->earlier_count ? collector->earlier_calls[function] : 0;
-	for (uint32_t shard = 0; shard < shard_count(collector); shard++) {
-		struct totals_key key = totals_key_now(collector, function, shard);
-		struct totals totals;
-
-		if (!bpf_map_lookup_elem(bpf_map__fd(collector->bpf->maps.totals), &key, &totals))
-			calls += totals.calls;
-	}
-	return calls;
 }
 
 /* The kernel ends an update of a map of maps only when every program that was running has ended. */
@@ -78,25 +58,19 @@ static int wait_for_running_probes(void)
 }
 
 struct clearing {
-	struct collector *collector;
-	const struct bpf_map *map;
+	int map_fd;
+	uint32_t era;
 };
 
 /* Every key begins with a struct totals_key. */
 static void delete_if_old(void *context, const void *any_key, const void *value)
 {
 	const struct clearing *clearing = context;
-	struct collector *collector = clearing->collector;
 	const struct totals_key *key = any_key;
 
-	if (key->era == totals_key_now(collector, 0, 0).era)
-		return;
-	if (clearing->map == collector->bpf->maps.totals && key->function < FIRST_OWN_FUNCTION) {
-		while (collector->earlier_count <= key->function)
-			*ARRAY_APPEND(collector->earlier_calls, collector->earlier_count) = 0;
-		collector->earlier_calls[key->function] += ((const struct totals *)value)->calls;
-	}
-	bpf_map_delete_elem(bpf_map__fd(clearing->map), key);
+	(void)value;
+	if (key->era != clearing->era)
+		bpf_map_delete_elem(clearing->map_fd, key);
 }
 
 int collector_reset(struct collector *collector)
@@ -113,6 +87,7 @@ int collector_reset(struct collector *collector)
 		return log_error(-error, "cannot reset the figures: %s", strerror(-error));
 	for (size_t i = 0; !error && i < ARRAY_SIZE(maps); i++)
 		error = for_each_entry(maps[i], delete_if_old,
-				       &(struct clearing){ collector, maps[i] });
+				       &(struct clearing){ bpf_map__fd(maps[i]),
+							   totals_key_now(collector, 0, 0).era });
 	return error;
 }

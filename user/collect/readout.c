@@ -24,6 +24,7 @@ struct shard {
 struct readout {
 	const struct collector *collector;
 	const struct profile *profile;
+	const size_t *rows;
 	size_t id_count;
 	int event_of_slot[MAX_SLOTS];
 	struct shard *shards; /* sorted by key */
@@ -58,7 +59,7 @@ static void visit_exits(void *context, const void *any_key, const void *value)
 	const struct totals_key *key = any_key;
 	const struct totals *totals = value;
 
-	if (key->function >= readout->id_count)
+	if (key->function >= readout->id_count || readout->rows[key->function] == SIZE_MAX)
 		return;
 	struct shard *shard = ARRAY_APPEND(readout->shards, readout->count);
 	shard->key = *key;
@@ -311,9 +312,9 @@ int collector_read(const struct collector *collector, const size_t *rows, size_t
 {
 	const struct event_list *list = collector->options.events;
 	const struct bpf_map *totals = collector->bpf->maps.totals;
-	struct readout readout = { .collector = collector,
-				   .profile = profile,
-				   .id_count = id_count };
+	struct readout readout = {
+		.collector = collector, .profile = profile, .rows = rows, .id_count = id_count
+	};
 	bool has_ended = collector_processes(collector) == 0;
 
 	memset(readout.event_of_slot, -1, sizeof(readout.event_of_slot));

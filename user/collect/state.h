@@ -21,9 +21,7 @@ struct collector {
 	struct counters counters;
 	struct pmbpf_bpf *bpf;
 	struct control *control;
-	struct function_state *functions;
-	uint64_t *earlier_calls; /* for each function id, those before the last reset */
-	size_t earlier_count;
+	__u64 *trust, *hits;
 	struct site *sites;
 	size_t site_count, site_capacity;
 	struct ring_buffer *ring;
@@ -42,7 +40,9 @@ struct collector {
 size_t totals_size(const struct collector *collector);
 /* How many entries of the totals a function can have, without --per-thread. */
 uint32_t shard_count(const struct collector *collector);
-/* Its key in the present era. */
+/* How often measured processes have hit the site, whatever the resets. It may miss a few. */
+uint64_t site_hits(const struct collector *collector, uint32_t site_index);
+/* A function's key in the present era. */
 struct totals_key totals_key_now(const struct collector *collector, uint32_t function,
 				 uint32_t shard);
 /* Calls of the function that began before this period are outdated. */
