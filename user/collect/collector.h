@@ -12,6 +12,7 @@ struct collector_options {
 	struct kernel_features features;
 	bool per_thread, children, raw;
 	bool paths;     /* records who called whom */
+	bool regions;   /* sites may have region roles */
 	size_t slowest; /* how many of each function's slowest calls are kept */
 	uint64_t hold_limit_ns;
 	size_t function_count, site_count; /* so far; there is room for more */
