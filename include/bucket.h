@@ -29,6 +29,16 @@ static inline __u32 bucket_of(__u64 value)
 	return (__u32)((shift << BUCKET_BITS) + (value >> shift));
 }
 
+#ifndef __bpf__
+/* The same, in fewer instructions. */
+static inline __u32 bucket_of_natively(__u64 value)
+{
+	__u32 shift = 63 - BUCKET_BITS - (__u32)__builtin_clzll(value | BUCKETS_PER_OCTAVE);
+
+	return (shift << BUCKET_BITS) + (__u32)(value >> shift);
+}
+#endif
+
 /* The least value that falls into the bucket. */
 static inline __u64 bucket_low(__u32 bucket)
 {

@@ -5,14 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/log.h"
-
 static void *checked(void *memory)
 {
-	if (!memory) {
-		fputs("pmbpf: out of memory\n", stderr);
-		_Exit(EXIT_PMBPF_ERROR);
-	}
+	if (!memory)
+		alloc_fail();
 	return memory;
 }
 

@@ -10,6 +10,8 @@
 	((items) = alloc_one_more((items), (count), sizeof(__typeof__(*(items)))),                 \
 	 &(items)[(count)++])
 
+_Noreturn void alloc_fail(void);
+
 void *alloc_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *alloc_one_more(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 /* A copy of the text, or NULL for NULL. */

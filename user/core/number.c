@@ -36,12 +36,22 @@ void number_print_double(FILE *out, double value)
 		freelocale(plain);
 }
 
+/* round() is in libm, which the library does without. */
+static double nearest_whole(double value)
+{
+	if (!(fabs(value) < 0x1p52))
+		return value;
+
+	double whole = (double)(long long)value;
+	return fabs(value - whole) < 0.5 ? whole : whole + (value < 0 ? -1 : 1);
+}
+
 double number_round(double value)
 {
 	/* Above this, a double has no digits to spare. */
 	if (value >= 1e12)
 		return value;
 	if (value < 1)
-		return round(value * 1e15) / 1e15;
-	return round(value * 1e3) / 1e3;
+		return nearest_whole(value * 1e15) / 1e15;
+	return nearest_whole(value * 1e3) / 1e3;
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "core/log.h"
+#include "core/alloc.h"
 
 /* One UTF-8 sequence, or one byte that starts none. */
 struct character {
@@ -200,17 +200,11 @@ const char *text_tail(const char *text, size_t columns)
 	return text;
 }
 
-static _Noreturn void exit_out_of_memory(void)
-{
-	fputs("pmbpf: out of memory\n", stderr);
-	_Exit(EXIT_PMBPF_ERROR);
-}
-
 FILE *text_buffer_open(struct text_buffer *buffer)
 {
 	buffer->stream = open_memstream(&buffer->text, &buffer->length);
 	if (!buffer->stream)
-		exit_out_of_memory();
+		alloc_fail();
 	return buffer->stream;
 }
 
@@ -219,6 +213,6 @@ char *text_buffer_close(struct text_buffer *buffer)
 	bool failed = ferror(buffer->stream);
 
 	if (fclose(buffer->stream) != 0 || failed || !buffer->text)
-		exit_out_of_memory();
+		alloc_fail();
 	return buffer->text;
 }

@@ -1,0 +1,43 @@
+#include "lib/perf.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int perf_open(uint32_t type, uint64_t config, int leader_fd, bool is_pinned)
+{
+	bool is_hardware = type == PERF_TYPE_HARDWARE;
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = type,
+		.config = config,
+		.config1 = is_hardware ? ASK_FOR_USER_ACCESS : 0,
+		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
+			       PERF_FORMAT_TOTAL_TIME_RUNNING,
+		.pinned = is_pinned,
+		/* The scheduler's events happen in the kernel: without it, they would read zero. */
+		.exclude_kernel = is_hardware,
+		.exclude_hv = is_hardware,
+	};
+
+	return (int)syscall(SYS_perf_event_open, &attributes, 0, -1, leader_fd,
+			    PERF_FLAG_FD_CLOEXEC);
+}
+
+struct perf_event_mmap_page *perf_map(int fd)
+{
+	struct perf_event_mmap_page *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+
+	if (page == MAP_FAILED)
+		return NULL;
+	if (page->cap_user_rdpmc)
+		return page;
+	perf_unmap(page);
+	return NULL;
+}
+
+void perf_unmap(struct perf_event_mmap_page *page)
+{
+	if (page)
+		munmap(page, getpagesize());
+}

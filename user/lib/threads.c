@@ -1,0 +1,153 @@
+/* Each thread's own counters, and their sum. */
+#include <errno.h>
+#include <pthread.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "lib/counting.h"
+#include "lib/perf.h"
+
+_Thread_local struct thread *this_thread;
+static struct thread *_Atomic threads;
+static pthread_key_t ending;
+static atomic_bool watches_endings;
+
+struct perf_event_mmap_page *threads_open_cycles(void)
+{
+	int fd = perf_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, -1, true);
+	struct perf_reading reading;
+
+	if (fd < 0)
+		return NULL;
+
+	/* The mapping keeps the event alive, so the program loses no descriptor. */
+	struct perf_event_mmap_page *page = perf_map(fd);
+	close(fd);
+	if (page && perf_read_page(page, false, &reading))
+		return page;
+	perf_unmap(page);
+	return NULL;
+}
+
+static void leave(void *value)
+{
+	struct thread *thread = value;
+
+	if (thread != this_thread)
+		return;
+	this_thread = NULL;
+	atomic_signal_fence(memory_order_seq_cst);
+	frames_unwind_all(thread);
+	perf_unmap(thread->cycles);
+	thread->is_busy = false;
+	thread->is_taken = false;
+}
+
+bool threads_start(void)
+{
+	watches_endings = pthread_key_create(&ending, leave) == 0;
+	return watches_endings;
+}
+
+/* Linked into a plugin, leave() may be about to be unloaded. */
+void threads_stop(void)
+{
+	watches_endings = false;
+	pthread_key_delete(ending);
+}
+
+static struct thread *take_thread(void)
+{
+	struct thread *thread;
+
+	for (thread = threads; thread; thread = thread->next) {
+		if (!thread->is_taken && !atomic_exchange(&thread->is_taken, true))
+			return thread;
+	}
+	thread = map_memory(sizeof(*thread));
+	if (!thread)
+		return NULL;
+	thread->is_taken = true;
+	thread->next = threads;
+	while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
+		continue;
+	return thread;
+}
+
+struct thread *threads_join(void)
+{
+	int saved_errno = errno;
+	struct thread *thread = take_thread();
+
+	if (thread) {
+		thread->cycles = settings.counts_cycles ? threads_open_cycles() : NULL;
+		atomic_signal_fence(memory_order_seq_cst);
+		this_thread = thread;
+		if (watches_endings)
+			pthread_setspecific(ending, thread);
+	}
+	errno = saved_errno;
+	return thread;
+}
+
+struct counter *threads_add_counter(struct thread *thread, const struct region *region)
+{
+	int saved_errno = errno;
+	struct counter *counter = map_memory(sizeof(*counter));
+
+	if (counter) {
+		counter->min = UINT64_MAX;
+		thread->counters[region->id] = counter;
+	}
+	errno = saved_errno;
+	return counter;
+}
+
+void threads_restart(void)
+{
+	struct thread *old = this_thread;
+
+	threads = NULL;
+	this_thread = NULL;
+	if (!old)
+		return;
+	/* A signal handler may have forked in the middle of a macro, which then goes on. */
+	old->cycles = NULL;
+	frames_reopen(old);
+}
+
+static void add_counter(struct totals *totals, const struct counter *counter, uint64_t *histogram)
+{
+	/* The calls come last, so that no call is seen to end and not to start. */
+	totals->samples += counter->samples;
+	totals->returned += counter->returned;
+	totals->unwound += counter->unwound;
+	totals->lost += counter->lost;
+	totals->total += counter->total;
+	totals->self += counter->self;
+	totals->sum += counter->sum;
+	totals->sum_of_squares +=
+		(unsigned __int128)counter->squares_high << 64 | counter->squares_low;
+	totals->calls += counter->calls;
+
+	uint64_t min = counter->min, max = counter->max;
+	totals->min = MIN(totals->min, min);
+	totals->max = MAX(totals->max, max);
+	for (uint32_t i = bucket_of(min); histogram && i <= bucket_of(max); i++)
+		histogram[i] += counter->histogram[i];
+}
+
+struct totals threads_add_up(const struct region *region, uint64_t *histogram)
+{
+	struct totals totals = { .min = UINT64_MAX };
+
+	totals.calls = totals.lost = region->unrecorded;
+	for (const struct thread *thread = threads; thread; thread = thread->next) {
+		const struct counter *counter = thread->counters[region->id];
+
+		if (counter)
+			add_counter(&totals, counter, histogram);
+	}
+	totals.open = totals.calls - totals.returned - totals.unwound - totals.lost;
+	return totals;
+}
