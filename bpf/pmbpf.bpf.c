@@ -206,8 +206,7 @@ static __always_inline void forget_thread(struct task_struct *task)
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
-	__u32 pid = current_pid();
-	struct process *process = bpf_map_lookup_elem(&processes, &pid);
+	struct process *process = current_process();
 
 	if (!process)
 		return 0;

@@ -2,7 +2,7 @@
 /* Which threads are measured, and notices about them to the loader. */
 #pragma once
 
-#include "state.h"
+#include "service.h"
 
 struct pid_search {
 	const struct upid *numbers;
@@ -40,10 +40,33 @@ VERIFIED_ONCE __u32 current_tid(void)
 	return visible_id(bpf_get_current_task_btf());
 }
 
-static __always_inline __u64 current_image(void)
+/* A process of the service is measured from when it is first seen. Returns whether it is. */
+VERIFIED_ONCE int process_adopt(__u32 pid)
+{
+	if (!pid || pid == own_pid || !is_in_service())
+		return false;
+	struct process process = { .image = new_id() };
+	long error = insert(&processes, &pid, &process, BPF_NOEXIST);
+
+	if (!error)
+		add((__u64 *)&control.processes, 1);
+	else if (error != -EEXIST)
+		add(&control.dropped, 1);
+	return true;
+}
+
+/* NULL if it is not measured. */
+static __always_inline struct process *current_process(void)
 {
 	__u32 pid = current_pid();
 	struct process *process = bpf_map_lookup_elem(&processes, &pid);
+
+	return process || !process_adopt(pid) ? process : bpf_map_lookup_elem(&processes, &pid);
+}
+
+static __always_inline __u64 current_image(void)
+{
+	struct process *process = current_process();
 
 	return process ? process->image : 0;
 }

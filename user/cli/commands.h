@@ -4,6 +4,7 @@
 #include "cli/options.h"
 
 int command_measure(struct options *options);
+int command_sample(struct options *options);
 int command_list(struct options *options);
 int command_list_events(void);
 int command_report(struct options *options);

@@ -14,6 +14,7 @@
 #define MIN_INTERVAL_NS NS_PER_MS
 #define MAX_TIME_NS 1e18
 #define DEFAULT_HOT "10"
+#define MAX_PIDS 256
 #define MAX_HOT 100
 #define MAX_FREQUENCY_HZ 10000
 #define MAX_REPEAT 1000
@@ -41,20 +42,42 @@ static int take_func_file(struct options *options, const char *argument)
 	return specs_add_file(options->run.specs, argument);
 }
 
+static int add_pid(struct options *options, int pid)
+{
+	struct scope_options *scope = &options->run.scope;
+
+	for (size_t i = 0; i < scope->pid_count; i++) {
+		if (scope->pids[i] == pid)
+			return 0;
+	}
+	if (options->command == COMMAND_LIST && scope->pid_count)
+		return log_error(EINVAL, "list takes one process");
+	if (scope->pid_count == MAX_PIDS)
+		return log_error(E2BIG, "-p takes up to %d processes; --cgroup follows any number",
+				 MAX_PIDS);
+	*ARRAY_APPEND(scope->pids, scope->pid_count) = pid;
+	return 0;
+}
+
+/* As pidof and pgrep print them, too. */
 static int take_pid(struct options *options, const char *argument)
 {
-	char *end;
-	long pid = strtol(argument, &end, 10);
+	const char *next = argument;
+	int error;
 
-	if (end == argument || end[strspn(end, " \t\r\n")] || pid <= 0 || pid > INT_MAX)
-		return log_error(EINVAL,
-				 "-p takes one process id, not '%s'; `pgrep -n NAME` gives one",
-				 argument);
-	if (options->run.pid)
-		return log_error(EINVAL,
-				 "-p takes one process; --children adds those that it starts");
-	options->run.pid = (int)pid;
-	return 0;
+	do {
+		char *end;
+		long pid = strtol(next, &end, 10);
+
+		next = end + strspn(end, ", \t\r\n");
+		if (pid <= 0 || pid > INT_MAX || (*end && next == end))
+			return log_error(EINVAL,
+					 "-p takes process ids, such as 12 or 12,34, not '%s'; "
+					 "`pgrep -d, NAME` gives them",
+					 argument);
+		error = add_pid(options, (int)pid);
+	} while (!error && *next);
+	return error;
 }
 
 static int take_events(struct options *options, const char *argument)
@@ -217,9 +240,9 @@ static const struct option_row rows[] = {
 	{ "hot", 0, "[=N]", COMMAND_MEASURE, take_hot, 0,
 	  "find the N hottest functions by sampling, then measure them (" DEFAULT_HOT ")" },
 	{ "pid", 'p', "PID", PLANS | RUNS, take_pid, 0, "a running process, or several: 12,34" },
-	{ "cgroup", 0, "PATH", RUNS, TEXT(run.cgroup),
+	{ "cgroup", 0, "PATH", RUNS, TEXT(run.scope.cgroup),
 	  "every process of a service, through its restarts" },
-	{ "all", 0, NULL, COMMAND_SAMPLE, FLAG(run.sample_all), "every process on the machine" },
+	{ "all", 0, NULL, COMMAND_SAMPLE, FLAG(wants_all), "every process on the machine" },
 	{ "children", 0, NULL, RUNS, FLAG(run.children),
 	  "also measure the processes that the target starts" },
 	{ "keep-root", 0, NULL, RUNS, FLAG(run.keep_root),
@@ -349,6 +372,7 @@ int options_parse(enum command command, int argc, char **argv, struct options *o
 void options_free(struct options *options)
 {
 	specs_free(options->run.specs);
+	free(options->run.scope.pids);
 	event_list_free(&options->events);
 	notes_free(&options->run.regions);
 	notes_free(&options->run.output.view.charge);

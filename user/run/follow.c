@@ -1,67 +1,32 @@
 #include "run/follow.h"
 
 #include <limits.h>
-#include <link.h>
 #include <stdlib.h>
 
+#include "collect/members.h"
 #include "core/log.h"
 #include "core/system.h"
-#include "plan/traits.h"
+#include "run/hooks.h"
 
 /* After an exec that no hook saw, the loader gets this long to map the libraries. */
 #define RESCAN_AFTER_EXEC_NS (20 * NS_PER_MS)
 /* Most children exec within this time, which takes their probes away. */
 #define SWEEP_AFTER_FORK_NS (100 * NS_PER_MS)
 #define SWEEP_DURATION_NS NS_PER_SECOND
-#define RESCAN_INTERVAL_NS (250 * NS_PER_MS)
-
-static int hook_function(struct follower *follower, struct image *image, const char *name,
-			 uint64_t cookie)
-{
-	const struct symbol *symbol = image_find(image, name, NULL);
-
-	return symbol ? collector_hook(follower->collector, image, symbol->vaddr, cookie, false)
-		      : 0;
-}
-
-static int hook_loader(struct follower *follower, struct image *image)
-{
-	const struct symbol *symbol = image_find(image, "_dl_debug_state", NULL);
-	uint64_t cookie = NOTICE_LOADER, vaddr;
-
-	if (symbol && image_find_object(image, "_r_debug", &vaddr))
-		cookie |= (vaddr + offsetof(struct r_debug, r_state) - symbol->vaddr)
-			  << HOLD_DISTANCE_SHIFT;
-	return hook_function(follower, image, "_dl_debug_state", cookie);
-}
+#define POLL_INTERVAL_NS (250 * NS_PER_MS)
+#define EXEC_DURATION_NS (2 * NS_PER_SECOND)
 
 static int set_hooks(struct follower *follower)
 {
-	const struct modules *modules = &follower->selection->modules;
-	bool execs = false, ends_threads = false;
-	int error = 0;
+	struct hook_needs needs = {
+		.exec = follower->children,
+		.thread_exit =
+			!follower->filter_may_linger && !follower->selection->options.is_unfiltered,
+	};
 
-	for (size_t i = 0; i < modules->count; i++) {
-		if (!modules->items[i]->is_present)
-			continue;
-		execs |= traits_of(modules->items[i]->code)->execs;
-		ends_threads |= traits_of(modules->items[i]->code)->ends_threads;
-	}
-	for (size_t i = 0; !error && !follower->has_no_hooks && i < modules->count; i++) {
-		if (!modules->items[i]->is_present)
-			continue;
-		struct image *image = modules->items[i]->code->image;
-
-		error = hook_loader(follower, image);
-		uint64_t execve_vaddr = traits_of(modules->items[i]->code)->execve_vaddr;
-		if (!error && execve_vaddr && (execs || follower->children))
-			error = collector_hook(follower->collector, image, execve_vaddr,
-					       NOTICE_BEFORE_EXEC, false);
-		if (!error && ends_threads && !follower->uses_multi_links &&
-		    !follower->selection->options.is_unfiltered)
-			error = hook_function(follower, image, "pthread_exit", NOTICE_THREAD_EXIT);
-	}
-	return error;
+	if (follower->has_no_hooks)
+		return 0;
+	return hooks_set(follower->collector, &follower->selection->modules, needs);
 }
 
 static int replan(struct follower *follower)
@@ -92,15 +57,22 @@ static void say_unfiltered(struct follower *follower)
 	notes_add(&follower->selection->warnings,
 		  "%s, the probes have no pid filter: other processes that map the probed files "
 		  "are not counted, but take the traps too",
-		  follower->children ? "with --children"
-				     : "as the target's first thread has exited");
+		  follower->scope->cgroup.path ? "with --cgroup"
+		  : follower->children         ? "with --children"
+					       : "as the target's first thread has exited");
 }
 
-static void poll_instead_of_hooks(struct follower *follower)
+static void poll_soon(struct follower *follower)
 {
-	follower->has_no_hooks = true;
-	follower->rescan_pid = follower->pid;
-	follower->rescan_at_ns = monotonic_ns() + RESCAN_INTERVAL_NS;
+	follower->poll_at_ns = monotonic_ns() + POLL_INTERVAL_NS;
+}
+
+static int set_filter(struct follower *follower)
+{
+	const struct scope *scope = follower->scope;
+
+	return collector_filter(follower->collector, scope->pids,
+				follower->selection->options.is_unfiltered ? 0 : scope->count);
 }
 
 /* The kernel's pid filter compares with the first thread's memory, which that thread gives up. */
@@ -110,20 +82,25 @@ static int drop_filter(struct follower *follower)
 
 	if (options->is_unfiltered)
 		return 0;
-	options->is_unfiltered = true;
+	options->is_unfiltered = follower->has_no_hooks = true;
 	say_unfiltered(follower);
-	poll_instead_of_hooks(follower);
+	poll_soon(follower);
 	int error = replan(follower);
-	return error ? error : collector_filter(follower->collector, NULL, 0);
+	return error ? error : set_filter(follower);
 }
 
-static int restore_filter(struct follower *follower)
+/* Call it before attaching anything. */
+static int mend_filter(struct follower *follower)
 {
-	if (!follower->must_filter_again)
+	bool must_filter_again = follower->must_filter_again;
+
+	follower->must_filter_again = false;
+	if (follower->headless.count)
+		return drop_filter(follower);
+	if (!must_filter_again)
 		return 0;
-	follower->must_filter_again = follower->first_thread_is_gone = false;
 	follower->selection->options.is_unfiltered = follower->has_no_hooks = false;
-	return collector_filter(follower->collector, &follower->pid, 1);
+	return set_filter(follower);
 }
 
 static int look_at_modules(struct follower *follower, int pid)
@@ -134,18 +111,65 @@ static int look_at_modules(struct follower *follower, int pid)
 	if (procfs_open(pid, &procfs))
 		return 0;
 	follower->exec_is_unseen = false;
-	modules_scan(&selection->modules, &procfs, !follower->children, &selection->warnings);
+	modules_scan(&selection->modules, &procfs,
+		     !follower->children && follower->scope->count == 1, &selection->warnings);
 	int error = selection_match(selection, NULL);
 	bool learned = selection_resolve_ifuncs(selection, &procfs);
 	procfs_close(&procfs);
 	return error ? error : update(follower, learned);
 }
 
+static int look_at_members(struct follower *follower)
+{
+	size_t count;
+	int *pids = collector_members(follower->collector, &count), error = 0;
+
+	for (size_t i = 0; !error && i < count; i++)
+		error = look_at_modules(follower, pids[i]);
+	free(pids);
+	return error;
+}
+
+/* Begins to measure a running process, unless it is measured already. */
+static int admit(struct follower *follower, int pid)
+{
+	struct procfs procfs;
+
+	if (collector_is_following(follower->collector, pid))
+		return 0;
+	int error = collector_follow(follower->collector, pid, false);
+	if (error)
+		return error;
+	if (procfs_open(pid, &procfs)) {
+		collector_unfollow(follower->collector, pid);
+		return 0;
+	}
+	procfs_close(&procfs);
+	return look_at_modules(follower, pid);
+}
+
+/* Frees `pids`. */
+static int admit_all(struct follower *follower, int *pids, size_t count)
+{
+	int error = 0;
+
+	for (size_t i = 0; !error && i < count; i++)
+		error = admit(follower, pids[i]);
+	free(pids);
+	return error;
+}
+
+static int admit_scope(struct follower *follower)
+{
+	size_t count;
+	int *pids = scope_processes(follower->scope, &count);
+
+	return admit_all(follower, pids, count);
+}
+
 static int on_modules_changed(struct follower *follower, const struct notice *notice)
 {
-	int error = follower->first_thread_is_gone && !follower->must_filter_again
-			    ? drop_filter(follower)
-			    : restore_filter(follower);
+	int error = mend_filter(follower);
 
 	return error ? error : look_at_modules(follower, (int)notice->pid);
 }
@@ -161,7 +185,7 @@ static int prepare_program(struct follower *follower, const struct procfs *procf
 		struct module *loader =
 			modules_open_program(&selection->modules, procfs, interpreter);
 
-		return loader ? hook_loader(follower, loader->code->image) : 0;
+		return loader ? hooks_set_in_loader(follower->collector, loader->code->image) : 0;
 	}
 	modules_mark_present(&selection->modules, program);
 	int error = selection_match(selection, NULL);
@@ -186,38 +210,49 @@ static int before_exec(struct follower *follower, const struct notice *notice)
 		error = collector_hook(follower->collector, program->code->image,
 				       image_info(program->code->image)->entry_vaddr, NOTICE_START,
 				       true);
-	follower->exec_was_announced = program != NULL;
+	/* Nothing tells of an exec that fails. */
+	while (marks_take_due(&follower->announced, monotonic_ns()))
+		continue;
+	if (program)
+		marks_set(&follower->announced, (int)notice->pid, monotonic_ns() + EXEC_DURATION_NS);
 	procfs_close(&procfs);
 	return error;
 }
 
 static int after_exec(struct follower *follower, const struct notice *notice)
 {
-	bool announced = follower->exec_was_announced;
+	int pid = (int)notice->pid;
+	bool has_new_first_thread = notice->value && !follower->children;
 
-	follower->exec_was_announced = false;
-	follower->must_filter_again = notice->value && !follower->children;
-	if (announced)
+	marks_take(&follower->headless, pid);
+	follower->must_filter_again |= has_new_first_thread;
+	if (marks_take(&follower->announced, pid) > monotonic_ns() || follower->is_suspended)
 		return 0;
 	follower->exec_is_unseen = true;
-	follower->rescan_pid = (int)notice->pid;
-	follower->rescan_at_ns = monotonic_ns() + RESCAN_AFTER_EXEC_NS;
-	if (follower->must_filter_again)
+	marks_set(&follower->rescans, pid, monotonic_ns() + RESCAN_AFTER_EXEC_NS);
+	if (has_new_first_thread)
 		notes_add(&follower->selection->warnings,
 			  "a thread ran another program unannounced, so its first calls may be "
 			  "missing");
-	return restore_filter(follower);
+	return mend_filter(follower);
 }
 
 /* A multi link's probes stay in place without the filter, until something detaches a probe there.
  */
-static int on_first_thread_gone(struct follower *follower)
+static int on_first_thread_gone(struct follower *follower, int pid)
 {
-	if (follower->children || follower->exec_was_announced)
+	if (follower->children)
 		return 0;
-	follower->first_thread_is_gone = true;
-	if (follower->uses_multi_links &&
-	    monotonic_ns() > follower->swept_at_ns + SWEEP_DURATION_NS)
+	uint64_t now_ns = monotonic_ns(), in_exec_until_ns = marks_take(&follower->announced, pid);
+
+	marks_set(&follower->headless, pid, now_ns);
+	/* Another thread's exec ends it too, and then takes its place. */
+	if (in_exec_until_ns > now_ns) {
+		marks_set(&follower->announced, pid, in_exec_until_ns);
+		marks_set(&follower->rescans, pid, in_exec_until_ns);
+		return 0;
+	}
+	if (follower->filter_may_linger && now_ns > follower->swept_at_ns + SWEEP_DURATION_NS)
 		return 0;
 	return drop_filter(follower);
 }
@@ -230,7 +265,7 @@ static int on_too_nested(struct follower *follower, const struct notice *notice)
 	    !selection->functions[notice->value].uses_uretprobe)
 		return 0;
 	selection->functions[notice->value].insists_on_ret = "it was nested past 64 uretprobes";
-	int error = follower->first_thread_is_gone ? drop_filter(follower) : 0;
+	int error = mend_filter(follower);
 	return error ? error : replan(follower);
 }
 
@@ -253,7 +288,7 @@ static int on_notice(struct follower *follower, const struct notice *notice)
 			follower->sweep_at_ns = monotonic_ns() + SWEEP_AFTER_FORK_NS;
 		break;
 	case NOTICE_LEADER_GONE:
-		return on_first_thread_gone(follower);
+		return on_first_thread_gone(follower, (int)notice->pid);
 	case NOTICE_TOO_NESTED:
 		return on_too_nested(follower, notice);
 	case NOTICE_ALL_GONE:
@@ -271,8 +306,8 @@ void follow_files(struct follower *follower)
 		notes_add(&follower->selection->warnings,
 			  "%s was overwritten during the run, so its functions start new rows",
 			  image_info(module->code->image)->path);
-		follower->rescan_pid = follower->pid;
-		follower->rescan_at_ns = monotonic_ns() + RESCAN_INTERVAL_NS;
+		follower->has_lost_file = true;
+		poll_soon(follower);
 	}
 }
 
@@ -293,12 +328,27 @@ int follow_notices(struct follower *follower)
 }
 
 /* Finds the changes that no hook could tell of. */
-static int rescan(struct follower *follower)
+static int rescan(struct follower *follower, uint64_t now_ns)
 {
 	size_t before = follower->selection->row_count;
-	int error = look_at_modules(follower, follower->rescan_pid);
+	bool in_cgroup = follower->scope->cgroup.path;
+	int error = 0;
 
-	follower->rescan_at_ns = follower->has_no_hooks ? monotonic_ns() + RESCAN_INTERVAL_NS : 0;
+	for (int pid; !error && (pid = marks_take_due(&follower->rescans, now_ns));) {
+		error = mend_filter(follower);
+		if (!error)
+			error = look_at_modules(follower, pid);
+	}
+	if (!error && follower->poll_at_ns && now_ns >= follower->poll_at_ns) {
+		if (follower->has_no_hooks || follower->has_lost_file)
+			error = look_at_members(follower);
+		if (!error && in_cgroup)
+			error = admit_scope(follower);
+		follower->has_lost_file = false;
+		follower->poll_at_ns = 0;
+		if (follower->has_no_hooks || in_cgroup)
+			poll_soon(follower);
+	}
 	if (follower->selection->row_count > before)
 		notes_add(&follower->selection->warnings,
 			  "some code was found only once it was running, so its first calls may be "
@@ -306,75 +356,116 @@ static int rescan(struct follower *follower)
 	return error;
 }
 
-uint64_t follow_deadline_ns(const struct follower *follower)
+static int sweep(struct follower *follower, uint64_t now_ns)
 {
-	return earlier_deadline(follower->rescan_at_ns, follower->sweep_at_ns);
-}
-
-static int do_what_is_due(struct follower *follower)
-{
-	uint64_t now_ns = monotonic_ns();
-
-	if (follower->rescan_at_ns && now_ns >= follower->rescan_at_ns)
-		return rescan(follower);
 	if (!follower->sweep_at_ns || now_ns < follower->sweep_at_ns)
 		return 0;
 	follower->sweep_at_ns = 0;
 	/* Once the filter is dead, a sweep would take the probes out of the target too. */
-	if (follower->first_thread_is_gone || follower->must_filter_again)
+	if (follower->headless.count || follower->must_filter_again)
 		return 0;
 	follower->swept_at_ns = now_ns;
 	return collector_sweep(follower->collector);
 }
 
+uint64_t follow_deadline_ns(const struct follower *follower)
+{
+	if (follower->is_suspended)
+		return 0;
+	return earlier_deadline(marks_earliest_ns(&follower->rescans),
+				earlier_deadline(follower->poll_at_ns, follower->sweep_at_ns));
+}
+
 int follow_timer(struct follower *follower)
 {
-	int error = do_what_is_due(follower);
+	uint64_t now_ns = monotonic_ns();
 
-	collector_settle(follower->collector);
+	if (follower->is_suspended)
+		return 0;
+	int error = rescan(follower, now_ns);
+	return error ? error : sweep(follower, now_ns);
+}
+
+/* Running processes may have children, and may have loaded code while the hooks were being set. */
+static int catch_up(struct follower *follower)
+{
+	const struct scope *scope = follower->scope;
+	int error = admit_scope(follower);
+
+	for (size_t i = 0; !error && i < scope->count; i++) {
+		size_t count;
+		int *descendants = procfs_descendants(scope->pids[i], &count);
+
+		for (size_t j = 0; j < count; j++)
+			follower->earlier_children +=
+				!collector_is_following(follower->collector, descendants[j]);
+		error = admit_all(follower, descendants, follower->children ? count : 0);
+	}
 	return error;
 }
 
 int follow_start(struct follower *follower, const struct plan *plan)
 {
 	struct selection *selection = follower->selection;
-	int error = collector_filter(follower->collector, &follower->pid,
-				     selection->options.is_unfiltered ? 0 : 1);
+	const struct scope *scope = follower->scope;
+	int error = set_filter(follower);
 
 	if (selection->options.is_unfiltered)
 		say_unfiltered(follower);
-	if (follower->first_thread_is_gone && !follower->children)
-		poll_instead_of_hooks(follower);
+	follower->has_no_hooks = follower->headless.count && !follower->children;
+	if (follower->has_no_hooks || scope->cgroup.path)
+		poll_soon(follower);
 	if (!error)
 		error = collector_apply(follower->collector, plan, &selection->warnings);
 	selection->modules.has_changed = false;
-	return error ? error : set_hooks(follower);
-}
-
-static int follow_child(struct follower *follower, int pid)
-{
-	struct procfs procfs;
-	int error = collector_follow(follower->collector, pid, false);
-
+	if (!error)
+		error = set_hooks(follower);
 	if (error)
 		return error;
-	if (procfs_open(pid, &procfs)) {
-		collector_unfollow(follower->collector, pid);
-		return 0;
-	}
-	procfs_close(&procfs);
-	return look_at_modules(follower, pid);
+	if (scope->launched)
+		return collector_follow(follower->collector, scope->launched->pid, true);
+	if (scope->cgroup.path)
+		collector_follow_cgroup(follower->collector, scope->cgroup.parent_id,
+					scope->cgroup.name);
+	return catch_up(follower);
 }
 
-int follow_catch_up(struct follower *follower)
+void follow_free(struct follower *follower)
 {
-	size_t count;
-	int *descendants = procfs_descendants(follower->pid, &count);
-	int error = look_at_modules(follower, follower->pid);
+	free(follower->headless.items);
+	free(follower->announced.items);
+	free(follower->rescans.items);
+}
 
-	follower->earlier_children = count;
-	for (size_t i = 0; !error && follower->children && i < count; i++)
-		error = follow_child(follower, descendants[i]);
-	free(descendants);
+int follow_selection(struct follower *follower)
+{
+	int error = mend_filter(follower);
+
+	if (!error)
+		error = replan(follower);
+	if (!error)
+		error = collector_prune(follower->collector);
+	collector_settle(follower->collector);
 	return error;
+}
+
+int follow_suspend(struct follower *follower)
+{
+	follower->is_suspended = true;
+	return collector_suspend(follower->collector);
+}
+
+int follow_resume(struct follower *follower)
+{
+	int error = mend_filter(follower);
+
+	/* Before, so that no probe harms code that has come; and after, for what came meanwhile. */
+	if (!error)
+		error = admit_scope(follower);
+	if (!error)
+		error = look_at_members(follower);
+	if (!error)
+		error = collector_resume(follower->collector);
+	follower->is_suspended = false;
+	return error ? error : look_at_members(follower);
 }

@@ -1,14 +1,14 @@
-/* One measurement, from the launch or attach to the last report. */
+/* What the user asked to have measured, from the launch or attach to the last report. */
 #pragma once
 
 #include "collect/event_list.h"
 #include "plan/plan.h"
 #include "report/output.h"
 #include "symbols/match.h"
+#include "target/scope.h"
 
 struct run_options {
-	char *const *command; /* NULL to attach to `pid` */
-	int pid;
+	struct scope_options scope;
 	struct specs *specs;
 	struct notes regions;
 	struct event_list *events;
@@ -17,12 +17,11 @@ struct run_options {
 	enum exit_mode exit;
 	double max_overhead;   /* 0.02 for 2%; 0 for no limit */
 	const char *listen;    /* [HOST]:PORT, or NULL */
-	const char *cgroup;    /* to follow instead of `pids`, or NULL */
 	size_t hot;            /* how many of the hottest functions to find and measure */
 	size_t repeat;         /* 0 to run once */
 	uint64_t frequency_hz; /* of the samples; 0 for the default */
+	bool probe, sample;
 	bool children, raw, no_slide, paused, live, keep_root;
-	bool sample, sample_all;
 };
 
 /* Returns the status for pmbpf to exit with. */

@@ -1,7 +1,6 @@
 #include "target/target.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,19 +75,22 @@ int target_find_program(const char *name, char **path, int *exit_status)
 	return 0;
 }
 
-static _Noreturn void wait_and_exec(int gate_fd, const char *path, char *const *argv)
+static _Noreturn void wait_and_exec(int gate_fd, const char *path, char *const *argv,
+				    const struct heritage *heritage)
 {
 	char go;
 
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) == 1) {
-		execv(path, argv);
-		int error = errno;
+		int error = heritage_restore(heritage);
+
+		if (!error && execv(path, argv))
+			error = errno;
 		send(gate_fd, &error, sizeof(error), MSG_NOSIGNAL);
 	}
 	_exit(EXIT_PMBPF_ERROR);
 }
 
-int target_launch(char *const *argv, struct target *target)
+int target_launch(char *const *argv, const struct heritage *heritage, struct target *target)
 {
 	int gate[2];
 
@@ -96,6 +98,7 @@ int target_launch(char *const *argv, struct target *target)
 	int error = target_find_program(argv[0], &target->path, &target->exit_status);
 	if (error)
 		return error;
+	target->user = heritage->has_user ? heritage->user : 0;
 	for (char *const *argument = argv; *argument; argument++)
 		*ARRAY_APPEND(target->command, target->command_count) = alloc_string(*argument);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
@@ -103,13 +106,10 @@ int target_launch(char *const *argv, struct target *target)
 	target->pid = fork();
 	if (target->pid == 0) {
 		close(gate[0]);
-		wait_and_exec(gate[1], target->path, argv);
+		wait_and_exec(gate[1], target->path, argv, heritage);
 	}
 	error = errno;
-	/* A standard stream that was closed must not become the gate, where messages would open it.
-	 */
-	target->gate_fd = fcntl(gate[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	close(gate[0]);
+	target->gate_fd = gate[0];
 	close(gate[1]);
 	if (target->pid < 0)
 		return log_error(error, "cannot start %s: %s", argv[0], strerror(error));
@@ -122,6 +122,16 @@ int target_launch(char *const *argv, struct target *target)
 	return 0;
 }
 
+static int fail_to_start(struct target *target, int error)
+{
+	if (!target->user || (error != EACCES && error != EPERM))
+		return fail_to_run(target->path, error, &target->exit_status);
+	target->exit_status = EXIT_CANNOT_RUN;
+	return log_error(error,
+			 "cannot run %s as user %u, who ran sudo: %s; --keep-root runs it as root",
+			 target->path, target->user, strerror(error));
+}
+
 int target_start(struct target *target)
 {
 	int error = 0;
@@ -129,7 +139,7 @@ int target_start(struct target *target)
 	/* The other end closes at the exec, or reports why there was none. */
 	if (send(target->gate_fd, "", 1, MSG_NOSIGNAL) == 1 &&
 	    TEMP_FAILURE_RETRY(read(target->gate_fd, &error, sizeof(error))) == sizeof(error))
-		return fail_to_run(target->path, error, &target->exit_status);
+		return fail_to_start(target, error);
 	close(target->gate_fd);
 	target->gate_fd = -1;
 	return 0;

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "target/heritage.h"
+
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
@@ -16,17 +18,15 @@ struct target {
 	/* Only for a launched program: */
 	char *path;
 	int gate_fd;
+	uid_t user; /* 0 if it keeps pmbpf's */
 	int exit_status; /* as a shell gives it; also set where the program cannot be run */
 };
 
 /* The file that a shell would run for the name. On failure, `*exit_status` is 126 or 127. */
 int target_find_program(const char *name, char **path, int *exit_status);
 
-/*
- * Forks a process that waits for target_start(). Call it before anything changes pmbpf's signals,
- * limits or descriptors: the program inherits them as they are.
- */
-int target_launch(char *const *argv, struct target *target);
+/* Forks a process that waits for target_start(). */
+int target_launch(char *const *argv, const struct heritage *heritage, struct target *target);
 int target_start(struct target *target);
 int target_attach(int pid, struct target *target);
 

@@ -1,0 +1,131 @@
+#include "run/outlets.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "core/log.h"
+#include "core/system.h"
+#include "profile/runs.h"
+
+#define LIVE_INTERVAL_NS NS_PER_SECOND
+
+int outlets_open(const struct run_options *options, const struct heritage *heritage,
+		 struct outlets *outlets)
+{
+	*outlets = (struct outlets){ .options = options, .request = options->output };
+	outlets->request.has_owner = heritage->has_user;
+	outlets->request.owner = heritage->user;
+	outlets->request.group = heritage->group;
+
+	int error = output_open(&outlets->request, &outlets->output);
+	if (!error && options->live)
+		error = screen_open(&outlets->request, &outlets->screen);
+	if (!error && options->listen)
+		error = metrics_open(options->listen, &outlets->metrics);
+	return error;
+}
+
+static void stop_serving(struct outlets *outlets)
+{
+	screen_close(outlets->screen);
+	metrics_close(outlets->metrics);
+	outlets->screen = NULL;
+	outlets->metrics = NULL;
+}
+
+static int write_final(struct outlets *outlets, const struct profile *profile)
+{
+	int error = output_write(outlets->output, profile);
+
+	for (size_t i = 0; !output_shows_warnings(outlets->output) && i < profile->warnings.count; i++)
+		log_warning("%s", profile->warnings.lines[i]);
+	output_close(outlets->output);
+	outlets->output = NULL;
+	return error;
+}
+
+int outlets_close(struct outlets *outlets)
+{
+	int error = outlets->has_runs ? write_final(outlets, &outlets->runs) : 0;
+
+	stop_serving(outlets);
+	output_close(outlets->output);
+	profile_free(&outlets->runs);
+	return error;
+}
+
+uint64_t outlets_interval_ns(const struct outlets *outlets)
+{
+	uint64_t interval_ns = outlets->options->interval_ns;
+
+	return interval_ns || !outlets->screen ? interval_ns : LIVE_INTERVAL_NS;
+}
+
+static int show(struct outlets *outlets, struct measurement *measurement, bool in_report)
+{
+	struct profile profile;
+	int error = measurement_read(measurement, false, &profile);
+
+	if (!error && in_report)
+		error = output_write(outlets->output, &profile);
+	if (!error && outlets->screen)
+		screen_show(outlets->screen, &profile);
+	profile_free(&profile);
+	outlets->cannot_report |= error != 0;
+	return error;
+}
+
+int outlets_tick(struct outlets *outlets, struct measurement *measurement)
+{
+	const char *path = outlets->request.path;
+	bool is_beside_screen = path && strcmp(path, "-") != 0 && outlets->options->interval_ns;
+
+	return show(outlets, measurement, !outlets->screen || is_beside_screen);
+}
+
+int outlets_refresh(struct outlets *outlets, struct measurement *measurement)
+{
+	return outlets->screen ? show(outlets, measurement, false) : 0;
+}
+
+int outlets_answer_scrape(struct outlets *outlets, struct measurement *measurement)
+{
+	struct profile profile;
+	int error = measurement_read(measurement, false, &profile);
+
+	if (!error)
+		metrics_publish(outlets->metrics, &profile);
+	profile_free(&profile);
+	return error;
+}
+
+/* What was kept only for the screen would swamp the table. */
+static void drop_slowest(struct profile *profile)
+{
+	for (size_t i = 0; i < profile->function_count; i++) {
+		struct profile_function *function = &profile->functions[i];
+
+		while (function->slowest_count)
+			profile_call_free(&function->slowest[--function->slowest_count]);
+	}
+}
+
+int outlets_finish(struct outlets *outlets, struct measurement *measurement)
+{
+	struct profile profile;
+
+	stop_serving(outlets);
+	if (outlets->cannot_report)
+		return -EIO;
+	int error = measurement_read(measurement, true, &profile);
+	if (!outlets->request.path && !outlets->request.view.slowest)
+		drop_slowest(&profile);
+	if (!error && outlets->options->repeat) {
+		profile_add_run(&outlets->runs, &profile);
+		outlets->has_runs = true;
+	} else if (!error) {
+		error = write_final(outlets, &profile);
+	}
+	profile_free(&profile);
+	return error;
+}

@@ -1,0 +1,32 @@
+/* Where profiles go: the report, the live screen, and /metrics. They outlast repeated runs. */
+#pragma once
+
+#include "run/measurement.h"
+#include "serve/metrics.h"
+#include "serve/screen.h"
+
+struct outlets {
+	const struct run_options *options;
+	struct output_options request; /* the screen and the output point into it */
+	struct output *output;
+	struct screen *screen;   /* or NULL */
+	struct metrics *metrics; /* or NULL */
+	struct profile runs;     /* with --repeat, those so far */
+	bool has_runs;
+	bool cannot_report; /* the user has been told why */
+};
+
+/* Call outlets_close() in any case. */
+int outlets_open(const struct run_options *options, const struct heritage *heritage,
+		 struct outlets *outlets);
+/* Writes the report of repeated runs, if there were any. */
+int outlets_close(struct outlets *outlets);
+
+/* How often outlets_tick() is due; 0 for never. */
+uint64_t outlets_interval_ns(const struct outlets *outlets);
+int outlets_tick(struct outlets *outlets, struct measurement *measurement);
+/* Updates the screen out of turn. */
+int outlets_refresh(struct outlets *outlets, struct measurement *measurement);
+int outlets_answer_scrape(struct outlets *outlets, struct measurement *measurement);
+/* Ends the counting, and writes the final report or keeps it as one of the repeated runs. */
+int outlets_finish(struct outlets *outlets, struct measurement *measurement);

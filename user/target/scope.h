@@ -1,0 +1,36 @@
+/* All that one run measures: a launched program, running processes, a cgroup, or the machine. */
+#pragma once
+
+#include "core/profile.h"
+#include "target/cgroup.h"
+#include "target/target.h"
+
+/* With nothing set, it asks for the whole machine. */
+struct scope_options {
+	char *const *command;
+	int *pids;
+	size_t pid_count;
+	const char *cgroup;
+};
+
+struct scope {
+	struct target *targets;
+	int *pids; /* the targets' */
+	size_t count;
+	struct target *launched; /* the one target, if pmbpf starts it; else NULL */
+	struct cgroup cgroup;    /* its path is NULL if there is none */
+	int fd;                  /* readable when a target has ended */
+};
+
+/* Call scope_close() even if it fails. A launched program waits for target_start(). */
+int scope_open(const struct scope_options *options, const struct heritage *heritage,
+	       struct scope *scope);
+void scope_close(struct scope *scope);
+
+/* The targets that live, or the cgroup's processes. The caller frees them. */
+int *scope_processes(const struct scope *scope, size_t *count);
+/* Call it when `fd` is readable. */
+void scope_reap(struct scope *scope);
+/* A cgroup never has, nor has the machine. */
+bool scope_has_ended(const struct scope *scope);
+void scope_describe(const struct scope *scope, struct profile *profile);
