@@ -22,7 +22,7 @@ static int find_modules(const struct options *options, struct selection *selecti
 	char *path = NULL;
 	int error, status;
 
-	if (!options->run.pid) {
+	if (!options->run.scope.pid_count) {
 		const char *name = options->operands[0];
 
 		if (strchr(name, '/') || access(name, F_OK) == 0)
@@ -33,7 +33,7 @@ static int find_modules(const struct options *options, struct selection *selecti
 		free(path);
 		return error;
 	}
-	error = target_attach(options->run.pid, &target);
+	error = target_attach(options->run.scope.pids[0], &target);
 	if (!error && !procfs_open(target.pid, &procfs)) {
 		modules_scan(&selection->modules, &procfs, true, &selection->warnings);
 		selection->options.is_under_seccomp = procfs_is_under_seccomp(&procfs);
@@ -114,7 +114,7 @@ int command_list(struct options *options)
 {
 	if (options->lists_events)
 		return command_list_events();
-	if (options->operand_count != (options->run.pid ? 0 : 1))
+	if (options->operand_count != (options->run.scope.pid_count ? 0 : 1))
 		return usage_error("give one file, or -p PID: pmbpf list ./binary");
 
 	struct selection selection = {

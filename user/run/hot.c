@@ -12,6 +12,7 @@
 #include "core/log.h"
 #include "core/system.h"
 #include "profile/tree.h"
+#include "run/snapshot.h"
 
 #define POLL_NS (10 * NS_PER_MS)
 #define SAMPLING_POLL_NS (50 * NS_PER_MS)
@@ -222,15 +223,24 @@ static int begin_trial(struct hot *hot, uint64_t samples)
 }
 
 struct trial {
-	uint64_t *calls; /* by function id */
+	struct profile exact;
 	double wall_ns, cpu_ns;
+	size_t *rows; /* as they were before any was dropped */
 };
+
+static double calls_of(const struct trial *trial, size_t id)
+{
+	size_t row = trial->rows[id];
+
+	return row < trial->exact.function_count ? (double)trial->exact.functions[row].tally.calls
+						 : 0;
+}
 
 static double cost_ns(const struct hot *hot, const struct trial *trial, size_t id)
 {
 	const struct probing *probing = hot->probing;
 
-	return (double)trial->calls[id] *
+	return calls_of(trial, id) *
 	       collector_call_cost_ns(probing->collector, &probing->selection.functions[id]);
 }
 
@@ -269,7 +279,7 @@ static bool trim(struct hot *hot, const struct trial *trial, bool is_complete)
 		leave_out(hot, dearest,
 			  alloc_printf("called too often (%.0f times a second under its probes) to "
 				       "keep the slowdown under %g%%",
-				       (double)trial->calls[dearest->id] * 1e9 / trial->wall_ns,
+				       calls_of(trial, dearest->id) * 1e9 / trial->wall_ns,
 				       hot->limit * 100));
 		any = true;
 	}
@@ -279,23 +289,26 @@ static bool trim(struct hot *hot, const struct trial *trial, bool is_complete)
 static int judge_trial(struct hot *hot, const struct profile_sampling *sampling,
 		       bool *has_restarted)
 {
-	size_t id_count = hot->probing->selection.count;
+	struct selection *selection = &hot->probing->selection;
 	uint64_t samples = tree_total(&sampling->tree, 0);
 	/* The user may have reset them. */
 	uint64_t new_samples = samples - (samples < hot->samples_at_phase_start
 						  ? 0
 						  : hot->samples_at_phase_start);
 	struct trial trial = {
-		.calls = alloc_zeroed(id_count, sizeof(uint64_t)),
+		.rows = alloc_zeroed(selection->count, sizeof(size_t)),
 		.wall_ns = (double)(monotonic_ns() - hot->phase_start_ns),
 		.cpu_ns = (double)(new_samples + 1) * 1e9 / (double)sampling->frequency_hz,
 	};
 	bool is_complete = new_samples >= TRIAL_SAMPLES ||
 			   (new_samples >= FEW_SAMPLES && trial.wall_ns >= PATIENCE_NS);
-	int error = collector_calls(hot->probing->collector, trial.calls, id_count);
+	int error = snapshot_take(selection, hot->probing->collector, &trial.exact);
 
+	for (size_t id = 0; id < selection->count; id++)
+		trial.rows[id] = selection->rows[id];
 	*has_restarted = !error && new_samples >= FEW_SAMPLES / 4 && trim(hot, &trial, is_complete);
-	free(trial.calls);
+	profile_free(&trial.exact);
+	free(trial.rows);
 	if (*has_restarted)
 		return begin_trial(hot, samples);
 	if (is_complete)

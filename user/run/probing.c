@@ -173,6 +173,7 @@ static int plan_and_attach(struct probing *probing, const struct run_options *op
 		.per_thread = detail.threads,
 		.children = probing->follower.children,
 		.raw = options->raw,
+		.regions = options->regions.count > 0,
 		.paths = detail.paths,
 		.slowest = detail.slowest,
 		.hold_limit_ns =
@@ -253,7 +254,6 @@ static int stop(struct probing *probing)
 	budget_switch(probing->budget, false);
 	collector_stop(probing->collector);
 	int error = follow_suspend(&probing->follower);
-	collector_outdate_all(probing->collector);
 	return error ? error : collector_hook_scheduler(probing->collector, false);
 }
 
