@@ -45,7 +45,8 @@ struct service_search {
 
 static long find_child_of_parent(__u32 turn, struct service_search *search)
 {
-	struct cgroup *cgroup = search->cgroup, *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	struct cgroup *cgroup = search->cgroup,
+		      *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
 
 	search->cgroup = parent;
 	if (BPF_CORE_READ(parent, kn, id) != service_parent_id)

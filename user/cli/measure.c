@@ -5,13 +5,14 @@
 static const char *problem_with_scope(const struct options *options)
 {
 	const struct scope_options *scope = &options->run.scope;
-	int given = (options->operand_count > 0) + (scope->pid_count > 0) + (scope->cgroup != NULL) +
-		    options->wants_all;
+	int given = (options->operand_count > 0) + (scope->pid_count > 0) +
+		    (scope->cgroup != NULL) + options->wants_all;
 
 	if (!given)
 		return "give a program to launch, or -p PID for one that is running";
 	if (given > 1 && (scope->cgroup || options->wants_all))
-		return "give only one of: a program to launch, -p PID, --cgroup PATH, sample's --all";
+		return "give only one of: a program to launch, -p PID, --cgroup PATH, sample's "
+		       "--all";
 	return given > 1 ? "give a program to launch or -p PID, not both" : NULL;
 }
 
@@ -25,7 +26,8 @@ static const char *problem_with_repeat(const struct options *options)
 		return "--repeat gives one report of whole runs, so leave out -i, --live, --listen "
 		       "and --paused";
 	if (run->repeat && run->hot)
-		return "--hot could choose other functions in each run; run it once, then name them "
+		return "--hot could choose other functions in each run; run it once, then name "
+		       "them "
 		       "with --func for --repeat";
 	return NULL;
 }
@@ -50,7 +52,8 @@ int command_measure(struct options *options)
 
 	if (!specs_count(run->specs) && !run->regions.count && !run->hot)
 		return usage_error(
-			"name a function to measure, before the program: pmbpf --func NAME PROGRAM\n"
+			"name a function to measure, before the program: pmbpf --func NAME "
+			"PROGRAM\n"
 			"`pmbpf list PROGRAM` shows its functions, and --hot finds the hot ones;\n"
 			"a command, such as sample or report, goes first on the line; see `pmbpf "
 			"--help`");

@@ -214,7 +214,8 @@ static int before_exec(struct follower *follower, const struct notice *notice)
 	while (marks_take_due(&follower->announced, monotonic_ns()))
 		continue;
 	if (program)
-		marks_set(&follower->announced, (int)notice->pid, monotonic_ns() + EXEC_DURATION_NS);
+		marks_set(&follower->announced, (int)notice->pid,
+			  monotonic_ns() + EXEC_DURATION_NS);
 	procfs_close(&procfs);
 	return error;
 }

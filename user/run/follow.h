@@ -13,7 +13,7 @@ struct follower {
 	bool children;           /* as with a cgroup, too */
 	size_t earlier_children; /* that attached processes had already */
 	bool uses_multi_links;
-	bool filter_may_linger;  /* probes stay in place after the first thread, if left alone */
+	bool filter_may_linger; /* probes stay in place after the first thread, if left alone */
 	bool is_suspended;
 	bool has_no_hooks;
 	bool has_lost_file;

@@ -14,6 +14,7 @@
 #include "profile/tree.h"
 #include "run/snapshot.h"
 
+bool image_starts_function(struct image *image, uint64_t vaddr);
 #define POLL_NS (10 * NS_PER_MS)
 #define SAMPLING_POLL_NS (50 * NS_PER_MS)
 /* The choice rests on this many samples; in a target that is mostly idle, on fewer. */
@@ -36,7 +37,7 @@ enum standing {
 
 struct candidate {
 	enum standing standing;
-	size_t id; /* in the selection */
+	size_t id;     /* in the selection */
 	bool is_named; /* by --func, so it stays whatever it costs */
 	char *reason;  /* for LEFT_OUT */
 	uint64_t samples;
@@ -196,9 +197,10 @@ static bool leave_out_refused(struct hot *hot)
 
 	for (size_t i = 0; i < hot->tree.frame_count; i++) {
 		struct candidate *candidate = &hot->candidates[i];
-		const char *refusal = is_on_trial(candidate)
-					      ? hot->probing->selection.functions[candidate->id].refusal
-					      : NULL;
+		const char *refusal =
+			is_on_trial(candidate)
+				? hot->probing->selection.functions[candidate->id].refusal
+				: NULL;
 
 		if (refusal)
 			leave_out(hot, candidate, alloc_string(refusal));
@@ -292,9 +294,8 @@ static int judge_trial(struct hot *hot, const struct profile_sampling *sampling,
 	struct selection *selection = &hot->probing->selection;
 	uint64_t samples = tree_total(&sampling->tree, 0);
 	/* The user may have reset them. */
-	uint64_t new_samples = samples - (samples < hot->samples_at_phase_start
-						  ? 0
-						  : hot->samples_at_phase_start);
+	uint64_t new_samples =
+		samples - (samples < hot->samples_at_phase_start ? 0 : hot->samples_at_phase_start);
 	struct trial trial = {
 		.rows = alloc_zeroed(selection->count, sizeof(size_t)),
 		.wall_ns = (double)(monotonic_ns() - hot->phase_start_ns),
@@ -362,7 +363,8 @@ void hot_describe(const struct hot *hot, struct profile *profile)
 {
 	if (!hot->candidates && profile->final)
 		notes_add(&profile->warnings,
-			  "the run ended after %" PRIu64 " samples, too few for --hot to choose by; "
+			  "the run ended after %" PRIu64
+			  " samples, too few for --hot to choose by; "
 			  "give it more work, raise --frequency, or name functions with --func",
 			  tree_total(&profile->sampling.tree, 0));
 	for (size_t i = 0; hot->candidates && i < hot->tree.frame_count; i++) {

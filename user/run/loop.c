@@ -239,7 +239,8 @@ static void await(const struct loop *loop, struct pollfd *sources)
 	};
 	uint64_t at_ns = deadline_ns(loop), now_ns = monotonic_ns();
 	uint64_t wait_ns = at_ns > now_ns ? at_ns - now_ns : 0;
-	struct timespec wait = { (time_t)(wait_ns / NS_PER_SECOND), (long)(wait_ns % NS_PER_SECOND) };
+	struct timespec wait = { (time_t)(wait_ns / NS_PER_SECOND),
+				 (long)(wait_ns % NS_PER_SECOND) };
 
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		sources[i] = (struct pollfd){ fds[i], POLLIN, 0 };

@@ -37,7 +37,8 @@ static int write_final(struct outlets *outlets, const struct profile *profile)
 {
 	int error = output_write(outlets->output, profile);
 
-	for (size_t i = 0; !output_shows_warnings(outlets->output) && i < profile->warnings.count; i++)
+	for (size_t i = 0; !output_shows_warnings(outlets->output) && i < profile->warnings.count;
+	     i++)
 		log_warning("%s", profile->warnings.lines[i]);
 	output_close(outlets->output);
 	outlets->output = NULL;

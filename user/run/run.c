@@ -60,8 +60,8 @@ static int run_repeatedly(const struct run_options *options, const struct herita
 		if (done == options->repeat || !outlets->has_runs)
 			return end.status;
 		if (end.status || end.was_interrupted) {
-			notes_add(&outlets->runs.warnings, "stopped at run %zu of %zu, which %s", done,
-				  options->repeat,
+			notes_add(&outlets->runs.warnings, "stopped at run %zu of %zu, which %s",
+				  done, options->repeat,
 				  end.was_interrupted ? "was interrupted" : "did not exit with 0");
 			return end.status;
 		}

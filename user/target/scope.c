@@ -13,7 +13,8 @@ static int watch_targets(struct scope *scope)
 {
 	scope->fd = epoll_create1(EPOLL_CLOEXEC);
 	for (size_t i = 0; i < scope->count; i++) {
-		struct epoll_event event = { EPOLLIN | EPOLLONESHOT, { .ptr = &scope->targets[i] } };
+		struct epoll_event event = { EPOLLIN | EPOLLONESHOT,
+					     { .ptr = &scope->targets[i] } };
 
 		scope->pids[i] = scope->targets[i].pid;
 		if (epoll_ctl(scope->fd, EPOLL_CTL_ADD, scope->targets[i].pidfd, &event))
