@@ -1,7 +1,56 @@
+#include <errno.h>
+#include <sys/stat.h>
+
 #include "cli/commands.h"
+#include "core/log.h"
+#include "profile/read.h"
+#include "report/diff.h"
+
+#define EXIT_GATE_FAILED 1
+
+static int read_input(const char *path, const char *output_path, struct profile *profile)
+{
+	struct stat input, output;
+
+	if (output_path && stat(path, &input) == 0 && stat(output_path, &output) == 0 &&
+	    S_ISREG(input.st_mode) && input.st_dev == output.st_dev &&
+	    input.st_ino == output.st_ino)
+		return log_error(EINVAL, "the report would replace %s; name another file with -o",
+				 path);
+	return profile_read(path, profile);
+}
 
 int command_diff(struct options *options)
 {
-	(void)options;
-	return usage_error("give two saved profiles: pmbpf diff old.json new.json");
+	struct profile profiles[SIDE_COUNT] = { 0 };
+	struct comparison comparison = { 0 };
+	struct output_options *output = &options->run.output;
+	struct comparison_request request = {
+		.event = output->view.event,
+		.has_gate = options->has_gate,
+		.fail_above = options->fail_above,
+	};
+	int error = 0;
+
+	if (options->operand_count != SIDE_COUNT)
+		return usage_error("give two saved profiles: pmbpf diff old.json new.json");
+	output->fallback = stdout;
+	for (enum side side = 0; !error && side < SIDE_COUNT; side++) {
+		request.profiles[side] = &profiles[side];
+		request.names[side] = options->operands[side];
+		error = read_input(options->operands[side], output->path, &profiles[side]);
+	}
+	if (!error)
+		error = comparison_make(&request, &comparison);
+	if (!error)
+		error = diff_report(output, &comparison);
+	if (!error && comparison.gate == GATE_UNDECIDED)
+		error = comparison_refuse_gate(&comparison);
+
+	int status = comparison.gate == GATE_FAILED ? EXIT_GATE_FAILED : 0;
+
+	comparison_free(&comparison);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		profile_free(&profiles[side]);
+	return error ? EXIT_PMBPF_ERROR : status;
 }

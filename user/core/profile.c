@@ -31,6 +31,13 @@ const struct stats *tally_stats(const struct tally *tally, int event)
 	return &tally->counters[event];
 }
 
+struct run_stats run_stats_of(const struct stats *stats)
+{
+	if (!stats)
+		return (struct run_stats){ 0 };
+	return (struct run_stats){ stats->samples, stats->sum, stats->subtracted, stats->noise };
+}
+
 void tally_free(struct tally *tally, size_t event_count)
 {
 	for (size_t i = 0; tally->counters && i < event_count; i++)

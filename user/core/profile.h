@@ -229,6 +229,8 @@ void histogram_add(struct histogram *histogram, uint32_t index, uint64_t count);
 void tally_merge(struct tally *whole, const struct tally *part, size_t event_count);
 /* The figures for the event with that index; NULL if it has no samples, or the index is -1. */
 const struct stats *tally_stats(const struct tally *tally, int event);
+/* Zeroes for NULL. */
+struct run_stats run_stats_of(const struct stats *stats);
 void tally_free(struct tally *tally, size_t event_count);
 
 /* The event's index, or -1 if it was not asked for or not measured. */

@@ -46,13 +46,8 @@ static void record_run(struct profile_function *function, uint32_t index, size_t
 	run->calls = function->tally.calls;
 	run->unobserved = function->estimate.unobserved;
 	run->counters = alloc_zeroed(event_count, sizeof(*run->counters));
-	for (size_t i = 0; i < event_count; i++) {
-		const struct stats *stats = tally_stats(&function->tally, (int)i);
-
-		if (stats)
-			run->counters[i] = (struct run_stats){ stats->samples, stats->sum,
-							       stats->subtracted, stats->noise };
-	}
+	for (size_t i = 0; i < event_count; i++)
+		run->counters[i] = run_stats_of(tally_stats(&function->tally, (int)i));
 }
 
 static int compare_longest_first(const void *left, const void *right)

@@ -1,0 +1,85 @@
+/* Says whether each function became cheaper or dearer per call; docs/gate.md gives the method. */
+#pragma once
+
+#include "profile/pairing.h"
+
+/* That all of a comparison's intervals hold at once. */
+#define COMPARISON_CONFIDENCE 0.95
+
+struct comparison_request {
+	const struct profile *profiles[SIDE_COUNT];
+	const char *names[SIDE_COUNT]; /* of their files */
+	const char *event;             /* NULL for the steadiest that both have */
+	bool has_gate;
+	double fail_above; /* 0.05 for 5% */
+};
+
+/* In the order in which a report lists them. */
+enum verdict {
+	VERDICT_WORSE,
+	VERDICT_BETTER,
+	VERDICT_INCONCLUSIVE,
+	VERDICT_ADDED,
+	VERDICT_REMOVED,
+	VERDICT_COUNT,
+};
+
+/* Why a function has no interval. */
+enum obstacle {
+	OBSTACLE_NONE,
+	OBSTACLE_NO_CALLS,
+	OBSTACLE_RAW,
+	OBSTACLE_ONE_RUN,
+	OBSTACLE_PIECE,
+	OBSTACLE_COUNT,
+};
+
+/* What one profile says of a function. What is unknown is NAN. */
+struct cost {
+	double per_call;
+	double calls;     /* in one run */
+	bool is_estimate; /* the calls are, because the probes were out for part of the time */
+	size_t runs;      /* in which a call was measured */
+};
+
+struct change {
+	const struct pair *pair;
+	bool has_namesake;
+	struct cost costs[SIDE_COUNT];
+	/* 0.2 for 20% dearer. NAN where unknown; INFINITY for a rise from zero, or no upper bound.
+	 */
+	double share, low, high;
+	enum verdict verdict;
+	enum obstacle obstacle;
+	bool fails;
+};
+
+enum gate_result {
+	GATE_NONE,
+	GATE_PASSED,
+	GATE_FAILED,
+	GATE_UNDECIDED, /* nothing could be judged: an error */
+};
+
+struct comparison {
+	struct comparison_request request;
+	const char *event;
+	struct change *changes; /* failures first, then by verdict, then the largest first */
+	size_t change_count;
+	size_t verdict_counts[VERDICT_COUNT], obstacle_counts[OBSTACLE_COUNT];
+	size_t judged_count, failed_count;
+	enum gate_result gate;
+	struct notes warnings;
+	struct pair *pairs;
+	size_t pair_count;
+};
+
+extern const char *const verdict_names[VERDICT_COUNT];
+/* Each ends the sentence "It cannot be judged, because ...", and says what to do. */
+extern const char *const obstacle_reasons[OBSTACLE_COUNT];
+
+/* Fails if the profiles share no event to compare. The result points into them. */
+int comparison_make(const struct comparison_request *request, struct comparison *comparison);
+/* Says why a gate is undecided, and returns a negative errno. */
+int comparison_refuse_gate(const struct comparison *comparison);
+void comparison_free(struct comparison *comparison);

@@ -1,0 +1,116 @@
+#include "profile/evidence.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "core/alloc.h"
+
+/* One row's figures in one run. */
+struct share {
+	uint32_t run;
+	struct run_stats stats;
+};
+
+static int compare_runs(const void *left, const void *right)
+{
+	const struct share *a = left, *b = right;
+
+	return (a->run > b->run) - (a->run < b->run);
+}
+
+static struct share *gather_shares(const struct source_function *function, int event, size_t *count)
+{
+	struct share *shares = NULL;
+
+	*count = 0;
+	for (size_t i = 0; i < function->row_count; i++) {
+		const struct profile_function *row = function->rows[i];
+
+		for (size_t j = 0; j < row->run_count; j++)
+			*ARRAY_APPEND(shares, *count) =
+				(struct share){ row->runs[j].index, row->runs[j].counters[event] };
+		if (!row->run_count)
+			*ARRAY_APPEND(shares, *count) =
+				(struct share){ 0, run_stats_of(tally_stats(&row->tally, event)) };
+	}
+	if (shares)
+		qsort(shares, *count, sizeof(*shares), compare_runs);
+	return shares;
+}
+
+/* Returns the number of runs in which the function was probed. */
+static size_t weigh_runs(const struct source_function *function, int event,
+			 struct evidence *evidence)
+{
+	size_t count, probed = 0, measured = 0;
+	struct share *shares = gather_shares(function, event, &count);
+	double *means = alloc_zeroed(count, sizeof(*means));
+	double *noises = alloc_zeroed(count, sizeof(*noises));
+
+	for (size_t first = 0, end = 0; first < count; first = end, probed++) {
+		double samples = 0, sum = 0, noise = 0;
+
+		for (; end < count && shares[end].run == shares[first].run; end++) {
+			const struct run_stats *stats = &shares[end].stats;
+
+			samples += (double)stats->samples;
+			sum += (double)stats->sum;
+			noise += fmin(stats->noise, 0x1p64) * (double)stats->samples;
+		}
+		if (samples > 0) {
+			means[measured] = sum / samples;
+			noises[measured++] = noise / samples;
+		}
+	}
+	if (measured) {
+		evidence->centre = centre_of(means, measured);
+		evidence->noise = centre_of(noises, measured).mean;
+		evidence->cost.per_call = evidence->centre.mean;
+		evidence->cost.runs = measured;
+	}
+	free(shares);
+	free(means);
+	free(noises);
+	return probed;
+}
+
+static double calls_of(const struct profile_function *row)
+{
+	if (row->estimate.unobserved <= 0)
+		return (double)row->tally.calls;
+	return row->estimate.calls > 0 ? row->estimate.calls : NAN;
+}
+
+struct evidence evidence_of(const struct profile *profile, const struct source_function *function,
+			    int event)
+{
+	struct evidence evidence = { .cost = { .per_call = NAN, .calls = NAN } };
+	double calls = 0, returned = 0, incomplete = 0;
+	uint64_t min = UINT64_MAX, max = 0;
+
+	if (!function->row_count)
+		return evidence;
+
+	size_t runs = weigh_runs(function, event, &evidence);
+
+	for (size_t i = 0; i < function->row_count; i++) {
+		const struct profile_function *row = function->rows[i];
+		const struct stats *stats = tally_stats(&row->tally, event);
+
+		calls += calls_of(row);
+		returned += (double)row->tally.returned;
+		incomplete += (double)row->tally.incomplete;
+		evidence.cost.is_estimate |= row->estimate.unobserved > 0;
+		if (!row->run_count)
+			runs = MAX(runs, profile->run_count);
+		if (stats) {
+			min = MIN(min, stats->min);
+			max = MAX(max, stats->max);
+		}
+	}
+	evidence.cost.calls = calls / (double)runs;
+	evidence.incomplete = returned > 0 ? fmin(incomplete / returned, 1) : 0;
+	evidence.is_constant = min == max;
+	return evidence;
+}

@@ -1,0 +1,71 @@
+#include "report/diff.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "report/diff_words.h"
+#include "report/sink.h"
+
+/* The first is the default. */
+static const struct diff_format {
+	const char *name, *extension;
+	void (*write)(FILE *out, const struct comparison *comparison);
+} formats[] = {
+	{ "table", ".txt", diff_table_write },
+	{ "markdown", ".md", diff_markdown_write },
+	{ "json", ".json", diff_json_write },
+};
+
+static const struct diff_format *choose_format(const struct output_options *options)
+{
+	const char *extension = options->path ? strrchr(options->path, '.') : NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (options->format ? strcmp(options->format, formats[i].name) == 0
+				    : extension && strcasecmp(extension, formats[i].extension) == 0)
+			return &formats[i];
+	}
+	return options->format ? NULL : &formats[0];
+}
+
+static void log_outcome(const struct comparison *comparison)
+{
+	for (size_t i = 0; i < comparison->warnings.count; i++)
+		log_warning("%s", comparison->warnings.lines[i]);
+	if (comparison->gate == GATE_FAILED) {
+		char *outcome = diff_outcome(comparison);
+
+		log_note("%s", outcome);
+		free(outcome);
+	}
+}
+
+int diff_report(const struct output_options *options, const struct comparison *comparison)
+{
+	const struct diff_format *format = choose_format(options);
+	struct text_buffer report;
+	struct sink sink;
+
+	if (!format)
+		return log_error(EINVAL,
+				 "unknown format '%s'; choose one of: table, markdown, json",
+				 options->format);
+
+	int error = sink_open(options->path, options->fallback, &sink);
+
+	if (error)
+		return error;
+	format->write(text_buffer_open(&report), comparison);
+	text_buffer_close(&report);
+	error = sink_write(&sink, report.text, report.length);
+	if (!error && (!sink.stream || format->write != diff_table_write))
+		log_outcome(comparison);
+	free(report.text);
+	sink_close(&sink);
+	return error;
+}
