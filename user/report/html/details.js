@@ -1,0 +1,239 @@
+// The panel with all that is known of the selected function.
+
+const MOST_RELATIVES = 6;
+const MOST_THREADS = 200;
+
+/** @param {string} title @param {(Node | null)[]} content */
+function part(title, content) {
+	return element("section", {}, [element("h3", {}, [title]), ...content]);
+}
+
+/** @param {[string, string][]} pairs */
+function tiles(pairs) {
+	return element("dl", { class: "tiles" }, pairs.map(([name, value]) =>
+		element("div", {}, [element("dt", {}, [name]), element("dd", {}, [value])])));
+}
+
+/** @param {Tally} tally @param {string} event @param {Statistic} statistic */
+function showStatistic(tally, event, statistic) {
+	return showFigure(statisticFigure(tally.counters[event], statistic), event);
+}
+
+/** @param {Fn} fn */
+function placeOf({ module, address, measured }) {
+	const line = measured?.line ? `:${measured.line}` : "";
+	const source = measured?.file ? visible(measured.file) + line : "";
+
+	return [module, address, source].filter(Boolean).join(" · ");
+}
+
+/** @param {Measured} measured */
+function callsSentence(measured) {
+	const { estimate } = measured;
+	const fates = FATES.filter(([fate]) => measured[fate]).map(([fate, name, meaning]) =>
+		`, ${GROUPED.format(measured[fate] ?? 0)} ${name} (${meaning})`);
+	let text = `${counted(measured.calls, "call")}${fates.join("")}.`;
+
+	if (estimate) {
+		const low = showCount(Math.round(estimate.calls_low));
+		const range = estimate.calls_high === null ? `at least ${low}` :
+			`between ${low} and ${showCount(Math.round(estimate.calls_high))}`;
+		const guess = estimate.calls === null ? "unknown" :
+			`≈${showCount(Math.round(estimate.calls))}`;
+
+		text += ` Its probes were in for ${showShare(measured.observed, 1)} of the time, and all ` +
+			`its figures are of that time. Estimated calls in the whole time: ${guess}, ${range}.`;
+	}
+	return element("p", {}, [text]);
+}
+
+/** @param {Measured} measured @param {string} event */
+function distribution(measured, event) {
+	/** @type {[string, Statistic][]} */
+	const shown = [
+		["Mean", "mean"], ["Deviation", "stddev"], ["Min", "min"], ["Max", "max"],
+		["p50", "p50"], ["p90", "p90"], ["p99", "p99"],
+	];
+	const isNoise = measured.counters[event]?.in_noise;
+
+	return [
+		tiles(shown.map(([name, statistic]) => [name, showStatistic(measured, event, statistic)])),
+		isNoise ? element("p", { class: "quiet" }, [`~ is ${MARK_MEANINGS["~"]}.`]) : null,
+		...drawHistogram(measured.counters[event], event),
+	];
+}
+
+/** @param {Profile} profile @param {Measured} measured */
+function countersPart(profile, measured) {
+	const events = Object.entries(profile.events);
+	const rows = events.filter(([, event]) => event.measured).map(([name]) => [
+		visible(name),
+		showStatistic(measured, name, "total"),
+		showStatistic(measured, name, "self"),
+		showStatistic(measured, name, "mean"),
+	]);
+
+	return part("Counters", [
+		smallTable(["Counter", "Total", "Self", "Per call"], rows),
+		...unmeasuredNotes(profile).map((note) => element("p", { class: "quiet" }, [note.full])),
+	]);
+}
+
+/** @param {SlowCall} call @param {string} event */
+function slowCall(call, event) {
+	const kinds = [["cpu-ns", "on a CPU"], ["queued-ns", "queued"], ["blocked-ns", "blocked"]];
+
+	if (call["queued-ns"] === null)
+		kinds.splice(1, 2, ["off-cpu-ns", "off the CPU"]);
+	const spent = kinds.filter(([key]) => call[key]);
+	const started = new Date(call.started_unix_us / 1000);
+	const clock = `${started.toLocaleTimeString("en-GB")}.` +
+		String(started.getMilliseconds()).padStart(3, "0");
+	const words = [
+		...spent.map(([key, name]) => `${showDuration(call[key])} ${name}`),
+		isTime(event) ? "" : `${showValue(call[event], event)} ${visible(event)}`,
+		call.incomplete ? "its counters miss a slice" : "",
+	];
+
+	return element("li", {}, [
+		element("b", {}, [showValue(call["wall-ns"], "wall-ns")]),
+		element("div", { class: "split", "aria-hidden": true }, spent.map(([key, name]) =>
+			element("span", { class: key, title: name, style: `flex:${call[key]}` }))),
+		element("p", {}, [words.filter(Boolean).join(", ")]),
+		element("p", { class: "quiet" }, [`${clock} in ${threadLabel(call.tid, call.thread)}` +
+			(call.caller ? `, from ${visible(call.caller)}` : "")]),
+	]);
+}
+
+/** @param {string[]} titles @param {string[][]} rows */
+function threadsPart(titles, rows) {
+	const more = rows.length - MOST_THREADS;
+
+	return !rows.length ? null : part("Threads", [
+		smallTable(["Thread", ...titles], rows.slice(0, MOST_THREADS)),
+		more > 0 ? element("p", { class: "quiet" }, [`And ${counted(more, "smaller one")}.`]) : null,
+	]);
+}
+
+/** @param {Measured} measured @param {string} event */
+function measuredThreads({ threads = [] }, event) {
+	const total = (/** @type {Tally} */ thread) => thread.counters[event]?.total ?? 0;
+
+	return threadsPart(["Calls", "Total", "Per call"], [...threads]
+		.sort((left, right) => total(right) - total(left))
+		.map((thread) => [
+			threadLabel(thread.tid, thread.name),
+			showCount(thread.calls),
+			showStatistic(thread, event, "total"),
+			showStatistic(thread, event, "mean"),
+		]));
+}
+
+class Details {
+	/** @param {Profile} profile @param {(fn: Fn) => void} onSelect */
+	constructor(profile, onSelect) {
+		this.profile = profile;
+		this.onSelect = onSelect;
+		this.root = byId("figures");
+		/** The counter of the histogram. */
+		this.event = "wall-ns";
+	}
+
+	/** @param {string?} event is ignored unless it was measured */
+	prefer(event) {
+		if (event && measuredEvents(this.profile).includes(event))
+			this.event = event;
+	}
+
+	/** @param {Measured} measured */
+	measuredParts(measured) {
+		const choice = /** @type {HTMLSelectElement} */ (element("select", {
+			id: "histogram-counter", "aria-label": "Counter of one call",
+		}, measuredEvents(this.profile).map((name) => new Option(visible(name), name))));
+		const body = element("div");
+		const draw = () => fill(body, [
+			...distribution(measured, this.event),
+			countersPart(this.profile, measured),
+			measured.slowest?.length ? part("Slowest calls", [element("ol", { class: "slowest" },
+				measured.slowest.map((call) => slowCall(call, this.event)))]) : null,
+			measuredThreads(measured, this.event),
+		]);
+
+		choice.value = this.event;
+		choice.addEventListener("change", () => {
+			this.event = choice.value;
+			draw();
+		});
+		return [
+			callsSentence(measured),
+			element("div", { class: "heading" }, [element("h3", {}, ["One call"]), choice]),
+			draw(),
+		];
+	}
+
+	/** @param {string} title @param {Map<Fn, Cost>} sums @param {Scale} scale @param {Fn} [spender] */
+	relatives(title, sums, scale, spender) {
+		const costs = [...sums.values()].sort((left, right) => right.total - left.total);
+		const more = costs.length - MOST_RELATIVES;
+		const rows = costs.slice(0, MOST_RELATIVES).map(({ fn, total }) => [
+			button(fn.name, () => {
+				this.onSelect(fn);
+				this.root.focus();
+			}, { class: "link", title: fn.name }),
+			showFigure(treeFigure(spender ?? fn, total, scale), scale.metric),
+			showShare(total, scale.whole),
+		]);
+
+		return !rows.length ? null : part(title, [
+			smallTable(["Function", "Total", "Share"], rows),
+			more > 0 ? element("p", { class: "quiet" }, [`And ${more} more.`]) : null,
+		]);
+	}
+
+	/** @param {Fn} fn @param {Shown} shown */
+	sampledParts(fn, { source, tree, scale }) {
+		const cost = tree && sumCalls(tree, (call) => (call.fn === fn ? fn : null)).get(fn);
+		const show = (/** @type {number} */ value) =>
+			showFigure(treeFigure(fn, value, scale), scale.metric);
+		const hasThreads = (source.paths?.tasks.length ?? 0) > 1;
+
+		return {
+			sums: cost ? tiles([
+				["Total", show(cost.total)], ["Share", showShare(cost.total, scale.whole)],
+				["Self", show(cost.self)], ["Share", showShare(cost.self, scale.whole)],
+			]) : null,
+			threads: hasThreads ? threadsPart(["Total"], sumTasks(source, scale.metric, fn).map(
+				({ task, total }) => [threadLabel(task.tid, task.thread), show(total)])) : null,
+		};
+	}
+
+	/** @param {Fn?} fn @param {Shown} shown */
+	show(fn, shown) {
+		byId("details").hidden = !fn;
+		if (!fn)
+			return;
+		const { tree, scale, isFiltered } = shown;
+		const sampled = scale.isSampled ? this.sampledParts(fn, shown) : null;
+		const wholeRun = [...fn.measured ? this.measuredParts(fn.measured) : [], sampled?.threads];
+		const relatives = !tree ? [] : [
+			this.relatives("Callers", sumCalls(tree, (call) =>
+				(call.fn === fn ? call.parent?.fn : null)), scale, fn),
+			this.relatives("Callees", sumCalls(tree, (call) =>
+				(call.parent?.fn === fn ? call.fn : null)), scale),
+		];
+		const caveat = isFiltered && wholeRun.some(Boolean) ? element("p", { class: "caveat" },
+			["What follows is of the whole run, with nothing charged or hidden."]) : null;
+		const treeComesFirst = isFiltered || scale.isSampled;
+
+		byId("name").textContent = fn.name;
+		byId("place").textContent = placeOf(fn);
+		this.root.setAttribute("style", fn.colour);
+		fill(this.root, [
+			sampled?.sums ?? null,
+			...treeComesFirst ? relatives : [],
+			caveat,
+			...wholeRun.map((node) => node ?? null),
+			...treeComesFirst ? [] : relatives,
+		]);
+	}
+}

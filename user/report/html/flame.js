@@ -1,0 +1,233 @@
+// The flame graph, with callers on top. Only the frames in view have elements.
+
+const FRAME_HEIGHT = 20;
+const SPARE_LEVELS = 3;
+/** In pixels. Narrower frames are drawn as one block. */
+const NARROWEST_FRAME = 3;
+const NARROWEST_LABEL = 28;
+
+class Flame {
+	/** @param {HTMLElement} root @param {(fn: Fn) => void} onSelect */
+	constructor(root, onSelect) {
+		this.root = root;
+		this.onSelect = onSelect;
+		this.frames = element("div", { role: "none" });
+		/** @type {Tree} */
+		this.tree = arrange([newCall(WHOLE, null, 0)]);
+		/** @type {Scale} */
+		this.scale = { metric: "", isSampled: false, isCharged: false, whole: 0 };
+		this.zoomed = this.tree[0];
+		this.active = this.tree[0];
+		/** @type {Found?} */
+		this.found = null;
+		root.style.setProperty("--frame", `${FRAME_HEIGHT}px`);
+		root.append(this.frames);
+		root.addEventListener("scroll", () => this.draw());
+		root.addEventListener("keydown", (event) => this.press(event));
+		root.addEventListener("click", (event) => this.zoom(this.tree[indexAt(event)]));
+		root.addEventListener("mouseover", (event) => this.tell(this.tree[indexAt(event)]));
+		root.addEventListener("mouseleave", () => this.tell(this.active));
+		byId("zoom-out").addEventListener("click", () => this.zoom(this.tree[0]));
+		new ResizeObserver(() => this.draw()).observe(root);
+	}
+
+	/**
+	 * Stays zoomed in on as much of the same path as the new tree has.
+	 * @param {Tree} tree @param {Scale} scale
+	 */
+	show(tree, scale) {
+		const follow = (/** @type {Call} */ old) => {
+			const path = [];
+
+			for (let call = old; call.parent; call = call.parent)
+				path.push(call.fn);
+			return path.reduceRight((call, fn) =>
+				call.children.find((child) => child.fn === fn && child.total) ?? call, tree[0]);
+		};
+		const deepest = tree.reduce((most, call) => Math.max(most, call.total && call.depth), 0);
+
+		this.tree = tree;
+		this.scale = scale;
+		this.zoomed = follow(this.zoomed);
+		this.active = follow(this.active);
+		this.frames.style.height = `${(deepest + 1) * FRAME_HEIGHT}px`;
+	}
+
+	/** @param {Found?} found */
+	highlight(found) {
+		this.found = found;
+		this.root.classList.toggle("searching", found !== null);
+		this.draw();
+		this.tell(this.active);
+	}
+
+	/** @param {Call} call */
+	describe({ fn, total }) {
+		const { metric, whole } = this.scale;
+
+		return `${fn.name}${fn.moduleName ? ` in ${fn.moduleName}` : ""}: ` +
+			`${showFigure(treeFigure(fn, total, this.scale), metric)}` +
+			`${isTime(metric) ? "" : ` ${visible(metric)}`}, ${showShare(total, whole)}`;
+	}
+
+	/** @param {Call | undefined} call */
+	tell(call) {
+		byId("flame-status").textContent = this.scale.whole ? this.describe(call ?? this.active) :
+			`No ${visible(this.scale.metric)} to draw.`;
+	}
+
+	/** @param {Call} call @param {number} start @param {number} total */
+	place(call, start, total) {
+		const { zoomed } = this;
+		const isAbove = call.depth <= zoomed.depth;
+		const left = isAbove ? 0 : (start - zoomed.start) / zoomed.total;
+		const width = isAbove ? 1 : total / zoomed.total;
+
+		return `top:${call.depth * FRAME_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;`;
+	}
+
+	/** @param {Call} call @param {number} pixel the value that one stands for */
+	drawFrame(call, pixel) {
+		const isMatch = this.found?.isWithin(call.index, call.index + 1);
+		const label = call.total >= NARROWEST_LABEL * pixel ? call.fn.name : null;
+		const description = this.describe(call);
+
+		return element("div", {
+			role: "treeitem",
+			id: `frame-${call.index}`,
+			class: isMatch ? "match" : call.depth < this.zoomed.depth ? "above" : null,
+			style: this.place(call, call.start, call.total) + call.fn.colour,
+			title: description,
+			"data-index": call.index,
+			"aria-label": description,
+			"aria-level": call.depth + 1,
+			"aria-selected": call === this.active,
+		}, [label]);
+	}
+
+	/**
+	 * The callees from `first` on, as one block. A click on it zooms in on the first.
+	 * @param {Call} parent @param {number} first
+	 */
+	drawNarrow(parent, first) {
+		const call = parent.children[first];
+		const total = parent.start + parent.total - parent.self - call.start;
+		const isMatch = this.found?.isWithin(call.index, parent.end);
+
+		return element("div", {
+			class: isMatch ? "narrow match" : "narrow",
+			style: this.place(call, call.start, total) + call.fn.colour,
+			title: `${counted(parent.children.length - first, "narrow frame")}: ` +
+				showShare(total, this.scale.whole),
+			"data-index": call.index,
+			"aria-hidden": true,
+		});
+	}
+
+	draw() {
+		const { scrollTop, clientHeight, clientWidth } = this.root;
+		const top = scrollTop / FRAME_HEIGHT - SPARE_LEVELS;
+		const bottom = (scrollTop + clientHeight) / FRAME_HEIGHT + SPARE_LEVELS;
+		const pixel = this.zoomed.total / clientWidth;
+		/** @type {Set<Call>} */
+		const calls = new Set();
+		const blocks = [];
+
+		for (let call = this.zoomed.parent; call; call = call.parent) {
+			if (call.depth >= top && call.depth <= bottom)
+				calls.add(call);
+		}
+		for (let pending = [this.zoomed], call; (call = pending.pop());) {
+			if (call.depth >= top)
+				calls.add(call);
+			for (let i = 0; call.depth < bottom && call.children[i]?.total; i++) {
+				if (call.children[i].total >= NARROWEST_FRAME * pixel) {
+					pending.push(call.children[i]);
+					continue;
+				}
+				if (call.depth >= top)
+					blocks.push(this.drawNarrow(call, i));
+				break;
+			}
+		}
+		const frames = [...calls.add(this.active)].sort((left, right) => left.index - right.index);
+
+		fill(this.frames, !this.scale.whole ? [] :
+			[...blocks, ...frames.map((call) => this.drawFrame(call, pixel))]);
+		setAttributes(this.root, {
+			"aria-activedescendant": this.scale.whole ? `frame-${this.active.index}` : null,
+		});
+		byId("zoom-out").setAttribute("aria-disabled", String(!this.zoomed.parent));
+	}
+
+	/** @param {Call | null | undefined} call */
+	moveTo(call) {
+		if (!call)
+			return;
+		this.active = call;
+		scrollToShow(this.root, call.depth * FRAME_HEIGHT, (call.depth + 1) * FRAME_HEIGHT);
+		this.draw();
+		this.tell(call);
+		if (call.parent)
+			this.onSelect(call.fn);
+	}
+
+	/** @param {Call | undefined} call */
+	zoom(call) {
+		this.zoomed = call ?? this.zoomed;
+		this.moveTo(call);
+	}
+
+	/** @param {Call} call whether it is in the picture at this zoom */
+	isShown(call) {
+		const { index, end } = this.zoomed;
+
+		return call.total > 0 && (call.index < index ? call.end >= end : call.index < end);
+	}
+
+	/** @param {number} step -1 for the next frame to the left on the same level, 1 to the right */
+	neighbour(step) {
+		for (let i = this.active.index + step, call; (call = this.tree[i]); i += step) {
+			if (call.depth === this.active.depth && this.isShown(call))
+				return call;
+		}
+		return null;
+	}
+
+	/** @param {Call} parent */
+	firstCallee(parent) {
+		return parent.children.find((call) => this.isShown(call));
+	}
+
+	/** The end of the widest path from the active frame. */
+	innermost() {
+		let call = this.active;
+
+		for (let next; (next = this.firstCallee(call));)
+			call = next;
+		return call;
+	}
+
+	/** @param {KeyboardEvent} event */
+	press(event) {
+		/** @type {Record<string, () => void>} */
+		const keys = {
+			ArrowUp: () => this.moveTo(this.active.parent),
+			ArrowDown: () => this.moveTo(this.firstCallee(this.active)),
+			ArrowLeft: () => this.moveTo(this.neighbour(-1)),
+			ArrowRight: () => this.moveTo(this.neighbour(1)),
+			Home: () => this.moveTo(this.tree[0]),
+			End: () => this.moveTo(this.innermost()),
+			Enter: () => this.zoom(this.active),
+			Escape: () => {
+				this.zoomed = this.tree[0];
+				this.draw();
+			},
+		};
+
+		if (isPlainKey(event) && keys[event.key]) {
+			event.preventDefault();
+			keys[event.key]();
+		}
+	}
+}

@@ -1,0 +1,249 @@
+// The page's state, and the controls that change it.
+
+/**
+ * @typedef {object} Shown What the choices on the page come to.
+ * @property {Source} source
+ * @property {Tree?} tree
+ * @property {Scale} scale
+ * @property {boolean} isFiltered
+ */
+
+const VIEWS = ["flat", "top-down", "bottom-up"];
+const NO_PATHS = "This profile holds no call paths for this counter.";
+
+/** @param {string} id */
+function control(id) {
+	return /** @type {HTMLInputElement} */ (byId(id));
+}
+
+class Page {
+	/** @param {{profile: Profile, settings: Settings}} embedded */
+	constructor({ profile, settings }) {
+		const select = (/** @type {Fn} */ fn) => this.select(fn);
+
+		this.profile = profile;
+		this.catalogue = new Catalogue(profile.functions);
+		this.sources = findSources(profile, this.catalogue);
+		this.view = settings.view;
+		/** @type {Fn?} */
+		this.selected = null;
+		this.grid = new Grid(byId("grid"), select);
+		this.flame = new Flame(byId("flame"), select);
+		this.details = new Details(profile, select);
+		this.filters = new Filters(settings, () => this.update());
+
+		fill(byId("data"), [...this.sources.keys()].map((name) =>
+			new Option(name, name, false, name === settings.data)));
+		byId("data-choice").hidden = this.sources.size < 2;
+		this.offerChoices(settings.event);
+		this.details.prefer(settings.histogram ?? settings.event);
+		this.shown = this.compute();
+		showSummary(profile);
+		this.listen();
+		this.draw();
+	}
+
+	get source() {
+		return /** @type {Source} */ (this.sources.get(control("data").value));
+	}
+
+	/** @param {string?} wanted */
+	offerChoices(wanted) {
+		const { metrics, paths, isSampled } = this.source;
+		const tasks = paths?.tasks ?? [];
+		const unmeasured = isSampled ? [] : Object.keys(this.profile.events)
+			.filter((name) => !metrics.includes(name));
+
+		fill(byId("counter"), [
+			...metrics.map((name) => new Option(visible(name), name, false, name === wanted)),
+			...unmeasured.map((name) =>
+				element("option", { disabled: "" }, [`${visible(name)} (not measured)`])),
+		]);
+		fill(byId("thread"), [
+			new Option("all", String(ALL_TASKS)),
+			...tasks.map((task, i) => new Option(threadLabel(task.tid, task.thread), String(i))),
+		]);
+		byId("thread-choice").hidden = tasks.length < 2;
+	}
+
+	/** @returns {Shown} */
+	compute() {
+		const { source, filters: { applied, fixed } } = this;
+		const metric = control("counter").value;
+		const task = Number(control("thread").value);
+		const tree = buildTree(source, metric, applied, task);
+		const whole = tree ? tree[0].total : this.profile.functions.reduce(
+			(sum, measured) => sum + (measured.counters[metric]?.self ?? 0), 0);
+		const isCharged = applied.some((filter) => filter.action === "charge");
+
+		return {
+			source,
+			tree,
+			scale: { metric, whole, isCharged, isSampled: source.isSampled },
+			isFiltered: applied.length > 0 || fixed !== "" || task !== ALL_TASKS,
+		};
+	}
+
+	update() {
+		this.shown = this.compute();
+		this.draw();
+	}
+
+	draw() {
+		const { source, tree, scale } = this.shown;
+
+		byId("flame-panel").hidden = !tree;
+		byId("kept").textContent = "";
+		if (tree)
+			this.flame.show(tree, scale);
+		if (tree && source.paths && this.filters.applied.length) {
+			const column = PATH.values + source.paths.metrics.indexOf(scale.metric);
+			const all = source.paths.paths.reduce((sum, path) => sum + path[column], 0);
+
+			byId("kept").textContent =
+				`${showShare(scale.whole, all)} of all ${visible(scale.metric)} kept`;
+		}
+		this.search();
+		this.select(this.selected ?? this.grid.rows[0]?.fn ?? null);
+	}
+
+	/** @param {((fn: Fn) => boolean) | null} matches @returns {Listing?} */
+	listing(matches) {
+		const { tree, scale, isFiltered } = this.shown;
+		const isWanted = (/** @type {{fn: Fn}} */ { fn }) => !matches || matches(fn);
+
+		if (this.view === "flat" && !scale.isSampled && !isFiltered && scale.metric !== "calls") {
+			const { functions } = this.profile;
+			const sampled = this.sources.get("sampled");
+			const samples = sampled ? buildTree(sampled, "samples", [], ALL_TASKS) : null;
+			const items = functions.map((measured, i) => ({ fn: this.catalogue.measured[i], measured }))
+				.filter((item) => (matches ? isWanted(item) :
+					item.measured.calls || item.measured.estimate));
+
+			return flatListing("exact", items, measuredColumns(functions, scale, samples), "Total");
+		}
+		if (!tree)
+			return null;
+		if (this.view !== "flat")
+			return (this.view === "top-down" ? topDownListing : bottomUpListing)(tree, scale, matches);
+		const costs = [...sumCalls(tree, (call) => call.fn).values()].filter(isWanted);
+
+		return flatListing(scale.isSampled ? "sampled" : "exact", costs, costColumns(scale, false),
+			scale.isSampled ? "Self" : "Total");
+	}
+
+	search() {
+		const { tree, scale } = this.shown;
+		const matches = matcherFor(control("search").value);
+		const found = tree && matches && searchTree(tree, matches);
+
+		byId("matches").textContent = !found ? "" :
+			`${showShare(found.total, scale.whole)} in matching functions and their callees`;
+		this.flame.highlight(found);
+		this.drawTable();
+	}
+
+	drawTable() {
+		const matches = matcherFor(control("search").value);
+		const listing = this.listing(matches);
+
+		for (const view of VIEWS) {
+			const isChosen = view === this.view;
+
+			setAttributes(byId(view), {
+				"aria-selected": isChosen, "aria-controls": "view", tabindex: isChosen ? 0 : -1,
+			});
+		}
+		byId("view").setAttribute("aria-labelledby", this.view);
+		byId("grid").setAttribute("aria-labelledby", this.view);
+		byId("grid").hidden = !listing;
+		if (listing)
+			this.grid.show(listing);
+		const count = listing ? this.grid.rows.length : 0;
+
+		byId("empty").hidden = count > 0;
+		byId("empty").textContent = !listing ? NO_PATHS :
+			matches ? "No function matches." : "There is nothing to show.";
+		byId("table-status").textContent = this.view === "flat" ? counted(count, "function") : "";
+		this.grid.reveal(this.selected);
+	}
+
+	/** @param {Fn?} fn */
+	select(fn) {
+		this.selected = fn;
+		this.grid.reveal(fn);
+		this.filters.offer(this.shown.tree && fn);
+		this.details.show(fn, this.shown);
+	}
+
+	/** @param {string} view */
+	chooseView(view) {
+		this.view = view;
+		this.drawTable();
+		byId(view).focus();
+	}
+
+	listen() {
+		byId("data").addEventListener("change", () => {
+			this.offerChoices(null);
+			this.update();
+		});
+		byId("counter").addEventListener("change", () => {
+			this.details.prefer(control("counter").value);
+			this.update();
+		});
+		byId("thread").addEventListener("change", () => this.update());
+		byId("search").addEventListener("input", () => this.search());
+		byId("search").addEventListener("keydown", (event) => {
+			if (event.key !== "Enter")
+				return;
+			byId("grid").focus();
+			this.grid.moveTo(this.grid.rows.findIndex((row) => row.isMatch));
+		});
+		for (const view of VIEWS)
+			byId(view).addEventListener("click", () => this.chooseView(view));
+		byId("tabs").addEventListener("keydown", (event) => {
+			const step = { ArrowRight: 1, ArrowLeft: VIEWS.length - 1 }[event.key];
+
+			if (step && isPlainKey(event))
+				this.chooseView(VIEWS[(VIEWS.indexOf(this.view) + step) % VIEWS.length]);
+		});
+		byId("theme").addEventListener("click", switchTheme);
+		byId("show-help").addEventListener("click", showHelp);
+		document.addEventListener("keydown", (event) => this.press(event));
+	}
+
+	/** @param {KeyboardEvent} event */
+	press(event) {
+		/** @type {Record<string, () => void>} */
+		const keys = {
+			"/": () => control("search").select(),
+			"?": showHelp,
+			c: () => this.filters.toggle("charge"),
+			l: () => this.filters.toggle("charge-library"),
+			h: () => this.filters.toggle("hide"),
+			f: () => this.filters.toggle("focus"),
+			u: () => this.filters.undo(this.filters.applied.slice(-1)),
+		};
+		const takesKeys = /** @type {Element} */ (event.target).closest("input, select, dialog");
+
+		if (!takesKeys && isPlainKey(event) && keys[event.key]) {
+			event.preventDefault();
+			keys[event.key]();
+		}
+	}
+}
+
+function showHelp() {
+	/** @type {HTMLDialogElement} */ (byId("help")).showModal();
+}
+
+function switchTheme() {
+	const { style } = document.documentElement;
+	const isDark = style.colorScheme ? style.colorScheme === "dark" :
+		matchMedia("(prefers-color-scheme: dark)").matches;
+
+	style.colorScheme = isDark ? "light" : "dark";
+}
+
+new Page(JSON.parse(byId("embedded").textContent ?? ""));

@@ -1,0 +1,138 @@
+// The rows of the table's three views: functions, top-down and bottom-up.
+
+/** At first, the top-down tree is open along the paths that hold this share. */
+const OPEN_SHARE = 0.1;
+
+/**
+ * @param {string} name @param {{fn: Fn}[]} items @param {Column[]} columns
+ * @param {string} sortedBy
+ * @returns {Listing}
+ */
+function flatListing(name, items, columns, sortedBy) {
+	const rows = (/** @type {Order} */ order) =>
+		[...items].sort(order).map((item) => ({ fn: item.fn, item }));
+
+	return { name, columns, sortedBy, rows };
+}
+
+/**
+ * @template {{fn: Fn}} Item
+ * @param {object} outline
+ * @param {Item[]} outline.roots
+ * @param {(item: Item) => boolean} outline.isBranch
+ * @param {(item: Item) => Item[]} outline.childrenOf
+ * @param {(item: Item) => boolean} outline.startsOpen
+ * @param {((fn: Fn) => boolean) | null} matches
+ * @returns {Pick<Listing, "rows" | "toggle">}
+ */
+function outlineRows({ roots, isBranch, childrenOf, startsOpen }, matches) {
+	/** @type {Map<Item, boolean>} */
+	const chosen = new Map();
+	/** @param {Order} order */
+	const rows = (order) => {
+		/** @type {Row[]} */
+		const listed = [];
+		/** @type {[Item, number][]} */
+		const pending = [];
+		/** @param {Item[]} items @param {number} level */
+		const add = (items, level) => {
+			for (const item of [...items].sort(order).reverse())
+				pending.push([item, level]);
+		};
+
+		add(roots, 1);
+		for (let next; (next = pending.pop());) {
+			const [item, level] = next;
+			const isOpen = isBranch(item) ? chosen.get(item) ?? startsOpen(item) : undefined;
+
+			listed.push({ fn: item.fn, item, level, isOpen, isMatch: matches?.(item.fn) });
+			if (isOpen)
+				add(childrenOf(item), level + 1);
+		}
+		return listed;
+	};
+
+	return { rows, toggle: (row) => chosen.set(row.item, !row.isOpen) };
+}
+
+/**
+ * A search keeps the paths that lead to a match, and all that a match calls.
+ * @param {Tree} tree @param {Scale} scale @param {((fn: Fn) => boolean) | null} matches
+ * @returns {Listing}
+ */
+function topDownListing(tree, scale, matches) {
+	const found = matches && searchTree(tree, matches);
+	const isBelowMatch = new Uint8Array(tree.length);
+	/** @param {Call} parent */
+	const childrenOf = (parent) => parent.children.filter((call) =>
+		!found || isBelowMatch[call.index] || found.isWithin(call.index, call.end));
+
+	for (const { parent, index } of found ? tree : []) {
+		if (parent && (isBelowMatch[parent.index] || found?.isWithin(index, index + 1)))
+			isBelowMatch[index] = 1;
+	}
+	return {
+		name: "top-down",
+		columns: costColumns(scale, true),
+		sortedBy: "Total",
+		...outlineRows({
+			roots: childrenOf(tree[0]),
+			isBranch: (call) => call.children.length > 0,
+			childrenOf,
+			startsOpen: (call) => (found ? found.isWithin(call.index + 1, call.end) :
+				call.total > OPEN_SHARE * scale.whole),
+		}, matches),
+	};
+}
+
+/**
+ * @typedef {object} Caller The part of one function's self cost that came through a caller.
+ * @property {Fn} fn
+ * @property {Fn} spender
+ * @property {number} self
+ * @property {{at: Call, self: number}[]} parts
+ * @property {Caller[]} [callers] once it was opened
+ */
+
+/** @param {Caller["parts"]} parts @param {Fn?} spender */
+function groupCallers(parts, spender) {
+	/** @type {Map<Fn, Caller>} */
+	const callers = new Map();
+
+	for (const part of parts) {
+		const { fn } = part.at;
+		const caller = callers.get(fn) ?? { fn, spender: spender ?? fn, self: 0, parts: [] };
+
+		caller.self += part.self;
+		caller.parts.push(part);
+		callers.set(fn, caller);
+	}
+	return [...callers.values()];
+}
+
+/**
+ * Callers are found when a row opens: all of them would take the square of a stack's depth.
+ * @param {Tree} tree @param {Scale} scale @param {((fn: Fn) => boolean) | null} matches
+ * @returns {Listing}
+ */
+function bottomUpListing(tree, scale, matches) {
+	const spenders = tree.filter((call) => call.self && (!matches || matches(call.fn)));
+	const self = figureColumn("Self", "Of a function, and the part that came through each caller",
+		scale.metric, (caller) => treeFigure(caller.spender, caller.self, scale), scale.whole);
+	/** @param {Caller} caller */
+	const partsAbove = (caller) => caller.parts.flatMap((part) =>
+		(part.at.parent?.parent ? [{ at: part.at.parent, self: part.self }] : []));
+
+	return {
+		name: "bottom-up",
+		columns: [...nameColumns(true), self],
+		sortedBy: "Self",
+		...outlineRows({
+			roots: groupCallers(spenders.map((at) => ({ at, self: at.self })), null),
+			isBranch: (caller) => caller.parts.some((part) => part.at.depth > 1),
+			childrenOf: (caller) =>
+				(caller.callers ??= groupCallers(partsAbove(caller), caller.spender)),
+			startsOpen: () => false,
+		}, matches),
+	};
+}

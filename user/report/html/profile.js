@@ -1,0 +1,182 @@
+// The embedded profile, which docs/format.md describes, and the functions that it names.
+
+/**
+ * @typedef {"total" | "self" | "mean" | "stddev" | "min" | "max" | "p50" | "p90" | "p99"} Statistic
+ * @typedef {Record<Statistic, number | null> &
+ *   {noise?: number, in_noise?: boolean, histogram?: [number, number, number][]}} Counter
+ * @typedef {"unwound" | "open" | "lost" | "incomplete" | "left_out"} Fate
+ * @typedef {Partial<Record<Fate, number>> &
+ *   {calls: number, returned: number, counters: Record<string, Counter | null>}} Tally
+ * @typedef {{name: string, module: string | null, address: string | null}} Frame
+ * @typedef {{tid: number, thread: string | null, caller: string | null, incomplete?: boolean,
+ *   started_unix_us: number} & Record<string, any>} SlowCall
+ * @typedef {Frame & Tally & {file: string | null, line: number | null, region?: boolean,
+ *   observed: number, slowest?: SlowCall[], threads?: (Tally & {tid: number, name: string?})[],
+ *   estimate?: {calls: number?, calls_low: number, calls_high: number?}}} Measured
+ * @typedef {{pid: number?, tid: number?, process: string?, thread: string?}} Task
+ * @typedef {{metrics: string[], frames: Frame[], tasks: Task[], paths: number[][]}} Paths
+ *
+ * @typedef {object} Profile
+ * @property {boolean} final
+ * @property {boolean} raw
+ * @property {number} elapsed_ns
+ * @property {number} counted_from_ns
+ * @property {number} stopped_ns
+ * @property {number} [runs]
+ * @property {{command: string[], pid: number?, exit_status: number?, pids?: number[],
+ *   cgroup?: string}} target
+ * @property {{kernel: string?, architecture: string?, cpu: string?, cpus: number?}} machine
+ * @property {{slowdown: number?, budget: number?}} overhead
+ * @property {Record<string, {measured: boolean, reason?: string}>} events
+ * @property {Measured[]} functions
+ * @property {{name: string, reason: string}[]} [skipped]
+ * @property {Paths} [call_tree]
+ * @property {{event: string, frequency_hz: number, lost: number, cut: number,
+ *   tree?: Paths}} [sampling]
+ * @property {string[]} warnings
+ *
+ * @typedef {object} Settings What the command line asked for.
+ * @property {string} view
+ * @property {string} data
+ * @property {string?} by
+ * @property {string?} event
+ * @property {string?} histogram
+ * @property {string?} filters
+ *
+ * @typedef {object} Fn A function: the same object in the table and in both call trees.
+ * @property {string} name
+ * @property {string} module its path
+ * @property {string} moduleName
+ * @property {string?} address
+ * @property {Measured?} measured
+ * @property {string} colour CSS variables
+ *
+ * @typedef {object} Source The exact calls, or the samples.
+ * @property {boolean} isSampled
+ * @property {string[]} metrics
+ * @property {Paths?} paths
+ * @property {Fn[]} fns one for each frame of the paths
+ */
+
+const PATH = { parent: 0, frame: 1, task: 2, values: 3 };
+const MODULE_HUES = [28, 205, 145, 275, 50, 335, 178, 95];
+
+/** @type {[Fate, string, string][]} */
+const FATES = [
+	["unwound", "unwound", "by an exception, longjmp or exit"],
+	["open", "open", "still running"],
+	["lost", "lost", "end not seen"],
+	["incomplete", "incomplete", "counters miss a slice"],
+	["left_out", "left out", "returned, but on a switched stack"],
+];
+
+class Catalogue {
+	/** @param {Measured[]} functions */
+	constructor(functions) {
+		/** @type {Map<string, number>} */
+		this.hues = new Map();
+		/** @type {Map<string, Fn>} */
+		this.byName = new Map();
+		/** @type {Map<string, Fn>} */
+		this.byAddress = new Map();
+		this.measured = functions.map((measured) => this.add(measured, measured));
+	}
+
+	/** @param {Frame} frame @param {Measured?} measured */
+	add(frame, measured) {
+		const module = visible(frame.module ?? "");
+		const fn = {
+			name: visible(frame.name),
+			module,
+			moduleName: fileName(module),
+			address: frame.address,
+			measured,
+			colour: this.colour(module, frame.name),
+		};
+
+		this.byName.set(`${frame.module}\0${frame.address}\0${frame.name}`, fn);
+		if (measured?.address && !measured.region)
+			this.byAddress.set(`${frame.module}\0${frame.address}`, fn);
+		return fn;
+	}
+
+	/**
+	 * A hue for each module, varied a little by name so that neighbours differ.
+	 * @param {string} module @param {string} name
+	 */
+	colour(module, name) {
+		let hash = 0;
+
+		if (!module || module.startsWith("["))
+			return "--hue:220;--vivid:0.15;";
+		if (!this.hues.has(module))
+			this.hues.set(module, MODULE_HUES[this.hues.size % MODULE_HUES.length]);
+		for (let i = 0; i < name.length; i++)
+			hash = (hash * 31 + name.charCodeAt(i)) % 1009;
+		return `--hue:${this.hues.get(module)};--tint:${hash % 21 - 10};`;
+	}
+
+	/**
+	 * The sampler and the probes may know one address by different aliases.
+	 * @param {Frame} frame @param {boolean} isSampled
+	 */
+	find(frame, isSampled) {
+		const place = `${frame.module}\0${frame.address}`;
+
+		return (isSampled && this.byAddress.get(place)) ||
+			(this.byName.get(`${place}\0${frame.name}`) ?? this.add(frame, null));
+	}
+
+	/** @param {string[]} metrics @param {Paths | undefined} paths @param {boolean} isSampled */
+	source(metrics, paths, isSampled) {
+		const fns = paths?.frames.map((frame) => this.find(frame, isSampled)) ?? [];
+
+		return /** @type {Source} */ ({ isSampled, metrics, paths: paths ?? null, fns });
+	}
+}
+
+/** @param {Profile} profile */
+function measuredEvents(profile) {
+	return Object.keys(profile.events).filter((name) => profile.events[name].measured);
+}
+
+/**
+ * By the names that --data takes. There is at least one.
+ * @param {Profile} profile @param {Catalogue} catalogue
+ */
+function findSources(profile, catalogue) {
+	/** @type {Map<string, Source>} */
+	const sources = new Map();
+	const { call_tree: calls, sampling } = profile;
+
+	if (profile.functions.length || calls?.paths.length || !sampling?.tree) {
+		const metrics = new Set([...measuredEvents(profile), ...calls?.metrics ?? []]);
+
+		sources.set("exact", catalogue.source([...metrics], calls, false));
+	}
+	if (sampling?.tree)
+		sources.set("sampled", catalogue.source(sampling.tree.metrics, sampling.tree, true));
+	return sources;
+}
+
+/** @param {number?} tid @param {string?} name */
+function threadLabel(tid, name) {
+	return visible(`${name ?? ""} ${tid ?? ""}`.trim() || "other threads");
+}
+
+/**
+ * Tests for a part of the name, or for MODULE:NAME with a part of each, in any case.
+ * @param {string} query
+ * @returns {((fn: Fn) => boolean) | null}
+ */
+function matcherFor(query) {
+	const text = query.trim().toLowerCase();
+	const parts = /^([^:]+):(?!:)(.*)$/.exec(text);
+
+	return !text ? null : (fn) => {
+		const name = fn.name.toLowerCase();
+
+		return name.includes(text) || (parts !== null && name.includes(parts[2]) &&
+			fn.moduleName.toLowerCase().includes(parts[1]));
+	};
+}

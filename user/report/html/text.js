@@ -1,0 +1,77 @@
+// Figures and names as text. A figure reads as it does in the terminal's table.
+
+const UNMEASURED = "–";
+const UNSAFE = /[\0-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
+const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
+
+/**
+ * Characters that would hide or reorder text become escapes.
+ * @param {string} text
+ */
+function visible(text) {
+	return text.replace(UNSAFE, (character) => {
+		const code = character.charCodeAt(0);
+		const hex = code.toString(16);
+
+		return code < 0x80 ? `\\x${hex.padStart(2, "0")}` : `\\u${hex.padStart(4, "0")}`;
+	});
+}
+
+/** @param {string} path */
+function fileName(path) {
+	return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/** @param {string} metric */
+function isTime(metric) {
+	return metric.endsWith("-ns");
+}
+
+/** @param {number} value */
+function threeDigits(value) {
+	return value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : value >= 0.9995 ? 2 : 3);
+}
+
+/** @param {number} value */
+function showCount(value) {
+	if (value < 999999.5) {
+		if (Number.isInteger(value) || value >= 99.95)
+			return GROUPED.format(Math.round(value));
+		return value < 0.0005 ? "<0.001" : threeDigits(value);
+	}
+	let prefix = -1;
+
+	for (; value >= 999.5 && prefix < 5; prefix++)
+		value /= 1000;
+	return threeDigits(value) + "kMGTPE"[prefix];
+}
+
+/** @param {number} ns */
+function showDuration(ns) {
+	if (ns < 999.5)
+		return ns ? `${Math.round(ns)} ns` : "0";
+	if (ns < 999.5e3)
+		return `${threeDigits(ns / 1e3)} µs`;
+	if (ns < 999.5e6)
+		return `${threeDigits(ns / 1e6)} ms`;
+	return ns < 36000e9 ? `${threeDigits(ns / 1e9)} s` : `${threeDigits(ns / 3600e9)} h`;
+}
+
+/** @param {number | null | undefined} value @param {string} metric */
+function showValue(value, metric) {
+	if (value === null || value === undefined)
+		return UNMEASURED;
+	return isTime(metric) ? showDuration(value) : showCount(value);
+}
+
+/** @param {number} part @param {number} whole */
+function showShare(part, whole) {
+	if (!whole)
+		return UNMEASURED;
+	return part && part / whole < 0.0005 ? "<0.1%" : `${(100 * part / whole).toFixed(1)}%`;
+}
+
+/** @param {number} count @param {string} noun */
+function counted(count, noun) {
+	return `${GROUPED.format(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
