@@ -13,9 +13,16 @@
 /* Offsets in the runtime's _func, counted from the field after its entry. */
 enum {
 	FUNC_NAME = 0,
+	FUNC_FRAME_SIZES = 12,
 	FUNC_FILES = 16,
 	FUNC_LINES = 20,
-	FUNC_UNIT = 28
+	FUNC_UNIT = 28,
+	FUNC_FLAGS = 33,
+	FUNC_FLAGS_GO_1_20 = 37
+};
+enum {
+	FLAG_TOP_FRAME = 1,
+	FLAG_WRITES_SP = 2
 };
 /* Offsets in the runtime's moduledata. */
 enum {
@@ -26,6 +33,7 @@ enum {
 struct header {
 	uint64_t vaddr;
 	bool has_offsets; /* since Go 1.18, entries are 32-bit offsets from the start of the text */
+	size_t flags_field;
 	uint64_t function_count;
 	uint64_t names, units, files, values, functions; /* offsets from the header */
 };
@@ -42,6 +50,7 @@ static bool read_header(const struct image *image, uint64_t vaddr, struct header
 		return false;
 	header->vaddr = vaddr;
 	header->has_offsets = magic != MAGIC_GO_1_16;
+	header->flags_field = magic == MAGIC_GO_1_20 ? FUNC_FLAGS_GO_1_20 : FUNC_FLAGS;
 	header->function_count = read_number(&reader, WORD);
 	reader.offset += header->has_offsets ? 2 * WORD : WORD;
 	header->names = read_number(&reader, WORD);
@@ -121,6 +130,7 @@ static void read_functions(struct image *image, const struct header *header)
 
 	if (header->has_offsets && (!text || !image_is_code(image, text)))
 		return;
+	go->flags_field = header->flags_field;
 	go->names = names;
 	go->units = bytes_slice(all, header->units, header->files - header->units);
 	go->files = bytes_slice(all, header->files, header->values - header->files);
@@ -190,6 +200,36 @@ static int64_t first_value(const struct go_table *go, const struct go_function *
 	uint64_t step = reader.offset ? read_leb128(&reader, false) : 0;
 
 	return (step & 1) || step > INT_MAX ? -1 : (int64_t)(step / 2) - 1;
+}
+
+bool go_frame_at(const struct image *image, const struct go_function *function, uint64_t vaddr,
+		 struct go_frame *frame)
+{
+	const struct go_table *go = &image->go;
+	struct reader reader = { go->values, bytes_number(function->record, FUNC_FRAME_SIZES, 4),
+				 false };
+	uint64_t flags = bytes_number(function->record, go->flags_field, 1);
+	uint64_t end = function->start, size = UINT64_MAX;
+
+	if (!reader.offset)
+		return false;
+	while (end <= vaddr) {
+		uint64_t step = read_leb128(&reader, false), length = read_leb128(&reader, false);
+
+		if (reader.failed || !length || (!step && end != function->start))
+			return false;
+		size += step & 1 ? ~(step / 2) : step / 2;
+		end += length * (image->info.machine == EM_X86_64 ? 1 : 4);
+	}
+	/* These two leave the goroutine for the scheduler's stack, and never return. */
+	*frame = (struct go_frame){
+		.size = (int32_t)size,
+		.is_outermost = flags & FLAG_TOP_FRAME ||
+				strcmp(function->name, "runtime.mcall") == 0 ||
+				strcmp(function->name, "runtime.morestack") == 0,
+		.switches_stacks = flags & FLAG_WRITES_SP,
+	};
+	return size < INT_MAX / 2;
 }
 
 const char *go_source(const struct image *image, const struct go_function *function, int *line)

@@ -335,6 +335,19 @@ bool image_file_offset(const struct image *image, uint64_t vaddr, uint64_t *file
 	return bytes.data != NULL;
 }
 
+bool image_vaddr(const struct image *image, uint64_t file_offset, uint64_t *vaddr)
+{
+	for (size_t i = 0; i < image->segment_count; i++) {
+		const struct segment *segment = &image->segments[i];
+
+		if (file_offset - segment->file_offset < segment->end - segment->start) {
+			*vaddr = segment->start + (file_offset - segment->file_offset);
+			return true;
+		}
+	}
+	return false;
+}
+
 bool image_is_code(const struct image *image, uint64_t vaddr)
 {
 	return ADDRESS_RANGE(image->code, image->info.code_count, vaddr) != NULL;

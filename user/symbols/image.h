@@ -66,6 +66,7 @@ const struct image_info *image_info(const struct image *image);
 /* The file's bytes at an address, and how many follow in that segment; NULL if it holds none. */
 const uint8_t *image_bytes(const struct image *image, uint64_t vaddr, size_t *available);
 bool image_file_offset(const struct image *image, uint64_t vaddr, uint64_t *file_offset);
+bool image_vaddr(const struct image *image, uint64_t file_offset, uint64_t *vaddr);
 bool image_is_code(const struct image *image, uint64_t vaddr);
 /* Whether the address is in a procedure linkage table. */
 bool image_is_plt(const struct image *image, uint64_t vaddr);

@@ -68,6 +68,12 @@ struct go_table {
 	struct go_function *functions;
 	size_t count;
 	struct bytes names, units, files, values;
+	size_t flags_field; /* in a function's record */
+};
+
+struct go_frame {
+	int32_t size; /* how far the stack pointer has moved since the entry */
+	bool is_outermost, switches_stacks;
 };
 
 struct debug_files {
@@ -121,6 +127,8 @@ void table_free(struct symbol_table *table);
 /* unwind.c */
 const struct fde *unwind_entries(struct image *image, size_t *count);
 const struct fde *unwind_entry_at(struct image *image, uint64_t vaddr);
+/* Allocated; NULL where .eh_frame says nothing. */
+Dwarf_Frame *unwind_frame_at(struct image *image, uint64_t vaddr);
 void unwind_free(struct unwind *unwind);
 
 /* go_table.c */
@@ -128,6 +136,8 @@ const struct go_function *go_functions(struct image *image, size_t *count);
 const struct go_function *go_function_at(struct image *image, uint64_t vaddr);
 /* Whether the table holds the name, as it does for inlined functions too. */
 bool go_mentions(struct image *image, const char *name);
+bool go_frame_at(const struct image *image, const struct go_function *function, uint64_t vaddr,
+		 struct go_frame *frame);
 /* The file in which a function starts, or NULL. */
 const char *go_source(const struct image *image, const struct go_function *function, int *line);
 

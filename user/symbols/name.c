@@ -278,3 +278,19 @@ char *name_of_function(struct image *image, uint64_t vaddr)
 	name_free(&name);
 	return text;
 }
+
+uint64_t name_owner_of_piece(struct image *image, uint64_t vaddr)
+{
+	const struct symbol *piece = image_symbols_at(image, vaddr, &(size_t){ 0 });
+	const char *cold = piece ? strstr(piece->name, ".cold") : NULL;
+
+	if (!cold || image->info.is_go)
+		return vaddr;
+
+	char *name = alloc_printf("%.*s", (int)(cold - piece->name), piece->name);
+	const struct symbol *owner = image_find(image, name, NULL);
+	bool is_only_one = owner && !image_find(image, name, owner);
+
+	free(name);
+	return is_only_one ? owner->vaddr : vaddr;
+}

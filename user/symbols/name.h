@@ -32,5 +32,7 @@ char *name_in_source(const struct name *name);
 char *name_demangle(const char *symbol);
 /* Allocated: the best of the names of the function that starts there, or `libz.so.1+0x3a10`. */
 char *name_of_function(struct image *image, uint64_t vaddr);
+/* The start of the function whose cold piece starts there, if the symbols tell; else `vaddr`. */
+uint64_t name_owner_of_piece(struct image *image, uint64_t vaddr);
 /* Whether users would rather see the first of two aliases. */
 bool name_is_better(const struct symbol *symbol, const struct symbol *other);

@@ -210,22 +210,28 @@ static bool is_entry_frame(Dwarf_Frame *frame, unsigned machine)
 	return ops->number == ARM64_SP && ops->number2 == 0;
 }
 
-bool image_is_mid_frame(struct image *image, uint64_t vaddr)
+Dwarf_Frame *unwind_frame_at(struct image *image, uint64_t vaddr)
 {
 	struct unwind *unwind = &image->unwind;
 	Dwarf_Frame *frame;
 
 	if (!unwind_entry_at(image, vaddr))
-		return false;
+		return NULL;
 	if (!unwind->has_cfi)
 		unwind->cfi = dwarf_getcfi_elf(image->file.elf);
 	unwind->has_cfi = true;
 	if (!unwind->cfi || dwarf_cfi_addrframe(unwind->cfi, vaddr, &frame) != 0)
-		return false;
+		return NULL;
+	return frame;
+}
 
-	bool is_entry = is_entry_frame(frame, image->info.machine);
+bool image_is_mid_frame(struct image *image, uint64_t vaddr)
+{
+	Dwarf_Frame *frame = unwind_frame_at(image, vaddr);
+	bool is_mid = frame && !is_entry_frame(frame, image->info.machine);
+
 	free(frame);
-	return !is_entry;
+	return is_mid;
 }
 
 /* An area that cannot be read counts as having one, which is the careful answer. */

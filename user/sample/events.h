@@ -1,0 +1,27 @@
+/*
+ * The perf events. On each CPU, each thread that was named has one that samples, and one that tells
+ * of new threads, names and code, also while sampling is off. Threads that they start inherit both.
+ */
+#pragma once
+
+#include "sample/rings.h"
+#include "sample/sampler.h"
+
+struct sample_events {
+	const char *name, *weight_name;
+	struct perf_event_attr sampling, tracking;
+	size_t *cpus;
+	size_t cpu_count;
+	struct rings rings; /* for each CPU, the samples' and then the other */
+	int *fds;           /* likewise in pairs */
+	size_t fd_count;
+	struct returns *returns; /* NULL unless beside probes */
+};
+
+/* The events must be closed also on failure. */
+int sample_events_open(const struct sampler_options *options, struct sample_events *events);
+void sample_events_close(struct sample_events *events);
+
+void sample_events_switch(const struct sample_events *events, bool on);
+/* How many records have found no room since the start. */
+void sample_events_lost(const struct sample_events *events, uint64_t *samples, uint64_t *others);

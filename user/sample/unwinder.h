@@ -1,0 +1,25 @@
+/* From a sample's registers and copied stack to the functions that were being called. */
+#pragma once
+
+#include "sample/records.h"
+#include "sample/tasks.h"
+
+#define UNWOUND_MAX_DEPTH 1000
+
+enum unwound_end {
+	UNWOUND_WHOLE,
+	UNWOUND_TOO_DEEP, /* for the copy, or for `frames` */
+	UNWOUND_NO_CODE,  /* at an address where nothing is known to be mapped */
+	UNWOUND_ASTRAY,   /* no table or frame pointer led further */
+};
+
+struct unwound {
+	enum unwound_end end;
+	bool is_in_probes; /* the thread was in the kernel's page for uprobes */
+	size_t depth;
+	uint32_t frames[UNWOUND_MAX_DEPTH]; /* the running function first */
+};
+
+/* `is_trapped`: the kernel was handling a uprobe, and may have been changing the registers. */
+void unwinder_run(struct tasks *tasks, struct process *process, const struct sample *sample,
+		  bool is_trapped, struct unwound *unwound);
