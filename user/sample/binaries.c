@@ -26,7 +26,7 @@ struct binary {
 	char *path;
 	uint64_t device, inode;
 	size_t users;
-	int fd, root_fd;    /* until the image is opened; `fd` may be the reason that it cannot be */
+	int fd, root_fd; /* until the image is opened; `fd` may be the reason that it cannot be */
 	struct stat status; /* when it was mapped */
 	struct image *image;
 	bool is_overwritten;

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -60,18 +61,20 @@ static long long setting(const char *name, long long fallback)
 static int explain(const struct sample_events *events, int error, const char *what, bool is_wide)
 {
 	if (error == -EACCES || error == -EPERM)
-		return log_error(-error,
-				 "may not sample %s: run pmbpf with sudo%s, or lower "
-				 "kernel.perf_event_paranoid from %lld to %d; a container must also "
-				 "allow perf_event_open",
-				 what, is_wide ? "" : " or as the process's user",
-				 setting("paranoid", 2), is_wide ? 0 : 1);
+		return log_error(
+			-error,
+			"may not sample %s: run pmbpf with sudo%s, or lower "
+			"kernel.perf_event_paranoid from %lld to %d; a container must also "
+			"allow perf_event_open",
+			what, is_wide ? "" : " or as the process's user", setting("paranoid", 2),
+			is_wide ? 0 : 1);
 	if (error == -EMFILE || error == -ENFILE)
-		return log_error(-error,
-				 "cannot sample %s: each thread takes %zu descriptors, two for each "
-				 "CPU, and they ran out; raise `ulimit -n`, or use --cgroup, which "
-				 "takes that many in all",
-				 what, 2 * events->cpu_count);
+		return log_error(
+			-error,
+			"cannot sample %s: each thread takes %zu descriptors, two for each "
+			"CPU, and they ran out; raise `ulimit -n`, or use --cgroup, which "
+			"takes that many in all",
+			what, 2 * events->cpu_count);
 	if (error == -ENOSYS)
 		return log_error(-error, "cannot sample: this kernel has no perf events; boot one "
 					 "built with CONFIG_PERF_EVENTS=y");
@@ -115,7 +118,8 @@ static int choose_event(struct sample_events *events, uint64_t wanted_hz)
 
 	if (wanted_hz > most_hz)
 		return log_error(EINVAL,
-				 "cannot sample %" PRIu64 " times a second: ask for at most %" PRIu64
+				 "cannot sample %" PRIu64
+				 " times a second: ask for at most %" PRIu64
 				 ", or raise kernel.perf_event_max_sample_rate",
 				 wanted_hz, most_hz);
 	*sampling = software_event(PERF_COUNT_SW_CPU_CLOCK);
@@ -173,8 +177,8 @@ static int add_rings(struct sample_events *events, size_t size)
 	for (size_t i = 0; !error && i < events->cpu_count; i++) {
 		error = add_ring(events, events->cpus[i], size, true);
 		if (!error)
-			error = add_ring(events, events->cpus[i], size / 16 > page ? size / 16 : page,
-					 false);
+			error = add_ring(events, events->cpus[i],
+					 size / 16 > page ? size / 16 : page, false);
 	}
 	return error;
 }
@@ -277,19 +281,37 @@ static int open_process(struct sample_events *events, int pid, bool is_waiting)
 	return error;
 }
 
-static int open_cgroup(struct sample_events *events, const char *path)
+static void close_events(struct sample_events *events)
 {
-	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	int error = fd < 0 ? -errno : open_on_cpus(events, fd, PERF_FLAG_PID_CGROUP);
+	for (size_t i = 0; i < events->fd_count; i++)
+		close(events->fds[i]);
+	free(events->fds);
+	events->fds = NULL;
+	events->fd_count = 0;
+}
 
-	if (fd >= 0)
-		close(fd);
-	if (fd >= 0 && (error == -ENOENT || error == -EBADF))
-		return log_error(-error,
-				 "cannot sample %s: it is no cgroup with the perf_event controller; "
-				 "name the processes with -p",
-				 path);
-	return error ? explain(events, error, path, true) : 0;
+int sample_events_follow_cgroup(struct sample_events *events)
+{
+	int fd = events->cgroup ? open(events->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	struct stat status;
+	int error = 0;
+
+	if (fd < 0)
+		return 0;
+	if (fstat(fd, &status) == 0 && status.st_ino != events->cgroup_inode) {
+		sample_events_lost(events, &events->earlier_lost[0], &events->earlier_lost[1]);
+		close_events(events);
+		events->cgroup_inode = status.st_ino;
+		error = open_on_cpus(events, fd, PERF_FLAG_PID_CGROUP);
+	}
+	close(fd);
+	if (error == -ENOENT || error == -EBADF)
+		return log_error(
+			-error,
+			"cannot sample %s: it is no cgroup with the perf_event controller; "
+			"name the processes with -p",
+			events->cgroup);
+	return error ? explain(events, error, events->cgroup, true) : 0;
 }
 
 static int open_targets(struct sample_events *events, const struct sampler_options *options)
@@ -298,10 +320,12 @@ static int open_targets(struct sample_events *events, const struct sampler_optio
 	int error = 0;
 
 	*tracking = software_event(PERF_COUNT_SW_DUMMY);
-	tracking->mmap = tracking->mmap2 = tracking->comm = tracking->comm_exec = tracking->task = 1;
+	tracking->mmap = tracking->mmap2 = tracking->comm = tracking->comm_exec = tracking->task =
+		1;
 	sampling->disabled = options->is_stopped || options->from_exec;
+	events->cgroup = alloc_string(options->cgroup);
 	if (options->cgroup)
-		return open_cgroup(events, options->cgroup);
+		return sample_events_follow_cgroup(events);
 	if (!options->pid_count) {
 		error = open_on_cpus(events, -1, 0);
 		return error ? explain(events, error, "every process", true) : 0;
@@ -330,23 +354,24 @@ int sample_events_open(const struct sampler_options *options, struct sample_even
 
 void sample_events_close(struct sample_events *events)
 {
-	for (size_t i = 0; i < events->fd_count; i++)
-		close(events->fds[i]);
+	close_events(events);
 	rings_close(&events->rings);
 	returns_close(events->returns);
-	free(events->fds);
+	free(events->cgroup);
 	free(events->cpus);
 }
 
-void sample_events_switch(const struct sample_events *events, bool on)
+void sample_events_switch(struct sample_events *events, bool on)
 {
+	events->sampling.disabled = !on;
 	for (size_t i = 0; i < events->fd_count; i += 2)
 		ioctl(events->fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void sample_events_lost(const struct sample_events *events, uint64_t *samples, uint64_t *others)
 {
-	*samples = *others = 0;
+	*samples = events->earlier_lost[0];
+	*others = events->earlier_lost[1];
 	for (size_t i = 0; i < events->fd_count; i++) {
 		struct {
 			uint64_t value, lost;

@@ -15,13 +15,19 @@ struct sample_events {
 	struct rings rings; /* for each CPU, the samples' and then the other */
 	int *fds;           /* likewise in pairs */
 	size_t fd_count;
-	struct returns *returns; /* NULL unless beside probes */
+	char *cgroup;
+	uint64_t cgroup_inode;
+	uint64_t earlier_lost[2]; /* by the events of the former cgroups of that name */
+	struct returns *returns;  /* NULL unless beside probes */
 };
 
 /* The events must be closed also on failure. */
 int sample_events_open(const struct sampler_options *options, struct sample_events *events);
 void sample_events_close(struct sample_events *events);
 
-void sample_events_switch(const struct sample_events *events, bool on);
+/* Moves to the cgroup that has the name now, if it is a new one: a service gets one at each start.
+ */
+int sample_events_follow_cgroup(struct sample_events *events);
+void sample_events_switch(struct sample_events *events, bool on);
 /* How many records have found no room since the start. */
 void sample_events_lost(const struct sample_events *events, uint64_t *samples, uint64_t *others);

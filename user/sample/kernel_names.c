@@ -56,8 +56,8 @@ static void read_symbols(struct kernel_names *names)
 static bool is_probes(const char *name)
 {
 	static const char *const entries[] = {
-		"asm_exc_int3", "asm_exc_debug",        "el0_dbg",
-		"el0_brk64",    "el0_softstp",          "__x64_sys_uretprobe",
+		"asm_exc_int3",     "asm_exc_debug",      "el0_dbg",
+		"el0_brk64",        "el0_softstp",        "__x64_sys_uretprobe",
 		"__x64_sys_uprobe", "__do_sys_uretprobe", "uprobe_notify_resume",
 	};
 

@@ -14,7 +14,8 @@
 #include "sample/kernel_names.h"
 #include "sample/unwinder.h"
 
-#define SWEEP_NS (500 * NS_PER_MS)
+#define TICK_NS (100 * NS_PER_MS)
+#define TICKS_PER_SWEEP 4
 #define MAX_KERNEL_DEPTH 128
 /* Below this share of the samples, cut stacks are counted but not warned of. */
 #define NOTABLE_SHARE 0.01
@@ -22,6 +23,7 @@
 struct sampler {
 	struct sample_events events;
 	int epoll_fd, timer_fd;
+	uint64_t ticks;
 	bool is_on, beside_probes, has_rival_events;
 	struct stacks stacks;
 	struct tasks tasks;
@@ -59,9 +61,11 @@ static void unwind(struct sampler *sampler, const struct sample *sample, bool is
 	struct tasks *tasks = &sampler->tasks;
 	struct process *process = tasks_process(tasks, sample->pid);
 
-	if (process->is_in_exec && (!sample->is_in_kernel || tasks_place(tasks, process, sample->ip)))
+	if (process->is_in_exec &&
+	    (!sample->is_in_kernel || tasks_place(tasks, process, sample->ip)))
 		process->is_in_exec = false;
-	/* A kernel thread has no user stack, and neither has a process early in exec or late in exit. */
+	/* A kernel thread has no user stack, and neither has a process early in exec or late in
+	 * exit. */
 	if (sample->is_in_kernel && (!sample->has_registers || !sample->ip || process->is_in_exec ||
 				     !sample->user_chain.count)) {
 		unwound->end = UNWOUND_WHOLE;
@@ -139,7 +143,7 @@ static int watch(const struct sampler *sampler, int fd)
 
 static int watch_rings(struct sampler *sampler)
 {
-	const struct timespec period = { .tv_nsec = SWEEP_NS };
+	const struct timespec period = { .tv_nsec = TICK_NS };
 	const struct rings *rings = &sampler->events.rings;
 
 	sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -204,7 +208,10 @@ void sampler_drain(struct sampler *sampler)
 	uint64_t expirations;
 
 	rings_drain(&sampler->events.rings, take_record, sampler);
-	if (read(sampler->timer_fd, &expirations, sizeof(expirations)) > 0)
+	if (read(sampler->timer_fd, &expirations, sizeof(expirations)) <= 0)
+		return;
+	sample_events_follow_cgroup(&sampler->events);
+	if (++sampler->ticks % TICKS_PER_SWEEP == 0)
 		tasks_sweep(&sampler->tasks);
 }
 
@@ -241,10 +248,11 @@ static void warn_of_cuts(const struct sampler *sampler, struct notes *warnings)
 	uint64_t astray = sampler->ends[UNWOUND_NO_CODE] + sampler->ends[UNWOUND_ASTRAY];
 
 	if ((double)sampler->ends[UNWOUND_TOO_DEEP] > notable)
-		notes_add(warnings,
-			  "some stacks are deeper than the %u KiB that a sample copies: their inner "
-			  "functions are under [cut], and their outer ones lack those samples",
-			  sampler->events.sampling.sample_stack_user / 1024);
+		notes_add(
+			warnings,
+			"some stacks are deeper than the %u KiB that a sample copies: their inner "
+			"functions are under [cut], and their outer ones lack those samples",
+			sampler->events.sampling.sample_stack_user / 1024);
 	if ((double)astray > notable && sampler->beside_probes && !sampler->events.returns)
 		notes_add(warnings, "this kernel does not tell which return addresses uretprobes "
 				    "replaced, so stacks are cut there: use --exit ret");
@@ -254,7 +262,8 @@ static void warn_of_cuts(const struct sampler *sampler, struct notes *warnings)
 			  "pointers, and are under [cut]: build it with either");
 	if (sampler->stacks.shortened)
 		notes_add(warnings,
-			  "there are too many distinct stacks for %d paths: later ones keep only their "
+			  "there are too many distinct stacks for %d paths: later ones keep only "
+			  "their "
 			  "last function, under [no room]; sample for less time",
 			  STACKS_MAX_PATHS);
 }
@@ -265,19 +274,23 @@ static void warn(const struct sampler *sampler, struct profile *profile)
 	struct notes *warnings = &profile->warnings;
 
 	if (sampler->events.sampling.exclude_kernel)
-		notes_add(warnings, "time in the kernel was not sampled: run pmbpf with sudo, or set "
-				    "kernel.perf_event_paranoid to 1");
+		notes_add(warnings,
+			  "time in the kernel was not sampled: run pmbpf with sudo, or set "
+			  "kernel.perf_event_paranoid to 1");
 	if ((double)profile->sampling.lost > NOTABLE_SHARE * (double)sampler->stacks.samples)
 		notes_add(warnings, "samples were lost, because pmbpf did not get to read them in "
 				    "time: lower --frequency, or leave it a CPU");
 	if (sampler->lost_others)
-		notes_add(warnings, "processes started or mapped code faster than pmbpf could follow: "
-				    "some stacks may be cut or misnamed");
+		notes_add(warnings,
+			  "processes started or mapped code faster than pmbpf could follow: "
+			  "some stacks may be cut or misnamed");
 	if (sampler->was_throttled)
-		notes_add(warnings, "the kernel held back samples, because they came too fast: lower "
-				    "--frequency");
+		notes_add(warnings,
+			  "the kernel held back samples, because they came too fast: lower "
+			  "--frequency");
 	if (sampler->stacks.has_pooled_tasks)
-		notes_add(warnings, "after the first %d threads, those of one name are counted as one",
+		notes_add(warnings,
+			  "after the first %d threads, those of one name are counted as one",
 			  STACKS_MAX_TASKS);
 	warn_of_cuts(sampler, warnings);
 	for (size_t i = 0; i < files->count; i++)

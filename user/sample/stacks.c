@@ -108,7 +108,9 @@ static struct path *follow(struct stacks *stacks, uint32_t task, const uint32_t 
 		if (!may_add)
 			return NULL;
 		path = keyed_add(&stacks->by_key, key, sizeof(*path));
-		*path = (struct path){ key, (uint32_t)stacks->path_count, parent, frame, task, 0, 0 };
+		*path = (struct path){
+			key, (uint32_t)stacks->path_count, parent, frame, task, 0, 0
+		};
 		*ARRAY_APPEND(stacks->paths, stacks->path_count) = path;
 	}
 	return path;
@@ -172,8 +174,8 @@ void stacks_export(const struct stacks *stacks, const char *weight_name, struct 
 
 void stacks_reset(struct stacks *stacks)
 {
-	profile_tree_free(&(struct profile_tree){ .tasks = stacks->tasks,
-						  .task_count = stacks->task_count });
+	profile_tree_free(
+		&(struct profile_tree){ .tasks = stacks->tasks, .task_count = stacks->task_count });
 	numbering_free(&stacks->task_numbers);
 	keyed_free(&stacks->by_key);
 	free(stacks->paths);

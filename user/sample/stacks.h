@@ -6,7 +6,8 @@
 #include "symbols/lookup.h"
 
 #define STACKS_MAX_PATHS 500000
-/* Past this many, new threads are told apart by their names only; past twice as many, not at all. */
+/* Past this many, new threads are told apart by their names only; past twice as many, not at all.
+ */
 #define STACKS_MAX_TASKS 2000
 
 #define KERNEL_MODULE "[kernel]"

@@ -135,7 +135,8 @@ static enum unwound_end walk_from(const struct walk *walk, struct start start)
 			      &walk->stack, &registers, &caller))
 			return go_on_without_copy(walk, place, &registers);
 		is_return = !place->traits.is_signal;
-		ip = without_signature(caller.values[IS_X86_64 || is_return ? link : RULE_ARM64_PC]);
+		ip = without_signature(
+			caller.values[IS_X86_64 || is_return ? link : RULE_ARM64_PC]);
 		if (!ip)
 			return place->traits.is_guess ? UNWOUND_ASTRAY : UNWOUND_WHOLE;
 		if (is_return && caller.values[sp] < registers.values[sp])

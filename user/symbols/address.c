@@ -26,7 +26,7 @@ static bool starts_extent(struct image *image, uint64_t vaddr)
 	return image_extent_at(image, vaddr, &extent) && extent.start == vaddr;
 }
 
-static bool starts_function(struct image *image, uint64_t vaddr)
+bool image_starts_function(struct image *image, uint64_t vaddr)
 {
 	size_t count;
 	const struct symbol *aliases = image_symbols_at(image, vaddr, &count);
@@ -53,13 +53,13 @@ static uint64_t nearest_start(struct image *image, uint64_t vaddr)
 	struct extent extent;
 	uint64_t best = 0;
 
-	if (image_extent_at(image, vaddr, &extent) && starts_function(image, extent.start))
+	if (image_extent_at(image, vaddr, &extent) && image_starts_function(image, extent.start))
 		return extent.start;
 	for (size_t i = 0; i < symbol_count + fde_count; i++) {
 		uint64_t start = i < symbol_count ? symbols[i].vaddr : fdes[i - symbol_count].start;
 
 		if ((!best || distance(start, vaddr) < distance(best, vaddr)) &&
-		    starts_function(image, start))
+		    image_starts_function(image, start))
 			best = start;
 	}
 	return best;
@@ -82,7 +82,7 @@ static const char *what_is_there(struct image *image, uint64_t vaddr)
 
 int address_check(const struct spec *spec, struct image *image)
 {
-	if (starts_function(image, spec->vaddr))
+	if (image_starts_function(image, spec->vaddr))
 		return 0;
 
 	uint64_t nearest = nearest_start(image, spec->vaddr);
@@ -115,7 +115,7 @@ uint64_t *address_find_nameless(struct image *image, const char *glob, size_t *c
 		snprintf(text, sizeof(text), "0x%" PRIx64, start);
 		if (fnmatch(glob, text, FNM_CASEFOLD) == 0 &&
 		    !image_symbols_at(image, start, &(size_t){ 0 }) &&
-		    starts_function(image, start))
+		    image_starts_function(image, start))
 			*ARRAY_APPEND(starts, *count) = start;
 	}
 	return starts;

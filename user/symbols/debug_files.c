@@ -73,10 +73,7 @@ static bool find_by_build_id(struct image *image, const struct identity *wanted,
 	if (!id.size)
 		return false;
 
-	char *hex = alloc_zeroed(id.size + 1, 2);
-	for (size_t i = 0; i < id.size; i++)
-		snprintf(hex + 2 * i, 3, "%02x", id.data[i]);
-
+	char *hex = elf_file_hex(id);
 	char *path = alloc_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2);
 	free(hex);
 	return try_path(image, path, wanted, file);

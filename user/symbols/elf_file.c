@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -97,6 +98,15 @@ struct bytes elf_file_build_id(const struct elf_file *file)
 	ssize_t size = file->elf ? dwelf_elf_gnu_build_id(file->elf, &id) : 0;
 
 	return size > 1 && size <= longest ? (struct bytes){ id, size } : (struct bytes){ 0 };
+}
+
+char *elf_file_hex(struct bytes build_id)
+{
+	char *text = build_id.size ? alloc_zeroed(2 * build_id.size + 1, 1) : NULL;
+
+	for (size_t i = 0; i < build_id.size; i++)
+		sprintf(text + 2 * i, "%02x", build_id.data[i]);
+	return text;
 }
 
 struct elf_symbols elf_file_symbols(const struct elf_file *file, unsigned type)

@@ -33,6 +33,8 @@ void elf_file_close(struct elf_file *file);
 const struct section *elf_file_section(const struct elf_file *file, const char *name);
 struct bytes elf_file_section_bytes(const struct elf_file *file, const char *name);
 struct bytes elf_file_build_id(const struct elf_file *file);
+/* Allocated; NULL for no bytes. */
+char *elf_file_hex(struct bytes build_id);
 /* `type` is SHT_SYMTAB or SHT_DYNSYM. */
 struct elf_symbols elf_file_symbols(const struct elf_file *file, unsigned type);
 

@@ -299,6 +299,11 @@ const struct image_info *image_info(const struct image *image)
 	return &image->info;
 }
 
+char *image_build_id(const struct image *image)
+{
+	return elf_file_hex(elf_file_build_id(&image->file));
+}
+
 const char *image_file_name(const struct image *image)
 {
 	return basename(image->info.path);

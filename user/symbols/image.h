@@ -62,6 +62,8 @@ enum handlers {
 int image_open(int fd, const char *path, int root_fd, struct image **image, char **why);
 void image_close(struct image *image);
 const struct image_info *image_info(const struct image *image);
+/* In hexadecimal, allocated; NULL if it has none. */
+char *image_build_id(const struct image *image);
 
 /* The file's bytes at an address, and how many follow in that segment; NULL if it holds none. */
 const uint8_t *image_bytes(const struct image *image, uint64_t vaddr, size_t *available);
@@ -86,6 +88,8 @@ bool image_takes_address(struct image *image, const char *name);
 
 /* The function around an address, from the symbols or else from .eh_frame. */
 bool image_extent_at(struct image *image, uint64_t vaddr, struct extent *extent);
+/* Whether calls enter there, so that --func accepts the address. */
+bool image_starts_function(struct image *image, uint64_t vaddr);
 /* Whether .eh_frame says that this is not a function's start: the stack already holds a frame. */
 bool image_is_mid_frame(struct image *image, uint64_t vaddr);
 enum handlers image_handlers(struct image *image);

@@ -260,3 +260,59 @@ bool pattern_covers(const struct pattern *pattern, const char *canonical, const 
 	free(with_arguments);
 	return covers;
 }
+
+bool pattern_is_address(const char *text)
+{
+	return text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
+}
+
+const char *pattern_find_separator(const char *text)
+{
+	const char *colon = NULL, *plus = strrchr(text, '+');
+
+	for (const char *at = text; *at;) {
+		size_t colons = strspn(at, ":");
+
+		/* Go has `type:.eq.T` and `go:itab`. Three colons are a module's, and those of
+		 * `::f`. */
+		bool is_gos =
+			at[0] == ':' && (at[1] == '.' || (colon && strncmp(colon, ":go:", 4) == 0));
+
+		if (colons == 3 || (colons == 1 && !is_gos))
+			colon = at;
+		if (colons)
+			at += colons;
+		else
+			at = strchr("<([{", *at) ? spelling_skip_group(at) : at + 1;
+	}
+	if (!colon && plus && pattern_is_address(plus + 1))
+		return plus;
+	return colon;
+}
+
+bool pattern_names_path(const char *module, const char *name)
+{
+	return strcmp(module, name) == 0 || fnmatch(module, name, 0) == 0;
+}
+
+/* `libc.so.6`, `libc-2.31.so`, `ld-linux-x86-64.so.2`, and the kernel's `a.out (deleted)`. */
+static bool short_name_ends_at(const char *name, const char *at)
+{
+	if (*at == '-')
+		return isdigit((unsigned char)at[1]) || strncmp(name, "ld-", 3) == 0;
+	return *at == '.' || *at == '\0' || strcmp(at, " (deleted)") == 0;
+}
+
+bool pattern_names_file(const char *module, const char *file_name)
+{
+	char *name = alloc_string(file_name);
+	bool found = false;
+
+	for (size_t length = strlen(name); length > 0 && !found; length--) {
+		name[length] = '\0';
+		found = short_name_ends_at(file_name, file_name + length) &&
+			pattern_names_path(module, name);
+	}
+	free(name);
+	return found;
+}

@@ -17,3 +17,11 @@ void pattern_free(struct pattern *pattern);
 
 /* For a glob. `key` is the canonical name, reduced. */
 bool pattern_covers(const struct pattern *pattern, const char *canonical, const char *key);
+
+/* The last lone colon outside brackets, or the plus of `libz.so.1+0x3a10`; NULL if neither. */
+const char *pattern_find_separator(const char *text);
+bool pattern_is_address(const char *name);
+/* Whether a MODULE is that text, or a glob that covers it. */
+bool pattern_names_path(const char *module, const char *path);
+/* Likewise for a file's name, or one of its short names. */
+bool pattern_names_file(const char *module, const char *file_name);

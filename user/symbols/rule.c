@@ -179,7 +179,8 @@ static bool from_go_table(struct image *image, uint64_t vaddr, struct rule *rule
 	} else {
 		bool is_x86 = machine == EM_X86_64;
 
-		begin(rule, rule_registers(machine).stack_pointer, frame.size + (is_x86 ? WORD : 0));
+		begin(rule, rule_registers(machine).stack_pointer,
+		      frame.size + (is_x86 ? WORD : 0));
 		add_record(rule, machine, is_x86 ? -2 * WORD : -frame.size - WORD);
 	}
 	rule->traits.is_outermost = frame.is_outermost;

@@ -17,7 +17,7 @@ struct rule_registers {
 enum {
 	RULE_SET_CFA = 0xf0, /* pops the frame's address, which is the caller's stack pointer */
 	RULE_SET,            /* pops the caller's `reg` */
-	RULE_LOAD,           /* the caller's `reg` is saved `number` bytes from the frame's address */
+	RULE_LOAD, /* the caller's `reg` is saved `number` bytes from the frame's address */
 };
 
 struct rule_step {
@@ -29,7 +29,8 @@ struct rule_traits {
 	bool is_outermost; /* there is no caller */
 	bool is_signal;    /* the "caller" was interrupted, and made no call */
 	bool is_guess;     /* no table says so: the frame pointer is taken on trust */
-	/* The frame pointer points to the caller's and the return address, `record` from the CFA. */
+	/* The frame pointer points to the caller's and the return address, `record` from the CFA.
+	 */
 	bool has_record;
 	int32_t record;
 };

@@ -61,39 +61,9 @@ static char *trimmed(const char *text, size_t length)
 	return alloc_printf("%.*s", (int)length, text);
 }
 
-static bool starts_as_address(const char *text)
-{
-	return text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
-}
-
-/* The last lone colon outside brackets, or the plus of `libz.so.1+0x3a10`; NULL if neither. */
-static const char *find_separator(const char *text)
-{
-	const char *colon = NULL, *plus = strrchr(text, '+');
-
-	for (const char *at = text; *at;) {
-		size_t colons = strspn(at, ":");
-
-		/* Go has `type:.eq.T` and `go:itab`. Three colons are a module's, and those of
-		 * `::f`. */
-		bool is_gos =
-			at[0] == ':' && (at[1] == '.' || (colon && strncmp(colon, ":go:", 4) == 0));
-
-		if (colons == 3 || (colons == 1 && !is_gos))
-			colon = at;
-		if (colons)
-			at += colons;
-		else
-			at = strchr("<([{", *at) ? spelling_skip_group(at) : at + 1;
-	}
-	if (!colon && plus && starts_as_address(plus + 1))
-		return plus;
-	return colon;
-}
-
 static const char *parse_address(struct spec *spec)
 {
-	const char *digits = spec->name + (starts_as_address(spec->name) ? 2 : 0);
+	const char *digits = spec->name + (pattern_is_address(spec->name) ? 2 : 0);
 
 	if (!spec->module)
 		return "has no module: write the address as MODULE:0xADDRESS";
@@ -112,7 +82,7 @@ static const char *parse_address(struct spec *spec)
 /* Returns what is wrong with it, or NULL. */
 static const char *parse(struct spec *spec)
 {
-	const char *text = spec->text, *separator = find_separator(text);
+	const char *text = spec->text, *separator = pattern_find_separator(text);
 	const char *name = separator ? separator + 1 : text;
 
 	spec->module = separator ? trimmed(text, separator - text) : NULL;
@@ -124,7 +94,7 @@ static const char *parse(struct spec *spec)
 	if (!*spec->name)
 		return "lacks a name after the colon: add one, or * for every function";
 	/* nm pads an address to 16 digits, and leaves out the 0x. */
-	if (starts_as_address(spec->name) ||
+	if (pattern_is_address(spec->name) ||
 	    (spec->name[0] == '0' && strspn(spec->name, HEX_DIGITS) == ADDRESS_DIGITS))
 		return parse_address(spec);
 	pattern_parse(&spec->pattern, spec->name);
