@@ -8,5 +8,5 @@
 void alloc_fail(void)
 {
 	fputs("pmbpf: out of memory\n", stderr);
-	_Exit(EXIT_PMBPF_ERROR);
+	quick_exit(EXIT_PMBPF_ERROR);
 }

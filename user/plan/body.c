@@ -3,21 +3,12 @@
 #include <stdlib.h>
 
 #include "core/alloc.h"
+#include "plan/stack.h"
 #include "plan/table.h"
 
-#define UNKNOWN INT64_MIN
 #define MAX_PIECES 16
 #define MAX_PADDING_BYTES 64
 #define RECENT_ADDRESSES 4
-/* Hand-written routines that change stacks are no longer than this. */
-#define MAX_SWITCH_BYTES 512
-
-/* A point in the code, with the distances of the stack and frame pointers below the entry's. */
-struct cursor {
-	uint64_t vaddr;
-	int64_t depth, fp_depth;
-	bool sp_is_loaded;
-};
 
 /* The function's main extent, or a part of it that the compiler moved away. */
 struct piece {
@@ -42,7 +33,7 @@ struct walk {
 	bool has_table, found_table;
 	struct cursor table; /* the state at its jump tables; vaddr is 0 if there are none */
 	unsigned flags;      /* of all its instructions */
-	bool adjusts_sp, loads_sp, leaves_on_loaded_sp, calls_on_loaded_sp;
+	struct stack_use stack;
 };
 
 static struct piece *piece_at(struct walk *walk, uint64_t vaddr)
@@ -155,7 +146,7 @@ static void follow_indirect(struct walk *walk, const struct insn *insn, const st
 	bool in_frame = holds_frame(walk, insn, at);
 
 	if (at->sp_is_loaded && !in_frame)
-		walk->leaves_on_loaded_sp = true;
+		walk->stack.leaves_on_loaded_sp = true;
 	if (insn->slot && !in_frame) {
 		add_transfer(walk, TRANSFER_TAIL, insn, at);
 		return;
@@ -176,63 +167,12 @@ static void follow_indirect(struct walk *walk, const struct insn *insn, const st
 		walk->table.depth = UNKNOWN;
 }
 
-static void note_stack_read(struct body *body, const struct insn *insn, const struct cursor *at)
-{
-	int64_t base = insn->stack_read == READS_AT_SP ? at->depth : at->fp_depth;
-
-	if (insn->stack_read == READS_NO_STACK || base == UNKNOWN)
-		return;
-	if (base == insn->read_offset)
-		body->reads_return_address = true;
-	else if (at->fp_depth == 8 && base - insn->read_offset == 8 && !(insn->flags & INSN_POPS) &&
-		 insn->fp_effect != FP_LOST)
-		body->reads_caller_frame = true;
-}
-
-static int64_t moved(int64_t depth, int32_t bytes)
-{
-	return depth == UNKNOWN ? UNKNOWN : depth - bytes;
-}
-
-/* To pop a call's arguments, gcc may reload a copy of the stack pointer that it kept across the
- * call. */
-static bool restores_own_sp(const struct walk *walk, const struct insn *insn)
-{
-	const struct operand *from = &insn->operand;
-
-	return walk->after_call_count && !from->in_memory && from->base < 32 &&
-	       walk->body->code->architecture->kept_registers >> from->base & 1;
-}
-
-static void track_stack(struct walk *walk, const struct insn *insn, struct cursor *at)
-{
-	note_stack_read(walk->body, insn, at);
-	if (insn->sp_effect == SP_ADDED) {
-		at->depth = moved(at->depth, insn->sp_bytes);
-	} else if (insn->sp_effect == SP_FROM_FRAME) {
-		at->depth = moved(at->fp_depth, insn->sp_bytes);
-		at->sp_is_loaded = false;
-	} else if (insn->sp_effect != SP_KEPT) {
-		at->depth = UNKNOWN;
-		walk->adjusts_sp |= insn->sp_effect == SP_ADJUSTED;
-	}
-	if (insn->sp_effect == SP_LOADED && !restores_own_sp(walk, insn)) {
-		at->sp_is_loaded = walk->loads_sp = true;
-		add_transfer(walk, TRANSFER_SP_LOAD, insn, at);
-	}
-	if (insn->fp_effect != FP_KEPT)
-		at->fp_depth =
-			insn->fp_effect == FP_FROM_SP ? moved(at->depth, insn->fp_bytes) : UNKNOWN;
-	if (at->depth != UNKNOWN && at->depth < 0)
-		walk->body->is_irregular = true;
-}
-
 static void follow_return(struct walk *walk, const struct insn *insn, const struct cursor *at,
 			  const struct insn *previous)
 {
 	struct transfer *transfer = add_transfer(walk, TRANSFER_RETURN, insn, at);
 
-	walk->leaves_on_loaded_sp |= at->sp_is_loaded;
+	walk->stack.leaves_on_loaded_sp |= at->sp_is_loaded;
 	if ((at->depth != 0 && at->depth != UNKNOWN) || insn->flags & INSN_POPS_ARGUMENTS)
 		walk->body->is_irregular = true;
 	/* The kernel refuses a return that authenticates, but not the pop before it. */
@@ -247,7 +187,8 @@ static void follow_call(struct walk *walk, const struct insn *insn, const struct
 	struct cursor *next = ARRAY_APPEND(walk->after_calls, walk->after_call_count);
 
 	add_transfer(walk, TRANSFER_CALL, insn, at);
-	walk->calls_on_loaded_sp |= at->sp_is_loaded;
+	walk->stack.makes_calls = true;
+	walk->stack.calls_on_loaded_sp |= at->sp_is_loaded;
 	/* A call into itself pushes an address for some trick, as a retpoline does. */
 	if (insn->target > walk->body->start && insn->target < walk->body->end)
 		walk->body->is_irregular = true;
@@ -300,7 +241,8 @@ static void follow_run(struct walk *walk, struct cursor at)
 		walk->flags |= insn.flags;
 		if (insn.address)
 			*ARRAY_APPEND(walk->addresses, walk->address_count) = insn.address;
-		track_stack(walk, &insn, &at);
+		if (stack_track(walk->body, &walk->stack, &insn, &at))
+			add_transfer(walk, TRANSFER_SP_LOAD, &insn, &at);
 		if (insn.flow == FLOW_CALL)
 			follow_call(walk, &insn, &at);
 		else if (insn.flow == FLOW_RETURN)
@@ -395,22 +337,6 @@ static void judge_tables(const struct walk *walk)
 		body->blind_depth = 1;
 }
 
-static enum sp_use judge_sp_use(const struct walk *walk)
-{
-	bool saves = walk->flags & (INSN_COPIES_SP | INSN_STORES_SP);
-
-	if (!walk->loads_sp)
-		return SP_USE_ORDINARY;
-	/* Compilers, too, copy and restore the stack pointer, around alloca and aligned frames. */
-	if (walk->flags & INSN_STORES_SP ||
-	    (saves && walk->leaves_on_loaded_sp && !walk->adjusts_sp &&
-	     walk->body->end - walk->body->start <= MAX_SWITCH_BYTES))
-		return SP_USE_SWITCHES;
-	if (saves)
-		return SP_USE_ORDINARY;
-	return walk->calls_on_loaded_sp ? SP_USE_BORROWS : SP_USE_JUMPS;
-}
-
 struct body *body_read(struct code *code, uint64_t start)
 {
 	struct body *body = alloc_zeroed(1, sizeof(*body));
@@ -433,7 +359,7 @@ struct body *body_read(struct code *code, uint64_t start)
 		read_tables(&walk);
 	}
 	judge_tables(&walk);
-	body->sp_use = judge_sp_use(&walk);
+	body->sp_use = stack_judge(body, &walk.stack, walk.flags);
 	body->makes_syscall = walk.flags & INSN_SYSCALL;
 	body->reads_return_address |= (walk.flags & INSN_USES_LINK) != 0;
 	body->reads_caller_frame |= (walk.flags & INSN_READS_CALLER_FP) != 0;
@@ -448,8 +374,10 @@ struct body *body_read(struct code *code, uint64_t start)
 
 void body_free(struct body *body)
 {
-	if (body)
-		free(body->transfers);
+	if (!body)
+		return;
+	free(body->transfers);
+	free((void *)body->tail_callees);
 	free(body);
 }
 

@@ -46,6 +46,8 @@ struct body {
 	bool reads_return_address;
 	bool reads_caller_frame;
 	bool makes_syscall;
+	const struct body **tail_callees; /* whose probes end its calls, by the last plan */
+	size_t tail_callee_count;
 	/* Marks for those who walk the call graph. */
 	unsigned visit, exits_round, closed_round, measured_round;
 	bool is_closed, uses_uretprobe;

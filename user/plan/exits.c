@@ -24,6 +24,9 @@ static void include(struct closure *closure, struct body *body)
 	if (body->exits_round == closure->planning->reach.round)
 		return;
 	body->exits_round = closure->planning->reach.round;
+	free((void *)body->tail_callees);
+	body->tail_callees = NULL;
+	body->tail_callee_count = 0;
 	*ARRAY_APPEND(closure->bodies, closure->count) = body;
 }
 
@@ -43,6 +46,7 @@ static struct site *probe(struct closure *closure, const struct body *body,
 		return NULL;
 	}
 	struct site *site = planning_add_site(closure->planning, body->code, &insn);
+	closure->planning->plan->sites[closure->planning->plan->count - 1].body = body;
 	site->roles |= roles | (is_measured(closure->planning, body) ? 0 : ROLE_SHARED);
 	site->frame_bytes = transfer->frame_bytes;
 	site->condition.negated ^= transfer->falls_through;
@@ -120,8 +124,7 @@ static bool can_follow(const struct planning *planning, const struct callees *ca
 	return !callees->is_unknown;
 }
 
-static void plan_tail(struct closure *closure, const struct body *body,
-		      const struct transfer *transfer)
+static void plan_tail(struct closure *closure, struct body *body, const struct transfer *transfer)
 {
 	struct planning *planning = closure->planning;
 	struct callees callees;
@@ -149,12 +152,13 @@ static void plan_tail(struct closure *closure, const struct body *body,
 			closure->caveat =
 				"it can end in a tail call to the C or C++ library, whose function "
 				"is then probed for all its callers, and slows them";
+		*ARRAY_APPEND(body->tail_callees, body->tail_callee_count) = callee;
 		if (!is_measured(planning, callee) || !callee->uses_uretprobe)
 			include(closure, callee);
 	}
 }
 
-static void plan_transfer(struct closure *closure, const struct body *body,
+static void plan_transfer(struct closure *closure, struct body *body,
 			  const struct transfer *transfer)
 {
 	bool measured = is_measured(closure->planning, body);

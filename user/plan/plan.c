@@ -170,6 +170,7 @@ static bool plan_entry(struct planning *planning, struct plan_function *function
 		return false;
 	struct site *site = planning_add_site(planning, body->code, &entry.insn);
 	site->roles |= ROLE_ENTRY | (function->uses_uretprobe ? ROLE_URETPROBE : 0);
+	planning->plan->sites[planning->plan->count - 1].body = body;
 	site->function = function->id;
 	site->skipped = (uint8_t)entry.skipped;
 	site->frame_bytes = entry.frame_bytes;
@@ -265,10 +266,13 @@ static void merge_sites(struct plan *plan)
 		struct plan_site *last = &plan->sites[kept];
 
 		if (plan->sites[i].code == last->code &&
-		    plan->sites[i].file_offset == last->file_offset)
+		    plan->sites[i].file_offset == last->file_offset) {
 			merge_site(&last->site, &plan->sites[i].site);
-		else
+			if (last->body != plan->sites[i].body)
+				last->body = NULL;
+		} else {
 			plan->sites[++kept] = plan->sites[i];
+		}
 	}
 	plan->count = kept + 1;
 }

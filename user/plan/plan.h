@@ -45,6 +45,7 @@ struct plan_site {
 	struct code *code;
 	uint64_t file_offset;
 	struct site site;
+	const struct body *body; /* whose entry or exit it is; NULL for any other site */
 };
 
 struct plan {

@@ -2,16 +2,29 @@
 
 #include <string.h>
 
+#include "symbols/name.h"
+
 #define MAX_ENTRIES 4096
 /* Nothing marks a table's end, and a case that cannot happen may point anywhere. */
 #define MAX_STRANGERS 2
+
+bool symbol_is_cold(struct image *image, const struct symbol *symbol)
+{
+	struct name name;
+
+	name_parse(&name, image, symbol);
+
+	bool is_cold = name.kind == NAME_COLD;
+	name_free(&name);
+	return is_cold;
+}
 
 bool extent_is_cold(struct image *image, const struct extent *extent)
 {
 	size_t count;
 	const struct symbol *symbol = image_symbols_at(image, extent->start, &count);
 
-	return symbol && strstr(symbol->name, ".cold");
+	return symbol && symbol_is_cold(image, symbol);
 }
 
 static uint64_t entry_at(struct image *image, uint64_t vaddr, size_t index, bool relative)

@@ -17,5 +17,6 @@ struct table {
 /* False if what lies at the address leads nowhere inside the body. */
 bool table_read(const struct body *body, uint64_t vaddr, struct table *table);
 
-/* Whether the extent is named as a part that the compiler moved away from a function. */
+/* Whether it is named as a part that the compiler moved away from a function. */
+bool symbol_is_cold(struct image *image, const struct symbol *symbol);
 bool extent_is_cold(struct image *image, const struct extent *extent);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "plan/table.h"
 
 /* Past this much code, decoding all of it would delay the start by more than it is worth. */
 #define MAX_FULL_SCAN_BYTES (2 << 20)
@@ -200,7 +201,8 @@ bool traits_looks_at_callers(struct code *code)
 		size += info->code[i].end - info->code[i].start;
 	const struct symbol *symbols = image_symbols(code->image, &count);
 	for (size_t i = 0; size <= MAX_FULL_SCAN_BYTES && i < count; i++) {
-		if (symbols[i].vaddr != info->entry_vaddr && !strstr(symbols[i].name, ".cold") &&
+		if (symbols[i].vaddr != info->entry_vaddr &&
+		    !symbol_is_cold(code->image, &symbols[i]) &&
 		    code_body(code, symbols[i].vaddr)->reads_return_address)
 			code->traits->looks_at_callers = true;
 	}
