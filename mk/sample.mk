@@ -7,3 +7,17 @@ $(BUILD)/sample.bpf.o: bpf/sample.bpf.c
 $(BUILD)/sample.skel.h: $(BUILD)/sample.bpf.o
 	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name sample_bpf && echo '// NOLINTEND'; } >$@
 $(BUILD)/user/sample/returns.o $(BUILD)/tidy/user/sample/returns.c.done: $(BUILD)/sample.skel.h
+
+SAMPLED := $(BUILD)/targets/sampled
+WITHOUT_FRAME_POINTERS := -fomit-frame-pointer \
+	$(if $(filter aarch64,$(ARCH)),-mbranch-protection=standard)
+
+guest-targets: $(SAMPLED)
+targets: $(addprefix $(SAMPLED)-,pointers go first.so second.so)
+
+$(SAMPLED): tests/targets/sampled.c tests/targets/work.h
+	$(BUILD_TARGET) $(WITHOUT_FRAME_POINTERS)
+$(SAMPLED)-pointers: tests/targets/sampled.c tests/targets/work.h
+	$(BUILD_TARGET) -fno-omit-frame-pointer
+$(SAMPLED)-%.so: tests/targets/sampled-plugin.c tests/targets/work.h
+	$(BUILD_TARGET) $(WITHOUT_FRAME_POINTERS) -shared -fPIC -DNAME=$*

@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "core/text.h"
+#include "symbols/lookup.h"
 
 /* The list has no sizes, and lacks code that was loaded after it was read. */
 #define MAX_FUNCTION_BYTES 65536

@@ -166,6 +166,7 @@ int sampler_open(const struct sampler_options *options, struct sampler **opened)
 	sampler->is_on = !options->is_stopped;
 	sampler->beside_probes = options->beside_probes;
 	sampler->has_rival_events = options->pid_count && !options->from_exec && !options->cgroup;
+	stacks_init(&sampler->stacks);
 	sampler->tasks.binaries.stacks = &sampler->stacks;
 	sampler->cut_frame = stacks_mark(&sampler->stacks, "[cut]");
 	sampler->probes_frame = stacks_mark(&sampler->stacks, "[probes]");

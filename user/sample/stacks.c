@@ -1,12 +1,10 @@
 #include "sample/stacks.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/alloc.h"
 
-#define METRIC_COUNT 2
 #define OTHERS "[others]"
 
 struct path {
@@ -15,38 +13,16 @@ struct path {
 	uint64_t samples, weight;
 };
 
-/* Takes over `text`. A new one gets the next number, if `may_add`. */
-static size_t number_text(struct numbering *numbering, char *text, bool may_add)
+void stacks_init(struct stacks *stacks)
 {
-	size_t number = name_index_find(&numbering->index, text);
-
-	if (number != LOOKUP_NONE || !may_add) {
-		free(text);
-		return number;
-	}
-	*ARRAY_APPEND(numbering->texts, numbering->count) = text;
-	name_index_add(&numbering->index, text);
-	return numbering->count - 1;
-}
-
-static void numbering_free(struct numbering *numbering)
-{
-	for (size_t i = 0; i < numbering->count; i++)
-		free(numbering->texts[i]);
-	free(numbering->texts);
-	name_index_free(&numbering->index);
-	*numbering = (struct numbering){ 0 };
+	*stacks = (struct stacks){ 0 };
+	tree_builder_open(&stacks->frame_builder, &stacks->frames, NULL, 0);
+	tree_builder_open(&stacks->task_builder, &stacks->tasks, NULL, 0);
 }
 
 uint32_t stacks_frame(struct stacks *stacks, const char *name, const char *module, uint64_t vaddr)
 {
-	char *text = alloc_printf("%" PRIx64 " %zu %s%s", vaddr, strlen(name), name, module);
-	size_t number = number_text(&stacks->frame_numbers, text, true);
-
-	if (number == stacks->frame_count)
-		*ARRAY_APPEND(stacks->frames, stacks->frame_count) =
-			(struct profile_frame){ alloc_string(name), alloc_string(module), vaddr };
-	return (uint32_t)number;
+	return tree_add_frame(&stacks->frame_builder, name, module, vaddr);
 }
 
 uint32_t stacks_mark(struct stacks *stacks, const char *name)
@@ -54,42 +30,33 @@ uint32_t stacks_mark(struct stacks *stacks, const char *name)
 	return stacks_frame(stacks, name, name, 0);
 }
 
-static size_t find_task(struct stacks *stacks, int pid, int tid, const char *process_name,
-			const char *thread_name, size_t limit)
+static uint32_t pooled_task(struct stacks *stacks, int pid, const char *process_name,
+			    const char *thread_name)
 {
-	char *text = alloc_printf("%d %d %zu %s%s", pid, tid, strlen(process_name), process_name,
-				  thread_name);
-	size_t number = number_text(&stacks->task_numbers, text, stacks->task_count < limit);
+	const struct profile_task *tasks = stacks->tasks.tasks;
+	size_t count = stacks->tasks.task_count, at = 0;
 
-	if (number == stacks->task_count)
-		*ARRAY_APPEND(stacks->tasks, stacks->task_count) =
-			(struct profile_task){ pid, tid, alloc_string(process_name),
-					       alloc_string(thread_name) };
-	return number;
-}
-
-static bool has_process(const struct stacks *stacks, int pid)
-{
-	for (size_t i = 0; i < STACKS_MAX_TASKS; i++) {
-		if (stacks->tasks[i].pid == pid)
-			return true;
+	while (at < STACKS_MAX_TASKS && tasks[at].pid != pid)
+		at++;
+	if (at == STACKS_MAX_TASKS)
+		pid = 0;
+	if (count < 2UL * STACKS_MAX_TASKS)
+		return tree_add_task(&stacks->task_builder, pid, 0, process_name, thread_name);
+	for (at = STACKS_MAX_TASKS; at < count; at++) {
+		if (tasks[at].pid == pid && strcmp(tasks[at].process_name, process_name) == 0 &&
+		    strcmp(tasks[at].thread_name, thread_name) == 0)
+			return (uint32_t)at;
 	}
-	return false;
+	return tree_add_task(&stacks->task_builder, 0, 0, OTHERS, OTHERS);
 }
 
 uint32_t stacks_task(struct stacks *stacks, int pid, int tid, const char *process_name,
 		     const char *thread_name)
 {
-	size_t number = find_task(stacks, pid, tid, process_name, thread_name, STACKS_MAX_TASKS);
-
-	if (number == LOOKUP_NONE) {
-		stacks->has_pooled_tasks = true;
-		number = find_task(stacks, has_process(stacks, pid) ? pid : 0, 0, process_name,
-				   thread_name, 2UL * STACKS_MAX_TASKS);
-	}
-	if (number == LOOKUP_NONE)
-		number = find_task(stacks, 0, 0, OTHERS, OTHERS, SIZE_MAX);
-	return (uint32_t)number;
+	if (stacks->tasks.task_count < STACKS_MAX_TASKS)
+		return tree_add_task(&stacks->task_builder, pid, tid, process_name, thread_name);
+	stacks->has_pooled_tasks = true;
+	return pooled_task(stacks, pid, process_name, thread_name);
 }
 
 /* NULL if it takes new paths, and `may_add` is false. */
@@ -138,57 +105,48 @@ void stacks_count(struct stacks *stacks, uint32_t task, const uint32_t *frames, 
 
 void stacks_export(const struct stacks *stacks, const char *weight_name, struct profile_tree *tree)
 {
+	const char *const metrics[] = { "samples", weight_name };
 	/* One more than a frame's number in the tree, which leaves out those that no path uses. */
-	uint32_t *exported = alloc_zeroed(stacks->frame_count, sizeof(*exported));
+	uint32_t *exported = alloc_zeroed(stacks->frames.frame_count, sizeof(*exported));
+	struct tree_builder builder;
 
-	*tree = (struct profile_tree){ 0 };
-	*ARRAY_APPEND(tree->metrics, tree->metric_count) = alloc_string("samples");
-	*ARRAY_APPEND(tree->metrics, tree->metric_count) = alloc_string(weight_name);
-	for (size_t i = 0; i < stacks->task_count; i++) {
-		const struct profile_task *task = &stacks->tasks[i];
+	tree_builder_open(&builder, tree, metrics, ARRAY_SIZE(metrics));
+	for (size_t i = 0; i < stacks->tasks.task_count; i++) {
+		const struct profile_task *task = &stacks->tasks.tasks[i];
 
-		*ARRAY_APPEND(tree->tasks, tree->task_count) =
-			(struct profile_task){ task->pid, task->tid,
-					       alloc_string(task->process_name),
-					       alloc_string(task->thread_name) };
+		tree_add_task(&builder, task->pid, task->tid, task->process_name,
+			      task->thread_name);
 	}
 	for (size_t i = 0; i < stacks->path_count; i++) {
 		const struct path *path = stacks->paths[i];
-		const struct profile_frame *frame = &stacks->frames[path->frame];
-		uint64_t *values = alloc_zeroed(METRIC_COUNT, sizeof(*values));
+		const struct profile_frame *frame = &stacks->frames.frames[path->frame];
 
-		if (!exported[path->frame]) {
-			*ARRAY_APPEND(tree->frames, tree->frame_count) =
-				(struct profile_frame){ alloc_string(frame->name),
-							alloc_string(frame->module), frame->vaddr };
-			exported[path->frame] = (uint32_t)tree->frame_count;
-		}
-		values[0] = path->samples;
-		values[1] = path->weight;
-		*ARRAY_APPEND(tree->paths, tree->path_count) =
-			(struct profile_path){ path->parent, exported[path->frame] - 1, path->task,
-					       values };
+		if (!exported[path->frame])
+			exported[path->frame] =
+				tree_add_frame(&builder, frame->name, frame->module, frame->vaddr) +
+				1;
+		tree_add_path(&builder, path->parent, exported[path->frame] - 1, path->task);
+		tree_add_values(&builder, path->number,
+				(uint64_t[]){ path->samples, path->weight });
 	}
+	tree_builder_close(&builder);
 	free(exported);
 }
 
 void stacks_reset(struct stacks *stacks)
 {
-	profile_tree_free(
-		&(struct profile_tree){ .tasks = stacks->tasks, .task_count = stacks->task_count });
-	numbering_free(&stacks->task_numbers);
+	tree_builder_close(&stacks->task_builder);
+	profile_tree_free(&stacks->tasks);
 	keyed_free(&stacks->by_key);
 	free(stacks->paths);
-	*stacks = (struct stacks){ .frames = stacks->frames,
-				   .frame_count = stacks->frame_count,
-				   .frame_numbers = stacks->frame_numbers };
+	*stacks =
+		(struct stacks){ .frames = stacks->frames, .frame_builder = stacks->frame_builder };
+	tree_builder_open(&stacks->task_builder, &stacks->tasks, NULL, 0);
 }
 
 void stacks_free(struct stacks *stacks)
 {
 	stacks_reset(stacks);
-	profile_tree_free(&(struct profile_tree){ .frames = stacks->frames,
-						  .frame_count = stacks->frame_count });
-	numbering_free(&stacks->frame_numbers);
-	*stacks = (struct stacks){ 0 };
+	tree_builder_close(&stacks->frame_builder);
+	profile_tree_free(&stacks->frames);
 }

@@ -1,9 +1,8 @@
 /* The distinct stacks, and how many samples each has had. */
 #pragma once
 
-#include "core/profile.h"
+#include "profile/tree.h"
 #include "sample/keyed.h"
-#include "symbols/lookup.h"
 
 #define STACKS_MAX_PATHS 500000
 /* Past this many, new threads are told apart by their names only; past twice as many, not at all.
@@ -12,19 +11,9 @@
 
 #define KERNEL_MODULE "[kernel]"
 
-/* Numbers the distinct texts. */
-struct numbering {
-	struct name_index index;
-	char **texts;
-	size_t count;
-};
-
-/* Zeroed, it is empty. */
 struct stacks {
-	struct profile_frame *frames;
-	struct profile_task *tasks;
-	size_t frame_count, task_count;
-	struct numbering frame_numbers, task_numbers;
+	struct profile_tree frames, tasks; /* each holds only those */
+	struct tree_builder frame_builder, task_builder;
 	struct keyed by_key;
 	struct path **paths;
 	size_t path_count;
@@ -32,6 +21,9 @@ struct stacks {
 	uint64_t shortened; /* samples that kept only their last function, for lack of room */
 	bool has_pooled_tasks;
 };
+
+/* The struct must not move afterwards. */
+void stacks_init(struct stacks *stacks);
 
 /* A frame's number lasts as long as the stacks. */
 uint32_t stacks_frame(struct stacks *stacks, const char *name, const char *module, uint64_t vaddr);

@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/system.h"
+#include "symbols/lookup.h"
 
 #define REFRESH_NS NS_PER_SECOND
 
