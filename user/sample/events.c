@@ -21,12 +21,14 @@
 /* A prime, so as not to keep step with what a program does every millisecond. */
 #define DEFAULT_HZ 997
 #define KIB ((size_t)1024)
-#define MAX_RING_BYTES (8192 * KIB)
+#define MAX_RING_BYTES (16384 * KIB)
 #define MIN_RING_BYTES (256 * KIB)
 #define ALL_RINGS_BYTES (256 * KIB * KIB)
-#define MAX_STACK_BYTES (32 * KIB)
+/* A record holds 64 KiB. The kernel copies only what is mapped, and a long copy costs little. */
+#define MAX_STACK_BYTES (60 * KIB)
 #define MIN_STACK_BYTES (8 * KIB)
-#define MIN_RING_SAMPLES 64
+/* A ring should last an eighth of a second. */
+#define MAX_RING_FILLS_HZ 8
 #define MAX_THREAD_ROUNDS 8
 #define SETTINGS "/proc/sys/kernel/perf_event_"
 
@@ -188,7 +190,9 @@ static int open_rings(struct sample_events *events)
 	size_t size = MAX_RING_BYTES;
 	int error;
 
-	while (size > MIN_RING_BYTES && size * events->cpu_count > ALL_RINGS_BYTES)
+	while (size > MIN_RING_BYTES &&
+	       (size * events->cpu_count > ALL_RINGS_BYTES ||
+		size / 2 > events->sampling.sample_freq * MAX_STACK_BYTES / 4))
 		size /= 2;
 	while ((error = add_rings(events, size)) == -EPERM || error == -ENOMEM) {
 		rings_close(&events->rings);
@@ -200,7 +204,7 @@ static int open_rings(struct sample_events *events)
 					 MIN_RING_BYTES / KIB, events->cpu_count);
 	}
 
-	size_t stack = size / MIN_RING_SAMPLES;
+	size_t stack = size * MAX_RING_FILLS_HZ / events->sampling.sample_freq / KIB * KIB;
 	events->sampling.sample_stack_user = stack > MAX_STACK_BYTES   ? MAX_STACK_BYTES
 					     : stack < MIN_STACK_BYTES ? MIN_STACK_BYTES
 								       : stack;

@@ -29,7 +29,7 @@ struct sampler {
 	struct tasks tasks;
 	struct kernel_names kernel_names;
 	uint32_t cut_frame, probes_frame, kernel_frame;
-	uint64_t ends[UNWOUND_ASTRAY + 1]; /* samples, by how their unwinding ended */
+	uint64_t ends[UNWOUND_END_COUNT]; /* samples, by how their unwinding ended */
 	uint64_t lost, lost_at_reset, lost_others;
 	bool was_throttled;
 };
@@ -67,7 +67,7 @@ static void unwind(struct sampler *sampler, const struct sample *sample, bool is
 	/* A kernel thread has no user stack, and neither has a process early in exec or late in
 	 * exit. */
 	if (sample->is_in_kernel && (!sample->has_registers || !sample->ip || process->is_in_exec ||
-				     !sample->user_chain.count)) {
+				     (!sample->user_chain.count && !sample->stack.size))) {
 		unwound->end = UNWOUND_WHOLE;
 		unwound->depth = 0;
 		unwound->is_in_probes = false;
@@ -89,6 +89,7 @@ static void count_sample(struct sampler *sampler, const struct sample *sample)
 	if (is_trapped || unwound.is_in_probes) {
 		frames[0] = sampler->probes_frame;
 		depth = 1;
+		unwound.end = unwound.end == UNWOUND_WHOLE ? UNWOUND_WHOLE : UNWOUND_IN_PROBES;
 	}
 	memcpy(frames + depth, unwound.frames, unwound.depth * sizeof(*frames));
 	depth += unwound.depth;

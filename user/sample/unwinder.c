@@ -105,7 +105,7 @@ static enum unwound_end go_on_without_copy(const struct walk *walk, const struct
 	return place->traits.is_guess && walk->unwound->depth == depth ? UNWOUND_ASTRAY : end;
 }
 
-static enum unwound_end walk_from(const struct walk *walk, struct start start)
+static enum unwound_end walk_from(const struct walk *walk, struct start start, bool is_trial)
 {
 	unsigned sp = walk->names.stack_pointer, link = walk->names.return_address;
 	struct registers registers = { .known = UINT64_MAX }, caller;
@@ -138,7 +138,7 @@ static enum unwound_end walk_from(const struct walk *walk, struct start start)
 		ip = without_signature(
 			caller.values[IS_X86_64 || is_return ? link : RULE_ARM64_PC]);
 		if (!ip)
-			return place->traits.is_guess ? UNWOUND_ASTRAY : UNWOUND_WHOLE;
+			return place->traits.is_guess || is_trial ? UNWOUND_ASTRAY : UNWOUND_WHOLE;
 		if (is_return && caller.values[sp] < registers.values[sp])
 			return UNWOUND_ASTRAY;
 		if (walk->sample->returns.count && is_probes(walk, ip))
@@ -205,7 +205,7 @@ void unwinder_run(struct tasks *tasks, struct process *process, const struct sam
 
 	size_t count = is_trapped || unwound->is_in_probes ? list_starts(&walk, starts) : 0;
 	for (size_t i = 0; i < count && unwound->end != UNWOUND_WHOLE; i++)
-		unwound->end = walk_from(&walk, starts[i]);
+		unwound->end = walk_from(&walk, starts[i], true);
 	if (unwound->end != UNWOUND_WHOLE)
-		unwound->end = walk_from(&walk, (struct start){ sample->ip, sp, false });
+		unwound->end = walk_from(&walk, (struct start){ sample->ip, sp, false }, false);
 }

@@ -8,9 +8,11 @@
 
 enum unwound_end {
 	UNWOUND_WHOLE,
-	UNWOUND_TOO_DEEP, /* for the copy, or for `frames` */
-	UNWOUND_NO_CODE,  /* at an address where nothing is known to be mapped */
-	UNWOUND_ASTRAY,   /* no table or frame pointer led further */
+	UNWOUND_TOO_DEEP,  /* for the copy, or for `frames` */
+	UNWOUND_NO_CODE,   /* at an address where nothing is known to be mapped */
+	UNWOUND_ASTRAY,    /* no table or frame pointer led further */
+	UNWOUND_IN_PROBES, /* the kernel was halfway through changing the stack */
+	UNWOUND_END_COUNT,
 };
 
 struct unwound {
