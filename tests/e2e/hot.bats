@@ -1,0 +1,57 @@
+#!/usr/bin/env bats
+# Finding the hot functions and measuring them, in one run.
+# shellcheck disable=SC2154 # set by the helpers
+
+load common
+
+has_measured() {
+	[[ $(figure "[.functions[] | select(.returned >= 100).name] | sort == $1" 2>/dev/null) == true ]]
+}
+
+# until_measured NAMES ARGUMENT...: runs `warm` until just those have 100 calls each.
+until_measured() {
+	needs_root
+	"$PMBPF" -i 100ms -o "$PROFILE" "${@:2}" "$TARGETS/warm" stop >rounds 2>errors 3>&- &
+	pmbpf_pid=$!
+	started+=($!)
+	eventually has_measured "$1"
+	touch stop
+	await_pmbpf
+	exits 0
+}
+
+teardown() {
+	touch "$BATS_TEST_TMPDIR/stop"
+	end_background
+}
+
+@test "--hot measures the hot functions, and the caller of one that is too hot to probe" {
+	until_measured '["batch", "heavy"]' --hot=2
+	holds '[.functions[].name] | sort == ["batch", "heavy"]' \
+		'[.skipped[] | select(.reason | test("too often")).name] == ["tiny"]' \
+		'fn("heavy").calls - fn("batch").calls | between(-1; 1)' \
+		"fn(\"heavy\").calls < $(cat rounds)" '.counted_from_ns | between(1; infinite)'
+	pmbpf report "$PROFILE"
+	matches "$output" '% .*heavy' 'tiny.*too often'
+}
+
+@test "--func with --sample gives exact calls and samples in one profile" {
+	until_measured '["heavy"]' --sample --func heavy
+	holds "fn(\"heavy\") | all_returned($(cat rounds))" \
+		'any(.sampling.tree.frames[]; .name == "tiny")'
+}
+
+@test "--hot says when the program was too short to choose" {
+	measure --hot "$TARGETS/warm"
+	says 'too few for --hot'
+}
+
+@test "--hot finds liblzma's functions in the stripped xz, whose output is unchanged" {
+	needs_root
+	seq 900000 >input
+	xz -T2 --block-size=1MiB -c input >expected.xz
+	timeout 120 "$PMBPF" --hot=3 -o "$PROFILE" xz -T2 --block-size=1MiB -c input >seen.xz 3>&-
+	cmp expected.xz seen.xz
+	holds '.functions | length <= 3' \
+		'any(.functions[]; (.module | test("liblzma")) and .returned > 0 and wall.mean > 0)'
+}
