@@ -14,7 +14,7 @@ int command_report(struct options *options)
 	if (!error)
 		error = output_open(&options->run.output, &output);
 	if (!error)
-		error = output_write(output, &profile);
+		error = output_write_only(output, &profile);
 	output_close(output);
 	profile_free(&profile);
 	return error ? EXIT_PMBPF_ERROR : 0;

@@ -176,6 +176,15 @@ bool tree_counts_calls(const struct profile_tree *tree, size_t metric)
 	return metric == 0 && strcmp(tree->metrics[0], "calls") == 0;
 }
 
+bool tree_path_has_values(const struct profile_tree *tree, size_t path)
+{
+	for (size_t i = 0; i < tree->metric_count; i++) {
+		if (tree->paths[path].values[i])
+			return true;
+	}
+	return false;
+}
+
 uint64_t tree_total(const struct profile_tree *tree, size_t metric)
 {
 	uint64_t total = 0;

@@ -35,4 +35,5 @@ void tree_add_values(struct tree_builder *builder, uint32_t path, const uint64_t
 int tree_find_metric(const struct profile_tree *tree, const char *name);
 /* Whether the metric is a number of calls, which belong to one function and not to its callers. */
 bool tree_counts_calls(const struct profile_tree *tree, size_t metric);
+bool tree_path_has_values(const struct profile_tree *tree, size_t path);
 uint64_t tree_total(const struct profile_tree *tree, size_t metric);

@@ -68,6 +68,62 @@ struct flat_row *tree_flatten(const struct profile_tree *tree, size_t metric)
 	return rows;
 }
 
+/* Without an address, the name has to do. */
+static uint32_t add_place(struct tree_builder *places, const char *name, const char *module,
+			  uint64_t vaddr)
+{
+	return tree_add_frame(places, vaddr ? NULL : name, module, vaddr);
+}
+
+uint32_t *tree_match_functions(const struct profile_tree *tree, const struct profile *profile)
+{
+	uint32_t *frames = alloc_zeroed(profile->function_count, sizeof(*frames));
+	uint32_t *frame_at = alloc_zeroed(tree->frame_count, sizeof(*frame_at));
+	struct profile_tree places;
+	struct tree_builder builder;
+
+	tree_builder_open(&builder, &places, NULL, 0);
+	for (uint32_t i = 0; i < tree->frame_count; i++) {
+		const struct profile_frame *frame = &tree->frames[i];
+
+		frame_at[add_place(&builder, frame->name, frame->module, frame->vaddr)] = i;
+	}
+
+	size_t known = places.frame_count;
+
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct profile_function *function = &profile->functions[i];
+		uint32_t place =
+			add_place(&builder, function->name, function->module, function->vaddr);
+
+		frames[i] = place < known ? frame_at[place] : NO_FRAME;
+	}
+	tree_builder_close(&builder);
+	profile_tree_free(&places);
+	free(frame_at);
+	return frames;
+}
+
+struct flat_row *tree_samples_of_functions(const struct profile *profile)
+{
+	const struct profile_tree *tree = &profile->sampling.tree;
+
+	if (!tree->metric_count)
+		return NULL;
+
+	struct flat_row *samples = alloc_zeroed(profile->function_count, sizeof(*samples));
+	struct flat_row *rows = tree_flatten(tree, 0);
+	uint32_t *frames = tree_match_functions(tree, profile);
+
+	for (size_t i = 0; i < profile->function_count; i++) {
+		if (frames[i] != NO_FRAME)
+			samples[i] = rows[frames[i]];
+	}
+	free(frames);
+	free(rows);
+	return samples;
+}
+
 static int compare_rows(const void *left_row, const void *right_row)
 {
 	const struct flat_row *left = left_row, *right = right_row;

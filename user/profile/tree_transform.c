@@ -100,15 +100,6 @@ static struct fate *decide(const struct profile_tree *tree, const uint8_t *marks
 	return fates;
 }
 
-static bool has_values(const struct profile_tree *tree, const struct profile_path *path)
-{
-	for (size_t i = 0; i < tree->metric_count; i++) {
-		if (path->values[i])
-			return true;
-	}
-	return false;
-}
-
 void tree_filter(const struct profile_tree *tree, const uint8_t *marks, bool focuses,
 		 struct profile_tree *filtered)
 {
@@ -127,7 +118,7 @@ void tree_filter(const struct profile_tree *tree, const uint8_t *marks, bool foc
 			owner = tree_add_path(&copy.to, owner, copy_frame(&copy, path->frame),
 					      copy_task(&copy, path->task));
 		copy.paths[i] = owner;
-		if (!fates[i].is_kept || !has_values(tree, path))
+		if (!fates[i].is_kept || !tree_path_has_values(tree, i))
 			continue;
 		if (owner == NO_PARENT)
 			owner = tree_add_path(&copy.to, NO_PARENT,
@@ -212,13 +203,19 @@ void tree_group(const struct profile_tree *tree, enum grouping by, struct profil
 	copy_close(&copy);
 }
 
-void tree_join_tasks(const struct profile_tree *tree, struct profile_tree *joined)
+void tree_join_tasks(const struct profile_tree *tree, enum grouping apart,
+		     struct profile_tree *joined)
 {
 	struct copy copy;
 
 	copy_open(&copy, tree, joined);
-	for (size_t i = 0; i < tree->task_count; i++)
-		copy.tasks[i] = tree_add_task(&copy.to, 0, 0, NULL, NULL);
+	for (size_t i = 0; apart != BY_THREAD && i < tree->task_count; i++) {
+		const struct profile_task *task = &tree->tasks[i];
+
+		copy.tasks[i] = apart == BY_PROCESS ? tree_add_task(&copy.to, task->pid, 0,
+								    task->process_name, NULL)
+						    : tree_add_task(&copy.to, 0, 0, NULL, NULL);
+	}
 	group_by_task(&copy, BY_FUNCTION);
 	copy_close(&copy);
 }

@@ -30,8 +30,9 @@ enum grouping {
 };
 
 void tree_group(const struct profile_tree *tree, enum grouping by, struct profile_tree *grouped);
-/* Joins the paths that differ only in their task. */
-void tree_join_tasks(const struct profile_tree *tree, struct profile_tree *joined);
+/* Joins the paths that differ only in their task, but for the threads or processes kept `apart`. */
+void tree_join_tasks(const struct profile_tree *tree, enum grouping apart,
+		     struct profile_tree *joined);
 
 /* The file's name, or `[unknown]`. */
 const char *frame_module_name(const struct profile_frame *frame);

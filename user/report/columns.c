@@ -1,6 +1,5 @@
 #include "report/columns.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +7,6 @@
 #include "core/text.h"
 #include "report/shorten.h"
 
-#define BRIEF_NS 1000
 #define GROUP_TITLE_WIDTH 60
 
 enum mode {
@@ -85,7 +83,7 @@ static void add(struct chooser *chooser, struct column column)
 {
 	struct column_group *group = &chooser->columns->groups[chooser->columns->count - 1];
 
-	if (column.kind != COLUMN_CALLS) {
+	if (column.kind != COLUMN_CALLS && column.kind < COLUMN_OBSERVED) {
 		if (column.event < 0 || column.divisor < 0)
 			return;
 		chooser->shown[column.event] = true;
@@ -134,6 +132,35 @@ static void choose_libcycle(struct chooser *chooser)
 	add(chooser, column_of("(sd)", COLUMN_STDDEV, UNIT_MICROSECONDS, wall));
 }
 
+/* The library has no clock but the one that it counts with. */
+static void choose_without_time(struct chooser *chooser, int event, bool is_cycles)
+{
+	chooser->columns->lead_event = event;
+	start_group(chooser, NULL, true);
+	add(chooser, column_of(is_cycles ? "cycles" : "wall-tsc", COLUMN_TOTAL, UNIT_COUNT, event));
+	add(chooser, column_of("calls", COLUMN_CALLS, UNIT_COUNT, -1));
+	add(chooser,
+	    column_of(is_cycles ? "cyc/call" : "wall-tsc/call", COLUMN_MEAN, UNIT_COUNT, event));
+	add(chooser, column_of("(sd)", COLUMN_STDDEV, UNIT_COUNT, event));
+}
+
+static void choose_shares(struct chooser *chooser)
+{
+	const struct profile *profile = chooser->profile;
+	bool has_rested = false;
+
+	for (size_t i = 0; i < profile->function_count; i++)
+		has_rested |= profile->functions[i].estimate.unobserved > 0;
+	start_group(chooser, NULL, false);
+	if (has_rested)
+		add(chooser, column_of("observed", COLUMN_OBSERVED, UNIT_PERCENT, -1));
+	if (!profile->sampling.tree.metric_count)
+		return;
+	start_group(chooser, "samples", false);
+	add(chooser, column_of("self", COLUMN_OWN_SAMPLES, UNIT_PERCENT, -1));
+	add(chooser, column_of("total", COLUMN_ALL_SAMPLES, UNIT_PERCENT, -1));
+}
+
 static void choose_beside_libcycle(struct chooser *chooser)
 {
 	const struct profile *profile = chooser->profile;
@@ -145,6 +172,30 @@ static void choose_beside_libcycle(struct chooser *chooser)
 	start_group(chooser, NULL, false);
 	add(chooser, column_of("ctx-sw", COLUMN_TOTAL, UNIT_COUNT,
 			       profile_find_measured(profile, "context-switches")));
+}
+
+static void choose_spread(struct chooser *chooser, enum column_unit unit, int event)
+{
+	add(chooser, column_of("min", COLUMN_MIN, unit, event));
+	for (enum percentile which = 0; which < PERCENTILE_COUNT; which++) {
+		struct column column =
+			column_of(percentile_names[which], COLUMN_PERCENTILE, unit, event);
+
+		column.percentile = which;
+		add(chooser, column);
+	}
+	add(chooser, column_of("max", COLUMN_MAX, unit, event));
+}
+
+static void choose_ticks(struct chooser *chooser, bool is_cycles)
+{
+	int event = chooser->columns->lead_event;
+
+	start_group(chooser, "in all calls", true);
+	add(chooser, column_of("total", COLUMN_TOTAL, UNIT_COUNT, event));
+	add(chooser, column_of("self", COLUMN_SELF, UNIT_COUNT, event));
+	start_group(chooser, is_cycles ? "cycles of one call" : "wall-tsc of one call", false);
+	choose_spread(chooser, UNIT_COUNT, event);
 }
 
 static void choose_time(struct chooser *chooser)
@@ -160,15 +211,7 @@ static void choose_time(struct chooser *chooser)
 	add(chooser, column_of("off-CPU", COLUMN_TOTAL, UNIT_DURATION,
 			       profile_find_measured(profile, "off-cpu-ns")));
 	start_group(chooser, "wall time of one call", false);
-	add(chooser, column_of("min", COLUMN_MIN, UNIT_DURATION, wall));
-	for (enum percentile which = 0; which < PERCENTILE_COUNT; which++) {
-		struct column column =
-			column_of(percentile_names[which], COLUMN_PERCENTILE, UNIT_DURATION, wall);
-
-		column.percentile = which;
-		add(chooser, column);
-	}
-	add(chooser, column_of("max", COLUMN_MAX, UNIT_DURATION, wall));
+	choose_spread(chooser, UNIT_DURATION, wall);
 }
 
 static void choose_other_events(struct chooser *chooser)
@@ -210,9 +253,21 @@ void columns_choose(const struct profile *profile, struct columns *columns)
 	};
 
 	*columns = (struct columns){ .wall_event = profile_find_measured(profile, "wall-ns") };
-	choose_libcycle(&chooser);
+
+	int cycles = find_event(profile, "cycles", MODE_USER);
+	int ticks = cycles >= 0 ? cycles : profile_find_measured(profile, "wall-tsc");
+	bool lacks_time = columns->wall_event < 0 && ticks >= 0;
+
+	if (lacks_time)
+		choose_without_time(&chooser, ticks, cycles >= 0);
+	else
+		choose_libcycle(&chooser);
+	choose_shares(&chooser);
 	choose_beside_libcycle(&chooser);
-	choose_time(&chooser);
+	if (lacks_time)
+		choose_ticks(&chooser, cycles >= 0);
+	else
+		choose_time(&chooser);
 	start_group(&chooser, NULL, true);
 	choose_other_events(&chooser);
 	choose_other_ratios(&chooser);
@@ -227,99 +282,4 @@ void columns_free(struct columns *columns)
 	}
 	free(columns->groups);
 	*columns = (struct columns){ 0 };
-}
-
-static bool find_value(const struct column *column, const struct stats *stats, double *value)
-{
-	uint64_t percentile;
-
-	switch (column->kind) {
-	case COLUMN_TOTAL:
-		*value = (double)stats->total;
-		return true;
-	case COLUMN_SELF:
-		*value = (double)stats->self;
-		return true;
-	case COLUMN_MEAN:
-		*value = stats_mean(stats);
-		return true;
-	case COLUMN_STDDEV:
-		*value = stats_stddev(stats);
-		return true;
-	case COLUMN_MIN:
-		*value = (double)stats->min;
-		return true;
-	case COLUMN_MAX:
-		*value = (double)stats->max;
-		return true;
-	case COLUMN_PERCENTILE:
-		if (!stats_percentile(stats, column->percentile, &percentile))
-			return false;
-		*value = (double)percentile;
-		return true;
-	default:
-		return false;
-	}
-}
-
-static struct figure enclose(const char *before, struct figure inner, const char *after)
-{
-	struct figure figure;
-
-	snprintf(figure.text, sizeof(figure.text), "%s%.24s%s", before, inner.text, after);
-	return figure;
-}
-
-static struct figure value_figure(const struct column *column, double value)
-{
-	if (column->kind == COLUMN_STDDEV)
-		return enclose("(", figure_decimal(value / 1e3, 2), ")");
-	if (column->unit == UNIT_MICROSECONDS)
-		return figure_decimal(value / 1e3, 4);
-	return column->unit == UNIT_DURATION ? figure_duration(value) : figure_count(value);
-}
-
-static void fill_ratio(const struct column *column, const struct tally *tally, struct cell *cell)
-{
-	const struct stats *dividend = tally_stats(tally, column->event);
-	const struct stats *divisor = tally_stats(tally, column->divisor);
-
-	if (!dividend || !divisor || !divisor->sum)
-		return;
-
-	double ratio = stats_mean(dividend) / stats_mean(divisor);
-
-	if (column->unit == UNIT_PERCENT)
-		cell->figure = enclose("", figure_decimal(100 * ratio, 3), "%");
-	else
-		cell->figure = figure_decimal(ratio, ratio < 1 ? 2 : 3);
-	cell->in_noise = stats_in_noise(dividend) || stats_in_noise(divisor);
-}
-
-static bool is_in_noise(const struct column *column, const struct stats *stats, double value)
-{
-	bool adds_calls_up = column->kind == COLUMN_TOTAL || column->kind == COLUMN_SELF;
-
-	return column->kind != COLUMN_STDDEV && stats_in_noise(stats) &&
-	       (adds_calls_up || value <= stats->noise);
-}
-
-struct cell column_cell(const struct columns *columns, const struct column *column,
-			const struct tally *tally)
-{
-	const struct stats *stats = tally_stats(tally, column->event);
-	const struct stats *wall = tally_stats(tally, columns->wall_event);
-	struct cell cell = { .figure = { "-" } };
-	double value;
-
-	if (column->kind == COLUMN_CALLS) {
-		cell.figure = figure_calls(tally->calls);
-	} else if (column->kind == COLUMN_RATIO) {
-		fill_ratio(column, tally, &cell);
-	} else if (stats && find_value(column, stats, &value)) {
-		cell.figure = value_figure(column, value);
-		cell.in_noise = is_in_noise(column, stats, value);
-		cell.brief = column->flags_brief && wall && stats_mean(wall) < BRIEF_NS;
-	}
-	return cell;
 }

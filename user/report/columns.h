@@ -3,6 +3,7 @@
 
 #include "core/stats.h"
 #include "report/figure.h"
+#include "report/rows.h"
 
 #define FLAG_BRIEF '!' /* follows the figure */
 #define FLAG_NOISE '~' /* comes before it */
@@ -17,6 +18,9 @@ enum column_kind {
 	COLUMN_MAX,
 	COLUMN_PERCENTILE,
 	COLUMN_RATIO,
+	COLUMN_OBSERVED, /* these three belong to a function, and not to a tally */
+	COLUMN_OWN_SAMPLES,
+	COLUMN_ALL_SAMPLES,
 };
 
 enum column_unit {
@@ -48,12 +52,14 @@ struct column_group {
 struct columns {
 	struct column_group *groups;
 	size_t count;
-	int lead_event; /* the first column's: cycles, else tsc, else wall-ns */
+	int lead_event; /* the first column's: cycles, else tsc, else wall-ns, else wall-tsc */
 	int wall_event;
 };
 
 struct cell {
 	struct figure figure; /* "-" where there is none */
+	double value;         /* to sort by */
+	bool has_value;
 	bool brief, in_noise;
 };
 
@@ -61,3 +67,6 @@ void columns_choose(const struct profile *profile, struct columns *columns);
 void columns_free(struct columns *columns);
 struct cell column_cell(const struct columns *columns, const struct column *column,
 			const struct tally *tally);
+/* The same, but it also knows the columns that belong to a function. */
+struct cell column_row_cell(const struct columns *columns, const struct column *column,
+			    const struct rows *rows, const struct row *row);

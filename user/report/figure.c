@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "core/events.h"
+
 #define MAX_DECIMALS 3
 #define ELEVEN_DIGITS 10000000000ULL
 
@@ -45,6 +47,11 @@ struct figure figure_count(double value)
 	return with_unit(value, 3, "");
 }
 
+struct figure figure_rough(double value)
+{
+	return value >= 999.5 ? with_prefix(value) : whole(value, "");
+}
+
 struct figure figure_calls(uint64_t calls)
 {
 	struct figure figure;
@@ -81,4 +88,34 @@ struct figure figure_duration(double duration_ns)
 	if (duration_ns < year_ns)
 		return with_unit(duration_ns / hour_ns, 3, "h");
 	return with_unit(duration_ns / year_ns, 3, "y");
+}
+
+bool event_is_time(const char *event)
+{
+	const struct event_kind *kind = event_kind_find(event);
+
+	return kind && kind->source == EVENT_TIME;
+}
+
+struct figure figure_of_event(const char *event, double value)
+{
+	return event_is_time(event) ? figure_duration(value) : figure_count(value);
+}
+
+struct figure figure_percent(double fraction)
+{
+	struct figure figure;
+
+	if (fraction > 0 && fraction < 0.0005)
+		return (struct figure){ "<0.1%" };
+	if (fraction == 0 || fraction >= 1)
+		return whole(100 * fraction, "%");
+	snprintf(figure.text, sizeof(figure.text), "%.1f%%", fmin(100 * fraction, 99.9));
+	return figure;
+}
+
+struct figure figure_share(uint64_t part, uint64_t whole_value)
+{
+	return whole_value ? figure_percent((double)part / (double)whole_value)
+			   : (struct figure){ "-" };
 }

@@ -1,6 +1,7 @@
 /* Numbers as people read them: short, and never rounded to zero when they are not. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct figure {
@@ -9,9 +10,19 @@ struct figure {
 
 /* 0.002, 3.25, 200002, 12.3M: whole up to six digits, and at most seven characters. */
 struct figure figure_count(double value);
+/* To three digits, for an estimate: 12, 340, 1.23k, 45.6M. */
+struct figure figure_rough(double value);
 /* Exact up to ten digits. */
 struct figure figure_calls(uint64_t calls);
 /* With that many significant digits, or up to ten before the point, and at most three after. */
 struct figure figure_decimal(double value, int digits);
 /* 480ns, 5.13µs, 81.2ms, 3600s, 278h. */
 struct figure figure_duration(double duration_ns);
+/* A duration for wall-ns, cpu-ns and off-cpu-ns; else a count. */
+struct figure figure_of_event(const char *event, double value);
+/* 61.3%, <0.1%, and 100% only for the whole. "-" for a share of nothing. */
+struct figure figure_share(uint64_t part, uint64_t whole);
+/* The same for a fraction, which may be above 1. */
+struct figure figure_percent(double fraction);
+
+bool event_is_time(const char *event);

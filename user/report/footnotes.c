@@ -1,16 +1,15 @@
 #include "report/footnotes.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/alloc.h"
 #include "core/text.h"
+#include "report/caveats.h"
 #include "report/columns.h"
 #include "report/shorten.h"
 
-#define INDENT "  "
 #define MOST_NAMES 6
 #define NAME_WIDTH 40
 #define FULL_NAME_WIDTH 500
@@ -29,59 +28,16 @@ static const struct fate fates[] = {
 	{ offsetof(struct tally, left_out), "left out", "returned, but on a switched stack" },
 };
 
-/* At the last space that fits; not inside `backquotes`, which hold a command to copy. */
-static size_t line_length(const char *text, size_t columns)
-{
-	size_t limit = text_head(text, columns), space = 0;
-	bool quoted = false;
-
-	if (!text[limit])
-		return limit;
-	for (size_t i = 0; i <= limit; i++) {
-		quoted ^= text[i] == '`';
-		if (text[i] == ' ' && !quoted)
-			space = i;
-	}
-	return space > limit / 2 ? space : limit;
-}
-
-/* Prints one sentence, escaped and wrapped. */
-__attribute__((format(printf, 2, 3))) static void note(FILE *out, const char *format, ...)
-{
-	struct text_buffer raw;
-	va_list args;
-
-	va_start(args, format);
-	vfprintf(text_buffer_open(&raw), format, args);
-	va_end(args);
-
-	char *text = text_escape(text_buffer_close(&raw));
-	const char *indent = "";
-
-	for (const char *rest = text; *rest; indent = INDENT) {
-		size_t length = line_length(rest, TABLE_WIDTH - strlen(indent));
-
-		fprintf(out, "%s%.*s\n", indent, (int)length, rest);
-		rest += length + strspn(rest + length, " ");
-	}
-	free(text);
-	free(raw.text);
-}
-
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
-static void note_flags(FILE *out, struct flags_used flags)
+static void note_flags(const struct page *page, struct flags_used flags)
 {
 	if (flags.brief)
-		fprintf(out, "%c under 1 µs a call%s", FLAG_BRIEF, flags.in_noise ? "    " : "\n");
+		fprintf(page->out, "%c under 1 µs a call%s", FLAG_BRIEF,
+			flags.in_noise ? "    " : "\n");
 	if (flags.in_noise)
-		fprintf(out, "%c within the noise of the probes' calibration\n", FLAG_NOISE);
+		fprintf(page->out, "%c within the noise of the probes' calibration\n", FLAG_NOISE);
 }
 
-static void note_full_names(FILE *out, const struct rows *rows)
+static void note_full_names(const struct page *page, const struct rows *rows)
 {
 	for (size_t i = 0; i < rows->count; i++) {
 		const struct row *row = &rows->items[i];
@@ -100,7 +56,7 @@ static void note_full_names(FILE *out, const struct rows *rows)
 
 		char *name = shorten_middle(row->name, FULL_NAME_WIDTH);
 
-		note(out, "#%zu %s%s", row->footnote, name, text_buffer_close(&place));
+		page_note(page, "#%zu %s%s", row->footnote, name, text_buffer_close(&place));
 		free(name);
 		free(place.text);
 	}
@@ -114,7 +70,7 @@ static uint64_t count_of(const struct row *row, const struct fate *fate)
 	return row->thread ? 0 : count;
 }
 
-static void note_fate(FILE *out, const struct rows *rows, const struct fate *fate)
+static void note_fate(const struct page *page, const struct rows *rows, const struct fate *fate)
 {
 	struct text_buffer list;
 	uint64_t calls = 0;
@@ -139,8 +95,8 @@ static void note_fate(FILE *out, const struct rows *rows, const struct fate *fat
 			plural(functions - MOST_NAMES));
 	text_buffer_close(&list);
 	if (functions)
-		note(out, "%" PRIu64 " call%s %s (%s): %s.", calls, plural(calls), fate->name,
-		     fate->meaning, list.text);
+		page_note(page, "%" PRIu64 " call%s %s (%s): %s.", calls, plural(calls), fate->name,
+			  fate->meaning, list.text);
 	free(list.text);
 }
 
@@ -153,7 +109,8 @@ static bool is_outweighed(const struct stats *wall)
 	       wall->sum / wall->samples < dearest_probes_ns;
 }
 
-static void note_costly_probes(FILE *out, const struct profile *profile, const struct rows *rows)
+static void note_costly_probes(const struct page *page, const struct profile *profile,
+			       const struct rows *rows)
 {
 	int wall_event = profile_find_measured(profile, "wall-ns");
 	const struct row *first = NULL;
@@ -171,11 +128,13 @@ static void note_costly_probes(FILE *out, const struct profile *profile, const s
 	struct label label = row_label(first, LABEL_LEAST_WIDTH, false);
 
 	if (count == 1)
-		note(out, "The probes cost more than the body of %s; measure a caller instead.",
-		     label.name);
+		page_note(page,
+			  "The probes cost more than the body of %s; measure a caller instead.",
+			  label.name);
 	else
-		note(out, "The probes cost more than the body of %s and %zu more; measure callers.",
-		     label.name, count - 1);
+		page_note(page,
+			  "The probes cost more than the body of %s and %zu more; measure callers.",
+			  label.name, count - 1);
 	label_free(&label);
 }
 
@@ -206,7 +165,7 @@ static char *list_alike(const struct profile *profile, size_t first)
 	return text_buffer_close(&list);
 }
 
-static void note_unmeasured(FILE *out, const struct profile *profile)
+static void note_unmeasured(const struct page *page, const struct profile *profile)
 {
 	const char *advice = "; see `pmbpf doctor`";
 
@@ -221,10 +180,10 @@ static void note_unmeasured(FILE *out, const struct profile *profile)
 			alloc_printf("No %s%s: %s%s.", event->name, others, event->reason, advice);
 
 		if (!*others || text_width(line) <= TABLE_WIDTH) {
-			note(out, "%s", line);
+			page_note(page, "%s", line);
 		} else {
-			note(out, "No %s: %s%s.", event->name, event->reason, advice);
-			note(out, "For the same reason, no%s.", others + 1);
+			page_note(page, "No %s: %s%s.", event->name, event->reason, advice);
+			page_note(page, "For the same reason, no%s.", others + 1);
 		}
 		free(line);
 		free(others);
@@ -232,38 +191,58 @@ static void note_unmeasured(FILE *out, const struct profile *profile)
 	}
 }
 
-static void note_hidden(FILE *out, const struct profile *profile, const struct rows *rows)
+static void note_hidden(const struct page *page, const struct profile *profile,
+			const struct rows *rows)
 {
 	const char *when =
 		profile->interval && profile->interval_start_ns ? " in this interval" : "";
 
 	if (!profile->function_count)
-		note(out, "No function was probed.");
+		page_note(page, "No function was probed.");
 	else if (!rows->count && rows->hidden == 1)
-		note(out, "1 function was probed, but %s was not called%s.",
-		     profile->functions[0].name, when);
+		page_note(page, "1 function was probed, but %s was not called%s.",
+			  profile->functions[0].name, when);
 	else if (!rows->count)
-		note(out, "%zu functions were probed, but none was called%s.", rows->hidden, when);
+		page_note(page, "%zu functions were probed, but none was called%s.", rows->hidden,
+			  when);
 	else if (rows->hidden)
-		note(out, "%zu function%s not called%s, and hidden.", rows->hidden,
-		     rows->hidden == 1 ? " was" : "s were", when);
+		page_note(page, "%zu function%s not called%s, and hidden.", rows->hidden,
+			  rows->hidden == 1 ? " was" : "s were", when);
 }
 
-void footnotes_write(FILE *out, const struct profile *profile, const struct rows *rows,
-		     struct flags_used flags, const struct view_options *options)
+void footnotes_of_rows(const struct page *page, const struct profile *profile,
+		       const struct rows *rows, struct flags_used flags, bool repeats)
 {
-	note_flags(out, flags);
-	note_full_names(out, rows);
-	note_hidden(out, profile, rows);
+	note_flags(page, flags);
+	note_full_names(page, rows);
+	note_hidden(page, profile, rows);
 	for (size_t i = 0; i < ARRAY_SIZE(fates); i++)
-		note_fate(out, rows, &fates[i]);
-	/* What holds for the whole run is said under the first interval, and again at the end. */
-	if (!profile->interval || !options->continues) {
-		note_costly_probes(out, profile, rows);
-		if (profile->raw)
-			note(out, "The figures are raw: they include the probes' own cost.");
-		note_unmeasured(out, profile);
-	}
+		note_fate(page, rows, &fates[i]);
+	if (repeats)
+		return;
+	note_costly_probes(page, profile, rows);
+	if (profile->raw)
+		page_note(page, "The figures are raw: they include the probes' own cost.");
+	note_unmeasured(page, profile);
+}
+
+void footnotes_of_run(const struct page *page, const struct profile *profile,
+		      const struct view_options *options)
+{
+	struct notes caveats = { 0 };
+	char *slowdown = caveats_slowdown(profile);
+
+	if (options->uses_tree && !options->shows_samples)
+		caveats_of_paths(profile, &caveats);
+	caveats_of_run(options->filters ? options->unfiltered : profile, &caveats);
+	for (size_t i = 0; i < caveats.count; i++)
+		page_note(page, "%s", caveats.lines[i]);
+	if (options->uses_tree && !options->shows_samples && profile->sampling.event)
+		page_note(page, "These are the exact calls; --data sampled shows the samples.");
 	for (size_t i = 0; i < profile->warnings.count; i++)
-		note(out, "warning: %s", profile->warnings.lines[i]);
+		page_note(page, "warning: %s", profile->warnings.lines[i]);
+	if (slowdown)
+		page_note(page, "%s", slowdown);
+	free(slowdown);
+	notes_free(&caveats);
 }

@@ -1,6 +1,7 @@
 /* The sentences under the table: what its marks mean, and all that its figures leave out. */
 #pragma once
 
+#include "report/page.h"
 #include "report/rows.h"
 #include "report/view.h"
 
@@ -9,5 +10,9 @@ struct flags_used {
 	bool brief, in_noise;
 };
 
-void footnotes_write(FILE *out, const struct profile *profile, const struct rows *rows,
-		     struct flags_used flags, const struct view_options *options);
+/* With `repeats`, it leaves out what holds for the whole run, and an earlier interval has said. */
+void footnotes_of_rows(const struct page *page, const struct profile *profile,
+		       const struct rows *rows, struct flags_used flags, bool repeats);
+/* What ends every view: the span that was counted, warnings, and last the slowdown. */
+void footnotes_of_run(const struct page *page, const struct profile *profile,
+		      const struct view_options *options);

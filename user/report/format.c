@@ -9,6 +9,7 @@
 #include "core/log.h"
 #include "core/profile_json.h"
 #include "core/text.h"
+#include "report/html.h"
 
 static void json_write(FILE *out, const struct profile *profile, const struct view_options *options)
 {
@@ -18,12 +19,39 @@ static void json_write(FILE *out, const struct profile *profile, const struct vi
 
 /* The first is the default. */
 static const struct format formats[] = {
-	{ "table", { NULL }, table_write, .for_people = true, .holds_warnings = true },
-	{ "json", { ".json", ".jsonl", ".ndjson" }, json_write, .holds_warnings = true },
-	{ "csv", { ".csv" }, .write = csv_write },
-	{ "html", { ".html", ".htm" }, .write = NULL },
-	{ "pprof", { ".pprof", ".pb.gz" }, .write = NULL },
-	{ "folded", { ".folded" }, .write = NULL },
+	{ "table",
+	  { NULL },
+	  table_write,
+	  .for_people = true,
+	  .holds_warnings = true,
+	  .holds_single_calls = true },
+	{ "json",
+	  { ".json", ".jsonl", ".ndjson" },
+	  json_write,
+	  .holds_warnings = true,
+	  .holds_single_calls = true,
+	  .is_whole_profile = true },
+	{ "csv", { ".csv" }, csv_write, .lacks_views = 1U << VIEW_BOTTOM_UP },
+	{ "html",
+	  { ".html", ".htm" },
+	  html_write,
+	  .holds_warnings = true,
+	  .holds_single_calls = true,
+	  .shows_both_trees = true,
+	  .is_one_document = true },
+	{ "pprof",
+	  { ".pprof", ".pb.gz" },
+	  pprof_write,
+	  pprof_check,
+	  .lacks_views = 1U << VIEW_FLAT | 1U << VIEW_BOTTOM_UP,
+	  .is_one_document = true,
+	  .is_binary = true },
+	{ "folded",
+	  { ".folded" },
+	  folded_write,
+	  folded_check,
+	  .lacks_views = 1U << VIEW_FLAT,
+	  .is_one_document = true },
 };
 
 static const struct format *find_by_name(const char *name)
@@ -54,37 +82,25 @@ static const struct format *find_by_path(const char *path)
 	return &formats[0];
 }
 
-static char *list_writable(void)
+static char *list_names(void)
 {
 	struct text_buffer list;
 
 	fputs(formats[0].name, text_buffer_open(&list));
-	for (size_t i = 1; i < ARRAY_SIZE(formats); i++) {
-		if (formats[i].write)
-			fprintf(list.stream, ", %s", formats[i].name);
-	}
+	for (size_t i = 1; i < ARRAY_SIZE(formats); i++)
+		fprintf(list.stream, ", %s", formats[i].name);
 	return text_buffer_close(&list);
 }
 
 int format_choose(const char *name, const char *path, const struct format **format)
 {
 	*format = name ? find_by_name(name) : find_by_path(path);
-	if (*format && (*format)->write)
+	if (*format)
 		return 0;
 
-	char *choices = list_writable();
-	int error;
+	char *choices = list_names();
+	int error = log_error(EINVAL, "unknown format '%s'; choose one of: %s", name, choices);
 
-	if (!*format)
-		error = log_error(EINVAL, "unknown format '%s'; choose one of: %s", name, choices);
-	else if (name)
-		error = log_error(ENOTSUP, "the %s format is not available yet; choose one of: %s",
-				  name, choices);
-	else
-		error = log_error(ENOTSUP,
-				  "%s asks for the %s format, which is not available yet; give "
-				  "--format one of: %s",
-				  path, (*format)->name, choices);
 	free(choices);
 	return error;
 }

@@ -6,10 +6,17 @@
 struct format {
 	const char *name;
 	const char *extensions[4]; /* ends with NULL */
-	/* NULL for a format whose name is reserved, but which cannot be written yet. */
 	void (*write)(FILE *out, const struct profile *profile, const struct view_options *options);
-	bool for_people; /* shows intervals rather than running totals */
+	/* For an export of the call paths: whether these can be written. It words its own error. */
+	int (*check_tree)(const struct profile *profile, const struct view_options *options);
+	unsigned lacks_views; /* a bit for each enum view_kind */
+	bool for_people;      /* shows intervals rather than running totals */
 	bool holds_warnings;
+	bool holds_single_calls; /* histograms, and the slowest calls */
+	bool is_whole_profile;   /* every view can be made of it later */
+	bool shows_both_trees;   /* and each function's figures, as far as the profile has them */
+	bool is_one_document;    /* a later dump cannot be appended */
+	bool is_binary;
 };
 
 /* By name; without one, by the path's extension; else the table. Either may be NULL. */

@@ -1,19 +1,25 @@
 #include "report/output.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "profile/interval.h"
 #include "report/format.h"
+#include "report/presentation.h"
+#include "report/request.h"
 #include "report/sink.h"
 
 struct output {
 	const struct format *format;
 	struct sink sink;
-	struct view_options view;
+	struct output_options request;
+	struct view_options parsed; /* as far as they can be known without a profile */
+	bool colour, continues;
 	struct profile previous; /* the dump before, for a format that shows intervals */
 };
 
@@ -29,58 +35,162 @@ static bool wants_colour(int fd)
 
 int output_open(const struct output_options *options, struct output **output)
 {
-	struct output opened = { .view.per_thread = options->per_thread };
+	struct sink_owner owner = { options->has_owner, options->owner, options->group };
+	struct output opened = { .request = *options };
 	int error = format_choose(options->format, options->path, &opened.format);
 
 	*output = NULL;
 	if (!error)
-		error = sink_open(options->path, options->fallback, &opened.sink);
+		error = request_parse(options, opened.format, &opened.parsed);
+	if (!error)
+		error = sink_open_as(options->path, options->fallback, owner, &opened.sink);
 	if (error)
 		return error;
-	opened.view.colour = wants_colour(opened.sink.fd);
+	if (opened.format->is_binary && isatty(opened.sink.fd)) {
+		sink_close(&opened.sink);
+		return log_error(EINVAL,
+				 "%s is binary, and no use on a terminal; write it with -o run%s",
+				 opened.format->name, opened.format->extensions[0]);
+	}
+	opened.colour = wants_colour(opened.sink.fd);
 	*output = alloc_zeroed(1, sizeof(**output));
 	**output = opened;
 	return 0;
 }
 
-static void render_interval(FILE *out, struct output *output, const struct profile *profile)
+/* Tries the view on a profile that has all the run's columns, and no figures. */
+int output_check_ahead(const struct output *output, const struct profile *expected)
+{
+	struct profile_function function = { 0 };
+	struct profile empty = {
+		.events = expected->events,
+		.event_count = expected->event_count,
+		.functions = &function,
+		.function_count = expected->event_count > 0,
+		.sampling.event = expected->sampling.event,
+		.sampling.tree.metrics = expected->sampling.tree.metrics,
+		.sampling.tree.metric_count = expected->sampling.tree.metric_count,
+	};
+	struct profile_tree *calls = &empty.calls;
+	struct presentation presentation;
+
+	if (empty.event_count)
+		*ARRAY_APPEND(calls->metrics, calls->metric_count) = alloc_string("calls");
+	for (size_t i = 0; i < empty.event_count; i++) {
+		if (!empty.events[i].reason)
+			*ARRAY_APPEND(calls->metrics, calls->metric_count) =
+				alloc_string(empty.events[i].name);
+	}
+
+	int error = presentation_open(&output->request, output->format, &empty, &presentation);
+
+	presentation_close(&presentation);
+	profile_tree_free(calls);
+	return error;
+}
+
+int output_expect(const struct output *output, const struct profile_event *events,
+		  size_t event_count, bool has_samples)
+{
+	char *metrics[] = { (char *)"samples", (char *)"cpu-ns", (char *)"cycles" };
+	struct profile expected = {
+		.events = (struct profile_event *)events,
+		.event_count = event_count,
+		.sampling.event = has_samples ? metrics[1] : NULL,
+		.sampling.tree = { .metrics = metrics, .metric_count = ARRAY_SIZE(metrics) },
+	};
+
+	return output_check_ahead(output, &expected);
+}
+
+static int write_dump(struct output *output, const struct profile *profile, bool is_last)
+{
+	const struct format *format = output->format;
+	struct presentation shown;
+	struct text_buffer report;
+	int error = presentation_open(&output->request, format, profile, &shown);
+
+	if (!error) {
+		shown.options.colour = output->colour;
+		shown.options.continues = output->continues && !format->is_one_document;
+		output->continues = true;
+		format->write(text_buffer_open(&report), &shown.profile, &shown.options);
+		text_buffer_close(&report);
+		error = format->is_one_document
+				? sink_replace(&output->sink, report.text, report.length)
+				: sink_write(&output->sink, report.text, report.length);
+		free(report.text);
+	}
+	for (size_t i = 0; !error && is_last && i < shown.remarks.count; i++)
+		log_warning("%s", shown.remarks.lines[i]);
+	presentation_close(&shown);
+	return error;
+}
+
+static int write_interval(struct output *output, const struct profile *profile, bool is_last)
 {
 	static const struct profile nothing;
 	struct profile interval;
 
 	profile_interval(&output->previous, profile, &interval);
-	output->format->write(out, &interval, &output->view);
+
+	int error = write_dump(output, &interval, is_last);
+
 	profile_free(&interval);
 	profile_free(&output->previous);
 	profile_interval(&nothing, profile, &output->previous);
+	return error;
 }
 
 int output_write(struct output *output, const struct profile *profile)
 {
-	struct text_buffer report;
-	FILE *out = text_buffer_open(&report);
+	if (profile->final)
+		return write_dump(output, profile, true);
+	if (output->format->for_people)
+		return write_interval(output, profile, false);
+	if (output->format->is_one_document && !output->sink.is_regular_file)
+		return 0;
+	return write_dump(output, profile, false);
+}
 
+int output_write_only(struct output *output, const struct profile *profile)
+{
 	if (output->format->for_people && !profile->final)
-		render_interval(out, output, profile);
-	else
-		output->format->write(out, profile, &output->view);
-	output->view.continues = true;
-	text_buffer_close(&report);
+		return write_interval(output, profile, true);
+	return write_dump(output, profile, true);
+}
 
-	int error = sink_write(&output->sink, report.text, report.length);
+int output_render(FILE *out, const struct profile *profile, const struct output_options *options)
+{
+	const struct format *table;
+	struct presentation shown = { 0 };
+	int error = format_choose(NULL, NULL, &table);
 
-	free(report.text);
+	if (!error)
+		error = presentation_open(options, table, profile, &shown);
+	if (!error)
+		table->write(out, &shown.profile, &shown.options);
+	presentation_close(&shown);
 	return error;
 }
 
 bool output_needs_paths(const struct output *output)
 {
-	return !output->format->for_people;
+	const struct format *format = output->format;
+	const char *event = output->request.view.event;
+
+	if (format->is_whole_profile || format->shows_both_trees)
+		return true;
+	if (output->parsed.shows_samples || (event && strcmp(event, "samples") == 0))
+		return false;
+	return request_needs_tree(&output->request, format, &output->parsed);
 }
 
 bool output_needs_threads(const struct output *output)
 {
-	return output->view.per_thread;
+	const struct view_options *parsed = &output->parsed;
+
+	return parsed->per_thread || parsed->by == BY_THREAD || parsed->by == BY_PROCESS;
 }
 
 bool output_shows_warnings(const struct output *output)
@@ -88,7 +198,7 @@ bool output_shows_warnings(const struct output *output)
 	FILE *stream = output->sink.stream;
 
 	/* JSON on standard output goes to a program, and nobody would read its warnings. */
-	return output->format->holds_warnings &&
+	return output->format->holds_warnings && !output->format->is_one_document &&
 	       (stream == stderr || (stream == stdout && output->format->for_people));
 }
 

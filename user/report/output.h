@@ -29,19 +29,26 @@ struct output_options {
 
 struct output;
 
-/* Checks the format, and that the file can be written, without yet changing what it holds. */
+/*
+ * Checks the format and the view, and that the file can be written, without yet changing what it
+ * holds. What the options point to must outlive the output.
+ */
 int output_open(const struct output_options *options, struct output **output);
 /*
- * Checks, before a run, that its profile will have what the report needs. `events` are those of the
- * exact calls, with the reasons known so far; without --func, there are none.
+ * Checks, before a run, that its profile will have what the report needs. Of `expected`, it reads
+ * the events, the sampled event and the sampled tree's metrics.
  */
+int output_check_ahead(const struct output *output, const struct profile *expected);
 int output_expect(const struct output *output, const struct profile_event *events,
 		  size_t event_count, bool has_samples);
 /*
  * Writes one cumulative dump, and flushes it. A format that shows intervals keeps what it needs of
- * the dump before; a final dump always shows the whole run.
+ * the dump before; a final dump always shows the whole run. A format that is one document
+ * replaces the dump before in a file, and writes only the final one to a stream.
  */
 int output_write(struct output *output, const struct profile *profile);
+/* For the only dump that there will be, final or not. */
+int output_write_only(struct output *output, const struct profile *profile);
 /* Whether the report needs the call paths, which cost a little to record. */
 bool output_needs_paths(const struct output *output);
 /* Whether it needs each thread's figures. */
@@ -50,3 +57,6 @@ bool output_needs_threads(const struct output *output);
 bool output_shows_warnings(const struct output *output);
 /* A file that was created but never written to is removed. */
 void output_close(struct output *output);
+
+/* The table of a profile, or of an interval, as it is. It logs nothing but an error. */
+int output_render(FILE *out, const struct profile *profile, const struct output_options *options);

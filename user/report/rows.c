@@ -5,6 +5,7 @@
 
 #include "core/alloc.h"
 #include "core/text.h"
+#include "profile/tree.h"
 #include "report/shorten.h"
 
 #define MODULE_WIDTH 14
@@ -59,14 +60,15 @@ static void add_row(struct rows *rows, const struct profile_function *function,
 	const struct tally *tally = thread ? &thread->tally : &function->tally;
 	const char *name = thread ? thread->name : function->name;
 
-	if (!is_active(tally))
+	/* A function whose probes rested may have been called unseen. */
+	if (!is_active(tally) && (thread || function->estimate.unobserved <= 0))
 		return;
 	*ARRAY_APPEND(rows->items, rows->count) = (struct row){
 		.function = function,
 		.thread = thread,
 		.tally = tally,
 		.name = text_escape(name ? name : ""),
-		.total = total_of(tally, sort_event),
+		.total = sort_event == SORT_BY_CALLS ? tally->calls : total_of(tally, sort_event),
 		.wall_ns = total_of(tally, wall_event),
 	};
 }
@@ -118,18 +120,23 @@ static void resolve_repeats(struct keyed_row *keyed, size_t count,
 static void qualify(const struct keyed_row *alike, size_t count)
 {
 	const struct profile_function *first = alike[0].row->function;
-	bool modules_differ = false;
+	bool modules_differ = false, kinds_differ = false;
 
 	for (size_t i = 1; i < count; i++) {
 		const char *module = alike[i].row->function->module;
 
 		modules_differ |= strcmp(file_name(module), file_name(first->module)) != 0;
+		kinds_differ |= alike[i].row->function->is_region != first->is_region;
 	}
 	for (size_t i = 0; i < count; i++) {
 		struct row *row = alike[i].row;
 
-		row->qualified_by_file = !modules_differ;
-		if (modules_differ)
+		row->qualified_by_file = !modules_differ && !kinds_differ;
+		if (kinds_differ && row->function->is_region)
+			row->qualifier = alloc_string(" (region)");
+		else if (kinds_differ && !modules_differ)
+			continue;
+		else if (modules_differ)
 			row->qualifier = decorate(" in ", row->function->module, MODULE_WIDTH, "");
 		else
 			row->qualifier = decorate(" [", row->function->file, MODULE_WIDTH, "]");
@@ -155,10 +162,16 @@ void rows_build(const struct profile *profile, int sort_event, bool per_thread, 
 	sort_from(&functions, 0);
 	qualify_repeated_names(&functions);
 
-	*rows = (struct rows){ .hidden = profile->function_count - functions.count };
+	*rows = (struct rows){
+		.hidden = profile->function_count - functions.count,
+		.samples = tree_samples_of_functions(profile),
+	};
+	rows->sample_count = rows->samples ? tree_total(&profile->sampling.tree, 0) : 0;
 	for (size_t i = 0; i < functions.count; i++) {
 		const struct profile_function *function = functions.items[i].function;
 
+		if (rows->samples && !function->is_region)
+			functions.items[i].samples = &rows->samples[function - profile->functions];
 		*ARRAY_APPEND(rows->items, rows->count) = functions.items[i];
 
 		size_t first_thread = rows->count;
@@ -177,6 +190,7 @@ void rows_free(struct rows *rows)
 		free(rows->items[i].qualifier);
 	}
 	free(rows->items);
+	free(rows->samples);
 	*rows = (struct rows){ 0 };
 }
 

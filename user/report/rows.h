@@ -1,16 +1,19 @@
 /* The table's rows: which functions are shown, in which order, and under which distinct labels. */
 #pragma once
 
-#include "core/profile.h"
+#include "profile/tree_flat.h"
 
 /* A label never has to fit into less. */
 #define LABEL_LEAST_WIDTH 24
+/* In place of an event's index. */
+#define SORT_BY_CALLS (-2)
 
 struct row {
 	const struct profile_function *function;
 	const struct profile_thread *thread; /* NULL in the function's own row */
 	const struct tally *tally;
-	char *name;      /* escaped, as the next */
+	const struct flat_row *samples; /* NULL if none were taken, and for a thread or a region */
+	char *name;                     /* escaped, as the next */
 	char *qualifier; /* its module or file, where another row has the same name; else NULL */
 	bool qualified_by_file;
 	size_t footnote; /* from 1, where the label alone would be another row's too; else 0 */
@@ -21,6 +24,8 @@ struct rows {
 	struct row *items;
 	size_t count;
 	size_t hidden; /* functions that were not called */
+	struct flat_row *samples;
+	uint64_t sample_count;
 };
 
 struct label {

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,31 +53,71 @@ static int borrow_stream(FILE *stream, struct sink *sink)
 	return flags < 0 || (flags & O_ACCMODE) == O_RDONLY ? refuse(sink, EBADF) : 0;
 }
 
-static int open_file(const char *path, struct sink *sink)
+/* Only for this thread, and only for files. Returns whose rights it had before. */
+static struct sink_owner take_rights(struct sink_owner owner)
+{
+	if (!owner.is_set)
+		return owner;
+
+	gid_t group = (gid_t)setfsgid(owner.group);
+
+	return (struct sink_owner){ true, (uid_t)setfsuid(owner.user), group };
+}
+
+static int open_as(struct sink_owner owner, struct sink *sink)
 {
 	const int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
 	const mode_t mode = 0666;
+	struct sink_owner before = take_rights(owner);
 
-	sink->name = alloc_string(path);
-	sink->fd = open(path, flags | O_CREAT | O_EXCL, mode);
+	sink->owner = owner;
+	sink->fd = open(sink->name, flags | O_CREAT | O_EXCL, mode);
 	sink->created = sink->fd >= 0;
 	/* O_CREAT again, for a dangling link and for the kernel's checks in sticky folders. */
 	if (sink->fd < 0 && errno == EEXIST)
-		sink->fd = open(path, flags | O_CREAT, mode);
-	return sink->fd < 0 ? refuse(sink, errno) : 0;
+		sink->fd = open(sink->name, flags | O_CREAT, mode);
+
+	int cause = sink->fd < 0 ? errno : 0;
+
+	take_rights(before);
+	return cause;
 }
 
-int sink_open(const char *path, FILE *fallback, struct sink *sink)
+static int open_file(const char *path, struct sink_owner owner, struct sink *sink)
+{
+	struct stat status;
+
+	sink->name = alloc_string(path);
+
+	int cause = open_as(owner, sink);
+
+	if (owner.is_set && (cause == EACCES || cause == EPERM)) {
+		cause = open_as((struct sink_owner){ 0 }, sink);
+		if (sink->created && fchown(sink->fd, owner.user, owner.group) != 0)
+			log_warning("%s stays root's: %s", path, strerror(errno));
+	}
+	if (cause)
+		return refuse(sink, cause);
+	sink->is_regular_file = fstat(sink->fd, &status) == 0 && S_ISREG(status.st_mode);
+	return 0;
+}
+
+int sink_open_as(const char *path, FILE *fallback, struct sink_owner owner, struct sink *sink)
 {
 	FILE *stream = path ? standard_stream_at(path) : fallback;
 
 	*sink = (struct sink){ .fd = -1 };
 
-	int error = path && !stream ? open_file(path, sink) : borrow_stream(stream, sink);
+	int error = path && !stream ? open_file(path, owner, sink) : borrow_stream(stream, sink);
 
 	if (error)
 		sink_close(sink);
 	return error;
+}
+
+int sink_open(const char *path, FILE *fallback, struct sink *sink)
+{
+	return sink_open_as(path, fallback, (struct sink_owner){ 0 }, sink);
 }
 
 static int write_all(int fd, const char *bytes, size_t length)
@@ -117,20 +158,16 @@ static int write_without_signals(int fd, const char *bytes, size_t length)
 
 static int empty_file(int fd)
 {
-	struct stat status;
-
-	if (fstat(fd, &status) != 0 || (S_ISREG(status.st_mode) && ftruncate(fd, 0) != 0))
-		return -errno;
-	return 0;
+	return ftruncate(fd, 0) != 0 || lseek(fd, 0, SEEK_SET) != 0 ? -errno : 0;
 }
 
-int sink_write(struct sink *sink, const char *bytes, size_t length)
+static int put(struct sink *sink, const char *bytes, size_t length, bool replaces)
 {
 	int error = 0;
 
 	if (sink->stream)
 		fflush(sink->stream);
-	else if (!sink->written)
+	else if (replaces && sink->is_regular_file)
 		error = empty_file(sink->fd);
 	if (!error) {
 		sink->written = true;
@@ -142,10 +179,25 @@ int sink_write(struct sink *sink, const char *bytes, size_t length)
 	return 0;
 }
 
+int sink_write(struct sink *sink, const char *bytes, size_t length)
+{
+	return put(sink, bytes, length, !sink->written);
+}
+
+int sink_replace(struct sink *sink, const char *bytes, size_t length)
+{
+	return put(sink, bytes, length, true);
+}
+
 void sink_close(struct sink *sink)
 {
-	if (sink->created && !sink->written && is_open_as(sink->name, sink->fd))
-		unlink(sink->name);
+	if (sink->created && !sink->written) {
+		struct sink_owner before = take_rights(sink->owner);
+
+		if (is_open_as(sink->name, sink->fd))
+			unlink(sink->name);
+		take_rights(before);
+	}
 	if (!sink->stream && sink->fd >= 0)
 		close(sink->fd);
 	free(sink->name);

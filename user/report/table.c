@@ -7,16 +7,14 @@
 #include "core/text.h"
 #include "report/columns.h"
 #include "report/footnotes.h"
+#include "report/heading.h"
+#include "report/outline.h"
 #include "report/rows.h"
-#include "report/shorten.h"
+#include "report/sections.h"
 #include "report/view.h"
 
 /* After each column. Its first half is where FLAG_BRIEF goes. */
 #define GAP_WIDTH 2
-
-#define STYLE_BOLD "1"
-#define STYLE_DIM "2"
-#define STYLE_FLAG "33"
 
 /* Consecutive groups of columns that are printed side by side. */
 struct block {
@@ -27,22 +25,13 @@ struct block {
 };
 
 struct table {
-	FILE *out;
-	bool colour;
+	struct page page;
 	struct columns columns;
 	struct rows rows;
 	struct block *blocks;
 	size_t block_count;
 	struct flags_used flags;
 };
-
-static void print_styled(const struct table *table, const char *style, const char *text)
-{
-	if (table->colour)
-		fprintf(table->out, "\033[%sm%s\033[0m", style, text);
-	else
-		fputs(text, table->out);
-}
 
 static void repeat(FILE *out, char character, size_t count)
 {
@@ -73,8 +62,8 @@ static void size_group(struct table *table, struct column_group *group)
 
 		column->width = text_width(column->title);
 		for (size_t row = 0; row < table->rows.count; row++) {
-			struct cell cell =
-				column_cell(&table->columns, column, table->rows.items[row].tally);
+			struct cell cell = column_row_cell(&table->columns, column, &table->rows,
+							   &table->rows.items[row]);
 
 			column->width = MAX(column->width,
 					    cell_width(&cell) - (flag_hangs && cell.in_noise));
@@ -144,8 +133,8 @@ static void print_group_titles(const struct table *table, const struct block *bl
 		pending = GAP_WIDTH;
 	}
 	if (*text_buffer_close(&line)) {
-		print_styled(table, STYLE_DIM, line.text);
-		fputc('\n', table->out);
+		page_styled(&table->page, STYLE_DIM, line.text);
+		fputc('\n', table->page.out);
 	}
 	free(line.text);
 }
@@ -165,8 +154,8 @@ static void print_column_titles(const struct table *table, const struct block *b
 		}
 	}
 	fputs("function", out);
-	print_styled(table, STYLE_BOLD, text_buffer_close(&line));
-	fputc('\n', table->out);
+	page_styled(&table->page, STYLE_BOLD, text_buffer_close(&line));
+	fputc('\n', table->page.out);
 	free(line.text);
 }
 
@@ -174,14 +163,14 @@ static void print_column_titles(const struct table *table, const struct block *b
 static size_t print_cell(const struct table *table, const struct column *column,
 			 const struct row *row, size_t gap)
 {
-	struct cell cell = column_cell(&table->columns, column, row->tally);
+	struct cell cell = column_row_cell(&table->columns, column, &table->rows, row);
 
-	repeat(table->out, ' ', gap + column->width - cell_width(&cell));
+	repeat(table->page.out, ' ', gap + column->width - cell_width(&cell));
 	if (cell.in_noise)
-		print_styled(table, STYLE_FLAG, (char[]){ FLAG_NOISE, '\0' });
-	fputs(cell.figure.text, table->out);
+		page_styled(&table->page, STYLE_FLAG, (char[]){ FLAG_NOISE, '\0' });
+	fputs(cell.figure.text, table->page.out);
 	if (cell.brief)
-		print_styled(table, STYLE_FLAG, (char[]){ FLAG_BRIEF, '\0' });
+		page_styled(&table->page, STYLE_FLAG, (char[]){ FLAG_BRIEF, '\0' });
 	return GAP_WIDTH - (size_t)cell.brief;
 }
 
@@ -194,90 +183,76 @@ static void print_row(const struct table *table, const struct block *block, cons
 		for (size_t j = 0; j < block->groups[i].count; j++)
 			gap = print_cell(table, &block->groups[i].columns[j], row, gap);
 	}
-	repeat(table->out, ' ', gap);
+	repeat(table->page.out, ' ', gap);
 	if (row->thread)
-		print_styled(table, STYLE_DIM, label.name);
+		page_styled(&table->page, STYLE_DIM, label.name);
 	else
-		fputs(label.name, table->out);
+		fputs(label.name, table->page.out);
 	if (label.file)
-		print_styled(table, STYLE_DIM, label.file);
-	fputc('\n', table->out);
+		page_styled(&table->page, STYLE_DIM, label.file);
+	fputc('\n', table->page.out);
 	label_free(&label);
 }
 
-static char *describe_span(const struct profile *profile, const struct view_options *options)
+static void print_blocks(const struct table *table)
 {
-	struct text_buffer span;
-	FILE *out = text_buffer_open(&span);
-
-	if (profile->pid > 0)
-		fprintf(out, " (pid %d)", profile->pid);
-	if (profile->interval)
-		fprintf(out, ": interval from %.3fs to %.3fs",
-			(double)profile->interval_start_ns / 1e9,
-			(double)profile->elapsed_ns / 1e9);
-	else
-		fprintf(out, ": %s%s", options->continues ? "whole run, " : "",
-			figure_duration((double)profile->elapsed_ns).text);
-	if (profile->has_exit_status)
-		fprintf(out, ", exit status %d", profile->exit_status);
-	return text_buffer_close(&span);
-}
-
-static void print_heading(const struct table *table, const struct profile *profile,
-			  const struct view_options *options)
-{
-	const size_t least_room = 8;
-	char *span = describe_span(profile, options);
-	size_t room = TABLE_WIDTH - MIN(strlen(span), TABLE_WIDTH - least_room);
-	struct text_buffer command;
-
-	fputs(profile->command_count ? "" : "profile", text_buffer_open(&command));
-	for (size_t i = 0; i < profile->command_count; i++) {
-		fputs(i ? " " : "", command.stream);
-		text_print(command.stream, profile->command[i]);
+	for (size_t i = 0; i < table->block_count; i++) {
+		fputc('\n', table->page.out);
+		print_group_titles(table, &table->blocks[i]);
+		print_column_titles(table, &table->blocks[i]);
+		for (size_t row = 0; row < table->rows.count; row++)
+			print_row(table, &table->blocks[i], &table->rows.items[row]);
 	}
-
-	char *fitted = shorten_middle(text_buffer_close(&command), room);
-
-	span[text_head(span, TABLE_WIDTH - room)] = '\0';
-	print_styled(table, STYLE_BOLD, fitted);
-	fprintf(table->out, "%s\n", span);
-	free(fitted);
-	free(command.text);
-	free(span);
 }
 
 static void print_footnotes(const struct table *table, const struct profile *profile,
-			    const struct view_options *options)
+			    const struct view_options *options, bool needs_gap)
 {
 	struct text_buffer notes;
+	struct page page = { text_buffer_open(&notes), TABLE_WIDTH, false };
 
-	footnotes_write(text_buffer_open(&notes), profile, &table->rows, table->flags, options);
+	if (!options->uses_tree)
+		footnotes_of_rows(&page, profile, &table->rows, table->flags,
+				  profile->interval && options->continues);
+	footnotes_of_run(&page, profile, options);
 	if (*text_buffer_close(&notes))
-		fprintf(table->out, "%s%s", table->rows.count ? "\n" : "", notes.text);
+		fprintf(table->page.out, "%s%s", needs_gap ? "\n" : "", notes.text);
 	free(notes.text);
+}
+
+static int sort_event(const struct profile *profile, const struct columns *columns,
+		      const char *event)
+{
+	if (!event)
+		return columns->lead_event;
+	return strcmp(event, "calls") == 0 ? SORT_BY_CALLS : profile_find_measured(profile, event);
 }
 
 void table_write(FILE *out, const struct profile *profile, const struct view_options *options)
 {
-	struct table table = { .out = out, .colour = options->colour };
+	struct table table = { .page = { out, TABLE_WIDTH, options->colour } };
 
 	columns_choose(profile, &table.columns);
-	rows_build(profile, table.columns.lead_event, options->per_thread, &table.rows);
-	if (table.rows.count)
-		lay_out(&table);
+	rows_build(profile, sort_event(profile, &table.columns, options->event),
+		   options->per_thread, &table.rows);
 	if (options->continues)
 		fputc('\n', out);
-	print_heading(&table, profile, options);
-	for (size_t i = 0; i < table.block_count; i++) {
+	heading_write(&table.page, profile, options->continues);
+	if (options->uses_tree) {
 		fputc('\n', out);
-		print_group_titles(&table, &table.blocks[i]);
-		print_column_titles(&table, &table.blocks[i]);
-		for (size_t row = 0; row < table.rows.count; row++)
-			print_row(&table, &table.blocks[i], &table.rows.items[row]);
+		outline_write(&table.page, profile, options);
+	} else if (table.rows.count) {
+		lay_out(&table);
+		print_blocks(&table);
+		sections_estimates(&table.page, &table.rows);
 	}
-	print_footnotes(&table, profile, options);
+
+	bool has_section = !options->filters &&
+			   sections_single_calls(&table.page, profile, &table.rows, options);
+
+	if (!profile->interval || !options->continues)
+		has_section |= sections_skipped(&table.page, profile);
+	print_footnotes(&table, profile, options, has_section || table.block_count);
 	free(table.blocks);
 	rows_free(&table.rows);
 	columns_free(&table.columns);

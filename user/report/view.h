@@ -23,6 +23,7 @@ struct view_options {
 	bool continues; /* an earlier dump is already in the same output */
 	enum view_kind view;
 	enum grouping by;      /* not yet applied: see tree_group() */
+	bool uses_tree;        /* the figures come from view_tree(), and not from the functions */
 	bool shows_samples;    /* rather than the exact calls */
 	const char *event;     /* a metric of that tree; NULL for the default */
 	const char *histogram; /* a measured event; NULL for no histograms */
@@ -37,7 +38,12 @@ const struct profile_tree *view_tree(const struct profile *profile,
 /* Its metric to show: the one asked for, else wall-ns for exact calls, else the first. */
 size_t view_metric(const struct profile_tree *tree, const struct view_options *options);
 
+/* Refuses a tree whose paths, each spelled out by names or by numbers, would take over 1 GiB. */
+int view_check_spelled_size(const struct profile_tree *tree, bool by_names);
+
 void table_write(FILE *out, const struct profile *profile, const struct view_options *options);
 void csv_write(FILE *out, const struct profile *profile, const struct view_options *options);
 void pprof_write(FILE *out, const struct profile *profile, const struct view_options *options);
+int pprof_check(const struct profile *profile, const struct view_options *options);
 void folded_write(FILE *out, const struct profile *profile, const struct view_options *options);
+int folded_check(const struct profile *profile, const struct view_options *options);

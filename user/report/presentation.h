@@ -1,0 +1,17 @@
+/* A profile as one view is to see it: with its data and event chosen, and its trees filtered. */
+#pragma once
+
+#include "report/format.h"
+#include "report/output.h"
+
+struct presentation {
+	struct view_options options;
+	struct profile profile; /* shares all but its filtered trees with the original */
+	struct notes remarks;   /* what was asked for and is not there, for the caller to say */
+	char *filters;
+};
+
+/* Fails, with a message, if the profile lacks the view's data. Close it either way. */
+int presentation_open(const struct output_options *request, const struct format *format,
+		      const struct profile *profile, struct presentation *presentation);
+void presentation_close(struct presentation *presentation);
