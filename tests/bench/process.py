@@ -32,7 +32,11 @@ class Process:
     """Runs in a process group of its own, which is killed when the `with` block ends."""
 
     def __init__(
-        self, command: Sequence[str], folder: Path, env: Mapping[str, str] | None = None
+        self,
+        command: Sequence[str],
+        folder: Path,
+        env: Mapping[str, str] | None = None,
+        deadline_s: float = DEADLINE_S,
     ) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="pmbpf-bench-")
         self._files = Path(self._scratch.name)
@@ -56,7 +60,7 @@ class Process:
         assert self._child.stdin and self._child.stdout
         self._stdin: IO[str] = self._child.stdin
         self._stdout: IO[str] = self._child.stdout
-        self._watchdog = threading.Timer(DEADLINE_S, self._time_out)
+        self._watchdog = threading.Timer(deadline_s, self._time_out)
         self._watchdog.start()
 
     def __enter__(self) -> Process:
@@ -81,7 +85,7 @@ class Process:
 
     def _failure(self, what: str) -> Failure:
         if self._timed_out:
-            return Failure(f"no answer in {DEADLINE_S} s")
+            return Failure(f"no answer in {self._watchdog.interval} s")
         said = (self._files / "stderr").read_text(errors="replace").strip().splitlines()
         return Failure(f"{what}: {said[-1].strip()[:160]}" if said else what)
 
