@@ -1,0 +1,148 @@
+#include <math.h>
+
+#include "report.h"
+#include "serve/exposition.h"
+
+#define FOO "{function=\"foo\",module=\"/opt/prog\""
+
+/* Frees the profile. */
+static char *expose(struct profile *profile)
+{
+	struct text_buffer page;
+
+	exposition_write(text_buffer_open(&page), profile);
+	profile_free(profile);
+	return text_buffer_close(&page);
+}
+
+static void times_are_in_seconds_and_named_events_have_their_own_metric(void **state)
+{
+	struct profile profile = make_profile("page-faults,tsc");
+
+	(void)state;
+	ADD_CALL(&profile, &add_function(&profile, "foo")->tally, 2000000001, 1500, 7, 3, 9);
+
+	char *page = expose(&profile);
+
+	assert_holds(page, "\npmbpf_calls_total" FOO "} 1\n");
+	assert_holds(page, "\npmbpf_wall_seconds_total" FOO "} 2.000000001\n");
+	assert_holds(page, "\npmbpf_self_cpu_seconds_total" FOO "} 0.000001500\n");
+	assert_holds(page, "\npmbpf_off_cpu_seconds_total" FOO "} 0.000000007\n");
+	assert_holds(page, "\npmbpf_page_faults_total" FOO "} 3\n");
+	assert_holds(page, "\npmbpf_tsc_ticks_total" FOO "} 9\n");
+	free(page);
+}
+
+static void any_other_event_is_a_label_of_one_metric(void **state)
+{
+	struct profile profile = make_profile("cycles:k,cycles,r01c2");
+
+	(void)state;
+	ADD_CALL(&profile, &add_function(&profile, "foo")->tally, 0, 0, 0, 5, 6, 7);
+
+	char *page = expose(&profile);
+
+	assert_holds(page, "\npmbpf_events_total" FOO ",event=\"cycles:k\"} 5\n"
+			   "pmbpf_events_total" FOO ",event=\"r01c2\"} 7\n");
+	assert_holds(page, "\npmbpf_cycles_total" FOO "} 6\n");
+	assert_int_equal(count_matches(page, "# TYPE pmbpf_events_total "), 1);
+	free(page);
+}
+
+static void an_unmeasured_event_has_a_reason_and_no_figure(void **state)
+{
+	struct profile profile = make_profile("-cycles");
+
+	(void)state;
+	ADD_CALL(&profile, &add_function(&profile, "foo")->tally, 10);
+
+	char *page = expose(&profile);
+
+	assert_lacks(page, "cycles_total");
+	assert_lacks(page, "pmbpf_slowdown");
+	assert_holds(page, "pmbpf_unmeasured_event_info{event=\"cycles\",reason=\"" NO_PMU "\"} 1");
+	free(page);
+}
+
+static void namesakes_add_up_but_a_region_stays_apart(void **state)
+{
+	static const char *const names[] = { "foo", "a\xff", "foo", "a\\xff", "foo" };
+	struct profile profile = make_profile("");
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		ADD_CALL(&profile, &add_function(&profile, names[i])->tally, 100);
+	profile.functions[4].is_region = true;
+
+	char *page = expose(&profile);
+
+	assert_int_equal(count_matches(page, "\npmbpf_calls_total{"), 3);
+	assert_holds(page, "pmbpf_calls_total" FOO "} 2\n");
+	assert_holds(page, "pmbpf_call_duration_seconds_count" FOO "} 2\n");
+	assert_holds(page, "pmbpf_calls_total" FOO ",kind=\"region\"} 1\n");
+	assert_holds(page, "pmbpf_calls_total{function=\"a\\\\xff\",module=\"/opt/prog\"} 2\n");
+	free(page);
+}
+
+static void every_call_is_on_its_true_side_of_every_bound(void **state)
+{
+	struct profile profile = make_profile("");
+	struct tally *tally = &add_function(&profile, "foo")->tally;
+	uint64_t wall_ns[3 * 40];
+	size_t bounds = 0;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(wall_ns); i++) {
+		wall_ns[i] = (1ULL << (i / 3)) + i % 3 - 1;
+		ADD_CALL(&profile, tally, wall_ns[i]);
+	}
+
+	char *page = expose(&profile), *end;
+
+	for (char *at = page; (at = strstr(at, ",le=\"")); at = end, bounds++) {
+		double bound_ns = round(strtod(at + strlen(",le=\""), &end) * 1e9);
+		size_t within = 0;
+
+		for (size_t i = 0; i < ARRAY_SIZE(wall_ns); i++)
+			within += (double)wall_ns[i] <= bound_ns;
+		assert_int_equal(strtoul(end + strlen("\"}"), NULL, 10), within);
+	}
+	assert_int_equal(bounds, 31);
+	free(page);
+}
+
+static void an_estimate_stays_apart_from_the_exact_count(void **state)
+{
+	struct profile profile = make_profile("");
+
+	(void)state;
+	ADD_CALL(&profile, &add_function(&profile, "foo")->tally, 10);
+	profile.functions[0].estimate = (struct profile_estimate){ .unobserved = 0.75, .calls = 4 };
+	add_function(&profile, "unknown")->estimate.unobserved = 1;
+	profile.overhead = (struct profile_overhead){ true, 1500000000, 0.04, 0.05 };
+
+	char *page = expose(&profile);
+
+	assert_holds(page, "pmbpf_calls_total" FOO "} 1\n");
+	assert_holds(page, "pmbpf_observed_ratio" FOO "} 0.25\n");
+	assert_holds(page, "pmbpf_estimated_calls" FOO "} 4\n");
+	assert_lacks(page, "pmbpf_estimated_calls{function=\"unknown\"");
+	assert_holds(page, "\npmbpf_overhead_seconds_total 1.5\n");
+	assert_holds(page, "\npmbpf_slowdown_ratio 0.04\n");
+	assert_holds(page, "\npmbpf_slowdown_budget_ratio 0.05\n");
+	free(page);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(times_are_in_seconds_and_named_events_have_their_own_metric),
+		cmocka_unit_test(any_other_event_is_a_label_of_one_metric),
+		cmocka_unit_test(an_unmeasured_event_has_a_reason_and_no_figure),
+		cmocka_unit_test(namesakes_add_up_but_a_region_stays_apart),
+		cmocka_unit_test(every_call_is_on_its_true_side_of_every_bound),
+		cmocka_unit_test(an_estimate_stays_apart_from_the_exact_count),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
