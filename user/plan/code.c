@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "plan/body.h"
+#include "plan/markers.h"
 #include "plan/traits.h"
 
 /* Executable sections that lie further apart than this are no compiler's work. */
@@ -28,6 +29,7 @@ void code_free(struct code *code)
 	for (size_t i = 0; i < code->body_capacity; i++)
 		body_free(code->bodies[i]);
 	traits_free(code->traits);
+	markers_free(code->markers);
 	free(code->bodies);
 	free(code->targets);
 	free(code);

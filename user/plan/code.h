@@ -5,6 +5,7 @@
 #include "symbols/image.h"
 
 struct body;
+struct markers;
 struct traits;
 
 struct code {
@@ -15,6 +16,7 @@ struct code {
 	uint8_t *targets; /* a bit for each byte from `targets_start`, where a branch may land */
 	uint64_t targets_start, targets_size;
 	struct traits *traits;
+	struct markers *markers;
 	unsigned measured_round; /* the last plan that measured one of its functions */
 };
 

@@ -1,5 +1,7 @@
 #include "plan/entry.h"
 
+#include "plan/markers.h"
+
 #define MAX_SKIPPED 8
 /* Vector code can begin with a long run of instructions that the kernel refuses. */
 #define MAX_SKIPPED_IF_FORCED 64
@@ -48,6 +50,8 @@ bool entry_find(const struct body *body, const struct entry_rules *rules, struct
 		bool better =
 			!found || flags & INSN_EMULATED || entry->insn.flags & INSN_LANDING_MARK;
 
+		if (at.skipped && regions_have_marker_at(markers_regions(body->code), vaddr))
+			break;
 		if (usable && better) {
 			if (!is_passed_once(body, &at))
 				break;

@@ -92,6 +92,8 @@ struct architecture {
 	unsigned short_reach;
 	const char *exec_call; /* how C libraries make the execve system call */
 	size_t exec_call_size;
+	const char *no_op; /* the one that a region's marker is on */
+	size_t no_op_size;
 	uint32_t kept_registers; /* a bit for each that a call leaves as it was */
 	bool emulates_return;
 	uint8_t go_first_argument, go_goroutine;

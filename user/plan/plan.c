@@ -5,9 +5,11 @@
 
 #include "core/alloc.h"
 #include "plan/entry.h"
+#include "plan/markers.h"
 #include "plan/planning.h"
 
 #define NEVER_RETURNS "it never returns"
+#define NAMING_ROLES (ROLE_ENTRY | ROLE_REGION_BEGIN | ROLE_REGION_END)
 
 struct site *planning_add_site(struct planning *planning, struct code *code,
 			       const struct insn *insn)
@@ -230,6 +232,25 @@ static void plan_function(struct planning *planning, struct plan_function *funct
 	function->is_planned |= entered != 0;
 }
 
+static void plan_region(struct planning *planning, struct plan_function *function)
+{
+	const struct regions *regions = markers_regions(function->code);
+
+	function->refusal = markers_check(function->code, function->region);
+	for (size_t i = 0; !function->refusal && i < function->region->marker_count; i++) {
+		const struct marker *marker = &regions->markers[function->region->markers[i]];
+		struct insn insn;
+
+		code_decode(function->code, &(struct decoding){ 0 }, marker->vaddr, &insn);
+
+		struct site *site = planning_add_site(planning, function->code, &insn);
+		site->roles |= marker->is_begin ? ROLE_REGION_BEGIN : ROLE_REGION_END;
+		site->function = function->id;
+		function->entry_kind = function->exit_kind = site->kind;
+		function->is_planned = true;
+	}
+}
+
 static int compare_sites(const void *left, const void *right)
 {
 	const struct plan_site *a = left, *b = right;
@@ -238,8 +259,8 @@ static int compare_sites(const void *left, const void *right)
 		return (uintptr_t)a->code < (uintptr_t)b->code ? -1 : 1;
 	if (a->file_offset != b->file_offset)
 		return a->file_offset < b->file_offset ? -1 : 1;
-	/* An entry comes first, so that the merged site has its function. */
-	return (b->site.roles & ROLE_ENTRY) - (a->site.roles & ROLE_ENTRY);
+	/* One that names a function comes first, so that the merged site does too. */
+	return (b->site.roles & NAMING_ROLES) - (a->site.roles & NAMING_ROLES);
 }
 
 static void merge_site(struct site *into, const struct site *other)
@@ -325,7 +346,11 @@ void plan_make(const struct program *program, const struct plan_options *options
 	/* IFUNCs go first: an implementation that is also matched by name is their alias. */
 	for (int ifuncs = 1; ifuncs >= 0; ifuncs--) {
 		for (size_t i = 0; i < function_count; i++) {
-			if (functions[i].is_ifunc == ifuncs && !functions[i].is_gone)
+			if (functions[i].is_ifunc != ifuncs || functions[i].is_gone)
+				continue;
+			if (functions[i].region)
+				plan_region(&planning, &functions[i]);
+			else
 				plan_function(&planning, &functions[i], &exits);
 		}
 	}

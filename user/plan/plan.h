@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/traits.h"
+#include "symbols/regions.h"
 
 enum exit_mode {
 	EXIT_AUTO,
@@ -20,11 +21,12 @@ struct plan_options {
 	bool can_decline_uretprobe; /* for those processes */
 };
 
-/* One function to measure. The planner fills in the second half. */
+/* One function or region to measure. The planner fills in the second half. */
 struct plan_function {
 	struct code *code;
 	uint64_t vaddr;
 	uint32_t id;
+	const struct region *region; /* one of markers_regions(); NULL for a function */
 	bool is_ifunc;
 	bool is_gone;               /* gets no probes, and its code is not read */
 	uint64_t chosen_vaddr;      /* an IFUNC's implementation, if that is known */

@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "plan/traits.h"
+#include "run/region_names.h"
 
 #define NO_ROW SIZE_MAX
 #define NAMES_SHOWN 3
@@ -63,6 +64,7 @@ int selection_match(struct selection *selection, const struct module *only)
 		matches_free(&matches);
 		if (error)
 			return error;
+		region_names_match(selection, module);
 	}
 	return 0;
 }
@@ -196,6 +198,7 @@ void selection_explain_unmatched(const struct selection *selection, bool is_earl
 		(is_early ? specs_explain_so_far : specs_explain)(selection->specs, images, count,
 								  messages);
 	free(images);
+	region_names_explain(selection, messages);
 }
 
 static const char *problem_of(const struct plan_function *function)
@@ -238,6 +241,13 @@ void selection_explain_plan(const struct selection *selection, struct notes *mes
 	notes_free(&explained);
 }
 
+static const char *exit_of(const struct plan_function *function)
+{
+	if (function->region)
+		return NULL;
+	return function->uses_uretprobe ? "uretprobe" : "ret";
+}
+
 void selection_describe(struct selection *selection, struct profile *profile)
 {
 	profile->function_count = selection->row_count;
@@ -259,8 +269,8 @@ void selection_describe(struct selection *selection, struct profile *profile)
 			.file = alloc_string(selected->file),
 			.line = selected->line,
 			.vaddr = selected->match.vaddr,
-			.exit = alloc_string(selection->functions[id].uses_uretprobe ? "uretprobe"
-										     : "ret"),
+			.exit = alloc_string(exit_of(&selection->functions[id])),
+			.is_region = selection->functions[id].region != NULL,
 		};
 	}
 }

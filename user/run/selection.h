@@ -1,4 +1,4 @@
-/* The functions that the user's names have matched so far, and the plan for them. */
+/* The functions and regions that the user's names have matched so far, and the plan for them. */
 #pragma once
 
 #include "core/profile.h"

@@ -191,19 +191,18 @@ static bool is_before(const struct suggestion *a, const struct suggestion *b)
 	return a->score != b->score ? a->score < b->score : a->rank < b->rank;
 }
 
-static void offer(struct suggestion *best, size_t *count, struct suggestion suggestion,
-		  struct image *image, const struct symbol *symbol)
+static bool has_place(const struct suggestion *best, size_t count,
+		      const struct suggestion *suggestion)
 {
-	struct name name;
+	return count < MAX_SUGGESTIONS || is_before(suggestion, &best[count - 1]);
+}
 
-	if (*count == MAX_SUGGESTIONS && !is_before(&suggestion, &best[*count - 1]))
+static void offer_name(struct suggestion *best, size_t *count, struct suggestion suggestion,
+		       const char *name)
+{
+	if (!has_place(best, *count, &suggestion))
 		return;
-	name_parse(&name, image, symbol);
-
-	char *display = name_in_source(&name);
-	suggestion.text = alloc_printf("'%s'", display);
-	free(display);
-	name_free(&name);
+	suggestion.text = alloc_printf("'%s'", name);
 	for (size_t i = 0; i < *count; i++) {
 		if (strcmp(best[i].text, suggestion.text) == 0) {
 			free(suggestion.text);
@@ -219,14 +218,44 @@ static void offer(struct suggestion *best, size_t *count, struct suggestion sugg
 	best[at] = suggestion;
 }
 
+static void offer(struct suggestion *best, size_t *count, struct suggestion suggestion,
+		  struct image *image, const struct symbol *symbol)
+{
+	struct name name;
+
+	if (!has_place(best, *count, &suggestion))
+		return;
+	name_parse(&name, image, symbol);
+
+	char *display = name_in_source(&name);
+	offer_name(best, count, suggestion, display);
+	free(display);
+	name_free(&name);
+}
+
+/* Frees the suggestions' texts. */
+static char *phrase_best(const struct suggestion *best, size_t count)
+{
+	char *texts[MAX_SUGGESTIONS];
+	size_t kept = 0;
+
+	/* Beside a close one, the distant ones are noise. */
+	for (size_t i = 0; i < count; i++) {
+		if (best[i].score < best[0].score + SCORE_EDIT)
+			texts[kept++] = best[i].text;
+		else
+			free(best[i].text);
+	}
+	return kept ? phrase_list(texts, kept, kept, "or") : NULL;
+}
+
 char *near_misses_find(struct near_misses *misses, const struct spec *spec, const bool *wanted)
 {
 	const struct pattern *pattern = &spec->pattern;
 	/* Go's `main.(*T).M` has no argument list to drop; `memcpy@GLIBC_2.14` has a version. */
 	char *typed = key_of(strstr(spec->name, ".(") ? spec->name : pattern->key);
 	struct suggestion best[MAX_SUGGESTIONS];
-	char *texts[MAX_SUGGESTIONS];
-	size_t count = 0, kept = 0;
+	size_t count = 0;
 
 	typed[strcspn(typed, "@")] = '\0';
 	for (size_t i = 0; i < misses->count; i++) {
@@ -247,13 +276,25 @@ char *near_misses_find(struct near_misses *misses, const struct spec *spec, cons
 				      file->image, file->candidates[k].symbol);
 		}
 	}
-	/* Beside a close one, the distant ones are noise. */
-	for (size_t i = 0; i < count; i++) {
-		if (best[i].score < best[0].score + SCORE_EDIT)
-			texts[kept++] = best[i].text;
-		else
-			free(best[i].text);
-	}
 	free(typed);
-	return kept ? phrase_list(texts, kept, kept, "or") : NULL;
+	return phrase_best(best, count);
+}
+
+char *near_misses_among(const char *typed, const char *const *names, size_t name_count)
+{
+	struct suggestion best[MAX_SUGGESTIONS];
+	struct pattern pattern;
+	size_t count = 0;
+
+	pattern_parse(&pattern, typed);
+	for (size_t i = 0; i < name_count; i++) {
+		unsigned score = pattern.glob ? score_glob(pattern.glob, pattern.needle, names[i])
+					      : score_name(typed, names[i]);
+
+		if (score != FAR)
+			offer_name(best, &count,
+				   (struct suggestion){ score, strlen(names[i]), NULL }, names[i]);
+	}
+	pattern_free(&pattern);
+	return phrase_best(best, count);
 }
