@@ -5,6 +5,7 @@ const SPARE_LEVELS = 3;
 /** In pixels. Narrower frames are drawn as one block. */
 const NARROWEST_FRAME = 3;
 const NARROWEST_LABEL = 28;
+const TRUNK_SHARE = 0.9;
 
 class Flame {
 	/** @param {HTMLElement} root @param {(fn: Fn) => void} onSelect */
@@ -20,6 +21,8 @@ class Flame {
 		this.active = this.tree[0];
 		/** @type {Found?} */
 		this.found = null;
+		/** @type {Fn?} */
+		this.chosen = null;
 		root.style.setProperty("--frame", `${FRAME_HEIGHT}px`);
 		root.append(this.frames);
 		root.addEventListener("scroll", () => this.draw());
@@ -28,6 +31,8 @@ class Flame {
 		root.addEventListener("mouseover", (event) => this.tell(this.tree[indexAt(event)]));
 		root.addEventListener("mouseleave", () => this.tell(this.active));
 		byId("zoom-out").addEventListener("click", () => this.zoom(this.tree[0]));
+		byId("enlarge").addEventListener("click", () => byId("enlarge").setAttribute(
+			"aria-pressed", String(byId("flame-panel").classList.toggle("large"))));
 		new ResizeObserver(() => this.draw()).observe(root);
 	}
 
@@ -51,6 +56,25 @@ class Flame {
 		this.zoomed = follow(this.zoomed);
 		this.active = follow(this.active);
 		this.frames.style.height = `${(deepest + 1) * FRAME_HEIGHT}px`;
+	}
+
+	/** Scrolls past the callers that nearly all paths share, if they would fill the view. */
+	skipTrunk() {
+		let fork = this.tree[0];
+
+		while (fork.children[0]?.total > TRUNK_SHARE * this.scale.whole)
+			fork = fork.children[0];
+		if (fork.depth * FRAME_HEIGHT > this.root.clientHeight / 2) {
+			this.root.scrollTop = (fork.depth - SPARE_LEVELS) * FRAME_HEIGHT;
+			this.active = fork;
+			this.tell(fork);
+		}
+	}
+
+	/** @param {Fn?} fn whose frames to outline */
+	choose(fn) {
+		this.chosen = fn;
+		this.draw();
 	}
 
 	/** @param {Found?} found */
@@ -91,16 +115,18 @@ class Flame {
 		const isMatch = this.found?.isWithin(call.index, call.index + 1);
 		const label = call.total >= NARROWEST_LABEL * pixel ? call.fn.name : null;
 		const description = this.describe(call);
+		const kind = isMatch ? "match" : call.depth < this.zoomed.depth ? "above" : "";
 
 		return element("div", {
 			role: "treeitem",
 			id: `frame-${call.index}`,
-			class: isMatch ? "match" : call.depth < this.zoomed.depth ? "above" : null,
+			class: call.fn === this.chosen ? `${kind} chosen` : kind,
 			style: this.place(call, call.start, call.total) + call.fn.colour,
 			title: description,
 			"data-index": call.index,
 			"aria-label": description,
 			"aria-level": call.depth + 1,
+			"aria-expanded": call.children[0]?.total ? true : null,
 			"aria-selected": call === this.active,
 		}, [label]);
 	}

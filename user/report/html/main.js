@@ -41,6 +41,7 @@ class Page {
 		showSummary(profile);
 		this.listen();
 		this.draw();
+		this.flame.skipTrunk();
 	}
 
 	get source() {
@@ -74,7 +75,8 @@ class Page {
 		const tree = buildTree(source, metric, applied, task);
 		const whole = tree ? tree[0].total : this.profile.functions.reduce(
 			(sum, measured) => sum + (measured.counters[metric]?.self ?? 0), 0);
-		const isCharged = applied.some((filter) => filter.action === "charge");
+		const isCharged = fixed.includes("--charge") ||
+			applied.some((filter) => filter.action === "charge");
 
 		return {
 			source,
@@ -172,6 +174,7 @@ class Page {
 	select(fn) {
 		this.selected = fn;
 		this.grid.reveal(fn);
+		this.flame.choose(fn);
 		this.filters.offer(this.shown.tree && fn);
 		this.details.show(fn, this.shown);
 	}

@@ -13,6 +13,8 @@ function visible(text) {
 		const code = character.charCodeAt(0);
 		const hex = code.toString(16);
 
+		if ("\n\t\r".includes(character))
+			return JSON.stringify(character).slice(1, -1);
 		return code < 0x80 ? `\\x${hex.padStart(2, "0")}` : `\\u${hex.padStart(4, "0")}`;
 	});
 }
