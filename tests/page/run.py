@@ -29,7 +29,7 @@ def run_test(test: Callable[[Page], None], page: Page) -> bool:
         finally:
             console, requests = page.browser.take_console(), page.browser.take_requests()
             same(console, [])
-        same({url for url in requests if not url.startswith("data:")} - {page.file.as_uri()}, set())
+        same({url for url in requests if not url.startswith("data:")}, {page.file.as_uri()})
     except SkipTest as why:
         print(f"ok {title} # skip {why}", flush=True)
     except Exception:

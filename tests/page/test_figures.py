@@ -185,4 +185,5 @@ def test_a_run_with_intervals_leaves_one_page_with_the_calls_made(page: Page) ->
     same(page.file.read_text().count("<!DOCTYPE"), 1)
     page.browser.open(page.file)
     same(page.row("tick")["Calls"], "4,321")
+    page.choose("counter", "calls")
     same(page.widths(), {"all": 100, "tick": 100})

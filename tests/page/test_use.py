@@ -129,6 +129,7 @@ def test_the_policy_forbids_loading_another_file(page: Page) -> None:
     same(refused, "img-src")
     holds("".join(page.browser.take_console()), "Content Security Policy")
     page.browser.take_requests()
+    page.browser.open(page.file)
 
 
 def test_a_stack_twenty_thousand_deep_can_be_walked_to_its_end(page: Page) -> None:
