@@ -6,7 +6,12 @@ $(BUILD)/sample.bpf.o: bpf/sample.bpf.c
 	$(BPFTOOL) gen object $@ $(BUILD)/sample.debug.o
 $(BUILD)/sample.skel.h: $(BUILD)/sample.bpf.o
 	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name sample_bpf && echo '// NOLINTEND'; } >$@
-$(BUILD)/user/sample/returns.o $(BUILD)/tidy/user/sample/returns.c.done: $(BUILD)/sample.skel.h
+$(addprefix $(BUILD)/,user/sample/returns.o sanitized/user/sample/returns.o \
+	tidy/user/sample/returns.c.done): $(BUILD)/sample.skel.h
+
+$(BUILD)/unit/sample_%: $(BUILD)/sanitized/tests/unit/sample_%.o \
+	$(call sanitized,core symbols target sample) $(BUILD)/sanitized/user/profile/tree.o
+	$(LINK_UNIT)
 
 SAMPLED := $(BUILD)/targets/sampled
 WITHOUT_FRAME_POINTERS := -fomit-frame-pointer \

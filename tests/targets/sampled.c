@@ -126,15 +126,6 @@ OPAQUE_STATIC void clocks(long ms)
 	}
 }
 
-OPAQUE_STATIC void stubs(long ms)
-{
-	FOR_MS(ms)
-	{
-		for (int i = 0; i < 50000; i++)
-			sink += getpagesize() + (long)strchr((const char *)&items[sink & 1], 0);
-	}
-}
-
 /* Goes that many KiB down. */
 OPAQUE_STATIC void descend(long kib) // NOLINT(misc-no-recursion)
 {
@@ -286,10 +277,10 @@ INLINE void obey(const char *name, long number)
 		const char *name;
 		void (*run)(long);
 	} commands[] = {
-		COMMAND(burn),    COMMAND(split),  COMMAND(reads),     COMMAND(faults),
-		COMMAND(clocks),  COMMAND(stubs),  COMMAND(descend),   COMMAND(signals),
-		COMMAND(threads), COMMAND(churn),  COMMAND(idlers),    COMMAND(forks),
-		COMMAND(plugins), COMMAND(nested), COMMAND(generates), COMMAND(often),
+		COMMAND(burn),   COMMAND(split),     COMMAND(reads),   COMMAND(faults),
+		COMMAND(clocks), COMMAND(descend),   COMMAND(signals), COMMAND(threads),
+		COMMAND(churn),  COMMAND(idlers),    COMMAND(forks),   COMMAND(plugins),
+		COMMAND(nested), COMMAND(generates), COMMAND(often),
 	};
 
 	for (size_t i = 0; i < sizeof(commands) / sizeof(*commands); i++) {

@@ -165,7 +165,6 @@ struct binary *binaries_get(struct binaries *binaries, const struct mapping *map
 	}
 	if (descriptor_of(binary) < 0 && binary->fd != -ENOEXEC)
 		open_file(binary, &wanted, pid, parent_pid);
-	binary_use(binary);
 	return binary;
 }
 
@@ -232,7 +231,7 @@ static uint32_t frame_at(struct stacks *stacks, const struct binary *binary, uin
 		return stacks_frame(stacks, "[signal]", binary->path, 0);
 	if (image_is_plt(binary->image, vaddr))
 		return stacks_frame(stacks, "[plt]", binary->path, 0);
-	if (!image_extent_at(binary->image, vaddr, &extent))
+	if (!image_extent_at(binary->image, vaddr + rule->traits.is_planted, &extent))
 		return stacks_frame(stacks, rule->traits.is_outermost ? "_start" : UNKNOWN,
 				    binary->path, 0);
 
@@ -273,6 +272,7 @@ const struct place *binaries_place(struct binaries *binaries, struct binary *bin
 	place = keyed_add(&binary->places, key, sizeof(*place) + steps_size);
 	place->frame = frame;
 	place->is_probes = strcmp(binary->path, PROBES) == 0;
+	place->is_generated = strcmp(binary->path, GENERATED) == 0;
 	place->traits = rule.traits;
 	place->step_count = rule.step_count;
 	memcpy(place->steps, rule.steps, steps_size);

@@ -14,7 +14,8 @@
 struct place {
 	struct key key;
 	uint32_t frame;
-	bool is_probes; /* in the kernel's pages for uprobes */
+	bool is_probes;    /* in the kernel's pages for uprobes */
+	bool is_generated; /* at run time; a stretch of such frames counts as one */
 	struct rule_traits traits;
 	size_t step_count;
 	struct rule_step steps[];
@@ -32,7 +33,8 @@ struct binaries {
 
 /*
  * What `mapping` maps; its path may be a name such as `[vdso]`, or empty. A file is opened at once,
- * through the process, or else through its parent or by its path. The result has one more user.
+ * through the process, or else through its parent or by its path. A sweep may close it while it has
+ * no user.
  */
 struct binary *binaries_get(struct binaries *binaries, const struct mapping *mapping, int pid,
 			    int parent_pid);

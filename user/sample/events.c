@@ -1,6 +1,5 @@
 #include "sample/events.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,6 +16,7 @@
 #include "sample/keyed.h"
 #include "sample/records.h"
 #include "sample/returns.h"
+#include "sample/threads.h"
 
 /* A prime, so as not to keep step with what a program does every millisecond. */
 #define DEFAULT_HZ 997
@@ -241,25 +241,21 @@ static int open_on_cpus(struct sample_events *events, int pid, unsigned long fla
 
 static int open_new_threads(struct sample_events *events, int pid, struct keyed *seen)
 {
-	char *path = alloc_printf("/proc/%d/task", pid);
-	DIR *folder = opendir(path);
-	int error = 0;
+	size_t count;
+	int *tids, error = threads_list(pid, &tids, &count);
 
-	free(path);
-	if (!folder)
-		return errno == ENOENT ? 0 : -errno;
-	for (struct dirent *entry; !error && (entry = readdir(folder));) {
-		struct key key = { strtoul(entry->d_name, NULL, 10), 0 };
+	for (size_t i = 0; !error && i < count; i++) {
+		struct key key = { (uint64_t)tids[i], 0 };
 
-		if (!key.first || keyed_find(seen, key))
+		if (keyed_find(seen, key))
 			continue;
 		keyed_add(seen, key, sizeof(key));
-		error = open_on_cpus(events, (int)key.first, 0);
+		error = open_on_cpus(events, tids[i], 0);
 		if (error == -ESRCH)
 			error = 0;
 	}
-	closedir(folder);
-	return error;
+	free(tids);
+	return (error == -ESRCH || error == -ENOENT) && keyed_count(seen) ? 0 : error;
 }
 
 /* A thread that has no events yet may start another, so look until a look finds none. */

@@ -16,6 +16,7 @@
 
 #define TICK_NS (100 * NS_PER_MS)
 #define TICKS_PER_SWEEP 4
+#define MANY_STARTS 50
 #define MAX_KERNEL_DEPTH 128
 /* Below this share of the samples, cut stacks are counted but not warned of. */
 #define NOTABLE_SHARE 0.01
@@ -31,6 +32,7 @@ struct sampler {
 	uint32_t cut_frame, probes_frame, kernel_frame;
 	uint64_t ends[UNWOUND_END_COUNT]; /* samples, by how their unwinding ended */
 	uint64_t lost, lost_at_reset, lost_others;
+	uint64_t starts; /* of sampled threads */
 	bool was_throttled;
 };
 
@@ -124,6 +126,8 @@ static void take_record(void *context, size_t cpu, const struct perf_event_heade
 	} else if (record->type == PERF_RECORD_FORK) {
 		const struct record_fork *fork = (const void *)record;
 
+		sampler->starts += sampler->is_on && (fork->pid == fork->parent_pid ||
+						      !sampler->events.sampling.inherit_thread);
 		tasks_fork(tasks, fork->pid, fork->tid, fork->parent_pid, fork->parent_tid);
 	} else if (record->type == PERF_RECORD_COMM) {
 		const struct record_name *name = (const void *)record;
@@ -241,6 +245,7 @@ void sampler_reset(struct sampler *sampler)
 	tasks_forget_numbers(&sampler->tasks);
 	memset(sampler->ends, 0, sizeof(sampler->ends));
 	sampler->lost_at_reset = sampler->lost;
+	sampler->starts = 0;
 	sampler->was_throttled = false;
 }
 
@@ -250,11 +255,11 @@ static void warn_of_cuts(const struct sampler *sampler, struct notes *warnings)
 	uint64_t astray = sampler->ends[UNWOUND_NO_CODE] + sampler->ends[UNWOUND_ASTRAY];
 
 	if ((double)sampler->ends[UNWOUND_TOO_DEEP] > notable)
-		notes_add(
-			warnings,
-			"some stacks are deeper than the %u KiB that a sample copies: their inner "
-			"functions are under [cut], and their outer ones lack those samples",
-			sampler->events.sampling.sample_stack_user / 1024);
+		notes_add(warnings,
+			  "some stacks are deeper than the %u KiB that a sample copies, or hold a "
+			  "large array that was never written: their inner functions are under "
+			  "[cut], and their outer ones lack those samples",
+			  sampler->events.sampling.sample_stack_user / 1024);
 	if ((double)astray > notable && sampler->beside_probes && !sampler->events.returns)
 		notes_add(warnings, "this kernel does not tell which return addresses uretprobes "
 				    "replaced, so stacks are cut there: use --exit ret");
@@ -268,6 +273,15 @@ static void warn_of_cuts(const struct sampler *sampler, struct notes *warnings)
 			  "their "
 			  "last function, under [no room]; sample for less time",
 			  STACKS_MAX_PATHS);
+}
+
+/* A thread's own clock starts with a whole period, and what is left at its end is not sampled. */
+static bool misses_brief_threads(const struct sampler *sampler)
+{
+	const struct perf_event_attr *event = &sampler->events.sampling;
+
+	return event->inherit && event->type == PERF_TYPE_SOFTWARE &&
+	       sampler->starts >= MANY_STARTS && sampler->starts > sampler->stacks.samples / 10;
 }
 
 static void warn(const struct sampler *sampler, struct profile *profile)
@@ -294,6 +308,10 @@ static void warn(const struct sampler *sampler, struct profile *profile)
 		notes_add(warnings,
 			  "after the first %d threads, those of one name are counted as one",
 			  STACKS_MAX_TASKS);
+	if (misses_brief_threads(sampler))
+		notes_add(warnings,
+			  "many threads or processes were brief, and those that end before their "
+			  "first sample is due go unseen: raise --frequency, or use --cgroup");
 	warn_of_cuts(sampler, warnings);
 	for (size_t i = 0; i < files->count; i++)
 		notes_add(warnings, "%s", files->lines[i]);

@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/system.h"
+#include "sample/threads.h"
 #include "symbols/lookup.h"
 
 #define REFRESH_NS NS_PER_SECOND
@@ -41,7 +42,7 @@ static void set_name(char name[TASK_NAME_BYTES], const char *text)
 
 static void read_name(char name[TASK_NAME_BYTES], int id)
 {
-	char *text = system_line("", "/proc/%d/comm", id);
+	char *text = threads_proc_is_ours() ? system_line("", "/proc/%d/comm", id) : NULL;
 
 	set_name(name, text ? text : "[unknown]");
 	free(text);
@@ -56,43 +57,52 @@ static void clear_areas(struct process *process)
 	process->area_count = 0;
 }
 
-static void append_area(struct process *process, struct area area)
+/* The index of the first area that ends after the address. */
+static size_t first_after(const struct process *process, uint64_t address)
 {
-	if (area.start >= area.end)
-		return;
-	binary_use(area.binary);
-	*ARRAY_APPEND(process->areas, process->area_count) = area;
+	size_t at = ADDRESS_FLOOR(process->areas, process->area_count, address);
+
+	return at == LOOKUP_NONE ? 0 : at + (process->areas[at].end <= address);
+}
+
+static void replace_areas(struct process *process, size_t from, size_t to,
+			  const struct area *pieces, size_t piece_count)
+{
+	size_t tail = process->area_count - to, count = from + piece_count + tail;
+
+	for (size_t i = 0; i < piece_count; i++)
+		binary_use(pieces[i].binary);
+	for (size_t i = from; i < to; i++)
+		binary_release(process->areas[i].binary);
+	while (process->area_count < count)
+		*ARRAY_APPEND(process->areas, process->area_count) = (struct area){ 0 };
+	memmove(&process->areas[from + piece_count], &process->areas[to], tail * sizeof(*pieces));
+	memcpy(&process->areas[from], pieces, piece_count * sizeof(*pieces));
+	process->area_count = count;
 }
 
 /* Nothing reports an unmapping: an area lasts until another takes its place. */
 static void add_area(struct tasks *tasks, struct process *process, const struct mapping *mapping)
 {
-	struct area added = { mapping->start, mapping->end, mapping->file_offset,
-			      binaries_get(&tasks->binaries, mapping, process->pid,
-					   process->parent_pid) };
-	struct process changed = { 0 };
+	const struct area *areas = process->areas;
+	size_t from = first_after(process, mapping->start), to = from, count = 0;
+	struct area pieces[3];
 
-	for (size_t i = 0; i < process->area_count; i++) {
-		struct area before = process->areas[i];
-
-		if (before.end > added.start)
-			before.end = added.start;
-		append_area(&changed, before);
+	while (to < process->area_count && areas[to].start < mapping->end)
+		to++;
+	if (from < to && areas[from].start < mapping->start) {
+		pieces[count] = areas[from];
+		pieces[count++].end = mapping->start;
 	}
-	append_area(&changed, added);
-	binary_release(added.binary);
-	for (size_t i = 0; i < process->area_count; i++) {
-		struct area after = process->areas[i];
-
-		if (after.start < added.end) {
-			after.file_offset += added.end - after.start;
-			after.start = added.end;
-		}
-		append_area(&changed, after);
+	pieces[count++] = (struct area){ mapping->start, mapping->end, mapping->file_offset,
+					 binaries_get(&tasks->binaries, mapping, process->pid,
+						      process->parent_pid) };
+	if (from < to && areas[to - 1].end > mapping->end) {
+		pieces[count] = areas[to - 1];
+		pieces[count].file_offset += mapping->end - pieces[count].start;
+		pieces[count++].start = mapping->end;
 	}
-	clear_areas(process);
-	process->areas = changed.areas;
-	process->area_count = changed.area_count;
+	replace_areas(process, from, to, pieces, count);
 }
 
 /* The executable mappings of no file, which procfs_mappings() leaves out. */
@@ -219,8 +229,8 @@ void tasks_fork(struct tasks *tasks, int pid, int tid, int parent_pid, int paren
 	child->parent_pid = parent_pid;
 	child->is_in_exec = false;
 	set_name(child->name, name);
-	for (size_t i = 0; i < parent->area_count; i++)
-		append_area(child, parent->areas[i]);
+	if (parent->area_count)
+		replace_areas(child, 0, 0, parent->areas, parent->area_count);
 }
 
 void tasks_rename(struct tasks *tasks, int pid, int tid, const char *name, bool is_exec)

@@ -5,6 +5,8 @@
 #include "sample/step.h"
 
 #define WORD sizeof(uint64_t)
+/* More than a copy can hold: frame pointers may lead in a circle. */
+#define MAX_STEPS 8192
 #define IS_X86_64 (SAMPLED_MACHINE == EM_X86_64)
 #define RETURN_ADDRESS_BYTES (IS_X86_64 ? WORD : 0)
 
@@ -50,6 +52,9 @@ static bool is_probes(const struct walk *walk, uint64_t address)
 
 static bool add_frame(struct unwound *unwound, const struct place *place)
 {
+	if (place->is_generated && unwound->depth &&
+	    unwound->frames[unwound->depth - 1] == place->frame)
+		return true;
 	if (unwound->depth == UNWOUND_MAX_DEPTH)
 		return false;
 	unwound->frames[unwound->depth++] = place->frame;
@@ -94,7 +99,7 @@ static enum unwound_end follow_chain(const struct walk *walk, uint64_t frame_poi
 }
 
 static enum unwound_end go_on_without_copy(const struct walk *walk, const struct place *place,
-					   const struct registers *registers)
+					   const struct registers *registers, bool has_guessed)
 {
 	unsigned pointer = walk->names.frame_pointer;
 	size_t depth = walk->unwound->depth;
@@ -102,7 +107,7 @@ static enum unwound_end go_on_without_copy(const struct walk *walk, const struct
 
 	if (place->traits.has_record && registers_know(registers, pointer))
 		end = follow_chain(walk, registers->values[pointer]);
-	return place->traits.is_guess && walk->unwound->depth == depth ? UNWOUND_ASTRAY : end;
+	return has_guessed && walk->unwound->depth == depth ? UNWOUND_ASTRAY : end;
 }
 
 static enum unwound_end walk_from(const struct walk *walk, struct start start, bool is_trial)
@@ -110,12 +115,12 @@ static enum unwound_end walk_from(const struct walk *walk, struct start start, b
 	unsigned sp = walk->names.stack_pointer, link = walk->names.return_address;
 	struct registers registers = { .known = UINT64_MAX }, caller;
 	uint64_t ip = start.ip;
-	bool is_return = start.is_return;
+	bool is_return = start.is_return, has_guessed = false;
 
 	memcpy(registers.values, walk->sample->registers, sizeof(registers.values));
 	registers.values[sp] = start.sp;
 	walk->unwound->depth = 0;
-	for (;; registers = caller) {
+	for (int steps = 0; steps < MAX_STEPS; steps++, registers = caller) {
 		const struct place *place = place_at(walk, ip - is_return);
 
 		if (!place)
@@ -124,8 +129,9 @@ static enum unwound_end walk_from(const struct walk *walk, struct start start, b
 			return UNWOUND_ASTRAY;
 		if (!add_frame(walk->unwound, place))
 			return UNWOUND_TOO_DEEP;
-		if (place->traits.is_outermost)
+		if (place->traits.is_outermost || (place->traits.is_clone && !registers.values[0]))
 			return UNWOUND_WHOLE;
+		has_guessed |= place->traits.is_guess;
 		/* The tables of x86-64's PLT compute with the instruction's address. */
 		if (IS_X86_64)
 			registers_set(&registers, link, ip, true);
@@ -133,17 +139,18 @@ static enum unwound_end walk_from(const struct walk *walk, struct start start, b
 			registers_set(&registers, link, 0, false);
 		if (!step_out(SAMPLED_MACHINE, &place->traits, place->steps, place->step_count,
 			      &walk->stack, &registers, &caller))
-			return go_on_without_copy(walk, place, &registers);
+			return go_on_without_copy(walk, place, &registers, has_guessed);
 		is_return = !place->traits.is_signal;
 		ip = without_signature(
 			caller.values[IS_X86_64 || is_return ? link : RULE_ARM64_PC]);
 		if (!ip)
-			return place->traits.is_guess || is_trial ? UNWOUND_ASTRAY : UNWOUND_WHOLE;
+			return has_guessed || is_trial ? UNWOUND_ASTRAY : UNWOUND_WHOLE;
 		if (is_return && caller.values[sp] < registers.values[sp])
 			return UNWOUND_ASTRAY;
 		if (walk->sample->returns.count && is_probes(walk, ip))
 			ip = replaced_address(walk->sample, caller.values[sp]);
 	}
+	return UNWOUND_ASTRAY;
 }
 
 /*

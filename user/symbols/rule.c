@@ -9,6 +9,8 @@
 #define X86_64_REGISTER_COUNT 17
 /* The dynamic loader's entry has no unwind table, and is no longer than this. */
 #define ENTRY_BYTES 96
+#define X86_64_SYSCALL 0x050f
+#define CLONE_BYTES 10
 
 /* `mov x8, #__NR_rt_sigreturn; svc #0`, and where the kernel's rt_sigframe holds x0. */
 #define ARM64_SIGRETURN 0xd4000001d2801168
@@ -204,17 +206,34 @@ static bool from_arm64_sigreturn(struct image *image, uint64_t vaddr, struct rul
 	return true;
 }
 
+/* glibc ends the table of its clone functions at the system call, which returns in two threads. */
+static bool from_x86_64_clone(struct image *image, uint64_t vaddr, struct rule *rule)
+{
+	for (uint64_t call = vaddr; image->info.machine == EM_X86_64 && vaddr - call < CLONE_BYTES;
+	     call--) {
+		if (bytes_number(image_bytes_from(image, call), 0, 2) == X86_64_SYSCALL &&
+		    !unwind_entry_at(image, call) && from_eh_frame(image, call - 1, rule)) {
+			rule->traits.is_clone = true;
+			return true;
+		}
+	}
+	return false;
+}
+
 void rule_at(struct image *image, uint64_t vaddr, struct rule *rule)
 {
 	uint64_t entry = image->info.entry_vaddr;
 
 	if (from_go_table(image, vaddr, rule) || from_arm64_sigreturn(image, vaddr, rule) ||
-	    from_eh_frame(image, vaddr, rule))
+	    from_eh_frame(image, vaddr, rule) || from_x86_64_clone(image, vaddr, rule))
 		return;
 	if (image_is_plt(image, vaddr)) {
 		rule_at_entry(image->info.machine, rule);
 		return;
 	}
 	rule_by_frame_pointer(image->info.machine, rule);
-	rule->traits.is_outermost = entry && vaddr - entry < ENTRY_BYTES;
+	rule->traits.is_planted =
+		unwind_entry_at(image, vaddr + 1) && !unwind_entry_at(image, vaddr);
+	rule->traits.is_outermost =
+		rule->traits.is_planted || (entry && vaddr - entry < ENTRY_BYTES);
 }

@@ -28,7 +28,9 @@ struct rule_step {
 struct rule_traits {
 	bool is_outermost; /* there is no caller */
 	bool is_signal;    /* the "caller" was interrupted, and made no call */
-	bool is_guess;     /* no table says so: the frame pointer is taken on trust */
+	bool is_planted; /* a return to the next byte, a function's start, as makecontext sets up */
+	bool is_clone;   /* it is the outermost in the new thread, where register 0 holds 0 */
+	bool is_guess;   /* no table says so: the frame pointer is taken on trust */
 	/* The frame pointer points to the caller's and the return address, `record` from the CFA.
 	 */
 	bool has_record;

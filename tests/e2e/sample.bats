@@ -1,0 +1,185 @@
+#!/usr/bin/env bats
+# pmbpf sample. The program is tests/targets/sampled.c, built without frame pointers.
+# shellcheck disable=SC2154,SC2016 # the helpers set variables, and jq has its own
+
+load common
+load sample
+
+SAMPLED=$TARGETS/sampled
+
+sample() {
+	needs_root
+	pmbpf sample -o "$PROFILE" "$@"
+	exits 0
+	stacks_hold '.final and .sampling.cut == samples(on("^;\\[cut\\];"))'
+}
+
+# attach_sampler ARGUMENT...: as `attach`, with the process or cgroup among the arguments.
+attach_sampler() {
+	env --default-signal "$PMBPF" sample -i 200ms -o "$PROFILE" "$@" </dev/null >>errors 2>&1 3>&- &
+	pmbpf_pid=$!
+	started+=($!)
+	eventually has_dumped_or_ended
+	[[ -s $PROFILE ]] || fail "pmbpf did not attach" "$(cat errors)"
+}
+
+# due MILLISECONDS: the filter for samples, found or lost, that stand for that much CPU time.
+due() {
+	echo "samples + .sampling.lost | between($1 * 0.75; $1 * 1.5)"
+}
+
+@test "three paths through libc get their 60, 30 and 10 percent, and the stacks reach main" {
+	sample "$SAMPLED" split 2000
+	finds_split "$output"
+	stacks_hold 'share(on("^;_start;.*;main;")) >= 99' "$(due 2000)" \
+		'.sampling | .frequency_hz == 997 and .tree.metrics ==
+			["samples", if .event == "cycles" then "cycles" else "cpu-ns" end]'
+}
+
+@test "Debian's xz is unwound, and --func takes a nameless function by its sampled name" {
+	local name
+	head -c 600000 "$PMBPF" >input
+	sample xz -k -T2 input
+	xz -dc input.xz | cmp - input
+	stacks_hold 'share(on("^;\\[cut\\]")) <= 1' \
+		'share(on(";liblzma\\.so\\.5\\+0x[0-9a-f]+;liblzma")) > 50'
+	name=$(sample_figure '[stacks[] | select(on("liblzma[^;]*;$"))] | max_by(.samples).last.name')
+	[[ $name == liblzma.so.5+0x* ]] || skip "liblzma's debug file is installed"
+	head -c 3000 input >short
+	measure --func "$name" xz -k short
+	holds "fn(\"$name\").calls > 0"
+}
+
+@test "time in system calls and page faults is under the function that caused it" {
+	sample "$SAMPLED" reads 200 faults 200
+	stacks_hold 'share(on(";main;reads;(__)?read;") and in_kernel) > 35' \
+		'share(on(";main;faults;") and in_kernel) > 25' \
+		'all(.sampling.tree.frames[] | select(.module == "[kernel]"); .address | IN(null, "0x0"))'
+	grep -qm1 '^0*[1-9a-f].* T ' /proc/kallsyms || skip "the kernel hides its symbols"
+	stacks_hold 'reached("vfs_read"; ";main;reads;")' \
+		'samples(on(";main;faults;.*;handle_mm_fault;")) >= 20'
+}
+
+@test "stacks lead through the vDSO, a signal's frame and generated code" {
+	sample "$SAMPLED" clocks 150 signals 150 generates 150
+	stacks_hold 'samples(.last.module == "[vdso]" or in_kernel) >= 20' \
+		'share(.last.module == "[vdso]"; on(";main;.*;clock_gettime;")) >= 97' \
+		'reached("on_signal"; ";main;signals;.*;\\[signal\\];on_signal;")' \
+		'reached("counts"; ";main;generates;\\[jit\\];counts;")'
+}
+
+@test "a deep stack is whole, and one deeper than the copy is counted as cut" {
+	sample "$SAMPLED" descend 6
+	stacks_hold 'reached("burn"; ";main;(descend;){6}burn;")'
+	sample "$SAMPLED" descend 100
+	stacks_hold 'reached("burn"; "^;\\[cut\\];(descend;)+burn;")'
+	says 'deeper than the [0-9]+ KiB'
+}
+
+@test "frame pointers lead on where the copy ends" {
+	sample "$SAMPLED-pointers" descend 100
+	stacks_hold 'reached("burn"; ";main;(descend;){100}burn;")'
+}
+
+@test "threads are told apart and named, and children are left out" {
+	sample "$SAMPLED" threads 100 forks 300
+	stacks_hold "$(due 300)" 'reached("burn"; "^;[^;[]+;[^;]+;in_thread;burn;")' \
+		'.target.pid as $pid | [stacks[] | select(on(";burn;")).task] | unique
+			| length == 3 and all(.pid == $pid and .process == "sampled" and .thread == "worker")'
+}
+
+@test "--children follows fork and exec, into programs that are replaced and deleted" {
+	cp "$SAMPLED" one
+	cp "$SAMPLED-pointers" two
+	sample --children sh -c './one forks 150; mv two one; ./one nested 150; rm one'
+	stacks_hold 'reached("forks"; ";main;forks;")' 'reached("nested"; ";main;nested;burn;")' \
+		'[stacks[] | select(on(";burn;")).task | select(.process == "one").pid] | unique | length == 2'
+}
+
+@test "a library that takes another's addresses has its own names" {
+	cp "$SAMPLED-first.so" first.so
+	cp "$SAMPLED-second.so" second.so
+	sample "$SAMPLED" plugins 150
+	stacks_hold 'reached("first"; ";main;plugins;first;")' 'reached("second"; ";main;plugins;second;")'
+}
+
+@test "a program in another mount namespace is read through its process" {
+	needs_root
+	unshare -m true || skip "mount namespaces are not allowed here"
+	mkdir inside
+	sample unshare -m sh -c 'mount -t tmpfs none inside && cp "$0" inside && exec inside/sampled burn 400' \
+		"$SAMPLED"
+	stacks_hold 'reached("burn"; ";main;burn;")'
+}
+
+@test "Go's stacks are whole, with the callers of functions that have no frame" {
+	strip -o stripped "$SAMPLED-go"
+	sample ./stripped
+	stacks_hold 'reached("main.leaf"; "^;runtime.goexit;runtime.main;main.main;main.middle;main.leaf;")' \
+		'share(on("^;\\[cut\\]")) <= 10'
+}
+
+@test "attaching takes the threads and the deleted program of now, and the threads to come" {
+	cp "$SAMPLED" gone
+	start_target ./gone
+	rm gone
+	ask "idlers 20"
+	attach_sampler -p "$target_pid"
+	ask "nested 150"
+	ask "threads 50"
+	detach
+	stacks_hold "$(due 300)" 'reached("nested"; ";main;nested;burn;")' \
+		'reached("in_thread"; ";in_thread;")'
+	ask "burn 1"
+}
+
+@test "samples that find no room are counted, and those of a process that has ended are unwound" {
+	start_target "$SAMPLED"
+	attach_sampler -p "$target_pid"
+	kill -STOP "$pmbpf_pid"
+	ask "burn 700"
+	kill "$target_pid"
+	eventually has_ended "$target_pid"
+	kill -CONT "$pmbpf_pid"
+	await_pmbpf
+	stacks_hold '.sampling.lost > 0' "$(due 700)" 'reached("burn"; ";main;burn;")'
+	says 'samples were lost'
+}
+
+@test "beside uretprobes stacks still reach main, and the probes' time bears their name" {
+	measure --sample --exit uretprobe --func nested --func burn --func brief "$SAMPLED" \
+		nested 200 often 300
+	stacks_hold 'reached("burn"; "^;_start;.*;main;nested;burn;")' \
+		'share(on("\\[probes\\];$"); on(";main;often;")) >= 85'
+	grep -qm1 '^0*[1-9a-f].* T ' /proc/kallsyms || skip "the kernel hides its symbols"
+	stacks_hold 'share(on(";often;"); on("\\[probes\\];$")) >= 50'
+}
+
+@test "the user is told when threads are too brief to be sampled" {
+	sample -F 100 "$SAMPLED" churn 200
+	[[ $(figure .sampling.event) == cpu-clock ]] || skip "only the clock starts anew in each thread"
+	says 'brief.*--frequency'
+}
+
+@test "without privileges, sampling says what it leaves out or why it may not" {
+	local level
+	needs_root
+	level=$(</proc/sys/kernel/perf_event_paranoid)
+	attempt setpriv --bounding-set=-all --inh-caps=-all "$PMBPF" sample -o "$PROFILE" "$SAMPLED" burn 200
+	if ((level > 2 && status != 0)); then
+		exits 125
+		says 'sudo.*perf_event_paranoid'
+		return
+	fi
+	exits 0
+	stacks_hold 'reached("burn"; ";main;burn;")'
+	((level < 2)) || says 'kernel was not sampled'
+}
+
+@test "running out of descriptors is explained" {
+	start_target "$SAMPLED"
+	ask "idlers 200"
+	attempt prlimit --nofile=300:300 "$PMBPF" sample -d 1 -p "$target_pid"
+	exits 125
+	says 'descriptors.*ulimit -n'
+}
