@@ -1,6 +1,5 @@
 #include "sample/binaries.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,6 +1,8 @@
 /* The code that processes map, and what is known of each address in it that a stack has passed. */
 #pragma once
 
+#include <elf.h>
+
 #include "sample/stacks.h"
 #include "symbols/rule.h"
 #include "target/procfs.h"

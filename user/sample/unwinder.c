@@ -1,6 +1,5 @@
 #include "sample/unwinder.h"
 
-#include <elf.h>
 
 #include "sample/step.h"
 
