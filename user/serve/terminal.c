@@ -14,15 +14,13 @@
 #include <unistd.h>
 
 #include <curses.h>
-#include <term.h>
 
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/text.h"
 
-/* term.h defines these two words as macros. */
-#undef lines
-#undef columns
+/* Last, because it makes a macro of every capability's name, such as `columns`. */
+#include <term.h>
 
 #define ESCAPE_DELAY_MS 25
 #define ALERT_PAIR 1
@@ -81,9 +79,9 @@ char *terminal_new_message(void)
 		return NULL;
 	tail[size - 1] = '\0';
 
-	const char *newline = strrchr(tail, '\n');
+	const char *line_end = strrchr(tail, '\n');
 
-	return text_escape(newline ? newline + 1 : tail);
+	return text_escape(line_end ? line_end + 1 : tail);
 }
 
 /* endwin(), with only the calls that a signal handler may make. */
