@@ -12,7 +12,7 @@ VERSION = $(shell sed -n 's/^.define PMBPF_VERSION "\(.*\)"/\1/p' user/core/prof
 
 COMMAND_PAGES := pmbpf.1 $(patsubst %,pmbpf-%.1,sample list report diff doctor)
 LIBRARY_PAGES := $(notdir $(wildcard packaging/man/*.3))
-DOCUMENTS := README.md $(wildcard docs/* examples/*)
+DOCUMENTS := README.md $(wildcard docs/* examples/* packaging/*.env)
 UNITS := $(notdir $(wildcard packaging/*.service))
 
 manual: $(COMMAND_PAGES:%=$(BUILD)/man/%)
@@ -23,7 +23,7 @@ $(BUILD)/man/%.1: $(BUILD)/pmbpf packaging/man/from-help.awk $(wildcard packagin
 	cat $(wildcard packaging/man/$*.roff) packaging/man/see-also.roff >>$@
 
 fill_in = sed -e 's|@VERSION@|$(VERSION)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
-	-e 's|=/usr/bin/pmbpf|=$(BINDIR)/pmbpf|' $1 | install -Dm644 /dev/stdin $2
+	-e 's|=/usr/bin/env pmbpf|=$(BINDIR)/pmbpf|' $1 | install -Dm644 /dev/stdin $2
 
 install: all manual
 	install -Dm755 -t '$(DESTDIR)$(BINDIR)' $(BUILD)/pmbpf

@@ -45,7 +45,7 @@ _pmbpf_names() {
 
 _pmbpf_events() {
 	local before=${cur%"${cur##*,}"}
-	_pmbpf_offer "$before" < <("$tool" list --events --names 2>/dev/null)
+	_pmbpf_offer "$before" < <("$tool" list --events 2>/dev/null | awk '$2 == "yes" { print $1 }')
 }
 
 # Completes the value of the option before the word. Fails if it takes none.

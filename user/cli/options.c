@@ -251,6 +251,7 @@ static const struct option_row rows[] = {
 	  "perf's names, or all (default: cycles,instructions,context-switches)" },
 	{ "events", 0, NULL, COMMAND_LIST, FLAG(lists_events),
 	  "list the events, and which work here" },
+	{ "names", 0, NULL, COMMAND_LIST, FLAG(lists_names), "print only the names, one a line" },
 	{ "sample", 0, NULL, COMMAND_MEASURE, FLAG(run.sample), "also sample whole stacks" },
 	{ "frequency", 'F', "HZ", RUNS, take_frequency, 0,
 	  "samples a second (default: about 1000)" },

@@ -14,7 +14,6 @@
 #include "profile/tree.h"
 #include "run/snapshot.h"
 
-bool image_starts_function(struct image *image, uint64_t vaddr);
 #define POLL_NS (10 * NS_PER_MS)
 #define SAMPLING_POLL_NS (50 * NS_PER_MS)
 /* The choice rests on this many samples; in a target that is mostly idle, on fewer. */

@@ -53,8 +53,9 @@ static int check_report(const struct measurement *measurement, const struct outp
 
 	if (measurement->probing)
 		collector_describe(measurement->probing->collector, &expected);
-	int error =
-		output_expect(output, expected.events, expected.event_count, measurement->sampler);
+	if (measurement->sampler)
+		sampler_read(measurement->sampler, &expected);
+	int error = output_check_ahead(output, &expected);
 	profile_free(&expected);
 	return error;
 }

@@ -27,8 +27,11 @@ static int search_process(struct probing *probing, const struct scope *scope, in
 	if (error && scope->cgroup.path && error != -EACCES && error != -EPERM)
 		return 0;
 	if (error)
-		return log_error(-error, "cannot look into process %d through /proc: %s", pid,
-				 strerror(-error));
+		return log_error(-error, "cannot look into process %d through /proc: %s%s", pid,
+				 strerror(-error),
+				 error == -EACCES || error == -EPERM
+					 ? "; run pmbpf as root, or add CAP_SYS_PTRACE"
+					 : "");
 	selection->options.is_under_seccomp |= procfs_is_under_seccomp(&procfs);
 	selection->options.has_shadow_stack |= procfs_has_shadow_stack(&procfs) ||
 					       (launched && tunables && strstr(tunables, "SHSTK"));

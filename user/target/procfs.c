@@ -115,7 +115,9 @@ struct mapping *procfs_mappings(const struct procfs *procfs, size_t *count)
 			continue;
 		size_t length = strlen(mapping.path), mark = strlen(DELETED_MARK);
 		bool is_program = strcmp(mapping.path, program) == 0;
-		if (length > mark && strcmp(mapping.path + length - mark, DELETED_MARK) == 0)
+		mapping.is_deleted =
+			length > mark && strcmp(mapping.path + length - mark, DELETED_MARK) == 0;
+		if (mapping.is_deleted)
 			length -= mark;
 		mapping.path = alloc_printf("%.*s", (int)length, mapping.path);
 		struct mapping *last = ARRAY_APPEND(mappings, *count);
@@ -149,6 +151,8 @@ int procfs_open_mapping(const struct procfs *procfs, const struct mapping *mappi
 		return fd;
 	/* That takes CAP_SYS_ADMIN. Without it, the path will do if it still names the same file.
 	 */
+	if (mapping->is_deleted)
+		return -EPERM;
 	fd = open_regular_file(procfs->root_fd, mapping->path);
 	if (fd < 0 || (fstat(fd, &status) == 0 && status.st_ino == mapping->inode))
 		return fd;

@@ -15,6 +15,7 @@ struct mapping {
 	uint64_t start, end, file_offset;
 	uint64_t device, inode; /* which need not be those that stat() gives */
 	char *path;             /* without the mark of a deleted file */
+	bool is_deleted;
 };
 
 /* `pid` is in pmbpf's namespace, which /proc need not be. Logs nothing. */
