@@ -59,8 +59,8 @@ run-static: $(BUILD)/pmbpf-static
 
 STATIC := $(BUILD)/static
 # The C library warns of each function that could load a module for names.
-$(BUILD)/pmbpf-static: $(OBJECTS) $(STATIC)/packaging/no_tls.o $(STATIC)/libZydis.a $(STATIC)/no_tls.ld
-	$(CC) $(CFLAGS) $(LDFLAGS) -static -s -o $@ $^ -L$(STATIC) $(LIBS) -lbz2 -lz -llzma \
+$(BUILD)/pmbpf-static: $(OBJECTS) $(STATIC)/packaging/standalone.o $(STATIC)/libZydis.a $(STATIC)/no_tls.ld
+	$(CC) $(CFLAGS) $(LDFLAGS) -static -s -Wl,--wrap=dlopen -o $@ $^ -L$(STATIC) $(LIBS) -lbz2 -lz -llzma \
 		$$(pkg-config --static --libs libdw libelf) 2>$(STATIC)/link.log || \
 		{ cat $(STATIC)/link.log; exit 1; }
 
@@ -71,7 +71,7 @@ $(STATIC)/packaging/%.o: packaging/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-# See no_tls.c.
+# See standalone.c.
 $(STATIC)/no_tls.ld:
 	@mkdir -p $(@D)
 	nm -u "$$($(CC) -print-file-name=libmicrohttpd.a)" 2>/dev/null | \
