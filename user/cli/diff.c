@@ -17,7 +17,7 @@ static int read_input(const char *path, const char *output_path, struct profile 
 	    input.st_ino == output.st_ino)
 		return log_error(EINVAL, "the report would replace %s; name another file with -o",
 				 path);
-	return profile_read(path, profile);
+	return profile_read_runs(path, profile);
 }
 
 int command_diff(struct options *options)

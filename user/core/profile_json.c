@@ -320,7 +320,8 @@ static void write_overhead(FILE *out, const struct profile_overhead *overhead)
 		number_print_double(out, overhead->slowdown);
 	else
 		fputs("null", out);
-	json_count_field(out, "probes_ns", overhead->probes_ns, overhead->is_known);
+	json_count_field(out, "probes_ns", overhead->probes_ns,
+			 overhead->is_known || overhead->probes_ns);
 	json_positive_field(out, "budget", overhead->budget);
 	fputc('}', out);
 }

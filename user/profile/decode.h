@@ -8,16 +8,22 @@
 
 #include "core/profile.h"
 
+#define DECODE_MAX_EVENTS 256
+
 struct decoder {
 	struct profile *profile;
 	/* How many more counters may be allocated: a small file must not ask for gigabytes. */
 	size_t counter_budget;
 	/* The first field that was missing or of the wrong kind. Once set, the profile is junk. */
 	const char *bad_field;
+	uint64_t totals[1 + DECODE_MAX_EVENTS]; /* by metric, of the tree that is being read */
 };
 
-/* All but the functions, which need the events. */
+/* All but the functions and the trees' paths, which need the rest. */
 void decode_header(struct decoder *decoder, json_object *root);
 void decode_function(struct decoder *decoder, json_object *object);
-void decode_tree(struct decoder *decoder, json_object *object, const char *key,
+/* The tree under `key`, if there is one, without its paths. `counted` names its first metric. */
+void decode_tree(struct decoder *decoder, json_object *object, const char *key, const char *counted,
 		 struct profile_tree *tree);
+/* Appends the path, or says what is wrong with it. */
+const char *decode_path(struct decoder *decoder, json_object *array, struct profile_tree *tree);

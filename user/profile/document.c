@@ -19,8 +19,31 @@ enum place {
 	IN_FOREIGN_LINE,
 };
 
+/* The places on the way to the lists, which come first, in the order of enum list. */
+enum branch {
+	BRANCH_CALL_TREE = LIST_COUNT,
+	BRANCH_SAMPLING,
+	BRANCH_SAMPLED_TREE,
+	BRANCH_ROOT,
+};
+
+static const struct {
+	int parent;
+	const char *key;
+} branches[BRANCH_ROOT] = {
+	[LIST_FUNCTIONS] = { BRANCH_ROOT, "\"functions\"" },
+	[LIST_CALL_PATHS] = { BRANCH_CALL_TREE, "\"paths\"" },
+	[LIST_SAMPLED_PATHS] = { BRANCH_SAMPLED_TREE, "\"paths\"" },
+	[BRANCH_CALL_TREE] = { BRANCH_ROOT, "\"call_tree\"" },
+	[BRANCH_SAMPLING] = { BRANCH_ROOT, "\"sampling\"" },
+	[BRANCH_SAMPLED_TREE] = { BRANCH_SAMPLING, "\"tree\"" },
+};
+
 struct scanner {
 	const char *name;
+	const struct document_visitor *visitor;
+	int branch; /* the innermost that is open */
+	size_t branch_depth;
 	enum place place;
 	size_t depth;
 	size_t string_start; /* of the latest string, which before a bracket is its key */
@@ -83,36 +106,57 @@ static int finish_document(struct scanner *scanner)
 	scanner->current = spare;
 	scanner->place = BETWEEN_DOCUMENTS;
 	scanner->cut = false;
-	return 0;
+	return scanner->visitor
+		       ? scanner->visitor->visit(scanner->visitor->context, &scanner->whole)
+		       : 0;
 }
 
-static bool follows_functions_key(const struct scanner *scanner)
+static bool follows_key(const struct scanner *scanner, const char *key)
 {
-	static const char key[] = "\"functions\"";
 	const struct document *document = &scanner->current;
 
 	return document->length - scanner->string_start > strlen(key) &&
 	       memcmp(document->text + scanner->string_start, key, strlen(key)) == 0;
 }
 
-static int scan_structure(struct scanner *scanner, char byte)
+static void enter_branch(struct scanner *scanner, char bracket)
 {
 	struct document *document = &scanner->current;
-	size_t offset = document->length - 1;
 
+	for (int branch = 0; branch < BRANCH_ROOT; branch++) {
+		if (branches[branch].parent != scanner->branch ||
+		    (branch < LIST_COUNT) != (bracket == '[') ||
+		    !follows_key(scanner, branches[branch].key))
+			continue;
+		if (branch < LIST_COUNT)
+			document->lists[branch].open = document->length - 1;
+		scanner->branch = branch;
+		scanner->branch_depth++;
+		return;
+	}
+}
+
+static void leave_branch(struct scanner *scanner)
+{
+	if (scanner->branch < LIST_COUNT)
+		scanner->current.lists[scanner->branch].close = scanner->current.length - 1;
+	scanner->branch = branches[scanner->branch].parent;
+	scanner->branch_depth--;
+}
+
+static int scan_structure(struct scanner *scanner, char byte)
+{
 	if (byte == '"') {
 		scanner->place = IN_STRING;
-		scanner->string_start = offset;
+		scanner->string_start = scanner->current.length - 1;
 	} else if (byte == '{' || byte == '[') {
-		if (++scanner->depth == 2 && byte == '[' && follows_functions_key(scanner)) {
-			document->functions_open = offset;
-			document->functions_close = 0;
-		}
+		if (scanner->depth++ == scanner->branch_depth)
+			enter_branch(scanner, byte);
 	} else if (byte == '}' || byte == ']') {
 		if (--scanner->depth == 0)
 			return finish_document(scanner);
-		if (scanner->depth == 1 && document->functions_open && !document->functions_close)
-			document->functions_close = offset;
+		if (scanner->depth < scanner->branch_depth)
+			leave_branch(scanner);
 	}
 	return 0;
 }
@@ -127,10 +171,11 @@ static int scan_between(struct scanner *scanner, char byte)
 		return scanner->whole.length ? 0 : document_refuse_foreign(scanner->name);
 	}
 	scanner->place = IN_DOCUMENT;
-	scanner->depth = 1;
+	scanner->depth = scanner->branch_depth = 1;
+	scanner->branch = BRANCH_ROOT;
 	scanner->string_start = 0;
 	scanner->current.length = 0;
-	scanner->current.functions_open = scanner->current.functions_close = 0;
+	memset(scanner->current.lists, 0, sizeof(scanner->current.lists));
 	return append(scanner, byte);
 }
 
@@ -199,9 +244,10 @@ static int refuse_without_document(const struct scanner *scanner)
 			 scanner->name);
 }
 
-int document_read_last(FILE *in, const char *name, struct document *document, bool *cut)
+int document_read_last(FILE *in, const char *name, const struct document_visitor *visitor,
+		       struct document *document, bool *cut)
 {
-	struct scanner scanner = { .name = name };
+	struct scanner scanner = { .name = name, .visitor = visitor };
 	int error = scan_stream(&scanner, in);
 
 	if (!error && !scanner.whole.length)

@@ -1,6 +1,6 @@
 /*
- * Finds the last whole JSON document of a stream by its brackets alone, however it is laid out.
- * Parsing every dump of a long run would take far longer, and only the last one is wanted.
+ * Finds the whole JSON documents of a stream by their brackets alone, however they are laid out.
+ * Parsing every dump of a long run would take far longer, and mostly only the last one is wanted.
  */
 #pragma once
 
@@ -8,16 +8,36 @@
 #include <stddef.h>
 #include <stdio.h>
 
+/* The arrays that may be long. */
+enum list {
+	LIST_FUNCTIONS,
+	LIST_CALL_PATHS,
+	LIST_SAMPLED_PATHS,
+	LIST_COUNT,
+};
+
+/* The offsets of an array's brackets; 0 if there is no such array. */
+struct span {
+	size_t open, close;
+};
+
 struct document {
 	char *text;
 	size_t length, capacity;
-	/* The offsets of the brackets around the top-level "functions" array; 0 if there is none.
-	 */
-	size_t functions_open, functions_close;
+	struct span lists[LIST_COUNT];
 };
 
-/* `*cut` tells whether something other than a whole document follows it. */
-int document_read_last(FILE *in, const char *name, struct document *document, bool *cut);
+struct document_visitor {
+	int (*visit)(void *context, const struct document *document);
+	void *context;
+};
+
+/*
+ * `*cut` tells whether something other than a whole document follows the last. The visitor, if
+ * there is one, sees each document in turn, and its error ends the reading.
+ */
+int document_read_last(FILE *in, const char *name, const struct document_visitor *visitor,
+		       struct document *document, bool *cut);
 void document_free(struct document *document);
 
 /* Each says so, and returns a negative errno. */

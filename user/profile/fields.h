@@ -172,3 +172,13 @@ static inline void decode_each(struct decoder *decoder, json_object *object, con
 	for (size_t i = 0; i < length_of(array) && !decoder->bad_field; i++)
 		decode(decoder, json_object_array_get_idx(array, i));
 }
+
+static inline bool spend_counters(struct decoder *decoder)
+{
+	if (decoder->counter_budget < decoder->profile->event_count) {
+		reject(decoder, "counters");
+		return false;
+	}
+	decoder->counter_budget -= decoder->profile->event_count;
+	return true;
+}

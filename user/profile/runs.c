@@ -1,5 +1,6 @@
 #include "profile/runs.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -262,4 +263,58 @@ void profile_add_run(struct profile *whole, struct profile *run)
 		profile_free(run);
 	}
 	whole->run_count++;
+}
+
+static bool are_different(const char *a, const char *b)
+{
+	return a && b && strcmp(a, b) != 0;
+}
+
+static const char *find_difference(const struct profile *a, const struct profile *b)
+{
+	bool have_same_events = a->event_count == b->event_count && a->raw == b->raw;
+
+	for (size_t i = 0; have_same_events && i < a->event_count; i++)
+		have_same_events = !are_different(a->events[i].name, b->events[i].name);
+	if (!have_same_events)
+		return "they were measured with different options";
+	if (are_different(a->machine.cpu, b->machine.cpu) ||
+	    are_different(a->machine.kernel, b->machine.kernel))
+		return "they are from different machines";
+	for (size_t i = 0; i < MIN(a->module_count, b->module_count); i++) {
+		if (are_different(a->modules[i].build_id, b->modules[i].build_id) &&
+		    (i == 0 || !are_different(a->modules[i].path, b->modules[i].path)))
+			return "they are of different builds";
+	}
+	return (uint64_t)a->run_count + b->run_count >= INT_MAX ? "there are too many" : NULL;
+}
+
+const char *profile_append_runs(struct profile *whole, struct profile *more)
+{
+	const char *difference = whole->run_count ? find_difference(whole, more) : NULL;
+
+	if (difference)
+		return difference;
+	for (size_t i = 0; i < more->function_count; i++) {
+		struct profile_function *function = &more->functions[i];
+
+		if (!function->run_count && more->run_count <= 1)
+			record_run(function, 0, more->event_count);
+		for (size_t j = 0; j < function->run_count; j++)
+			function->runs[j].index += whole->run_count;
+	}
+	more->run_count = MAX(more->run_count, 1);
+	if (!whole->run_count) {
+		*whole = *more;
+		*more = (struct profile){ 0 };
+		return NULL;
+	}
+	for (size_t i = 0; i < more->function_count; i++)
+		*ARRAY_APPEND(whole->functions, whole->function_count) = more->functions[i];
+	more->function_count = 0;
+	if (!whole->warnings.count && more->warnings.count)
+		notes_add(&whole->warnings, "%s", more->warnings.lines[0]);
+	merge_header(whole, more, 0);
+	whole->run_count += more->run_count;
+	return NULL;
 }

@@ -10,3 +10,10 @@
  * zeroes it.
  */
 void profile_add_run(struct profile *whole, struct profile *run);
+
+/*
+ * For saved profiles that are only to be compared: moves the rows of `more`, unmerged, to the end
+ * of `whole`, which starts zeroed, as further runs. Returns NULL, or in what way the two are not
+ * alike. The caller frees `more`.
+ */
+const char *profile_append_runs(struct profile *whole, struct profile *more);

@@ -30,7 +30,6 @@ static void write_side(FILE *out, const struct change *change, enum side side)
 	}
 	json_open(out, "module", function->rows[0]->module);
 	json_text_field(out, "file", function->rows[0]->file);
-	json_count_field(out, "rows", function->row_count, true);
 	json_count_field(out, "runs", cost->runs, true);
 	json_double_field(out, "per_call", cost->per_call);
 	json_double_field(out, "calls", cost->calls);
