@@ -55,7 +55,30 @@ static __always_inline __u64 queue_clock_ns(struct task_struct *task)
 	return BPF_CORE_READ(task, se.cfs_rq, rq, clock);
 }
 
-static __always_inline void clock_switch_off(struct clock *clock, struct task_struct *task)
+static __always_inline bool knows_queueing(void)
+{
+	return slowest_count &&
+	       bpf_core_field_exists(((struct task_struct *)0)->sched_info.run_delay);
+}
+
+/*
+ * From Linux 6.12, a task that falls asleep may stay on its run queue for a while. If it is moved
+ * to another CPU then, the kernel counts the rest of its sleep as waiting for that CPU.
+ */
+static __always_inline void clock_wake(struct clock *clock, struct task_struct *task)
+{
+	if (!knows_queueing() || !clock->is_asleep)
+		return;
+	__u64 now_ns = queue_clock_ns(task), queued_at_ns = task->sched_info.last_queued;
+
+	clock->is_asleep = false;
+	clock->false_delay_ns += task->sched_info.run_delay - clock->run_delay_ns;
+	if (queued_at_ns && now_ns > queued_at_ns)
+		clock->false_delay_ns += now_ns - queued_at_ns;
+}
+
+static __always_inline void clock_switch_off(struct clock *clock, struct task_struct *task,
+					     bool is_preempted)
 {
 	__u64 now_ns = bpf_ktime_get_ns();
 	__u64 runtime_ns = task->se.sum_exec_runtime;
@@ -73,6 +96,10 @@ static __always_inline void clock_switch_off(struct clock *clock, struct task_st
 	clock->off_since_ns = now_ns;
 	clock->off_since_queue_ns = queue_clock_ns(task);
 	clock->runtime_ns = runtime_ns;
+	if (knows_queueing()) {
+		clock->is_asleep = !is_preempted && task->__state;
+		clock->run_delay_ns = task->sched_info.run_delay;
+	}
 }
 
 static __always_inline void clock_switch_on(struct clock *clock, struct task_struct *task)
@@ -81,6 +108,7 @@ static __always_inline void clock_switch_on(struct clock *clock, struct task_str
 	for_each_counter(slot)
 		clock->base[slot] = counter_read(slot, true);
 	clock->base_is_for = switches_of(task) + 1;
+	clock->is_asleep = false;
 }
 
 /*
@@ -103,6 +131,7 @@ static __always_inline void clock_repair(struct thread *thread, struct task_stru
 		clock->base[slot] = thread->now[slot];
 	clock->gap_ns += now_ns - clock->base[SLOT_CPU];
 	clock->gaps++;
+	clock->is_asleep = false;
 	barrier();
 	clock->base_is_for = switches + 1;
 }
@@ -144,6 +173,9 @@ VERIFIED_ONCE int clock_try_read(struct thread *thread)
 	clock_put(thread, TASK_MAJOR_FAULTS, task->maj_flt);
 	clock_put(thread, TASK_SWITCHES, switches);
 	clock_put(thread, TASK_MIGRATIONS, task->se.nr_migrations);
+	if (knows_queueing())
+		thread->queued_ns = task->sched_info.run_delay - clock->false_delay_ns -
+				    thread->stack.foreign_queued_ns;
 	barrier();
 	return switches_of(task) != switches;
 }

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The programs: one for each kind of probe, and those that follow threads and processes. */
 #include "hold.h"
-#include "roles.h"
+#include "regions.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 #define ROLES_JUMP (ROLE_LOOP | ROLE_TAIL | ROLE_ESCAPE | ROLE_COMPUTED)
 #define ROLES_WITH_OPERAND (ROLE_GO_RUN | ROLE_COMPUTED | ROLE_SWITCH | ROLE_JUMP)
 #define ROLES_WITHOUT_FRAME                                                                        \
-	(ROLE_ENTRY | ROLE_LOOP | ROLE_GO_RUN | ROLE_SWITCH | ROLE_JUMP | ROLE_SAVE)
+	(ROLE_ENTRY | ROLE_REGION_BEGIN | ROLE_LOOP | ROLE_GO_RUN | ROLE_SWITCH | ROLE_JUMP |      \
+	 ROLE_SAVE)
 
 /* SIGHUP, SIGINT, SIGQUIT and SIGTERM */
 #define SIGNALS_THAT_END (1 << 1 | 1 << 2 | 1 << 3 | 1 << 15)
@@ -22,15 +23,16 @@ static __always_inline struct site *site_of(__u64 cookie)
 	return bpf_map_lookup_elem(&sites, &index);
 }
 
-/* Not atomic, since it feeds only an estimate. */
-static __always_inline void count_hit(__u32 site)
+static __always_inline void count_hit(__u32 site, struct task_struct *task, struct thread *thread)
 {
-	__u32 index =
-		hits_index(site, bpf_get_smp_processor_id() % MAX_SHARDS, sharded_sites, shards);
+	__u32 group = (__u32)task->pid % THREAD_GROUPS;
+	__u32 index = hits_index(site, group, sharded_sites);
 	__u64 *count = bpf_map_lookup_elem(&hits, &index);
 
 	if (count)
-		++*count;
+		add(count, 1);
+	if (thread)
+		control.last_hit[group].tid = thread->tid;
 }
 
 SEC("uprobe")
@@ -47,7 +49,7 @@ int on_site(registers *regs)
 	if (!thread && roles & ROLES_WITHOUT_FRAME)
 		thread = thread_create(task);
 	if (thread || current_image())
-		count_hit(cookie);
+		count_hit(cookie, task, thread);
 	if (!thread)
 		return 0;
 
@@ -56,6 +58,23 @@ int on_site(registers *regs)
 	__u64 position = native_position(task, sp);
 	if (roles & ROLE_GO && roles & (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP) && position == sp)
 		position = goroutine_position(thread, sp, registers_goroutine(regs));
+
+	if (slowest_count) {
+		/* A region's caller is the function around it. */
+		thread->exit_address =
+			roles & ROLE_REGION_END ? registers_ip(regs) + 1 : registers_link(regs);
+		thread->exit_sp = sp;
+	}
+	if (has_regions && roles & ROLE_REGION_BEGIN) {
+		frames_charge_hit(thread, site->kind);
+		region_begin(thread, site, position, registers_ip(regs), registers_link(regs));
+		return 0;
+	}
+	if (has_regions && roles & ROLE_REGION_END) {
+		region_end(thread, site, position);
+		frames_charge_hit(thread, site->kind);
+		return 0;
+	}
 
 	/* A hit's cost goes before an entry's reading and after an exit's: outside the call. */
 	if (roles & ROLE_ENTRY) {
@@ -97,6 +116,8 @@ static __always_inline void handle_return(registers *regs)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
 
+	if (thread && slowest_count)
+		thread->exit_address = registers_ip(regs);
 	/* Any generation will do: a return ends its frames once, however many probes see it. */
 	if (thread && control.generation &&
 	    frames_return(thread, native_position(task, regs->sp - RETURN_ADDRESS_BYTES),
@@ -146,10 +167,21 @@ int on_switch(__u64 *arguments)
 	struct thread *thread = previous->utask ? thread_of(previous) : NULL;
 
 	if (thread && thread->stack.depth)
-		clock_switch_off(&thread->clock, previous);
+		clock_switch_off(&thread->clock, previous, (bool)(__u8)arguments[0]);
 	thread = next->utask ? thread_of(next) : NULL;
 	if (thread && thread->stack.depth && !misses_switch_ins)
 		clock_switch_on(&thread->clock, next);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct thread *thread = task->utask ? thread_of(task) : NULL;
+
+	if (thread)
+		clock_wake(&thread->clock, task);
 	return 0;
 }
 

@@ -70,11 +70,18 @@ static __always_inline enum arrival arrival_at_top(struct thread *thread, __u32 
 	}
 	bool jumped = top->tail_called;
 	top->tail_called = false;
-	if (top->has_uretprobe &&
-	    return_address == (__u32)BPF_CORE_READ(bpf_get_current_task_btf(), mm,
-						   uprobes_state.xol_area, vaddr))
+	if (top->has_uretprobe && return_address == (__u32)trampoline_address())
 		return JUMPED_UNDER_URETPROBE;
 	return jumped ? JUMPED : CALLED;
+}
+
+static __always_inline void name_thread(struct totals *sums)
+{
+	bpf_get_current_comm(sums->thread_name, sizeof(sums->thread_name));
+	if (sums->pid)
+		return;
+	BPF_CORE_READ_INTO(&sums->process_name, bpf_get_current_task_btf(), group_leader, comm);
+	sums->pid = current_pid();
 }
 
 /* Returns whether it opened a frame. `at_top` says that the top frame is at the same position. */
@@ -106,8 +113,14 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	if (!sums)
 		return 0;
 	if (per_thread)
-		bpf_get_current_comm(sums->thread_name, sizeof(sums->thread_name));
-	add(&sums->calls, 1);
+		name_thread(sums);
+	if (records_paths) {
+		thread->nesting = OUTERMOST;
+		thread->parent_path = NO_PATH;
+		if (thread->stack.depth)
+			path_enter(thread, site->function, period);
+	}
+	add(&sums->calls[records_paths ? thread->nesting & NESTED : OUTERMOST], 1);
 	bool wants_uretprobe = site->roles & ROLE_URETPROBE;
 	if (thread->stack.depth >= MAX_DEPTH) {
 		add(&sums->lost_too_deep, 1);

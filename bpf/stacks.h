@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "frames.h"
+#include "exits.h"
 
 #define EVERY_POSITION (~0ULL)
 
@@ -44,6 +44,7 @@ static __always_inline void stack_turn_clock(struct thread *thread)
 	for_each_slot(slot)
 		stack->foreign[slot] = thread->now[slot];
 	stack->foreign_gaps = stack_gaps(thread);
+	stack->foreign_queued_ns = thread->queued_ns;
 }
 
 /* Leaves the thread with an empty stack. With `name` 0, the old one can never be resumed. */

@@ -23,12 +23,16 @@ const volatile __u32 counter_count;
 const volatile __u32 task_count_slots[TASK_COUNTS]; /* 0 where the count is not wanted */
 const volatile __u32 pid_namespace_inode;
 const volatile __u32 own_pid;
-const volatile __u32 sharded_sites, shards;
+const volatile __u64 page_bytes;
+const volatile __u32 sharded_sites;
 const volatile __u64 hold_limit_ns;
 const volatile bool can_read_value;
 const volatile bool misses_switch_ins; /* for tests */
 const volatile bool per_thread;
 const volatile bool follow_children;
+const volatile bool has_regions;
+const volatile bool records_paths;
+const volatile __u32 slowest_count;
 
 struct control control;
 
@@ -47,6 +51,7 @@ struct stack {
 	__u64 top_position;  /* the top frame's, or 0 */
 	__u64 loop_position; /* the next entry there is a loop, in a call that has no frame */
 	__u64 loop_period;
+	__u64 foreign_queued_ns;
 	__u64 foreign[MAX_SLOTS];     /* the part of the thread's counts that is not this stack's */
 	__s64 overhead[MAX_SLOTS];    /* the probes' cost so far */
 	__u16 latest[LATEST_BUCKETS]; /* 1 + the depth of the top frame in each bucket of functions
@@ -61,9 +66,11 @@ struct clock {
 	__u64 off_since_ns, off_since_queue_ns, runtime_ns; /* at the last switch off a CPU */
 	__u64 gap_ns; /* CPU time that the perf counters miss, and that no frame has taken over */
 	__u32 gaps;
+	__u32 is_asleep;
+	__u64 run_delay_ns;   /* the task's, when it fell asleep */
+	__u64 false_delay_ns; /* see clock_wake() */
 };
 
-/* With the rest of struct thread and the map's header, this fits an 8 KiB allocation. */
 #define INLINE_FRAME_BYTES 6144
 
 struct thread {
@@ -73,11 +80,19 @@ struct thread {
 	__u64 saved_sp;  /* see ROLE_SAVE */
 	/* Scratch space, for which the 512 bytes of BPF stack are too few. */
 	__u64 now[MAX_SLOTS], figures[MAX_SLOTS];
+	__u64 queued_ns; /* read with `now` */
 	__u64 outer;
+	__u64 parent_path;
+	__u8 nesting, path_shard;
+	__u64 exit_address, exit_sp; /* where this hit returns to, or else where that is kept */
+	struct slow_call slow_call;
 	struct clock clock;
 	struct stack stack;
 	__u64 frames[INLINE_FRAME_BYTES / sizeof(__u64)];
 };
+
+#define HASH_ENTRY_HEADER_BYTES 64
+_Static_assert(sizeof(struct thread) + HASH_ENTRY_HEADER_BYTES <= 8192, "it would take 16 KiB");
 
 struct pair {
 	__u64 owner, place;
@@ -136,6 +151,20 @@ struct {
 	GROWING_MAP(struct chunk_key);
 	__uint(value_size, sizeof(struct chunk));
 } chunks SEC(".maps");
+
+struct {
+	GROWING_MAP(struct path_key);
+} paths SEC(".maps");
+
+/* For each function, the ranks of its slowest calls in no order, and 0 for each free place. */
+struct {
+	GROWING_MAP(struct totals_key);
+} rankings SEC(".maps");
+
+struct {
+	GROWING_MAP(struct slow_key);
+	__uint(value_size, sizeof(struct slow_call));
+} slow_calls SEC(".maps");
 
 /* By stack id and depth. */
 struct {

@@ -76,15 +76,24 @@ static __always_inline __u64 at_most(__u64 value, __u64 limit)
 	return value < limit ? value : limit;
 }
 
+static __always_inline __u64 not_negative(__s64 value)
+{
+	__s64 sign = value >> 63;
+
+	barrier_var(sign);
+	return value & ~sign;
+}
+
 /* `value` is not zero. */
 VERIFIED_ONCE int totals_add_sample(struct event_sums *sums, struct frame_event *event,
-				    struct chunk_key *key, __u64 value)
+				    struct chunk_key *key, __u64 value, __u64 nesting)
 {
 	if (!sums || !event || !key)
 		return 0;
-	add(&sums->sum, value);
+	nesting &= NESTED;
+	add(&sums->sum[nesting], value);
 	if (event->in_callees)
-		add(&sums->in_callees, at_most(event->in_callees, value));
+		add(&sums->in_callees[nesting], at_most(event->in_callees, value));
 	if (event->in_recursion)
 		add(&sums->in_recursion, at_most(event->in_recursion, value));
 	add_square(sums, value);

@@ -30,10 +30,13 @@ enum task_count {
 /* A probe's cookie is the index of its site, and above it the generation of its link. */
 #define COOKIE_GENERATION_SHIFT 32
 
-/* The first sites have a count of hits for each shard. Those of code that came later have one. */
-static inline __u32 hits_index(__u32 site, __u32 shard, __u32 sharded_sites, __u32 shards)
+/* Hits are counted apart for groups of threads, so that most programs have one thread in each. */
+#define THREAD_GROUPS 16
+
+/* The first sites have a count for each group. Those of code that came later have only the last. */
+static inline __u32 hits_index(__u32 site, __u32 group, __u32 sharded_sites)
 {
-	return site + (site < sharded_sites ? shard : shards - 1) * sharded_sites;
+	return site + (site < sharded_sites ? group : THREAD_GROUPS - 1) * sharded_sites;
 }
 
 /*
@@ -55,11 +58,21 @@ struct totals_key {
  */
 #define TRUST_MARKS (1 << 15)
 
+/*
+ * Whether a call is counted on a path. The others are kept apart, so that they need no entry among
+ * the paths.
+ */
+enum nesting {
+	OUTERMOST,
+	NESTED,
+	NESTINGS,
+};
+
 /* Samples of zero add nothing anywhere: the loader finds their number from the histogram's. */
 struct event_sums {
-	__u64 sum;
-	__u64 in_callees;   /* sum - self */
-	__u64 in_recursion; /* sum - total */
+	__u64 sum[NESTINGS];
+	__u64 in_callees[NESTINGS]; /* sum - self */
+	__u64 in_recursion;         /* sum - total */
 	__s64 subtracted;
 	__u64 squares_low, squares_high;
 	__u64 min_inverted, max;
@@ -68,21 +81,24 @@ struct event_sums {
 
 /* Only the slots in use exist in the map. */
 struct totals {
-	__u64 calls, returned, unwound, incomplete;
+	__u64 calls[NESTINGS], returned, unwound, incomplete;
 	__u64 left_out;
 	__u64 revived; /* counted as unwound, but returned after all */
 	__u64 lost_too_deep, lost_uretprobe, lost_no_room, lost_outdated;
-	__u64 period;   /* in which this last changed */
-	__s64 outdated; /* totals_unsettled() when the function's calls were last outdated */
-	char thread_name[THREAD_NAME_SIZE];
+	__u64 period;       /* in which this last changed */
+	__s64 outdated;     /* totals_unsettled() when the function's calls were last outdated */
+	__u64 slow_from_ns; /* a shorter call is not among the slowest */
+	__u64 pid;          /* with --per-thread, as are the names */
+	char thread_name[THREAD_NAME_SIZE], process_name[THREAD_NAME_SIZE];
 	struct event_sums events[MAX_SLOTS];
 };
 
 /* Calls that are open or outdated. One that changes CPUs can make a shard's number negative. */
 static inline __s64 totals_unsettled(const struct totals *totals)
 {
-	return (__s64)(totals->calls - totals->returned - totals->unwound - totals->left_out -
-		       totals->lost_too_deep - totals->lost_uretprobe - totals->lost_no_room);
+	return (__s64)(totals->calls[OUTERMOST] + totals->calls[NESTED] - totals->returned -
+		       totals->unwound - totals->left_out - totals->lost_too_deep -
+		       totals->lost_uretprobe - totals->lost_no_room);
 }
 
 /* A histogram is allocated a few buckets at a time, when a value first falls there. */
@@ -98,6 +114,58 @@ struct chunk {
 	__u64 counts[BUCKETS_PER_CHUNK];
 };
 
+/* A path goes by a hash of its functions, which a probe computes without a look-up. */
+#define NO_PATH 0
+#define MAX_PATH_LENGTH 128
+
+static inline __u64 path_extend(__u64 path, __u32 function)
+{
+	__u64 hash = (path ^ (function + 1ULL)) * 0x9e3779b97f4a7c15;
+
+	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
+	return hash ^ hash >> 32;
+}
+
+struct path_key {
+	struct totals_key totals;
+	__u64 parent;
+};
+
+/* Only the slots in use exist in the map. */
+struct path_totals {
+	__u64 calls;
+	__u64 self[MAX_SLOTS];
+};
+
+#define MAX_SLOWEST 100
+
+/* A rank is 1 + a call's wall time, and below that some bits that tell equal ones apart. */
+#define RANK_SHIFT 14
+
+/* `totals.shard` is 0. */
+struct slow_key {
+	struct totals_key totals;
+	__u64 rank;
+};
+
+/* A place in a mapped file. The inode's other bits and the device differ under overlayfs. */
+struct file_place {
+	__u64 file_offset;
+	__u64 file_size; /* 0 if the place is unknown */
+	__u32 inode_low;
+};
+
+struct slow_call {
+	__u64 started_ns; /* by the monotonic clock */
+	__u64 queued_ns;
+	struct file_place caller; /* inside the call instruction */
+	__u32 tail_caller;        /* 1 + the measured function that jumped to this one, or 0 */
+	__u32 tid;
+	__u8 is_incomplete, has_split;
+	char thread_name[THREAD_NAME_SIZE];
+	__u64 figures[MAX_SLOTS];
+};
+
 struct frame_event {
 	__u64 start;
 	__s64 overhead_at_start;
@@ -111,6 +179,8 @@ struct frame {
 	__u64 caller_position; /* the next frame's, or 0 */
 	__u64 period;          /* at the entry */
 	__u64 gap_ns;          /* of its own CPU time, before its latest callee */
+	__u64 queued_ns;       /* the stack's at the entry */
+	__u64 parent_path;
 	__u32 function;
 	__u32 tid;
 	__u32 return_address; /* its low half, which no signature changes; 0 with a uretprobe */
@@ -120,6 +190,8 @@ struct frame {
 	__u8 entry_kind;
 	__u8 has_uretprobe;
 	__u8 tail_called, looped;
+	__u8 is_region; /* then `return_address` is that of the site where it began */
+	__u8 nesting, path_shard;
 	struct frame_event events[MAX_SLOTS];
 };
 
@@ -129,7 +201,8 @@ struct probe_costs {
 	__s64 inside[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS]; /* to a call's own figure */
 	__s64 recording[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS]; /* to its caller's, beyond two hits */
 	__s64 inside_one_hit[MAX_SLOTS]; /* where one site is both entry and exit */
-	__s64 instruction[MAX_SLOTS];    /* one that an entry site skips */
+	__s64 inside_region[MAX_SLOTS], recording_region[MAX_SLOTS];
+	__s64 instruction[MAX_SLOTS]; /* one that an entry site skips */
 	__s64 held_per_1024_ns[MAX_SLOTS];
 };
 
@@ -178,9 +251,14 @@ struct control {
 	__u32 launched_pid;
 	__u64 signalled_at_ns[WATCHED_SIGNALS]; /* when anyone but pmbpf last sent it each signal */
 	__u64 hold_timeouts;
-	__u64 gap_ns;                       /* CPU time within calls that the perf counters miss */
-	__u64 ended_at_jump;                /* whether any call has */
-	__u64 dropped;                      /* calls and processes that no map had room for */
+	__u64 gap_ns;        /* CPU time within calls that the perf counters miss */
+	__u64 ended_at_jump; /* whether any call has */
+	__u64 dropped;       /* calls and processes that no map had room for */
+	__u32 path_was_too_long, paths_were_full, slow_call_was_missed;
 	__u32 counter_failed_on[MAX_SLOTS]; /* 1 + a CPU on which the counter could not be read */
 	struct probe_costs costs;
+	struct {
+		__u32 spacing[15]; /* a cache line for each */
+		__u32 tid;
+	} last_hit[THREAD_GROUPS];
 };

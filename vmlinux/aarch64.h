@@ -34,6 +34,12 @@ static __always_inline __u32 registers_return_address(const registers *regs, __u
 	return regs->x[30];
 }
 
+/* The return address at a function's exit, without the bits that may hold a signature. */
+static __always_inline __u64 registers_link(const registers *regs)
+{
+	return regs->x[30] & ((1ULL << 48) - 1);
+}
+
 static __always_inline __u64 registers_offset(__u32 encoding)
 {
 	return (encoding & 31) * sizeof(__u64);

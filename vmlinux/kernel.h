@@ -48,7 +48,7 @@ struct sched_entity {
 };
 
 struct sched_info {
-	unsigned long long last_arrival;
+	unsigned long long run_delay, last_arrival, last_queued;
 };
 
 struct signal_struct {
@@ -68,12 +68,33 @@ struct mm_struct {
 	struct uprobes_state uprobes_state;
 };
 
+struct inode {
+	unsigned long i_ino;
+	long long i_size;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_pgoff;
+	struct file *vm_file;
+};
+
+struct return_instance___address {
+	unsigned long orig_ret_vaddr;
+};
+
 struct uprobe_task {
+	struct return_instance___address *return_instances;
 	unsigned int depth;
 };
 
 struct task_struct {
+	unsigned int __state;
 	int pid, tgid;
+	char comm[16];
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;

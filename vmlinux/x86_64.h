@@ -37,6 +37,12 @@ static __always_inline __u32 registers_return_address(const registers *regs, __u
 	return address;
 }
 
+/* The return address at a function's exit, where a register holds it. */
+static __always_inline __u64 registers_link(const registers *regs)
+{
+	return 0;
+}
+
 static __always_inline __u64 registers_offset(__u32 encoding)
 {
 	/* The words of pt_regs, in the order of the encodings: ax, cx, dx, bx, sp, bp, si, di. */

@@ -40,6 +40,7 @@ enum trial {
 	TRIAL_EMULATED_RET,
 	TRIAL_STEPPED_RET,
 	TRIAL_ONE_HIT,
+	TRIAL_REGION, /* last, as it is left out without regions */
 	TRIAL_COUNT,
 };
 
@@ -57,6 +58,8 @@ static const struct {
 	{ specimen_stepped_ret, ROLE_ENTRY },
 	{ specimen_emulated_ret_end, ROLE_RETURN },
 	{ specimen_stepped_ret_end, ROLE_RETURN },
+	{ specimen_region, ROLE_REGION_BEGIN },
+	{ specimen_region_marker, ROLE_REGION_END },
 };
 #define PROBES_WITH_URETPROBE 3
 
@@ -75,6 +78,7 @@ static const struct {
 	[TRIAL_EMULATED_RET] = { specimen_emulated_ret, CALLS, 0 },
 	[TRIAL_STEPPED_RET] = { specimen_stepped_ret, CALLS, 0 },
 	[TRIAL_ONE_HIT] = { specimen_emulated_hit, CALLS, ROLE_ENTRY | ROLE_RETURN },
+	[TRIAL_REGION] = { specimen_region, CALLS, 0 },
 };
 
 /* The sums of one round of a trial, as the caller and the callee saw them. */
@@ -141,7 +145,9 @@ static void read_sums(const struct collector *collector, uint32_t function, int 
 		if (bpf_map_lookup_elem(bpf_map__fd(collector->bpf->maps.totals), &key, &totals))
 			continue;
 		for (size_t slot = 0; slot < collector->counters.slot_count; slot++)
-			readings[slot][round] += sign * (double)totals.events[slot].sum;
+			readings[slot][round] +=
+				sign * (double)(totals.events[slot].sum[OUTERMOST] +
+						totals.events[slot].sum[NESTED]);
 	}
 }
 
@@ -155,9 +161,11 @@ static void toggle_roles(struct site *sites, enum trial trial)
 
 static void run_trials(struct collector *collector, struct site *sites, struct readings *readings)
 {
+	int count = collector->options.regions ? TRIAL_COUNT : TRIAL_REGION;
+
 	/* The trials take turns, so that a change in the machine's speed touches all alike. */
 	for (int round = 0; round < ROUNDS; round++) {
-		for (int trial = 0; trial < TRIAL_COUNT; trial++) {
+		for (int trial = 0; trial < count; trial++) {
 			toggle_roles(sites, trial);
 			specimen_caller(trials[trial].callee, WARM_UP_CALLS);
 			for (int sign = -1; sign <= 1; sign += 2) {
@@ -216,6 +224,15 @@ static void derive_costs(struct readings *readings, const struct event *event,
 		llround(added[TRIAL_IDLE_URETPROBE] - added[TRIAL_EMULATED_HIT]);
 	for (int kind = 0; kind < PROBE_KINDS; kind++)
 		calibration->hit[kind][slot] = (double)costs->hit[kind][slot];
+
+	/* Older kernels step arm64's no-op, which this covers. Neither marker is the region's own.
+	 */
+	costs->inside_region[slot] =
+		llround(median(readings->inside[TRIAL_REGION][source]) / CALLS);
+	costs->recording_region[slot] =
+		llround(added[TRIAL_REGION]) - 2 * costs->hit[PROBE_EMULATED][slot];
+	calibration->region[slot] = added[TRIAL_REGION];
+	calibration->region_noise[slot] = spread(readings->outside[TRIAL_REGION][source]) / CALLS;
 
 	for (int entry = 0; entry < ENTRY_KINDS; entry++) {
 		for (int exit = 0; exit < PROBE_KINDS; exit++) {

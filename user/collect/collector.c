@@ -51,11 +51,9 @@ static void size_maps(struct collector *collector)
 
 	collector->site_capacity = 2 * collector->options.site_count + SPARE_SITES;
 	bpf_map__set_max_entries(bpf->maps.sites, (uint32_t)collector->site_capacity);
-	bpf->rodata->shards = (uint32_t)shards;
 	bpf->rodata->sharded_sites = (uint32_t)collector->options.site_count + SPARE_SHARDED_SITES;
-	bpf_map__set_max_entries(bpf->maps.hits,
-				 hits_index((uint32_t)collector->site_capacity, 0,
-					    bpf->rodata->sharded_sites, bpf->rodata->shards));
+	bpf_map__set_max_entries(bpf->maps.hits, hits_index((uint32_t)collector->site_capacity, 0,
+							    bpf->rodata->sharded_sites));
 	bpf_map__set_max_entries(bpf->maps.counters,
 				 counter_entries ? (uint32_t)counter_entries : 1);
 	bpf_map__set_max_entries(bpf->maps.totals, (uint32_t)(totals + SPARE_TOTALS));
@@ -84,6 +82,10 @@ static int configure(struct collector *collector)
 	bpf->rodata->can_read_value = options->features.read_value;
 	bpf->rodata->misses_switch_ins = options->features.misses_switch_ins;
 	bpf->rodata->per_thread = options->per_thread;
+	bpf->rodata->has_regions = options->regions;
+	bpf->rodata->records_paths = options->paths;
+	bpf->rodata->slowest_count = (uint32_t)options->slowest;
+	bpf->rodata->page_bytes = (uint64_t)getpagesize();
 	bpf->rodata->follow_children = options->children;
 	for (size_t i = 0; i < options->events->count; i++) {
 		const struct event *event = &options->events->events[i];
@@ -98,7 +100,10 @@ static int configure(struct collector *collector)
 	}
 	bpf_program__set_expected_attach_type(bpf->progs.on_session, ATTACH_UPROBE_SESSION);
 	bpf_program__set_autoload(bpf->progs.on_session, options->features.uprobe_session);
+	bpf_program__set_autoload(bpf->progs.on_wakeup, options->slowest > 0);
 	size_maps(collector);
+	paths_size_map(collector);
+	slowest_size_maps(collector);
 	return 0;
 }
 
@@ -279,17 +284,25 @@ void collector_stop(struct collector *collector)
 	collector_outdate_all(collector);
 }
 
-int collector_hook_scheduler(struct collector *collector, bool on)
+static int set_hook(const struct bpf_program *program, struct bpf_link **link, bool on)
 {
-	struct bpf_link **link = &collector->bpf->links.on_switch;
-
 	if (!on) {
 		bpf_link__destroy(*link);
 		*link = NULL;
 	} else if (!*link) {
-		*link = bpf_program__attach(collector->bpf->progs.on_switch);
+		*link = bpf_program__attach(program);
 	}
 	return on && !*link ? fail_to_load(errno, "hook the scheduler") : 0;
+}
+
+int collector_hook_scheduler(struct collector *collector, bool on)
+{
+	struct pmbpf_bpf *bpf = collector->bpf;
+	int error = set_hook(bpf->progs.on_switch, &bpf->links.on_switch, on);
+
+	if (error || !collector->options.slowest)
+		return error;
+	return set_hook(bpf->progs.on_wakeup, &bpf->links.on_wakeup, on);
 }
 
 void collector_detach(struct collector *collector)
@@ -319,18 +332,6 @@ void collector_release(struct collector *collector, const struct notice *notice)
 	if (notice->ticket)
 		__atomic_store_n(&collector->control->released[notice->ticket % HOLD_PLACES],
 				 notice->ticket, __ATOMIC_SEQ_CST);
-}
-
-uint64_t site_hits(const struct collector *collector, uint32_t site_index)
-{
-	uint32_t sharded = collector->bpf->rodata->sharded_sites, shards = shard_count(collector);
-	uint64_t hits = 0;
-
-	for (uint32_t shard = 0; shard < (site_index < sharded ? shards : 1); shard++)
-		hits += __atomic_load_n(
-			&collector->hits[hits_index(site_index, shard, sharded, shards)],
-			__ATOMIC_RELAXED);
-	return hits;
 }
 
 uint64_t collector_processes(const struct collector *collector)

@@ -18,8 +18,6 @@ struct collector_options {
 	size_t function_count, site_count; /* so far; there is room for more */
 };
 
-#define MAX_SLOWEST 100
-
 struct collector;
 
 /* Loads the programs and calibrates the probes. */
@@ -68,9 +66,18 @@ uint64_t collector_signalled_at_ns(const struct collector *collector, int signal
 
 /* Sets the profile's events, and what calibration found. */
 void collector_describe(const struct collector *collector, struct profile *profile);
+
+struct collector_names {
+	const size_t *rows; /* for each id, its index among the profile's functions, or SIZE_MAX */
+	size_t id_count;
+	/* Allocated; NULL if it is unknown. */
+	char *(*function_at)(void *context, const struct file_place *place);
+	void *context;
+};
+
 /*
- * Adds the totals so far to a described profile, with warnings about losses. `rows` holds, for each
- * function id, its index among the profile's functions.
+ * Adds the totals, slowest calls and call paths so far to a described profile, with warnings about
+ * losses. While the probes count, the paths can lag behind the totals by the time that this takes.
  */
-int collector_read(const struct collector *collector, const size_t *rows, size_t id_count,
+int collector_read(struct collector *collector, const struct collector_names *names,
 		   struct profile *profile);

@@ -76,9 +76,12 @@ static void delete_if_old(void *context, const void *any_key, const void *value)
 int collector_reset(struct collector *collector)
 {
 	struct control *control = collector->control;
-	const struct bpf_map *maps[] = { collector->bpf->maps.totals, collector->bpf->maps.chunks };
+	const struct bpf_map *maps[] = { collector->bpf->maps.totals, collector->bpf->maps.chunks,
+					 collector->bpf->maps.paths, collector->bpf->maps.rankings,
+					 collector->bpf->maps.slow_calls };
 
 	control->gap_ns = control->ended_at_jump = control->dropped = control->hold_timeouts = 0;
+	control->path_was_too_long = control->paths_were_full = control->slow_call_was_missed = 0;
 	__atomic_store_n(&control->period, ((control->period >> ERA_SHIFT) + 1) << ERA_SHIFT,
 			 __ATOMIC_SEQ_CST);
 	/* The memory of a deleted entry is reused at once, even if a probe still points to it. */

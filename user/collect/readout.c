@@ -1,5 +1,5 @@
 /* From the maps to a profile. The maps stay live, and only a reset clears them. */
-#include "collect/state.h"
+#include "collect/readout.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -12,40 +12,25 @@
 
 #define RARE_ONE_IN 20
 
-/* One entry of the map of totals. */
-struct shard {
-	struct totals_key key;
-	struct tally tally;
-	char name[THREAD_NAME_SIZE];
-	uint64_t unbucketed[MAX_SLOTS];
-	int64_t still_outdated; /* calls that are outdated, but whose frames are still there */
-};
-
-struct readout {
-	const struct collector *collector;
-	const struct profile *profile;
-	const size_t *rows;
-	size_t id_count;
-	int event_of_slot[MAX_SLOTS];
-	struct shard *shards; /* sorted by key */
-	size_t count;
-	uint64_t too_deep, too_nested, no_room, unbucketed, left_out, outdated;
-	uint64_t cpu_ns;
-	bool is_often_incomplete;
-};
-
 static uint64_t less(uint64_t whole, uint64_t part)
 {
 	return whole > part ? whole - part : 0;
 }
 
+static uint64_t self_of(const struct event_sums *sums, enum nesting nesting)
+{
+	return less(sums->sum[nesting], sums->in_callees[nesting]);
+}
+
 static struct stats stats_of(const struct event_sums *sums, uint64_t samples)
 {
+	uint64_t sum = sums->sum[OUTERMOST] + sums->sum[NESTED];
+
 	return (struct stats){
 		.samples = samples,
-		.sum = sums->sum,
-		.total = less(sums->sum, sums->in_recursion),
-		.self = less(sums->sum, sums->in_callees),
+		.sum = sum,
+		.total = less(sum, sums->in_recursion),
+		.self = self_of(sums, OUTERMOST) + self_of(sums, NESTED),
 		.sum_of_squares = (unsigned __int128)sums->squares_high << 64 | sums->squares_low,
 		.min = sums->min_inverted ? ~sums->min_inverted : 0,
 		.max = sums->max,
@@ -59,7 +44,7 @@ static void visit_exits(void *context, const void *any_key, const void *value)
 	const struct totals_key *key = any_key;
 	const struct totals *totals = value;
 
-	if (key->function >= readout->id_count || readout->rows[key->function] == SIZE_MAX)
+	if (!readout_function(readout, key->function))
 		return;
 	struct shard *shard = ARRAY_APPEND(readout->shards, readout->count);
 	shard->key = *key;
@@ -68,6 +53,8 @@ static void visit_exits(void *context, const void *any_key, const void *value)
 					 : totals->outdated) -
 				(int64_t)totals->lost_outdated;
 	memcpy(shard->name, totals->thread_name, sizeof(shard->name) - 1);
+	memcpy(shard->process_name, totals->process_name, sizeof(shard->process_name) - 1);
+	shard->pid = (int)totals->pid;
 	shard->tally = (struct tally){
 		.left_out = totals->left_out + totals->revived,
 		.returned = totals->returned + totals->left_out + totals->revived,
@@ -82,6 +69,7 @@ static void visit_exits(void *context, const void *any_key, const void *value)
 			continue;
 		shard->tally.counters[readout->event_of_slot[slot]] =
 			stats_of(&totals->events[slot], totals->returned);
+		shard->outermost.self[slot] = self_of(&totals->events[slot], OUTERMOST);
 		shard->unbucketed[slot] = totals->events[slot].unbucketed;
 		readout->unbucketed += totals->events[slot].unbucketed;
 	}
@@ -127,9 +115,12 @@ static void visit_chunk(void *context, const void *any_key, const void *value)
 static void visit_entries(void *context, const void *key, const void *value)
 {
 	struct shard *shard = find_shard(context, key);
+	const struct totals *totals = value;
 
-	if (shard)
-		shard->tally.calls = ((const struct totals *)value)->calls;
+	if (!shard)
+		return;
+	shard->tally.calls = totals->calls[OUTERMOST] + totals->calls[NESTED];
+	shard->outermost.calls = totals->calls[OUTERMOST];
 }
 
 static void add_zero_samples(const struct readout *readout, struct shard *shard)
@@ -197,7 +188,7 @@ static void add_shard(const struct readout *readout, struct shard *shard,
 	}
 	*ARRAY_APPEND(function->threads, function->thread_count) =
 		(struct profile_thread){ (int)shard->key.shard, alloc_string(shard->name), *tally,
-					 0 };
+					 shard->pid };
 }
 
 static void finish_tally(const struct readout *readout, struct tally *tally, bool has_ended)
@@ -262,59 +253,12 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 			  "its first calls may be missing");
 }
 
-static void describe_cost(const struct collector *collector, struct profile *profile,
-			  enum probe_kind entry, enum probe_kind exit)
-{
-	static const char *const names[] = { "emulated", "stepped", "uretprobe" };
-	const struct event_list *list = collector->options.events;
-	struct profile_probe_cost *cost =
-		ARRAY_APPEND(profile->probe_costs, profile->probe_cost_count);
-
-	cost->kind = alloc_printf("%s+%s", names[entry], names[exit]);
-	cost->cost = alloc_zeroed(list->count, sizeof(double));
-	cost->noise = alloc_zeroed(list->count, sizeof(double));
-	for (size_t i = 0; i < list->count; i++) {
-		if (list->events[i].reason)
-			continue;
-		cost->cost[i] = collector->calibration.call[entry][exit][list->events[i].slot];
-		cost->noise[i] = collector->calibration.noise[entry][exit][list->events[i].slot];
-	}
-}
-
-void collector_describe(const struct collector *collector, struct profile *profile)
-{
-	const struct event_list *list = collector->options.events;
-
-	profile->raw = collector->options.raw;
-	for (size_t i = 0; i < list->count; i++) {
-		const struct event *event = &list->events[i];
-		struct profile_event *described =
-			ARRAY_APPEND(profile->events, profile->event_count);
-		uint32_t failed_on =
-			event->reason ? 0 : collector->control->counter_failed_on[event->slot];
-
-		described->name = alloc_string(event->name);
-		described->reason =
-			failed_on
-				? alloc_printf("CPU %u had no counter for it: the CPU came online "
-					       "during the run, or the counter was taken away",
-					       failed_on - 1)
-				: alloc_string(event->reason);
-	}
-	for (int entry = 0; !profile->raw && entry < ENTRY_KINDS; entry++) {
-		describe_cost(collector, profile, entry, PROBE_URETPROBE);
-		describe_cost(collector, profile, entry, RETURN_KIND);
-	}
-}
-
-int collector_read(const struct collector *collector, const size_t *rows, size_t id_count,
+int collector_read(struct collector *collector, const struct collector_names *names,
 		   struct profile *profile)
 {
 	const struct event_list *list = collector->options.events;
 	const struct bpf_map *totals = collector->bpf->maps.totals;
-	struct readout readout = {
-		.collector = collector, .profile = profile, .rows = rows, .id_count = id_count
-	};
+	struct readout readout = { .collector = collector, .names = names, .profile = profile };
 	bool has_ended = collector_processes(collector) == 0;
 
 	memset(readout.event_of_slot, -1, sizeof(readout.event_of_slot));
@@ -324,7 +268,9 @@ int collector_read(const struct collector *collector, const size_t *rows, size_t
 	}
 	/* In the reverse of the order that a call writes them, so that nothing ends before it
 	 * began. */
-	int error = for_each_entry(totals, visit_exits, &readout);
+	int error = collector->options.paths ? paths_read(&readout) : 0;
+	if (!error)
+		error = for_each_entry(totals, visit_exits, &readout);
 	if (!error && readout.count) {
 		qsort(readout.shards, readout.count, sizeof(struct shard), compare_keys);
 		error = for_each_entry(collector->bpf->maps.chunks, visit_chunk, &readout);
@@ -340,7 +286,7 @@ int collector_read(const struct collector *collector, const size_t *rows, size_t
 	}
 	for (size_t i = 0; i < readout.count; i++)
 		add_shard(&readout, &readout.shards[i],
-			  &profile->functions[rows[readout.shards[i].key.function]]);
+			  readout_function(&readout, readout.shards[i].key.function));
 	for (size_t i = 0; i < profile->function_count; i++) {
 		struct profile_function *function = &profile->functions[i];
 
@@ -351,6 +297,12 @@ int collector_read(const struct collector *collector, const size_t *rows, size_t
 			finish_tally(&readout, &function->threads[j].tally, has_ended);
 	}
 	warn_of_losses(&readout, &profile->warnings);
+	if (collector->options.paths)
+		paths_describe(&readout);
+	if (!error && collector->options.slowest) {
+		slowest_set_clock(collector);
+		error = slowest_read(&readout);
+	}
 	free(readout.shards);
 	return error;
 }

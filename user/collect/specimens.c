@@ -31,3 +31,4 @@ SPECIMEN("specimen_emulated_uretprobe", EMULATED);
 SPECIMEN("specimen_stepped_uretprobe", STEPPED);
 SPECIMEN("specimen_emulated_ret", EMULATED);
 SPECIMEN("specimen_stepped_ret", STEPPED);
+SPECIMEN("specimen_region", "nop\n" LABEL("specimen_region_marker") "nop\n");

@@ -17,3 +17,5 @@ extern specimen specimen_emulated_uretprobe, specimen_stepped_uretprobe;
 extern specimen specimen_emulated_ret, specimen_stepped_ret;
 /* Their return instructions. */
 extern specimen specimen_emulated_ret_end, specimen_stepped_ret_end;
+/* Two markers: at its start, and right after that. */
+extern specimen specimen_region, specimen_region_marker;

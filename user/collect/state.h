@@ -13,7 +13,8 @@ struct calibration {
 	double call[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS];
 	double noise[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS];
 	double hit[PROBE_KINDS][MAX_SLOTS]; /* one that opens and closes nothing */
-	double relative_noise[MAX_SLOTS];   /* of any amount that was subtracted */
+	double region[MAX_SLOTS], region_noise[MAX_SLOTS];
+	double relative_noise[MAX_SLOTS]; /* of any amount that was subtracted */
 };
 
 struct collector {
@@ -32,6 +33,7 @@ struct collector {
 	struct probes probes;
 	struct links own_links; /* closed last, because a close waits for any hold to end */
 	struct calibration calibration;
+	int64_t unix_offset_ns; /* from the monotonic clock to the time of day */
 };
 
 /* Function ids from here on are calibration's. */
@@ -40,8 +42,6 @@ struct collector {
 size_t totals_size(const struct collector *collector);
 /* How many entries of the totals a function can have, without --per-thread. */
 uint32_t shard_count(const struct collector *collector);
-/* How often measured processes have hit the site, whatever the resets. It may miss a few. */
-uint64_t site_hits(const struct collector *collector, uint32_t site_index);
 /* A function's key in the present era. */
 struct totals_key totals_key_now(const struct collector *collector, uint32_t function,
 				 uint32_t shard);
@@ -58,5 +58,9 @@ struct multi_link probes_link(const struct collector *collector, bool at_return,
 void probes_remove(struct collector *collector);
 /* Waits until they are closed. */
 void probes_free(struct collector *collector);
+
+void paths_size_map(struct collector *collector);
+void slowest_size_maps(struct collector *collector);
+void slowest_set_clock(struct collector *collector);
 
 int calibrate(struct collector *collector);

@@ -72,9 +72,16 @@ static struct module *module_of(struct modules *modules, int fd, bool *is_new)
 	struct module *module = alloc_zeroed(1, sizeof(*module));
 	module->device = status.st_dev;
 	module->inode = status.st_ino;
+	module->size = (uint64_t)status.st_size;
 	watch_file(modules, module, fd);
 	*is_new = true;
 	return *ARRAY_APPEND(modules->items, modules->count) = module;
+}
+
+static void set_image(struct module *module, struct image *image)
+{
+	module->code = code_new(image);
+	module->build_id = image_build_id(image);
 }
 
 /* Takes over `fd`. Sets `*why` for a new file that cannot be read. */
@@ -89,7 +96,7 @@ static struct module *add_file(struct modules *modules, int fd, const char *path
 	if (!is_new)
 		close(fd);
 	else if (!image_open(fd, path, root_fd, &image, why))
-		module->code = code_new(image);
+		set_image(module, image);
 	return module;
 }
 
@@ -131,7 +138,7 @@ static void add_libraries(struct modules *modules, struct image *program)
 		struct module *module = module_of(modules, image_info(libraries[i])->fd, &is_new);
 
 		if (is_new)
-			module->code = code_new(libraries[i]);
+			set_image(module, libraries[i]);
 		else
 			image_close(libraries[i]);
 		modules_mark_present(modules, module);
@@ -275,6 +282,7 @@ void modules_free(struct modules *modules)
 
 		code_free(code);
 		image_close(image);
+		free(modules->items[i]->build_id);
 		free(modules->items[i]);
 	}
 	free(modules->items);

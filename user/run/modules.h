@@ -10,6 +10,8 @@
 struct module {
 	dev_t device;
 	ino_t inode;
+	uint64_t size;
+	char *build_id;     /* NULL if it has none */
 	struct code *code;  /* NULL for a file that cannot be read as ELF */
 	uint64_t load_bias; /* at the last scan that found it */
 	bool is_present;    /* mapped, or about to be */

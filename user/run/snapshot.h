@@ -4,6 +4,6 @@
 #include "collect/collector.h"
 #include "run/selection.h"
 
-/* Sets the profile's events and functions, and adds warnings about losses. */
+/* Sets the profile's events, modules, functions and call tree, and adds warnings about losses. */
 int snapshot_take(struct selection *selection, struct collector *collector,
 		  struct profile *profile);

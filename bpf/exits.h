@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The ends of calls: those that return, and those that are given up. */
+#pragma once
+
+#include "paths.h"
+#include "slowest.h"
+
+/* What ended a call: an enum probe_kind, and these. */
+#define END_KIND_MASK 3
+#define END_AT_JUMP (1 << 2)  /* the callee of a tail call is missing from it */
+#define END_AT_ENTRY (1 << 3) /* one hit was both its entry and its exit */
+
+/* Where the end of a call is counted; NULL if that is done with, or not to be done. */
+static __always_inline struct totals *frame_totals(const struct frame *frame,
+						   const struct totals_key *key)
+{
+	struct totals *sums = is_before_reset(frame->period) ? NULL : totals_at(key);
+
+	if (!sums || !is_outdated(frame->function, frame->period))
+		return sums;
+	add(&sums->lost_outdated, 1);
+	return NULL;
+}
+
+static __always_inline int frame_abandon(struct thread *thread, bool for_lack_of_room)
+{
+	struct frame *top = thread ? frame_top(thread) : NULL;
+
+	if (!top)
+		return 0;
+	struct totals_key key = totals_key_of(top->function, top->tid, top->period);
+	struct totals *sums = frame_totals(top, &key);
+	if (!sums)
+		return frame_discard(thread);
+	add(for_lack_of_room ? &sums->lost_no_room : &sums->unwound, 1);
+	/* A goroutine's positions are negative, and never in doubt. */
+	if (thread->may_stray && !for_lack_of_room && (__s64)top->position > 0) {
+		struct pair place = { thread->image, top->position };
+
+		bpf_map_update_elem(&strays, &place, &key, BPF_ANY);
+	}
+	return frame_discard(thread);
+}
+
+struct frame_walk {
+	struct thread *thread;
+	__u64 position;
+	__u32 how;
+};
+
+static long unwind_one(__u32 turn, struct frame_walk *walk)
+{
+	__u64 top = walk->thread->stack.top_position;
+
+	if (!top || top >= walk->position)
+		return 1;
+	frame_abandon(walk->thread, walk->how);
+	return 0;
+}
+
+VERIFIED_ONCE int frames_abandon(struct thread *thread, __u64 position, bool for_lack_of_room)
+{
+	struct frame_walk walk = { thread, position, for_lack_of_room };
+
+	if (thread)
+		bpf_loop(MAX_DEPTH, unwind_one, &walk, 0);
+	return 0;
+}
+
+/* Gives up the frames that are deeper than `position`. Returns whether the top one left is there.
+ */
+static __always_inline bool frames_unwind(struct thread *thread, __u64 position)
+{
+	if (thread->stack.top_position - 1 < position - 1)
+		frames_abandon(thread, position, false);
+	return thread->stack.top_position == position;
+}
+
+/* The top frame returned when `thread->now` was read. */
+VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
+{
+	struct frame *top = thread ? frame_top(thread) : NULL;
+	__u64 exit_kind = how & END_KIND_MASK;
+
+	barrier_var(exit_kind);
+	if (!top || exit_kind >= PROBE_KINDS)
+		return 0;
+	struct stack *stack = &thread->stack;
+	struct chunk_key key = { .totals = totals_key_of(top->function, top->tid, top->period) };
+	struct totals *sums = frame_totals(top, &key.totals);
+	if (!sums)
+		return frame_discard(thread);
+	if (top->strays != stack->strays) {
+		add(&sums->left_out, 1);
+		return frame_discard(thread);
+	}
+
+	__u64 entry_kind = top->entry_kind % ENTRY_KINDS;
+	const __s64 *inside = how & END_AT_ENTRY ? control.costs.inside_one_hit
+						 : control.costs.inside[entry_kind][exit_kind];
+	const __s64 *recording = control.costs.recording[entry_kind][exit_kind];
+	if (has_regions && top->is_region) {
+		inside = control.costs.inside_region;
+		recording = control.costs.recording_region;
+	}
+	__u64 nesting = records_paths ? top->nesting : OUTERMOST;
+	for_each_slot(slot) {
+		struct frame_event *event = &top->events[slot];
+		__s64 raw = (__s64)not_negative(thread->now[slot] - event->start);
+		__s64 cost = stack->overhead[slot] - event->overhead_at_start + inside[slot];
+		__u64 value = not_negative(raw - cost);
+
+		thread->figures[slot] = value;
+		stack->overhead[slot] += recording[slot];
+		key.slot = slot;
+		if (value != (__u64)raw)
+			add((__u64 *)&sums->events[slot].subtracted, raw - value);
+		if (value)
+			totals_add_sample(&sums->events[slot], event, &key, value, nesting);
+	}
+	if (nesting)
+		path_leave(thread);
+	bool is_incomplete = how & END_AT_JUMP || top->gaps != stack_gaps(thread);
+	if (slowest_count && thread->figures[SLOT_WALL] >= sums->slow_from_ns)
+		sums->slow_from_ns = slowest_offer(thread, is_incomplete);
+	if (is_incomplete) {
+		add(&sums->incomplete, 1);
+		add(&control.gap_ns, top->gap_ns + thread->clock.gap_ns);
+		thread->clock.gap_ns = 0;
+	}
+	/* Last, so that the loader never sees a call whose samples are not there yet. */
+	add(&sums->returned, 1);
+
+	if (top->outer)
+		frame_credit(thread, top->outer - 1, true);
+	if (stack->depth > 1)
+		frame_credit(thread, stack->depth - 2, false);
+	frame_pop(thread, top);
+	return 0;
+}
+
+static long close_one(__u32 turn, struct frame_walk *walk)
+{
+	if (walk->thread->stack.top_position != walk->position)
+		return 1;
+	frame_close(walk->thread, walk->how);
+	return 0;
+}
+
+/* An exit with no frame may be that of a call that was given up when the thread changed stacks. */
+static __always_inline void revive_stray(struct thread *thread, __u64 position)
+{
+	struct pair place = { thread->image, position };
+	struct totals_key *key = bpf_map_lookup_elem(&strays, &place);
+	struct totals *sums = key ? bpf_map_lookup_elem(&totals, key) : NULL;
+
+	if (sums && !bpf_map_delete_elem(&strays, &place))
+		add(&sums->revived, 1);
+}
+
+/* Ends the calls at `position`. Returns whether there were any. */
+VERIFIED_ONCE int frames_return(struct thread *thread, __u64 position, __u32 how)
+{
+	if (!thread)
+		return 0;
+	if (thread->stack.loop_position == position)
+		thread->stack.loop_position = 0;
+	if (!frames_unwind(thread, position)) {
+		if (thread->may_stray)
+			revive_stray(thread, position);
+		return 0;
+	}
+	clock_read(thread);
+	frame_close(thread, how);
+	if (thread->stack.top_position == position) {
+		struct frame_walk walk = { thread, position, how & ~END_AT_ENTRY };
+
+		bpf_loop(MAX_DEPTH, close_one, &walk, 0);
+	}
+	return 1;
+}

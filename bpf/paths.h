@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Who called whom: a nested call is also counted under the path of the measured calls above it. */
+#pragma once
+
+#include "frames.h"
+
+struct parent_search {
+	struct thread *thread;
+	__u32 depth;
+};
+
+/* An outdated call may have ended long ago, so it is nobody's parent. */
+static long skip_outdated(__u32 turn, struct parent_search *search)
+{
+	struct frame *frame = frame_at(search->thread, search->thread->stack.depth - 1 - turn);
+
+	if (!frame || is_before_reset(frame->period))
+		return 1;
+	if (is_outdated(frame->function, frame->period))
+		return 0;
+	search->depth = search->thread->stack.depth - turn;
+	return 1;
+}
+
+/* 1 + the depth of the nearest call that can be trusted, or 0. */
+VERIFIED_ONCE __u32 path_find_parent(struct thread *thread)
+{
+	struct parent_search search = { .thread = thread };
+
+	if (thread)
+		bpf_loop(at_most(thread->stack.depth, MAX_PATH_LENGTH), skip_outdated, &search, 0);
+	return search.depth;
+}
+
+/* Counts a call from the top frame. If it did, it notes in `thread` where. */
+VERIFIED_ONCE int path_enter(struct thread *thread, __u32 function, __u64 period)
+{
+	struct frame *parent = records_paths && thread ? frame_top(thread) : NULL;
+
+	if (parent && parent->period != period) {
+		__u32 found = path_find_parent(thread);
+
+		parent = found ? frame_at(thread, found - 1) : NULL;
+	}
+	if (!parent)
+		return 0;
+	struct path_key key = { totals_key_of(function, thread->tid, period), parent->parent_path };
+	if (thread->stack.depth < MAX_PATH_LENGTH)
+		key.parent = path_extend(key.parent, parent->function);
+	else if (!control.path_was_too_long)
+		control.path_was_too_long = true;
+	if (key.parent == NO_PATH)
+		return 0;
+
+	struct path_totals *sums = lookup_or_create(&paths, &key);
+	if (!sums) {
+		if (!control.paths_were_full)
+			control.paths_were_full = true;
+		return 0;
+	}
+	add(&sums->calls, 1);
+	thread->nesting = NESTED;
+	thread->parent_path = key.parent;
+	thread->path_shard = key.totals.shard;
+	return 0;
+}
+
+/* The top frame returned with `thread->figures`. Its entry's shard is sure to exist. */
+VERIFIED_ONCE int path_leave(struct thread *thread)
+{
+	struct frame *top = records_paths && thread ? frame_top(thread) : NULL;
+
+	if (!top)
+		return 0;
+	struct path_key key = {
+		{ top->function, per_thread ? top->tid : top->path_shard,
+		  top->period >> ERA_SHIFT },
+		top->parent_path,
+	};
+	struct path_totals *sums = bpf_map_lookup_elem(&paths, &key);
+	if (!sums)
+		return 0;
+	for_each_slot(slot) {
+		__u64 self = not_negative(thread->figures[slot] - top->events[slot].in_callees);
+
+		if (self)
+			add(&sums->self[slot], self);
+	}
+	return 0;
+}
