@@ -30,6 +30,7 @@ static const char help[] =
 	"  s, or Space                  start or stop counting\n"
 	"  r                            reset the figures\n"
 	"  w                            save, as JSON or by the name's extension\n"
+	"  Ctrl-L                       redraw\n"
 	"  q                            quit\n";
 
 static void write_right(const struct page *page, const char *text, size_t width)

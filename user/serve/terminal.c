@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -24,6 +25,7 @@
 
 #define ESCAPE_DELAY_MS 25
 #define ALERT_PAIR 1
+#define REDRAW_KEY '\f' /* Ctrl-L */
 
 /* Static, for the handler of fatal signals. */
 static struct {
@@ -301,12 +303,18 @@ void terminal_put(size_t line, size_t column, enum ink ink, const char *text)
 	mvaddnstr((int)line, (int)column, text, (int)text_head(text, width - column));
 }
 
+static bool has_launched(void)
+{
+	siginfo_t child;
+
+	return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 void terminal_end(void)
 {
-	if (!isendwin()) {
+	if (has_launched() && !isendwin()) {
 		reset_prog_mode();
-		mvcur(-1, -1, 0, 0);
-		redrawwin(stdscr);
+		clearok(curscr, TRUE);
 	}
 	refresh();
 	curs_set(0);
@@ -328,5 +336,7 @@ int terminal_key(void)
 
 	int key = tty.is_up ? getch() : ERR;
 
+	if (key == REDRAW_KEY)
+		clearok(curscr, TRUE);
 	return key == ERR ? KEY_NOTHING : key;
 }

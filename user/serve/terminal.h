@@ -31,7 +31,7 @@ void terminal_close(void);
 bool terminal_begin(struct terminal_size *size);
 /* Takes escaped text (see core/text.h), and cuts it at the window's edge. */
 void terminal_put(size_t line, size_t column, enum ink ink, const char *text);
-/* Sends every character, since a launched program may have written over the frame before. */
+/* Shows it. After Ctrl-L, or beside a launched program, it paints over whatever else is there. */
 void terminal_end(void);
 
 /* -1 unless the screen is up. */
