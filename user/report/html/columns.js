@@ -66,7 +66,8 @@ function tagsOf(measured) {
 		tags.unshift([`seen ${showShare(measured.observed, 1)}`,
 			"its probes were in for this share of the time; its figures are of that time"]);
 	}
-	return tags.map(([text, title]) => element("span", { class: "tag", title }, [text]));
+	return tags.map(([text, meaning]) =>
+		element("span", { class: "tag", title: `${text}: ${meaning}` }, [text]));
 }
 
 /** @param {Row} row */
@@ -82,19 +83,23 @@ function nameCell({ fn, level, isOpen }) {
 	]);
 }
 
-/** @param {boolean} isTree @returns {Column[]} */
-function nameColumns(isTree) {
+/**
+ * Puts the function before the columns of figures, and its module after them.
+ * @param {Column[]} figures @param {boolean} isTree
+ * @returns {Column[]}
+ */
+function withNames(figures, isTree) {
 	return [{
 		title: "Function",
 		hint: "Sort by name",
-		width: `minmax(${isTree ? 34 : 16}em, 1fr)`,
+		width: `minmax(min(${isTree ? 34 : 18}em, 48vw), 1fr)`,
 		isText: true,
 		key: (item) => item.fn.name,
 		cell: nameCell,
-	}, {
+	}, ...figures, {
 		title: "Module",
 		hint: "Its executable or library",
-		width: "11.5em",
+		width: "12em",
 		isText: true,
 		key: (item) => item.fn.moduleName,
 		cell: ({ fn }) => element("div", { role: "gridcell", class: "text quiet" }, [
@@ -136,14 +141,13 @@ function costColumns(scale, isTree) {
 	const { metric, whole } = scale;
 	const calls = figureColumn("Calls", "Entries", "calls", (cost) => ({ value: cost.calls }));
 
-	return [
-		...nameColumns(isTree),
+	return withNames([
 		figureColumn("Total", TOTAL_HINT, metric,
 			(cost) => treeFigure(cost.fn, cost.total, scale), whole),
 		figureColumn("Self", SELF_HINT, metric,
 			(cost) => treeFigure(cost.fn, cost.self, scale), whole),
 		...scale.isSampled ? [] : [calls],
-	];
+	], isTree);
 }
 
 /**
@@ -154,9 +158,8 @@ function measuredColumns(functions, { metric, whole }, samples) {
 	/** @type {(title: string, hint: string, statistic: Statistic, of?: number) => Column} */
 	const column = (title, hint, statistic, of) => figureColumn(title, hint, metric,
 		({ measured }) => statisticFigure(measured.counters[metric], statistic), of);
-	const columns = nameColumns(false);
+	const columns = [column("Total", TOTAL_HINT, "total", whole), column("Self", SELF_HINT, "self")];
 
-	columns.push(column("Total", TOTAL_HINT, "total", whole), column("Self", SELF_HINT, "self"));
 	if (samples) {
 		const sums = sumCalls(samples, (call) => call.fn);
 
@@ -177,5 +180,5 @@ function measuredColumns(functions, { metric, whole }, samples) {
 		column("p50", "Half of the calls took at most this", "p50"),
 		column("p99", "99% of the calls took at most this", "p99"),
 		column("Max", "The greatest call", "max"));
-	return columns;
+	return withNames(columns, false);
 }

@@ -105,11 +105,11 @@ function slowCall(call, event) {
 	]);
 }
 
-/** @param {string[]} titles @param {string[][]} rows */
-function threadsPart(titles, rows) {
+/** @param {string} title @param {string[]} titles @param {string[][]} rows */
+function threadsPart(title, titles, rows) {
 	const more = rows.length - MOST_THREADS;
 
-	return !rows.length ? null : part("Threads", [
+	return !rows.length ? null : part(title, [
 		smallTable(["Thread", ...titles], rows.slice(0, MOST_THREADS)),
 		more > 0 ? element("p", { class: "quiet" }, [`And ${counted(more, "smaller one")}.`]) : null,
 	]);
@@ -119,7 +119,7 @@ function threadsPart(titles, rows) {
 function measuredThreads({ threads = [] }, event) {
 	const total = (/** @type {Tally} */ thread) => thread.counters[event]?.total ?? 0;
 
-	return threadsPart(["Calls", "Total", "Per call"], [...threads]
+	return threadsPart("Threads", ["Calls", "Total", "Per call"], [...threads]
 		.sort((left, right) => total(right) - total(left))
 		.map((thread) => [
 			threadLabel(thread.tid, thread.name),
@@ -195,15 +195,15 @@ class Details {
 		const cost = tree && sumCalls(tree, (call) => (call.fn === fn ? fn : null)).get(fn);
 		const show = (/** @type {number} */ value) =>
 			showFigure(treeFigure(fn, value, scale), scale.metric);
-		const hasThreads = (source.paths?.tasks.length ?? 0) > 1;
+		const tasks = (source.paths?.tasks.length ?? 0) > 1 ? sumTasks(source, scale.metric, fn) : [];
 
 		return {
 			sums: cost ? tiles([
 				["Total", show(cost.total)], ["Share", showShare(cost.total, scale.whole)],
 				["Self", show(cost.self)], ["Share", showShare(cost.self, scale.whole)],
 			]) : null,
-			threads: hasThreads ? threadsPart(["Total"], sumTasks(source, scale.metric, fn).map(
-				({ task, total }) => [threadLabel(task.tid, task.thread), show(total)])) : null,
+			threads: threadsPart("Sampled threads", ["Total"], tasks.map(
+				({ task, total }) => [threadLabel(task.tid, task.thread), show(total)])),
 		};
 	}
 
@@ -223,12 +223,14 @@ class Details {
 		];
 		const caveat = isFiltered && wholeRun.some(Boolean) ? element("p", { class: "caveat" },
 			["What follows is of the whole run, with nothing charged or hidden."]) : null;
+		const isGone = isFiltered && tree?.every((call) => call.fn !== fn);
 		const treeComesFirst = isFiltered || scale.isSampled;
 
 		byId("name").textContent = fn.name;
 		byId("place").textContent = placeOf(fn);
 		this.root.setAttribute("style", fn.colour);
 		fill(this.root, [
+			isGone ? element("p", {}, ["It is on none of the paths that are left."]) : null,
 			sampled?.sums ?? null,
 			...treeComesFirst ? relatives : [],
 			caveat,

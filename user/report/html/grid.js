@@ -159,6 +159,10 @@ class Grid {
 			this.mark(this.rows.findIndex((row) => row.fn === fn));
 	}
 
+	scrollToMatch() {
+		this.root.scrollTop = (this.rows.findIndex((row) => row.isMatch) - 2) * ROW_HEIGHT;
+	}
+
 	/** @param {number} index */
 	moveTo(index) {
 		if (!this.rows.length)

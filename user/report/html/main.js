@@ -168,6 +168,8 @@ class Page {
 			matches ? "No function matches." : "There is nothing to show.";
 		byId("table-status").textContent = this.view === "flat" ? counted(count, "function") : "";
 		this.grid.reveal(this.selected);
+		if (this.grid.active < 0)
+			this.grid.scrollToMatch();
 	}
 
 	/** @param {Fn?} fn */

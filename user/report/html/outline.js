@@ -125,7 +125,7 @@ function bottomUpListing(tree, scale, matches) {
 
 	return {
 		name: "bottom-up",
-		columns: [...nameColumns(true), self],
+		columns: withNames([self], true),
 		sortedBy: "Self",
 		...outlineRows({
 			roots: groupCallers(spenders.map((at) => ({ at, self: at.self })), null),
