@@ -171,7 +171,10 @@ class Details {
 		];
 	}
 
-	/** @param {string} title @param {Map<Fn, Cost>} sums @param {Scale} scale @param {Fn} [spender] */
+	/**
+	 * @param {string} title @param {Map<Fn, Cost>} sums @param {Scale} scale
+	 * @param {Fn} [spender] whose cost it is, if not each row's own
+	 */
 	relatives(title, sums, scale, spender) {
 		const costs = [...sums.values()].sort((left, right) => right.total - left.total);
 		const more = costs.length - MOST_RELATIVES;

@@ -118,7 +118,8 @@ class Page {
 			const { functions } = this.profile;
 			const sampled = this.sources.get("sampled");
 			const samples = sampled ? buildTree(sampled, "samples", [], ALL_TASKS) : null;
-			const items = functions.map((measured, i) => ({ fn: this.catalogue.measured[i], measured }))
+			const items = functions
+				.map((measured, i) => ({ fn: this.catalogue.measured[i], measured }))
 				.filter((item) => (matches ? isWanted(item) :
 					item.measured.calls || item.measured.estimate));
 
@@ -126,8 +127,10 @@ class Page {
 		}
 		if (!tree)
 			return null;
-		if (this.view !== "flat")
-			return (this.view === "top-down" ? topDownListing : bottomUpListing)(tree, scale, matches);
+		if (this.view === "top-down")
+			return topDownListing(tree, scale, matches);
+		if (this.view === "bottom-up")
+			return bottomUpListing(tree, scale, matches);
 		const costs = [...sumCalls(tree, (call) => call.fn).values()].filter(isWanted);
 
 		return flatListing(scale.isSampled ? "sampled" : "exact", costs, costColumns(scale, false),
