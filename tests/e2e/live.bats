@@ -84,9 +84,9 @@ ends_with_status() {
 	shows 'filter: TI.* tick\|'
 	is_off_screen ' nap\|'
 	press Enter
-	shows 'obey\.c:[0-9]+' 'calls 1234' 'Histogram.*wall' "Slowest calls.* $target_pid "
+	shows 'obey\.c:[0-9]+' 'calls 1234' 'Histogram of wall-ns.*█' "Slowest calls.* $target_pid "
 	press e
-	shows 'Histogram[^|]*\|[^|]*cpu'
+	shows 'Histogram of cpu-ns'
 	press End
 	shows "Threads.*tid $target_pid obey"
 	press '?'

@@ -104,7 +104,8 @@ static void write_exact(const struct page *page, const struct scene *scene,
 	else
 		page_note(page, "in %s", function->module);
 	write_figures(page, &scene->listing, row);
-	fputs("\nHistogram (e changes the event)\n", page->out);
+	fputc('\n', page->out);
+	page_note(page, "Histogram of %s (e changes the event)", profile->events[event].name);
 	histogram_write(page, tally_stats(&function->tally, event), profile->events[event].name);
 	if (function->slowest_count) {
 		fputs("\nSlowest calls\n", page->out);

@@ -173,9 +173,12 @@ int terminal_open(void)
 	return 0;
 }
 
-static bool is_in_foreground(void)
+/* Not after a hang-up, which terminal_key() has yet to tell of. */
+static bool is_in_background(void)
 {
-	return tcgetpgrp(fileno(tty.out)) == getpgrp();
+	pid_t group = tcgetpgrp(fileno(tty.out));
+
+	return group > 0 && group != getpgrp();
 }
 
 static bool start_curses(void)
@@ -190,7 +193,6 @@ static bool start_curses(void)
 		return false;
 	cbreak();
 	noecho();
-	keypad(stdscr, TRUE);
 	nodelay(stdscr, TRUE);
 	typeahead(-1);
 	set_escdelay(ESCAPE_DELAY_MS);
@@ -214,6 +216,7 @@ static bool bring_up(void)
 	tcgetattr(fileno(tty.out), &tty.modes);
 	if (!tty.curses && !start_curses())
 		return false;
+	keypad(stdscr, TRUE);
 	tty.is_up = true;
 	hold_messages();
 	return true;
@@ -268,7 +271,7 @@ bool terminal_begin(struct terminal_size *size)
 	struct pollfd room = { .fd = fileno(tty.out), .events = POLLOUT };
 	struct winsize window;
 
-	if (!is_in_foreground()) {
+	if (is_in_background()) {
 		take_down();
 		return false;
 	}
@@ -331,7 +334,7 @@ int terminal_key(void)
 
 	if (poll(&keys, 1, 0) == 1 && (keys.revents & (POLLHUP | POLLERR)))
 		return KEY_HANG_UP;
-	if (!is_in_foreground())
+	if (is_in_background())
 		take_down();
 
 	int key = tty.is_up ? getch() : ERR;
