@@ -76,9 +76,11 @@ void regions_clear_counts(void);
 
 /* threads.c */
 struct counter {
-	_Atomic uint64_t calls, returned, unwound, lost;
-	_Atomic uint64_t samples; /* returned calls for which the clock worked */
-	_Atomic uint64_t total, self, sum, squares_low, squares_high, min, max;
+	struct region *region;
+	_Atomic uint64_t calls, unwound, lost;
+	_Atomic uint64_t samples, unmeasured; /* returned calls, by whether the clock worked */
+	_Atomic uint64_t total, sum, squares_low, squares_high, min, max;
+	_Atomic uint64_t inner; /* the part of `sum` that was spent in other calls */
 	_Atomic uint64_t histogram[BUCKET_COUNT];
 };
 
@@ -90,12 +92,13 @@ struct instant {
 };
 
 struct frame {
-	struct region *region;
-	struct counter *counter; /* NULL if the call is not counted */
-	struct instant start;
+	const struct region *label; /* NULL while it is switched off */
+	struct counter *counter;    /* NULL if the call is not counted */
 	uint64_t total_at_start;
 	uint64_t inner_ticks;
-	uint64_t paused_at_ticks; /* 0 unless it is switched off */
+	struct instant start;
+	const struct region *label_if_down;
+	struct instant down_since;
 };
 
 /* When a thread ends, the next new one takes this over, and adds to its counters. */
@@ -104,10 +107,9 @@ struct thread {
 	atomic_bool is_taken;
 	atomic_bool is_busy; /* in a macro, which a signal handler's must not disturb */
 	struct perf_event_mmap_page *cycles;
-	size_t bottom, top; /* the open frames, in a ring */
-	uint32_t open_by_label[MAX_REGIONS];
+	struct frame *top;
 	struct counter *_Atomic counters[MAX_REGIONS];
-	struct frame frames[MAX_DEPTH];
+	struct frame frames[1 + MAX_DEPTH]; /* the first stands for no call */
 };
 
 extern _Thread_local struct thread *this_thread;
@@ -117,7 +119,7 @@ bool threads_start(void);
 void threads_stop(void);
 /* Sets and returns this_thread; NULL if there is no room. */
 struct thread *threads_join(void);
-struct counter *threads_add_counter(struct thread *thread, const struct region *region);
+struct counter *threads_add_counter(struct thread *thread, struct region *region);
 /* In a forked child: drops all counts. */
 void threads_restart(void);
 
@@ -134,8 +136,8 @@ struct totals threads_add_up(const struct region *region, uint64_t *histogram);
 /* frames.c */
 /* Gives up the open calls, at the thread's end. */
 void frames_unwind_all(struct thread *thread);
-/* Opens anew, in this thread, the calls that are open in `old`. */
-void frames_reopen(const struct thread *old);
+/* Opens anew, in `thread`, the calls that are open in `old`. */
+void frames_reopen(struct thread *thread, const struct thread *old);
 
 /* save.c. Writes the profile to settings.output. */
 void save_profile(void);

@@ -1,6 +1,7 @@
 /* Each thread's own counters, and their sum. */
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -68,6 +69,7 @@ static struct thread *take_thread(void)
 	if (!thread)
 		return NULL;
 	thread->is_taken = true;
+	thread->top = thread->frames;
 	thread->next = threads;
 	while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
 		continue;
@@ -90,12 +92,15 @@ struct thread *threads_join(void)
 	return thread;
 }
 
-struct counter *threads_add_counter(struct thread *thread, const struct region *region)
+struct counter *threads_add_counter(struct thread *thread, struct region *region)
 {
 	int saved_errno = errno;
 	struct counter *counter = map_memory(sizeof(*counter));
 
 	if (counter) {
+		/* Its page faults come now, and not inside some later call. */
+		memset(counter, 0, sizeof(*counter));
+		counter->region = region;
 		counter->min = UINT64_MAX;
 		thread->counters[region->id] = counter;
 	}
@@ -113,19 +118,22 @@ void threads_restart(void)
 		return;
 	/* A signal handler may have forked in the middle of a macro, which then goes on. */
 	old->cycles = NULL;
-	frames_reopen(old);
+	if (threads_join())
+		frames_reopen(this_thread, old);
 }
 
 static void add_counter(struct totals *totals, const struct counter *counter, uint64_t *histogram)
 {
 	/* The calls come last, so that no call is seen to end and not to start. */
-	totals->samples += counter->samples;
-	totals->returned += counter->returned;
+	uint64_t samples = counter->samples, inner = counter->inner, sum = counter->sum;
+
+	totals->samples += samples;
+	totals->returned += samples + counter->unmeasured;
 	totals->unwound += counter->unwound;
 	totals->lost += counter->lost;
 	totals->total += counter->total;
-	totals->self += counter->self;
-	totals->sum += counter->sum;
+	totals->self += sum - inner;
+	totals->sum += sum;
 	totals->sum_of_squares +=
 		(unsigned __int128)counter->squares_high << 64 | counter->squares_low;
 	totals->calls += counter->calls;
