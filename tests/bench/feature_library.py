@@ -10,7 +10,7 @@ import subprocess
 from harness import FAILED, Harness, ratio, show, show_ns
 
 # The program's batches, times the regions in each.
-REGIONS = 41 * 100_000
+REGIONS = 801 * 5000
 MASKS = {"page faults": 0x80, "cycles, page faults and switches": 0x281, "all events": 0x7FF}
 
 

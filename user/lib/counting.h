@@ -81,7 +81,12 @@ struct counter {
 	_Atomic uint64_t samples, unmeasured; /* returned calls, by whether the clock worked */
 	_Atomic uint64_t total, sum, squares_low, squares_high, min, max;
 	_Atomic uint64_t inner; /* the part of `sum` that was spent in other calls */
-	_Atomic uint64_t histogram[BUCKET_COUNT];
+	/*
+	 * A sample enters the histogram only with the next. A store whose address depends on the
+	 * clock would hold up all later loads, on a CPU that may not speculate past it.
+	 */
+	_Atomic uint32_t latest_bucket; /* BUCKET_COUNT at first */
+	_Atomic uint64_t histogram[BUCKET_COUNT + 1];
 };
 
 #define CLOCK_FAILED UINT64_MAX

@@ -246,7 +246,9 @@ INLINED void add_sample(const struct frame *frame, uint64_t ticks)
 		POKE(counter->min, ticks);
 	if (RARELY(ticks > PEEK(counter->max)))
 		POKE(counter->max, ticks);
-	ADD(counter->histogram[bucket_of_natively(ticks)], 1);
+	uint32_t previous_bucket = PEEK(counter->latest_bucket);
+	ADD(counter->histogram[previous_bucket], 1);
+	POKE(counter->latest_bucket, bucket_of_natively(ticks));
 	COUNT(counter->samples);
 	if (RARELY(settings.last_calls)) {
 		uint64_t place = counter->region->last_count++ % settings.last_calls;

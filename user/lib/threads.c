@@ -102,6 +102,7 @@ struct counter *threads_add_counter(struct thread *thread, struct region *region
 		memset(counter, 0, sizeof(*counter));
 		counter->region = region;
 		counter->min = UINT64_MAX;
+		counter->latest_bucket = BUCKET_COUNT;
 		thread->counters[region->id] = counter;
 	}
 	errno = saved_errno;
@@ -142,7 +143,7 @@ static void add_counter(struct totals *totals, const struct counter *counter, ui
 	totals->min = MIN(totals->min, min);
 	totals->max = MAX(totals->max, max);
 	for (uint32_t i = bucket_of(min); histogram && i <= bucket_of(max); i++)
-		histogram[i] += counter->histogram[i];
+		histogram[i] += counter->histogram[i] + (i == counter->latest_bucket);
 }
 
 struct totals threads_add_up(const struct region *region, uint64_t *histogram)

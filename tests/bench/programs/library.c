@@ -11,7 +11,7 @@
 
 #include "lib/perf.h"
 
-#define BATCHES 41
+#define BATCHES 801
 #define KEPT static __attribute__((noinline))
 
 static struct pmbpf_measurement *measurement;
@@ -114,7 +114,7 @@ int main(int argc, char **argv)
 		void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
 
 		cycles = page == MAP_FAILED ? NULL : page;
-		race(regions, clock_reads, 100000);
+		race(regions, clock_reads, 5000);
 		display_cycle_counters();
 		return 0;
 	}
@@ -124,6 +124,6 @@ int main(int argc, char **argv)
 
 		leader_fd = leader_fd < 0 ? fd : leader_fd;
 	}
-	race(starts_and_stops, group_reads, 5000);
+	race(starts_and_stops, group_reads, 200);
 	return 0;
 }
