@@ -86,6 +86,8 @@ needs_x86() {
 	pmbpf list --region outer "$TARGETS/marked"
 	exits 0
 	lacks "$output" 'leaf|inner'
+	pmbpf list --names --func 'lea?' --region 'out*' "$TARGETS/marked"
+	equal "$output" $'leaf\n:outer'
 }
 
 @test "a name that matches no region is an error, with the near misses" {

@@ -143,6 +143,14 @@ static void print_functions(const struct selection *selection)
 		     "ns.");
 }
 
+static void print_names(const struct selection *selection)
+{
+	for (size_t id = 0; id < selection->count; id++) {
+		text_print(stdout, selection->selected[id].match.name);
+		putchar('\n');
+	}
+}
+
 static int list(const struct options *options, struct selection *selection)
 {
 	bool lists_all = !specs_count(selection->specs) && !options->run.regions.count;
@@ -165,9 +173,13 @@ static int list(const struct options *options, struct selection *selection)
 		return log_error(ENOENT,
 				 "no function was found: the file has neither symbols nor unwind "
 				 "tables, or is damaged");
-	selection_plan(selection, &plan);
-	free(plan.sites);
-	print_functions(selection);
+	if (options->lists_names) {
+		print_names(selection);
+	} else {
+		selection_plan(selection, &plan);
+		free(plan.sites);
+		print_functions(selection);
+	}
 	fflush(stdout);
 
 	for (size_t i = 0; i < selection->warnings.count; i++)

@@ -77,7 +77,7 @@ static void explain(const struct selection *selection, const char *pattern, stru
 	else
 		notes_add(
 			messages,
-			"no region matches '%s': the program marks none; use CYCLE_COUNTER_TIC "
+			"no region matches '%s': the code so far marks none; use CYCLE_COUNTER_TIC "
 			"and _TOC from <pmbpf/cycle_counter.h>, and leave PMBPF_DISABLE undefined",
 			pattern);
 	free(near);
