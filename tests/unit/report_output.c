@@ -143,21 +143,19 @@ static void csv_names_stay_text_and_missing_figures_stay_empty(void **state)
 
 	assert_holds(text, ",\"'=SUM(\"\"a\"\",1)\\n\",/opt/prog,,,,,,0,0,0,0,0,0,0,,,");
 	assert_holds(text, ",'-[View draw],");
-	assert_holds(text, ",true,,,,,,,,,,\r\n");
+	assert_holds(text, ",true,,,,,,,,,,,false,1,,,,,\r\n");
 	free(text);
 	profile_free(&profile);
 }
 
-static void a_format_that_cannot_be_written_is_refused_before_any_file_is_made(void **state)
+static void a_bad_format_or_view_is_refused_before_any_file_is_made(void **state)
 {
 	struct scene *scene = *state;
 
 	assert_fails((struct output_options){ .path = scene->path, .format = "xml" }, NULL, -EINVAL,
 		     "unknown format 'xml'; choose one of: table, json, csv");
-	assert_fails((struct output_options){ .path = scene->path, .format = "pprof" }, NULL,
-		     -ENOTSUP, "pprof format is not available");
-	assert_fails((struct output_options){ .path = "/no-such/a.HTML" }, NULL, -ENOTSUP,
-		     "asks for the html format");
+	assert_fails((struct output_options){ .path = scene->path, .view.view = "up" }, NULL,
+		     -EINVAL, "--view takes");
 	assert_int_equal(access(scene->path, F_OK), -1);
 }
 
@@ -322,7 +320,7 @@ int main(void)
 		SCENE_TEST(json_dumps_are_cumulative_lines),
 		SCENE_TEST(csv_dumps_are_cumulative_under_one_header),
 		SCENE_TEST(csv_names_stay_text_and_missing_figures_stay_empty),
-		SCENE_TEST(a_format_that_cannot_be_written_is_refused_before_any_file_is_made),
+		SCENE_TEST(a_bad_format_or_view_is_refused_before_any_file_is_made),
 		SCENE_TEST(a_place_that_cannot_be_written_is_refused_up_front),
 		SCENE_TEST(an_existing_file_is_kept_until_there_is_a_report),
 		SCENE_TEST(a_new_file_is_hidden_from_the_target_and_removed_if_unused),

@@ -1,5 +1,6 @@
 #include "report/histogram.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -10,6 +11,7 @@
 #include "report/figure.h"
 #include "report/grid.h"
 
+#define LEAST_BARS 5
 #define MOST_BARS 20
 #define BAR_WIDTH 50
 
@@ -56,9 +58,11 @@ static struct bars join_buckets(const struct histogram *histogram, uint32_t step
 
 static struct bars choose_bars(const struct stats *stats)
 {
+	/* A few calls spread over many bars would show no shape. */
+	size_t most = MIN(LEAST_BARS + (size_t)sqrt((double)stats->samples), MOST_BARS);
 	struct bars bars = join_buckets(&stats->histogram, 1);
 
-	for (uint32_t step = 2; bars.count > MOST_BARS; step *= 2) {
+	for (uint32_t step = 2; bars.count > most; step *= 2) {
 		free(bars.items);
 		bars = join_buckets(&stats->histogram, step);
 	}

@@ -8,7 +8,7 @@
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
 
-#define MOST_FUNCTIONS 60
+#define MOST_FUNCTIONS 45
 #define MOST_GROUPS 30
 #define LEAST_IN_GROUP 6
 

@@ -14,8 +14,12 @@
 #define LEAST_LINES 50
 #define MOST_LINES 200
 #define LEAST_SHARE 0.005
-/* So that one deep recursion does not take all the lines. */
-#define WEIGHT_OF_A_LEVEL 0.96
+/*
+ * A line weighs less with each level, so that one deep recursion does not take all the lines.
+ * Distant callers say little, and are much the same for every function.
+ */
+#define CALLEE_WEIGHT 0.96
+#define CALLER_WEIGHT 0.75
 
 #define NONE UINT32_MAX
 #define TOP 0 /* the node above the roots */
@@ -136,6 +140,7 @@ static void start_climbers(struct growth *growth)
 
 static void show(struct growth *growth, uint32_t index)
 {
+	double level_weight = growth->climbers ? CALLER_WEIGHT : CALLEE_WEIGHT;
 	size_t first_child = growth->count;
 
 	growth->nodes[index].is_shown = true;
@@ -147,7 +152,7 @@ static void show(struct growth *growth, uint32_t index)
 		struct node *node = &growth->nodes[i];
 
 		node->weight =
-			(double)node->line.total * pow(WEIGHT_OF_A_LEVEL, (double)node->line.depth);
+			(double)node->line.total * pow(level_weight, (double)node->line.depth);
 	}
 }
 
@@ -193,7 +198,7 @@ static void grow(struct growth *growth, struct lines *lines)
 
 	ARRAY_APPEND(growth->nodes, growth->count)->path = NO_PARENT;
 	show(growth, TOP);
-	while (count < MOST_LINES) {
+	while (count < (growth->climbers ? MOST_LINES / 2 : MOST_LINES)) {
 		uint32_t next = find_weightiest(growth, count < LEAST_LINES ? 0 : least_total);
 
 		if (next == TOP)

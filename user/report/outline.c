@@ -12,7 +12,7 @@
 #include "report/lines.h"
 #include "report/shorten.h"
 
-#define MODULE_WIDTH 18
+#define MODULE_WIDTH 16
 #define NAME_LEAST_WIDTH 24
 #define CUT_MARK " +"
 
@@ -98,7 +98,7 @@ static void add_modules(struct outline *outline)
 	for (size_t i = 0; i < outline->lines.count; i++) {
 		const struct profile_frame *frame = outline->lines.items[i].frame;
 		char *name = text_escape(frame->module ? frame_module_name(frame) : "");
-		char *fitted = shorten_middle(name, MODULE_WIDTH);
+		char *fitted = shorten_file(name, MODULE_WIDTH);
 
 		grid_add(&outline->grid, fitted);
 		free(fitted);
@@ -106,21 +106,42 @@ static void add_modules(struct outline *outline)
 	}
 }
 
-/* Past the greatest indentation, a line states its depth. */
-static char *label_line(const struct line *line, size_t step, size_t most_indent, size_t width)
+/* Whether a later line hangs from the same line as this one's ancestor at that depth does. */
+static bool branch_goes_on(const struct lines *lines, size_t index, size_t depth)
 {
-	size_t indent = line->depth * step;
-	char *before = indent > most_indent
-			       ? alloc_printf("%*s[%zu] ", (int)most_indent, "", line->depth)
-			       : alloc_printf("%*s", (int)indent, "");
+	for (size_t i = index + 1; i < lines->count; i++) {
+		if (lines->items[i].depth <= depth)
+			return lines->items[i].depth == depth;
+	}
+	return false;
+}
+
+/* Past the greatest indentation, a line states its depth instead. */
+static char *draw_branches(const struct lines *lines, size_t index, size_t step, size_t most_indent)
+{
+	size_t depth = lines->items[index].depth, drawn = MIN(depth, most_indent / step);
+	struct text_buffer branches;
+	FILE *out = text_buffer_open(&branches);
+
+	for (size_t level = 1; level < drawn; level++)
+		fprintf(out, "%s%*s", branch_goes_on(lines, index, level) ? "│" : " ",
+			(int)step - 1, "");
+	if (drawn < depth)
+		fprintf(out, " [%zu] ", depth);
+	else if (depth)
+		fputs(branch_goes_on(lines, index, depth) ? "├ " : "└ ", out);
+	return text_buffer_close(&branches);
+}
+
+static char *label_line(const struct line *line, const char *before, size_t width)
+{
 	const char *after = line->is_cut ? CUT_MARK : "";
 	char *name = text_escape(line->frame->name ? line->frame->name : "");
-	char *fitted = shorten_name(name, width - strlen(before) - strlen(after));
+	char *fitted = shorten_name(name, width - text_width(before) - strlen(after));
 	char *label = alloc_printf("%s%s%s", before, fitted, after);
 
 	free(fitted);
 	free(name);
-	free(before);
 	return label;
 }
 
@@ -149,11 +170,17 @@ static void add_names(struct outline *outline, size_t width)
 		depth = MAX(depth, outline->lines.items[i].depth);
 	grid_start_text(&outline->grid, names_title(outline->options));
 	for (size_t i = 0; i < outline->lines.count; i++) {
-		char *label = label_line(&outline->lines.items[i], 2 * depth <= most_indent ? 2 : 1,
-					 most_indent, width);
+		const struct line *line = &outline->lines.items[i];
+		char *before =
+			outline->options->view == VIEW_FLAT
+				? alloc_string(line->depth ? "  " : "")
+				: draw_branches(&outline->lines, i,
+						2 * depth <= most_indent ? 2 : 1, most_indent);
+		char *label = label_line(line, before, width);
 
 		grid_add(&outline->grid, label);
 		free(label);
+		free(before);
 	}
 }
 
@@ -180,7 +207,8 @@ static void note_whole(const struct outline *outline, const struct page *page)
 	const char *of = counts_whole_things(outline->event) ? "" : " of";
 
 	if (!options->filters) {
-		page_note(page, "100%% is %s%s %s.", whole.text, of, outline->event);
+		if (strcmp(outline->event, "samples") != 0)
+			page_note(page, "100%% is %s%s %s.", whole.text, of, outline->event);
 		return;
 	}
 

@@ -89,20 +89,6 @@ int output_check_ahead(const struct output *output, const struct profile *expect
 	return error;
 }
 
-int output_expect(const struct output *output, const struct profile_event *events,
-		  size_t event_count, bool has_samples)
-{
-	char *metrics[] = { (char *)"samples", (char *)"cpu-ns", (char *)"cycles" };
-	struct profile expected = {
-		.events = (struct profile_event *)events,
-		.event_count = event_count,
-		.sampling.event = has_samples ? metrics[1] : NULL,
-		.sampling.tree = { .metrics = metrics, .metric_count = ARRAY_SIZE(metrics) },
-	};
-
-	return output_check_ahead(output, &expected);
-}
-
 static int write_dump(struct output *output, const struct profile *profile, bool is_last)
 {
 	const struct format *format = output->format;

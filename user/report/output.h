@@ -39,8 +39,6 @@ int output_open(const struct output_options *options, struct output **output);
  * the events, the sampled event and the sampled tree's metrics.
  */
 int output_check_ahead(const struct output *output, const struct profile *expected);
-int output_expect(const struct output *output, const struct profile_event *events,
-		  size_t event_count, bool has_samples);
 /*
  * Writes one cumulative dump, and flushes it. A format that shows intervals keeps what it needs of
  * the dump before; a final dump always shows the whole run. A format that is one document

@@ -81,12 +81,7 @@ static const char *file_name(const char *path)
 static char *decorate(const char *before, const char *path, size_t width, const char *after)
 {
 	char *escaped = text_escape(file_name(path));
-	char *library_suffix = strstr(escaped, ".so");
-
-	if (library_suffix && text_width(escaped) > width)
-		*library_suffix = '\0';
-
-	char *fitted = shorten_middle(escaped, width);
+	char *fitted = shorten_file(escaped, width);
 	char *text = *fitted ? alloc_printf("%s%s%s", before, fitted, after) : NULL;
 
 	free(escaped);

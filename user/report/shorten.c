@@ -22,6 +22,24 @@ char *shorten_middle(const char *text, size_t columns)
 			    text_tail(text, room - room / 2));
 }
 
+char *shorten_file(const char *name, size_t columns)
+{
+	char *text = alloc_string(name);
+	const char *suffix = strstr(text, ".so");
+	size_t fitting = text_head(text, columns);
+
+	if (suffix && text[fitting]) {
+		const char *dot = memrchr(text, '.', fitting + 1);
+
+		text[(dot && dot > suffix ? dot : suffix) - text] = '\0';
+	}
+
+	char *fitted = shorten_middle(text, columns);
+
+	free(text);
+	return fitted;
+}
+
 /* The length of an operator's name or an arrow, whose brackets pair with nothing; else 0. */
 static size_t unpaired_length(const char *text)
 {

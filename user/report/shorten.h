@@ -8,6 +8,8 @@
 
 /* Keeps both ends. */
 char *shorten_middle(const char *text, size_t columns);
+/* For a file's name: first gives up a library's version, from its end, and then the `.so`. */
+char *shorten_file(const char *name, size_t columns);
 /* Gives up template arguments, then parameters, and no more: the result may be too wide. */
 char *shorten_brackets(const char *name, size_t columns);
 /* The same, then gives up the outer scopes, and last the middle. */
