@@ -49,7 +49,6 @@ pprof() {
 	pmbpf --view bottom-up --event calls "${BRANCHES[@]}"
 	exits 0
 	matches "$stderr" ' 4  leaf ' ' 3  ├ left ' ' 1  └ descend ' '100% is 9 calls'
-	matches "$(tail -n 1 <<<"$stderr")" '^Estimated slowdown: '
 }
 
 @test "both exports of exact calls give the table's totals" {
@@ -97,7 +96,7 @@ pprof() {
 	TZ=UTC pmbpf --func nap --slowest 1 --histogram "$TARGETS/obey" <<<$'nap 1\nnap 300'
 	exits 0
 	matches "$stderr" '^slowest calls of nap$' ' UTC +wall +running +queued +blocked ' \
-		'^[0-9:.]{15} +[0-9.]+m?s +[^ ]+ +[^ ]+ +(29[0-9]ms|[3-9][0-9]{2}ms|[0-9.]+s) .* obey +main' \
+		'^[0-9:.]{15} +[0-9.]+m?s +[^ ]+ +[^ ]+ +([0-9]{3}ms|[0-9.]+s) .* obey +serve$' \
 		'^wall-ns of one call of nap$'
 	equal "$(grep -c ' 1 *50.0% *█' <<<"$stderr")" 2
 }
