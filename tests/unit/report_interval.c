@@ -1,5 +1,5 @@
 #include "profile/interval.h"
-#include "report.h"
+#include "profiles.h"
 
 /* A dump of one function, whose calls took these wall times. */
 static struct profile dump_of(const uint64_t *wall_ns, size_t count)
@@ -97,6 +97,99 @@ static void threads_are_matched_by_id_and_new_functions_count_whole(void **state
 	profile_free(&interval);
 }
 
+static void after_a_reset_the_interval_starts_at_the_reset(void **state)
+{
+	static const uint64_t wall_ns[] = { 10, 20, 30 };
+
+	(void)state;
+	for (uint64_t resets = 0; resets <= 1; resets++) {
+		struct profile earlier = dump_of(wall_ns, 2), later = dump_of(wall_ns, 3);
+
+		later.resets = resets;
+		later.counted_from_ns = 2500000000;
+		later.elapsed_ns = 3000000000;
+
+		struct profile interval = between(&earlier, &later);
+
+		assert_int_equal(interval.functions[0].tally.calls, 3);
+		assert_int_equal(profile_counted_ns(&interval), 500000000);
+		profile_free(&interval);
+	}
+}
+
+static void a_row_that_was_dropped_does_not_shift_the_others(void **state)
+{
+	struct profile earlier = make_profile(""), later = make_profile("");
+
+	(void)state;
+	add_function(&earlier, "dropped")->tally.calls = 100;
+	add_function(&earlier, "kept")->tally.calls = 5;
+	add_function(&later, "kept")->tally.calls = 7;
+	add_function(&later, "fresh")->tally.calls = 3;
+
+	struct profile interval = between(&earlier, &later);
+
+	assert_int_equal(interval.functions[0].tally.calls, 2);
+	assert_int_equal(interval.functions[1].tally.calls, 3);
+	profile_free(&interval);
+}
+
+static void a_tree_keeps_the_paths_that_grew_also_if_its_thread_was_renamed(void **state)
+{
+	struct profile earlier = make_profile(""), later = make_profile("");
+
+	(void)state;
+	plant_tree(&earlier.sampling.tree, "prog", 4, 10);
+	plant_tree(&later.sampling.tree, "worker", 4, 25);
+
+	struct profile interval = between(&earlier, &later);
+	const struct profile_tree *tree = &interval.sampling.tree;
+
+	assert_int_equal(tree->path_count, 2);
+	assert_int_equal(tree->paths[1].parent, 0);
+	assert_string_equal(tree->frames[tree->paths[1].frame].name, "busy");
+	assert_int_equal(tree->paths[1].values[0], 15);
+	profile_free(&interval);
+}
+
+static void only_new_slow_calls_are_in_the_interval(void **state)
+{
+	struct profile earlier = dump_of(NULL, 0), later = dump_of(NULL, 0);
+
+	(void)state;
+	add_slow_call(&earlier, 900);
+	add_slow_call(&later, 900);
+	add_slow_call(&later, 800);
+
+	struct profile interval = between(&earlier, &later);
+
+	assert_int_equal(interval.functions[0].slowest_count, 1);
+	assert_int_equal(interval.functions[0].slowest[0].counters[WALL], 800);
+	profile_free(&interval);
+}
+
+static void the_estimate_and_the_overhead_are_the_intervals_own(void **state)
+{
+	struct profile earlier = dump_of(NULL, 0), later = dump_of(NULL, 0);
+
+	(void)state;
+	/* Probes were in for the first two seconds, and for a quarter of the next two. */
+	earlier.functions[0].tally.calls = 2000;
+	earlier.overhead = (struct profile_overhead){ true, 200, 0.2, 0 };
+	later.elapsed_ns = 2 * earlier.elapsed_ns;
+	later.functions[0].tally.calls = 2500;
+	later.functions[0].estimate = (struct profile_estimate){ 0.375, 4000, 2500, 0 };
+	later.overhead = (struct profile_overhead){ true, 250, 0.125, 0 };
+
+	struct profile interval = between(&earlier, &later);
+
+	assert_float_equal(interval.functions[0].estimate.unobserved, 0.75, 1e-6);
+	assert_float_equal(interval.functions[0].estimate.calls, 2000, 1e-3);
+	assert_true(interval.overhead.is_known);
+	assert_float_equal(interval.overhead.slowdown, 0.05, 1e-6);
+	profile_free(&interval);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -104,6 +197,11 @@ int main(void)
 		cmocka_unit_test(new_extremes_and_a_single_call_are_exact),
 		cmocka_unit_test(a_dump_that_lags_behind_the_one_before_gives_zeros),
 		cmocka_unit_test(threads_are_matched_by_id_and_new_functions_count_whole),
+		cmocka_unit_test(after_a_reset_the_interval_starts_at_the_reset),
+		cmocka_unit_test(a_row_that_was_dropped_does_not_shift_the_others),
+		cmocka_unit_test(a_tree_keeps_the_paths_that_grew_also_if_its_thread_was_renamed),
+		cmocka_unit_test(only_new_slow_calls_are_in_the_interval),
+		cmocka_unit_test(the_estimate_and_the_overhead_are_the_intervals_own),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

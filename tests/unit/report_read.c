@@ -1,5 +1,6 @@
 #include <errno.h>
-#include <json-c/json_tokener.h>
+#include <glob.h>
+#include <json-c/json.h>
 
 #include "profile/read.h"
 #include "report.h"
@@ -36,8 +37,12 @@ static void assert_reads_as_fixture(char *text, const char *message)
 {
 	struct messages messages;
 	struct profile profile;
-	char *fixture = read_file(FIXTURE);
 
+	assert_int_equal(profile_read(FIXTURE, &profile), 0);
+
+	char *fixture = render("json", &profile);
+
+	profile_free(&profile);
 	assert_int_equal(read_bytes(text, strlen(text), &profile, &messages), 0);
 
 	char *saved_again = render("json", &profile);
@@ -87,10 +92,52 @@ static char *replace(const char *text, const char *old, const char *new)
 	return text_buffer_close(&result);
 }
 
-static void the_version_1_fixture_is_saved_again_byte_for_byte(void **state)
+/* Later releases add fields. */
+static void assert_contains(json_object *whole, json_object *part)
 {
+	assert_int_equal(json_object_get_type(whole), json_object_get_type(part));
+	if (json_object_is_type(part, json_type_object)) {
+		json_object_object_foreach(part, key, value)
+		{
+			json_object *found;
+
+			assert_true(json_object_object_get_ex(whole, key, &found));
+			assert_contains(found, value);
+		}
+	} else if (json_object_is_type(part, json_type_array)) {
+		assert_int_equal(json_object_array_length(whole), json_object_array_length(part));
+		for (size_t i = 0; i < json_object_array_length(part); i++)
+			assert_contains(json_object_array_get_idx(whole, i),
+					json_object_array_get_idx(part, i));
+	} else if (!json_object_equal(whole, part)) {
+		fail_msg("%s became %s", json_object_to_json_string(part),
+			 json_object_to_json_string(whole));
+	}
+}
+
+static void every_field_of_each_fixture_is_saved_again(void **state)
+{
+	glob_t fixtures;
+
 	(void)state;
-	assert_reads_as_fixture(read_file(FIXTURE), "");
+	assert_int_equal(glob("tests/fixtures/profile-v1*.json", 0, NULL, &fixtures), 0);
+	for (size_t i = 0; i < fixtures.gl_pathc; i++) {
+		struct profile profile;
+
+		assert_int_equal(profile_read(fixtures.gl_pathv[i], &profile), 0);
+
+		char *text = read_file(fixtures.gl_pathv[i]), *saved = render("json", &profile);
+		json_object *before = json_tokener_parse(text), *after = json_tokener_parse(saved);
+
+		assert_non_null(before);
+		assert_contains(after, before);
+		json_object_put(before);
+		json_object_put(after);
+		free(text);
+		free(saved);
+		profile_free(&profile);
+	}
+	globfree(&fixtures);
 }
 
 static void every_view_survives_saving_with_extreme_figures_and_names(void **state)
@@ -241,6 +288,37 @@ static void a_damaged_profile_is_refused_with_the_field_at_fault(void **state)
 	}
 }
 
+static void a_broken_tree_is_refused_with_the_path_at_fault(void **state)
+{
+	static const char *const damage[][2] = {
+		{ "[1,0,0,1]", "path 1 of \"sampling\" has a parent that does not come before it" },
+		{ "[2,0,0,1],[1,0,0,1]", "has a parent that does not" },
+		{ "[4294967295,0,0,1]", "has a parent that does not" },
+		{ "[0,4294967296,0,1]", "names a frame that is not there" },
+		{ "[0,0,2,1]", "names a task that is not there" },
+		{ "[0,0,1,1]", "in another task than its parent" },
+		{ "[0,0,0]", "lacks a value" },
+		{ "[0,null,0,1]", "other than counts" },
+		{ "[0,0,0,-1]", "other than counts" },
+		{ "[0,0,0,9223372036854775807]", "past 2^63" },
+		{ "[0,0,0,1e300]", "past 2^63" },
+		{ "7", "\"paths\" is missing or wrong" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(damage); i++) {
+		char *text = alloc_printf(
+			"{\"format\":\"pmbpf\",\"version\":1,\"events\":{},\"sampling\":{\"tree\":"
+			"{\"paths\":[[null,0,0,1],%s],\"metrics\":[\"samples\"],\"tasks\":[{},{}],"
+			"\"frames\":[{\"name\":\"f\",\"module\":\"m\"}]},\"event\":\"cycles\"},"
+			"\"functions\":[]}",
+			damage[i][0]);
+
+		assert_refused(text, damage[i][1]);
+		free(text);
+	}
+}
+
 static void a_file_past_the_size_limit_is_refused_unread(void **state)
 {
 	FILE *sparse = tmpfile();
@@ -293,7 +371,7 @@ static void memory_does_not_grow_with_the_number_of_dumps(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_version_1_fixture_is_saved_again_byte_for_byte),
+		cmocka_unit_test(every_field_of_each_fixture_is_saved_again),
 		cmocka_unit_test(every_view_survives_saving_with_extreme_figures_and_names),
 		cmocka_unit_test(pretty_printing_crlf_and_a_byte_order_mark_change_nothing),
 		cmocka_unit_test(unknown_fields_are_ignored_wherever_they_are),
@@ -303,6 +381,7 @@ int main(void)
 		cmocka_unit_test(a_newer_version_is_refused_whatever_else_changed),
 		cmocka_unit_test(other_kinds_of_file_are_refused),
 		cmocka_unit_test(a_damaged_profile_is_refused_with_the_field_at_fault),
+		cmocka_unit_test(a_broken_tree_is_refused_with_the_path_at_fault),
 		cmocka_unit_test(a_file_past_the_size_limit_is_refused_unread),
 		cmocka_unit_test(memory_does_not_grow_with_the_number_of_dumps),
 	};

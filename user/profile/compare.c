@@ -12,7 +12,7 @@
 #include "profile/evidence.h"
 
 /* A machine's speed moves more between two profiles than between the runs of one. */
-#define SPEED_DRIFT 0.01
+#define SPEED_DRIFT 0.02
 /* A PMU counts an instruction twice when an interrupt or a fault falls on it. */
 #define COUNTER_SLIP 0.001
 /* Left uncorrected, a probe misses the instructions that it slid past. */
@@ -28,7 +28,7 @@ const char *const obstacle_reasons[OBSTACLE_COUNT] = {
 	[OBSTACLE_RAW] = "the probes' cost, which changes with a function's first instruction, was "
 			 "left in; measure without --raw",
 	[OBSTACLE_ONE_RUN] = "one run does not show how much runs differ; measure both builds with "
-			     "--repeat 5",
+			     "--repeat 5, or join several runs' profiles with cat",
 	[OBSTACLE_PIECE] = "one build inlined the beginning, so only some calls were seen there; "
 			   "compare the callers",
 };
@@ -85,11 +85,16 @@ static enum obstacle find_obstacle(const struct judge *judge, const struct chang
 static double bias_of(const struct judge *judge, const struct evidence *evidence)
 {
 	if (judge->nature == NATURE_SPEED)
-		return evidence->noise + SPEED_DRIFT * evidence->centre.mean;
+		return hypot(evidence->noise, SPEED_DRIFT * evidence->centre.mean);
 	if (judge->nature == NATURE_COUNT)
 		return 0;
 	return evidence->noise + (judge->has_probes_left_in ? RAW_INSTRUCTIONS : 0) +
 	       (evidence->is_constant ? 0 : COUNTER_SLIP * evidence->centre.mean);
+}
+
+static double margin_of(const struct judge *judge, const struct evidence *evidence, double reach)
+{
+	return hypot(reach * evidence->centre.error, bias_of(judge, evidence));
 }
 
 static double least_ratio(const struct judge *judge, const struct evidence *top,
@@ -99,9 +104,8 @@ static double least_ratio(const struct judge *judge, const struct evidence *top,
 	double missed = fmax(bottom->incomplete - top->incomplete, 0);
 	double hidden = missed < 1 ? bottom->centre.mean * missed / (1 - missed) : INFINITY;
 
-	return ratio_at_least(top->centre.mean, reach * top->centre.error + bias_of(judge, top),
-			      bottom->centre.mean,
-			      reach * bottom->centre.error + bias_of(judge, bottom) + hidden);
+	return ratio_at_least(top->centre.mean, margin_of(judge, top, reach), bottom->centre.mean,
+			      margin_of(judge, bottom, reach) + hidden);
 }
 
 static void set_interval(const struct judge *judge, const struct evidence *old,

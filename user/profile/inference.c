@@ -78,6 +78,10 @@ double centres_reach(const struct centre *a, const struct centre *b, double risk
 	if (of_a + of_b == 0)
 		return 0;
 
+	/* With as many runs on each side, pooling holds up well even if their spreads differ. */
+	if (a->freedom == b->freedom)
+		return student_bound(MIN(2 * a->freedom, MAX_FREEDOM), risk);
+
 	/* Welch's degrees of freedom, rounded down. */
 	double share = of_a / (of_a + of_b);
 	double freedom = 1 / (pow(share, 2) / (double)MAX(a->freedom, 1) +

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "report/diff.h"
 #include "report/diff_words.h"
+#include "report/page.h"
 #include "report/view.h"
 
 #define GAP 2
@@ -57,6 +58,7 @@ static void print_rows(FILE *out, const struct comparison *comparison)
 void diff_table_write(FILE *out, const struct comparison *comparison)
 {
 	const struct comparison_request *request = &comparison->request;
+	const struct page page = { .out = out, .width = TABLE_WIDTH };
 	char *summary = diff_summary(comparison), *outcome = diff_outcome(comparison);
 
 	text_print(out, comparison->event);
@@ -72,11 +74,8 @@ void diff_table_write(FILE *out, const struct comparison *comparison)
 	fputs("\n\n", out);
 	if (comparison->change_count)
 		print_rows(out, comparison);
-	for (size_t i = 0; i < comparison->warnings.count; i++) {
-		fputs("warning: ", out);
-		text_print(out, comparison->warnings.lines[i]);
-		fputc('\n', out);
-	}
+	for (size_t i = 0; i < comparison->warnings.count; i++)
+		page_note(&page, "warning: %s", comparison->warnings.lines[i]);
 	fprintf(out, "%s\n", summary);
 	if (outcome)
 		fprintf(out, "%s\n", outcome);

@@ -1,0 +1,274 @@
+#include <math.h>
+
+#include "profile/inference.h"
+#include "profile/runs.h"
+#include "report.h"
+#include "report/diff.h"
+
+#define CALLS 1000
+#define RUNS(...) (const double[]){ __VA_ARGS__ }, ARRAY_SIZE(((double[]){ __VA_ARGS__ }))
+
+/* What the running test compares. */
+static struct profile old, new;
+static struct comparison comparison;
+
+static int forget(void **state)
+{
+	(void)state;
+	comparison_free(&comparison);
+	profile_free(&old);
+	profile_free(&new);
+	return 0;
+}
+
+/* Each call takes that much of every event. */
+static void add_row(struct profile *run, const char *name, double mean, double noise)
+{
+	struct tally *tally = &add_function(run, name)->tally;
+
+	tally->calls = tally->returned = CALLS;
+	for (size_t i = 0; i < run->event_count; i++)
+		tally->counters[i] = (struct stats){ .samples = CALLS,
+						     .sum = (uint64_t)llround(mean * CALLS),
+						     .min = (uint64_t)mean,
+						     .max = (uint64_t)mean,
+						     .noise = noise };
+}
+
+static struct profile measured(const char *events, double noise, const double *means, size_t count)
+{
+	struct profile whole = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		struct profile run = make_profile(events);
+
+		add_row(&run, "foo", means[i], noise);
+		profile_add_run(&whole, &run);
+	}
+	return whole;
+}
+
+static int try_gate(const char *event)
+{
+	comparison_free(&comparison);
+	return comparison_make(
+		&(struct comparison_request){ { &old, &new }, { "old", "new" }, event, true, 0.05 },
+		&comparison);
+}
+
+/* The first change, under a gate of 5%. */
+static const struct change *gate(const char *event)
+{
+	assert_int_equal(try_gate(event), 0);
+	return comparison.changes;
+}
+
+static void assert_reported(void (*write)(FILE *, const struct comparison *), const char *part)
+{
+	struct text_buffer report;
+
+	write(text_buffer_open(&report), &comparison);
+	assert_holds(text_buffer_close(&report), part);
+	assert_lacks(report.text, "\033");
+	free(report.text);
+}
+
+static void students_bounds_are_those_of_the_printed_tables(void **state)
+{
+	(void)state;
+	assert_float_equal(student_bound(1, 0.05), 12.706, 0.001);
+	assert_float_equal(student_bound(4, 0.05), 2.776, 0.001);
+	assert_float_equal(student_bound(7, 0.01), 3.499, 0.001);
+	assert_float_equal(student_bound(30, 0.001), 3.646, 0.001);
+}
+
+static void a_clear_change_is_found_in_spite_of_an_outlier_on_each_side(void **state)
+{
+	(void)state;
+	old = measured("", 0, RUNS(1000, 1010, 990, 5000, 1000));
+	new = measured("", 0, RUNS(1200, 1210, 4000, 1190, 1200));
+
+	const struct change *change = gate(NULL);
+
+	assert_string_equal(comparison.event, "cpu-ns");
+	assert_true(change->verdict == VERDICT_WORSE && comparison.gate == GATE_FAILED);
+	assert_true(change->low > 0.15 && change->low < 0.2 && change->high > 0.2);
+	assert_reported(diff_table_write, "worse: FAIL +19.9%");
+
+	struct profile swapped = old;
+
+	old = new;
+	new = swapped;
+	assert_true(gate(NULL)->verdict == VERDICT_BETTER && comparison.gate == GATE_PASSED);
+}
+
+static void runs_that_disagree_are_inconclusive_however_many_calls_agree(void **state)
+{
+	(void)state;
+	old = measured("", 0, RUNS(800, 900, 1000, 1100, 1200));
+	new = measured("", 0, RUNS(1000, 1100, 1200, 1300, 1400));
+	assert_true(gate(NULL)->verdict == VERDICT_INCONCLUSIVE && comparison.gate == GATE_PASSED);
+	assert_reported(diff_table_write, "1 function may be above the limit");
+}
+
+static void a_change_inside_the_noise_is_inconclusive_and_one_out_of_it_is_not(void **state)
+{
+	(void)state;
+	old = measured("", 150, RUNS(0, 0, 0));
+	new = measured("", 150, RUNS(60, 60, 60));
+	assert_int_equal(gate(NULL)->verdict, VERDICT_INCONCLUSIVE);
+	assert_reported(diff_json_write, "\"change\":null,\"low\":-1,\"high\":null");
+	profile_free(&new);
+	new = measured("", 150, RUNS(900, 900, 900));
+	assert_true(gate(NULL)->fails);
+}
+
+static void one_run_decides_by_instructions_but_not_by_time(void **state)
+{
+	(void)state;
+	old = measured("instructions", 0, RUNS(2000));
+	new = measured("instructions", 0, RUNS(2100));
+	assert_true(gate(NULL)->verdict == VERDICT_WORSE && comparison.gate == GATE_PASSED);
+	assert_string_equal(comparison.event, "instructions");
+	profile_free(&new);
+	new = measured("instructions", 0, RUNS(2101));
+	assert_true(gate(NULL)->fails);
+	assert_true(gate("cpu-ns")->obstacle == OBSTACLE_ONE_RUN &&
+		    comparison.gate == GATE_UNDECIDED);
+}
+
+static void a_count_that_was_always_zero_is_unchanged_or_infinitely_worse(void **state)
+{
+	(void)state;
+	old = measured("page-faults", 0, RUNS(0, 0));
+	new = measured("page-faults", 0, RUNS(0, 0));
+	assert_true(gate("faults")->high == 0 && comparison.gate == GATE_PASSED);
+	profile_free(&new);
+	new = measured("page-faults", 0, RUNS(3, 3));
+	assert_true(gate("faults")->fails);
+}
+
+static void ticks_are_never_compared_with_cycles(void **state)
+{
+	struct messages messages;
+
+	(void)state;
+	old = measured("-cycles,tsc", 0, RUNS(1000, 1000));
+	new = measured("cycles", 0, RUNS(1000, 1000));
+	gate(NULL);
+	assert_reported(diff_table_write, "only old measured tsc");
+	messages_start(&messages);
+
+	int error = try_gate("cycles");
+
+	assert_holds(messages_stop(&messages), "old did not measure 'cycles' (" NO_PMU);
+	assert_true(error < 0);
+}
+
+static void raw_times_are_judged_only_if_both_are_the_librarys(void **state)
+{
+	(void)state;
+	old = measured("wall-tsc", 0, RUNS(1000, 1000));
+	new = measured("wall-tsc", 0, RUNS(1300, 1300));
+	old.raw = new.raw = true;
+	assert_int_equal(gate(NULL)->obstacle, OBSTACLE_RAW);
+	for (int event = WALL; event < FIRST_REQUESTED; event++) {
+		old.events[event].reason = alloc_string("the library does not measure it");
+		new.events[event].reason = alloc_string("the library does not measure it");
+	}
+	assert_true(gate(NULL)->fails);
+	assert_string_equal(comparison.event, "wall-tsc");
+}
+
+static void calls_that_miss_their_callee_do_not_look_better(void **state)
+{
+	(void)state;
+	old = measured("", 0, RUNS(1000, 1000));
+	new = measured("", 0, RUNS(100, 100));
+	new.functions[0].tally.incomplete = new.functions[0].tally.returned;
+	assert_int_equal(gate(NULL)->verdict, VERDICT_INCONCLUSIVE);
+}
+
+static void calls_are_for_one_run_and_estimated_ones_are_marked(void **state)
+{
+	(void)state;
+	old = measured("", 0, RUNS(1000, 1000, 1000));
+	new = measured("", 0, RUNS(1000, 1000));
+	new.functions[0].estimate = (struct profile_estimate){ 0.5, 4000, 2000, 0 };
+	gate(NULL);
+	assert_reported(diff_table_write, "1000 → ≈2000 foo");
+	assert_reported(diff_json_write, "\"calls_change\":1,");
+}
+
+static void a_name_stays_text_in_a_terminal(void **state)
+{
+	(void)state;
+	old = measured("", 0, RUNS(1000));
+	new = make_profile("");
+	add_row(&new, "\033[2J\nx", 1, 0);
+	gate(NULL);
+	assert_int_equal(comparison.gate, GATE_UNDECIDED);
+	assert_reported(diff_table_write, "added - - - 1ns - → 1000 \\x1b[2J\\nx\nremoved");
+	assert_reported(diff_markdown_write, "| `\\x1b[2J\\nx` | added");
+}
+
+/* Runs differ by 10%, normally distributed. */
+static struct profile noisy(size_t functions, size_t runs, unsigned short seed[3])
+{
+	struct profile whole = { 0 };
+
+	while (whole.run_count < runs) {
+		struct profile run = make_profile("page-faults");
+
+		for (size_t i = 0; i < functions; i++) {
+			double radius = sqrt(-2 * log(1 - erand48(seed)));
+
+			add_row(&run, (char[]){ (char)('A' + i), 0 },
+				1000 + 100 * radius * cos(2 * M_PI * erand48(seed)), 0);
+		}
+		profile_add_run(&whole, &run);
+	}
+	return whole;
+}
+
+/* By page faults, whose intervals rest on the runs alone. */
+static void unchanged_builds_get_a_verdict_about_once_in_twenty(void **state)
+{
+	static const size_t shapes[][3] = { { 1, 5, 5 }, { 20, 5, 5 }, { 1, 3, 12 } };
+	const int trials = 300;
+	unsigned short seed[3] = { 1, 2, 3 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+		int mistakes = 0;
+
+		for (int trial = 0; trial < trials; trial++) {
+			old = noisy(shapes[i][0], shapes[i][1], seed);
+			new = noisy(shapes[i][0], shapes[i][2], seed);
+			mistakes += gate("page-faults")->verdict != VERDICT_INCONCLUSIVE;
+			forget(state);
+		}
+		assert_in_range(mistakes, trials / 100, trials / 10);
+	}
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, forget)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(students_bounds_are_those_of_the_printed_tables),
+		TEST(a_clear_change_is_found_in_spite_of_an_outlier_on_each_side),
+		TEST(runs_that_disagree_are_inconclusive_however_many_calls_agree),
+		TEST(a_change_inside_the_noise_is_inconclusive_and_one_out_of_it_is_not),
+		TEST(one_run_decides_by_instructions_but_not_by_time),
+		TEST(a_count_that_was_always_zero_is_unchanged_or_infinitely_worse),
+		TEST(ticks_are_never_compared_with_cycles),
+		TEST(raw_times_are_judged_only_if_both_are_the_librarys),
+		TEST(calls_that_miss_their_callee_do_not_look_better),
+		TEST(calls_are_for_one_run_and_estimated_ones_are_marked),
+		TEST(a_name_stays_text_in_a_terminal),
+		TEST(unchanged_builds_get_a_verdict_about_once_in_twenty),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
