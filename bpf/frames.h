@@ -171,7 +171,7 @@ static __always_inline int frame_open(struct thread *thread, struct site *site, 
 	frame->position = position;
 	frame->period = period;
 	frame->gap_ns = 0;
-	frame->is_region = site->roles & ROLE_REGION_BEGIN;
+	frame->is_region = (site->roles & ROLE_REGION_BEGIN) != 0;
 	if (records_paths) {
 		frame->parent_path = thread->parent_path;
 		frame->nesting = thread->nesting;

@@ -71,6 +71,8 @@ static long find_same_beginning(__u32 turn, struct region_search *search)
 VERIFIED_ONCE int region_begin(struct thread *thread, struct site *site, __u64 sp,
 			       __u32 site_address, __u32 link)
 {
+	/* Where it is not used, clang would not pass it, and the verifier would miss it. */
+	barrier_var(link);
 	if (!has_regions || !thread || !site)
 		return 0;
 	struct region_search search = { thread, sp, site->function, site_address, 0 };

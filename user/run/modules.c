@@ -199,7 +199,11 @@ static struct module *open_mapping(struct modules *modules, const struct procfs 
 
 	/* It may have been unmapped meanwhile, or be a device's memory. */
 	if (fd < 0 && fd != -ENOENT && fd != -ESRCH && fd != -EINVAL)
-		notes_add(warnings, "%s is not searched: %s", mapping->path, strerror(-fd));
+		notes_add(warnings, "%s is not searched: %s%s", mapping->path, strerror(-fd),
+			  fd == -EPERM || fd == -EACCES
+				  ? "; without root that takes CAP_DAC_READ_SEARCH and "
+				    "CAP_CHECKPOINT_RESTORE"
+				  : "");
 	if (fd < 0)
 		return NULL;
 	struct module *module = add_file(modules, fd, mapping->path, procfs->root_fd, &why);
