@@ -146,20 +146,6 @@ int output_write_only(struct output *output, const struct profile *profile)
 	return write_dump(output, profile, true);
 }
 
-int output_render(FILE *out, const struct profile *profile, const struct output_options *options)
-{
-	const struct format *table;
-	struct presentation shown = { 0 };
-	int error = format_choose(NULL, NULL, &table);
-
-	if (!error)
-		error = presentation_open(options, table, profile, &shown);
-	if (!error)
-		table->write(out, &shown.profile, &shown.options);
-	presentation_close(&shown);
-	return error;
-}
-
 bool output_needs_paths(const struct output *output)
 {
 	const struct format *format = output->format;

@@ -55,6 +55,3 @@ bool output_needs_threads(const struct output *output);
 bool output_shows_warnings(const struct output *output);
 /* A file that was created but never written to is removed. */
 void output_close(struct output *output);
-
-/* The table of a profile, or of an interval, as it is. It logs nothing but an error. */
-int output_render(FILE *out, const struct profile *profile, const struct output_options *options);

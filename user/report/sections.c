@@ -142,7 +142,7 @@ bool sections_skipped(const struct page *page, const struct profile *profile)
 		char *escaped = text_escape(skipped->name ? skipped->name : "");
 		char *name = shorten_name(escaped, SKIPPED_NAME_WIDTH);
 		const char *module = skipped->module ? basename(skipped->module) : "";
-		bool adds_module = *module && strncmp(escaped, module, strlen(module)) != 0;
+		bool adds_module = *module && !strstr(escaped, "+0x");
 
 		page_note(page, "%s%s%s: %s", name, adds_module ? " in " : "",
 			  adds_module ? module : "", skipped->reason ? skipped->reason : "");

@@ -250,7 +250,8 @@ void table_write(FILE *out, const struct profile *profile, const struct view_opt
 	bool has_section = !options->filters &&
 			   sections_single_calls(&table.page, profile, &table.rows, options);
 
-	if (!profile->interval || !options->continues)
+	if ((!options->uses_tree || !profile->function_count) &&
+	    !(profile->interval && options->continues))
 		has_section |= sections_skipped(&table.page, profile);
 	print_footnotes(&table, profile, options, has_section || table.block_count);
 	free(table.blocks);
