@@ -99,7 +99,7 @@ function withNames(figures, isTree) {
 	}, ...figures, {
 		title: "Module",
 		hint: "Its executable or library",
-		width: "12em",
+		width: "minmax(7em, 12em)",
 		isText: true,
 		key: (item) => item.fn.moduleName,
 		cell: ({ fn }) => element("div", { role: "gridcell", class: "text quiet" }, [

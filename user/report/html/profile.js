@@ -59,7 +59,7 @@
  */
 
 const PATH = { parent: 0, frame: 1, task: 2, values: 3 };
-const MODULE_HUES = [28, 205, 145, 275, 50, 335, 178, 95];
+const MODULE_HUES = [28, 205, 145, 270, 340, 178, 85, 238];
 
 /** @type {[Fate, string, string][]} */
 const FATES = [
