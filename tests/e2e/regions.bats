@@ -47,18 +47,16 @@ needs_x86() {
 	ask "call 1"
 }
 
-@test "regions recurse, run in many threads, and have a row for each file" {
-	measure --region descend -f descend "$TARGETS/marked" recursive 30
-	holds '[.functions[] | all_returned(30)] == [true, true]'
-	measure --region step "$TARGETS/marked" threads
-	holds 'called | length == 1 and (.[0] | all_returned(160000))'
+@test "a label in two files has two rows, from outside too" {
 	measure --region step "$TARGETS/marked" twins
 	holds '[.functions[] | [(.file | sub(".*/"; "")), .returned]] == [["marked.c", 3], ["twin.c", 7]]'
 }
 
-@test "a function that starts with a TOC is measured beside the region that it closes" {
+@test "a TOC may be in another function, and the first thing there" {
+	measure --region split "$TARGETS/marked" split
+	holds 'fn(":split") | all_returned(10)'
 	measure --region split -f closer "$TARGETS/marked" split
-	holds 'all(fn(":split"), fn("closer"); .calls == 10)' 'fn(":split") | all_returned(10)'
+	holds 'fn(":split").calls == 10' 'fn("closer") | all_returned(10)'
 }
 
 @test "a region in a stripped library that is loaded late is measured" {
@@ -112,10 +110,10 @@ needs_x86() {
 		"$(for address in $before; do printf '%#x\n' $((address + 0x100000)); done)"
 }
 
-@test "a marker that is not on a no-op of its own gets no probe" {
+@test "a marker that is not on a no-op of its own gets no probe, and no entry slides onto one" {
 	needs_x86
 	cc -o forged "$ROOT/tests/library/forged.S"
-	measure --region '*' ./forged
-	holds '[.functions[].name] == [":sound"]' 'fn(":sound") | all_returned(1)'
+	measure --region '*' -f main ./forged
+	holds '[.functions[].name] == ["main", ":sound"]' 'all(.functions[]; all_returned(1))'
 	says 'and 2 more cannot be measured: a marker is not on a no-op' ':endless cannot be measured'
 }

@@ -13,13 +13,13 @@
 	.text
 	.globl main
 	.type main, @function
-main:	nop
+main:	xor %eax, %eax
+.Lbegin:
+	nop
 .Lmove:	mov $0x90909090, %eax
 .Llong:	nopl 0(%rax, %rax)
 .Lpause:
 	pause
-.Lbegin:
-	nop
 .Lend:	nop
 .Lspare:
 	nop
@@ -36,7 +36,7 @@ main:	nop
 	mark .Lmove, tic_move
 	mark .Llong, tic_long
 	mark .Lpause + 1, tic_prefixed
-	mark main, tic_start
+	mark end_start, tic_start
 	mark .Ldata, tic_data
 	mark .Lspare, tic_endless
 	.irp name, operand, move, long, prefixed, start, data
