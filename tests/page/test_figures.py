@@ -105,6 +105,19 @@ def test_a_thread_can_be_shown_alone(page: Page) -> None:
     check_table(page, {("a",): 3})
 
 
+def test_other_data_keeps_the_selection_only_if_it_has_that_function(page: Page) -> None:
+    functions = [function("slow", [900]), function("quick", [5])]
+    calls = tree(["calls", "wall-ns"], [(["slow"], 0, [1, 900]), (["quick"], 0, [1, 5])])
+    samples = sampling([(["main", "slow"], 0, [9]), (["main", "quick"], 0, [1])])
+    page.show(profile(functions=functions, call_tree=calls, sampling=samples))
+    page.select("quick")
+    page.choose("data", "sampled")
+    same(page.text("#name"), "quick")
+    page.select("main")
+    page.choose("data", "exact")
+    same(page.text("#name"), "slow")
+
+
 def test_doubtful_figures_are_marked_and_missing_ones_are_no_zero(page: Page) -> None:
     estimate = {"calls": 4000, "calls_low": 3000, "calls_high": 5000}
     page.show(

@@ -193,6 +193,8 @@ class Page {
 
 	listen() {
 		byId("data").addEventListener("change", () => {
+			if (this.selected && !this.source.fns.includes(this.selected))
+				this.selected = null;
 			this.offerChoices(null);
 			this.update();
 		});
@@ -233,7 +235,8 @@ class Page {
 			f: () => this.filters.toggle("focus"),
 			u: () => this.filters.undo(this.filters.applied.slice(-1)),
 		};
-		const takesKeys = /** @type {Element} */ (event.target).closest("input, select, dialog");
+		const takers = event.key === "/" ? "input, dialog" : "input, select, dialog";
+		const takesKeys = /** @type {Element} */ (event.target).closest(takers);
 
 		if (!takesKeys && isPlainKey(event) && keys[event.key]) {
 			event.preventDefault();
