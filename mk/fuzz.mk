@@ -35,3 +35,4 @@ $(FUZZ)/seeds: $(wildcard tests/unit/fixtures/* tests/fixtures/*)
 	$(CC) -O2 -o $@/image/table tests/cases/jump-table/main.c -Itests/cases/common
 	printf '# names\r\nlibc:mal*\nns::f<int>(char*)\nprog:0x1040\n' >$@/specs/list
 	cp tests/fixtures/*.json $@/profile
+	for file in $@/profile/*.json; do cat $$file $$file >$$file.twice; done

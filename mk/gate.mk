@@ -1,4 +1,9 @@
-# The builds that the gate's benchmark compares.
+# The builds that the gate's tests and its benchmark compare.
+
+targets: $(BUILD)/targets/versions $(BUILD)/targets/newer/versions-2
+
+$(BUILD)/targets/newer/versions-2: tests/targets/versions.c tests/targets/work.h
+	$(BUILD_TARGET) -DNEWER -fipa-cp-clone
 
 GATE_BUILDS := $(addprefix $(BUILD)/bench/gate-,base more more-stepped)
 

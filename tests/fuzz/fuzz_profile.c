@@ -1,7 +1,8 @@
 /*
- * libFuzzer's entry to the profile reader and every view. Seed it with tests/fixtures/, and pass
- * -close_fd_mask=2 to silence the refusals.
+ * libFuzzer's entry to the profile reader, every view, and comparisons. Seed it with
+ * tests/fixtures/, and pass -close_fd_mask=2 to silence the refusals.
  */
+#include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,47 +11,26 @@
 #include "core/text.h"
 #include "profile/interval.h"
 #include "profile/read.h"
-#include "report/view.h"
+#include "report/diff.h"
+#include "views.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static const struct view_options options = { .per_thread = true };
+typedef int reader(FILE *in, const char *name, struct profile *profile);
 
-static int read_bytes(const void *bytes, size_t size, struct profile *profile)
+static const struct output_options table = { .per_thread = true };
+
+static int read_bytes(reader *read, const void *bytes, size_t size, struct profile *profile)
 {
 	FILE *in = fmemopen((void *)bytes, size, "r");
 
 	if (!in)
 		return -1;
 
-	int error = profile_read_stream(in, "input", profile);
+	int error = read(in, "input", profile);
 
 	fclose(in);
 	return error;
-}
-
-static void check_table(const struct profile *profile)
-{
-	struct text_buffer table;
-	char *rest;
-
-	table_write(text_buffer_open(&table), profile, &options);
-	for (char *line = strtok_r(text_buffer_close(&table), "\n", &rest); line;
-	     line = strtok_r(NULL, "\n", &rest)) {
-		if (text_width(line) > TABLE_WIDTH || strchr(line, '\033'))
-			abort();
-	}
-	free(table.text);
-}
-
-static void check_csv(const struct profile *profile)
-{
-	struct text_buffer csv;
-
-	csv_write(text_buffer_open(&csv), profile, &options);
-	if (strchr(text_buffer_close(&csv), '\033'))
-		abort();
-	free(csv.text);
 }
 
 static void check_saved_form_opens(const struct profile *profile)
@@ -60,8 +40,9 @@ static void check_saved_form_opens(const struct profile *profile)
 
 	profile_write_json(text_buffer_open(&json), profile);
 	text_buffer_close(&json);
-	if (read_bytes(json.text, json.length, &reread) != 0 ||
-	    reread.function_count != profile->function_count)
+	if (read_bytes(profile_read_stream, json.text, json.length, &reread) != 0 ||
+	    reread.function_count != profile->function_count ||
+	    reread.calls.path_count != profile->calls.path_count)
 		abort();
 	profile_free(&reread);
 	free(json.text);
@@ -72,24 +53,55 @@ static void check_interval(const struct profile *earlier, const struct profile *
 	struct profile interval;
 
 	profile_interval(earlier, later, &interval);
-	check_table(&interval);
+	check_view(&interval, &table);
 	profile_free(&interval);
+}
+
+static void check_comparison(const struct profile *old, const struct profile *new)
+{
+	const struct comparison_request request = { { old, new }, { "a", "b" }, .has_gate = true };
+	struct comparison comparison;
+	struct text_buffer all;
+
+	if (comparison_make(&request, &comparison) != 0)
+		return;
+	if (old == new &&comparison.gate == GATE_FAILED)
+		abort();
+	for (size_t i = 0; i < comparison.change_count; i++) {
+		const struct change *change = &comparison.changes[i];
+
+		if (isnan(change->low) != isnan(change->high) || change->low < -1)
+			abort();
+	}
+	diff_table_write(text_buffer_open(&all), &comparison);
+	diff_markdown_write(all.stream, &comparison);
+	diff_json_write(all.stream, &comparison);
+	if (strchr(text_buffer_close(&all), '\033'))
+		abort();
+	free(all.text);
+	comparison_free(&comparison);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const uint8_t *first_line_end = size ? memchr(data, '\n', size) : NULL;
-	struct profile profile, first = { 0 };
+	struct profile profile, first = { 0 }, runs = { 0 };
 
-	if (read_bytes(data, size, &profile) != 0)
+	if (read_bytes(profile_read_stream, data, size, &profile) != 0)
 		return 0;
-	check_table(&profile);
-	check_csv(&profile);
+	check_view(&profile, &table);
+	check_view(&profile, &(struct output_options){ .format = "csv", .per_thread = true });
+	check_view(&profile, &(struct output_options){ .format = "html" });
+	check_views(&profile);
 	check_saved_form_opens(&profile);
 	/* If the first line is no profile, `first` stays zeroed, as before a run's first dump. */
 	if (first_line_end)
-		read_bytes(data, (size_t)(first_line_end - data), &first);
+		read_bytes(profile_read_stream, data, (size_t)(first_line_end - data), &first);
 	check_interval(&first, &profile);
+	read_bytes(profile_read_runs_stream, data, size, &runs);
+	check_comparison(&runs, &runs);
+	check_comparison(&first, &runs);
+	profile_free(&runs);
 	profile_free(&first);
 	profile_free(&profile);
 	return 0;
