@@ -1,8 +1,110 @@
-/* What the probes have cost the target. */
+/* What the probes have cost the target: their hits, at calibrated prices. */
 #include "collect/state.h"
+
+#include <string.h>
+
+#include "core/alloc.h"
 
 double collector_call_cost_ns(const struct collector *collector,
 			      const struct plan_function *function)
 {
 	return collector->calibration.call[function->entry_kind][function->exit_kind][SLOT_CPU];
+}
+
+/* An entry pays for its uretprobe, whose hits nothing counts, and for recording the call. */
+double probe_price_ns(const struct collector *collector, const struct probe *probe)
+{
+	const struct calibration *calibration = &collector->calibration;
+	const struct site *site = &collector->sites[probe->index];
+	double price_ns = calibration->hit[site->kind][SLOT_CPU];
+
+	if (site->roles & ROLES_THAT_CALL && probe->has_uretprobe)
+		price_ns = calibration->call[site->kind][PROBE_URETPROBE][SLOT_CPU];
+	else if (site->roles & ROLES_THAT_CALL)
+		price_ns = calibration->call[site->kind][RETURN_KIND][SLOT_CPU] -
+			   calibration->hit[RETURN_KIND][SLOT_CPU];
+	else if (probe->has_uretprobe)
+		price_ns += calibration->hit[PROBE_URETPROBE][SLOT_CPU];
+	return price_ns > 0 ? price_ns : 0;
+}
+
+uint64_t probe_hits(const struct collector *collector, const struct probe *probe, uint32_t group)
+{
+	uint32_t sharded_sites = collector->bpf->rodata->sharded_sites;
+
+	if (probe->index >= sharded_sites && group)
+		return 0;
+	return __atomic_load_n(&collector->hits[hits_index(probe->index, group, sharded_sites)],
+			       __ATOMIC_RELAXED);
+}
+
+struct metered collector_meter(struct collector *collector, double fading)
+{
+	struct probe_cursor cursor = { 0 };
+	struct metered metered = { 0 };
+
+	for (struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
+		double price_ns = probe_price_ns(collector, probe);
+
+		probe->heat_ns *= fading;
+		for (uint32_t group = 0; group < THREAD_GROUPS; group++) {
+			uint64_t hits = probe_hits(collector, probe, group) - probe->hits[group];
+
+			if (!hits)
+				continue;
+			probe->hits[group] += hits;
+			if (collector->sites[probe->index].roles & ROLES_THAT_CALL)
+				probe->counted_hits += hits;
+			probe->heat_ns += (double)hits * price_ns;
+			metered.group_ns[group] += (double)hits * price_ns;
+			metered.all_ns += (double)hits * price_ns;
+		}
+		if (probe->shift == FULL_TIME && probe->roles)
+			metered.steady_heat_ns += probe->heat_ns;
+	}
+	return metered;
+}
+
+void collector_entries(const struct collector *collector, struct entries *entries, size_t count)
+{
+	struct probe_cursor cursor = { 0 };
+
+	memset(entries, 0, count * sizeof(*entries));
+	for (const struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
+		if (probe->entered >= count)
+			continue;
+		entries[probe->entered].counted += probe->counted_hits;
+		for (size_t group = 0; group < THREAD_GROUPS; group++)
+			entries[probe->entered].hits[group] += probe->hits[group];
+	}
+}
+
+void collector_reset_counted(struct collector *collector)
+{
+	struct probe_cursor cursor = { 0 };
+
+	for (struct probe *probe; (probe = probes_next(&collector->probes, &cursor));)
+		probe->counted_hits = 0;
+}
+
+int collector_last_thread(const struct collector *collector, size_t group)
+{
+	return (int)__atomic_load_n(&collector->control->last_hit[group].tid, __ATOMIC_RELAXED);
+}
+
+static void add_pid(void *context, const void *key, const void *value)
+{
+	struct filter *all = context;
+
+	(void)value;
+	*ARRAY_APPEND(all->pids, all->count) = *(const int *)key;
+}
+
+int *collector_pids(const struct collector *collector, size_t *count)
+{
+	struct filter all = { 0 };
+
+	for_each_entry(collector->bpf->maps.processes, add_pid, &all);
+	*count = all.count;
+	return all.pids;
 }

@@ -2,20 +2,29 @@
 #pragma once
 
 #include "collect/links.h"
-#include "collect/probes.h"
+#include "collect/rests.h"
+
+#define NO_FUNCTION UINT32_MAX
+#define ROLES_THAT_CALL (ROLE_ENTRY | ROLE_REGION_BEGIN)
 
 /* A link is closed as a whole, so probes that are taken out for a rest have links of their own. */
 enum shift {
 	FULL_TIME,
-	PART_TIME,
+	PART_TIME_ENTRIES,
+	PART_TIME_OTHERS,
 	SHIFTS,
 };
 
 struct probe {
 	uint64_t file_offset;
-	uint32_t index; /* in the map of sites */
+	uint32_t index;   /* in the map of sites */
+	uint16_t roles;   /* as planned; 0 for an idle probe */
+	uint32_t entered; /* the function whose entry it is, or last was; else NO_FUNCTION */
+	const struct body *body;
 	enum shift shift;
-	bool is_attached, has_uretprobe;
+	bool is_attached, has_uretprobe, was_attached;
+	uint64_t hits[THREAD_GROUPS], counted_hits; /* at the last collector_meter() */
+	double heat_ns;
 };
 
 struct probed_file {
@@ -45,7 +54,10 @@ struct probes {
 	struct hook *hooks;
 	size_t hook_count;
 	struct notes *warnings;
-	bool is_suspended, is_resting;
+	bool is_suspended;
+	enum duty duty;
+	bool *is_hot; /* by function id */
+	size_t function_count;
 
 	struct links unwanted; /* until collector_settle() */
 	bool some_may_harm;    /* of those */
@@ -63,3 +75,17 @@ int probes_renew(struct collector *collector);
 void probes_discard(struct probes *probes, struct probed_file *file, enum shift shift);
 /* Begins to close the unwanted links, and returns whether all that were ever begun are closed. */
 bool probes_close_unwanted(struct collector *collector);
+
+/* For going through all probes: it starts zeroed, and the next after the last is NULL. */
+struct probe_cursor {
+	size_t file, next;
+};
+struct probe *probes_next(const struct probes *probes, struct probe_cursor *cursor);
+
+/* The roles that the probe has now: a hot function's entries count only on DUTY_OBSERVE. */
+uint16_t probe_live_roles(const struct probes *probes, const struct probe *probe);
+/* The CPU time that a hit takes now. */
+double probe_price_ns(const struct collector *collector, const struct probe *probe);
+uint64_t probe_hits(const struct collector *collector, const struct probe *probe, uint32_t group);
+/* Gives each probe its shift, by who needs it. Returns whether one that has had a link changed. */
+bool probes_assign_shifts(struct collector *collector);

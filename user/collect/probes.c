@@ -91,6 +91,15 @@ static int attach(struct collector *collector, struct links *links, enum attachm
 					  : "`pmbpf doctor` checks the machine");
 }
 
+static bool is_on_duty(const struct probes *probes, enum shift shift, bool at_return)
+{
+	if (probes->is_suspended)
+		return false;
+	if (shift == FULL_TIME || probes->duty <= DUTY_DRAIN)
+		return true;
+	return probes->duty == DUTY_PACE && shift == PART_TIME_ENTRIES && !at_return;
+}
+
 static int attach_missing(struct collector *collector, struct probed_file *file, enum shift shift,
 			  enum attachment what)
 {
@@ -98,16 +107,17 @@ static int attach_missing(struct collector *collector, struct probed_file *file,
 	bool at_return = what == ATTACH_RETURNS;
 	struct places places = { 0 };
 
+	if (!is_on_duty(&collector->probes, shift, at_return))
+		return 0;
 	for (size_t i = 0; i < file->count; i++) {
 		struct probe *probe = &file->probes[i];
 		bool *is_there = at_return ? &probe->has_uretprobe : &probe->is_attached;
-		unsigned roles = collector->sites[probe->index].roles;
 
 		if (probe->shift != shift || *is_there ||
-		    !(at_return ? roles & ROLE_URETPROBE : roles))
+		    !(at_return ? probe->roles & ROLE_URETPROBE : probe->roles))
 			continue;
 		add_place(&places, probe->file_offset, probe->index | generation);
-		*is_there = true;
+		*is_there = probe->was_attached = true;
 	}
 	if (!places.count)
 		return 0;
@@ -120,10 +130,8 @@ int probes_attach(struct collector *collector)
 	struct probes *probes = &collector->probes;
 	int error = 0;
 
-	for (size_t i = 0; !probes->is_suspended && i < probes->file_count; i++) {
+	for (size_t i = 0; i < probes->file_count; i++) {
 		for (enum shift shift = 0; shift < SHIFTS; shift++) {
-			if (shift == PART_TIME && probes->is_resting)
-				continue;
 			if (!error)
 				error = attach_missing(collector, &probes->files[i], shift,
 						       ATTACH_RETURNS);
@@ -175,15 +183,11 @@ int probes_renew(struct collector *collector)
 
 int collector_prune(struct collector *collector)
 {
-	const struct probes *probes = &collector->probes;
+	struct probe_cursor cursor = { 0 };
 
-	for (size_t i = 0; i < probes->file_count; i++) {
-		for (size_t j = 0; j < probes->files[i].count; j++) {
-			const struct probe *probe = &probes->files[i].probes[j];
-
-			if (probe->is_attached && !collector->sites[probe->index].roles)
-				return probes_renew(collector);
-		}
+	for (const struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
+		if (probe->is_attached && !probe->roles)
+			return probes_renew(collector);
 	}
 	return 0;
 }
@@ -349,6 +353,7 @@ void probes_free(struct collector *collector)
 	free(probes->closings);
 	free(probes->files);
 	free(probes->hooks);
+	free(probes->is_hot);
 	free(probes->filter.pids);
 	free(probes->hook_filter.pids);
 }

@@ -26,8 +26,14 @@ static void keep_probe(struct collector *collector, struct probed_file *file, st
 		       const struct plan_site *planned)
 {
 	struct site *live = &collector->sites[probe.index];
+	struct site site = planned ? planned->site : (struct site){ .kind = live->kind };
 
-	write_site(live, planned ? &planned->site : &(struct site){ .kind = live->kind });
+	probe.roles = site.roles;
+	probe.body = planned ? planned->body : NULL;
+	if (site.roles & ROLES_THAT_CALL)
+		probe.entered = site.function;
+	site.roles = probe_live_roles(&collector->probes, &probe);
+	write_site(live, &site);
 	*ARRAY_APPEND(file->probes, file->count) = probe;
 }
 
@@ -53,7 +59,8 @@ static bool merge_sites(struct collector *collector, struct probed_file *file,
 			next++;
 		} else {
 			struct probe probe = { .file_offset = sites[next].file_offset,
-					       .index = (uint32_t)collector->site_count++ };
+					       .index = (uint32_t)collector->site_count++,
+					       .entered = NO_FUNCTION };
 
 			keep_probe(collector, file, probe, &sites[next++]);
 		}
@@ -63,8 +70,7 @@ static bool merge_sites(struct collector *collector, struct probed_file *file,
 }
 
 /* The uretprobes that shared a link with one that is no longer wanted get attached again. */
-static void withdraw_uretprobes(struct collector *collector, struct probed_file *file,
-				enum shift shift)
+static void withdraw_uretprobes(struct probes *probes, struct probed_file *file, enum shift shift)
 {
 	bool has_unwanted = false;
 
@@ -72,12 +78,12 @@ static void withdraw_uretprobes(struct collector *collector, struct probed_file 
 		const struct probe *probe = &file->probes[i];
 
 		has_unwanted |= probe->shift == shift && probe->has_uretprobe &&
-				!(collector->sites[probe->index].roles & ROLE_URETPROBE);
+				!(probe->roles & ROLE_URETPROBE);
 	}
 	if (!has_unwanted)
 		return;
-	links_move(&collector->probes.unwanted, &file->return_links[shift]);
-	collector->probes.some_may_harm = true;
+	links_move(&probes->unwanted, &file->return_links[shift]);
+	probes->some_may_harm = true;
 	for (size_t i = 0; i < file->count; i++)
 		file->probes[i].has_uretprobe &= file->probes[i].shift != shift;
 }
@@ -119,7 +125,16 @@ int collector_apply(struct collector *collector, const struct plan *plan, struct
 				"is room for; narrow --func, or attach with -p once it is loaded",
 				collector->site_capacity);
 		for (enum shift shift = 0; shift < SHIFTS; shift++)
-			withdraw_uretprobes(collector, file, shift);
+			withdraw_uretprobes(probes, file, shift);
 	}
-	return probes_attach(collector);
+	return probes_assign_shifts(collector) ? probes_renew(collector) : probes_attach(collector);
+}
+
+struct probe *probes_next(const struct probes *probes, struct probe_cursor *cursor)
+{
+	for (; cursor->file < probes->file_count; cursor->file++, cursor->next = 0) {
+		if (cursor->next < probes->files[cursor->file].count)
+			return &probes->files[cursor->file].probes[cursor->next++];
+	}
+	return NULL;
 }
