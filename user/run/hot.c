@@ -110,6 +110,8 @@ static void share_samples(struct hot *hot)
 
 		if (standing == UNTRIED || standing == CHOSEN)
 			owners[i] = path->frame;
+		else if (strcmp(tree->frames[path->frame].name, "[probes]") == 0)
+			owners[i] = NO_PARENT;
 		else
 			owners[i] = path->parent == NO_PARENT ? NO_PARENT : owners[path->parent];
 		if (owners[i] != NO_PARENT)
