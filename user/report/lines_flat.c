@@ -79,28 +79,30 @@ static struct flat_row *rows_of_module(const struct profile_tree *tree, size_t m
 	return rows;
 }
 
-/* Flattens a copy in which the paths under all other roots have nothing. */
 static struct flat_row *rows_under_root(const struct profile_tree *tree, size_t metric,
 					uint32_t root_frame)
 {
 	struct profile_tree part = *tree;
-	uint64_t *nothing = alloc_zeroed(tree->metric_count, sizeof(*nothing));
+	uint32_t *numbers = alloc_zeroed(tree->path_count, sizeof(*numbers)); /* in it, from 1 */
 
-	part.paths = alloc_zeroed(tree->path_count, sizeof(*part.paths));
+	part.paths = NULL;
+	part.path_count = 0;
 	for (size_t i = 0; i < tree->path_count; i++) {
-		struct profile_path *path = &part.paths[i];
+		struct profile_path path = tree->paths[i];
 
-		*path = tree->paths[i];
-		if (path->parent == NO_PARENT ? path->frame != root_frame
-					      : part.paths[path->parent].values == nothing)
-			path->values = nothing;
+		if (path.parent == NO_PARENT ? path.frame != root_frame : !numbers[path.parent])
+			continue;
+		if (path.parent != NO_PARENT)
+			path.parent = numbers[path.parent] - 1;
+		*ARRAY_APPEND(part.paths, part.path_count) = path;
+		numbers[i] = (uint32_t)part.path_count;
 	}
 
 	struct flat_row *rows = tree_flatten(&part, metric);
 
 	rows[root_frame] = (struct flat_row){ 0 };
 	free(part.paths);
-	free(nothing);
+	free(numbers);
 	return rows;
 }
 

@@ -116,7 +116,9 @@ bool sections_single_calls(const struct page *page, const struct profile *profil
 	char *title = event >= 0 ? alloc_printf("%s of one call of", options->histogram) : NULL;
 	bool has_any = false;
 
-	for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct row *row = &rows->items[i];
+
 		if (row->thread)
 			continue;
 		has_any |= title || row->function->slowest_count;
