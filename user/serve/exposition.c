@@ -18,13 +18,18 @@
  * is on its true side of every bound, as it would not be with round ones.
  */
 #define FIRST_BOUND_BITS 7
-#define LAST_BOUND_BITS 36
+#define BOUND_COUNT 30
 
 #define DURATION "pmbpf_call_duration_seconds"
 
+/* For printf(), with every digit. */
+#define SECONDS "%llu.%09llu"
+#define IN_SECONDS(time_ns) (time_ns) / NS_PER_SECOND, (time_ns) % NS_PER_SECOND
+
 struct series {
 	char *labels;
-	struct tally tally;
+	const struct tally *tally; /* its only row's, or else `sum` */
+	struct tally sum;
 	double unobserved; /* the most of any of its rows */
 	double estimated_calls;
 	bool lacks_estimate;
@@ -103,7 +108,11 @@ static void add_row(struct series *series, const struct profile_function *functi
 	const struct profile_estimate *estimate = &function->estimate;
 	bool is_exact = estimate->unobserved == 0;
 
-	tally_merge(&series->tally, &function->tally, event_count);
+	if (series->tally && series->tally != &series->sum)
+		tally_merge(&series->sum, series->tally, event_count);
+	if (series->tally)
+		tally_merge(&series->sum, &function->tally, event_count);
+	series->tally = series->tally ? &series->sum : &function->tally;
 	series->unobserved = MAX(series->unobserved, estimate->unobserved);
 	series->estimated_calls += is_exact ? (double)function->tally.calls : estimate->calls;
 	series->lacks_estimate |= !is_exact && estimate->calls == 0;
@@ -134,11 +143,6 @@ static void print_family(FILE *out, const char *name, const char *type, const ch
 	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void print_seconds(FILE *out, uint64_t time_ns)
-{
-	fprintf(out, "%llu.%09llu", time_ns / NS_PER_SECOND, time_ns % NS_PER_SECOND);
-}
-
 static void print_single(FILE *out, const char *name, const char *type, const char *help,
 			 double value)
 {
@@ -154,7 +158,7 @@ static void write_call_counts(const struct page *page)
 		print_family(page->out, call_counts[i].name, call_counts[i].type,
 			     call_counts[i].help);
 		for (size_t j = 0; j < page->count; j++) {
-			const char *tally = (const char *)&page->series[j].tally;
+			const char *tally = (const char *)page->series[j].tally;
 
 			fprintf(page->out, "%s{%s} %" PRIu64 "\n", call_counts[i].name,
 				page->series[j].labels,
@@ -166,7 +170,7 @@ static void write_call_counts(const struct page *page)
 static const struct stats *stats_or_none(const struct series *series, int event)
 {
 	static const struct stats none;
-	const struct stats *stats = tally_stats(&series->tally, event);
+	const struct stats *stats = tally_stats(series->tally, event);
 
 	return stats ? stats : &none;
 }
@@ -185,7 +189,7 @@ static void write_event(const struct page *page, const char *metric, int event, 
 			print_label(page->out, ",event", name);
 		fputs("} ", page->out);
 		if (kind && kind->source == EVENT_TIME)
-			print_seconds(page->out, value);
+			fprintf(page->out, SECONDS, IN_SECONDS(value));
 		else
 			fprintf(page->out, "%" PRIu64, value);
 		fputc('\n', page->out);
@@ -257,39 +261,52 @@ static void write_events(const struct page *page)
 	}
 }
 
-static void write_histogram(FILE *out, const char *labels, const struct stats *stats)
+/* The buckets are most of the page, so what they share is formatted once. */
+struct bound {
+	uint64_t most_ns;
+	char *label;
+};
+
+static void write_histogram(FILE *out, const struct bound *bounds, const char *labels,
+			    const struct stats *stats)
 {
 	const struct histogram *histogram = &stats->histogram;
+	/* Not `samples`, which is read a moment apart: the difference would pass for slow calls. */
 	uint64_t calls = 0;
 	size_t next = 0;
 
-	for (int bits = FIRST_BOUND_BITS; bits <= LAST_BOUND_BITS; bits++) {
-		uint64_t bound_ns = (1ULL << bits) - 1;
-
+	for (const struct bound *bound = bounds; bound <= bounds + BOUND_COUNT; bound++) {
 		while (next < histogram->count &&
-		       histogram_bucket_high(histogram->buckets[next].index) <= bound_ns)
+		       histogram_bucket_high(histogram->buckets[next].index) <= bound->most_ns)
 			calls += histogram->buckets[next++].count;
-		fprintf(out, DURATION "_bucket{%s,le=\"", labels);
-		print_seconds(out, bound_ns);
-		fprintf(out, "\"} %" PRIu64 "\n", calls);
+		fputs_unlocked(DURATION "_bucket{", out);
+		fputs_unlocked(labels, out);
+		fputs_unlocked(bound->label, out);
+		number_print_u128(out, calls);
+		fputc_unlocked('\n', out);
 	}
-	/* Not `samples`, which is read a moment apart: the difference would pass for slow calls. */
-	while (next < histogram->count)
-		calls += histogram->buckets[next++].count;
-	fprintf(out, DURATION "_bucket{%s,le=\"+Inf\"} %" PRIu64 "\n", labels, calls);
-	fprintf(out, DURATION "_sum{%s} ", labels);
-	print_seconds(out, stats->sum);
-	fprintf(out, "\n" DURATION "_count{%s} %" PRIu64 "\n", labels, calls);
+	fprintf(out, DURATION "_sum{%s} " SECONDS "\n", labels, IN_SECONDS(stats->sum));
+	fprintf(out, DURATION "_count{%s} %" PRIu64 "\n", labels, calls);
 }
 
 static void write_durations(const struct page *page)
 {
 	int wall = profile_find_measured(page->profile, "wall-ns");
+	struct bound bounds[BOUND_COUNT + 1];
 
+	for (int i = 0; i < BOUND_COUNT; i++) {
+		uint64_t most_ns = (1ULL << (FIRST_BOUND_BITS + i)) - 1;
+
+		bounds[i] = (struct bound){ most_ns, alloc_printf(",le=\"" SECONDS "\"} ",
+								  IN_SECONDS(most_ns)) };
+	}
+	bounds[BOUND_COUNT] = (struct bound){ UINT64_MAX, alloc_string(",le=\"+Inf\"} ") };
 	print_family(page->out, DURATION, "histogram", "The wall time of each returned call.");
 	for (size_t i = 0; wall >= 0 && i < page->count; i++)
-		write_histogram(page->out, page->series[i].labels,
+		write_histogram(page->out, bounds, page->series[i].labels,
 				stats_or_none(&page->series[i], wall));
+	for (size_t i = 0; i < ARRAY_SIZE(bounds); i++)
+		free(bounds[i].label);
 }
 
 static void print_gauge(FILE *out, const char *name, const struct series *series, double value)
@@ -358,7 +375,7 @@ void exposition_write(FILE *out, const struct profile *profile)
 	write_run(out, profile);
 	for (size_t i = 0; i < page.count; i++) {
 		free(page.series[i].labels);
-		tally_free(&page.series[i].tally, profile->event_count);
+		tally_free(&page.series[i].sum, profile->event_count);
 	}
 	free(page.series);
 }
