@@ -8,9 +8,12 @@
 /* Frees the profile. */
 static char *expose(struct profile *profile)
 {
+	struct series_set set = { 0 };
 	struct text_buffer page;
 
-	exposition_write(text_buffer_open(&page), profile);
+	series_update(&set, profile);
+	exposition_write(text_buffer_open(&page), profile, &set);
+	series_free(&set);
 	profile_free(profile);
 	return text_buffer_close(&page);
 }
@@ -133,6 +136,26 @@ static void an_estimate_stays_apart_from_the_exact_count(void **state)
 	free(page);
 }
 
+static void a_counter_falls_only_at_a_reset(void **state)
+{
+	struct profile profile = make_profile("");
+	struct series_set set = { 0 };
+
+	(void)state;
+	add_function(&profile, "foo")->tally.unwound = 9;
+	series_update(&set, &profile);
+	profile.functions[0].tally.unwound = 8;
+	add_function(&profile, "bar")->tally.unwound = 1;
+	series_update(&set, &profile);
+	assert_int_equal(set.items[0].values[VALUE_UNWOUND], 1);
+	assert_int_equal(set.items[1].values[VALUE_UNWOUND], 9);
+	profile.resets++;
+	series_update(&set, &profile);
+	assert_int_equal(set.items[1].values[VALUE_UNWOUND], 8);
+	series_free(&set);
+	profile_free(&profile);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -142,6 +165,7 @@ int main(void)
 		cmocka_unit_test(namesakes_add_up_but_a_region_stays_apart),
 		cmocka_unit_test(every_call_is_on_its_true_side_of_every_bound),
 		cmocka_unit_test(an_estimate_stays_apart_from_the_exact_count),
+		cmocka_unit_test(a_counter_falls_only_at_a_reset),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

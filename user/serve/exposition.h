@@ -4,11 +4,11 @@
 
 #include <stdio.h>
 
-#include "core/profile.h"
+#include "serve/series.h"
 
 #define EXPOSITION_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* Rows that would have the same labels are added up into one series. */
-void exposition_write(FILE *out, const struct profile *profile);
+/* `set` has been updated with the profile. */
+void exposition_write(FILE *out, const struct profile *profile, const struct series_set *set);
 /* What the calling process has used, under the names that every exporter gives it. */
 void exposition_write_process(FILE *out);

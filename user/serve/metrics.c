@@ -49,6 +49,7 @@ struct metrics {
 	struct MHD_Daemon *daemon;
 	int timer_fd;
 	uint64_t cpu_at_last_page_ns;
+	struct series_set series;
 
 	pthread_mutex_t lock; /* for all that follows; never held across I/O that can wait */
 	TAILQ_HEAD(, client) clients; /* the one that connected or was answered longest ago first */
@@ -303,6 +304,7 @@ void metrics_close(struct metrics *metrics)
 	if (metrics->timer_fd >= 0)
 		close(metrics->timer_fd);
 	pthread_mutex_destroy(&metrics->lock);
+	series_free(&metrics->series);
 	free(metrics);
 }
 
@@ -311,12 +313,13 @@ int metrics_fd(const struct metrics *metrics)
 	return metrics->timer_fd;
 }
 
-static struct page *render(const struct profile *profile)
+static struct page *render(struct metrics *metrics, const struct profile *profile)
 {
 	struct page *page = alloc_zeroed(1, sizeof(*page));
 	struct text_buffer buffer;
 
-	exposition_write(text_buffer_open(&buffer), profile);
+	series_update(&metrics->series, profile);
+	exposition_write(text_buffer_open(&buffer), profile, &metrics->series);
 	exposition_write_process(buffer.stream);
 	page->text = text_buffer_close(&buffer);
 	page->length = buffer.length;
@@ -348,7 +351,7 @@ void metrics_publish(struct metrics *metrics, const struct profile *profile)
 	if (!due_at_ns || monotonic_ns() < due_at_ns)
 		return;
 
-	struct page *page = render(profile);
+	struct page *page = render(metrics, profile);
 	uint64_t now_ns = monotonic_ns();
 
 	pthread_mutex_lock(&metrics->lock);

@@ -1,0 +1,184 @@
+#include <pty.h>
+#include <sys/wait.h>
+
+#include <curses.h>
+
+#include "profile/tree.h"
+#include "report.h"
+#include "serve/scene.h"
+#include "serve/terminal.h"
+
+#define STEPS 1500
+
+static const char *const names[] = {
+	"b",    "a\n\033[2J", "漢字漢字漢字漢字漢字漢字",
+	"\xff", "b",          "std::vector<std::pair<int, long>>::push_back(int const&)"
+};
+
+static void fill_tree(struct profile_tree *tree, const char *first_metric, size_t count)
+{
+	const char *const metrics[] = { first_metric, "wall-ns" };
+	struct tree_builder builder;
+	uint32_t path = NO_PARENT;
+
+	tree_builder_open(&builder, tree, metrics, ARRAY_SIZE(metrics));
+	for (size_t i = 0; i < count; i++) {
+		path = tree_add_path(&builder, path,
+				     tree_add_frame(&builder, names[i], "/opt/prog", i),
+				     tree_add_task(&builder, 1, 2, "prog", "worker"));
+		tree_add_values(&builder, path, (uint64_t[]){ i, 100 * i });
+	}
+	tree_builder_close(&builder);
+}
+
+/* Function i has i + 1 calls, which take less the more they are. */
+static struct profile profile_of(size_t count)
+{
+	struct profile profile = make_profile("cycles,-instructions,page-faults");
+
+	for (size_t i = 0; i < count; i++) {
+		struct profile_function *function = add_function(&profile, names[i]);
+
+		function->vaddr = i;
+		for (size_t call = 0; call <= i; call++)
+			ADD_CALL(&profile, &function->tally, 1000000 >> i, 0, 0, 1000000 >> 2 * i);
+		ADD_CALL(&profile, add_thread(&profile, function, 2), 5);
+	}
+	fill_tree(&profile.calls, "calls", count);
+	return profile;
+}
+
+static void take(struct scene *scene, struct profile profile)
+{
+	scene_take(scene, &profile);
+}
+
+static void the_selection_stays_on_its_function_and_the_order_on_its_column(void **state)
+{
+	struct profile rested = profile_of(5);
+	const struct output_options options = { 0 };
+	struct scene scene;
+
+	(void)state;
+	scene_open(&options, &scene);
+	take(&scene, profile_of(3));
+	scene_press(&scene, KEY_RIGHT);
+	assert_int_equal(scene.listing.rows[0].index, 2);
+	scene_press(&scene, KEY_END);
+	take(&scene, profile_of(5));
+	assert_int_equal(scene_cursor(&scene), 4);
+	assert_int_equal(scene.listing.rows[4].index, 0);
+
+	while (strcmp(scene.listing.columns[scene.sort_column].title, "p99") != 0)
+		scene_press(&scene, KEY_RIGHT);
+
+	size_t column = scene.sort_column;
+
+	rested.functions[0].estimate.unobserved = 0.5;
+	take(&scene, rested);
+	assert_int_equal(scene.sort_column, column + 1);
+	scene_close(&scene);
+}
+
+static void a_function_without_a_figure_is_last_in_either_order(void **state)
+{
+	struct profile profile = profile_of(2);
+	struct listing listing;
+
+	(void)state;
+	add_function(&profile, "running")->tally.calls = 1;
+	listing_of_calls(&profile, &listing);
+	listing_sort(&listing, 0, false);
+	assert_int_equal(listing.rows[0].index, 0);
+	assert_string_equal(listing.rows[2].name, "running");
+	listing_sort(&listing, 0, true);
+	assert_int_equal(listing.rows[0].index, 1);
+	assert_string_equal(listing.rows[2].name, "running");
+	listing_free(&listing);
+	profile_free(&profile);
+}
+
+static size_t below(unsigned *seed, size_t limit)
+{
+	return (size_t)rand_r(seed) % limit;
+}
+
+static void take_any(struct scene *scene, unsigned *seed)
+{
+	struct profile profile = profile_of(below(seed, ARRAY_SIZE(names) + 1));
+
+	profile.resets = below(seed, 2);
+	profile.sampling.event = alloc_string("cpu-clock");
+	fill_tree(&profile.sampling.tree, "samples", below(seed, ARRAY_SIZE(names) + 1));
+	take(scene, profile);
+}
+
+static void wander(const struct output_options *options, unsigned seed)
+{
+	static const int keys[] = { KEY_UP,  KEY_DOWN, KEY_LEFT, KEY_RIGHT, KEY_NPAGE, KEY_PPAGE,
+				    KEY_END, KEY_HOME, '\n',     '\n',      '\033',    '\b',
+				    '/',     '?',      'n',      'o',       'i',       'v',
+				    'e',     'd',      'b',      0xe6 };
+	static const unsigned short sizes[] = { 1, 2, 3, 6, 7, 8, 24, 80, 200 };
+	struct scene scene;
+
+	scene_open(options, &scene);
+	take_any(&scene, &seed);
+	for (int step = 0; step < STEPS; step++) {
+		struct winsize window = { .ws_row = sizes[below(&seed, ARRAY_SIZE(sizes) - 2)],
+					  .ws_col = sizes[below(&seed, ARRAY_SIZE(sizes))] };
+
+		ioctl(STDIN_FILENO, TIOCSWINSZ, &window);
+		if (below(&seed, 10) == 0)
+			take_any(&scene, &seed);
+		scene_press(&scene, keys[below(&seed, ARRAY_SIZE(keys))]);
+		scene_draw(&scene);
+	}
+	scene_close(&scene);
+}
+
+static _Noreturn void wander_in_terminal(int stderr_fd)
+{
+	dup2(stderr_fd, STDERR_FILENO);
+	setenv("TERM", "xterm", 1);
+	if (terminal_open())
+		_exit(1);
+	wander(&(struct output_options){ 0 }, 1);
+	wander(&(struct output_options){ .view = { .by = "thread", .charge_system = true } }, 2);
+	terminal_close();
+	_exit(0);
+}
+
+/* The sanitizers judge the memory, and the terminal's end what is sent. */
+static void any_keys_in_any_window_draw_safely(void **state)
+{
+	int stderr_fd = dup(STDERR_FILENO), terminal, status;
+	pid_t child = forkpty(&terminal, NULL, NULL, NULL);
+	struct text_buffer sent;
+	char bytes[65536];
+
+	(void)state;
+	if (child == 0)
+		wander_in_terminal(stderr_fd);
+	text_buffer_open(&sent);
+	for (ssize_t length; (length = read(terminal, bytes, sizeof(bytes))) > 0;)
+		fwrite(bytes, 1, (size_t)length, sent.stream);
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+	assert_non_null(strstr(text_buffer_close(&sent), "\\n\\x1b[2J"));
+	assert_null(strchr(sent.text, '\xff'));
+	free(sent.text);
+	close(terminal);
+	close(stderr_fd);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_selection_stays_on_its_function_and_the_order_on_its_column),
+		cmocka_unit_test(a_function_without_a_figure_is_last_in_either_order),
+		cmocka_unit_test(any_keys_in_any_window_draw_safely),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
