@@ -15,7 +15,7 @@ from tools import UNTRACED, Job, Tool, Trial, run_work
 HZ = 997
 SQLITE_ROWS = 600_000
 # Long enough to fill the rings, whose pages count once they have been read.
-SHORT_CALLS, LONGER = 1_500_000_000, 5
+SHORT_CALLS, LONGER = 2_000_000_000, 5
 # A run with fewer of the samples that were due would look cheaper than it is.
 LEAST_SHARE_SAMPLED = 0.8
 
@@ -49,8 +49,7 @@ class Sampler(Tool):
             report = process.finish()
         trial.ready_s = time.monotonic() - released
         trial.file_bytes = file.stat().st_size
-        taken, due = self.samples(file, report), trial.result_ns * HZ / 1e9
-        if taken < LEAST_SHARE_SAMPLED * due:
+        if self.samples(file, report) < LEAST_SHARE_SAMPLED * trial.result_ns * HZ / 1e9:
             raise Failure("it took too few samples; is the machine idle?")
         return trial
 

@@ -17,7 +17,7 @@ struct kernel_symbol {
 	uint32_t frame; /* one more than its number; 0 until it has one */
 };
 
-static void read_symbols(struct kernel_names *names)
+void kernel_names_read(struct kernel_names *names)
 {
 	FILE *file = fopen("/proc/kallsyms", "re");
 	struct text_buffer buffer;
@@ -50,7 +50,6 @@ static void read_symbols(struct kernel_names *names)
 	free(line);
 	names->text = text_buffer_close(&buffer);
 	ADDRESS_SORT(names->symbols, names->count);
-	names->is_read = true;
 }
 
 /* The entries for breakpoints and single steps, and the system calls that stand in for them. */
@@ -72,9 +71,6 @@ static bool is_probes(const char *name)
 struct kernel_place kernel_names_find(struct kernel_names *names, struct stacks *stacks,
 				      uint64_t address)
 {
-	if (!names->is_read)
-		read_symbols(names);
-
 	size_t at = ADDRESS_FLOOR(names->symbols, names->count, address);
 	if (at == LOOKUP_NONE || address - names->symbols[at].address > MAX_FUNCTION_BYTES)
 		return (struct kernel_place){ 0 };
@@ -85,7 +81,8 @@ struct kernel_place kernel_names_find(struct kernel_names *names, struct stacks 
 	/* No address goes into the profile: it would give away where the kernel was loaded. */
 	if (!symbol->frame)
 		symbol->frame = stacks_frame(stacks, name, KERNEL_MODULE, 0) + 1;
-	return (struct kernel_place){ true, is_probes(name), symbol->frame - 1 };
+	return (struct kernel_place){ true, is_probes(name), strcmp(name, "begin_new_exec") == 0,
+				      symbol->frame - 1 };
 }
 
 void kernel_names_free(struct kernel_names *names)

@@ -1,11 +1,10 @@
-/* The kernel's functions, from /proc/kallsyms, which is read when the first is asked for. */
+/* The kernel's functions, from /proc/kallsyms. */
 #pragma once
 
 #include "sample/stacks.h"
 
-/* Zeroed, it is unread. */
+/* Zeroed, it knows none. */
 struct kernel_names {
-	bool is_read;
 	struct kernel_symbol *symbols;
 	size_t count;
 	char *text;
@@ -14,9 +13,12 @@ struct kernel_names {
 struct kernel_place {
 	bool is_known;
 	bool is_probes; /* it runs because of a uprobe */
+	bool is_exec;   /* it replaces the program, and the stack with it */
 	uint32_t frame;
 };
 
+/* Takes as long as a ring lasts, so call it before sampling starts. */
+void kernel_names_read(struct kernel_names *names);
 struct kernel_place kernel_names_find(struct kernel_names *names, struct stacks *stacks,
 				      uint64_t address);
 void kernel_names_free(struct kernel_names *names);

@@ -22,7 +22,7 @@ struct queue {
 	struct waiting *items;
 	size_t count;
 	uint64_t latest_ns;
-	uint64_t *scratch; /* for two records that wrap around their ring's end */
+	void *scratch;
 };
 
 static size_t page_size(void)
@@ -110,7 +110,10 @@ static void release(struct rings *rings, struct ring *ring, uint64_t end)
 
 void rings_drain(struct rings *rings, ring_visitor *visit, void *context)
 {
-	uint64_t scratch[2][MAX_RECORD_BYTES / sizeof(uint64_t)];
+	if (!rings->scratch)
+		rings->scratch = alloc_zeroed(2, MAX_RECORD_BYTES);
+
+	uint8_t *scratch[] = { rings->scratch, rings->scratch + MAX_RECORD_BYTES };
 	uint64_t *ends = alloc_zeroed(rings->count, sizeof(*ends));
 	struct queue queue = { .scratch = scratch[0] };
 
@@ -145,5 +148,6 @@ void rings_close(struct rings *rings)
 		close(rings->items[i].fd);
 	}
 	free(rings->items);
+	free(rings->scratch);
 	*rings = (struct rings){ 0 };
 }

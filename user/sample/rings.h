@@ -18,7 +18,8 @@ struct ring {
 struct rings {
 	struct ring *items;
 	size_t count;
-	bool was_full; /* some ring may have had to drop a record; the reader clears it */
+	uint8_t *scratch; /* for two records that wrap around their ring's end */
+	bool was_full;    /* some ring may have had to drop a record; the reader clears it */
 };
 
 /* `note` is NULL unless the record is a sample that has one. Both last only for the call. */

@@ -38,7 +38,7 @@ struct sampler {
 
 /* Returns how many, the running function first. */
 static size_t kernel_frames(struct sampler *sampler, const struct sample *sample, uint32_t *frames,
-			    bool *is_trapped)
+			    struct kernel_place *any)
 {
 	const struct addresses *chain = &sample->kernel_chain;
 	size_t depth = 0;
@@ -48,7 +48,8 @@ static size_t kernel_frames(struct sampler *sampler, const struct sample *sample
 			&sampler->kernel_names, &sampler->stacks, chain->items[i] - (i > 0));
 		uint32_t frame = place.is_known ? place.frame : sampler->kernel_frame;
 
-		*is_trapped |= place.is_probes && sampler->beside_probes;
+		any->is_probes |= place.is_probes && sampler->beside_probes;
+		any->is_exec |= place.is_exec;
 		if (place.is_known || !depth || frames[depth - 1] != frame)
 			frames[depth++] = frame;
 	}
@@ -57,38 +58,43 @@ static size_t kernel_frames(struct sampler *sampler, const struct sample *sample
 	return depth;
 }
 
-static void unwind(struct sampler *sampler, const struct sample *sample, bool is_trapped,
-		   struct unwound *unwound)
+/* A kernel thread has none, and neither has a process in the middle of exec or late in exit. */
+static bool has_user_stack(struct tasks *tasks, struct process *process,
+			   const struct sample *sample)
 {
-	struct tasks *tasks = &sampler->tasks;
-	struct process *process = tasks_process(tasks, sample->pid);
-
 	if (process->is_in_exec &&
 	    (!sample->is_in_kernel || tasks_place(tasks, process, sample->ip)))
 		process->is_in_exec = false;
-	/* A kernel thread has no user stack, and neither has a process early in exec or late in
-	 * exit. */
-	if (sample->is_in_kernel && (!sample->has_registers || !sample->ip || process->is_in_exec ||
-				     (!sample->user_chain.count && !sample->stack.size))) {
+	return !sample->is_in_kernel ||
+	       (sample->has_registers && sample->ip && !process->is_in_exec &&
+		(sample->user_chain.count || sample->stack.size));
+}
+
+static void unwind(struct tasks *tasks, const struct sample *sample, struct kernel_place kernel,
+		   struct unwound *unwound)
+{
+	struct process *process = tasks_process(tasks, sample->pid);
+
+	if (kernel.is_exec || !has_user_stack(tasks, process, sample)) {
 		unwound->end = UNWOUND_WHOLE;
 		unwound->depth = 0;
 		unwound->is_in_probes = false;
 		return;
 	}
-	unwinder_run(tasks, process, sample, is_trapped, unwound);
+	unwinder_run(tasks, process, sample, kernel.is_probes, unwound);
 	if (unwound->end == UNWOUND_NO_CODE && tasks_refresh(tasks, process))
-		unwinder_run(tasks, process, sample, is_trapped, unwound);
+		unwinder_run(tasks, process, sample, kernel.is_probes, unwound);
 }
 
 static void count_sample(struct sampler *sampler, const struct sample *sample)
 {
 	uint32_t frames[MAX_KERNEL_DEPTH + UNWOUND_MAX_DEPTH + 1];
 	struct unwound unwound;
-	bool is_trapped = false;
-	size_t depth = kernel_frames(sampler, sample, frames, &is_trapped);
+	struct kernel_place kernel = { 0 };
+	size_t depth = kernel_frames(sampler, sample, frames, &kernel);
 
-	unwind(sampler, sample, is_trapped, &unwound);
-	if (is_trapped || unwound.is_in_probes) {
+	unwind(&sampler->tasks, sample, kernel, &unwound);
+	if (kernel.is_probes || unwound.is_in_probes) {
 		frames[0] = sampler->probes_frame;
 		depth = 1;
 		unwound.end = unwound.end == UNWOUND_WHOLE ? UNWOUND_WHOLE : UNWOUND_IN_PROBES;
@@ -176,6 +182,8 @@ int sampler_open(const struct sampler_options *options, struct sampler **opened)
 	sampler->cut_frame = stacks_mark(&sampler->stacks, "[cut]");
 	sampler->probes_frame = stacks_mark(&sampler->stacks, "[probes]");
 	sampler->kernel_frame = stacks_mark(&sampler->stacks, KERNEL_MODULE);
+
+	kernel_names_read(&sampler->kernel_names);
 
 	int error = sample_events_open(options, &sampler->events);
 	if (!error)

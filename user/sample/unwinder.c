@@ -1,6 +1,5 @@
 #include "sample/unwinder.h"
 
-
 #include "sample/step.h"
 
 #define WORD sizeof(uint64_t)
@@ -109,6 +108,32 @@ static enum unwound_end go_on_without_copy(const struct walk *walk, const struct
 	return has_guessed && walk->unwound->depth == depth ? UNWOUND_ASTRAY : end;
 }
 
+/*
+ * On arm64, running code without tables, such as the vDSO's, may have no frame. Its caller is in
+ * the link register then, and not in the record that the frame pointer leads to.
+ */
+static bool is_frameless(const struct walk *walk, const struct registers *registers)
+{
+	uint64_t link = without_signature(registers->values[walk->names.return_address]), saved;
+	const struct place *caller = place_at(walk, link - 1);
+
+	return caller && !caller->traits.is_guess &&
+	       !(stack_copy_read(&walk->stack, registers->values[walk->names.frame_pointer] + WORD,
+				 &saved) &&
+		 without_signature(saved) == link);
+}
+
+static bool step(const struct walk *walk, const struct place *place, bool is_return,
+		 const struct registers *registers, struct registers *caller)
+{
+	if (IS_X86_64 || is_return || !place->traits.is_guess || !is_frameless(walk, registers))
+		return step_out(SAMPLED_MACHINE, &place->traits, place->steps, place->step_count,
+				&walk->stack, registers, caller);
+	*caller = *registers;
+	caller->known &= ~(1ULL << walk->names.stack_pointer);
+	return true;
+}
+
 static enum unwound_end walk_from(const struct walk *walk, struct start start, bool is_trial)
 {
 	unsigned sp = walk->names.stack_pointer, link = walk->names.return_address;
@@ -136,8 +161,7 @@ static enum unwound_end walk_from(const struct walk *walk, struct start start, b
 			registers_set(&registers, link, ip, true);
 		else if (is_return)
 			registers_set(&registers, link, 0, false);
-		if (!step_out(SAMPLED_MACHINE, &place->traits, place->steps, place->step_count,
-			      &walk->stack, &registers, &caller))
+		if (!step(walk, place, is_return, &registers, &caller))
 			return go_on_without_copy(walk, place, &registers, has_guessed);
 		is_return = !place->traits.is_signal;
 		ip = without_signature(

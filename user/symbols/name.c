@@ -8,6 +8,7 @@
 
 #undef ARRAY_SIZE /* libiberty has its own */
 #include "core/alloc.h"
+#include "core/suffix.h"
 #include "symbols/image_parts.h"
 
 /* Back-references let a short symbol stand for a name of any length. */
@@ -92,45 +93,6 @@ char *name_demangle(const char *symbol)
 	return alloc_string(output.text);
 }
 
-static bool starts_with_word(const char *text, const char *word)
-{
-	size_t length = strlen(word);
-
-	return strncmp(text, word, length) == 0 && (text[length] == '.' || !text[length]);
-}
-
-static bool has_word(const char *suffix, const char *word)
-{
-	for (const char *dot = suffix; (dot = strchr(dot, '.')); dot++) {
-		if (starts_with_word(dot + 1, word))
-			return true;
-	}
-	return false;
-}
-
-/* Other languages put dots in their names, so in an unmangled one only known words count. */
-static bool is_compiler_word(const char *text)
-{
-	static const char *const words[] = {
-		"isra",    "constprop", "part",    "cold",  "clone",   "lto_priv",  "localalias",
-		"llvm",    "__uniq",    "__part",  "ifunc", "default", "resolver",  "specialized",
-		"argelim", "argprom",   "retelim", "mmx",   "popcnt",  "aes",       "pclmul",
-		"xop",     "f16c",      "lzcnt",   "gfni",  "cfi",     "simdclone",
-	};
-	/* What target_clones names its clones after. */
-	static const char *const families[] = { "arch_", "sse", "ssse", "avx", "fma", "bmi", "_M" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		if (starts_with_word(text, words[i]))
-			return true;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
-		if (strncmp(text, families[i], strlen(families[i])) == 0)
-			return true;
-	}
-	return isdigit((unsigned char)*text);
-}
-
 static const char *find_suffix(const struct name *name)
 {
 	const char *symbol = name->symbol, *dot = strchr(symbol + 1, '.');
@@ -144,9 +106,7 @@ static const char *find_suffix(const struct name *name)
 
 		return end ? strchr(end, '.') : dot;
 	}
-	while (dot && !is_compiler_word(dot + 1))
-		dot = strchr(dot + 1, '.');
-	return dot;
+	return suffix_find(symbol);
 }
 
 static bool only_renames(const char *suffix)
@@ -154,9 +114,10 @@ static bool only_renames(const char *suffix)
 	for (const char *dot = suffix; (dot = strchr(dot, '.')); dot++) {
 		const char *word = dot + 1;
 
-		if (!isdigit((unsigned char)*word) && !starts_with_word(word, "llvm") &&
-		    !starts_with_word(word, "lto_priv") && !starts_with_word(word, "localalias") &&
-		    !starts_with_word(word, "__uniq") && !starts_with_word(word, "ifunc"))
+		if (!isdigit((unsigned char)*word) && !suffix_starts_with(word, "llvm") &&
+		    !suffix_starts_with(word, "lto_priv") &&
+		    !suffix_starts_with(word, "localalias") &&
+		    !suffix_starts_with(word, "__uniq") && !suffix_starts_with(word, "ifunc"))
 			return false;
 	}
 	return true;
@@ -167,11 +128,11 @@ static enum name_kind kind_of_suffix(const char *suffix)
 	if (only_renames(suffix))
 		return NAME_WHOLE;
 	/* LLVM's __part is a section of basic blocks, which is entered as a cold piece is. */
-	if (has_word(suffix, "cold") || has_word(suffix, "__part"))
+	if (suffix_has(suffix, "cold") || suffix_has(suffix, "__part"))
 		return NAME_COLD;
-	if (has_word(suffix, "part"))
+	if (suffix_has(suffix, "part"))
 		return NAME_PART;
-	return has_word(suffix, "resolver") ? NAME_RESOLVER : NAME_CLONE;
+	return suffix_has(suffix, "resolver") ? NAME_RESOLVER : NAME_CLONE;
 }
 
 static bool is_generated(const struct image *image, const struct go_function *function)
