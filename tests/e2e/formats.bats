@@ -88,7 +88,7 @@ on_a_terminal() {
 @test "with -i, each table shows its own interval, and the last the whole run" {
 	PROFILE=table.txt launch -i 50ms --func tick "$TARGETS/obey"
 	ask "call 1"
-	eventually grep -q tick table.txt
+	eventually grep -q ' tick \[' table.txt
 	ask "call 1"
 	ask "nap 300"
 	tell "exit 0"

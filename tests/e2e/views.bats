@@ -124,3 +124,11 @@ pprof() {
 	report --slowest 2
 	matches "$stderr" 'record it with --func and --slowest 2'
 }
+
+@test "a format without a place for warnings leaves them on standard error" {
+	jq -c '.warnings = ["mind this"]' "$E2E/../fixtures/profile-v1.json" >"$PROFILE"
+	report --format csv
+	matches "$stderr" 'warning: mind this'
+	report
+	equal "$stderr" ''
+}

@@ -230,7 +230,7 @@ static void a_profile_without_times_leads_with_its_own_clock(void **state)
 	struct profile profile = make_profile("wall-tsc");
 
 	(void)state;
-	for (size_t i = 0; i < FIRST_REQUESTED; i++)
+	for (size_t i = 0; i + 1 < profile.event_count; i++)
 		profile.events[i].reason = alloc_string("the library reads one counter");
 	ADD_CALL(&profile, &add_function(&profile, ":small")->tally, 0, 0, 0, 20);
 	ADD_CALL(&profile, &add_function(&profile, ":big")->tally, 0, 0, 0, 50);

@@ -15,6 +15,9 @@ int command_report(struct options *options)
 		error = output_open(&options->run.output, &output);
 	if (!error)
 		error = output_write_only(output, &profile);
+	for (size_t i = 0; !error && !output_holds_warnings(output) && i < profile.warnings.count;
+	     i++)
+		log_warning("%s", profile.warnings.lines[i]);
 	output_close(output);
 	profile_free(&profile);
 	return error ? EXIT_PMBPF_ERROR : 0;

@@ -38,12 +38,6 @@ static void add_sampling(const struct profile_sampling *sampling, struct notes *
 		  " with a cut stack.",
 		  samples, plural(samples), sampling->event, sampling->frequency_hz, sampling->lost,
 		  sampling->cut);
-	if (sampling->lost > samples / 100)
-		notes_add(sentences,
-			  "Lost samples are in no figure; a lower --frequency loses fewer.");
-	if (sampling->cut > samples / 100)
-		notes_add(sentences,
-			  "A cut stack lacks its outer callers, whose totals are too low.");
 }
 
 void caveats_of_run(const struct profile *profile, struct notes *sentences)
