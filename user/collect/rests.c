@@ -92,5 +92,11 @@ int collector_wake(struct collector *collector, const bool *is_hot, size_t count
 
 void collector_observe(struct collector *collector)
 {
+	struct probe_cursor cursor = { 0 };
+
+	for (struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
+		if (probe->shift != FULL_TIME)
+			probe->heat_ns = 0;
+	}
 	update_roles(collector);
 }

@@ -47,5 +47,5 @@ void collector_relieve(struct collector *collector, enum duty duty);
 bool collector_is_settled(struct collector *collector);
 /* Puts all probes back, with these as the hot functions from now on. */
 int collector_wake(struct collector *collector, const bool *is_hot, size_t count);
-/* Call it next: their calls count again. */
+/* Call it next: their calls count again, and their heat starts from nothing. */
 void collector_observe(struct collector *collector);

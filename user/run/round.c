@@ -148,16 +148,19 @@ static struct verdict judge(struct round *round, size_t group, bool goes_on)
 
 	/* While the target goes on, other threads are taken to have carried on with its work. */
 	if (witness && goes_on && progress_has_ended(witness) && rest.used.cpu_ns) {
-		verdict.stretching =
-			fmax(window.used.cpu_ns * verdict.by_time / rest.used.cpu_ns, 1);
+		struct stretch before =
+			round->paces[group] ? stretch_of(round, STEP_PACING, group) : window;
+
+		verdict.stretching = fmax(
+			before.used.cpu_ns / before.wall_ns * rest.wall_ns / rest.used.cpu_ns, 1);
 		verdict.is_no_faster = false;
 	}
 	return verdict;
 }
 
 /* A target is no slower without probes, so the window's own rate is always possible. */
-static void add_group(const struct round *round, const struct verdict *verdict, size_t id,
-		      size_t group, struct unobserved *rest)
+static double add_group(const struct round *round, const struct verdict *verdict, size_t id,
+			size_t group, struct unobserved *rest)
 {
 	const struct multiple *measured = &verdict->measured;
 	double by_time = hits_in(round, STEP_WINDOW, id, group) * verdict->by_time;
@@ -181,14 +184,40 @@ static void add_group(const struct round *round, const struct verdict *verdict, 
 	rest->low += low;
 	rest->high += isinf(high) ? 0 : high;
 	rest->unbounded = rest->unbounded || isinf(high);
+	return likely;
+}
+
+/* The groups that were measured go first: their speedup stands in for that of the others. */
+static void add_rest(struct round *round, bool goes_on, struct unobserved *parts)
+{
+	struct verdict verdicts[THREAD_GROUPS];
+	double likely = 0, by_time = 0;
+
+	for (size_t group = 0; group < THREAD_GROUPS; group++) {
+		verdicts[group] = judge(round, group, goes_on);
+		for (size_t id = 0; verdicts[group].measured.yardstick && id < round->count; id++) {
+			if (!round->is_hot[id])
+				continue;
+			likely += add_group(round, &verdicts[group], id, group, &parts[id]);
+			by_time += hits_in(round, STEP_WINDOW, id, group) * verdicts[group].by_time;
+		}
+	}
+	if (by_time > 0 && (goes_on || !round->last_speedup))
+		round->last_speedup = likely / by_time;
+	for (size_t group = 0; group < THREAD_GROUPS; group++) {
+		for (size_t id = 0; !verdicts[group].measured.yardstick && id < round->count;
+		     id++) {
+			if (round->is_hot[id])
+				add_group(round, &verdicts[group], id, group, &parts[id]);
+		}
+	}
 }
 
 struct unobserved *round_estimate(struct round *round, bool goes_on, size_t *count)
 {
-	struct unobserved *parts = alloc_zeroed(round->count, sizeof(*round));
+	struct unobserved *parts = alloc_zeroed(round->count, sizeof(*parts));
 	const struct mark *marks = round->marks;
 	enum step step = round->step;
-	double likely = 0, by_time = 0;
 
 	*count = round->count;
 	if (step <= STEP_WINDOW)
@@ -196,30 +225,15 @@ struct unobserved *round_estimate(struct round *round, bool goes_on, size_t *cou
 	round_step(round, STEP_NOW);
 	round->step = step;
 	for (size_t id = 0; id < round->count; id++) {
-		if (round->is_hot[id])
-			parts[id].time_ns =
-				(double)(marks[STEP_NOW].at_ns - marks[STEP_DRAIN].at_ns);
-	}
-	for (size_t group = 0; group < THREAD_GROUPS; group++) {
-		struct verdict verdict = judge(round, group, goes_on);
-
-		for (size_t id = 0; id < round->count; id++) {
-			double before = parts[id].likely;
-
-			if (!round->is_hot[id])
-				continue;
+		if (!round->is_hot[id])
+			continue;
+		parts[id].time_ns = (double)(marks[STEP_NOW].at_ns - marks[STEP_DRAIN].at_ns);
+		for (size_t group = 0; group < THREAD_GROUPS; group++)
 			parts[id].seen += hits_in(round, STEP_DRAIN, id, group) +
 					  hits_in(round, STEP_PACING, id, group);
-			if (step == STEP_REST)
-				add_group(round, &verdict, id, group, &parts[id]);
-			if (verdict.measured.yardstick == YARDSTICK_NONE)
-				continue;
-			likely += parts[id].likely - before;
-			by_time += hits_in(round, STEP_WINDOW, id, group) * verdict.by_time;
-		}
 	}
-	if (goes_on && step == STEP_REST && by_time > 0)
-		round->last_speedup = likely / by_time;
+	if (step == STEP_REST)
+		add_rest(round, goes_on, parts);
 	return parts;
 }
 

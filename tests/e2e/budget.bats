@@ -1,0 +1,135 @@
+#!/usr/bin/env bats
+# --max-overhead and the estimated slowdown. The truth is what tests/targets/paces.c counts itself.
+# shellcheck disable=SC2016,SC2154 # jq has variables of its own, and the helpers set others
+
+load common
+
+# launch_paces MODE OPTION...
+launch_paces() {
+	launch -i 50ms --max-overhead 20% "${@:2}" "$TARGETS/paces" "$1"
+}
+
+# some_dump_holds FILTER
+some_dump_holds() {
+	jq -es -L "$E2E" "include \"profile\"; any(.[]; $1)" "$PROFILE" >/dev/null 2>&1
+}
+
+has_bounds() {
+	some_dump_holds "fn(\"$1\").estimate.calls_high != null"
+}
+
+# Sets $truth.
+end_paces() {
+	tell end
+	read -r -t 30 -u "$answers" truth
+	await_pmbpf
+	exits 0
+	holds "$truth.wrong == 0" '.final and all(.functions[]; adds_up)'
+}
+
+is_exact() {
+	holds "fn(\"$1\") | .observed == 1 and .estimate == null and all_returned($truth.$1)"
+}
+
+is_estimated() {
+	holds "fn(\"$1\") | .observed < 1 and .calls < $truth.$1" \
+		"fn(\"$1\").estimate as \$e | $truth.$1 | between(\$e.calls_low; \$e.calls_high // infinite)"
+}
+
+# The first bytes of hot(), as the target has them now.
+code_of_hot() {
+	local base
+	base=$(sed -n '1s/-.*//p' "/proc/$target_pid/maps")
+	dd if="/proc/$target_pid/mem" iflag=skip_bytes bs=48 count=1 status=none \
+		skip=$((0x$base + $(address_of "$TARGETS/paces" hot))) | od -An -tx1
+}
+
+code_is() {
+	[[ $(code_of_hot) == "$1" ]]
+}
+
+code_is_not() {
+	! code_is "$1"
+}
+
+@test "a hot function rests and is estimated, while a cold one is counted exactly" {
+	local exit
+	for exit in uretprobe ret; do
+		rm -f commands answers "$PROFILE"
+		launch_paces flat --exit "$exit" -f hot -f cold
+		eventually has_bounds hot
+		end_paces
+		is_exact cold
+		is_estimated hot
+		holds '.overhead | .budget == 0.2 and .probes_ns > 0'
+	done
+}
+
+@test "a paced caller's calls are within their bounds" {
+	launch_paces paced --max-overhead 5% -f hot
+	eventually has_bounds hot
+	end_paces
+	is_estimated hot
+}
+
+@test "a function that turns hot later rests too, and one that has cooled is observed again" {
+	launch_paces flat -f hot -f spare
+	eventually some_dump_holds 'fn("hot").observed < 0.5'
+	holds 'fn("spare") | .observed == 1 and .calls == 0'
+	ask swap
+	eventually some_dump_holds 'fn("spare").observed < 0.5'
+	eventually some_dump_holds 'fn("spare").observed < 0.5 and fn("hot").observed > 0.5'
+	end_paces
+}
+
+@test "a function that ends in a tail call to a hot one has no call taken for unwound" {
+	launch_paces tail --exit ret -f hot -f relay -f cold
+	eventually has_bounds hot
+	end_paces
+	is_exact cold
+	holds 'all(.functions[]; .unwound == 0)' "fn(\"relay\") | .observed < 1 and .calls <= $truth.relay"
+}
+
+@test "resting probes are out of the target's code, and come back" {
+	local original
+	start_target "$TARGETS/paces" flat
+	original=$(code_of_hot)
+	attach --max-overhead 20% -f hot
+	eventually some_dump_holds 'fn("hot").observed < 1'
+	eventually code_is "$original"
+	eventually code_is_not "$original"
+	detach
+	equal "$(code_of_hot)" "$original"
+}
+
+@test "probes that are perf events rest too" {
+	PMBPF_WITHOUT=uprobe-multi launch_paces flat -f hot -f cold
+	eventually some_dump_holds 'fn("hot").observed < 0.5'
+	end_paces
+	is_exact cold
+	holds "fn(\"hot\").calls < $truth.hot"
+}
+
+@test "resting goes on after a stop, a start and a reset" {
+	launch_paces flat -f hot
+	eventually some_dump_holds 'fn("hot").observed < 0.5'
+	kill -USR1 "$pmbpf_pid"
+	eventually some_dump_holds '.stopped'
+	kill -USR2 "$pmbpf_pid"
+	eventually some_dump_holds '.resets == 1 and (fn("hot") | .calls == 0 and .observed == 1)'
+	kill -USR1 "$pmbpf_pid"
+	eventually some_dump_holds '.resets == 1 and (fn("hot") | .calls > 0 and .observed < 0.5)'
+	end_paces
+	holds 'fn("hot") | .estimate.calls_low >= .calls'
+}
+
+@test "the slowdown is estimated without a budget, from every hit" {
+	launch -f tick "$TARGETS/obey"
+	ask "call 2000"
+	tell "exit 0"
+	await_pmbpf
+	holds 'fn("tick") | .calls == 2000 and .observed == 1' \
+		'.overhead | .budget == null and .slowdown > 0' \
+		'[.probe_costs[].counters["cpu-ns"].cost * 2000] as $costs | .overhead.probes_ns
+			| between(($costs | min) * 0.99; ($costs | max) * 1.01)'
+}
