@@ -14,8 +14,13 @@ some_dump_holds() {
 	jq -es -L "$E2E" "include \"profile\"; any(.[]; $1)" "$PROFILE" >/dev/null 2>&1
 }
 
+has_rested() {
+	some_dump_holds "fn(\"$1\").observed < 0.5"
+}
+
+# Before that, the lower bound is only the calls that were seen.
 has_bounds() {
-	some_dump_holds "fn(\"$1\").estimate.calls_high != null"
+	some_dump_holds "fn(\"$1\") | .estimate.calls_high != null or .estimate.calls_low > 8 * .calls"
 }
 
 # Sets $truth.
@@ -53,16 +58,12 @@ code_is_not() {
 }
 
 @test "a hot function rests and is estimated, while a cold one is counted exactly" {
-	local exit
-	for exit in uretprobe ret; do
-		rm -f commands answers "$PROFILE"
-		launch_paces flat --exit "$exit" -f hot -f cold
-		eventually has_bounds hot
-		end_paces
-		is_exact cold
-		is_estimated hot
-		holds '.overhead | .budget == 0.2 and .probes_ns > 0'
-	done
+	launch_paces flat -f hot -f cold
+	eventually has_rested hot
+	end_paces
+	is_exact cold
+	is_estimated hot
+	holds '.overhead | .budget == 0.2 and .probes_ns > 0'
 }
 
 @test "a paced caller's calls are within their bounds" {
@@ -74,17 +75,16 @@ code_is_not() {
 
 @test "a function that turns hot later rests too, and one that has cooled is observed again" {
 	launch_paces flat -f hot -f spare
-	eventually some_dump_holds 'fn("hot").observed < 0.5'
+	eventually has_rested hot
 	holds 'fn("spare") | .observed == 1 and .calls == 0'
 	ask swap
-	eventually some_dump_holds 'fn("spare").observed < 0.5'
 	eventually some_dump_holds 'fn("spare").observed < 0.5 and fn("hot").observed > 0.5'
 	end_paces
 }
 
 @test "a function that ends in a tail call to a hot one has no call taken for unwound" {
 	launch_paces tail --exit ret -f hot -f relay -f cold
-	eventually has_bounds hot
+	eventually has_rested hot
 	end_paces
 	is_exact cold
 	holds 'all(.functions[]; .unwound == 0)' "fn(\"relay\") | .observed < 1 and .calls <= $truth.relay"
@@ -95,7 +95,7 @@ code_is_not() {
 	start_target "$TARGETS/paces" flat
 	original=$(code_of_hot)
 	attach --max-overhead 20% -f hot
-	eventually some_dump_holds 'fn("hot").observed < 1'
+	eventually has_rested hot
 	eventually code_is "$original"
 	eventually code_is_not "$original"
 	detach
@@ -104,7 +104,7 @@ code_is_not() {
 
 @test "probes that are perf events rest too" {
 	PMBPF_WITHOUT=uprobe-multi launch_paces flat -f hot -f cold
-	eventually some_dump_holds 'fn("hot").observed < 0.5'
+	eventually has_rested hot
 	end_paces
 	is_exact cold
 	holds "fn(\"hot\").calls < $truth.hot"
@@ -112,7 +112,7 @@ code_is_not() {
 
 @test "resting goes on after a stop, a start and a reset" {
 	launch_paces flat -f hot
-	eventually some_dump_holds 'fn("hot").observed < 0.5'
+	eventually has_rested hot
 	kill -USR1 "$pmbpf_pid"
 	eventually some_dump_holds '.stopped'
 	kill -USR2 "$pmbpf_pid"

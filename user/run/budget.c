@@ -324,7 +324,8 @@ void budget_switch(struct budget *budget, bool on)
 	}
 	slowdown_begin(&budget->slowdown, budget->options.collector);
 	budget->metered_ns = monotonic_ns();
-	budget->began_ns = budget->metered_ns;
+	if (!budget->began_ns)
+		budget->began_ns = budget->metered_ns;
 	if (budget->hot_count)
 		budget->error = begin_window(budget);
 	budget->due_ns = budget->metered_ns + (uint64_t)wait_ns(budget);

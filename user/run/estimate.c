@@ -23,7 +23,7 @@ static void add_unobserved(struct unobserved *sum, const struct unobserved *part
 	sum->likely += sign * part->likely;
 	sum->low += sign * part->low;
 	sum->high += sign * part->high;
-	sum->unbounded += sign * part->unbounded;
+	sum->unbounded_ns += sign * part->unbounded_ns;
 }
 
 /* How the rate changes from one round to the next tells how well a window speaks for a rest. */
@@ -88,9 +88,11 @@ static struct profile_estimate estimate_of(const struct estimated *function, dou
 		return estimate;
 	estimate.calls_low =
 		floor(known + calls_per_hit * fmin(fmax(sum->low, 0), likely) * fmax(1 - error, 0));
-	if (sum->unbounded <= 0 && likely > 0)
+	/* A few rests without an upper bound are taken to be like the others. */
+	double high = sum->high * sum->time_ns / (sum->time_ns - sum->unbounded_ns);
+	if (sum->unbounded_ns <= MOST_UNKNOWN * sum->time_ns && likely > 0)
 		estimate.calls_high =
-			ceil(known + calls_per_hit * fmax(sum->high, likely) * (1 + error));
+			ceil(known + calls_per_hit * fmax(high, likely) * (1 + error));
 	return estimate;
 }
 

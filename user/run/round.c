@@ -183,7 +183,8 @@ static double add_group(const struct round *round, const struct verdict *verdict
 	rest->likely += likely;
 	rest->low += low;
 	rest->high += isinf(high) ? 0 : high;
-	rest->unbounded = rest->unbounded || isinf(high);
+	if (isinf(high))
+		rest->unbounded_ns = rest->time_ns;
 	return likely;
 }
 

@@ -22,7 +22,7 @@ struct unobserved {
 	double unknown_ns; /* the part of that time for which there is no estimate */
 	double seen;       /* counted before the probes were out */
 	double likely, low, high;
-	double unbounded; /* how many rests are missing from `high` */
+	double unbounded_ns; /* the part of the time that `high` does not cover */
 };
 
 struct round;
