@@ -46,9 +46,12 @@ static void size_maps(struct collector *collector)
 	size_t shards = shard_count(collector);
 	size_t totals = collector->options.per_thread ? THREAD_TOTALS
 						      : collector->options.function_count * shards;
-	size_t chunks = MIN_CHUNKS + totals * CHUNKS_PER_TOTALS;
+	size_t chunks = MIN_CHUNKS;
 	size_t counter_entries = counters->count * counters->cpu_count;
 
+	/* Each dump scans the whole table, whose size is a power of two. */
+	while (chunks < MAX_CHUNKS && chunks < MIN_CHUNKS / 2 + totals * CHUNKS_PER_TOTALS)
+		chunks *= 2;
 	collector->site_capacity = 2 * collector->options.site_count + SPARE_SITES;
 	bpf_map__set_max_entries(bpf->maps.sites, (uint32_t)collector->site_capacity);
 	bpf->rodata->sharded_sites = (uint32_t)collector->options.site_count + SPARE_SHARDED_SITES;
@@ -58,8 +61,7 @@ static void size_maps(struct collector *collector)
 				 counter_entries ? (uint32_t)counter_entries : 1);
 	bpf_map__set_max_entries(bpf->maps.totals, (uint32_t)(totals + SPARE_TOTALS));
 	bpf_map__set_value_size(bpf->maps.totals, (uint32_t)totals_size(collector));
-	bpf_map__set_max_entries(bpf->maps.chunks,
-				 chunks < MAX_CHUNKS ? (uint32_t)chunks : MAX_CHUNKS);
+	bpf_map__set_max_entries(bpf->maps.chunks, (uint32_t)chunks);
 	bpf_map__set_value_size(bpf->maps.deep_frames,
 				(uint32_t)(offsetof(struct frame, events) +
 					   counters->slot_count * sizeof(struct frame_event)));

@@ -77,7 +77,7 @@ struct collector_names {
 
 /*
  * Adds the totals, slowest calls and call paths so far to a described profile, with warnings about
- * losses. While the probes count, the paths can lag behind the totals by the time that this takes.
+ * losses. While the probes count, paths and histograms may hold a few more calls than the totals.
  */
 int collector_read(struct collector *collector, const struct collector_names *names,
 		   struct profile *profile);

@@ -9,7 +9,7 @@
 #include "core/alloc.h"
 #include "core/log.h"
 
-#define BATCH 1024
+#define BATCH 256
 
 int for_each_entry(const struct bpf_map *map, entry_visitor *visit, void *context)
 {

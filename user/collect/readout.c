@@ -38,7 +38,7 @@ static struct stats stats_of(const struct event_sums *sums, uint64_t samples)
 	};
 }
 
-static void visit_exits(void *context, const void *any_key, const void *value)
+static void visit_totals(void *context, const void *any_key, const void *value)
 {
 	struct readout *readout = context;
 	const struct totals_key *key = any_key;
@@ -54,8 +54,12 @@ static void visit_exits(void *context, const void *any_key, const void *value)
 				(int64_t)totals->lost_outdated;
 	memcpy(shard->name, totals->thread_name, sizeof(shard->name) - 1);
 	memcpy(shard->process_name, totals->process_name, sizeof(shard->process_name) - 1);
+	shard->has_samples = totals->returned != 0;
 	shard->pid = (int)totals->pid;
+	shard->outermost.calls = totals->calls[OUTERMOST];
+	readout->has_nested_calls |= totals->calls[NESTED] != 0;
 	shard->tally = (struct tally){
+		.calls = totals->calls[OUTERMOST] + totals->calls[NESTED],
 		.left_out = totals->left_out + totals->revived,
 		.returned = totals->returned + totals->left_out + totals->revived,
 		.unwound = totals->unwound - totals->revived,
@@ -90,54 +94,20 @@ static int compare_keys(const void *left, const void *right)
 	return (a->shard > b->shard) - (a->shard < b->shard);
 }
 
-static struct shard *find_shard(const struct readout *readout, const struct totals_key *key)
+static int read_totals(struct readout *readout)
 {
-	return bsearch(key, readout->shards, readout->count, sizeof(struct shard), compare_keys);
-}
+	size_t id_count = readout->names->id_count;
+	int error = for_each_entry(readout->collector->bpf->maps.totals, visit_totals, readout);
 
-static void visit_chunk(void *context, const void *any_key, const void *value)
-{
-	const struct readout *readout = context;
-	const struct chunk_key *key = any_key;
-	const struct chunk *chunk = value;
-	struct shard *shard = find_shard(readout, &key->totals);
-
-	if (!shard || readout->event_of_slot[key->slot] < 0)
-		return;
-	struct stats *stats = &shard->tally.counters[readout->event_of_slot[key->slot]];
-	for (uint32_t i = 0; stats->samples && i < BUCKETS_PER_CHUNK; i++) {
-		if (chunk->counts[i])
-			histogram_add(&stats->histogram, key->chunk * BUCKETS_PER_CHUNK + i,
-				      chunk->counts[i]);
+	if (readout->count)
+		qsort(readout->shards, readout->count, sizeof(struct shard), compare_keys);
+	readout->first_shards = alloc_zeroed(id_count + 1, sizeof(*readout->first_shards));
+	for (size_t id = 0, at = 0; id <= id_count; id++) {
+		while (at < readout->count && readout->shards[at].key.function < id)
+			at++;
+		readout->first_shards[id] = at;
 	}
-}
-
-static void visit_entries(void *context, const void *key, const void *value)
-{
-	struct shard *shard = find_shard(context, key);
-	const struct totals *totals = value;
-
-	if (!shard)
-		return;
-	shard->tally.calls = totals->calls[OUTERMOST] + totals->calls[NESTED];
-	shard->outermost.calls = totals->calls[OUTERMOST];
-}
-
-static void add_zero_samples(const struct readout *readout, struct shard *shard)
-{
-	for (size_t slot = 0; slot < readout->collector->counters.slot_count; slot++) {
-		if (readout->event_of_slot[slot] < 0)
-			continue;
-		struct stats *stats = &shard->tally.counters[readout->event_of_slot[slot]];
-		uint64_t zeroes = less(stats->samples, shard->unbucketed[slot]);
-
-		for (size_t i = 0; i < stats->histogram.count; i++)
-			zeroes = less(zeroes, stats->histogram.buckets[i].count);
-		if (zeroes) {
-			histogram_add(&stats->histogram, 0, zeroes);
-			stats->min = 0;
-		}
-	}
+	return error;
 }
 
 /* The error of what was taken out grows with the number of probes inside a call. */
@@ -155,48 +125,57 @@ static void set_noise(const struct readout *readout, struct tally *tally)
 	}
 }
 
-/* The shards from `first` to before `end` hold all entries and exits of some calls. */
-static void lose_outdated(struct readout *readout, size_t first, size_t end)
+/* The shards hold all entries and exits of some calls. */
+static void lose_outdated(struct readout *readout, struct shard *shards, size_t count)
 {
 	int64_t outdated = 0, open = 0;
 
-	for (size_t i = first; i < end; i++) {
-		const struct tally *tally = &readout->shards[i].tally;
+	for (size_t i = 0; i < count; i++) {
+		const struct tally *tally = &shards[i].tally;
 
-		outdated += readout->shards[i].still_outdated;
+		outdated += shards[i].still_outdated;
 		open += (int64_t)(tally->calls - tally->returned - tally->unwound - tally->lost);
 	}
 	/* A call that ended just as it was outdated can be in both counts. */
 	if (outdated > open)
 		outdated = open;
 	if (outdated > 0) {
-		readout->shards[first].tally.lost += (uint64_t)outdated;
+		shards->tally.lost += (uint64_t)outdated;
 		readout->outdated += (uint64_t)outdated;
 	}
 }
 
-static void add_shard(const struct readout *readout, struct shard *shard,
-		      struct profile_function *function)
+static void add_shards(struct readout *readout, struct shard *shards, size_t count)
 {
-	struct tally *tally = &shard->tally;
+	struct profile_function *function = readout_function(readout, shards->key.function);
+	bool per_thread = readout->collector->options.per_thread;
+	size_t event_count = readout->profile->event_count;
 
-	add_zero_samples(readout, shard);
-	tally_merge(&function->tally, tally, readout->profile->event_count);
-	if (!readout->collector->options.per_thread) {
-		tally_free(tally, readout->profile->event_count);
-		return;
+	if (!per_thread)
+		lose_outdated(readout, shards, count);
+	for (struct shard *shard = shards; shard < shards + count; shard++) {
+		if (per_thread)
+			lose_outdated(readout, shard, 1);
+		tally_merge(&function->tally, &shard->tally, event_count);
+		if (!per_thread) {
+			tally_free(&shard->tally, event_count);
+			continue;
+		}
+		histograms_fill(readout, shard, 1, &shard->tally);
+		*ARRAY_APPEND(function->threads, function->thread_count) =
+			(struct profile_thread){ (int)shard->key.shard, alloc_string(shard->name),
+						 shard->tally, shard->pid };
 	}
-	*ARRAY_APPEND(function->threads, function->thread_count) =
-		(struct profile_thread){ (int)shard->key.shard, alloc_string(shard->name), *tally,
-					 shard->pid };
+	histograms_fill(readout, shards, count, &function->tally);
+	for (size_t i = 0; i < count; i++)
+		free(shards[i].buckets);
 }
 
 static void finish_tally(const struct readout *readout, struct tally *tally, bool has_ended)
 {
 	uint64_t ended = tally->returned + tally->unwound + tally->lost;
 
-	/* A call may end on a CPU whose totals were read before those of the one it began on
-	 * existed. */
+	/* A call may end on a CPU whose totals were read after those of the one it began on. */
 	if (tally->calls < ended)
 		tally->calls = ended;
 	/* Parked calls have no thread whose end would unwind them. */
@@ -257,8 +236,10 @@ int collector_read(struct collector *collector, const struct collector_names *na
 		   struct profile *profile)
 {
 	const struct event_list *list = collector->options.events;
-	const struct bpf_map *totals = collector->bpf->maps.totals;
-	struct readout readout = { .collector = collector, .names = names, .profile = profile };
+	struct readout readout = { .collector = collector,
+				   .names = names,
+				   .profile = profile,
+				   .dense = alloc_zeroed(1, sizeof(struct dense)) };
 	bool has_ended = collector_processes(collector) == 0;
 
 	memset(readout.event_of_slot, -1, sizeof(readout.event_of_slot));
@@ -266,27 +247,18 @@ int collector_read(struct collector *collector, const struct collector_names *na
 		if (!profile->events[i].reason)
 			readout.event_of_slot[list->events[i].slot] = (int)i;
 	}
-	/* In the reverse of the order that a call writes them, so that nothing ends before it
-	 * began. */
-	int error = collector->options.paths ? paths_read(&readout) : 0;
+	/* A call is counted as returned last, so the maps that are read later hold all of it. */
+	int error = read_totals(&readout);
+	if (!error && readout.has_nested_calls)
+		error = paths_read(&readout);
 	if (!error)
-		error = for_each_entry(totals, visit_exits, &readout);
-	if (!error && readout.count) {
-		qsort(readout.shards, readout.count, sizeof(struct shard), compare_keys);
-		error = for_each_entry(collector->bpf->maps.chunks, visit_chunk, &readout);
-		if (!error)
-			error = for_each_entry(totals, visit_entries, &readout);
+		error = histograms_read(&readout);
+	for (size_t id = 0; id < names->id_count; id++) {
+		const size_t *bounds = &readout.first_shards[id];
+
+		if (bounds[1] > bounds[0])
+			add_shards(&readout, &readout.shards[bounds[0]], bounds[1] - bounds[0]);
 	}
-	for (size_t first = 0, end = 1; end <= readout.count; end++) {
-		if (end < readout.count && !collector->options.per_thread &&
-		    readout.shards[end].key.function == readout.shards[first].key.function)
-			continue;
-		lose_outdated(&readout, first, end);
-		first = end;
-	}
-	for (size_t i = 0; i < readout.count; i++)
-		add_shard(&readout, &readout.shards[i],
-			  readout_function(&readout, readout.shards[i].key.function));
 	for (size_t i = 0; i < profile->function_count; i++) {
 		struct profile_function *function = &profile->functions[i];
 
@@ -304,5 +276,7 @@ int collector_read(struct collector *collector, const struct collector_names *na
 		error = slowest_read(&readout);
 	}
 	free(readout.shards);
+	free(readout.first_shards);
+	free(readout.dense);
 	return error;
 }
