@@ -11,7 +11,7 @@ int perf_open(uint32_t type, uint64_t config, int leader_fd, bool is_pinned)
 		.size = sizeof(attributes),
 		.type = type,
 		.config = config,
-		.config1 = is_hardware ? ASK_FOR_USER_ACCESS : 0,
+		.config1 = is_hardware * ASK_FOR_USER_ACCESS,
 		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
 			       PERF_FORMAT_TOTAL_TIME_RUNNING,
 		.pinned = is_pinned,

@@ -6,7 +6,7 @@
 #ifdef __aarch64__
 
 /* In perf_event_attr.config1. The sysctl kernel.perf_user_access must agree. */
-#define ASK_FOR_USER_ACCESS 2
+#define ASK_FOR_USER_ACCESS 2ULL
 
 static inline uint64_t read_time_stamp(void)
 {
@@ -53,7 +53,7 @@ static inline uint64_t read_hardware_counter(uint32_t number)
 
 #else
 
-#define ASK_FOR_USER_ACCESS 0
+#define ASK_FOR_USER_ACCESS 0ULL
 
 static inline uint64_t read_time_stamp(void)
 {

@@ -99,7 +99,7 @@ static void add_warnings(struct profile *profile, const struct region *region,
 
 static void add_region(struct profile *profile, const struct region *region)
 {
-	uint64_t *histogram = alloc_zeroed(BUCKET_COUNT, sizeof(*histogram));
+	uint64_t *histogram = alloc_zeroed((size_t)BUCKET_COUNT, sizeof(*histogram));
 	struct totals totals = threads_add_up(region, histogram);
 
 	add_warnings(profile, region, &totals);

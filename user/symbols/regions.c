@@ -14,6 +14,8 @@
 #define BEGIN_PREFIX "tic_"
 #define END_PREFIX "toc_"
 #define PREFIX_LENGTH 4
+/* Names and paths are cut here, since any number of notes can point into one long text. */
+#define MAX_TEXT 4096
 
 /* The second note of each marker, as it is stored. */
 struct source {
@@ -30,6 +32,7 @@ struct mark {
 
 struct reading {
 	struct image *image;
+	const struct section *base; /* NULL if there is none */
 	struct source *sources;
 	size_t source_count;
 	struct mark *marks;
@@ -73,7 +76,7 @@ static void add_source(const struct reading *reading, uint64_t shift, struct mar
 {
 	size_t at = ADDRESS_FLOOR(reading->sources, reading->source_count, mark->vaddr - shift);
 
-	if (at == LOOKUP_NONE || reading->sources[at].vaddr != mark->vaddr - shift)
+	if (at >= reading->source_count || reading->sources[at].vaddr != mark->vaddr - shift)
 		return;
 
 	const struct source *source = &reading->sources[at];
@@ -92,7 +95,7 @@ static void take_marker(struct reading *reading, struct bytes contents)
 {
 	/* After the addresses of the no-op, of .stapsdt.base and of a semaphore. */
 	const size_t texts = 3 * sizeof(uint64_t);
-	const struct section *base = elf_file_section(&reading->image->file, ".stapsdt.base");
+	const struct section *base = reading->base;
 	const char *provider = bytes_string(contents, texts);
 	const char *name = bytes_string(contents, texts + sizeof(PROVIDER));
 	uint64_t linked_base = bytes_number(contents, sizeof(uint64_t), sizeof(uint64_t));
@@ -121,7 +124,8 @@ static void take_marker(struct reading *reading, struct bytes contents)
 
 static int compare_names(const struct mark *a, const struct mark *b)
 {
-	return a->is_label != b->is_label ? b->is_label - a->is_label : strcmp(a->name, b->name);
+	return a->is_label != b->is_label ? b->is_label - a->is_label
+					  : strncmp(a->name, b->name, MAX_TEXT);
 }
 
 static int compare_marks(const void *left, const void *right)
@@ -132,15 +136,15 @@ static int compare_marks(const void *left, const void *right)
 	if (!order)
 		order = b->is_begin - a->is_begin;
 	if (!order)
-		order = strcmp(a->file, b->file);
+		order = strncmp(a->file, b->file, MAX_TEXT);
 	return order ? order : (a->line > b->line) - (a->line < b->line);
 }
 
 static void add_region(struct regions *regions, const struct mark *mark)
 {
 	*ARRAY_APPEND(regions->items, regions->count) = (struct region){
-		.name = alloc_printf("%s%s", mark->is_label ? ":" : "", mark->name),
-		.file = *mark->file ? alloc_string(mark->file) : NULL,
+		.name = alloc_printf("%s%.*s", mark->is_label ? ":" : "", MAX_TEXT, mark->name),
+		.file = *mark->file ? alloc_printf("%.*s", MAX_TEXT, mark->file) : NULL,
 		.line = mark->line,
 		.vaddr = mark->vaddr,
 	};
@@ -148,7 +152,7 @@ static void add_region(struct regions *regions, const struct mark *mark)
 
 static int compare_file(const struct region *region, const struct mark *mark)
 {
-	return strcmp(region->file ? region->file : "", mark->file);
+	return strncmp(region->file ? region->file : "", mark->file, MAX_TEXT);
 }
 
 /* The marks of one name: first those that begin, and within each kind by file. */
@@ -159,7 +163,7 @@ static void add_name(struct regions *regions, const struct mark *marks, size_t c
 	for (size_t i = 0; i < count; i++) {
 		const struct mark *mark = &marks[i];
 
-		if (mark->is_begin && (!i || strcmp(mark->file, mark[-1].file) != 0))
+		if (mark->is_begin && (!i || strncmp(mark->file, mark[-1].file, MAX_TEXT) != 0))
 			add_region(regions, mark);
 		if (regions->count == first)
 			return;
@@ -178,7 +182,8 @@ static void add_name(struct regions *regions, const struct mark *marks, size_t c
 
 void regions_read(struct image *image, struct regions *regions)
 {
-	struct reading reading = { .image = image };
+	struct reading reading = { .image = image,
+				   .base = elf_file_section(&image->file, ".stapsdt.base") };
 
 	*regions = (struct regions){ 0 };
 	read_notes(&reading, ".note.pmbpf", PROVIDER, NOTE_SOURCE, take_source);

@@ -99,7 +99,7 @@ static int open_event(int bit)
 		.type = is_hardware ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE,
 		.config = is_hardware ? (uint64_t)bit
 				      : software[bit - __builtin_ctz(PMBPF_PAGE_FAULTS)],
-		.config1 = is_hardware ? ASK_FOR_USER_ACCESS : 0,
+		.config1 = is_hardware * ASK_FOR_USER_ACCESS,
 		.read_format = PERF_FORMAT_GROUP,
 		.exclude_kernel = is_hardware,
 	};
