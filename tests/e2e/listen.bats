@@ -95,6 +95,7 @@ has_been_reset() {
 		$'tick"a\\b\n} 7\\x1b[31m\\xff\n'"$(pwd -P)"'/pro"gram'
 
 	eventually query_gives 'count(rate(pmbpf_calls_total[5m]))' 3
+	# shellcheck disable=SC2016 # Markdown's backquotes
 	sed -n '/^```promql/,/^```$/{/^[^#`]/p}' "$E2E/../../docs/servers.md" >queries
 	[[ -s queries ]]
 	while read -r promql; do

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A real server under load, with its own statistics as the truth.
-# shellcheck disable=SC2154 # the helpers set variables
+# shellcheck disable=SC2034,SC2154 # the helpers set and use variables
 
 load common
 load servers

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The systemd unit's command, with the unit's capabilities and no others.
-# shellcheck disable=SC2154 # the helpers set variables
+# shellcheck disable=SC2034,SC2154 # the helpers set and use variables
 
 load common
 load servers
