@@ -155,8 +155,8 @@ void listing_of_tree(const struct profile_tree *tree, size_t metric, struct list
 
 	add_column(listing, "self", "in the function");
 	add_column(listing, unit, "in the function");
-	add_column(listing, "total", "with its callees");
-	add_column(listing, unit, "with its callees");
+	add_column(listing, "total", "with callees");
+	add_column(listing, unit, "with callees");
 	for (size_t i = 0; i < tree->frame_count; i++) {
 		const struct profile_frame *frame = &tree->frames[flat[i].frame];
 
@@ -167,7 +167,9 @@ void listing_of_tree(const struct profile_tree *tree, size_t metric, struct list
 			add_row(listing, flat[i].frame, frame->name, frame->module, frame->vaddr);
 		char *module = text_escape(frame->module ? frame_module_name(frame) : "");
 
-		row->place = alloc_printf("%s%s", *module ? " in " : "", module);
+		row->place = *module && strcmp(module, row->name) != 0
+				     ? alloc_printf(" in %s", module)
+				     : alloc_string("");
 		fill_share(&row->cells[0], tree->metrics[metric], flat[i].self, whole);
 		fill_share(&row->cells[2], tree->metrics[metric], flat[i].total, whole);
 		free(module);

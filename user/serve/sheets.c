@@ -175,6 +175,7 @@ static void write_notes(const struct page *page, const struct scene *scene)
 		rows_build(profile, SORT_BY_CALLS, false, &rows);
 		footnotes_of_rows(page, profile, &rows, (struct flags_used){ true, true }, false);
 		sections_estimates(page, &rows);
+		sections_skipped(page, profile);
 		rows_free(&rows);
 	}
 	footnotes_of_run(page, profile, &scene->shown.options);
