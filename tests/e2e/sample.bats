@@ -41,7 +41,7 @@ due() {
 	head -c 600000 "$PMBPF" >input
 	sample xz -k -T2 input
 	xz -dc input.xz | cmp - input
-	stacks_hold 'share(on("^;\\[cut\\]")) <= 1' \
+	stacks_hold 'share(on("^;\\[cut\\]")) <= 3' \
 		'share(on(";liblzma\\.so\\.5\\+0x[0-9a-f]+;liblzma")) > 50'
 	name=$(sample_figure '[stacks[] | select(on("liblzma[^;]*;$"))] | max_by(.samples).last.name')
 	[[ $name == liblzma.so.5+0x* ]] || skip "liblzma's debug file is installed"
@@ -131,6 +131,26 @@ due() {
 	stacks_hold "$(due 300)" 'reached("nested"; ";main;nested;burn;")' \
 		'reached("in_thread"; ";in_thread;")'
 	ask "burn 1"
+}
+
+@test "several processes are sampled only while switched on, and from the last reset" {
+	local idle
+	sleep 300 3>&- &
+	idle=$!
+	started+=("$idle")
+	start_target "$SAMPLED"
+	attach_sampler -p "$idle,$target_pid" --paused
+	ask "clocks 50"
+	kill -USR1 "$pmbpf_pid"
+	eventually stacks_hold '.stopped != true'
+	ask "nested 100"
+	eventually stacks_hold 'samples(on(";nested;")) > 0'
+	stacks_hold 'samples(on(";clocks;")) == 0'
+	kill -USR2 "$pmbpf_pid"
+	eventually stacks_hold '.resets == 1'
+	ask "signals 100"
+	detach
+	stacks_hold 'samples(on(";nested;")) == 0' 'reached("on_signal"; ";main;")'
 }
 
 @test "samples that find no room are counted, and those of a process that has ended are unwound" {

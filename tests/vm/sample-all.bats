@@ -27,6 +27,8 @@ SAMPLER='begin() {
 @test "sample --cgroup takes its processes alone, also after it is made anew" {
 	in_guest "$SAMPLER"'
 		grep -q cgroup2 /proc/mounts || mount -t cgroup2 none /sys/fs/cgroup
+		# The kernel hands perf_event down only once some controller has been.
+		echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 		group=/sys/fs/cgroup/sampled
 		serve() {
 			mkdir -p $group

@@ -306,11 +306,11 @@ int sample_events_follow_cgroup(struct sample_events *events)
 	}
 	close(fd);
 	if (error == -ENOENT || error == -EBADF)
-		return log_error(
-			-error,
-			"cannot sample %s: it is no cgroup with the perf_event controller; "
-			"name the processes with -p",
-			events->cgroup);
+		return log_error(-error,
+				 "cannot sample %s: it lacks the perf_event controller; enable any "
+				 "controller in the root's cgroup.subtree_control, or name the "
+				 "processes with -p",
+				 events->cgroup);
 	return error ? explain(events, error, events->cgroup, true) : 0;
 }
 
