@@ -14,7 +14,7 @@ from tools import UNTRACED, Job, Tool, Trial, run_work
 
 HZ = 997
 SQLITE_ROWS = 600_000
-# Long enough to fill the rings, whose pages count once they have been read.
+# Long enough to go round the rings, whose pages some kernels count once they have been read.
 SHORT_CALLS, LONGER = 2_000_000_000, 5
 # A run with fewer of the samples that were due would look cheaper than it is.
 LEAST_SHARE_SAMPLED = 0.8
@@ -136,7 +136,7 @@ def compare_lengths(harness: Harness) -> None:
     harness.run((short, long), 1)
     growth = ratio(long.memory_bytes, short.memory_bytes)
     harness.report(
-        "pmbpf's peak memory, with its rings, while it samples the same few stacks.",
+        "The peak resident memory of pmbpf while it samples the same few stacks.",
         ["Short run", f"{LONGER} times as long", "Ratio", "Target", "Result"],
         [
             [
