@@ -18,7 +18,7 @@ is_clean() {
 
 @test "a scrape holds the calls made just before it, and promtool finds nothing to say" {
 	start_target "$TARGETS/obey"
-	start_exporter --func tick --func nap -e all,cycles:k,r01c2 --max-overhead 1000%
+	start_exporter --func tick --func nap -e all,cycles:k,r01c2
 	equal "$(metric pmbpf_calls_total tick)" 0
 	ask "call 100"
 	equal "$(metric pmbpf_calls_total tick)" 100
@@ -76,13 +76,13 @@ has_been_reset() {
 	local urls=() count promql
 	for count in 300 45; do
 		start_redis
-		start_exporter --func setCommand --max-overhead 1000%
+		start_exporter --func setCommand
 		urls+=("$url")
 		redis -r "$count" set key value >/dev/null
 	done
 	objcopy --redefine-sym "tick=$HOSTILE" "$TARGETS/obey" 'pro"gram'
 	start_target './pro"gram'
-	start_exporter --func 'tick*'
+	start_exporter --func 'tick*' --max-overhead 1000%
 	ask "call 2"
 	is_clean
 	lacks "$(cat page)" $'\e'

@@ -71,11 +71,11 @@ ends_with_status() {
 @test "the list sorts, filters and opens a function, and q leaves the report on a sane terminal" {
 	start_target "$TARGETS/obey"
 	watch_target --func tick --func nap -e context-switches
-	ask "call 1234"
-	ask "nap 200"
-	shows 'by time.* nap\|.* 1234 .* tick\|'
+	ask "call 321"
+	ask "nap 400"
+	shows 'by time.* nap\|.* 321 .* tick\|'
 	press Right
-	shows 'by calls.* 1234 .* tick\|.* nap\|'
+	shows 'by calls.* 321 .* tick\|.* nap\|'
 	press o
 	shows 'by calls reversed.* nap\|.* tick\|'
 	press Left Left Left
@@ -84,7 +84,7 @@ ends_with_status() {
 	shows 'filter: TI.* tick\|'
 	is_off_screen ' nap\|'
 	press Enter
-	shows 'obey\.c:[0-9]+' 'calls 1234' 'Histogram of wall-ns.*█' "Slowest calls.* $target_pid "
+	shows 'obey\.c:[0-9]+' 'calls 321' 'Histogram of wall-ns.*█' "Slowest calls.* $target_pid "
 	press e
 	shows 'Histogram of cpu-ns'
 	press End
@@ -93,7 +93,7 @@ ends_with_status() {
 	shows 'reverse the order'
 	press q
 	ends_with_status 0
-	shows ' 1234 .* tick'
+	shows ' 321 .* tick'
 	ask code intact
 }
 

@@ -48,7 +48,7 @@ struct client {
 struct metrics {
 	struct MHD_Daemon *daemon;
 	int timer_fd;
-	uint64_t cpu_at_last_page_ns;
+	uint64_t cpu_at_last_page_ns, last_cost_ns;
 	struct series_set series;
 
 	pthread_mutex_t lock; /* for all that follows; never held across I/O that can wait */
@@ -327,7 +327,10 @@ static struct page *render(struct metrics *metrics, const struct profile *profil
 	return page;
 }
 
-/* The profile was read out of our sight: in no more than the time, or the CPU time, gone by. */
+/*
+ * The profile was read out of our sight: in no more than the time, or the CPU time, gone by. Those
+ * may hold other work, such as the attaching, so only a cost that comes twice counts.
+ */
 static uint64_t rest_after_page_ns(struct metrics *metrics, uint64_t since_due_ns)
 {
 	struct timespec used;
@@ -336,9 +339,11 @@ static uint64_t rest_after_page_ns(struct metrics *metrics, uint64_t since_due_n
 
 	uint64_t cpu_ns = (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
 	uint64_t cost_ns = MIN(since_due_ns, cpu_ns - metrics->cpu_at_last_page_ns);
+	uint64_t rest_ns = REST_FACTOR * MIN(cost_ns, metrics->last_cost_ns);
 
 	metrics->cpu_at_last_page_ns = cpu_ns;
-	return MIN(MAX(REST_FACTOR * cost_ns, LEAST_REST_NS), MOST_REST_NS);
+	metrics->last_cost_ns = cost_ns;
+	return MIN(MAX(rest_ns, LEAST_REST_NS), MOST_REST_NS);
 }
 
 void metrics_publish(struct metrics *metrics, const struct profile *profile)
