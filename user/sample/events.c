@@ -29,6 +29,9 @@
 #define MIN_STACK_BYTES (8 * KIB)
 /* A ring should last an eighth of a second. */
 #define MAX_RING_FILLS_HZ 8
+/* A file is best opened while its process exists, but to wake for each new thread slows a program.
+ */
+#define TRACKING_WAKEUP_BYTES 1024
 #define MAX_THREAD_ROUNDS 8
 #define SETTINGS "/proc/sys/kernel/perf_event_"
 
@@ -162,8 +165,7 @@ static int add_ring(struct sample_events *events, size_t cpu, size_t size, bool 
 	owner.sample_type = RECORD_NOTE_FIELDS;
 	owner.sample_period = 1;
 	owner.watermark = 1;
-	/* A mapped file is best opened at once, while it and its process exist. */
-	owner.wakeup_watermark = is_for_samples ? (uint32_t)(size / 8) : 1;
+	owner.wakeup_watermark = is_for_samples ? (uint32_t)(size / 8) : TRACKING_WAKEUP_BYTES;
 
 	int fd = open_event(&owner, takes_notes ? -1 : 0, cpu, 0);
 	int error = fd < 0 ? fd : rings_add(&events->rings, fd, cpu, size);

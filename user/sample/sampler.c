@@ -14,8 +14,8 @@
 #include "sample/kernel_names.h"
 #include "sample/unwinder.h"
 
-#define TICK_NS (100 * NS_PER_MS)
-#define TICKS_PER_SWEEP 4
+#define TICK_NS (25 * NS_PER_MS)
+#define TICKS_PER_SWEEP 16
 #define MANY_STARTS 50
 #define MAX_KERNEL_DEPTH 128
 /* Below this share of the samples, cut stacks are counted but not warned of. */
