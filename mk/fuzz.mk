@@ -33,6 +33,7 @@ $(FUZZ)/seeds: $(wildcard tests/unit/fixtures/* tests/fixtures/*)
 	done
 	$(CC) -O2 -g -o $@/image/names tests/unit/fixtures/names.c tests/unit/fixtures/twin.c
 	$(CC) -O2 -o $@/image/table tests/cases/jump-table/main.c -Itests/cases/common
+	$(CC) -o $@/image/forged tests/library/forged.S
 	printf '# names\r\nlibc:mal*\nns::f<int>(char*)\nprog:0x1040\n' >$@/specs/list
 	cp tests/fixtures/*.json $@/profile
 	for file in $@/profile/*.json; do cat $$file $$file >$$file.twice; done

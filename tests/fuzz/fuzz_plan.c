@@ -1,9 +1,12 @@
 /* libFuzzer's entry to the planner. Seed it with small programs and libraries for both machines. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "plan/markers.h"
 #include "plan/plan.h"
 
 #define MAX_FUNCTIONS 100
@@ -16,7 +19,7 @@ static void require(bool promise)
 		abort();
 }
 
-static void check_sites(const struct plan *plan, size_t file_size)
+static void check_sites(const struct plan *plan, const uint8_t *file, size_t file_size)
 {
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct plan_site *site = &plan->sites[i];
@@ -25,30 +28,47 @@ static void check_sites(const struct plan *plan, size_t file_size)
 		require(!i || site->file_offset > site[-1].file_offset);
 		/* A uretprobe overwrites the word at the stack pointer. */
 		require(!(site->site.roles & ROLE_URETPROBE) || !site->site.frame_bytes);
+		if (site->site.roles & (ROLE_REGION_BEGIN | ROLE_REGION_END)) {
+			const struct architecture *architecture = site->code->architecture;
+
+			require(architecture->no_op_size <= file_size - site->file_offset);
+			require(memcmp(file + site->file_offset, architecture->no_op,
+				       architecture->no_op_size) == 0);
+		}
 	}
 }
 
-static void plan_everything(struct image *image, size_t file_size)
+static void plan_everything(struct image *image, const uint8_t *file, size_t file_size)
 {
 	struct code *code = code_new(image);
 	struct program program = { &code, 1 };
-	struct plan_function functions[MAX_FUNCTIONS];
-	size_t count;
-	const struct symbol *symbols = image_symbols(image, &count);
+	struct plan_function functions[2 * MAX_FUNCTIONS];
+	const struct regions *regions = markers_regions(code);
+	size_t symbol_count;
+	const struct symbol *symbols = image_symbols(image, &symbol_count);
 	struct planner planner = { 0 };
 
-	count = count < MAX_FUNCTIONS ? count : MAX_FUNCTIONS;
+	symbol_count = MIN(symbol_count, MAX_FUNCTIONS);
+
+	size_t count = symbol_count + MIN(regions->count, MAX_FUNCTIONS);
+
 	for (int exit = EXIT_AUTO; exit <= EXIT_RET; exit++) {
 		struct plan_options options = { .exit = (enum exit_mode)exit };
 		struct plan plan;
 
-		for (size_t i = 0; i < count; i++)
+		for (size_t i = 0; i < symbol_count; i++)
 			functions[i] = (struct plan_function){ .code = code,
 							       .vaddr = symbols[i].vaddr,
 							       .id = (uint32_t)i,
 							       .is_ifunc = symbols[i].is_ifunc };
+		for (size_t i = symbol_count; i < count; i++)
+			functions[i] = (struct plan_function){
+				.code = code,
+				.id = (uint32_t)i,
+				.region = &regions->items[i - symbol_count],
+			};
 		plan_make(&program, &options, &planner, functions, count, &plan);
-		check_sites(&plan, file_size);
+		check_sites(&plan, file, file_size);
 		for (size_t i = 0; i < count; i++)
 			require(functions[i].is_planned != (functions[i].refusal != NULL));
 		free(plan.sites);
@@ -64,7 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	require(fd >= 0 && write(fd, data, size) == (ssize_t)size);
 	if (image_open(fd, "/nonexistent/input", -1, &image, &why) == 0) {
-		plan_everything(image, size);
+		plan_everything(image, data, size);
 		image_close(image);
 	}
 	free(why);

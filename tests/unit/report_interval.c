@@ -175,18 +175,18 @@ static void the_estimate_and_the_overhead_are_the_intervals_own(void **state)
 	(void)state;
 	/* Probes were in for the first two seconds, and for a quarter of the next two. */
 	earlier.functions[0].tally.calls = 2000;
-	earlier.overhead = (struct profile_overhead){ true, 200, 0.2, 0 };
+	earlier.overhead = (struct profile_overhead){ true, 1000000000, 1, 0 };
 	later.elapsed_ns = 2 * earlier.elapsed_ns;
 	later.functions[0].tally.calls = 2500;
 	later.functions[0].estimate = (struct profile_estimate){ 0.375, 4000, 2500, 0 };
-	later.overhead = (struct profile_overhead){ true, 250, 0.125, 0 };
+	later.overhead = (struct profile_overhead){ true, 1250000000, 1.25 / 2.75, 0 };
 
 	struct profile interval = between(&earlier, &later);
 
 	assert_float_equal(interval.functions[0].estimate.unobserved, 0.75, 1e-6);
 	assert_float_equal(interval.functions[0].estimate.calls, 2000, 1e-3);
 	assert_true(interval.overhead.is_known);
-	assert_float_equal(interval.overhead.slowdown, 0.05, 1e-6);
+	assert_float_equal(interval.overhead.slowdown, 0.25 / 1.75, 1e-6);
 	profile_free(&interval);
 }
 

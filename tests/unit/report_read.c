@@ -93,6 +93,7 @@ static char *replace(const char *text, const char *old, const char *new)
 }
 
 /* Later releases add fields. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the fixture */
 static void assert_contains(json_object *whole, json_object *part)
 {
 	assert_int_equal(json_object_get_type(whole), json_object_get_type(part));
@@ -319,6 +320,18 @@ static void a_broken_tree_is_refused_with_the_path_at_fault(void **state)
 	}
 }
 
+static void a_small_file_that_would_take_gigabytes_is_refused(void **state)
+{
+	struct text_buffer text;
+
+	(void)state;
+	fputs("{\"format\":\"pmbpf\",\"functions\":[{\"x\":[", text_buffer_open(&text));
+	for (int i = 0; i < 3000000; i++)
+		fputs("{},", text.stream);
+	assert_refused(text_buffer_close(&text), "more than 2 GiB to read");
+	free(text.text);
+}
+
 static void a_file_past_the_size_limit_is_refused_unread(void **state)
 {
 	FILE *sparse = tmpfile();
@@ -382,6 +395,7 @@ int main(void)
 		cmocka_unit_test(other_kinds_of_file_are_refused),
 		cmocka_unit_test(a_damaged_profile_is_refused_with_the_field_at_fault),
 		cmocka_unit_test(a_broken_tree_is_refused_with_the_path_at_fault),
+		cmocka_unit_test(a_small_file_that_would_take_gigabytes_is_refused),
 		cmocka_unit_test(a_file_past_the_size_limit_is_refused_unread),
 		cmocka_unit_test(memory_does_not_grow_with_the_number_of_dumps),
 	};

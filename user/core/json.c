@@ -75,3 +75,18 @@ void json_texts(FILE *out, char *const *texts, size_t count)
 	}
 	fputc(']', out);
 }
+
+void json_count_after(FILE *out, const char *punctuation, uint64_t value)
+{
+	char digits[sizeof("18446744073709551615")];
+	size_t count = 0;
+
+	while (*punctuation)
+		putc_unlocked(*punctuation++, out);
+	do {
+		digits[count++] = (char)('0' + value % 10);
+		value /= 10;
+	} while (value);
+	while (count)
+		putc_unlocked(digits[--count], out);
+}

@@ -12,6 +12,8 @@ void json_comma(FILE *out, size_t index);
 /* An object's brace and its first field. */
 void json_open(FILE *out, const char *key, const char *text);
 void json_texts(FILE *out, char *const *texts, size_t count);
+/* For long lists, where fprintf() would take most of a dump's time. It takes no lock. */
+void json_count_after(FILE *out, const char *punctuation, uint64_t value);
 
 /* Each writes null for what is NULL, not known, or not finite. */
 void json_text_field(FILE *out, const char *key, const char *text);

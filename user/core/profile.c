@@ -63,6 +63,11 @@ uint64_t profile_counted_ns(const struct profile *profile)
 	return span_ns - MIN(profile->stopped_ns, span_ns);
 }
 
+double profile_delay_share(const struct profile *profile)
+{
+	return profile->overhead.slowdown / (1 + profile->overhead.slowdown);
+}
+
 void profile_call_free(struct profile_call *call)
 {
 	free(call->thread_name);

@@ -239,6 +239,9 @@ int profile_find_measured(const struct profile *profile, const char *event_name)
 /* The time that the figures cover: since the interval's start or the last reset, while counting. */
 uint64_t profile_counted_ns(const struct profile *profile);
 
+/* The share of that time by which the probes delayed the target, from 0 to 1. */
+double profile_delay_share(const struct profile *profile);
+
 /* Sets `machine` and `pmbpf_version` to this machine's and this release's. */
 void profile_describe_machine(struct profile *profile);
 

@@ -21,11 +21,11 @@ static void write_histogram(FILE *out, const struct histogram *histogram)
 	for (size_t i = 0; i < histogram->count; i++) {
 		const struct histogram_bucket *bucket = &histogram->buckets[i];
 
-		json_comma(out, i);
-		fprintf(out, "[%llu,%" PRIu64 ",%" PRIu64 "]", bucket_low(bucket->index),
-			histogram_bucket_high(bucket->index), bucket->count);
+		json_count_after(out, i ? "],[" : "[", bucket_low(bucket->index));
+		json_count_after(out, ",", histogram_bucket_high(bucket->index));
+		json_count_after(out, ",", bucket->count);
 	}
-	fputc(']', out);
+	fputs(histogram->count ? "]]" : "]", out);
 }
 
 static void write_stats(FILE *out, const struct stats *stats)
@@ -226,10 +226,11 @@ static void write_path(FILE *out, const struct profile_path *path, size_t metric
 	if (path->parent == NO_PARENT)
 		fputs("[null", out);
 	else
-		fprintf(out, "[%" PRIu32, path->parent);
-	fprintf(out, ",%" PRIu32 ",%" PRIu32, path->frame, path->task);
+		json_count_after(out, "[", path->parent);
+	json_count_after(out, ",", path->frame);
+	json_count_after(out, ",", path->task);
 	for (size_t i = 0; i < metric_count; i++)
-		fprintf(out, ",%" PRIu64, path->values[i]);
+		json_count_after(out, ",", path->values[i]);
 	fputc(']', out);
 }
 

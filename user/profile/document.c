@@ -10,6 +10,11 @@
 #include "profile/read.h"
 
 #define CHUNK_SIZE 65536
+/* What json-c allocates, roughly. Three bytes of text can cost it a whole object. */
+#define OBJECT_BYTES 800
+#define ARRAY_BYTES 200
+#define VALUE_BYTES 100
+#define MAX_PARSED_GIB 2
 
 enum place {
 	BETWEEN_DOCUMENTS,
@@ -44,6 +49,8 @@ struct scanner {
 	const struct document_visitor *visitor;
 	int branch; /* the innermost that is open */
 	size_t branch_depth;
+	uint64_t header_bytes,
+		item_bytes; /* once parsed: all but the lists, and one of their items */
 	enum place place;
 	size_t depth;
 	size_t string_start; /* of the latest string, which before a bracket is its key */
@@ -144,8 +151,28 @@ static void leave_branch(struct scanner *scanner)
 	scanner->branch_depth--;
 }
 
+static int weigh(struct scanner *scanner, char byte)
+{
+	bool is_in_list = scanner->branch < LIST_COUNT;
+	uint64_t *bytes = is_in_list ? &scanner->item_bytes : &scanner->header_bytes;
+
+	if (is_in_list && scanner->depth == scanner->branch_depth)
+		*bytes = 0;
+	*bytes += byte == '{' ? OBJECT_BYTES : byte == '[' ? ARRAY_BYTES : VALUE_BYTES;
+	if (*bytes <= (uint64_t)MAX_PARSED_GIB << 30)
+		return 0;
+	return log_error(EFBIG,
+			 "%s has a part that would take more than %d GiB to read; measure fewer "
+			 "threads or events",
+			 scanner->name, MAX_PARSED_GIB);
+}
+
 static int scan_structure(struct scanner *scanner, char byte)
 {
+	int error = byte == '{' || byte == '[' || byte == ',' ? weigh(scanner, byte) : 0;
+
+	if (error)
+		return error;
 	if (byte == '"') {
 		scanner->place = IN_STRING;
 		scanner->string_start = scanner->current.length - 1;
@@ -173,6 +200,7 @@ static int scan_between(struct scanner *scanner, char byte)
 	scanner->place = IN_DOCUMENT;
 	scanner->depth = scanner->branch_depth = 1;
 	scanner->branch = BRANCH_ROOT;
+	scanner->header_bytes = 0;
 	scanner->string_start = 0;
 	scanner->current.length = 0;
 	memset(scanner->current.lists, 0, sizeof(scanner->current.lists));

@@ -143,24 +143,24 @@ static void subtract_functions(const struct dumps *dumps, struct profile *interv
 	free(before);
 }
 
-/* What the target would have taken without the probes; where they cost nothing, that is unknown. */
-static double unprobed_ns(const struct profile_overhead *overhead)
-{
-	return overhead->slowdown > 0 ? (double)overhead->probes_ns / overhead->slowdown : 0;
-}
-
 static struct profile_overhead subtract_overhead(const struct dumps *dumps)
 {
-	const struct profile_overhead *earlier = &dumps->earlier->overhead;
-	struct profile_overhead interval = dumps->later->overhead;
-	double own_ns = unprobed_ns(&interval) - unprobed_ns(earlier);
+	const struct profile *earlier = dumps->earlier, *later = dumps->later;
+	struct profile_overhead interval = later->overhead;
+	double before_ns = (double)profile_counted_ns(earlier);
+	double after_ns = (double)profile_counted_ns(later);
 
-	if (!profile_counted_ns(dumps->earlier))
+	if (before_ns == 0)
 		return interval;
-	interval.probes_ns = growth(earlier->probes_ns, interval.probes_ns);
-	interval.is_known &=
-		earlier->is_known && (!interval.probes_ns || (earlier->slowdown > 0 && own_ns > 0));
-	interval.slowdown = own_ns > 0 ? (double)interval.probes_ns / own_ns : 0;
+
+	double delay_ns = MAX(profile_delay_share(later) * after_ns -
+				      profile_delay_share(earlier) * before_ns,
+			      0);
+	double own_ns = after_ns - before_ns - delay_ns;
+
+	interval.probes_ns = growth(earlier->overhead.probes_ns, interval.probes_ns);
+	interval.is_known &= earlier->overhead.is_known && own_ns > 0;
+	interval.slowdown = interval.is_known ? delay_ns / own_ns : 0;
 	return interval;
 }
 

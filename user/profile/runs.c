@@ -222,6 +222,8 @@ static void merge_lists(struct profile *whole, struct profile *run)
 
 static void merge_header(struct profile *whole, const struct profile *run, double share)
 {
+	double delay = blend(profile_delay_share(whole), profile_delay_share(run), share);
+
 	for (size_t i = 0; i < whole->event_count; i++) {
 		if (!whole->events[i].reason)
 			whole->events[i].reason = alloc_string(run->events[i].reason);
@@ -232,7 +234,7 @@ static void merge_header(struct profile *whole, const struct profile *run, doubl
 	}
 	whole->overhead.is_known &= run->overhead.is_known;
 	whole->overhead.probes_ns += run->overhead.probes_ns;
-	whole->overhead.slowdown = blend(whole->overhead.slowdown, run->overhead.slowdown, share);
+	whole->overhead.slowdown = whole->overhead.is_known && delay < 1 ? delay / (1 - delay) : 0;
 	whole->sampling.lost += run->sampling.lost;
 	whole->sampling.cut += run->sampling.cut;
 	whole->final = run->final;
