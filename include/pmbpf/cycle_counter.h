@@ -56,9 +56,16 @@ struct pmbpf_site_ {
 	long line;
 };
 
+/* It saves a jump, and no first call has the dynamic loader's work in it. */
+#ifdef __clang__
+#define PMBPF_DIRECT_
+#else
+#define PMBPF_DIRECT_ __attribute__((__noplt__))
+#endif
+
 extern int pmbpf_may_count_;
-void pmbpf_tic_(struct pmbpf_site_ *site);
-void pmbpf_toc_(struct pmbpf_site_ *site);
+void pmbpf_tic_(struct pmbpf_site_ *site) PMBPF_DIRECT_;
+void pmbpf_toc_(struct pmbpf_site_ *site) PMBPF_DIRECT_;
 void pmbpf_down_(struct pmbpf_site_ *site);
 void pmbpf_up_(struct pmbpf_site_ *site);
 

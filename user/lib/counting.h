@@ -46,7 +46,7 @@ struct settings {
 };
 
 /* Fixed once settings_read() has returned. */
-extern struct settings settings;
+extern struct settings settings __attribute__((visibility("hidden")));
 /* Reads the environment the first time. Returns whether counting is on. */
 bool settings_read(void);
 const char *settings_event_name(void);
