@@ -70,7 +70,7 @@ rounds() {
 	local round pid line dumps
 	for ((round = 0; round < $1; round++)); do
 		exec {dumps}< <(exec env --default-signal "$PMBPF" --raw -i 10ms -d 60 --format json \
-			-p "$target_pid" --func "$2" 2>>errors)
+			-p "$target_pid" --func "redis-server:$2" 2>>errors)
 		pid=$!
 		while read -r line && [[ $line != *'"returned":'[1-9]* ]]; do :; done <&"$dumps"
 		grep -hsE '^(map|prog|link)_id:' "/proc/$pid/fdinfo"/* >>objects || true
