@@ -15,6 +15,9 @@ as_if_by_nobody() {
 	equal "$output" "$(id nobody)"
 	equal "$(stat -c %u:%g "$PROFILE")" "$(id -u nobody):$(id -g nobody)"
 	holds 'all_calls > 0'
+	as_if_by_nobody report -o report.html "$PROFILE"
+	as_if_by_nobody diff -o diff.md "$PROFILE" "$PROFILE"
+	equal "$(stat -c %U report.html diff.md)" $'nobody\nnobody'
 }
 
 @test "the program has that user's home, and none of root's capabilities" {

@@ -107,6 +107,15 @@ static int run_command(const struct command_row *row, struct options *options)
 		puts("pmbpf " PMBPF_VERSION);
 		return 0;
 	}
+
+	struct heritage *heritage = &options->run.heritage;
+	struct output_options *output = &options->run.output;
+
+	if (heritage_save(options->keeps_root, heritage))
+		return EXIT_PMBPF_ERROR;
+	output->has_owner = heritage->has_user;
+	output->owner = heritage->user;
+	output->group = heritage->group;
 	return row->run(options);
 }
 

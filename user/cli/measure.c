@@ -42,6 +42,8 @@ static int start(struct options *options)
 	if (problem)
 		return usage_error(problem);
 	run->scope.command = options->operand_count ? options->operands : NULL;
+	/* The program would take the screen's keys. */
+	run->heritage.hides_terminal = run->live;
 	run->output.fallback = run->scope.command ? stderr : stdout;
 	return run_measurement(run);
 }

@@ -245,8 +245,8 @@ static const struct option_row rows[] = {
 	{ "all", 0, NULL, COMMAND_SAMPLE, FLAG(wants_all), "every process on the machine" },
 	{ "children", 0, NULL, RUNS, FLAG(run.children),
 	  "also measure the processes that the target starts" },
-	{ "keep-root", 0, NULL, RUNS, FLAG(run.keep_root),
-	  "under sudo, run the program as root, and not as you" },
+	{ "keep-root", 0, NULL, REPORTS | COMMAND_DIFF, FLAG(keeps_root),
+	  "under sudo, the program and the output file are root's, and not yours" },
 	{ "events", 'e', "LIST", COMMAND_MEASURE, take_events, 0,
 	  "perf's names, or all (default: cycles,instructions,context-switches)" },
 	{ "events", 0, NULL, COMMAND_LIST, FLAG(lists_events),
@@ -374,6 +374,7 @@ void options_free(struct options *options)
 {
 	specs_free(options->run.specs);
 	free(options->run.scope.pids);
+	heritage_free(&options->run.heritage);
 	event_list_free(&options->events);
 	notes_free(&options->run.regions);
 	notes_free(&options->run.output.view.charge);

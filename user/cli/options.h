@@ -18,7 +18,8 @@ struct options {
 	struct event_list events;
 	double fail_above; /* 0.05 for 5% */
 	bool has_gate;
-	bool wants_all, lists_events, lists_names, is_verbose, wants_help, wants_version;
+	bool keeps_root, wants_all, lists_events, lists_names, is_verbose, wants_help,
+		wants_version;
 	char **operands; /* ends with NULL */
 	int operand_count;
 };

@@ -5,6 +5,7 @@
 #include "run/hot.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +13,6 @@
 #include "core/log.h"
 #include "core/system.h"
 #include "profile/tree.h"
-#include "run/snapshot.h"
 
 #define POLL_NS (10 * NS_PER_MS)
 #define SAMPLING_POLL_NS (50 * NS_PER_MS)
@@ -40,13 +40,14 @@ struct candidate {
 	bool is_named; /* by --func, so it stays whatever it costs */
 	char *reason;  /* for LEFT_OUT */
 	uint64_t samples;
+	double earlier_ns, trial_ns; /* what its probes cost before this trial, and in it */
 };
 
 struct hot {
 	struct probing *probing;
 	struct sampler *sampler;
 	size_t wanted, trials;
-	double limit;
+	double limit; /* 0 where a budget rests the dear ones, so that none needs a trial */
 	uint64_t poll_at_ns, phase_start_ns, samples_at_phase_start;
 	struct profile_tree tree;     /* as sampled before there were probes */
 	struct candidate *candidates; /* one for each of its frames; NULL until then */
@@ -60,9 +61,8 @@ struct hot *hot_open(const struct run_options *options, struct probing *probing,
 	hot->probing = probing;
 	hot->sampler = sampler;
 	hot->wanted = options->hot;
-	hot->limit = options->scope.command ? LAUNCHED_LIMIT : ATTACHED_LIMIT;
-	if (options->max_overhead)
-		hot->limit = options->max_overhead;
+	if (!options->max_overhead)
+		hot->limit = options->scope.command ? LAUNCHED_LIMIT : ATTACHED_LIMIT;
 	hot->phase_start_ns = monotonic_ns();
 	hot->poll_at_ns = hot->phase_start_ns + SAMPLING_POLL_NS;
 	return hot;
@@ -138,8 +138,7 @@ static struct candidate *hottest_untried(struct hot *hot)
 	return hottest;
 }
 
-/* Returns whether it added a function to the selection. */
-static bool choose(struct hot *hot, struct candidate *candidate)
+static void choose(struct hot *hot, struct candidate *candidate)
 {
 	struct selection *selection = &hot->probing->selection;
 	const struct profile_frame *frame = &hot->tree.frames[candidate - hot->candidates];
@@ -148,7 +147,7 @@ static bool choose(struct hot *hot, struct candidate *candidate)
 	candidate->standing = NO_FUNCTION;
 	if (!module || !image_starts_function(module->code->image, frame->vaddr) ||
 	    frame->vaddr == image_info(module->code->image)->entry_vaddr)
-		return false;
+		return;
 	candidate->standing = CHOSEN;
 	for (candidate->id = 0; candidate->id < selection->count; candidate->id++) {
 		const struct selected *selected = &selection->selected[candidate->id];
@@ -156,26 +155,22 @@ static bool choose(struct hot *hot, struct candidate *candidate)
 		candidate->is_named =
 			selected->module == module && selected->match.vaddr == frame->vaddr;
 		if (candidate->is_named)
-			return false;
+			return;
 	}
 	selection_add(selection, module,
 		      &(struct match){ .vaddr = frame->vaddr, .name = alloc_string(frame->name) });
-	return true;
 }
 
-/* Returns whether it added any. */
-static bool fill_places(struct hot *hot)
+static void fill_places(struct hot *hot)
 {
 	size_t chosen = 0;
-	bool has_added = false;
 
 	for (size_t i = 0; i < hot->tree.frame_count; i++)
 		chosen += hot->candidates[i].standing == CHOSEN;
 	for (struct candidate *next; chosen < hot->wanted && (next = hottest_untried(hot));) {
-		has_added |= choose(hot, next);
+		choose(hot, next);
 		chosen += next->standing == CHOSEN;
 	}
-	return has_added;
 }
 
 static bool is_on_trial(const struct candidate *candidate)
@@ -210,6 +205,32 @@ static bool leave_out_refused(struct hot *hot)
 	return any;
 }
 
+static void read_meters(struct hot *hot)
+{
+	for (size_t i = 0; i < hot->tree.frame_count; i++) {
+		struct candidate *candidate = &hot->candidates[i];
+
+		if (is_on_trial(candidate))
+			candidate->trial_ns = collector_cost_ns(hot->probing->collector,
+								(uint32_t)candidate->id) -
+					      candidate->earlier_ns;
+	}
+}
+
+static void start_meters(struct hot *hot, uint64_t samples)
+{
+	read_meters(hot);
+	for (size_t i = 0; i < hot->tree.frame_count; i++)
+		hot->candidates[i].earlier_ns += hot->candidates[i].trial_ns;
+	hot->samples_at_phase_start = samples;
+	hot->phase_start_ns = monotonic_ns();
+}
+
+static bool has_waited(const struct hot *hot)
+{
+	return monotonic_ns() - hot->phase_start_ns >= PATIENCE_NS;
+}
+
 static int begin_trial(struct hot *hot, uint64_t samples)
 {
 	int error;
@@ -220,69 +241,45 @@ static int begin_trial(struct hot *hot, uint64_t samples)
 		error = follow_selection(&hot->probing->follower);
 	} while (!error && leave_out_refused(hot));
 	hot->trials++;
-	hot->samples_at_phase_start = samples;
-	hot->phase_start_ns = monotonic_ns();
+	start_meters(hot, samples);
+	if (!hot->limit)
+		hot->poll_at_ns = 0;
 	return error ? error : probing_reset(hot->probing);
 }
 
-struct trial {
-	struct profile exact;
-	double wall_ns, cpu_ns;
-	size_t *rows; /* as they were before any was dropped */
-};
-
-static double calls_of(const struct trial *trial, size_t id)
+/* Returns what the functions on trial have cost in it, and sets the dearest. */
+static double trial_cost_ns(struct hot *hot, struct candidate **dearest)
 {
-	size_t row = trial->rows[id];
-
-	return row < trial->exact.function_count ? (double)trial->exact.functions[row].tally.calls
-						 : 0;
-}
-
-static double cost_ns(const struct hot *hot, const struct trial *trial, size_t id)
-{
-	const struct probing *probing = hot->probing;
-
-	return calls_of(trial, id) *
-	       collector_call_cost_ns(probing->collector, &probing->selection.functions[id]);
-}
-
-/* Returns the cost of all, and sets the dearest one. */
-static double trial_cost_ns(struct hot *hot, const struct trial *trial, struct candidate **dearest)
-{
-	double total_ns = 0, most_ns = 0;
+	double total_ns = 0;
 
 	*dearest = NULL;
 	for (size_t i = 0; i < hot->tree.frame_count; i++) {
 		struct candidate *candidate = &hot->candidates[i];
-		double own_ns = is_on_trial(candidate) ? cost_ns(hot, trial, candidate->id) : 0;
 
-		total_ns += own_ns;
-		if (own_ns > most_ns) {
-			most_ns = own_ns;
+		if (!is_on_trial(candidate))
+			continue;
+		total_ns += candidate->trial_ns;
+		if (!*dearest || candidate->trial_ns > (*dearest)->trial_ns)
 			*dearest = candidate;
-		}
 	}
 	return total_ns;
 }
 
 /* Leaves out the dearest until the rest fit. Returns whether it left any out. */
-static bool trim(struct hot *hot, const struct trial *trial, bool is_complete)
+static bool trim(struct hot *hot, double cpu_ns, bool is_complete)
 {
 	struct candidate *dearest;
-	double total_ns = trial_cost_ns(hot, trial, &dearest);
+	double total_ns = trial_cost_ns(hot, &dearest);
 	/* Where the probes take nearly all the time, what is left for the target is not known. */
-	double work_ns = trial->cpu_ns - total_ns > trial->cpu_ns / 4 ? trial->cpu_ns - total_ns
-								      : trial->cpu_ns / 4;
+	double work_ns = fmax(cpu_ns - total_ns, cpu_ns / 4);
 	/* A trial that has just begun ends only on clear evidence. */
-	double allowed_ns = hot->limit * (is_complete ? work_ns : 2 * trial->cpu_ns);
+	double allowed_ns = hot->limit * (is_complete ? work_ns : 2 * cpu_ns);
 	bool any = false;
 
-	for (; dearest && total_ns > allowed_ns; total_ns = trial_cost_ns(hot, trial, &dearest)) {
+	for (; dearest && total_ns > allowed_ns; total_ns = trial_cost_ns(hot, &dearest)) {
 		leave_out(hot, dearest,
-			  alloc_printf("called too often (%.0f times a second under its probes) to "
-				       "keep the slowdown under %g%%",
-				       calls_of(trial, dearest->id) * 1e9 / trial->wall_ns,
+			  alloc_printf("called too often for a slowdown under %g%%; --max-overhead "
+				       "measures it part of the time",
 				       hot->limit * 100));
 		any = true;
 	}
@@ -292,38 +289,31 @@ static bool trim(struct hot *hot, const struct trial *trial, bool is_complete)
 static int judge_trial(struct hot *hot, const struct profile_sampling *sampling,
 		       bool *has_restarted)
 {
-	struct selection *selection = &hot->probing->selection;
 	uint64_t samples = tree_total(&sampling->tree, 0);
-	/* The user may have reset them. */
-	uint64_t new_samples =
-		samples - (samples < hot->samples_at_phase_start ? 0 : hot->samples_at_phase_start);
-	struct trial trial = {
-		.rows = alloc_zeroed(selection->count, sizeof(size_t)),
-		.wall_ns = (double)(monotonic_ns() - hot->phase_start_ns),
-		.cpu_ns = (double)(new_samples + 1) * 1e9 / (double)sampling->frequency_hz,
-	};
-	bool is_complete = new_samples >= TRIAL_SAMPLES ||
-			   (new_samples >= FEW_SAMPLES && trial.wall_ns >= PATIENCE_NS);
-	int error = snapshot_take(selection, hot->probing->collector, &trial.exact);
 
-	for (size_t id = 0; id < selection->count; id++)
-		trial.rows[id] = selection->rows[id];
-	*has_restarted = !error && new_samples >= FEW_SAMPLES / 4 && trim(hot, &trial, is_complete);
-	profile_free(&trial.exact);
-	free(trial.rows);
+	/* The user has reset them. */
+	if (samples < hot->samples_at_phase_start) {
+		start_meters(hot, samples);
+		return 0;
+	}
+	uint64_t new_samples = samples - hot->samples_at_phase_start;
+	double cpu_ns = (double)(new_samples + 1) * NS_PER_SECOND / (double)sampling->frequency_hz;
+	bool is_complete = new_samples >= (has_waited(hot) ? FEW_SAMPLES : TRIAL_SAMPLES);
+
+	read_meters(hot);
+	*has_restarted = new_samples >= FEW_SAMPLES / 4 && trim(hot, cpu_ns, is_complete);
 	if (*has_restarted)
 		return begin_trial(hot, samples);
 	if (is_complete)
 		hot->poll_at_ns = 0;
-	return error;
+	return 0;
 }
 
 static int judge_samples(struct hot *hot, struct profile_sampling *sampling, bool *has_restarted)
 {
 	uint64_t samples = tree_total(&sampling->tree, 0);
-	bool has_waited = monotonic_ns() - hot->phase_start_ns >= PATIENCE_NS;
 
-	if (samples < (has_waited ? FEW_SAMPLES : ENOUGH_SAMPLES))
+	if (samples < (has_waited(hot) ? FEW_SAMPLES : ENOUGH_SAMPLES))
 		return 0;
 	hot->tree = sampling->tree;
 	sampling->tree = (struct profile_tree){ 0 };
@@ -341,10 +331,9 @@ int hot_timer(struct hot *hot, bool *has_restarted)
 				    : judge_samples(hot, &sampled.sampling, has_restarted);
 	profile_free(&sampled);
 
-	uint64_t now_ns = monotonic_ns();
-	bool is_urgent = hot->candidates && now_ns - hot->phase_start_ns < PATIENCE_NS;
+	bool is_urgent = hot->candidates && !has_waited(hot);
 	if (hot->poll_at_ns)
-		hot->poll_at_ns = now_ns + (is_urgent ? POLL_NS : SAMPLING_POLL_NS);
+		hot->poll_at_ns = monotonic_ns() + (is_urgent ? POLL_NS : SAMPLING_POLL_NS);
 	return error;
 }
 

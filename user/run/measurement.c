@@ -8,11 +8,10 @@
 /* The live screen shows each function's threads and slowest calls without being asked. */
 #define LIVE_SLOWEST 10
 
-int measurement_open(const struct run_options *options, const struct heritage *heritage,
-		     struct measurement *measurement)
+int measurement_open(const struct run_options *options, struct measurement *measurement)
 {
 	*measurement = (struct measurement){ .options = options, .is_stopped = options->paused };
-	return scope_open(&options->scope, heritage, &measurement->scope);
+	return scope_open(&options->scope, &options->heritage, &measurement->scope);
 }
 
 static int open_probes(struct measurement *measurement, const struct output *output)

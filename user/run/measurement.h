@@ -19,8 +19,7 @@ struct measurement {
 };
 
 /* Finds the target. A program that it launches waits. Call measurement_close() in any case. */
-int measurement_open(const struct run_options *options, const struct heritage *heritage,
-		     struct measurement *measurement);
+int measurement_open(const struct run_options *options, struct measurement *measurement);
 /* Sets up what the options ask for and the report needs, and lets a launched program run. */
 int measurement_start(struct measurement *measurement, const struct output *output);
 /* Starts or stops counting. */

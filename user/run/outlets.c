@@ -9,17 +9,13 @@
 
 #define LIVE_INTERVAL_NS NS_PER_SECOND
 
-int outlets_open(const struct run_options *options, const struct heritage *heritage,
-		 struct outlets *outlets)
+int outlets_open(const struct run_options *options, struct outlets *outlets)
 {
-	*outlets = (struct outlets){ .options = options, .request = options->output };
-	outlets->request.has_owner = heritage->has_user;
-	outlets->request.owner = heritage->user;
-	outlets->request.group = heritage->group;
+	*outlets = (struct outlets){ .options = options };
 
-	int error = output_open(&outlets->request, &outlets->output);
+	int error = output_open(&options->output, &outlets->output);
 	if (!error && options->live)
-		error = screen_open(&outlets->request, &outlets->screen);
+		error = screen_open(&options->output, &outlets->screen);
 	if (!error && options->listen)
 		error = metrics_open(options->listen, &outlets->metrics);
 	return error;
@@ -78,7 +74,7 @@ static int show(struct outlets *outlets, struct measurement *measurement, bool i
 
 int outlets_tick(struct outlets *outlets, struct measurement *measurement)
 {
-	const char *path = outlets->request.path;
+	const char *path = outlets->options->output.path;
 	bool is_beside_screen = path && strcmp(path, "-") != 0 && outlets->options->interval_ns;
 
 	return show(outlets, measurement, !outlets->screen || is_beside_screen);
@@ -119,7 +115,7 @@ int outlets_finish(struct outlets *outlets, struct measurement *measurement)
 	if (outlets->cannot_report)
 		return -EIO;
 	int error = measurement_read(measurement, true, &profile);
-	if (!outlets->request.path && !outlets->request.view.slowest)
+	if (!outlets->options->output.path && !outlets->options->output.view.slowest)
 		drop_slowest(&profile);
 	if (!error && outlets->options->repeat) {
 		profile_add_run(&outlets->runs, &profile);

@@ -7,7 +7,6 @@
 
 struct outlets {
 	const struct run_options *options;
-	struct output_options request; /* the screen and the output point into it */
 	struct output *output;
 	struct screen *screen;   /* or NULL */
 	struct metrics *metrics; /* or NULL */
@@ -17,8 +16,7 @@ struct outlets {
 };
 
 /* Call outlets_close() in any case. */
-int outlets_open(const struct run_options *options, const struct heritage *heritage,
-		 struct outlets *outlets);
+int outlets_open(const struct run_options *options, struct outlets *outlets);
 /* Writes the report of repeated runs, if there were any. */
 int outlets_close(struct outlets *outlets);
 

@@ -26,12 +26,12 @@ static void fill_closed_streams(void)
 	}
 }
 
-static struct loop_end run_once(const struct run_options *options, const struct heritage *heritage,
-				struct outlets *outlets, int signal_fd)
+static struct loop_end run_once(const struct run_options *options, struct outlets *outlets,
+				int signal_fd)
 {
 	struct measurement measurement;
 	struct loop_end end = { .status = EXIT_PMBPF_ERROR };
-	int error = measurement_open(options, heritage, &measurement);
+	int error = measurement_open(options, &measurement);
 
 	if (!error)
 		error = measurement_start(&measurement, outlets->output);
@@ -44,8 +44,7 @@ static struct loop_end run_once(const struct run_options *options, const struct 
 }
 
 /* Each run gets the same input, where that can be had again. */
-static int run_repeatedly(const struct run_options *options, const struct heritage *heritage,
-			  struct outlets *outlets, int signal_fd)
+static int run_repeatedly(const struct run_options *options, struct outlets *outlets, int signal_fd)
 {
 	off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
 	struct stat input = { 0 };
@@ -55,7 +54,7 @@ static int run_repeatedly(const struct run_options *options, const struct herita
 		log_note("standard input is a pipe, so what one run reads the next does not; "
 			 "redirect it from a file if the program reads it");
 	for (size_t done = 1;; done++) {
-		struct loop_end end = run_once(options, heritage, outlets, signal_fd);
+		struct loop_end end = run_once(options, outlets, signal_fd);
 
 		if (done == options->repeat || !outlets->has_runs)
 			return end.status;
@@ -72,28 +71,22 @@ static int run_repeatedly(const struct run_options *options, const struct herita
 
 int run_measurement(const struct run_options *options)
 {
-	struct heritage heritage;
 	struct outlets outlets = { 0 };
 	int status = EXIT_PMBPF_ERROR, signal_fd = -1;
 
 	fill_closed_streams();
-	if (heritage_save(options->keep_root, &heritage))
-		goto out;
-	/* It would take the screen's keys. */
-	heritage.hides_terminal = options->live;
-	raise_file_limit(heritage.files);
+	raise_file_limit(options->heritage.files);
 	/* Opening a FIFO can take for ever, so Ctrl-C still ends pmbpf until then. */
-	if (outlets_open(options, &heritage, &outlets))
+	if (outlets_open(options, &outlets))
 		goto out;
 	signal_fd = loop_catch_signals(options->live);
 	if (signal_fd < 0)
 		goto out;
-	status = options->repeat ? run_repeatedly(options, &heritage, &outlets, signal_fd)
-				 : run_once(options, &heritage, &outlets, signal_fd).status;
+	status = options->repeat ? run_repeatedly(options, &outlets, signal_fd)
+				 : run_once(options, &outlets, signal_fd).status;
 	close(signal_fd);
 out:
 	if (outlets_close(&outlets))
 		status = EXIT_PMBPF_ERROR;
-	heritage_free(&heritage);
 	return status;
 }
