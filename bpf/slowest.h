@@ -11,7 +11,6 @@
 #define MAX_RANKED_NS ((1ULL << (64 - RANK_SHIFT)) - 2)
 /* A contest is repeated only when another call has just won it. */
 #define CONTEST_ATTEMPTS 1024
-#define FIND_MAPPING_ATTEMPTS 32
 
 struct contest {
 	__u64 *ranks;
@@ -107,7 +106,10 @@ static __always_inline __u64 caller_address(const struct thread *thread)
 	return address - 1;
 }
 
-/* By file, since the process may be gone when the loader looks. Nonzero asks for another try. */
+/*
+ * By file, since the process may be gone when the loader looks. That fails while another thread is
+ * changing the mappings.
+ */
 VERIFIED_ONCE int slowest_find_caller(struct thread *thread)
 {
 	struct mapping_search search = { thread };
@@ -115,9 +117,10 @@ VERIFIED_ONCE int slowest_find_caller(struct thread *thread)
 	if (!slowest_count || !thread)
 		return 0;
 	__u64 address = caller_address(thread);
-	thread->slow_call.caller = (struct file_place){ .file_offset = address };
-	return bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, &search, 0) ==
-	       -EBUSY;
+	thread->slow_call.caller =
+		(struct file_place){ .address = address, .file_offset = address };
+	bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, &search, 0);
+	return 0;
 }
 
 /* Stores the top frame's record. Returns its rank, or 0 if there is no room. */
@@ -177,12 +180,7 @@ VERIFIED_ONCE __u64 slowest_offer(struct thread *thread, bool is_incomplete)
 
 	if (wall_ns < needed_ns)
 		return needed_ns;
-		/* The kernel will not wait for the lock on the process's mappings. */
-#pragma nounroll
-	for (int attempt = 0; attempt < FIND_MAPPING_ATTEMPTS; attempt++) {
-		if (!slowest_find_caller(thread))
-			break;
-	}
+	slowest_find_caller(thread);
 	__u64 rank = slowest_store(is_incomplete, (wall_ns + 1) << RANK_SHIFT);
 	if (rank)
 		slowest_compete(thread, rank);

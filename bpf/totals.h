@@ -44,7 +44,7 @@ static __always_inline struct totals *totals_at(const struct totals_key *key)
 	} else if (found->period != period) {
 		/* So the loader knows of outdated calls, although their threads may never be back.
 		 */
-		if (predates_trust(key->function, found->period))
+		if (found->period && predates_trust(key->function, found->period))
 			found->outdated = totals_unsettled(found);
 		found->period = period;
 	}

@@ -85,7 +85,7 @@ struct totals {
 	__u64 left_out;
 	__u64 revived; /* counted as unwound, but returned after all */
 	__u64 lost_too_deep, lost_uretprobe, lost_no_room, lost_outdated;
-	__u64 period;       /* in which this last changed */
+	__u64 period;       /* in which this last changed; 0 while it is new */
 	__s64 outdated;     /* totals_unsettled() when the function's calls were last outdated */
 	__u64 slow_from_ns; /* a shorter call is not among the slowest */
 	__u64 pid;          /* with --per-thread, as are the names */
@@ -150,8 +150,9 @@ struct slow_key {
 
 /* A place in a mapped file. The inode's other bits and the device differ under overlayfs. */
 struct file_place {
+	__u64 address;
 	__u64 file_offset;
-	__u64 file_size; /* 0 if the place is unknown */
+	__u64 file_size; /* 0 if only the address is known */
 	__u32 inode_low;
 };
 

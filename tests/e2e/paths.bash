@@ -1,5 +1,5 @@
 # Assertions on the exact call tree and the slowest calls, for this machine and for the guests.
-# shellcheck disable=SC2016,SC2154 # jq has variables of its own, and the helpers set others
+# shellcheck disable=SC2016,SC2034,SC2154 # jq, the helpers and the tests have variables too
 
 PATHS='def paths_by_name:
 	.call_tree as $tree

@@ -25,6 +25,7 @@ load paths
 @test "of many threads' calls exactly the slowest are kept, each with its own figures" {
 	measure --slowest 40 -e page-faults --func touch "$TARGETS/slow" crowd 300
 	holds 'fn("touch") | all_returned(2400) and (.slowest | length == 40)' \
+		'all(fn("touch").slowest[]; .caller == "member")' \
 		'fn("touch") | all(.slowest[]; .["page-faults"] - (.thread | tonumber) | between(0; 5))' \
 		'fn("touch") | [.slowest[]["wall-ns"]] as $kept | $kept == ($kept | sort | reverse)
 		and $kept[0] == wall.max and all(wall.histogram[] | select(.[0] > $kept[-1]);

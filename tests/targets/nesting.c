@@ -8,7 +8,7 @@
 #define ROUNDS 10
 
 static jmp_buf outside;
-static volatile long sink, never;
+static volatile long never;
 
 OPAQUE long leaf(long pages)
 {
@@ -62,13 +62,13 @@ OPAQUE long recurse_and_leak(long depth)
 OPAQUE long move_stack(long bytes)
 {
 	CYCLE_COUNTER_TIC(grown);
-	sink = (long)alloca(bytes);
+	__asm__ volatile("" : : "r"(alloca(bytes)));
 	leaf(10);
 	CYCLE_COUNTER_TOC(grown);
 	{
 		char array[bytes];
 
-		sink = (long)array;
+		__asm__ volatile("" : : "r"(array));
 		CYCLE_COUNTER_TIC(shrunk);
 	}
 	CYCLE_COUNTER_TOC(shrunk);

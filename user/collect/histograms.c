@@ -53,7 +53,7 @@ static void add_to(struct dense *dense, size_t place, uint64_t count)
 
 static void move_out(struct dense *dense, size_t slot, struct histogram *histogram)
 {
-	uint64_t *counts = &dense->counts[slot * BUCKET_COUNT],
+	uint64_t *counts = &dense->counts[slot * (size_t)BUCKET_COUNT],
 		 *in_use = &dense->in_use[slot * WORDS_PER_SLOT];
 
 	for (uint32_t word = 0; word < WORDS_PER_SLOT; word++) {
@@ -89,7 +89,8 @@ void histograms_fill(const struct readout *readout, const struct shard *shards, 
 		struct stats *stats = &tally->counters[readout->event_of_slot[slot]];
 
 		if (stats->samples > nonzero[slot]) {
-			add_to(readout->dense, slot * BUCKET_COUNT, stats->samples - nonzero[slot]);
+			add_to(readout->dense, slot * (size_t)BUCKET_COUNT,
+			       stats->samples - nonzero[slot]);
 			stats->min = 0;
 		}
 		move_out(readout->dense, slot, &stats->histogram);

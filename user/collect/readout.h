@@ -18,7 +18,7 @@ struct shard {
 };
 
 #define WORD_BITS 64
-#define WORDS_PER_SLOT (BUCKET_COUNT / WORD_BITS)
+#define WORDS_PER_SLOT ((size_t)BUCKET_COUNT / WORD_BITS)
 _Static_assert(BUCKET_COUNT % WORD_BITS == 0, "a slot's buckets fill whole words");
 
 /* The buckets of all slots, one slot after the other. All zero between uses. */

@@ -70,7 +70,7 @@ static char *name_caller(const struct readout *readout, const struct slow_call *
 
 	if (jumper)
 		return alloc_string(jumper->name);
-	return call->caller.file_size ? names->function_at(names->context, &call->caller) : NULL;
+	return names->function_at(names->context, &call->caller);
 }
 
 static struct profile_call describe_call(const struct readout *readout, struct slow_call *call)

@@ -3,24 +3,41 @@
 #include "core/alloc.h"
 #include "symbols/name.h"
 
+/* Without its file, the place is looked for where the last scan found the module. */
+static bool module_holds(const struct module *module, const struct file_place *place,
+			 uint64_t *vaddr)
+{
+	if (!module->code || module->is_stale)
+		return false;
+	if (!place->file_size) {
+		*vaddr = place->address - module->load_bias;
+		return image_is_code(module->code->image, *vaddr);
+	}
+	return (uint32_t)module->inode == place->inode_low && module->size == place->file_size &&
+	       image_vaddr(module->code->image, place->file_offset, vaddr);
+}
+
 static char *function_at(void *context, const struct file_place *place)
 {
 	const struct modules *modules = context;
+	struct image *image = NULL;
+	struct extent extent;
+	uint64_t vaddr = 0;
 
 	for (size_t i = 0; i < modules->count; i++) {
-		const struct module *module = modules->items[i];
-		struct extent extent;
-		uint64_t vaddr;
+		uint64_t found;
 
-		if (!module->code || module->is_stale ||
-		    (uint32_t)module->inode != place->inode_low || module->size != place->file_size)
+		if (!module_holds(modules->items[i], place, &found))
 			continue;
-		struct image *image = module->code->image;
-		if (image_vaddr(image, place->file_offset, &vaddr) &&
-		    image_extent_at(image, vaddr, &extent))
-			return name_of_function(image, extent.start);
+		/* No name is better than another program's. */
+		if (image)
+			return NULL;
+		image = modules->items[i]->code->image;
+		vaddr = found;
 	}
-	return NULL;
+	return image && image_extent_at(image, vaddr, &extent)
+		       ? name_of_function(image, extent.start)
+		       : NULL;
 }
 
 static void describe_modules(const struct modules *modules, struct profile *profile)
