@@ -30,10 +30,9 @@
 /* A run counts as at least this long, so that a burst at its start makes nothing hot. */
 #define GRACE_NS (100 * MS)
 #define SHORTEST_WINDOW_NS (3 * MS)
-#define DRAIN_NS (1 * MS)
 #define PACING_COST_NS (15 * MS)
 #define LEAST_PACING_COST_NS (3 * MS)
-#define PACING_POLL_NS (1 * MS)
+#define STEP_POLL_NS (1 * MS) /* all of a drain, and one spell of pacing */
 #define LONGEST_PACING_NS (60 * MS)
 #define WINDOW_COST_NS (5 * MS)
 #define LONGEST_POLL_NS (25 * MS)
@@ -286,9 +285,8 @@ static double wait_ns(const struct budget *budget)
 	case DUTY_OBSERVE:
 		return clamp(budget->credit_ns, shortest_ns, LONGEST_POLL_NS);
 	case DUTY_DRAIN:
-		return DRAIN_NS;
 	case DUTY_PACE:
-		return PACING_POLL_NS;
+		return STEP_POLL_NS;
 	case DUTY_REST:
 		break;
 	}

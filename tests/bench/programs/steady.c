@@ -14,7 +14,7 @@
 static long steps, calls;
 static bool is_chained;
 
-__attribute__((noipa)) unsigned long work(unsigned long value);
+__attribute__((noinline, weak)) unsigned long work(unsigned long value);
 
 unsigned long work(unsigned long value)
 {
