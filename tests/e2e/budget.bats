@@ -74,7 +74,7 @@ code_is_not() {
 }
 
 @test "a function that turns hot later rests too, and one that has cooled is observed again" {
-	launch_paces flat -f hot -f spare
+	launch_paces flat --max-overhead 40% -f hot -f spare
 	eventually has_rested hot
 	holds 'fn("spare") | .observed == 1 and .calls == 0'
 	ask swap
@@ -103,7 +103,7 @@ code_is_not() {
 }
 
 @test "probes that are perf events rest too" {
-	PMBPF_WITHOUT=uprobe-multi launch_paces flat -f hot -f cold
+	PMBPF_WITHOUT=uprobe-multi launch_paces flat --max-overhead 40% -f hot -f cold
 	eventually has_rested hot
 	end_paces
 	is_exact cold

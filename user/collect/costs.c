@@ -47,14 +47,18 @@ struct metered collector_meter(struct collector *collector, double fading)
 		double price_ns = probe_price_ns(collector, probe);
 
 		probe->heat_ns *= fading;
+		probe->recent_hits *= fading;
 		for (uint32_t group = 0; group < THREAD_GROUPS; group++) {
 			uint64_t hits = probe_hits(collector, probe, group) - probe->hits[group];
 
 			if (!hits)
 				continue;
 			probe->hits[group] += hits;
-			if (collector->sites[probe->index].roles & ROLES_THAT_CALL)
+			if (collector->sites[probe->index].roles & ROLES_THAT_CALL) {
 				probe->counted_hits += hits;
+				probe->recent_hits += (double)hits;
+			}
+			metered.has_stragglers |= !probe->is_attached;
 			probe->heat_ns += (double)hits * price_ns;
 			metered.group_ns[group] += (double)hits * price_ns;
 			metered.all_ns += (double)hits * price_ns;

@@ -237,11 +237,14 @@ bool probes_assign_shifts(struct collector *collector)
 	for (struct probe *probe; (probe = probes_next(probes, &cursor));) {
 		if (!probe->roles)
 			continue;
-		enum shift shift =
-			probe->roles & ROLES_THAT_CALL ? PART_TIME_ENTRIES : PART_TIME_OTHERS;
+		enum shift shift = probe->roles & ROLES_THAT_CALL && probe->entered == probes->pacer
+					   ? PART_TIME_PACER
+					   : PART_TIME_OTHERS;
 		if (find_part(&needs, key_of(collector, probe))->mark == KEPT)
 			shift = FULL_TIME;
-		has_changed |= probe->was_attached && shift != probe->shift;
+		bool stays_part_time = shift != FULL_TIME && probe->shift != FULL_TIME;
+		has_changed |= shift != probe->shift &&
+			       (stays_part_time ? probe->is_attached : probe->was_attached);
 		probe->shift = shift;
 	}
 	needs_free(&needs);

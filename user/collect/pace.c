@@ -16,6 +16,8 @@
 #define MAX_SAMPLES (1 << 14)
 #define MIN_SAMPLES 4
 #define SHORTEST_PERIOD_NS 20000
+/* In a virtual machine, closer samples overstate the time in user mode. */
+#define INTERRUPTS_IN_A_PERIOD 7
 #define PERIOD_SPREAD 0.2
 #define SPELLS_FOR_A_QUIET_ONE 4
 #define TIMED_INTERRUPTS 33
@@ -88,7 +90,9 @@ struct pace_rate pace_fastest_rate(void)
 
 	if (interrupt_ns > NS_PER_MS)
 		return (struct pace_rate){ 0 };
-	return (struct pace_rate){ MAX(period_ns, (uint64_t)(3 * interrupt_ns)), interrupt_ns };
+	return (struct pace_rate){
+		MAX(period_ns, (uint64_t)(INTERRUPTS_IN_A_PERIOD * interrupt_ns)), interrupt_ns
+	};
 }
 
 static size_t mapped_bytes(void)

@@ -10,7 +10,7 @@
 /* A link is closed as a whole, so probes that are taken out for a rest have links of their own. */
 enum shift {
 	FULL_TIME,
-	PART_TIME_ENTRIES,
+	PART_TIME_PACER,
 	PART_TIME_OTHERS,
 	SHIFTS,
 };
@@ -24,7 +24,7 @@ struct probe {
 	enum shift shift;
 	bool is_attached, has_uretprobe, was_attached;
 	uint64_t hits[THREAD_GROUPS], counted_hits; /* at the last collector_meter() */
-	double heat_ns;
+	double heat_ns, recent_hits; /* the latter are counted ones, and fade as the heat does */
 };
 
 struct probed_file {
@@ -58,6 +58,7 @@ struct probes {
 	enum duty duty;
 	bool *is_hot; /* by function id */
 	size_t function_count;
+	uint32_t pacer;
 
 	struct links unwanted; /* until collector_settle() */
 	bool some_may_harm;    /* of those */

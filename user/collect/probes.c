@@ -97,7 +97,7 @@ static bool is_on_duty(const struct probes *probes, enum shift shift, bool at_re
 		return false;
 	if (shift == FULL_TIME || probes->duty <= DUTY_DRAIN)
 		return true;
-	return probes->duty == DUTY_PACE && shift == PART_TIME_ENTRIES && !at_return;
+	return probes->duty == DUTY_PACE && shift == PART_TIME_PACER && !at_return;
 }
 
 static int attach_missing(struct collector *collector, struct probed_file *file, enum shift shift,

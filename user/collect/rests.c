@@ -5,6 +5,8 @@
 
 #include "core/alloc.h"
 
+#define STEPPED_HANDICAP 20
+
 uint16_t probe_live_roles(const struct probes *probes, const struct probe *probe)
 {
 	bool is_muted = probes->duty != DUTY_OBSERVE && probe->entered < probes->function_count &&
@@ -41,9 +43,9 @@ static void outdate_hot(struct collector *collector)
 
 static void discard_uretprobes(struct probes *probes, struct probed_file *file)
 {
-	links_move(&probes->unwanted, &file->return_links[PART_TIME_ENTRIES]);
+	links_move(&probes->unwanted, &file->return_links[PART_TIME_PACER]);
 	for (size_t i = 0; i < file->count; i++)
-		file->probes[i].has_uretprobe &= file->probes[i].shift != PART_TIME_ENTRIES;
+		file->probes[i].has_uretprobe &= file->probes[i].shift != PART_TIME_PACER;
 }
 
 void collector_relieve(struct collector *collector, enum duty duty)
@@ -61,7 +63,7 @@ void collector_relieve(struct collector *collector, enum duty duty)
 	for (size_t i = 0; i < probes->file_count; i++) {
 		probes_discard(probes, &probes->files[i], PART_TIME_OTHERS);
 		if (duty == DUTY_REST)
-			probes_discard(probes, &probes->files[i], PART_TIME_ENTRIES);
+			probes_discard(probes, &probes->files[i], PART_TIME_PACER);
 		else
 			discard_uretprobes(probes, &probes->files[i]);
 	}
@@ -71,6 +73,35 @@ void collector_relieve(struct collector *collector, enum duty duty)
 bool collector_is_settled(struct collector *collector)
 {
 	return probes_close_unwanted(collector);
+}
+
+/* Frequent calls measure progress finely, and a cheap entry leaves the thread most of its time. */
+static uint32_t choose_pacer(const struct collector *collector)
+{
+	const struct probes *probes = &collector->probes;
+	struct probe_cursor cursor = { 0 };
+	uint32_t pacer = probes->pacer;
+	double best = 0;
+
+	for (const struct probe *probe; (probe = probes_next(probes, &cursor));) {
+		if (!(probe->roles & ROLES_THAT_CALL) || probe->entered >= probes->function_count ||
+		    !probes->is_hot[probe->entered])
+			continue;
+		double score =
+			probe->recent_hits / (collector->sites[probe->index].kind == PROBE_EMULATED
+						      ? 1
+						      : STEPPED_HANDICAP);
+		if (score > best) {
+			best = score;
+			pacer = probe->entered;
+		}
+	}
+	return pacer;
+}
+
+uint32_t collector_pacer(const struct collector *collector)
+{
+	return collector->probes.pacer;
 }
 
 int collector_wake(struct collector *collector, const bool *is_hot, size_t count)
@@ -84,6 +115,7 @@ int collector_wake(struct collector *collector, const bool *is_hot, size_t count
 	for (size_t id = 0; id < count; id++)
 		probes->is_hot[id] = is_hot[id];
 	probes->duty = DUTY_OBSERVE;
+	probes->pacer = choose_pacer(collector);
 	int error = probes_assign_shifts(collector) || has_old_links ? probes_renew(collector)
 								     : probes_attach(collector);
 	collector_settle(collector);
@@ -96,7 +128,7 @@ void collector_observe(struct collector *collector)
 
 	for (struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
 		if (probe->shift != FULL_TIME)
-			probe->heat_ns = 0;
+			probe->heat_ns = probe->recent_hits = 0;
 	}
 	update_roles(collector);
 }

@@ -7,6 +7,7 @@
 struct metered {
 	double group_ns[THREAD_GROUPS], all_ns;
 	double steady_heat_ns; /* of the probes that never rest */
+	bool has_stragglers;   /* probes that are on their way out were hit */
 };
 
 /* A probe's heat is what it has cost of late: each reading multiplies it by `fading`, and adds. */
@@ -37,7 +38,7 @@ int *collector_pids(const struct collector *collector, size_t *count);
 enum duty {
 	DUTY_OBSERVE,
 	DUTY_DRAIN, /* no call begins, but those in progress can end */
-	DUTY_PACE,  /* only the entries are in the target, to count hits; open calls are lost */
+	DUTY_PACE,  /* only the pacer's entry is left, to count hits; open calls are lost */
 	DUTY_REST,  /* all are out, but for those that other functions need */
 };
 
@@ -47,5 +48,7 @@ void collector_relieve(struct collector *collector, enum duty duty);
 bool collector_is_settled(struct collector *collector);
 /* Puts all probes back, with these as the hot functions from now on. */
 int collector_wake(struct collector *collector, const bool *is_hot, size_t count);
+/* The hot function by whose calls the progress of all is measured, until the next waking. */
+uint32_t collector_pacer(const struct collector *collector);
 /* Call it next: their calls count again, and their heat starts from nothing. */
 void collector_observe(struct collector *collector);

@@ -30,8 +30,8 @@
 /* A run counts as at least this long, so that a burst at its start makes nothing hot. */
 #define GRACE_NS (100 * MS)
 #define SHORTEST_WINDOW_NS (3 * MS)
-#define PACING_COST_NS (15 * MS)
-#define LEAST_PACING_COST_NS (3 * MS)
+#define PACING_COST_NS (20 * MS)
+#define LEAST_PACING_COST_NS (6 * MS)
 #define STEP_POLL_NS (1 * MS) /* all of a drain, and one spell of pacing */
 #define LONGEST_PACING_NS (60 * MS)
 #define WINDOW_COST_NS (5 * MS)
@@ -57,7 +57,7 @@ struct budget {
 	double duty_delay_ns, duty_cost_ns;
 	double sampling_share;
 	double wanted_credit_ns; /* for the next window */
-	bool needs_pacing;
+	bool needs_pacing, is_thinning, has_only_pacer;
 	struct round *round;
 	struct estimates estimates;
 	unsigned short random[3];
@@ -120,6 +120,7 @@ static void meter(struct budget *budget)
 	budget->probes_ns += metered.all_ns;
 	budget->delay_ns += delay_ns;
 	budget->duty_delay_ns += delay_ns;
+	budget->has_only_pacer = metered.all_ns > 0 && !metered.has_stragglers;
 	budget->duty_cost_ns += metered.all_ns;
 	budget->steady_heat_ns = metered.steady_heat_ns * slowdown_scale(&budget->slowdown);
 	/* A quiet hour does not pay for a slow minute. */
@@ -209,12 +210,12 @@ static void end_window(struct budget *budget)
 	collector_relieve(budget->options.collector, DUTY_DRAIN);
 	take_up(budget, DUTY_DRAIN, STEP_DRAIN);
 	budget->needs_pacing = round_needs_pacing(budget->round);
+	budget->is_thinning = false;
 	drop_cooled(budget, delayed);
 }
 
 static void begin_pacing(struct budget *budget)
 {
-	collector_relieve(budget->options.collector, DUTY_PACE);
 	double share = round_sample_probed(budget->round);
 	meter(budget);
 	budget->sampling_share = share;
@@ -246,6 +247,19 @@ static void begin_rest(struct budget *budget)
 	collector_relieve(budget->options.collector, DUTY_REST);
 }
 
+/* Each further probe would add addresses at which samples pile up, so sampling waits for them. */
+static void end_drain(struct budget *budget)
+{
+	if (!budget->needs_pacing ||
+	    (budget->is_thinning && on_duty_ns(budget) >= LONGEST_PACING_NS))
+		begin_rest(budget);
+	else if (!budget->is_thinning)
+		collector_relieve(budget->options.collector, DUTY_PACE);
+	else if (budget->has_only_pacer)
+		begin_pacing(budget);
+	budget->is_thinning = true;
+}
+
 static int advance(struct budget *budget)
 {
 	if (has_newly_hot(budget))
@@ -257,10 +271,7 @@ static int advance(struct budget *budget)
 			end_window(budget);
 		break;
 	case DUTY_DRAIN:
-		if (budget->needs_pacing)
-			begin_pacing(budget);
-		else
-			begin_rest(budget);
+		end_drain(budget);
 		break;
 	case DUTY_PACE:
 		if (pacing_left_ns(budget) <= 0 || on_duty_ns(budget) >= LONGEST_PACING_NS)

@@ -9,6 +9,7 @@
 #include "core/system.h"
 #include "run/speedup.h"
 
+#define LEAST_PACER_HITS 4
 #define SAMPLES_IN_A_REST 400
 /* It is no divisor of any round period that the target may have. */
 #define SHORTEST_REST_PERIOD_NS 1003457
@@ -24,7 +25,7 @@ struct mark {
 struct round {
 	struct collector *collector;
 	bool *is_hot;
-	size_t count;
+	size_t count, pacer;
 	double probes_ns[THREAD_GROUPS];
 	struct progress *witnesses[THREAD_GROUPS]; /* each stands for its group */
 	struct pace *paces[THREAD_GROUPS];         /* of those that are sampled */
@@ -133,13 +134,25 @@ struct verdict {
 	bool is_no_faster;
 };
 
+/* How much further the group got while it was sampled than in the window; 0 if that is unknown. */
+static double paced_per_window(const struct round *round, size_t group)
+{
+	double in_window =
+		round->pacer < round->count ? hits_in(round, STEP_WINDOW, round->pacer, group) : 0;
+
+	return in_window < LEAST_PACER_HITS
+		       ? 0
+		       : hits_in(round, STEP_PACING, round->pacer, group) / in_window;
+}
+
 static struct verdict judge(struct round *round, size_t group, bool goes_on)
 {
 	struct progress *witness = round->witnesses[group];
 	struct stretch window = stretch_of(round, STEP_WINDOW, group);
 	struct stretch rest = stretch_of(round, STEP_REST, group);
 	struct verdict verdict = {
-		.measured = speedup_measure(round->paces[group], &window, &rest),
+		.measured = speedup_measure(round->paces[group], paced_per_window(round, group),
+					    &window, &rest),
 		.by_time = rest.wall_ns / window.wall_ns,
 		.limit = speedup_limit(&window, &rest),
 		.stretching = 1,
@@ -163,13 +176,10 @@ static double add_group(const struct round *round, const struct verdict *verdict
 			size_t group, struct unobserved *rest)
 {
 	const struct multiple *measured = &verdict->measured;
-	double by_time = hits_in(round, STEP_WINDOW, id, group) * verdict->by_time;
-	double hits =
-		hits_in(round, measured->yardstick == YARDSTICK_PACING ? STEP_PACING : STEP_WINDOW,
-			id, group);
+	double hits = hits_in(round, STEP_WINDOW, id, group), by_time = hits * verdict->by_time;
 	double likely = by_time, low = by_time, high = by_time ? by_time * verdict->limit : 0;
 
-	if (measured->yardstick != YARDSTICK_NONE) {
+	if (measured->is_known) {
 		low = fmin(by_time, hits * measured->low);
 		high = fmax(by_time, hits * measured->high * verdict->stretching);
 		if (!verdict->is_no_faster || by_time > hits * measured->high ||
@@ -196,7 +206,7 @@ static void add_rest(struct round *round, bool goes_on, struct unobserved *parts
 
 	for (size_t group = 0; group < THREAD_GROUPS; group++) {
 		verdicts[group] = judge(round, group, goes_on);
-		for (size_t id = 0; verdicts[group].measured.yardstick && id < round->count; id++) {
+		for (size_t id = 0; verdicts[group].measured.is_known && id < round->count; id++) {
 			if (!round->is_hot[id])
 				continue;
 			likely += add_group(round, &verdicts[group], id, group, &parts[id]);
@@ -206,8 +216,7 @@ static void add_rest(struct round *round, bool goes_on, struct unobserved *parts
 	if (by_time > 0 && (goes_on || !round->last_speedup))
 		round->last_speedup = likely / by_time;
 	for (size_t group = 0; group < THREAD_GROUPS; group++) {
-		for (size_t id = 0; !verdicts[group].measured.yardstick && id < round->count;
-		     id++) {
+		for (size_t id = 0; !verdicts[group].measured.is_known && id < round->count; id++) {
 			if (round->is_hot[id])
 				add_group(round, &verdicts[group], id, group, &parts[id]);
 		}
@@ -243,6 +252,7 @@ void round_prepare(struct round *round, const bool *is_hot, size_t count)
 	free(round->is_hot);
 	round->is_hot = alloc_zeroed(count, sizeof(*is_hot));
 	round->count = count;
+	round->pacer = collector_pacer(round->collector);
 	end_sampling(round);
 	for (size_t id = 0; id < count; id++)
 		round->is_hot[id] = is_hot[id];

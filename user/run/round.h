@@ -10,7 +10,7 @@ enum step {
 	STEP_NONE,
 	STEP_WINDOW,
 	STEP_DRAIN,
-	STEP_PACING, /* the entries are counted, and the threads sampled */
+	STEP_PACING, /* the pacer's calls are counted, and the threads sampled */
 	STEP_REST,
 	STEP_NOW,
 	STEPS,

@@ -64,24 +64,25 @@ static double by_cpu_time(const struct stretch *window, const struct stretch *re
 	return work_ns > 0 ? fmax(rest->used.cpu_ns - rest->probes_ns, 0) / work_ns : INFINITY;
 }
 
-struct multiple speedup_measure(struct pace *pace, const struct stretch *window,
+struct multiple speedup_measure(struct pace *pace, double pacing, const struct stretch *window,
 				const struct stretch *rest)
 {
 	double ratio, error;
 
 	if (has_instructions(window) && has_instructions(rest)) {
 		ratio = rest->used.instructions / window->used.instructions;
-		return (struct multiple){ YARDSTICK_WINDOW, ratio, ratio / LEEWAY, ratio * LEEWAY };
+		return (struct multiple){ true, ratio, ratio / LEEWAY, ratio * LEEWAY };
 	}
-	if (pace && pace_compare(pace, &ratio, &error)) {
+	if (pace && pacing > 0 && pace_compare(pace, &ratio, &error)) {
 		double margin = LEEWAY + STANDARD_ERRORS * error;
 
-		return (struct multiple){ YARDSTICK_PACING, ratio, ratio / margin,
+		ratio *= pacing;
+		return (struct multiple){ true, ratio, ratio / margin,
 					  ratio * margin * MOST_COOLING };
 	}
 	if (is_swamped(window) || !window->used.cpu_ns)
-		return (struct multiple){ YARDSTICK_NONE };
-	return (struct multiple){ YARDSTICK_WINDOW, by_cpu_time(window, rest, 1),
+		return (struct multiple){ .is_known = false };
+	return (struct multiple){ true, by_cpu_time(window, rest, 1),
 				  by_cpu_time(window, rest, LEAST_PRICE) / LEEWAY,
 				  by_cpu_time(window, rest, MOST_PRICE) * LEEWAY };
 }

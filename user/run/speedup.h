@@ -11,15 +11,9 @@ struct stretch {
 	struct progress_reading used; /* all 0 if the thread was not watched */
 };
 
-enum yardstick {
-	YARDSTICK_NONE,
-	YARDSTICK_WINDOW,
-	YARDSTICK_PACING,
-};
-
-/* The rest's calls are `likely` times those of the yardstick. */
+/* The rest's calls are `likely` times those of the window. */
 struct multiple {
-	enum yardstick yardstick;
+	bool is_known;
 	double likely, low, high; /* `high` may be infinite */
 };
 
@@ -27,7 +21,8 @@ struct multiple {
 bool speedup_needs_samples(const struct stretch *window);
 /* Whether it did the same in each second, and was only idle for longer without the probes. */
 bool speedup_is_absent(const struct stretch *window, const struct stretch *rest);
-struct multiple speedup_measure(struct pace *pace, const struct stretch *window,
+/* `pacing` is the work done while `pace` sampled it probed, in windows; 0 if that is unknown. */
+struct multiple speedup_measure(struct pace *pace, double pacing, const struct stretch *window,
 				const struct stretch *rest);
 /* The most that a thread can have gained, if it lost only the probes' time. It may be infinite. */
 double speedup_limit(const struct stretch *window, const struct stretch *rest);
