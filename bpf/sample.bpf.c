@@ -6,11 +6,6 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
-struct return_instance {
-	unsigned long stack, orig_ret_vaddr;
-	struct return_instance *next;
-};
-
 struct uprobe_task___sampled {
 	unsigned long vaddr;
 	struct uprobe *active_uprobe;

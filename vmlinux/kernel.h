@@ -82,12 +82,13 @@ struct vm_area_struct {
 	struct file *vm_file;
 };
 
-struct return_instance___address {
-	unsigned long orig_ret_vaddr;
+struct return_instance {
+	unsigned long stack, orig_ret_vaddr;
+	struct return_instance *next;
 };
 
 struct uprobe_task {
-	struct return_instance___address *return_instances;
+	struct return_instance *return_instances;
 	unsigned int depth;
 };
 
