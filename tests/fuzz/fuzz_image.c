@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "symbols/match.h"
+#include "symbols/rule.h"
 
 #define MAX_FUNCTIONS 200
 
@@ -30,6 +31,7 @@ static void ask_about(struct image *image, uint64_t vaddr)
 	require(extent.start == vaddr && extent.end > vaddr);
 	require(image_bytes(image, vaddr, &available) && available >= extent.end - vaddr);
 	image_is_mid_frame(image, extent.end - 1);
+	rule_at(image, extent.end - 1, &(struct rule){ 0 });
 	image_is_plt(image, vaddr);
 	if (image_source(image, vaddr, &file, &(int){ 0 }))
 		free(file);

@@ -56,7 +56,8 @@ int diff_report(const struct output_options *options, const struct comparison *c
 				 "unknown format '%s'; choose one of: table, markdown, json",
 				 options->format);
 
-	int error = sink_open(options->path, options->fallback, &sink);
+	const struct sink_owner owner = { options->has_owner, options->owner, options->group };
+	int error = sink_open_as(options->path, options->fallback, owner, &sink);
 
 	if (error)
 		return error;
