@@ -75,5 +75,7 @@ unit: $(UNIT_TESTS)
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard mk/*.mk)
+# These four set variables that the others use.
+FIRST_PARTS := $(patsubst %,mk/%.mk,test bench fuzz library)
+include $(FIRST_PARTS) $(filter-out $(FIRST_PARTS),$(wildcard mk/*.mk))
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
