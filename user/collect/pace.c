@@ -125,7 +125,8 @@ static void end_spell(struct pace *pace, double probes_ns)
 	double cpu_ns = progress_clock_ns(pace->fd) - pace->clock_ns;
 
 	pace->clock_ns += cpu_ns;
-	kind->cpu_ns += cpu_ns;
+	/* Reading the clock and setting the period each interrupt the thread too. */
+	kind->cpu_ns += fmax(cpu_ns - 2 * pace->rate.interrupt_ns, cpu_ns / 2);
 	kind->probes_ns += probes_ns;
 	/* A new period restarts the timer. */
 	if (pace->period_ns)
