@@ -3,14 +3,6 @@
 
 #include <string.h>
 
-#include "core/alloc.h"
-
-double collector_call_cost_ns(const struct collector *collector,
-			      const struct plan_function *function)
-{
-	return collector->calibration.call[function->entry_kind][function->exit_kind][SLOT_CPU];
-}
-
 /* An entry pays for its uretprobe, whose hits nothing counts, and for recording the call. */
 double probe_price_ns(const struct collector *collector, const struct probe *probe)
 {
@@ -94,21 +86,4 @@ void collector_reset_counted(struct collector *collector)
 int collector_last_thread(const struct collector *collector, size_t group)
 {
 	return (int)__atomic_load_n(&collector->control->last_hit[group].tid, __ATOMIC_RELAXED);
-}
-
-static void add_pid(void *context, const void *key, const void *value)
-{
-	struct filter *all = context;
-
-	(void)value;
-	*ARRAY_APPEND(all->pids, all->count) = *(const int *)key;
-}
-
-int *collector_pids(const struct collector *collector, size_t *count)
-{
-	struct filter all = { 0 };
-
-	for_each_entry(collector->bpf->maps.processes, add_pid, &all);
-	*count = all.count;
-	return all.pids;
 }

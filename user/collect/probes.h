@@ -31,8 +31,5 @@ int collector_suspend(struct collector *collector);
 /* A filter needs its process's first thread: for one that has lost it, drop the filter before. */
 int collector_resume(struct collector *collector);
 
-/* What the probes add to one call of a planned function, as calibrated. */
-double collector_call_cost_ns(const struct collector *collector,
-			      const struct plan_function *function);
 /* What all hits of the probes that a function needs have cost so far, whatever the resets. */
 double collector_cost_ns(const struct collector *collector, uint32_t function);

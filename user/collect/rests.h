@@ -31,8 +31,6 @@ void collector_find_hot(const struct collector *collector, double allowance_ns, 
 
 /* The thread of the group that hit a probe last; 0 if none has. */
 int collector_last_thread(const struct collector *collector, size_t group);
-/* The measured processes. The caller frees the array. */
-int *collector_pids(const struct collector *collector, size_t *count);
 
 /* What the probes of the hot functions do, in the order that they go through. */
 enum duty {

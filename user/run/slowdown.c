@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "collect/members.h"
 #include "collect/progress.h"
 #include "core/alloc.h"
 #include "core/system.h"
@@ -29,7 +30,7 @@ static int compare_pids(const void *left, const void *right)
 static double take_cpu_ns(struct slowdown *slowdown, const struct collector *collector)
 {
 	size_t pid_count, count = 0;
-	int *pids = collector_pids(collector, &pid_count);
+	int *pids = collector_members(collector, &pid_count);
 	struct process_clock *clocks = NULL;
 	double used_ns = 0;
 
