@@ -43,12 +43,12 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-pa
 	$(if $(WERROR),-Werror) -Iinclude -Ivmlinux -DARCHITECTURE_HEADER='"$(ARCH).h"' \
 	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null)
 
-$(BUILD)/pmbpf.bpf.o: bpf/pmbpf.bpf.c
+$(BUILD)/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -c -o $(BUILD)/pmbpf.debug.o $<
-	$(BPFTOOL) gen object $@ $(BUILD)/pmbpf.debug.o
-$(BUILD)/pmbpf.skel.h: $(BUILD)/pmbpf.bpf.o
-	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name pmbpf_bpf && echo '// NOLINTEND'; } >$@
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -c -o $(BUILD)/$*.debug.o $<
+	$(BPFTOOL) gen object $@ $(BUILD)/$*.debug.o
+$(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
+	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name $*_bpf && echo '// NOLINTEND'; } >$@
 $(filter $(BUILD)/user/collect/%,$(OBJECTS)): $(BUILD)/pmbpf.skel.h
 
 # Unit tests: tests/unit/STAGE_*.c links that stage and those it builds on, under the sanitizers.

@@ -1,11 +1,5 @@
 # The sampler's BPF program, and the programs that its tests and its benchmark sample.
 
-$(BUILD)/sample.bpf.o: bpf/sample.bpf.c
-	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -c -o $(BUILD)/sample.debug.o $<
-	$(BPFTOOL) gen object $@ $(BUILD)/sample.debug.o
-$(BUILD)/sample.skel.h: $(BUILD)/sample.bpf.o
-	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name sample_bpf && echo '// NOLINTEND'; } >$@
 $(addprefix $(BUILD)/,user/sample/returns.o sanitized/user/sample/returns.o \
 	tidy/user/sample/returns.c.done): $(BUILD)/sample.skel.h
 

@@ -6,9 +6,10 @@ load common
 
 @test "--repeat gives each run the same input, and adds up their calls" {
 	echo "call 7" >input
-	measure --repeat 3 --func tick "$TARGETS/obey" <input
+	measure --repeat 3 --slowest 2 --func tick "$TARGETS/obey" <input
 	equal "$output" $'ok\nok\nok'
-	holds '.runs == 3' 'fn("tick") | all_returned(21) and [.runs[].calls] == [7, 7, 7]'
+	holds '.runs == 3' 'fn("tick") | all_returned(21) and [.runs[].calls] == [7, 7, 7]' \
+		'fn("tick") | (.slowest | length) == 2 and .slowest[0]["wall-ns"] == wall.max'
 }
 
 @test "each run inherits the signals and limits that pmbpf began with" {

@@ -3,15 +3,10 @@
 #include <pty.h>
 #include <sys/stat.h>
 
+#include "scene.h"
 #include "trees.h"
 
 #define SOMEONE 54321
-
-struct scene {
-	char folder[32];
-	char *path;
-	struct profile profile;
-};
 
 static int set_up(void **state)
 {
@@ -25,28 +20,6 @@ static int set_up(void **state)
 	tree_builder_close(&builder);
 	*state = scene;
 	return 0;
-}
-
-static int tear_down(void **state)
-{
-	struct scene *scene = *state;
-
-	unlink(scene->path);
-
-	int result = rmdir(scene->folder);
-
-	profile_free(&scene->profile);
-	free(scene->path);
-	free(scene);
-	return result;
-}
-
-static struct output *open_output(struct output_options options)
-{
-	struct output *output;
-
-	assert_int_equal(output_open(&options, &output), 0);
-	return output;
 }
 
 static void assert_file_is(const char *path, const char *expected)

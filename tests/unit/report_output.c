@@ -6,12 +6,7 @@
 
 #include "report.h"
 #include "report/output.h"
-
-struct scene {
-	char folder[32];
-	char *path; /* in the folder; nothing is there at first */
-	struct profile profile;
-};
+#include "scene.h"
 
 static int set_up(void **state)
 {
@@ -22,28 +17,6 @@ static int set_up(void **state)
 	ADD_CALL(&scene->profile, &add_function(&scene->profile, "foo")->tally, 5000);
 	*state = scene;
 	return 0;
-}
-
-static int tear_down(void **state)
-{
-	struct scene *scene = *state;
-
-	unlink(scene->path);
-
-	int result = rmdir(scene->folder);
-
-	profile_free(&scene->profile);
-	free(scene->path);
-	free(scene);
-	return result;
-}
-
-static struct output *open_output(struct output_options options)
-{
-	struct output *output;
-
-	assert_int_equal(output_open(&options, &output), 0);
-	return output;
 }
 
 static void write_once(struct output_options options, const struct profile *profile)

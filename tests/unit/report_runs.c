@@ -41,7 +41,7 @@ static void runs_add_up_and_keep_their_own_figures(void **state)
 	assert_int_equal(foo->thread_count, 7);
 	for (size_t i = 0; i < ARRAY_SIZE(wall_ns); i++)
 		assert_int_equal(foo->runs[i].counters[WALL].sum, wall_ns[i]);
-	assert_int_equal(foo->slowest_count, 5);
+	assert_int_equal(foo->slowest_count, 7);
 	for (size_t i = 0; i < foo->slowest_count; i++)
 		assert_int_equal(foo->slowest[i].counters[WALL], 70 - 10 * i);
 	assert_int_equal(whole.sampling.tree.path_count, 3);

@@ -8,9 +8,6 @@
 #include "core/alloc.h"
 #include "profile/counterpart.h"
 
-/* Runs of one call each are together worth more than one slow call. */
-#define LEAST_SLOWEST_ROOM 5
-
 /* Moves the items of one array to the end of another, however that one was allocated. */
 #define MOVE_ALL(to, to_count, from, from_count)                                                   \
 	do {                                                                                       \
@@ -61,14 +58,10 @@ static int compare_longest_first(const void *left, const void *right)
 
 static void merge_slowest(struct profile_function *whole, struct profile_function *part)
 {
-	size_t room = MAX(MAX(whole->slowest_count, part->slowest_count), LEAST_SLOWEST_ROOM);
-
 	if (!part->slowest_count)
 		return;
 	MOVE_ALL(whole->slowest, whole->slowest_count, part->slowest, part->slowest_count);
 	qsort(whole->slowest, whole->slowest_count, sizeof(*whole->slowest), compare_longest_first);
-	while (whole->slowest_count > room)
-		profile_call_free(&whole->slowest[--whole->slowest_count]);
 }
 
 static struct profile_estimate estimate_of(const struct profile_function *function)

@@ -96,29 +96,31 @@ int outlets_answer_scrape(struct outlets *outlets, struct measurement *measureme
 	return error;
 }
 
-/* What was kept only for the screen would swamp the table. */
-static void drop_slowest(struct profile *profile)
+static void keep_slowest(struct profile *profile, size_t most)
 {
 	for (size_t i = 0; i < profile->function_count; i++) {
 		struct profile_function *function = &profile->functions[i];
 
-		while (function->slowest_count)
+		while (function->slowest_count > most)
 			profile_call_free(&function->slowest[--function->slowest_count]);
 	}
 }
 
 int outlets_finish(struct outlets *outlets, struct measurement *measurement)
 {
+	const struct output_options *request = &outlets->options->output;
 	struct profile profile;
 
 	stop_serving(outlets);
 	if (outlets->cannot_report)
 		return -EIO;
 	int error = measurement_read(measurement, true, &profile);
-	if (!outlets->options->output.path && !outlets->options->output.view.slowest)
-		drop_slowest(&profile);
+	/* What was kept only for the screen would swamp the table. */
+	if (!request->path)
+		keep_slowest(&profile, request->view.slowest);
 	if (!error && outlets->options->repeat) {
 		profile_add_run(&outlets->runs, &profile);
+		keep_slowest(&outlets->runs, request->view.slowest);
 		outlets->has_runs = true;
 	} else if (!error) {
 		error = write_final(outlets, &profile);
