@@ -31,14 +31,17 @@ _pmbpf_read_line() {
 
 # _pmbpf_names OPTION: functions or regions of the program or process on the line.
 _pmbpf_names() {
-	local target=("${words[program_at]-}") module=''
-	[[ -z $pid ]] || target=(-p "$pid")
+	local target=("${words[program_at]-}") module='' kept=''
 	[[ $program_at || $pid ]] || return
+	target[0]=${target[0]/#\~/$HOME}
+	[[ -z $pid ]] || target=(-p "$pid")
+	# The shell replaces only what follows the last colon that is not quoted.
+	[[ ! $cur =~ ^([^\'\"].*[^\\]:|[^\\\'\"]:) ]] || kept=${BASH_REMATCH[0]//\\/}
 	cur=${cur#[\'\"]}
 	cur=${cur//\\/}
 	[[ ! $cur =~ ^[^:]+:([^:]|$) ]] || module=${cur%%:*}:
-	_pmbpf_offer "$module" < <("$tool" list --names "$1" "$cur*" "${target[@]}" 2>/dev/null)
-	__ltrim_colon_completions "$cur"
+	_pmbpf_offer "$module" < <("$tool" list --names "$1" "${cur%%[(<[]*}*" "${target[@]}" 2>/dev/null)
+	COMPREPLY=("${COMPREPLY[@]#"$kept"}")
 	# This has the shell quote what is special in a name.
 	compopt -o filenames 2>/dev/null
 }
@@ -51,7 +54,7 @@ _pmbpf_events() {
 # Completes the value of the option before the word. Fails if it takes none.
 _pmbpf_value() {
 	case $prev in
-	-f | --func) _pmbpf_names --func ;;
+	-f | --func | --charge | --hide | --focus) _pmbpf_names --func ;;
 	--region) _pmbpf_names --region ;;
 	-e | --events | --event) _pmbpf_events ;;
 	-p | --pid) _pids ;;

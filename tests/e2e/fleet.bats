@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Several processes, and a service's cgroup. Probes for a cgroup have no pid filter, so its programs
 # are static.
-# shellcheck disable=SC2154 # set by the helpers
+# shellcheck disable=SC2034,SC2154 # shared with the helpers
 
 load common
 

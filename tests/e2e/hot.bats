@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Finding the hot functions and measuring them, in one run.
-# shellcheck disable=SC2154 # set by the helpers
+# shellcheck disable=SC2034,SC2154 # shared with the helpers
 
 load common
 
@@ -31,6 +31,7 @@ teardown() {
 		'[.skipped[] | select(.reason | test("too often")).name] == ["tiny"]' \
 		'fn("heavy").calls - fn("batch").calls | between(-1; 1)' \
 		"fn(\"heavy\").calls < $(cat rounds)" '.counted_from_ns | between(1; infinite)'
+	says 'trial probes took at least'
 	pmbpf report "$PROFILE"
 	matches "$output" '% .*heavy' 'tiny.*too often'
 }
@@ -43,7 +44,20 @@ teardown() {
 
 @test "--hot says when the program was too short to choose" {
 	measure --hot "$TARGETS/warm"
-	says 'too few for --hot'
+	says 'before --hot had enough samples'
+}
+
+@test "--hot says when a function's time went to a call that had begun before" {
+	measure --hot=1 sqlite3 :memory: 'with recursive c(x) as (select 1 union all select x + 1 from c
+		where x < 6000000) select count(*) from c; select 1'
+	matches "$(figure '.warnings[], (.skipped[] | .name + ": " + .reason)')" \
+		'sqlite3VdbeExec.*(began before its probes|already running)'
+}
+
+@test "a number after --hot is not taken for the program" {
+	pmbpf --hot 3 "$TARGETS/warm"
+	exits 125
+	says --hot=3
 }
 
 @test "--hot finds liblzma's functions in the stripped xz, whose output is unchanged" {

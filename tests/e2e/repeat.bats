@@ -40,3 +40,16 @@ load common
 		says --repeat
 	done
 }
+
+@test "a program that its loader cannot start leaves the output file as it was" {
+	needs_root
+	cp "$TARGETS/libstride.so" .
+	echo 'long stride(long); int main(void) { return stride(0); }' | cc -xc -o prog - -L. -lstride
+	echo baseline >kept.json
+	for mode in '--func main' '--repeat 2 --func main' sample; do
+		# shellcheck disable=SC2086 # several arguments
+		pmbpf $mode -o kept.json ./prog 2>/dev/null
+		exits 127
+		equal "$(cat kept.json)" baseline
+	done
+}

@@ -94,6 +94,13 @@ completes() {
 	equal "$(completes 'pmbpf list --func tic^ obey')" tick
 }
 
+@test "Tab goes on in a C++ name that it has begun" {
+	objcopy --redefine-sym tick=_ZN3geo4areaEi --redefine-sym nap=_ZN3geo4areaEd "$TARGETS/obey" obey
+	equal "$(completes 'pmbpf -f geo::ar^ ./obey')" $'area(double)\narea(int)'
+	equal "$(completes 'pmbpf -f geo::area\(i^ ./obey')" 'area(int)'
+	equal "$(completes "pmbpf -f 'geo::area(i^ ./obey")" 'geo::area(int)'
+}
+
 @test "Tab runs nothing that a function's name holds" {
 	# shellcheck disable=SC2016 # the name itself
 	objcopy --redefine-sym 'tick=tick$(>ran)' "$TARGETS/obey" obey

@@ -1,4 +1,7 @@
 /* The two commands that watch a target: the main one, and `sample`. */
+#include <errno.h>
+#include <string.h>
+
 #include "cli/commands.h"
 #include "core/log.h"
 
@@ -59,6 +62,12 @@ int command_measure(struct options *options)
 			"`pmbpf list PROGRAM` shows its functions, and --hot finds the hot ones;\n"
 			"a command, such as sample or report, goes first on the line; see `pmbpf "
 			"--help`");
+	const char *first = options->operands[0];
+	if (run->hot && first && *first && !first[strspn(first, "0123456789")]) {
+		log_error(EINVAL, "write --hot=%s for a number of functions, or ./%s for a program",
+			  first, first);
+		return EXIT_PMBPF_ERROR;
+	}
 	run->probe = true;
 	run->sample |= run->hot > 0;
 	if (run->frequency_hz && !run->sample)

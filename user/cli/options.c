@@ -157,7 +157,7 @@ static int parse_percentage(const char *option, const char *text, double least, 
 		return log_error(EINVAL, "%s takes a percentage such as 5%%, not '%s'", option,
 				 text);
 	if (!(number >= least && number <= most))
-		return log_error(ERANGE, "%s takes from %g%% to %g%%, not '%s'", option, least,
+		return log_error(ERANGE, "%s takes from %g%% to %.0f%%, not '%s'", option, least,
 				 most, text);
 	*share = number / 100;
 	return 0;
@@ -197,7 +197,7 @@ static int take_max_overhead(struct options *options, const char *argument)
 static int take_fail_above(struct options *options, const char *argument)
 {
 	options->has_gate = true;
-	return parse_percentage("--fail-above", argument, 0, 1e6, &options->fail_above);
+	return parse_percentage("--fail-above", argument, 0, 10000, &options->fail_above);
 }
 
 static int take_histogram(struct options *options, const char *argument)
@@ -239,7 +239,8 @@ static const struct option_row rows[] = {
 	  "a region that the source marks, or a glob; may be repeated" },
 	{ "hot", 0, "[=N]", COMMAND_MEASURE, take_hot, 0,
 	  "find the N hottest functions by sampling, then measure them (" DEFAULT_HOT ")" },
-	{ "pid", 'p', "PID", PLANS | RUNS, take_pid, 0, "a running process, or several: 12,34" },
+	{ "pid", 'p', "PID", RUNS | COMMAND_LIST, take_pid, 0,
+	  "a running process, or several: 12,34" },
 	{ "cgroup", 0, "PATH", RUNS, TEXT(run.scope.cgroup),
 	  "every process of a service, through its restarts" },
 	{ "all", 0, NULL, COMMAND_SAMPLE, FLAG(wants_all), "every process on the machine" },
@@ -336,6 +337,11 @@ static int take_option(struct options *options, int key, const char *typed)
 			*(bool *)((char *)options + row->flag) = true;
 		return 0;
 	}
+	if (options->command == COMMAND_SAMPLE &&
+	    (!strcmp(typed, "-f") || !strcmp(typed, "--func")))
+		return log_error(
+			EINVAL,
+			"sample takes no functions; `pmbpf --sample --func NAME` does both");
 	return log_error(EINVAL, "unknown option %s; --help lists this command's options", typed);
 }
 

@@ -75,5 +75,7 @@ const char *markers_check(struct code *code, const struct region *region)
 			return "a marker is not on a no-op of its own inside a known function: the "
 			       "file is damaged, or has neither symbols nor unwind tables";
 	}
-	return region->has_end ? NULL : "there is no CYCLE_COUNTER_TOC of that name in the same source file";
+	return region->has_end
+		       ? NULL
+		       : "there is no CYCLE_COUNTER_TOC of that name in the same source file";
 }

@@ -4,7 +4,6 @@
  */
 #include "run/hot.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -220,8 +219,10 @@ static void read_meters(struct hot *hot)
 static void start_meters(struct hot *hot, uint64_t samples)
 {
 	read_meters(hot);
-	for (size_t i = 0; i < hot->tree.frame_count; i++)
+	for (size_t i = 0; i < hot->tree.frame_count; i++) {
 		hot->candidates[i].earlier_ns += hot->candidates[i].trial_ns;
+		hot->candidates[i].trial_ns = 0;
+	}
 	hot->samples_at_phase_start = samples;
 	hot->phase_start_ns = monotonic_ns();
 }
@@ -276,12 +277,13 @@ static bool trim(struct hot *hot, double cpu_ns, bool is_complete)
 	double allowed_ns = hot->limit * (is_complete ? work_ns : 2 * cpu_ns);
 	bool any = false;
 
-	for (; dearest && total_ns > allowed_ns; total_ns = trial_cost_ns(hot, &dearest)) {
+	while (dearest && total_ns > allowed_ns) {
 		leave_out(hot, dearest,
 			  alloc_printf("called too often for a slowdown under %g%%; --max-overhead "
 				       "measures it part of the time",
 				       hot->limit * 100));
 		any = true;
+		total_ns = trial_cost_ns(hot, &dearest);
 	}
 	return any;
 }
@@ -337,33 +339,87 @@ int hot_timer(struct hot *hot, bool *has_restarted)
 	return error;
 }
 
-static const char *reason_of(const struct hot *hot, const struct candidate *candidate,
-			     const struct profile *profile)
+static uint64_t samples_within(const struct profile_tree *tree, const struct profile_frame *frame)
 {
-	if (candidate->standing != CHOSEN || !profile->final)
+	bool *is_within = alloc_zeroed(tree->path_count, sizeof(*is_within));
+	uint64_t samples = 0;
+
+	for (size_t i = 0; i < tree->path_count; i++) {
+		const struct profile_path *path = &tree->paths[i];
+		const struct profile_frame *own = &tree->frames[path->frame];
+
+		is_within[i] =
+			(path->parent != NO_PARENT && is_within[path->parent]) ||
+			(own->vaddr == frame->vaddr && strcmp(own->module, frame->module) == 0);
+		samples += is_within[i] ? path->values[0] : 0;
+	}
+	free(is_within);
+	return samples;
+}
+
+/* Whether its time since the choice went mostly to a call that had begun before. */
+static bool was_running(const struct hot *hot, const struct profile_frame *frame,
+			const struct profile_function *function, const struct profile *profile)
+{
+	const struct stats *cpu = tally_stats(&function->tally, SLOT_CPU);
+	double later = (double)samples_within(&profile->sampling.tree, frame) -
+		       (double)hot->samples_at_phase_start;
+	double measured = (double)(cpu ? cpu->total + cpu->subtracted : 0) / NS_PER_SECOND *
+			  (double)profile->sampling.frequency_hz;
+
+	return later >= FEW_SAMPLES && measured < later / 2 && !function->tally.open &&
+	       !function->estimate.unobserved;
+}
+
+static const char *reason_of(const struct hot *hot, size_t index, struct profile *profile)
+{
+	const struct candidate *candidate = &hot->candidates[index];
+
+	if (!is_on_trial(candidate) || !profile->final)
 		return candidate->reason;
 	size_t row = hot->probing->selection.rows[candidate->id];
 
-	if (row >= profile->function_count || profile->functions[row].tally.calls)
+	if (row >= profile->function_count)
 		return NULL;
-	return "probed, but not called again; --func measures it from the start";
+	const struct profile_function *function = &profile->functions[row];
+	bool misses_a_call = was_running(hot, &hot->tree.frames[index], function, profile);
+
+	if (!function->tally.calls)
+		return misses_a_call ? "already running, and not called again; --func measures it "
+				       "from the start"
+				     : "not called again once it was probed; --func measures it "
+				       "from the start";
+	if (misses_a_call)
+		notes_add(&profile->warnings,
+			  "%s spent most of its time in a call that began before its probes, which "
+			  "its figures miss; --func measures it from the start",
+			  function->name);
+	return NULL;
 }
 
 void hot_describe(const struct hot *hot, struct profile *profile)
 {
-	if (!hot->candidates && profile->final)
-		notes_add(&profile->warnings,
-			  "the run ended after %" PRIu64
-			  " samples, too few for --hot to choose by; "
-			  "give it more work, raise --frequency, or name functions with --func",
-			  tree_total(&profile->sampling.tree, 0));
-	for (size_t i = 0; hot->candidates && i < hot->tree.frame_count; i++) {
-		const char *reason = reason_of(hot, &hot->candidates[i], profile);
+	double trials_ns = 0;
 
+	if (!hot->candidates && profile->final)
+		notes_add(
+			&profile->warnings,
+			"the run ended before --hot had enough samples to choose by; give it more "
+			"work, raise --frequency, or name functions with --func");
+	for (size_t i = 0; hot->candidates && i < hot->tree.frame_count; i++) {
+		const char *reason = reason_of(hot, i, profile);
+
+		trials_ns += hot->candidates[i].earlier_ns;
 		if (reason)
 			*ARRAY_APPEND(profile->skipped, profile->skipped_count) =
 				(struct profile_skipped){ alloc_string(hot->tree.frames[i].name),
 							  alloc_string(hot->tree.frames[i].module),
 							  alloc_string(reason) };
 	}
+	if (trials_ns > NS_PER_MS)
+		notes_add(
+			&profile->warnings,
+			"before counting began, --hot's trial probes took at least %.0f ms of the "
+			"target's time, which the estimated slowdown leaves out",
+			trials_ns / NS_PER_MS);
 }

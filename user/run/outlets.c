@@ -6,8 +6,10 @@
 #include "core/log.h"
 #include "core/system.h"
 #include "profile/runs.h"
+#include "profile/tree.h"
 
 #define LIVE_INTERVAL_NS NS_PER_SECOND
+#define SAMPLES_OF_A_START 50
 
 int outlets_open(const struct run_options *options, struct outlets *outlets)
 {
@@ -68,6 +70,7 @@ static int show(struct outlets *outlets, struct measurement *measurement, bool i
 	if (!error && outlets->screen)
 		screen_show(outlets->screen, &profile);
 	profile_free(&profile);
+	outlets->has_written |= in_report;
 	outlets->cannot_report |= error != 0;
 	return error;
 }
@@ -106,6 +109,19 @@ static void keep_slowest(struct profile *profile, size_t most)
 	}
 }
 
+/* The dynamic loader exits so if a library is missing, and a script if a command is. */
+static bool has_failed_to_start(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->function_count; i++) {
+		if (profile->functions[i].tally.calls)
+			return false;
+	}
+	return profile->has_exit_status &&
+	       (profile->exit_status == EXIT_NOT_FOUND ||
+		profile->exit_status == EXIT_CANNOT_RUN) &&
+	       tree_total(&profile->sampling.tree, 0) < SAMPLES_OF_A_START;
+}
+
 int outlets_finish(struct outlets *outlets, struct measurement *measurement)
 {
 	const struct output_options *request = &outlets->options->output;
@@ -118,7 +134,11 @@ int outlets_finish(struct outlets *outlets, struct measurement *measurement)
 	/* What was kept only for the screen would swamp the table. */
 	if (!request->path)
 		keep_slowest(&profile, request->view.slowest);
-	if (!error && outlets->options->repeat) {
+	if (!error && request->path && !outlets->has_written && has_failed_to_start(&profile)) {
+		log_warning(
+			"the program failed to start (status %d), so this run is not written to %s",
+			profile.exit_status, request->path);
+	} else if (!error && outlets->options->repeat) {
 		profile_add_run(&outlets->runs, &profile);
 		keep_slowest(&outlets->runs, request->view.slowest);
 		outlets->has_runs = true;

@@ -11,7 +11,7 @@ struct outlets {
 	struct screen *screen;   /* or NULL */
 	struct metrics *metrics; /* or NULL */
 	struct profile runs;     /* with --repeat, those so far */
-	bool has_runs;
+	bool has_runs, has_written;
 	bool cannot_report; /* the user has been told why */
 };
 
