@@ -10,9 +10,16 @@
 
 #define MAX_LOOP_TURNS (1 << 23)
 #define RT_CONSISTENT 0
+#define PATIENCE_WITH_CLOSE_NS 200000000
+
+/*
+ * Set while the loader closes a perf event for a rest. A close that began just before a hold waits
+ * for the hold, and the attach that would end the hold waits for the close.
+ */
+bool close_is_under_way;
 
 struct hold {
-	__u64 deadline_ns;
+	__u64 start_ns;
 	__u64 stack_address;
 	__u32 ticket;
 };
@@ -31,7 +38,10 @@ static long hold_turn(__u32 turn, struct hold *hold)
 	/* BPF cannot sleep at will, but this helper offers the CPU to others, pmbpf among them. */
 	bpf_copy_from_user_task(&byte, sizeof(byte), (const void *)hold->stack_address,
 				bpf_get_current_task_btf(), 0);
-	return hold_is_over(hold) || bpf_ktime_get_ns() > hold->deadline_ns;
+	__u64 held_ns = bpf_ktime_get_ns() - hold->start_ns;
+
+	return hold_is_over(hold) || held_ns > hold_limit_ns ||
+	       (READ_ONCE(close_is_under_way) && held_ns > PATIENCE_WITH_CLOSE_NS);
 }
 
 static long hold_round(__u32 round, struct hold *hold)
@@ -88,7 +98,7 @@ static __always_inline void hold_thread(const registers *regs, __u32 type)
 	__u64 start_ns = bpf_ktime_get_ns();
 	__u64 start_cpu_ns = thread ? cpu_time_ns(&thread->clock, start_ns) : 0;
 	struct hold hold = {
-		.deadline_ns = start_ns + hold_limit_ns,
+		.start_ns = start_ns,
 		.stack_address = regs->sp,
 		.ticket = __sync_fetch_and_add(&control.last_ticket, 1) + 1,
 	};

@@ -45,6 +45,9 @@ bool probes_close_unwanted(struct collector *collector)
 			.context = collector,
 			.patience_ns = collector->options.hold_limit_ns,
 		};
+	/* Rests close links all the time, so holds would often run into a close. */
+	if (probes->function_count)
+		probes->turnstile.is_closing = &collector->bpf->bss->close_is_under_way;
 	if (probes->unwanted.count)
 		*ARRAY_APPEND(probes->closings, probes->closing_count) =
 			links_close(&probes->unwanted, takes_turns ? &probes->turnstile : NULL);

@@ -122,7 +122,12 @@ static void close_in_turn(struct turnstile *turnstile, int fd)
 	uint64_t deadline_ns = monotonic_ns() + turnstile->patience_ns;
 	while (turnstile->is_shut(turnstile->context) && monotonic_ns() < deadline_ns)
 		nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
+	bool *is_closing = turnstile->is_closing;
+	if (is_closing)
+		__atomic_store_n(is_closing, true, __ATOMIC_SEQ_CST);
 	close(fd);
+	if (is_closing)
+		__atomic_store_n(is_closing, false, __ATOMIC_SEQ_CST);
 	pthread_mutex_unlock(&turnstile->turn);
 }
 

@@ -37,7 +37,8 @@ struct turnstile {
 	pthread_mutex_t turn;
 	bool (*is_shut)(const void *context);
 	const void *context;
-	uint64_t patience_ns; /* after which a close begins anyway */
+	uint64_t patience_ns;     /* after which a close begins anyway */
+	bool *_Atomic is_closing; /* unless NULL, it is set during each close */
 };
 
 /* Leaves `links` empty. Without a turnstile, the closes run side by side. */
