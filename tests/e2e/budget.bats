@@ -82,12 +82,22 @@ code_is_not() {
 	end_paces
 }
 
-@test "a function that ends in a tail call to a hot one has no call taken for unwound" {
+@test "a function that ends in a tail call to a hot one has all its calls counted, and none unwound" {
 	launch_paces tail --exit ret -f hot -f relay -f cold
 	eventually has_rested hot
 	end_paces
 	is_exact cold
-	holds 'all(.functions[]; .unwound == 0)' "fn(\"relay\") | .observed < 1 and .calls <= $truth.relay"
+	holds 'all(.functions[]; .unwound == 0)' "fn(\"relay\") | .calls <= $truth.relay"
+	holds "fn(\"relay\") | .observed < 1 and (.estimate | (.calls - $truth.relay | fabs) <= 2
+		and .calls_low <= $truth.relay and .calls_high >= $truth.relay)"
+}
+
+@test "calls of threads that no window saw are not left out of an estimate" {
+	launch -i 50ms --max-overhead 40% -f hot "$TARGETS/paces" churn
+	eventually some_dump_holds '.elapsed_ns > 1e9 and fn("hot").observed < 0.5'
+	end_paces
+	is_estimated hot
+	holds 'fn("hot").estimate.calls == null'
 }
 
 @test "resting probes are out of the target's code, and come back" {

@@ -7,7 +7,7 @@
  * paced   makes 100 calls in each millisecond, by the clock, and sleeps between
  * bursts  makes 20,000 calls, sleeps for 7 ms, and so on
  * tail    is like flat, but also has relay() end in a tail call to hot()
- * churn   is like flat, but starts a new thread for every million calls
+ * churn   is like flat, but starts a new thread for every 20,000 calls
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -92,9 +92,9 @@ static void sleep_until(long at_ns)
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &at, NULL);
 }
 
-static void *call_a_million(void *worker)
+static void *call_and_end(void *worker)
 {
-	for (int i = 0; i < 1000000 / BATCH && !must_end; i++)
+	for (int i = 0; i < 20000 / BATCH && !must_end; i++)
 		call_batch(worker);
 	return NULL;
 }
@@ -106,7 +106,7 @@ static void *work(void *worker)
 	pthread_t helper;
 
 	for (long batches = 1; !must_end; batches++) {
-		if (churns && !pthread_create(&helper, NULL, call_a_million, worker))
+		if (churns && !pthread_create(&helper, NULL, call_and_end, worker))
 			pthread_join(helper, NULL);
 		call_batch(worker);
 		if (is_paced)

@@ -69,6 +69,7 @@ void collector_entries(const struct collector *collector, struct entries *entrie
 	for (const struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
 		if (probe->entered >= count)
 			continue;
+		entries[probe->entered].rests |= probe->shift != FULL_TIME;
 		entries[probe->entered].counted += probe->counted_hits;
 		for (size_t group = 0; group < THREAD_GROUPS; group++)
 			entries[probe->entered].hits[group] += probe->hits[group];

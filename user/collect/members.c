@@ -1,11 +1,14 @@
 #include "collect/members.h"
 
 #include <bpf/bpf.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "collect/state.h"
 #include "core/alloc.h"
+#include "core/system.h"
 
 void collector_follow_cgroup(struct collector *collector, uint64_t parent_id, const char *name)
 {
@@ -34,4 +37,53 @@ int *collector_members(const struct collector *collector, size_t *count)
 	*count = !error || error == -ENOENT ? found : 0;
 	free(processes);
 	return pids;
+}
+
+struct process_clock {
+	int pid;
+	uint64_t cpu_ns;
+};
+
+static int compare_pids(const void *left, const void *right)
+{
+	const struct process_clock *a = left, *b = right;
+
+	return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+double members_take_cpu_ns(struct member_clocks *last, const struct collector *collector)
+{
+	size_t pid_count, count = 0;
+	int *pids = collector_members(collector, &pid_count);
+	struct process_clock *clocks = NULL;
+	double used_ns = 0;
+
+	for (size_t i = 0; i < pid_count; i++) {
+		struct timespec time;
+		clockid_t id;
+
+		if (clock_getcpuclockid(pids[i], &id) || clock_gettime(id, &time))
+			continue;
+		struct process_clock now = { pids[i], (uint64_t)time.tv_sec * NS_PER_SECOND +
+							      (uint64_t)time.tv_nsec };
+		const struct process_clock *before =
+			last->count
+				? bsearch(&now, last->items, last->count, sizeof(now), compare_pids)
+				: NULL;
+		used_ns += fmax(0, (double)now.cpu_ns - (before ? (double)before->cpu_ns : 0));
+		*ARRAY_APPEND(clocks, count) = now;
+	}
+	free(pids);
+	free(last->items);
+	last->items = clocks;
+	last->count = count;
+	if (!count)
+		return -1;
+	qsort(clocks, count, sizeof(*clocks), compare_pids);
+	return used_ns;
+}
+
+void members_free_clocks(struct member_clocks *clocks)
+{
+	free(clocks->items);
 }

@@ -23,7 +23,7 @@ struct part {
 /* A function's way into a part. An IFUNC has several. */
 struct way {
 	uint32_t function;
-	const struct probe *probe;
+	struct probe *probe;
 };
 
 struct needs {
@@ -109,7 +109,7 @@ static struct needs needs_make(const struct collector *collector, bool by_heat)
 	struct probe_cursor cursor = { 0 };
 
 	ARRAY_APPEND(needs.parts, needs.count)->region = NO_FUNCTION;
-	for (const struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
+	for (struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
 		struct part part = key_of(collector, probe);
 
 		if (!probe->roles)
@@ -196,7 +196,33 @@ static int compare_heats(const void *left, const void *right, void *heats_ns)
 	return (a > b) - (a < b);
 }
 
-void collector_find_hot(const struct collector *collector, double allowance_ns, bool *is_hot,
+static int compare_entry_heats(const void *left, const void *right)
+{
+	double a = ((const struct way *)left)->probe->heat_ns;
+	double b = ((const struct way *)right)->probe->heat_ns;
+
+	return (a > b) - (a < b);
+}
+
+/*
+ * Rare calls follow the clock as often as the thread's progress, so scaling them is a guess, and
+ * counting them is cheap. The heat of a probe that has rested says nothing of what it would cost.
+ */
+static void keep_cheap_entries(struct needs *needs, double allowance_ns, const bool *is_hot,
+			       size_t count)
+{
+	if (needs->way_count)
+		qsort(needs->ways, needs->way_count, sizeof(struct way), compare_entry_heats);
+	for (size_t i = 0; i < needs->way_count; i++) {
+		struct probe *probe = needs->ways[i].probe;
+
+		probe->stays_to_count = probe->entered < count && is_hot[probe->entered] &&
+					probe->shift == FULL_TIME && probe->heat_ns <= allowance_ns;
+		allowance_ns -= probe->stays_to_count ? probe->heat_ns : 0;
+	}
+}
+
+void collector_find_hot(struct collector *collector, double allowance_ns, bool *is_hot,
 			size_t count)
 {
 	struct needs needs = needs_make(collector, true);
@@ -214,6 +240,7 @@ void collector_find_hot(const struct collector *collector, double allowance_ns, 
 		else
 			is_hot[order[i]] = true;
 	}
+	keep_cheap_entries(&needs, allowance_ns / 2, is_hot, count);
 	free(order);
 	free(heats_ns);
 	needs_free(&needs);
@@ -240,7 +267,9 @@ bool probes_assign_shifts(struct collector *collector)
 		enum shift shift = probe->roles & ROLES_THAT_CALL && probe->entered == probes->pacer
 					   ? PART_TIME_PACER
 					   : PART_TIME_OTHERS;
-		if (find_part(&needs, key_of(collector, probe))->mark == KEPT)
+		bool is_needed = find_part(&needs, key_of(collector, probe))->mark == KEPT;
+		probe->stays_to_count &= !is_needed;
+		if (is_needed || probe->stays_to_count)
 			shift = FULL_TIME;
 		bool stays_part_time = shift != FULL_TIME && probe->shift != FULL_TIME;
 		has_changed |= shift != probe->shift &&

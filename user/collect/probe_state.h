@@ -23,6 +23,7 @@ struct probe {
 	const struct body *body;
 	enum shift shift;
 	bool is_attached, has_uretprobe, was_attached;
+	bool stays_to_count; /* its function is hot only by other probes, so it need not rest */
 	uint64_t hits[THREAD_GROUPS], counted_hits; /* at the last collector_meter() */
 	double heat_ns, recent_hits; /* the latter are counted ones, and fade as the heat does */
 };

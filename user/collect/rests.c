@@ -32,7 +32,7 @@ static void outdate_hot(struct collector *collector)
 	bool all_rest = true;
 
 	for (const struct probe *probe; (probe = probes_next(probes, &cursor));)
-		all_rest &= !probe->roles || probe->shift != FULL_TIME;
+		all_rest &= !probe->roles || probe->shift != FULL_TIME || probe->stays_to_count;
 	if (all_rest)
 		collector_outdate_all(collector);
 	for (uint32_t id = 0; !all_rest && id < probes->function_count; id++) {
@@ -85,7 +85,7 @@ static uint32_t choose_pacer(const struct collector *collector)
 
 	for (const struct probe *probe; (probe = probes_next(probes, &cursor));) {
 		if (!(probe->roles & ROLES_THAT_CALL) || probe->entered >= probes->function_count ||
-		    !probes->is_hot[probe->entered])
+		    !probes->is_hot[probe->entered] || probe->stays_to_count)
 			continue;
 		double score =
 			probe->recent_hits / (collector->sites[probe->index].kind == PROBE_EMULATED

@@ -17,6 +17,7 @@ struct metered collector_meter(struct collector *collector, double fading);
 struct entries {
 	uint64_t hits[THREAD_GROUPS];
 	uint64_t counted; /* those that came while it was observed, since the last reset */
+	bool rests;       /* else the hits go on being counted, even if the function is hot */
 };
 
 void collector_reset_counted(struct collector *collector);
@@ -26,7 +27,7 @@ void collector_entries(const struct collector *collector, struct entries *entrie
 /* The heat of all the probes that each function needs. Those that are shared count for each. */
 void collector_heats(const struct collector *collector, double *heats_ns, size_t count);
 /* Marks the hottest functions as hot, until the heat of the others is within the allowance. */
-void collector_find_hot(const struct collector *collector, double allowance_ns, bool *is_hot,
+void collector_find_hot(struct collector *collector, double allowance_ns, bool *is_hot,
 			size_t count);
 
 /* The thread of the group that hit a probe last; 0 if none has. */

@@ -8,18 +8,23 @@
 #define STANDARD_ERRORS 3
 #define RESTS_FOR_BOUNDS 3
 #define MOST_UNKNOWN 0.25
+/* Beyond these, the figure would be chance. */
+#define LEAST_BASIS 50
+#define MOST_STANDARD_ERROR 0.2
 
 struct estimated {
 	struct unobserved sum;
-	size_t rests;
+	size_t rests, scaled_rests;
 	double last_rate, variance;
 };
 
 static void add_unobserved(struct unobserved *sum, const struct unobserved *part, double sign)
 {
 	sum->time_ns += sign * part->time_ns;
+	sum->unseen_ns += sign * part->unseen_ns;
 	sum->unknown_ns += sign * part->unknown_ns;
 	sum->seen += sign * part->seen;
+	sum->basis += sign * part->basis;
 	sum->likely += sign * part->likely;
 	sum->low += sign * part->low;
 	sum->high += sign * part->high;
@@ -31,12 +36,15 @@ static void add_rest(struct estimated *function, const struct unobserved *part)
 {
 	if (part->time_ns <= 0)
 		return;
+	add_unobserved(&function->sum, part, 1);
+	function->rests++;
+	if (part->unknown_ns || !part->unseen_ns)
+		return;
 	double change = part->likely - function->last_rate * part->time_ns;
 
-	if (function->rests++)
+	if (function->scaled_rests++)
 		function->variance += change * change / 2;
 	function->last_rate = part->likely / part->time_ns;
-	add_unobserved(&function->sum, part, 1);
 }
 
 static struct unobserved *take_round(struct estimates *estimates, struct round *round, bool goes_on)
@@ -77,22 +85,36 @@ static struct profile_estimate estimate_of(const struct estimated *function, dou
 	/* A loop back to a function's start hits its entry too. */
 	double calls_per_hit = counted_hits > 0 ? fmin(calls / counted_hits, 1) : 1;
 	double known = calls + calls_per_hit * fmax(sum->seen, 0);
-	double likely = fmax(sum->likely, 0);
-	double error = likely > 0 ? STANDARD_ERRORS * sqrt(function->variance) / likely : 0;
 	struct profile_estimate estimate = { .unobserved = fmin(sum->time_ns / counted_ns, 1),
 					     .calls_low = floor(known) };
 
-	if (sum->unknown_ns <= MOST_UNKNOWN * sum->time_ns)
-		estimate.calls = round(known + calls_per_hit * likely);
-	if (function->rests < RESTS_FOR_BOUNDS)
+	/* All were counted, but one at a rest's edge may be taken for one on the other side. */
+	if (sum->unseen_ns < 1) {
+		estimate.calls = round(known);
+		estimate.calls_low = floor(fmax(known - (double)function->rests, calls));
+		estimate.calls_high = ceil(fmax(calls, counted_hits) + fmax(sum->seen, 0) +
+					   (double)function->rests);
 		return estimate;
-	estimate.calls_low =
-		floor(known + calls_per_hit * fmin(fmax(sum->low, 0), likely) * fmax(1 - error, 0));
-	/* A few rests without an upper bound are taken to be like the others. */
-	double high = sum->high * sum->time_ns / (sum->time_ns - sum->unbounded_ns);
-	if (sum->unbounded_ns <= MOST_UNKNOWN * sum->time_ns && likely > 0)
-		estimate.calls_high =
-			ceil(known + calls_per_hit * fmax(high, likely) * (1 + error));
+	}
+	if (sum->basis < LEAST_BASIS || sum->likely <= 0 ||
+	    sum->unknown_ns > MOST_UNKNOWN * sum->unseen_ns)
+		return estimate;
+
+	/* A few rests without an estimate, or without an upper bound, are taken to be like the
+	 * others. */
+	double likely = sum->likely * sum->unseen_ns / (sum->unseen_ns - sum->unknown_ns);
+	double error = sqrt(function->variance) / sum->likely, margin = STANDARD_ERRORS * error;
+
+	if (error <= MOST_STANDARD_ERROR)
+		estimate.calls = round(known + calls_per_hit * likely);
+	if (function->scaled_rests < RESTS_FOR_BOUNDS)
+		return estimate;
+	estimate.calls_low = floor(known + calls_per_hit * fmin(fmax(sum->low, 0), likely) *
+						   fmax(1 - margin, 0));
+	if (sum->unbounded_ns > MOST_UNKNOWN * sum->unseen_ns)
+		return estimate;
+	double high = sum->high * sum->unseen_ns / (sum->unseen_ns - sum->unbounded_ns);
+	estimate.calls_high = ceil(known + calls_per_hit * fmax(high, likely) * (1 + margin));
 	return estimate;
 }
 

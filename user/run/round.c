@@ -8,8 +8,10 @@
 #include "core/alloc.h"
 #include "core/system.h"
 #include "run/speedup.h"
+#include "run/turnover.h"
 
 #define LEAST_PACER_HITS 4
+#define NEGLIGIBLE_SHARE 0.12
 #define SAMPLES_IN_A_REST 400
 /* It is no divisor of any round period that the target may have. */
 #define SHORTEST_REST_PERIOD_NS 1003457
@@ -33,6 +35,7 @@ struct round {
 	enum step step; /* STEP_NOW between rounds */
 	struct pace_rate rate;
 	bool has_tried_rate;
+	struct turnover turnover;
 	double last_speedup; /* 0 until one is measured */
 };
 
@@ -67,6 +70,7 @@ void round_close(struct round *round)
 	round_stop(round);
 	for (size_t step = 0; step < STEPS; step++)
 		free(round->marks[step].entries);
+	turnover_free(&round->turnover);
 	free(round->is_hot);
 	free(round);
 }
@@ -97,8 +101,11 @@ static void set_mark(struct round *round, enum step step)
 
 void round_step(struct round *round, enum step step)
 {
-	while (round->step < step)
+	while (round->step < step) {
 		set_mark(round, ++round->step);
+		if (round->step == STEP_REST)
+			turnover_begin_rest(&round->turnover, round->collector);
+	}
 }
 
 static struct stretch stretch_of(const struct round *round, enum step step, size_t group)
@@ -126,12 +133,17 @@ static double hits_in(const struct round *round, enum step step, size_t id, size
 		    0);
 }
 
+static bool must_estimate(const struct round *round, size_t id)
+{
+	return round->is_hot[id] && round->marks[STEP_REST].entries[id].rests;
+}
+
 /* What is known of one group's rest. */
 struct verdict {
 	struct multiple measured;
 	double by_time; /* the multiple of the window's calls, if the thread was no faster */
-	double limit, stretching;
-	bool is_no_faster;
+	double limit;
+	bool is_no_faster, is_beyond_guessing;
 };
 
 /* How much further the group got while it was sampled than in the window; 0 if that is unknown. */
@@ -145,9 +157,8 @@ static double paced_per_window(const struct round *round, size_t group)
 		       : hits_in(round, STEP_PACING, round->pacer, group) / in_window;
 }
 
-static struct verdict judge(struct round *round, size_t group, bool goes_on)
+static struct verdict judge(struct round *round, size_t group, bool has_other_callers)
 {
-	struct progress *witness = round->witnesses[group];
 	struct stretch window = stretch_of(round, STEP_WINDOW, group);
 	struct stretch rest = stretch_of(round, STEP_REST, group);
 	struct verdict verdict = {
@@ -155,18 +166,15 @@ static struct verdict judge(struct round *round, size_t group, bool goes_on)
 					    &window, &rest),
 		.by_time = rest.wall_ns / window.wall_ns,
 		.limit = speedup_limit(&window, &rest),
-		.stretching = 1,
 		.is_no_faster = window.used.cpu_ns && speedup_is_absent(&window, &rest),
 	};
 
-	/* While the target goes on, other threads are taken to have carried on with its work. */
-	if (witness && goes_on && progress_has_ended(witness) && rest.used.cpu_ns) {
-		struct stretch before =
-			round->paces[group] ? stretch_of(round, STEP_PACING, group) : window;
-
-		verdict.stretching = fmax(
-			before.used.cpu_ns / before.wall_ns * rest.wall_ns / rest.used.cpu_ns, 1);
-		verdict.is_no_faster = false;
+	/* Nothing tells how far the other callers got, unless the probes hardly slowed anyone. */
+	if (has_other_callers) {
+		verdict.measured.is_known = false;
+		verdict.is_no_faster = window.probes_ns <= NEGLIGIBLE_SHARE * window.used.cpu_ns;
+		verdict.is_beyond_guessing = !verdict.is_no_faster;
+		verdict.limit = verdict.is_no_faster ? verdict.limit : INFINITY;
 	}
 	return verdict;
 }
@@ -181,15 +189,16 @@ static double add_group(const struct round *round, const struct verdict *verdict
 
 	if (measured->is_known) {
 		low = fmin(by_time, hits * measured->low);
-		high = fmax(by_time, hits * measured->high * verdict->stretching);
+		high = fmax(by_time, hits * measured->high);
 		if (!verdict->is_no_faster || by_time > hits * measured->high ||
 		    by_time < hits * measured->low)
-			likely = hits * measured->likely * verdict->stretching;
+			likely = hits * measured->likely;
 	} else if (by_time && !verdict->is_no_faster) {
 		likely *= fmin(fmax(round->last_speedup, 1), verdict->limit);
-		if (!round->last_speedup && verdict->limit > 2)
+		if (verdict->is_beyond_guessing || (!round->last_speedup && verdict->limit > 2))
 			rest->unknown_ns = rest->time_ns;
 	}
+	rest->basis += hits;
 	rest->likely += likely;
 	rest->low += low;
 	rest->high += isinf(high) ? 0 : high;
@@ -198,16 +207,33 @@ static double add_group(const struct round *round, const struct verdict *verdict
 	return likely;
 }
 
+static bool find_other_callers(struct round *round, bool goes_on)
+{
+	struct watched watched[THREAD_GROUPS] = { 0 };
+
+	for (size_t group = 0; group < THREAD_GROUPS; group++) {
+		const struct progress *witness = round->witnesses[group];
+
+		if (round->turnover.callers[group] && witness)
+			watched[group] = (struct watched){
+				stretch_of(round, STEP_REST, group).used.cpu_ns,
+				goes_on && progress_has_ended(witness),
+			};
+	}
+	return turnover_has_other_callers(&round->turnover, round->collector, watched);
+}
+
 /* The groups that were measured go first: their speedup stands in for that of the others. */
 static void add_rest(struct round *round, bool goes_on, struct unobserved *parts)
 {
 	struct verdict verdicts[THREAD_GROUPS];
 	double likely = 0, by_time = 0;
+	bool has_other_callers = find_other_callers(round, goes_on);
 
 	for (size_t group = 0; group < THREAD_GROUPS; group++) {
-		verdicts[group] = judge(round, group, goes_on);
+		verdicts[group] = judge(round, group, has_other_callers);
 		for (size_t id = 0; verdicts[group].measured.is_known && id < round->count; id++) {
-			if (!round->is_hot[id])
+			if (!must_estimate(round, id))
 				continue;
 			likely += add_group(round, &verdicts[group], id, group, &parts[id]);
 			by_time += hits_in(round, STEP_WINDOW, id, group) * verdicts[group].by_time;
@@ -217,7 +243,7 @@ static void add_rest(struct round *round, bool goes_on, struct unobserved *parts
 		round->last_speedup = likely / by_time;
 	for (size_t group = 0; group < THREAD_GROUPS; group++) {
 		for (size_t id = 0; !verdicts[group].measured.is_known && id < round->count; id++) {
-			if (round->is_hot[id])
+			if (must_estimate(round, id))
 				add_group(round, &verdicts[group], id, group, &parts[id]);
 		}
 	}
@@ -238,12 +264,18 @@ struct unobserved *round_estimate(struct round *round, bool goes_on, size_t *cou
 		if (!round->is_hot[id])
 			continue;
 		parts[id].time_ns = (double)(marks[STEP_NOW].at_ns - marks[STEP_DRAIN].at_ns);
-		for (size_t group = 0; group < THREAD_GROUPS; group++)
+		parts[id].unseen_ns = must_estimate(round, id) ? parts[id].time_ns : 0;
+		for (size_t group = 0; group < THREAD_GROUPS; group++) {
 			parts[id].seen += hits_in(round, STEP_DRAIN, id, group) +
 					  hits_in(round, STEP_PACING, id, group);
+			if (!must_estimate(round, id))
+				parts[id].seen += hits_in(round, STEP_REST, id, group);
+		}
 	}
 	if (step == STEP_REST)
 		add_rest(round, goes_on, parts);
+	for (size_t id = 0; id < round->count; id++)
+		parts[id].likely = parts[id].unknown_ns ? 0 : parts[id].likely;
 	return parts;
 }
 
@@ -288,10 +320,24 @@ static void replace_idle_witness(struct round *round, size_t group)
 		(struct progress_reading){ 0 };
 }
 
+static void note_callers(struct round *round)
+{
+	int callers[THREAD_GROUPS] = { 0 };
+
+	for (size_t group = 0; group < THREAD_GROUPS; group++) {
+		for (size_t id = 0; !callers[group] && id < round->count; id++) {
+			if (round->is_hot[id] && hits_in(round, STEP_WINDOW, id, group))
+				callers[group] = collector_last_thread(round->collector, group);
+		}
+	}
+	turnover_end_window(&round->turnover, callers);
+}
+
 bool round_needs_pacing(struct round *round)
 {
 	bool any = false;
 
+	note_callers(round);
 	for (size_t group = 0; group < THREAD_GROUPS; group++) {
 		replace_idle_witness(round, group);
 		any |= needs_samples(round, group);

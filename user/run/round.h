@@ -19,10 +19,12 @@ enum step {
 /* The hits at a function's entry while it was not observed. */
 struct unobserved {
 	double time_ns;
-	double unknown_ns; /* the part of that time for which there is no estimate */
-	double seen;       /* counted before the probes were out */
-	double likely, low, high;
-	double unbounded_ns; /* the part of the time that `high` does not cover */
+	double unseen_ns;  /* the part of that time in rounds that took the entry's probe out */
+	double unknown_ns; /* the part of it for which there is no estimate */
+	double seen;       /* counted while the entry's probe was there */
+	double basis;      /* the windows' hits, which are scaled to the next three */
+	double likely, low, high; /* `likely` leaves the unknown time out */
+	double unbounded_ns;      /* the part of the time that `high` does not cover */
 };
 
 struct round;

@@ -6,12 +6,8 @@
 #include "run/slowdown.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <time.h>
 
-#include "collect/members.h"
 #include "collect/progress.h"
-#include "core/alloc.h"
 #include "core/system.h"
 
 /* The kernel brings a running thread's CPU time up to date only at its ticks. */
@@ -19,52 +15,11 @@
 #define LONGEST_LOOK_NS (100 * NS_PER_MS)
 #define LEAST_AVAILABLE 0.05
 
-static int compare_pids(const void *left, const void *right)
-{
-	const struct process_clock *a = left, *b = right;
-
-	return (a->pid > b->pid) - (a->pid < b->pid);
-}
-
-/* The CPU time that the processes have used since the last call; -1 if none is left. */
-static double take_cpu_ns(struct slowdown *slowdown, const struct collector *collector)
-{
-	size_t pid_count, count = 0;
-	int *pids = collector_members(collector, &pid_count);
-	struct process_clock *clocks = NULL;
-	double used_ns = 0;
-
-	for (size_t i = 0; i < pid_count; i++) {
-		struct timespec time;
-		clockid_t id;
-
-		if (clock_getcpuclockid(pids[i], &id) || clock_gettime(id, &time))
-			continue;
-		struct process_clock now = { pids[i], (uint64_t)time.tv_sec * NS_PER_SECOND +
-							      (uint64_t)time.tv_nsec };
-		const struct process_clock *before =
-			slowdown->clock_count
-				? bsearch(&now, slowdown->clocks, slowdown->clock_count,
-					  sizeof(now), compare_pids)
-				: NULL;
-		used_ns += fmax(0, (double)now.cpu_ns - (before ? (double)before->cpu_ns : 0));
-		*ARRAY_APPEND(clocks, count) = now;
-	}
-	free(pids);
-	free(slowdown->clocks);
-	slowdown->clocks = clocks;
-	slowdown->clock_count = count;
-	if (!count)
-		return -1;
-	qsort(clocks, count, sizeof(*clocks), compare_pids);
-	return used_ns;
-}
-
 static void look(struct slowdown *slowdown, const struct collector *collector, int tid)
 {
 	uint64_t now_ns = monotonic_ns();
 	double span_ns = (double)(now_ns - slowdown->looked_at_ns);
-	double used_ns = take_cpu_ns(slowdown, collector);
+	double used_ns = members_take_cpu_ns(&slowdown->clocks, collector);
 	uint64_t queued_ns = slowdown->tid ? progress_queued_ns(slowdown->tid) : 0;
 
 	if (used_ns >= 0)
@@ -82,7 +37,7 @@ static void look(struct slowdown *slowdown, const struct collector *collector, i
 
 void slowdown_begin(struct slowdown *slowdown, const struct collector *collector)
 {
-	take_cpu_ns(slowdown, collector);
+	members_take_cpu_ns(&slowdown->clocks, collector);
 	slowdown->began_ns = slowdown->looked_at_ns = monotonic_ns();
 	slowdown->tid = 0;
 	slowdown->cpus = 0;
@@ -124,5 +79,5 @@ double slowdown_scale(const struct slowdown *slowdown)
 
 void slowdown_free(struct slowdown *slowdown)
 {
-	free(slowdown->clocks);
+	members_free_clocks(&slowdown->clocks);
 }

@@ -1,18 +1,13 @@
 /* From the probes' CPU time to the time that the target loses by it. */
 #pragma once
 
+#include "collect/members.h"
 #include "collect/rests.h"
-
-struct process_clock {
-	int pid;
-	uint64_t cpu_ns;
-};
 
 /* How the target used the machine of late. It starts zeroed. */
 struct slowdown {
 	uint64_t began_ns, looked_at_ns;
-	struct process_clock *clocks; /* by rising pid */
-	size_t clock_count;
+	struct member_clocks clocks;
 	int tid; /* that took the most hits */
 	uint64_t queued_ns;
 	double cpus;      /* that it kept busy */
