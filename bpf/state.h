@@ -32,6 +32,7 @@ const volatile bool per_thread;
 const volatile bool follow_children;
 const volatile bool has_regions;
 const volatile bool records_paths;
+const volatile bool buckets_only_wall;
 const volatile __u32 slowest_count;
 
 struct control control;

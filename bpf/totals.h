@@ -100,6 +100,10 @@ VERIFIED_ONCE int totals_add_sample(struct event_sums *sums, struct frame_event 
 	raise_to(&sums->min_inverted, ~value);
 	raise_to(&sums->max, value);
 
+	if (buckets_only_wall && key->slot != SLOT_WALL) {
+		add(&sums->unbucketed, 1);
+		return 0;
+	}
 	__u32 bucket = bucket_of(value);
 	struct chunk_key on_stack = { key->totals, key->slot, bucket / BUCKETS_PER_CHUNK };
 	struct chunk *chunk = lookup_or_create(&chunks, &on_stack);

@@ -76,7 +76,7 @@ struct event_sums {
 	__s64 subtracted;
 	__u64 squares_low, squares_high;
 	__u64 min_inverted, max;
-	__u64 unbucketed; /* no room in the histogram */
+	__u64 unbucketed; /* no histogram, or no room in it */
 };
 
 /* Only the slots in use exist in the map. */

@@ -143,3 +143,24 @@ code_is_not() {
 		'[.probe_costs[].counters["cpu-ns"].cost * 2000] as $costs | .overhead.probes_ns
 			| between(($costs | min) * 0.99; ($costs | max) * 1.01)'
 }
+
+@test "a table's run keeps the histograms that it shows" {
+	needs_root
+	pmbpf --func tick "$TARGETS/obey" <<<'call 100'
+	exits 0
+	matches "$stderr" '^ *(~?[0-9][^ ]* +){9}tick$'
+	[[ $stderr != *histograms* ]]
+	pmbpf --func nap --histogram=cpu-ns "$TARGETS/obey" <<<'nap 1'
+	matches "$stderr" '^cpu-ns of one call of nap$' ' 1 +100% *█'
+}
+
+@test "a library that is loaded while perf events close does not wait for the hold's limit" {
+	PMBPF_WITHOUT=uprobe-multi launch --exit ret --max-overhead 5% -f tick -f stride "$TARGETS/obey"
+	ask "call 30000"
+	local since=$SECONDS
+	ask "load $TARGETS/libstride.so"
+	((SECONDS - since < 4))
+	tell "exit 0"
+	await_pmbpf
+	exits 0
+}

@@ -86,6 +86,7 @@ static int configure(struct collector *collector)
 	bpf->rodata->per_thread = options->per_thread;
 	bpf->rodata->has_regions = options->regions;
 	bpf->rodata->records_paths = options->paths;
+	bpf->rodata->buckets_only_wall = options->only_wall_histogram;
 	bpf->rodata->slowest_count = (uint32_t)options->slowest;
 	bpf->rodata->page_bytes = (uint64_t)getpagesize();
 	bpf->rodata->follow_children = options->children;

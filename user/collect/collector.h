@@ -11,9 +11,10 @@ struct collector_options {
 	struct event_list *events; /* gets its slots and reasons, and must outlive the collector */
 	struct kernel_features features;
 	bool per_thread, children, raw;
-	bool paths;     /* records who called whom */
-	bool regions;   /* sites may have region roles */
-	size_t slowest; /* how many of each function's slowest calls are kept */
+	bool paths;               /* records who called whom */
+	bool only_wall_histogram; /* the other events get none, and so no percentiles */
+	bool regions;             /* sites may have region roles */
+	size_t slowest;           /* how many of each function's slowest calls are kept */
 	uint64_t hold_limit_ns;
 	size_t function_count, site_count; /* so far; there is room for more */
 };

@@ -45,6 +45,11 @@ int histograms_read(struct readout *readout)
 		       : 0;
 }
 
+bool histograms_cover(const struct readout *readout, size_t slot)
+{
+	return slot == SLOT_WALL || !readout->collector->options.only_wall_histogram;
+}
+
 static void add_to(struct dense *dense, size_t place, uint64_t count)
 {
 	dense->counts[place] += count;
@@ -88,11 +93,13 @@ void histograms_fill(const struct readout *readout, const struct shard *shards, 
 			continue;
 		struct stats *stats = &tally->counters[readout->event_of_slot[slot]];
 
-		if (stats->samples > nonzero[slot]) {
+		if (stats->samples > nonzero[slot])
+			stats->min = 0;
+		if (!histograms_cover(readout, slot))
+			continue;
+		if (stats->samples > nonzero[slot])
 			add_to(readout->dense, slot * (size_t)BUCKET_COUNT,
 			       stats->samples - nonzero[slot]);
-			stats->min = 0;
-		}
 		move_out(readout->dense, slot, &stats->histogram);
 	}
 }

@@ -75,7 +75,8 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 			stats_of(&totals->events[slot], totals->returned);
 		shard->outermost.self[slot] = self_of(&totals->events[slot], OUTERMOST);
 		shard->unbucketed[slot] = totals->events[slot].unbucketed;
-		readout->unbucketed += totals->events[slot].unbucketed;
+		if (histograms_cover(readout, slot))
+			readout->unbucketed += totals->events[slot].unbucketed;
 	}
 	readout->cpu_ns += shard->tally.counters[SLOT_CPU].self;
 	readout->too_deep += totals->lost_too_deep;

@@ -55,6 +55,7 @@ static inline struct profile_function *readout_function(const struct readout *re
 
 /* Gives each shard its buckets. */
 int histograms_read(struct readout *readout);
+bool histograms_cover(const struct readout *readout, size_t slot);
 /* Sets the histograms of a tally that is the sum of those shards. */
 void histograms_fill(const struct readout *readout, const struct shard *shards, size_t count,
 		     struct tally *tally);

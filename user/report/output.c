@@ -165,6 +165,11 @@ bool output_needs_threads(const struct output *output)
 	return parsed->per_thread || parsed->by == BY_THREAD || parsed->by == BY_PROCESS;
 }
 
+bool output_needs_histograms(const struct output *output)
+{
+	return !output->format->for_people || output->request.view.histogram;
+}
+
 bool output_holds_warnings(const struct output *output)
 {
 	return output->format->holds_warnings;

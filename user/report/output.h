@@ -51,6 +51,8 @@ int output_write_only(struct output *output, const struct profile *profile);
 bool output_needs_paths(const struct output *output);
 /* Whether it needs each thread's figures. */
 bool output_needs_threads(const struct output *output);
+/* Whether it may show the distribution of any event but wall time. */
+bool output_needs_histograms(const struct output *output);
 /* Whether the format has a place for warnings. */
 bool output_holds_warnings(const struct output *output);
 /* Whether the user sees a profile's warnings in the report itself, on standard error or output. */

@@ -20,6 +20,7 @@ static int open_probes(struct measurement *measurement, const struct output *out
 	struct probing_detail detail = {
 		.threads = options->live || output_needs_threads(output),
 		.paths = options->live || output_needs_paths(output),
+		.histograms = options->live || output_needs_histograms(output),
 		.slowest = options->output.view.slowest,
 	};
 

@@ -178,6 +178,7 @@ static int plan_and_attach(struct probing *probing, const struct run_options *op
 		.raw = options->raw,
 		.regions = options->regions.count > 0,
 		.paths = detail.paths,
+		.only_wall_histogram = !detail.histograms,
 		.slowest = detail.slowest,
 		.hold_limit_ns =
 			options->scope.command ? LAUNCHED_HOLD_LIMIT_NS : ATTACHED_HOLD_LIMIT_NS,

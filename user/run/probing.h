@@ -15,6 +15,7 @@ struct probing {
 /* What is recorded beyond each function's totals. */
 struct probing_detail {
 	bool threads, paths;
+	bool histograms; /* of all events; wall time always has one */
 	size_t slowest;
 };
 
