@@ -48,8 +48,7 @@ load common
 	echo baseline >kept.json
 	for mode in '--func main' '--repeat 2 --func main' sample; do
 		# shellcheck disable=SC2086 # several arguments
-		pmbpf $mode -o kept.json ./prog 2>/dev/null
-		exits 127
+		run -127 "$PMBPF" $mode -o kept.json ./prog
 		equal "$(cat kept.json)" baseline
 	done
 }
