@@ -3,6 +3,8 @@
 .PHONY: lint run-lint lint-format lint-shell
 
 tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $1 2>/dev/null))
+# The analyzer's default, nine times as many steps in each function, takes six times as long.
+ANALYZER_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=25000
 TIDY_FLAGS = -D_GNU_SOURCE -Iuser -Iinclude -isystem $(BUILD) -Itests/cases/common
 
 lint:
@@ -22,5 +24,6 @@ lint-shell:
 
 $(BUILD)/tidy/%.done: % .clang-tidy $(BUILD)/pmbpf.skel.h
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(TIDY_FLAGS)) >$@ 2>&1 || \
+	clang-tidy --quiet $< -- $(ANALYZER_FLAGS) \
+		$(if $(filter bpf/%,$<),$(BPF_FLAGS),$(TIDY_FLAGS)) >$@ 2>&1 || \
 		{ cat $@; exit 1; }

@@ -148,4 +148,7 @@ has_rows() {
 		exits 125
 		says 'is no cgroup below'
 	done
+	pmbpf --cgroup "$service" --func tick
+	exits 125
+	says 'does not exist'
 }

@@ -54,7 +54,11 @@ teardown() {
 		'sqlite3VdbeExec.*(began before its probes|already running)'
 }
 
-@test "a number after --hot is not taken for the program" {
+@test "a value in the wrong place is not taken for the program" {
+	pmbpf -p 12 34 --func tick
+	says '-p 12,34'
+	pmbpf --func tick --histogram page-faults true
+	says --histogram=page-faults
 	pmbpf --hot 3 "$TARGETS/warm"
 	exits 125
 	says --hot=3

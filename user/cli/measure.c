@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "core/events.h"
 #include "core/log.h"
 
 static const char *problem_with_scope(const struct options *options)
@@ -35,6 +36,28 @@ static const char *problem_with_repeat(const struct options *options)
 	return NULL;
 }
 
+/* Options end at the first word that is none, so a value in the wrong place looks like a program.
+ */
+static int check_first_operand(const struct options *options)
+{
+	const struct run_options *run = &options->run;
+	const char *first = options->operand_count ? options->operands[0] : "";
+	bool is_number = *first && !first[strspn(first, "0123456789")];
+
+	if (is_number && run->hot)
+		return log_error(EINVAL,
+				 "write --hot=%s for a number of functions, or ./%s for a program",
+				 first, first);
+	if (is_number && run->scope.pid_count)
+		return log_error(EINVAL, "join the process ids with commas: -p %d,%s",
+				 run->scope.pids[0], first);
+	if (run->output.view.histogram && !*run->output.view.histogram && event_kind_find(first))
+		return log_error(EINVAL,
+				 "write --histogram=%s for that event, or ./%s for a program",
+				 first, first);
+	return 0;
+}
+
 static int start(struct options *options)
 {
 	struct run_options *run = &options->run;
@@ -47,6 +70,8 @@ static int start(struct options *options)
 	run->scope.command = options->operand_count ? options->operands : NULL;
 	/* The program would take the screen's keys. */
 	run->heritage.hides_terminal = run->live;
+	/* A mistyped name must not wait for ever, but an exporter outlasts its service. */
+	run->scope.may_wait = run->listen || run->live || run->interval_ns || run->duration_ns;
 	run->output.fallback = run->scope.command ? stderr : stdout;
 	return run_measurement(run);
 }
@@ -55,6 +80,8 @@ int command_measure(struct options *options)
 {
 	struct run_options *run = &options->run;
 
+	if (check_first_operand(options))
+		return EXIT_PMBPF_ERROR;
 	if (!specs_count(run->specs) && !run->regions.count && !run->hot)
 		return usage_error(
 			"name a function to measure, before the program: pmbpf --func NAME "
@@ -62,12 +89,6 @@ int command_measure(struct options *options)
 			"`pmbpf list PROGRAM` shows its functions, and --hot finds the hot ones;\n"
 			"a command, such as sample or report, goes first on the line; see `pmbpf "
 			"--help`");
-	const char *first = options->operands[0];
-	if (run->hot && first && *first && !first[strspn(first, "0123456789")]) {
-		log_error(EINVAL, "write --hot=%s for a number of functions, or ./%s for a program",
-			  first, first);
-		return EXIT_PMBPF_ERROR;
-	}
 	run->probe = true;
 	run->sample |= run->hot > 0;
 	if (run->frequency_hz && !run->sample)
@@ -80,5 +101,5 @@ int command_measure(struct options *options)
 int command_sample(struct options *options)
 {
 	options->run.sample = true;
-	return start(options);
+	return check_first_operand(options) ? EXIT_PMBPF_ERROR : start(options);
 }

@@ -63,7 +63,7 @@ static bool try_path(char *path, struct cgroup *cgroup)
 	return cgroup->path;
 }
 
-int cgroup_find(const char *typed, struct cgroup *cgroup)
+int cgroup_find(const char *typed, bool may_wait, struct cgroup *cgroup)
 {
 	char *mount = find_mount();
 	/* As /proc/PID/cgroup prints it. */
@@ -77,6 +77,9 @@ int cgroup_find(const char *typed, struct cgroup *cgroup)
 	if (!try_path(alloc_string(typed), cgroup) &&
 	    !try_path(alloc_printf("%s/%s", mount, inside + strspn(inside, "/")), cgroup))
 		error = log_error(ENOENT, "'%s' is no cgroup below %s; " HINT, typed, mount);
+	else if (access(cgroup->path, F_OK) && !may_wait)
+		error = log_error(ENOENT, "%s does not exist; start the service first. " HINT,
+				  cgroup->path);
 	else if (access(cgroup->path, F_OK))
 		log_warning("%s does not exist, so pmbpf waits for it; " HINT, cgroup->path);
 	free(mount);

@@ -34,7 +34,7 @@ int scope_open(const struct scope_options *options, const struct heritage *herit
 				 .pids = alloc_zeroed(count, sizeof(int)),
 				 .fd = -1 };
 	if (options->cgroup)
-		return cgroup_find(options->cgroup, &scope->cgroup);
+		return cgroup_find(options->cgroup, options->may_wait, &scope->cgroup);
 	if (options->command) {
 		scope->launched = &scope->targets[scope->count++];
 		error = target_launch(options->command, heritage, scope->launched);

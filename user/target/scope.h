@@ -11,6 +11,7 @@ struct scope_options {
 	int *pids;
 	size_t pid_count;
 	const char *cgroup;
+	bool may_wait; /* for a cgroup that does not exist yet */
 };
 
 struct scope {
