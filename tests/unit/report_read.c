@@ -183,6 +183,7 @@ static void pretty_printing_crlf_and_a_byte_order_mark_change_nothing(void **sta
 
 	(void)state;
 	assert_reads_as_fixture(alloc_printf("\xef\xbb\xbf%s\r\n%s", pretty, pretty), "");
+	assert_reads_as_fixture(alloc_printf("\xef\xbb\xbf%s\xef\xbb\xbf%s", fixture, fixture), "");
 	json_object_put(root);
 	free(pretty);
 	free(fixture);

@@ -1,4 +1,5 @@
 #include <json-c/json_object_iterator.h>
+#include <math.h>
 #include <string.h>
 
 #include "profile/fields.h"
@@ -58,8 +59,10 @@ static void decode_probe_cost(struct decoder *decoder, json_object *object)
 	for (size_t i = 0; i < profile->event_count; i++) {
 		json_object *counter = field(counters, profile->events[i].name);
 
-		probe->cost[i] = get_double(decoder, counter, "cost");
-		probe->noise[i] = get_double(decoder, counter, "noise");
+		probe->cost[i] =
+			field(counter, "cost") ? get_double(decoder, counter, "cost") : NAN;
+		probe->noise[i] =
+			field(counter, "noise") ? get_double(decoder, counter, "noise") : NAN;
 	}
 }
 

@@ -54,6 +54,7 @@ struct scanner {
 	enum place place;
 	size_t depth;
 	size_t string_start; /* of the latest string, which before a bracket is its key */
+	size_t mark_bytes;   /* of a byte-order mark, so far */
 	bool cut;
 	struct document current, whole;
 };
@@ -190,10 +191,18 @@ static int scan_structure(struct scanner *scanner, char byte)
 
 static int scan_between(struct scanner *scanner, char byte)
 {
-	if (isspace((unsigned char)byte))
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	bool is_in_mark = scanner->mark_bytes;
+
+	if (byte == byte_order_mark[scanner->mark_bytes]) {
+		scanner->mark_bytes = (scanner->mark_bytes + 1) % strlen(byte_order_mark);
+		return 0;
+	}
+	scanner->mark_bytes = 0;
+	if (isspace((unsigned char)byte) && !is_in_mark)
 		return 0;
 	scanner->cut = true;
-	if (byte != '{') {
+	if (byte != '{' || is_in_mark) {
 		scanner->place = IN_FOREIGN_LINE;
 		return scanner->whole.length ? 0 : document_refuse_foreign(scanner->name);
 	}
@@ -236,20 +245,15 @@ static int scan(struct scanner *scanner, char byte)
 
 static int scan_stream(struct scanner *scanner, FILE *in)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
-	const size_t mark_length = strlen(byte_order_mark);
 	char chunk[CHUNK_SIZE];
 	uint64_t total = 0;
 	size_t length;
 
 	while ((length = fread(chunk, 1, sizeof(chunk), in)) > 0) {
-		bool marked = !total && length >= mark_length &&
-			      memcmp(chunk, byte_order_mark, mark_length) == 0;
-
 		total += length;
 		if (total > (uint64_t)PROFILE_MAX_FILE_GIB << 30)
 			return document_refuse_large_file(scanner->name);
-		for (size_t i = marked ? mark_length : 0; i < length; i++) {
+		for (size_t i = 0; i < length; i++) {
 			int error = scan(scanner, chunk[i]);
 
 			if (error)
