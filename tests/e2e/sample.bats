@@ -86,6 +86,9 @@ due() {
 	stacks_hold "$(due 300)" 'reached("burn"; "^;[^;[]+;[^;]+;in_thread;burn;")' \
 		'.target.pid as $pid | [stacks[] | select(on(";burn;")).task] | unique
 			| length == 3 and all(.pid == $pid and .process == "sampled" and .thread == "worker")'
+	says 'child processes; --children samples those too'
+	sample "$SAMPLED" threads 20
+	holds 'all(.warnings[]; contains("--children") | not)'
 }
 
 @test "--children follows fork and exec, into programs that are replaced and deleted" {
@@ -171,6 +174,7 @@ due() {
 		nested 200 often 300
 	stacks_hold 'reached("burn"; "^;_start;.*;main;nested;burn;")' \
 		'share(on("\\[probes\\];$"); on(";main;often;")) >= 85'
+	stacks_hold 'samples(on(";_dl_debug_state;")) == 0'
 	grep -qm1 '^0*[1-9a-f].* T ' /proc/kallsyms || skip "the kernel hides its symbols"
 	stacks_hold 'share(on(";often;"); on("\\[probes\\];$")) >= 50'
 }

@@ -34,6 +34,7 @@ struct sampler {
 	uint64_t lost, lost_at_reset, lost_others;
 	uint64_t starts; /* of sampled threads */
 	bool was_throttled;
+	bool minds_children, had_children; /* that go unsampled, with nobody else to say so */
 };
 
 /* Returns how many, the running function first. */
@@ -86,6 +87,14 @@ static void unwind(struct tasks *tasks, const struct sample *sample, struct kern
 		unwinder_run(tasks, process, sample, kernel.is_probes, unwound);
 }
 
+/* The loader's hook is an empty function, in which a thread waits for pmbpf to set its probes. */
+static bool is_held(const struct sampler *sampler, const struct unwound *unwound)
+{
+	return sampler->beside_probes && unwound->depth &&
+	       strcmp(sampler->stacks.frames.frames[unwound->frames[0]].name, "_dl_debug_state") ==
+		       0;
+}
+
 static void count_sample(struct sampler *sampler, const struct sample *sample)
 {
 	uint32_t frames[MAX_KERNEL_DEPTH + UNWOUND_MAX_DEPTH + 1];
@@ -94,6 +103,8 @@ static void count_sample(struct sampler *sampler, const struct sample *sample)
 	size_t depth = kernel_frames(sampler, sample, frames, &kernel);
 
 	unwind(&sampler->tasks, sample, kernel, &unwound);
+	if (is_held(sampler, &unwound))
+		return;
 	if (kernel.is_probes || unwound.is_in_probes) {
 		frames[0] = sampler->probes_frame;
 		depth = 1;
@@ -134,6 +145,7 @@ static void take_record(void *context, size_t cpu, const struct perf_event_heade
 
 		sampler->starts += sampler->is_on && (fork->pid == fork->parent_pid ||
 						      !sampler->events.sampling.inherit_thread);
+		sampler->had_children |= sampler->is_on && fork->pid != fork->parent_pid;
 		tasks_fork(tasks, fork->pid, fork->tid, fork->parent_pid, fork->parent_tid);
 	} else if (record->type == PERF_RECORD_COMM) {
 		const struct record_name *name = (const void *)record;
@@ -177,6 +189,8 @@ int sampler_open(const struct sampler_options *options, struct sampler **opened)
 	sampler->is_on = !options->is_stopped;
 	sampler->beside_probes = options->beside_probes;
 	sampler->has_rival_events = options->pid_count && !options->from_exec && !options->cgroup;
+	sampler->minds_children = options->pid_count && !options->cgroup && !options->children &&
+				  !options->beside_probes;
 	stacks_init(&sampler->stacks);
 	sampler->tasks.binaries.stacks = &sampler->stacks;
 	sampler->cut_frame = stacks_mark(&sampler->stacks, "[cut]");
@@ -254,7 +268,7 @@ void sampler_reset(struct sampler *sampler)
 	memset(sampler->ends, 0, sizeof(sampler->ends));
 	sampler->lost_at_reset = sampler->lost;
 	sampler->starts = 0;
-	sampler->was_throttled = false;
+	sampler->was_throttled = sampler->had_children = false;
 }
 
 static void warn_of_cuts(const struct sampler *sampler, struct notes *warnings)
@@ -297,6 +311,8 @@ static void warn(const struct sampler *sampler, struct profile *profile)
 	const struct notes *files = &sampler->tasks.binaries.warnings;
 	struct notes *warnings = &profile->warnings;
 
+	if (sampler->minds_children && sampler->had_children)
+		notes_add(warnings, "the target had child processes; --children samples those too");
 	if (sampler->events.sampling.exclude_kernel)
 		notes_add(warnings,
 			  "time in the kernel was not sampled: run pmbpf with sudo, or set "
