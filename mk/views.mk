@@ -1,5 +1,5 @@
-# Reports spell a SPEC as --func does, with the two files of user/symbols that read no ELF.
+# Reports spell a SPEC as --func does, with the files of user/symbols that read no ELF.
 $(filter-out $(addprefix $(BUILD)/unit/,core_% symbols_% plan_% lib_% sample_%),$(UNIT_TESTS)): \
-	$(BUILD)/sanitized/user/symbols/pattern.o $(BUILD)/sanitized/user/symbols/spelling.o
+	$(patsubst %,$(BUILD)/sanitized/user/symbols/%.o,lookup pattern shortened spelling)
 
 targets: $(BUILD)/targets/branches

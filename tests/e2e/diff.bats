@@ -44,6 +44,13 @@ compare() {
 	holds '.gate == "failed" and fn("fn_dearer").fails and (fn("fn_cheaper").fails | not)'
 	compare 0 --event page-faults --fail-above 25% "$OLD" "$NEW"
 	holds '.gate == "passed"'
+	says '2 added or removed functions were not judged'
+}
+
+@test "--event calls is refused with what diff takes" {
+	pmbpf diff --event calls "$FIXTURE" "$FIXTURE"
+	exits 125
+	matches "$stderr" 'what one call costs.*one of: wall-ns'
 }
 
 @test "without instructions the gate goes by CPU time, and a profile passes against itself" {

@@ -33,7 +33,7 @@ teardown() {
 		"fn(\"heavy\").calls < $(cat rounds)" '.counted_from_ns | between(1; infinite)'
 	says 'trial probes took at least'
 	pmbpf report "$PROFILE"
-	matches "$output" '% .*heavy' 'tiny.*too often'
+	matches "$output" '% .*heavy' '^called too often' '^  in warm: .*tiny'
 }
 
 @test "--func with --sample gives exact calls and samples in one profile" {

@@ -59,7 +59,7 @@ pprof() {
 	equal "$output" "$wall"
 	report -o run.pb.gz
 	pprof -top -unit=ns -nodefraction=0 run.pb.gz
-	matches "$output" "of ${wall}ns total" '^Type: wall-ns'
+	matches "$output" "of ${wall}ns total" '^Type: wall-ns' '^File: branches$'
 	for name in left right descend leaf; do
 		equal "$(awk -v name=$name '$6 == name { print $1 + 0, $4 + 0 }' CONVFMT=%.0f OFMT=%.0f <<<"$output")" \
 			"$(figure "fn(\"$name\") | wall | \"\(.self) \(.total)\"")"
@@ -88,7 +88,7 @@ pprof() {
 	lacks "$output" 'libc\.so|\[(kernel|vdso)\]'
 	report -o run.pprof
 	pprof -top run.pprof
-	matches "$output" "of $samples total" ' main$'
+	matches "$output" "of $samples total" ' main$' '^File: branches$'
 }
 
 @test "a sleep heads the slowest calls as blocked, and stands apart in the histogram" {
@@ -117,7 +117,7 @@ pprof() {
 }
 
 @test "a profile without paths or slowest calls says how to record them" {
-	PROFILE=$E2E/../fixtures/profile-v1.json
+	cp "$E2E/../fixtures/profile-v1.json" "$PROFILE"
 	pmbpf report --view top-down "$PROFILE"
 	exits 125
 	matches "$stderr" 'holds no call paths.*record it'
@@ -131,4 +131,32 @@ pprof() {
 	matches "$stderr" 'warning: mind this'
 	report
 	equal "$stderr" ''
+}
+
+@test "an extension that promises another format is refused, unless --format is given" {
+	local saved=$E2E/../fixtures/profile-v1.json name
+	for name in out.svg out.md out.json.gz; do
+		pmbpf report -o $name "$saved"
+		exits 125
+		matches "$stderr" "writes no .${name##*.} files.*html"
+		[[ ! -e $name ]]
+	done
+	for name in out.html out.CSV; do
+		pmbpf diff -o $name "$saved" "$saved"
+		exits 125
+		matches "$stderr" 'markdown'
+	done
+	for name in out out.txt out.log out.out out.1; do
+		pmbpf report -o $name "$saved"
+		exits 0
+	done
+	pmbpf report --format table -o out.svg "$saved"
+	exits 0
+}
+
+@test "a calibration that is unknown stays unknown" {
+	jq -c '.probe_costs[0].counters["wall-ns"] = {cost: null, noise: null}' \
+		"$E2E/../fixtures/profile-v1-hot.json" >"$PROFILE"
+	report --format json
+	equal "$(jq -c '.probe_costs[0].counters["wall-ns"]' <<<"$output")" '{"cost":null,"noise":null}'
 }

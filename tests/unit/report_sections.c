@@ -209,10 +209,38 @@ static void measured_functions_get_their_share_of_the_samples(void **state)
 		(struct profile_skipped){ alloc_string("tiny"), alloc_string(PROGRAM),
 					  alloc_string("too brief") };
 	ASSERT_SHOWS(profile, "(0) 10.0% 30.0% 0 serve\n", 0);
-	ASSERT_SHOWS(profile, "hot, but left out\ntiny in prog: too brief\n", 0);
+	ASSERT_SHOWS(profile, "hot, but left out\ntoo brief:\nin prog: tiny\n", 0);
 	ASSERT_SHOWS(profile, "Calls are counted from 300ms on", 0);
 	ASSERT_SHOWS(profile, ",1,,,,1,3\r\n", .format = "csv");
 	ASSERT_SHOWS(profile, "70.0% 70.0% 7 libzip.so.5+0x40", .view.data = "sampled");
+}
+
+static void without_a_call_the_samples_are_shown_and_each_reason_once(void **state)
+{
+	struct profile profile = make_profile("");
+	struct tree_builder builder;
+
+	(void)state;
+	add_function(&profile, "f1");
+	start_samples(&builder, &profile);
+	add_stack(&builder, 1, "f1", 5, 0);
+	tree_builder_close(&builder);
+	ASSERT_SHOWS(&profile, "f1 was not called", 0);
+	for (int i = 0; i < 80; i++)
+		*ARRAY_APPEND(profile.skipped, profile.skipped_count) = (struct profile_skipped){
+			alloc_printf("f%d", i), alloc_string(PROGRAM),
+			alloc_string(i == 1 ? "already running" : "too often")
+		};
+
+	char *text = show(&profile, (struct output_options){ 0 });
+
+	assert_holds(text, "100% 100% 5 f1 prog\n");
+	assert_holds(text, "already running:\nin prog: f1\ntoo often:\nin prog: f0, f2, f3,");
+	assert_int_equal(count_matches(text, "too often"), 1);
+	assert_lacks(text, "called");
+	assert_fits(text, TABLE_WIDTH);
+	free(text);
+	profile_free(&profile);
 }
 
 static void a_region_is_told_from_the_function_of_its_name(void **state)
@@ -267,6 +295,7 @@ int main(void)
 		VIEW_TEST(the_report_ends_with_the_slowdown),
 		VIEW_TEST(the_report_says_what_was_counted_and_when),
 		VIEW_TEST(measured_functions_get_their_share_of_the_samples),
+		VIEW_TEST(without_a_call_the_samples_are_shown_and_each_reason_once),
 		VIEW_TEST(a_region_is_told_from_the_function_of_its_name),
 		VIEW_TEST(a_profile_without_times_leads_with_its_own_clock),
 		VIEW_TEST(the_event_orders_the_table),

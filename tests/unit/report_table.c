@@ -250,6 +250,7 @@ static void long_names_lose_their_least_telling_parts_first(void **state)
 	assert_shortens("Less::operator()(Item const&) const", 28, "Less::operator()(..) const");
 	assert_shortens("<Foo<Bar, Baz> as Debug>::fmt", 24, "<Foo<..> as Debug>::fmt");
 	assert_shortens("example.com/a/server.(*Mux).Serve", 22, "..server.(*Mux).Serve");
+	assert_shortens("_json.cpython-311-x86_64-linux-gnu.so+0x4c40", 40, "_json+0x4c40");
 	assert_shortens("sqlite3_column_database_name16", 16, "sqlite3.._name16");
 	assert_shortens("Tree::erase(Node*) [clone .isra.0]", 20, "Tree::erase(..)");
 }

@@ -1,3 +1,5 @@
+#include "report/frame_spec.h"
+#include "report/shorten.h"
 #include "trees.h"
 
 /* 100 samples of a millisecond each. */
@@ -236,6 +238,71 @@ static void a_deep_and_wide_tree_is_cut_to_what_matters(void **state)
 	profile_free(&profile);
 }
 
+static void a_name_is_found_however_it_was_shortened(void **state)
+{
+	static const struct {
+		const char *name, *module;
+		uint64_t vaddr;
+	} frames[] = {
+		{ "geo::Box::operator()(int, char const*) const [clone .isra.0]", PROGRAM, 1 },
+		{ "std::vector<int, std::allocator<int> >::_M_realloc_insert<int>(int*, int&&)",
+		  PROGRAM, 2 },
+		{ "(anonymous namespace)::a_rather_long_label[abi:cxx11](long, long)", PROGRAM, 3 },
+		{ "<app::Square<f64, u8> as app::Shape>::area_of_the_whole", PROGRAM, 4 },
+		{ "example.com/a/server.(*Mux).ServeEveryRequest.func1", PROGRAM, 5 },
+		{ "sqlite3_column_database_name16.constprop.0", PROGRAM, 6 },
+		{ "_json.cpython-311-x86_64-linux-gnu.so+0x4c40",
+		  "/lib/_json.cpython-311-x86_64-linux-gnu.so", 0x4c40 },
+		{ "a-program-with-a-long-name+0x4c40", "/bin/a-program-with-a-long-name", 0x4c40 },
+	};
+	struct profile_tree tree;
+	struct tree_builder builder;
+
+	(void)state;
+	tree_builder_open(&builder, &tree, NULL, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
+		tree_add_frame(&builder, frames[i].name, frames[i].module, frames[i].vaddr);
+	tree_builder_close(&builder);
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++) {
+		for (size_t width = 14; width < strlen(frames[i].name); width++) {
+			char *shown = shorten_name(frames[i].name, width);
+			uint8_t marks[ARRAY_SIZE(frames)] = { 0 },
+				expected[ARRAY_SIZE(frames)] = { 0 };
+
+			expected[i] = 1;
+			frame_spec_mark(shown, &tree, 1, marks);
+			if (memcmp(marks, expected, sizeof(marks)) != 0 ||
+			    text_width(shown) > width)
+				fail_msg("%s does not stand for just %s", shown, frames[i].name);
+			free(shown);
+		}
+	}
+	profile_tree_free(&tree);
+}
+
+static void callers_that_few_samples_pass_through_have_no_row(void **state)
+{
+	struct profile profile = { 0 };
+	struct tree_builder builder;
+
+	(void)state;
+	start_samples(&builder, &profile);
+	add_stack(&builder, 1, "main;work", 198, 0);
+	add_stack(&builder, 1, "main;c_twice;k_once;k_leaf", 1, 0);
+	add_stack(&builder, 1, "main;c_twice;k_leaf", 1, 0);
+	tree_builder_close(&builder);
+
+	char *text = show(&profile, (struct output_options){ 0 });
+
+	assert_holds(text, "0 c_twice");
+	assert_holds(text, "2 k_leaf");
+	assert_lacks(text, "k_once");
+	assert_holds(text, "rows are left out");
+	free(text);
+	ASSERT_SHOWS(&profile, "k_once", .format = "csv");
+	profile_free(&profile);
+}
+
 static void a_request_without_a_true_meaning_is_refused(void **state)
 {
 	ASSERT_REFUSED(*state, "--view takes flat, top-down or bottom-up", .view.view = "tree");
@@ -286,6 +353,8 @@ int main(void)
 		VIEW_TEST(exact_paths_show_calls_and_a_caller_gets_no_calls_by_charging),
 		VIEW_TEST(folded_names_cannot_break_a_line_apart),
 		VIEW_TEST(a_deep_and_wide_tree_is_cut_to_what_matters),
+		VIEW_TEST(a_name_is_found_however_it_was_shortened),
+		VIEW_TEST(callers_that_few_samples_pass_through_have_no_row),
 		VIEW_TEST(a_request_without_a_true_meaning_is_refused),
 		VIEW_TEST(a_view_of_what_was_not_recorded_says_how_to_record_it),
 	};

@@ -103,6 +103,22 @@ static void a_glob_looks_at_arguments_only_if_it_has_some(void **state)
 	assert_int_equal(ask("cxx", "geo::Stack<*>::push")->count, 3);
 }
 
+static void a_name_that_a_report_shortened_is_found(void **state)
+{
+	build_cxx();
+	selects("cxx", "geo::area(..)", "geo::area(int);geo::area(int, int)");
+	selects("cxx", "geo::Box::operator()(..)", "geo::Box::operator()(int)");
+	selects("cxx", "..Stack<..>::push(..)",
+		"geo::Stack<char*>::push(char*);geo::Stack<int>::push(int);"
+		"geo::Stack<char>::push(char)");
+	selects("cxx", "cxx:geo::label[..]()", "geo::label[abi:cxx11]()");
+	selects("cxx", "Box::s..ze() const", "geo::Box::size() const");
+	selects("cxx", "geo::B..:size() const", "geo::Box::size() const");
+	selects("cxx", "..rea(..)", "");
+	selects("cxx", "geo::area(...)", "");
+	selects("cxx", "..", "");
+}
+
 static void a_cxx_miss_is_explained(void **state)
 {
 	build_cxx();
@@ -120,6 +136,7 @@ static void a_cxx_clone_is_selected_by_the_name_it_is_shown_under(void **state)
 	   "int f(int x) { return -x; }' | g++ -shared -fPIC -o clone.so -xc++ -");
 	assert_string_equal(ask("clone.so", "f")->names, "f(int) [clone .isra.0];f(int);");
 	selects("clone.so", "f(int) [clone .isra.0]", "f(int) [clone .isra.0]");
+	selects("clone.so", "f(..) [clone .isra.0]", "f(int) [clone .isra.0]");
 }
 
 static const char *rust_addresses(const char *pattern)
@@ -252,6 +269,7 @@ int main(void)
 		cmocka_unit_test(the_closest_overload_wins),
 		cmocka_unit_test(operators_and_pointers_are_no_wildcards),
 		cmocka_unit_test(a_glob_looks_at_arguments_only_if_it_has_some),
+		cmocka_unit_test(a_name_that_a_report_shortened_is_found),
 		cmocka_unit_test(a_cxx_miss_is_explained),
 		cmocka_unit_test(a_cxx_clone_is_selected_by_the_name_it_is_shown_under),
 		cmocka_unit_test(rust_names_are_found_with_or_without_their_hash),

@@ -45,7 +45,7 @@ static const char *why_unmeasured(const struct profile *profile, const char *eve
 		if (strcmp(profile->events[i].name, event) == 0)
 			return profile->events[i].reason;
 	}
-	return "-e did not ask for it";
+	return event_kind_find(event) ? "-e did not ask for it" : "it has no event of that name";
 }
 
 static int refuse_event(const struct comparison_request *request, const char *event)
@@ -60,6 +60,12 @@ static int refuse_event(const struct comparison_request *request, const char *ev
 			  "so measure both in the same way",
 			  request->names[SIDE_OLD], *of_old ? of_old : "nothing",
 			  request->names[SIDE_NEW], *of_new ? of_new : "nothing");
+	} else if (event && (strcmp(event, "calls") == 0 || strcmp(event, "samples") == 0)) {
+		log_error(
+			EINVAL,
+			"diff compares what one call costs, and always shows the number of calls; "
+			"give --event one of: %s",
+			shared);
 	} else if (event) {
 		enum side side = profile_find_measured(old, event) < 0 ? SIDE_OLD : SIDE_NEW;
 

@@ -9,6 +9,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "report/diff_words.h"
+#include "report/format.h"
 #include "report/sink.h"
 
 /* The first is the default. */
@@ -37,7 +38,8 @@ static void log_outcome(const struct comparison *comparison)
 {
 	for (size_t i = 0; i < comparison->warnings.count; i++)
 		log_warning("%s", comparison->warnings.lines[i]);
-	if (comparison->gate == GATE_FAILED) {
+	if (comparison->gate == GATE_FAILED ||
+	    (comparison->gate == GATE_PASSED && diff_unpaired(comparison))) {
 		char *outcome = diff_outcome(comparison);
 
 		log_note("%s", outcome);
@@ -55,6 +57,8 @@ int diff_report(const struct output_options *options, const struct comparison *c
 		return log_error(EINVAL,
 				 "unknown format '%s'; choose one of: table, markdown, json",
 				 options->format);
+	if (!options->format && format == &formats[0] && format_is_foreign(options->path))
+		return format_refuse_path(options->path, "markdown (.md), json (.json)");
 
 	const struct sink_owner owner = { options->has_owner, options->owner, options->group };
 	int error = sink_open_as(options->path, options->fallback, owner, &sink);

@@ -103,19 +103,35 @@ char *diff_summary(const struct comparison *comparison)
 	return text_buffer_close(&summary);
 }
 
+size_t diff_unpaired(const struct comparison *comparison)
+{
+	return comparison->verdict_counts[VERDICT_ADDED] +
+	       comparison->verdict_counts[VERDICT_REMOVED];
+}
+
 char *diff_outcome(const struct comparison *comparison)
 {
 	double limit = 100 * comparison->request.fail_above;
-	size_t failed = comparison->failed_count;
+	size_t failed = comparison->failed_count, unpaired = diff_unpaired(comparison);
+	struct text_buffer outcome;
+
+	if (comparison->gate == GATE_NONE)
+		return NULL;
+	if (comparison->gate == GATE_UNDECIDED)
+		return alloc_string("The gate could judge nothing.");
+
+	FILE *out = text_buffer_open(&outcome);
 
 	if (comparison->gate == GATE_FAILED)
-		return alloc_printf("The gate failed: %zu %s more than %g%% dearer beyond doubt.",
-				    failed, failed == 1 ? "function is" : "functions are", limit);
-	if (comparison->gate == GATE_PASSED)
-		return alloc_printf(
-			"The gate passed: no function is more than %g%% dearer beyond doubt.",
+		fprintf(out, "The gate failed: %zu %s more than %g%% dearer beyond doubt.", failed,
+			failed == 1 ? "function is" : "functions are", limit);
+	else
+		fprintf(out, "The gate passed: no function is more than %g%% dearer beyond doubt.",
 			limit);
-	return comparison->gate == GATE_NONE ? NULL : alloc_string("The gate could judge nothing.");
+	if (unpaired)
+		fprintf(out, " %zu added or removed %s not judged; a renamed function is both.",
+			unpaired, unpaired == 1 ? "function was" : "functions were");
+	return text_buffer_close(&outcome);
 }
 
 char *diff_runs(const struct profile *profile)

@@ -26,3 +26,5 @@ char *diff_runs(const struct profile *profile);
 
 /* Escaped, at least 24 columns wide, and with the place that tells namesakes apart. */
 char *diff_name(const struct change *change, size_t columns);
+/* How many functions were added or removed. */
+size_t diff_unpaired(const struct comparison *comparison);

@@ -9,6 +9,7 @@
 #include "report/caveats.h"
 #include "report/columns.h"
 #include "report/shorten.h"
+#include "symbols/lookup.h"
 
 #define MOST_NAMES 6
 #define NAME_WIDTH 40
@@ -191,23 +192,37 @@ static void note_unmeasured(const struct page *page, const struct profile *profi
 	}
 }
 
-static void note_hidden(const struct page *page, const struct profile *profile,
-			const struct rows *rows)
+/* The functions without a row, but for those that the list of what --hot left out explains. */
+static size_t count_uncalled(const struct profile *profile)
+{
+	struct name_index skipped = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->skipped_count; i++)
+		name_index_add(&skipped, profile->skipped[i].name ? profile->skipped[i].name : "");
+	for (size_t i = 0; i < profile->function_count; i++)
+		count += !rows_show(&profile->functions[i]) &&
+			 name_index_find(&skipped, profile->functions[i].name) == LOOKUP_NONE;
+	name_index_free(&skipped);
+	return count;
+}
+
+void footnotes_of_uncalled(const struct page *page, const struct profile *profile)
 {
 	const char *when =
 		profile->interval && profile->interval_start_ns ? " in this interval" : "";
+	size_t count = count_uncalled(profile);
 
 	if (!profile->function_count)
 		page_note(page, "No function was probed.");
-	else if (!rows->count && rows->hidden == 1)
+	else if (count == 1 && profile->function_count == 1)
 		page_note(page, "1 function was probed, but %s was not called%s.",
 			  profile->functions[0].name, when);
-	else if (!rows->count)
-		page_note(page, "%zu functions were probed, but none was called%s.", rows->hidden,
-			  when);
-	else if (rows->hidden)
-		page_note(page, "%zu function%s not called%s, and hidden.", rows->hidden,
-			  rows->hidden == 1 ? " was" : "s were", when);
+	else if (count == profile->function_count)
+		page_note(page, "%zu functions were probed, but none was called%s.", count, when);
+	else if (count)
+		page_note(page, "%zu function%s not called%s, and hidden.", count,
+			  count == 1 ? " was" : "s were", when);
 }
 
 void footnotes_of_rows(const struct page *page, const struct profile *profile,
@@ -215,7 +230,7 @@ void footnotes_of_rows(const struct page *page, const struct profile *profile,
 {
 	note_flags(page, flags);
 	note_full_names(page, rows);
-	note_hidden(page, profile, rows);
+	footnotes_of_uncalled(page, profile);
 	for (size_t i = 0; i < ARRAY_SIZE(fates); i++)
 		note_fate(page, rows, &fates[i]);
 	if (repeats)

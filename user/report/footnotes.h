@@ -16,3 +16,5 @@ void footnotes_of_rows(const struct page *page, const struct profile *profile,
 /* What ends every view: the span that was counted, warnings, and last the slowdown. */
 void footnotes_of_run(const struct page *page, const struct profile *profile,
 		      const struct view_options *options);
+/* The one note of footnotes_of_rows() that also goes under samples shown for lack of calls. */
+void footnotes_of_uncalled(const struct page *page, const struct profile *profile);

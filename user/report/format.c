@@ -82,24 +82,55 @@ static const struct format *find_by_path(const char *path)
 	return &formats[0];
 }
 
-static char *list_names(void)
+bool format_is_foreign(const char *path)
+{
+	static const char *const extensions[] = {
+		".svg", ".png",  ".jpg", ".jpeg",     ".gif", ".pdf",     ".ps",     ".dot",
+		".xml", ".yaml", ".yml", ".toml",     ".tsv", ".xls",     ".xlsx",   ".ods",
+		".doc", ".docx", ".md",  ".markdown", ".tex", ".parquet", ".sqlite", ".pb",
+		".gz",  ".bz2",  ".xz",  ".zst",      ".zip", ".tar",
+	};
+
+	for (size_t i = 0; path && i < ARRAY_SIZE(extensions); i++) {
+		if (ends_with(path, extensions[i]))
+			return true;
+	}
+	return find_by_path(path) != &formats[0];
+}
+
+int format_refuse_path(const char *path, const char *choices)
+{
+	return log_error(
+		EINVAL,
+		"this command writes no %s files; end the name for one of: table (.txt), %s; "
+		"or give --format",
+		strrchr(path, '.'), choices);
+}
+
+/* All but the table. */
+static char *list_names(bool with_extensions)
 {
 	struct text_buffer list;
 
-	fputs(formats[0].name, text_buffer_open(&list));
-	for (size_t i = 1; i < ARRAY_SIZE(formats); i++)
-		fprintf(list.stream, ", %s", formats[i].name);
+	text_buffer_open(&list);
+	for (size_t i = 1; i < ARRAY_SIZE(formats); i++) {
+		fprintf(list.stream, "%s%s", i > 1 ? ", " : "", formats[i].name);
+		if (with_extensions)
+			fprintf(list.stream, " (%s)", formats[i].extensions[0]);
+	}
 	return text_buffer_close(&list);
 }
 
 int format_choose(const char *name, const char *path, const struct format **format)
 {
 	*format = name ? find_by_name(name) : find_by_path(path);
-	if (*format)
+	if (*format && (name || *format != &formats[0] || !format_is_foreign(path)))
 		return 0;
 
-	char *choices = list_names();
-	int error = log_error(EINVAL, "unknown format '%s'; choose one of: %s", name, choices);
+	char *choices = list_names(!name);
+	int error = name ? log_error(EINVAL, "unknown format '%s'; choose one of: table, %s", name,
+				     choices)
+			 : format_refuse_path(path, choices);
 
 	free(choices);
 	return error;

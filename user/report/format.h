@@ -21,3 +21,7 @@ struct format {
 
 /* By name; without one, by the path's extension; else the table. Either may be NULL. */
 int format_choose(const char *name, const char *path, const struct format **format);
+/* Whether the path's extension promises something other than a table. It may be NULL. */
+bool format_is_foreign(const char *path);
+/* For such a path, where the command has no such format. `choices` are those beside the table. */
+int format_refuse_path(const char *path, const char *choices);

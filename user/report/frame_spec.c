@@ -9,6 +9,7 @@
 #include "core/alloc.h"
 #include "core/log.h"
 #include "symbols/pattern.h"
+#include "symbols/shortened.h"
 
 /* It has an ARRAY_SIZE of its own. */
 #undef ARRAY_SIZE
@@ -132,6 +133,23 @@ static bool names_function(const struct function_name *name, const struct profil
 	return fits_pattern(&name->pattern, frame->name);
 }
 
+static bool mark_shortened(const char *text, enum fit fit, struct module_name *module,
+			   const struct profile_tree *tree, uint8_t mark, uint8_t *marks)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < tree->frame_count; i++) {
+		const struct profile_frame *frame = &tree->frames[i];
+
+		if (frame->name && (!module || is_in_module(module, frame)) &&
+		    shortened_fit(text, frame->name) == fit) {
+			marks[i] |= mark;
+			found = true;
+		}
+	}
+	return found;
+}
+
 static bool mark_functions(const char *text, struct module_name *module,
 			   const struct profile_tree *tree, uint8_t mark, uint8_t *marks)
 {
@@ -156,7 +174,10 @@ static bool mark_functions(const char *text, struct module_name *module,
 	}
 	pattern_free(&name.pattern);
 	free(demangled);
-	return found;
+	if (found || !shortened_has_mark(text))
+		return found;
+	return mark_shortened(text, FIT_EMPTIED, module, tree, mark, marks) ||
+	       mark_shortened(text, FIT_CUT, module, tree, mark, marks);
 }
 
 static bool mark_in_module(const char *module_text, size_t length, const char *function,

@@ -15,6 +15,7 @@ struct lines {
 	struct line *items;
 	size_t count;
 	bool is_cut;
+	uint64_t whole;                      /* the metric's total, in a flat view */
 	struct profile_tree grouped, joined; /* hold the frames */
 };
 

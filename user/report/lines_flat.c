@@ -11,10 +11,17 @@
 #define MOST_FUNCTIONS 45
 #define MOST_GROUPS 30
 #define LEAST_IN_GROUP 6
+#define LEAST_SHARE 0.01
 
 static bool is_empty(const struct flat_row *row)
 {
 	return !row->total && !row->calls;
+}
+
+/* A single stack through the kernel or the loader would else bring a dozen rows. */
+static bool matters(const struct flat_row *row, uint64_t whole)
+{
+	return row->self || row->calls || (double)row->total >= LEAST_SHARE * (double)whole;
 }
 
 static void add_line(struct lines *lines, const struct profile_tree *tree,
@@ -43,20 +50,26 @@ static void add_functions(struct lines *lines, const struct profile_tree *tree,
 			  struct flat_row *rows, size_t row_count, size_t most, size_t depth)
 {
 	size_t count = 0, by_self = most - most / 3;
+	bool is_cut = false;
 
 	for (size_t i = 0; i < row_count; i++) {
-		if (!is_empty(&rows[i]))
+		if (is_empty(&rows[i]))
+			continue;
+		if (matters(&rows[i], lines->whole))
 			rows[count++] = rows[i];
+		else
+			is_cut = true;
 	}
 	flat_rows_sort(rows, count);
 	if (count > most) {
 		qsort(rows + by_self, count - by_self, sizeof(*rows), compare_totals);
 		count = most;
 		flat_rows_sort(rows, count);
-		lines->is_cut = true;
-		if (depth)
-			lines->items[lines->count - 1].is_cut = true;
+		is_cut = true;
 	}
+	lines->is_cut |= is_cut;
+	if (depth)
+		lines->items[lines->count - 1].is_cut = is_cut;
 	for (size_t i = 0; i < count; i++)
 		add_line(lines, tree, &rows[i], depth);
 }
@@ -153,7 +166,7 @@ static void add_groups(struct lines *lines, const struct profile_tree *tree, siz
 void lines_flat(const struct profile_tree *tree, size_t metric, enum grouping by,
 		struct lines *lines)
 {
-	*lines = (struct lines){ 0 };
+	*lines = (struct lines){ .whole = tree_total(tree, metric) };
 	if (by != BY_FUNCTION) {
 		tree_group(tree, by, &lines->grouped);
 		add_groups(lines, tree, metric, by);

@@ -195,12 +195,52 @@ static void put_frame(struct encoder *encoder, size_t index, const struct profil
 	put_message(&encoder->profile, PROFILE_LOCATION, &location);
 }
 
+/* 2 for the file that the command names, 1 for another program, 0 for a library or the kernel. */
+static int likeness_to_program(const struct profile *profile, const char *path)
+{
+	if (!path || *path == '[')
+		return 0;
+	if (profile->command_count && strcmp(basename(path), basename(profile->command[0])) == 0)
+		return 2;
+
+	const char *suffix = strstr(basename(path), ".so");
+
+	return !suffix || !strchr(". ", suffix[strlen(".so")]);
+}
+
+/* pprof takes the first mapping for the program's. */
+static void put_program_mapping(struct encoder *encoder, const struct profile *profile)
+{
+	const struct profile_tree *tree = encoder->tree;
+	struct profile_module program = { profile->command_count ? profile->command[0] : NULL,
+					  NULL };
+	int best = 0;
+
+	for (size_t i = 0; i < profile->module_count + tree->frame_count; i++) {
+		struct profile_module module =
+			i < profile->module_count
+				? profile->modules[i]
+				: (struct profile_module){
+					  tree->frames[i - profile->module_count].module, NULL
+				  };
+		int likeness = likeness_to_program(profile, module.path);
+
+		if (likeness > best) {
+			best = likeness;
+			program = module;
+		}
+	}
+	if (program.path)
+		mapping_id(encoder, program.path, program.build_id);
+}
+
 static void put_frames(struct encoder *encoder, const struct profile *profile)
 {
 	const struct profile_tree *tree = encoder->tree;
 	uint32_t *frames = tree_match_functions(tree, profile);
 	size_t *sources = alloc_zeroed(tree->frame_count, sizeof(*sources));
 
+	put_program_mapping(encoder, profile);
 	for (size_t i = 0; i < profile->module_count; i++)
 		mapping_id(encoder, profile->modules[i].path, profile->modules[i].build_id);
 	for (size_t i = 0; i < profile->function_count; i++) {

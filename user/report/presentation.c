@@ -11,6 +11,7 @@
 #include "profile/tree.h"
 #include "report/frame_spec.h"
 #include "report/request.h"
+#include "report/rows.h"
 
 /* As the profile spells it, if `typed` is another name of perf's for the event. */
 static const char *event_name(const char *typed)
@@ -18,6 +19,15 @@ static const char *event_name(const char *typed)
 	const struct event_kind *kind = event_kind_find(typed);
 
 	return kind ? kind->name : typed;
+}
+
+static bool has_only_samples_to_show(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->function_count; i++) {
+		if (rows_show(&profile->functions[i]))
+			return false;
+	}
+	return profile->sampling.tree.path_count;
 }
 
 static int choose_data(const struct output_options *request, const struct format *format,
@@ -41,6 +51,7 @@ static int choose_data(const struct output_options *request, const struct format
 	options->shows_samples =
 		!has_exact || (event && strcmp(event, "samples") == 0) ||
 		(!event && may_change && !profile->function_count) ||
+		(!event && format->for_people && has_only_samples_to_show(profile)) ||
 		(request_needs_tree(request, format, options) && !profile->calls.metric_count);
 	return 0;
 }

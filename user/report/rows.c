@@ -54,14 +54,19 @@ static void sort_from(struct rows *rows, size_t first)
 		qsort(rows->items + first, rows->count - first, sizeof(*rows->items), compare_rows);
 }
 
+/* A function whose probes rested may have been called unseen. */
+bool rows_show(const struct profile_function *function)
+{
+	return is_active(&function->tally) || function->estimate.unobserved > 0;
+}
+
 static void add_row(struct rows *rows, const struct profile_function *function,
 		    const struct profile_thread *thread, int sort_event, int wall_event)
 {
 	const struct tally *tally = thread ? &thread->tally : &function->tally;
 	const char *name = thread ? thread->name : function->name;
 
-	/* A function whose probes rested may have been called unseen. */
-	if (!is_active(tally) && (thread || function->estimate.unobserved <= 0))
+	if (thread ? !is_active(tally) : !rows_show(function))
 		return;
 	*ARRAY_APPEND(rows->items, rows->count) = (struct row){
 		.function = function,
@@ -157,10 +162,7 @@ void rows_build(const struct profile *profile, int sort_event, bool per_thread, 
 	sort_from(&functions, 0);
 	qualify_repeated_names(&functions);
 
-	*rows = (struct rows){
-		.hidden = profile->function_count - functions.count,
-		.samples = tree_samples_of_functions(profile),
-	};
+	*rows = (struct rows){ .samples = tree_samples_of_functions(profile) };
 	rows->sample_count = rows->samples ? tree_total(&profile->sampling.tree, 0) : 0;
 	for (size_t i = 0; i < functions.count; i++) {
 		const struct profile_function *function = functions.items[i].function;

@@ -23,7 +23,6 @@ struct row {
 struct rows {
 	struct row *items;
 	size_t count;
-	size_t hidden; /* functions that were not called */
 	struct flat_row *samples;
 	uint64_t sample_count;
 };
@@ -33,6 +32,8 @@ struct label {
 	char *file; /* " [foo.c]", or NULL */
 };
 
+/* Whether the function gets a row. */
+bool rows_show(const struct profile_function *function);
 /* Sorted by the total of the event with that index. A function's threads follow it. */
 void rows_build(const struct profile *profile, int sort_event, bool per_thread, struct rows *rows);
 void rows_free(struct rows *rows);

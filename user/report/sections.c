@@ -11,7 +11,7 @@
 #include "report/shorten.h"
 #include "report/slowest.h"
 
-#define SKIPPED_NAME_WIDTH 40
+#define NAMES_INDENT "   "
 
 static void print_title(const struct page *page, const char *text)
 {
@@ -135,21 +135,80 @@ bool sections_single_calls(const struct page *page, const struct profile *profil
 	return has_any;
 }
 
+static const char *or_empty(const char *text)
+{
+	return text ? text : "";
+}
+
+static int compare_skipped(const void *left_item, const void *right_item, void *list)
+{
+	size_t a = *(const size_t *)left_item, b = *(const size_t *)right_item;
+	const struct profile_skipped *skipped = list;
+	int order = strcmp(or_empty(skipped[a].reason), or_empty(skipped[b].reason));
+
+	if (!order)
+		order = strcmp(or_empty(skipped[a].module), or_empty(skipped[b].module));
+	return order ? order : (a > b) - (a < b);
+}
+
+/* Each of these two returns the column at which it leaves the line. */
+static size_t start_module(const struct page *page, const char *module)
+{
+	char *escaped = text_escape(module ? basename(module) : "?");
+	char *file = shorten_file(escaped, page_width(page) / 3);
+	size_t column = strlen("  in :") + text_width(file);
+
+	fprintf(page->out, "  in %s:", file);
+	free(file);
+	free(escaped);
+	return column;
+}
+
+/* A name is never split over two lines, so that it can be copied. */
+static size_t add_name(const struct page *page, const char *name, size_t column)
+{
+	char *escaped = text_escape(or_empty(name));
+	char *fitted = shorten_name(escaped, page_width(page) / 2);
+	size_t width = 1 + text_width(fitted);
+
+	if (column + width + strlen(",") > page_width(page)) {
+		fputs("\n" NAMES_INDENT, page->out);
+		column = strlen(NAMES_INDENT);
+	}
+	fprintf(page->out, " %s", fitted);
+	free(fitted);
+	free(escaped);
+	return column + width;
+}
+
 bool sections_skipped(const struct page *page, const struct profile *profile)
 {
-	if (profile->skipped_count)
-		print_title(page, "hot, but left out");
-	for (size_t i = 0; i < profile->skipped_count; i++) {
-		const struct profile_skipped *skipped = &profile->skipped[i];
-		char *escaped = text_escape(skipped->name ? skipped->name : "");
-		char *name = shorten_name(escaped, SKIPPED_NAME_WIDTH);
-		const char *module = skipped->module ? basename(skipped->module) : "";
-		bool adds_module = *module && !strstr(escaped, "+0x");
+	if (!profile->skipped_count)
+		return false;
 
-		page_note(page, "%s%s%s: %s", name, adds_module ? " in " : "",
-			  adds_module ? module : "", skipped->reason ? skipped->reason : "");
-		free(name);
-		free(escaped);
+	size_t *order = alloc_zeroed(profile->skipped_count, sizeof(*order)), column = 0;
+	const struct profile_skipped *last = NULL;
+
+	for (size_t i = 0; i < profile->skipped_count; i++)
+		order[i] = i;
+	qsort_r(order, profile->skipped_count, sizeof(*order), compare_skipped, profile->skipped);
+	print_title(page, "hot, but left out");
+	for (size_t i = 0; i < profile->skipped_count; i++) {
+		const struct profile_skipped *skipped = &profile->skipped[order[i]];
+		bool same_reason =
+			last && strcmp(or_empty(last->reason), or_empty(skipped->reason)) == 0;
+		bool same_line = same_reason &&
+				 strcmp(or_empty(last->module), or_empty(skipped->module)) == 0;
+
+		if (last)
+			fputc(same_line ? ',' : '\n', page->out);
+		if (!same_reason)
+			page_note(page, "%s:", or_empty(skipped->reason));
+		column = add_name(page, skipped->name,
+				  same_line ? column + 1 : start_module(page, skipped->module));
+		last = skipped;
 	}
-	return profile->skipped_count;
+	fputc('\n', page->out);
+	free(order);
+	return true;
 }

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/text.h"
@@ -136,8 +137,37 @@ static const char *after_scope(const char *text)
 	return NULL;
 }
 
+/* Where the `+0x4c40` of a function without a name starts, or NULL. */
+static const char *find_address(const char *name)
+{
+	const char *plus = strrchr(name, '+');
+
+	return plus && strncmp(plus, "+0x", 3) == 0 &&
+			       !plus[3 + strspn(plus + 3, "0123456789abcdef")]
+		       ? plus
+		       : NULL;
+}
+
+/* A file's name that is cut at a dot still names the file. */
+static char *shorten_nameless(const char *name, const char *address, size_t room)
+{
+	const char *dot = memrchr(name + 1, '.', text_head(name, room));
+	char *file = dot ? alloc_printf("%.*s", (int)(dot - name), name)
+			 : alloc_printf("%.*s", (int)(address - name), name);
+	char *fitted = shorten_middle(file, room), *result = alloc_printf("%s%s", fitted, address);
+
+	free(fitted);
+	free(file);
+	return result;
+}
+
 char *shorten_name(const char *name, size_t columns)
 {
+	const char *address = find_address(name);
+
+	if (address && text_width(name) > columns && columns >= strlen(address) + 2 * GAP_WIDTH)
+		return shorten_nameless(name, address, columns - strlen(address));
+
 	char *text = shorten_brackets(name, columns);
 
 	if (text_width(text) <= columns)
@@ -154,8 +184,9 @@ char *shorten_name(const char *name, size_t columns)
 	while (rest < fitting && (next = after_scope(rest)))
 		rest = next;
 
-	char *result =
-		rest >= fitting ? alloc_printf(GAP "%s", rest) : shorten_middle(rest, columns);
+	/* Without a mark, what is left would pass for a whole name. */
+	char *result = rest >= fitting ? alloc_printf(GAP "%s", rest)
+				       : shorten_middle(rest, MIN(columns, text_width(rest) - 1));
 
 	free(text);
 	return result;

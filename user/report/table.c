@@ -214,6 +214,8 @@ static void print_footnotes(const struct table *table, const struct profile *pro
 	if (!options->uses_tree)
 		footnotes_of_rows(&page, profile, &table->rows, table->flags,
 				  profile->interval && options->continues);
+	else if (options->shows_samples && profile->function_count && !table->rows.count)
+		footnotes_of_uncalled(&page, profile);
 	footnotes_of_run(&page, profile, options);
 	if (*text_buffer_close(&notes))
 		fprintf(table->page.out, "%s%s", needs_gap ? "\n" : "", notes.text);
@@ -250,7 +252,7 @@ void table_write(FILE *out, const struct profile *profile, const struct view_opt
 	bool has_section = !options->filters &&
 			   sections_single_calls(&table.page, profile, &table.rows, options);
 
-	if ((!options->uses_tree || !profile->function_count) &&
+	if ((!options->uses_tree || !table.rows.count) &&
 	    !(profile->interval && options->continues))
 		has_section |= sections_skipped(&table.page, profile);
 	print_footnotes(&table, profile, options, has_section || table.block_count);

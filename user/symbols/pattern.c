@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "symbols/shortened.h"
 
 #define RUST_HASH_LENGTH 17
 
@@ -277,8 +278,9 @@ const char *pattern_find_separator(const char *text)
 		 * `::f`. */
 		bool is_gos =
 			at[0] == ':' && (at[1] == '.' || (colon && strncmp(colon, ":go:", 4) == 0));
+		bool is_half_cut = at - text >= 2 && starts_with(at - 2, "..");
 
-		if (colons == 3 || (colons == 1 && !is_gos))
+		if (colons == 3 || (colons == 1 && !is_gos && !is_half_cut))
 			colon = at;
 		if (colons)
 			at += colons;
@@ -311,7 +313,7 @@ bool pattern_names_file(const char *module, const char *file_name)
 	for (size_t length = strlen(name); length > 0 && !found; length--) {
 		name[length] = '\0';
 		found = short_name_ends_at(file_name, file_name + length) &&
-			pattern_names_path(module, name);
+			(pattern_names_path(module, name) || shortened_covers(module, name));
 	}
 	free(name);
 	return found;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "symbols/shortened.h"
 #include "symbols/spec.h"
 
 /* Past this many words to look for, demangling every symbol is the faster way. */
@@ -14,6 +15,8 @@ struct scan {
 	const bool *active;
 	size_t *globs;
 	size_t glob_count;
+	size_t *shortened;
+	size_t shortened_count;
 	const char *needles[MAX_NEEDLES];
 	size_t needle_count;
 	bool demangles_all;
@@ -43,6 +46,8 @@ static void prepare(struct scan *scan)
 			*ARRAY_APPEND(scan->globs, scan->glob_count) = i;
 		if (is_mangled_spec(spec) || covers_everything(spec))
 			continue;
+		if (shortened_has_mark(spec->name))
+			*ARRAY_APPEND(scan->shortened, scan->shortened_count) = i;
 		if (spec->pattern.needle && scan->needle_count < MAX_NEEDLES)
 			scan->needles[scan->needle_count++] = spec->pattern.needle;
 		else
@@ -186,6 +191,19 @@ static void find_demangled(struct scan *scan)
 	free(canonical);
 }
 
+static void find_shortened(struct scan *scan)
+{
+	char *shown = name_display(&scan->name);
+
+	for (size_t i = 0; i < scan->shortened_count; i++) {
+		const struct spec *spec = &scan->specs->items[scan->shortened[i]];
+
+		add_hit(scan, scan->shortened[i], shortened_fit(spec->name, shown), true,
+			*scan->name.suffix && strstr(spec->name, scan->name.suffix));
+	}
+	free(shown);
+}
+
 static void scan_symbol(struct scan *scan)
 {
 	const struct name *name = &scan->name;
@@ -197,6 +215,8 @@ static void scan_symbol(struct scan *scan)
 		if (glob_covers_symbol(&scan->specs->items[scan->globs[i]], name))
 			add_hit(scan, scan->globs[i], FIT_FULL, false, false);
 	}
+	if (scan->shortened_count)
+		find_shortened(scan);
 	if (name->is_go)
 		find_go(scan);
 	if (!name->is_mangled)
@@ -219,6 +239,7 @@ void scan_symbols(const struct specs *specs, const bool *active, struct image *i
 		scan_symbol(&scan);
 		name_free(&scan.name);
 	}
+	free(scan.shortened);
 	free(scan.globs);
 }
 

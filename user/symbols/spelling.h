@@ -11,6 +11,8 @@
 /* How well a typed name fits a function's. Of the functions that fit, only the best match. */
 enum fit {
 	FIT_NONE,
+	FIT_CUT,                /* `..push_back(..)`: see shortened.h */
+	FIT_EMPTIED,            /* `vector<..>::push_back(..)` */
 	FIT_WITHOUT_TYPES,      /* arguments were typed, and the symbol records none */
 	FIT_WITHOUT_QUALIFIERS, /* `get()` for `get() const` */
 	FIT_FULL,

@@ -74,9 +74,25 @@ function samplingNotes(profile) {
 	return notes;
 }
 
+/** @param {{name: string, reason: string}[]} skipped */
+function namesByReason(skipped) {
+	/** @type {Map<string, string[]>} */
+	const groups = new Map();
+
+	for (const { name, reason } of skipped) {
+		const names = groups.get(reason) ?? [];
+
+		names.push(name);
+		groups.set(reason, names);
+	}
+	return groups;
+}
+
 /** @param {Profile} profile @returns {Note[]} */
 function callNotes({ functions, skipped = [] }) {
-	const uncalled = functions.filter((measured) => !measured.calls && !measured.estimate).length;
+	const explained = new Set(skipped.map(({ name }) => name));
+	const uncalled = functions.filter(({ name, calls, estimate }) =>
+		!calls && !estimate && !explained.has(name)).length;
 	const rested = functions.filter((measured) => measured.estimate).length;
 	const notes = FATES.flatMap(([fate, name, meaning]) => {
 		const calls = functions.reduce((sum, measured) => sum + (measured[fate] ?? 0), 0);
@@ -99,9 +115,9 @@ function callNotes({ functions, skipped = [] }) {
 			full: `${counted(uncalled, "function")} probed but not called. A search lists them.`,
 		});
 	}
-	return notes.concat(skipped.map(({ name, reason }, i) => ({
+	return notes.concat([...namesByReason(skipped)].map(([reason, names], i) => ({
 		brief: i ? "" : `${counted(skipped.length, "hot function")} left out`,
-		full: visible(`Left out ${name}: ${reason}.`),
+		full: visible(`Left out ${names.join(", ")}: ${reason}.`),
 	})));
 }
 
