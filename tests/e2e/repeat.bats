@@ -14,7 +14,8 @@ load common
 
 @test "each run inherits the signals and limits that pmbpf began with" {
 	needs_root
-	state=(grep -hE '^(Sig(Blk|Ign)|Max open files)' /proc/self/status /proc/self/limits)
+	# Only the first 28 signals: the C library takes 32 and 33 for itself.
+	state=(grep -hoP '^Sig(Blk|Ign):\t.{9}\K.*|^Max open files.*' /proc/self/status /proc/self/limits)
 	ulimit -Sn 256
 	attempt env --ignore-signal=CHLD "${state[@]}"
 	expected=$output
