@@ -100,6 +100,13 @@ code_is_not() {
 	holds 'fn("hot").estimate.calls == null'
 }
 
+@test "calls that are far shorter than a trap get no upper bound below the truth" {
+	launch -i 50ms --max-overhead 40% -f hot "$TARGETS/paces" flat 1 0
+	eventually some_dump_holds '.overhead.probes_ns > 4e8'
+	end_paces
+	is_estimated hot
+}
+
 @test "resting probes are out of the target's code, and come back" {
 	local original
 	start_target "$TARGETS/paces" flat

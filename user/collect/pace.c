@@ -23,6 +23,7 @@
 #define TIMED_INTERRUPTS 33
 #define SHORTEST_INTERRUPT_NS 300
 #define REFINEMENTS 6
+#define LEAST_TELLING_SAMPLES 3
 
 struct sample {
 	uint64_t address;
@@ -236,10 +237,12 @@ struct sample_counts {
  * addresses have far more samples than their share. They are left out, and so are the addresses
  * that cannot be judged because no other free sample fell there.
  */
-static struct sample_counts count_usual(const struct pace *pace, double probed_per_free)
+static struct sample_counts count_usual(const struct pace *pace, double probed_per_free,
+					struct sample_counts *busiest)
 {
 	struct sample_counts usual = { 0 };
 
+	*busiest = usual;
 	for (size_t i = 0; i < pace->count;) {
 		uint64_t address = pace->samples[i].address;
 		struct sample_counts here = { 0 };
@@ -249,23 +252,37 @@ static struct sample_counts count_usual(const struct pace *pace, double probed_p
 		double expected = (here.free + 2 * sqrt(here.free)) * probed_per_free;
 		if (!here.free || here.probed > 2 * expected + 3 * sqrt(expected) + 1)
 			continue;
+		if (here.probed > busiest->probed)
+			*busiest = here;
 		usual.probed += here.probed;
 		usual.free += here.free > 1 ? here.free : 0;
 	}
 	return usual;
 }
 
+/*
+ * The first return after a trap stalls. In a very short loop that is most of the sampled time, and
+ * the address has too many free samples to stand out, but the other addresses then get too few.
+ */
+static bool is_lopsided(struct sample_counts usual, struct sample_counts busiest)
+{
+	double expected_elsewhere = usual.probed * (1 - busiest.free / usual.free);
+
+	return expected_elsewhere >= LEAST_TELLING_SAMPLES &&
+	       usual.probed - busiest.probed < expected_elsewhere / 2;
+}
+
 bool pace_compare(struct pace *pace, double *ratio, double *error)
 {
 	double probed_per_free = INFINITY;
-	struct sample_counts usual = { 0 };
+	struct sample_counts usual = { 0 }, busiest = { 0 };
 
 	take_samples(pace);
 	if (!pace->is_free || pace->has_missed || !pace->count || !pace->ticks)
 		return false;
 	qsort(pace->samples, pace->count, sizeof(struct sample), compare_numbers);
 	for (int round = 0; round < REFINEMENTS; round++) {
-		usual = count_usual(pace, probed_per_free);
+		usual = count_usual(pace, probed_per_free, &busiest);
 		if (usual.probed < MIN_SAMPLES || usual.free < MIN_SAMPLES)
 			return false;
 		probed_per_free = usual.probed / usual.free;
@@ -273,6 +290,6 @@ bool pace_compare(struct pace *pace, double *ratio, double *error)
 	/* Dividing by a random count comes out too high on average; by one more, it does not. */
 	*ratio = usual.free * ((double)pace->free_period_ns - pace->rate.interrupt_ns) /
 		 ((usual.probed + 1) / pace->ticks * undisturbed_ns(pace));
-	*error = sqrt(1 / usual.probed + 1 / usual.free);
+	*error = is_lopsided(usual, busiest) ? INFINITY : sqrt(1 / usual.probed + 1 / usual.free);
 	return true;
 }

@@ -31,6 +31,7 @@ void pace_set_free(struct pace *pace, uint64_t period_ns);
 
 /*
  * The work done while free, as a multiple of that done while probed, and the standard error as a
- * share of it. Returns false if there are too few samples.
+ * share of it: infinite if the traps' after-effects hide the work. Returns false if there are too
+ * few samples.
  */
 bool pace_compare(struct pace *pace, double *ratio, double *error);

@@ -169,6 +169,7 @@ static struct verdict judge(struct round *round, size_t group, bool has_other_ca
 		.is_no_faster = window.used.cpu_ns && speedup_is_absent(&window, &rest),
 	};
 
+	verdict.is_beyond_guessing = verdict.measured.is_hidden;
 	/* Nothing tells how far the other callers got, unless the probes hardly slowed anyone. */
 	if (has_other_callers) {
 		verdict.measured.is_known = false;

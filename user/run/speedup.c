@@ -71,18 +71,20 @@ struct multiple speedup_measure(struct pace *pace, double pacing, const struct s
 
 	if (has_instructions(window) && has_instructions(rest)) {
 		ratio = rest->used.instructions / window->used.instructions;
-		return (struct multiple){ true, ratio, ratio / LEEWAY, ratio * LEEWAY };
+		return (struct multiple){ true, ratio, ratio / LEEWAY, ratio * LEEWAY, false };
 	}
 	if (pace && pacing > 0 && pace_compare(pace, &ratio, &error)) {
 		double margin = LEEWAY + STANDARD_ERRORS * error;
 
+		if (isinf(error))
+			return (struct multiple){ .is_hidden = true };
 		ratio *= pacing;
 		return (struct multiple){ true, ratio, ratio / margin,
-					  ratio * margin * MOST_COOLING };
+					  ratio * margin * MOST_COOLING, false };
 	}
 	if (is_swamped(window) || !window->used.cpu_ns)
 		return (struct multiple){ .is_known = false };
 	return (struct multiple){ true, by_cpu_time(window, rest, 1),
 				  by_cpu_time(window, rest, LEAST_PRICE) / LEEWAY,
-				  by_cpu_time(window, rest, MOST_PRICE) * LEEWAY };
+				  by_cpu_time(window, rest, MOST_PRICE) * LEEWAY, false };
 }

@@ -15,6 +15,7 @@ struct stretch {
 struct multiple {
 	bool is_known;
 	double likely, low, high; /* `high` may be infinite */
+	bool is_hidden;           /* samples were taken, and show that none can tell */
 };
 
 /* Whether the probes took so much of its time that what remains cannot be told by subtracting. */
