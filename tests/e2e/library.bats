@@ -64,6 +64,17 @@ stopwatch() {
 	done
 }
 
+@test "true and on count too, and a view that the library cannot give points to --region" {
+	level=true counting "$TARGETS/marked" nested
+	rm profile.json
+	level=ON counting "$TARGETS/marked" nested
+	pmbpf report --format folded profile.json
+	exits 125
+	matches "$stderr" 'library records no call paths.*--region'
+	pmbpf report --per-thread profile.json
+	matches "$stderr" '--region .* --per-thread'
+}
+
 @test "the table has a row for each region that ran, under the name of its clock" {
 	CYCLE_COUNTERS_=1 as_nobody "$TARGETS/marked" nested
 	equal "$(calls_of :outer) $(calls_of inlined) $(calls_of :inner)" '100 200 100'

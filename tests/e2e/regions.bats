@@ -93,6 +93,8 @@ needs_x86() {
 	pmbpf --region srot ./example
 	exits 125
 	matches "$stderr" "no region matches 'srot'.*did you mean 'sort'"
+	pmbpf list --func outer "$TARGETS/marked"
+	matches "$stderr" "measure it with --region 'outer'"
 	pmbpf list --region '*' "$TARGETS/mirror"
 	exits 125
 	matches "$stderr" 'marks none'

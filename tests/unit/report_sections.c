@@ -149,8 +149,11 @@ static void estimates_stand_apart_from_the_exact_counts(void **state)
 		     0);
 	ASSERT_SHOWS(profile,
 		     "observed counted estimated calls range function\n"
-		     "25.0% 1 ≈12.3k 11.0k to 14.0k serve\n50.0% 0 unknown - unseen\n",
+		     "25.0% 1 ≈12.3k 11.0k to 14.0k serve\n\n",
 		     0);
+	ASSERT_SHOWS(profile, "1 function is hidden: no call was seen, but the probes rested", 0);
+	add_slow_call(profile, 5000, 5000);
+	ASSERT_SHOWS(profile, "Slower calls may be missing: it was observed for 25.0%", 0);
 	ASSERT_SHOWS(profile, ",false,0.25,12345,11000,14000,,\r\n", .format = "csv");
 	ASSERT_SHOWS(profile, ",false,0.5,,,,,\r\n", .format = "csv");
 }
@@ -243,6 +246,41 @@ static void without_a_call_the_samples_are_shown_and_each_reason_once(void **sta
 	profile_free(&profile);
 }
 
+static void a_tree_marks_the_region_of_a_measured_function(void **state)
+{
+	struct profile *profile = *state;
+	struct profile_function *region = add_function(profile, "serve");
+	struct tree_builder builder;
+	uint32_t path = NO_PARENT;
+
+	region->is_region = true;
+	start_calls(&builder, profile);
+	for (size_t i = 0; i < 2; i++) {
+		profile->functions[i].vaddr = i + 1;
+		path = tree_add_path(&builder, path,
+				     tree_add_frame(&builder, "serve", region->module, i + 1),
+				     tree_add_task(&builder, 1, 1, "prog", "prog"));
+		tree_add_values(&builder, path, (uint64_t[]){ 1, 100 });
+	}
+	tree_builder_close(&builder);
+	ASSERT_SHOWS(profile, "└ serve (region)", .view.view = "top-down");
+	ASSERT_SHOWS(profile, "serve;serve (region) 100\n", .format = "folded",
+		     .view.focus = SPECS("serve (region)"));
+}
+
+static void a_run_that_never_counted_says_so(void **state)
+{
+	struct profile profile = make_profile("");
+
+	(void)state;
+	add_function(&profile, "serve");
+	profile.stopped_ns = profile.elapsed_ns;
+	ASSERT_SHOWS(&profile, "counting was never switched on", 0);
+	profile.stopped_ns--;
+	ASSERT_SHOWS(&profile, "serve was not called", 0);
+	profile_free(&profile);
+}
+
 static void a_region_is_told_from_the_function_of_its_name(void **state)
 {
 	struct profile *profile = *state;
@@ -296,6 +334,8 @@ int main(void)
 		VIEW_TEST(the_report_says_what_was_counted_and_when),
 		VIEW_TEST(measured_functions_get_their_share_of_the_samples),
 		VIEW_TEST(without_a_call_the_samples_are_shown_and_each_reason_once),
+		VIEW_TEST(a_tree_marks_the_region_of_a_measured_function),
+		VIEW_TEST(a_run_that_never_counted_says_so),
 		VIEW_TEST(a_region_is_told_from_the_function_of_its_name),
 		VIEW_TEST(a_profile_without_times_leads_with_its_own_clock),
 		VIEW_TEST(the_event_orders_the_table),

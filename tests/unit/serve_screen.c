@@ -80,6 +80,23 @@ static void the_selection_stays_on_its_function_and_the_order_on_its_column(void
 	scene_close(&scene);
 }
 
+static void the_filter_takes_a_glob_or_a_part_of_a_name(void **state)
+{
+	struct profile profile = profile_of(ARRAY_SIZE(names));
+
+	(void)state;
+	for (const char *const *text = (const char *[]){ "PUSH*", "vec*back", "[2J", NULL }; *text;
+	     text++) {
+		struct listing listing;
+
+		listing_of_calls(&profile, &listing);
+		listing_filter(&listing, *text);
+		assert_int_equal(listing.row_count, 1);
+		listing_free(&listing);
+	}
+	profile_free(&profile);
+}
+
 static void a_function_without_a_figure_is_last_in_either_order(void **state)
 {
 	struct profile profile = profile_of(2);
@@ -176,6 +193,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_selection_stays_on_its_function_and_the_order_on_its_column),
+		cmocka_unit_test(the_filter_takes_a_glob_or_a_part_of_a_name),
 		cmocka_unit_test(a_function_without_a_figure_is_last_in_either_order),
 		cmocka_unit_test(any_keys_in_any_window_draw_safely),
 	};

@@ -18,10 +18,14 @@ struct settings settings;
 /* 0 for off. */
 static unsigned long level_of(const char *text)
 {
+	static const char *const words[] = { "y", "yes", "true", "on" };
+
 	if (!text)
 		return 0;
-	if (strcasecmp(text, "y") == 0 || strcasecmp(text, "yes") == 0)
-		return 1;
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {
+		if (strcasecmp(text, words[i]) == 0)
+			return 1;
+	}
 	return text[strspn(text, "0123456789")] ? 0 : strtoul(text, NULL, 10);
 }
 

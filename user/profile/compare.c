@@ -27,8 +27,9 @@ const char *const obstacle_reasons[OBSTACLE_COUNT] = {
 	[OBSTACLE_NO_CALLS] = "no call returned in one of the profiles",
 	[OBSTACLE_RAW] = "the probes' cost, which changes with a function's first instruction, was "
 			 "left in; measure without --raw",
-	[OBSTACLE_ONE_RUN] = "one run does not show how much runs differ; measure both builds with "
-			     "--repeat 5, or join several runs' profiles with cat",
+	[OBSTACLE_ONE_RUN] =
+		"one run does not show how much runs differ; join several runs' profiles with cat, "
+		"or, unless the library saved them, measure both builds with --repeat 5",
 	[OBSTACLE_PIECE] = "one build inlined the beginning, so only some calls were seen there; "
 			   "compare the callers",
 };
@@ -261,7 +262,7 @@ static void warn_of_doubts(struct comparison *comparison)
 	if (unrepeated)
 		notes_add(&comparison->warnings,
 			  "verdicts from one run hold if the program does the same work each time; "
-			  "--repeat 5 checks that");
+			  "several runs, joined with cat or from --repeat 5, check that");
 }
 
 int comparison_make(const struct comparison_request *request, struct comparison *comparison)

@@ -192,29 +192,46 @@ static void note_unmeasured(const struct page *page, const struct profile *profi
 	}
 }
 
+struct hidden {
+	size_t uncalled, rested;
+};
+
 /* The functions without a row, but for those that the list of what --hot left out explains. */
-static size_t count_uncalled(const struct profile *profile)
+static struct hidden count_hidden(const struct profile *profile)
 {
 	struct name_index skipped = { 0 };
-	size_t count = 0;
+	struct hidden hidden = { 0 };
 
 	for (size_t i = 0; i < profile->skipped_count; i++)
 		name_index_add(&skipped, profile->skipped[i].name ? profile->skipped[i].name : "");
-	for (size_t i = 0; i < profile->function_count; i++)
-		count += !rows_show(&profile->functions[i]) &&
-			 name_index_find(&skipped, profile->functions[i].name) == LOOKUP_NONE;
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct profile_function *function = &profile->functions[i];
+
+		if (rows_show(function) || name_index_find(&skipped, function->name) != LOOKUP_NONE)
+			continue;
+		if (function->estimate.unobserved > 0)
+			hidden.rested++;
+		else
+			hidden.uncalled++;
+	}
 	name_index_free(&skipped);
-	return count;
+	return hidden;
 }
 
 void footnotes_of_uncalled(const struct page *page, const struct profile *profile)
 {
 	const char *when =
 		profile->interval && profile->interval_start_ns ? " in this interval" : "";
-	size_t count = count_uncalled(profile);
+	struct hidden hidden = count_hidden(profile);
+	size_t count = hidden.uncalled;
 
 	if (!profile->function_count)
 		page_note(page, "No function was probed.");
+	else if (count && profile->stopped_ns && !profile_counted_ns(profile))
+		page_note(page,
+			  "No call was counted, because counting was never switched on%s; SIGUSR1 "
+			  "does that.",
+			  *when || !profile->resets ? when : " after the reset");
 	else if (count == 1 && profile->function_count == 1)
 		page_note(page, "1 function was probed, but %s was not called%s.",
 			  profile->functions[0].name, when);
@@ -223,6 +240,11 @@ void footnotes_of_uncalled(const struct page *page, const struct profile *profil
 	else if (count)
 		page_note(page, "%zu function%s not called%s, and hidden.", count,
 			  count == 1 ? " was" : "s were", when);
+	if (hidden.rested)
+		page_note(page,
+			  "%zu function%s hidden: no call was seen%s, but the probes rested for "
+			  "part of the time.",
+			  hidden.rested, hidden.rested == 1 ? " is" : "s are", when);
 }
 
 void footnotes_of_rows(const struct page *page, const struct profile *profile,

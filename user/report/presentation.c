@@ -9,9 +9,11 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "profile/tree.h"
+#include "profile/tree_flat.h"
 #include "report/frame_spec.h"
 #include "report/request.h"
 #include "report/rows.h"
+#include "symbols/lookup.h"
 
 /* As the profile spells it, if `typed` is another name of perf's for the event. */
 static const char *event_name(const char *typed)
@@ -118,10 +120,22 @@ static int choose_events(const struct view_request *request, const struct profil
 	return 0;
 }
 
-static int check_paths(const struct profile_tree *tree, enum grouping by)
+/* The command always measures the wall time. */
+static bool is_librarys(const struct profile *profile)
+{
+	return profile->event_count && profile_find_measured(profile, "wall-ns") < 0;
+}
+
+static int check_paths(const struct profile *profile, const struct profile_tree *tree,
+		       enum grouping by)
 {
 	bool knows_tasks = !tree->path_count || (by != BY_THREAD && by != BY_PROCESS);
 
+	if (!tree->metric_count && is_librarys(profile))
+		return log_error(
+			ENODATA,
+			"the library records no call paths, which this view needs; measure the "
+			"regions from outside: `pmbpf --region '*' -o run.json PROGRAM`");
 	if (!tree->metric_count)
 		return log_error(
 			ENODATA,
@@ -148,11 +162,13 @@ static void remark_on_missing(const struct profile *profile, bool needs_tree,
 	}
 	if (presentation->options.per_thread && !needs_tree && has_returns && !has_threads)
 		notes_add(&presentation->remarks,
-			  "the profile does not tell threads apart; record it with --per-thread");
+			  "the profile does not tell threads apart; record it with %s",
+			  is_librarys(profile) ? "`pmbpf --region '*' --per-thread`"
+					       : "--per-thread");
 	if (presentation->options.slowest && !has_slowest && (has_returns || !profile->event_count))
 		notes_add(&presentation->remarks,
-			  "the profile holds no slowest calls; record it with --func and --slowest "
-			  "%zu",
+			  "the profile holds no slowest calls; record it with %s and --slowest %zu",
+			  is_librarys(profile) ? "--region" : "--func",
 			  presentation->options.slowest);
 }
 
@@ -189,9 +205,10 @@ static void apply_filters(const struct view_request *request, const struct forma
 	bool shows_samples = presentation->options.shows_samples;
 	struct profile_tree *results[] = { &presentation->profile.calls,
 					   &presentation->profile.sampling.tree };
+	const struct profile_tree calls = presentation->profile.calls;
 	struct text_buffer words;
 	struct filtering filtering = {
-		.trees = { &profile->calls, &profile->sampling.tree },
+		.trees = { &calls, &profile->sampling.tree },
 		.is_shown = { !shows_samples || format->shows_both_trees,
 			      shows_samples || format->shows_both_trees },
 		.words = text_buffer_open(&words),
@@ -219,6 +236,37 @@ static void apply_filters(const struct view_request *request, const struct forma
 	presentation->options.unfiltered = profile;
 }
 
+/* A region without a label bears its function's name. Where both are measured, it gets a mark. */
+static void mark_regions(const struct profile *profile, struct presentation *presentation)
+{
+	const struct profile_tree *calls = &profile->calls;
+	uint32_t *frames = tree_match_functions(calls, profile);
+	struct name_index functions = { 0 };
+
+	presentation->frames = alloc_zeroed(calls->frame_count, sizeof(*calls->frames));
+	for (size_t i = 0; i < calls->frame_count; i++)
+		presentation->frames[i] = calls->frames[i];
+	for (size_t i = 0; i < profile->function_count; i++) {
+		if (!profile->functions[i].is_region && profile->functions[i].name)
+			name_index_add(&functions, profile->functions[i].name);
+	}
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct profile_function *region = &profile->functions[i];
+
+		if (!region->is_region || frames[i] == NO_FRAME ||
+		    name_index_find(&functions, region->name) == LOOKUP_NONE)
+			continue;
+
+		char *name = alloc_printf("%s (region)", region->name);
+
+		*ARRAY_APPEND(presentation->names.lines, presentation->names.count) = name;
+		presentation->frames[frames[i]].name = name;
+	}
+	presentation->profile.calls.frames = presentation->frames;
+	name_index_free(&functions);
+	free(frames);
+}
+
 int presentation_open(const struct output_options *request, const struct format *format,
 		      const struct profile *profile, struct presentation *presentation)
 {
@@ -236,12 +284,14 @@ int presentation_open(const struct output_options *request, const struct format 
 	if (options->uses_tree && options->per_thread)
 		options->by = BY_THREAD;
 	if (options->uses_tree)
-		error = check_paths(view_tree(profile, options), options->by);
+		error = check_paths(profile, view_tree(profile, options), options->by);
 	if (!error)
 		error = choose_events(&request->view, profile, options->uses_tree, options);
 	if (error)
 		return error;
 	remark_on_missing(profile, options->uses_tree, presentation);
+	if (options->uses_tree && !options->shows_samples)
+		mark_regions(profile, presentation);
 	if (view_request_filters(&request->view))
 		apply_filters(&request->view, format, profile, presentation);
 	return format->check_tree ? format->check_tree(&presentation->profile, options) : 0;
@@ -254,6 +304,8 @@ void presentation_close(struct presentation *presentation)
 		profile_tree_free(&presentation->profile.sampling.tree);
 	}
 	free(presentation->filters);
+	free(presentation->frames);
+	notes_free(&presentation->names);
 	notes_free(&presentation->remarks);
 	*presentation = (struct presentation){ 0 };
 }

@@ -9,6 +9,8 @@ struct presentation {
 	struct profile profile; /* shares all but its filtered trees with the original */
 	struct notes remarks;   /* what was asked for and is not there, for the caller to say */
 	char *filters;
+	struct profile_frame *frames; /* the exact tree's, with regions marked; or NULL */
+	struct notes names;           /* holds the marked names */
 };
 
 /* Fails, with a message, if the profile lacks the view's data. Close it either way. */

@@ -54,10 +54,10 @@ static void sort_from(struct rows *rows, size_t first)
 		qsort(rows->items + first, rows->count - first, sizeof(*rows->items), compare_rows);
 }
 
-/* A function whose probes rested may have been called unseen. */
 bool rows_show(const struct profile_function *function)
 {
-	return is_active(&function->tally) || function->estimate.unobserved > 0;
+	return is_active(&function->tally) || function->estimate.calls > 0 ||
+	       function->estimate.calls_low > 0;
 }
 
 static void add_row(struct rows *rows, const struct profile_function *function,

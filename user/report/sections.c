@@ -129,6 +129,12 @@ bool sections_single_calls(const struct page *page, const struct profile *profil
 		if (row->function->slowest_count) {
 			print_function_title(page, "slowest calls of", row);
 			slowest_write(page, profile, row->function, options->slowest);
+			if (has_estimate(row))
+				page_note(page,
+					  "Slower calls may be missing: it was observed for %s of "
+					  "the time.",
+					  figure_percent(1 - row->function->estimate.unobserved)
+						  .text);
 		}
 	}
 	free(title);

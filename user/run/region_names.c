@@ -84,8 +84,30 @@ static void explain(const struct selection *selection, const char *pattern, stru
 	free(names);
 }
 
+static bool names_a_region(const struct modules *modules, const char *pattern)
+{
+	for (size_t i = 0; i < modules->count; i++) {
+		const struct regions *regions = modules->items[i]->is_matched
+							? markers_regions(modules->items[i]->code)
+							: NULL;
+
+		for (size_t j = 0; regions && j < regions->count; j++) {
+			if (region_is_named(&regions->items[j], pattern))
+				return true;
+		}
+	}
+	return false;
+}
+
 void region_names_explain(const struct selection *selection, struct notes *messages)
 {
+	for (size_t i = 0; i < specs_count(selection->specs); i++) {
+		const char *spec = specs_unmatched(selection->specs, i);
+
+		if (spec && names_a_region(&selection->modules, spec))
+			notes_add(messages, "'%s' names a region: measure it with --region '%s'",
+				  spec, spec);
+	}
 	for (size_t i = 0; selection->regions && i < selection->regions->count; i++) {
 		if (!has_matched(selection, selection->regions->lines[i]))
 			explain(selection, selection->regions->lines[i], messages);

@@ -175,10 +175,10 @@ static void draw_groups(const struct scene *scene, size_t line, size_t end)
 		for (next = i + 1; next < end && listing_same_group(&scene->listing, i, next);
 		     next++)
 			width += columns[next].width + 1;
-		if (columns[i].group) {
+		if (columns[i].group && text_width(columns[i].group) < width) {
 			struct pen pen = { line, left };
 
-			put_owned(&pen, INK_DIM, shorten_middle(columns[i].group, width - 2));
+			put(&pen, INK_DIM, columns[i].group);
 			put(&pen, INK_DIM, " ");
 			while (pen.column < left + width - 2)
 				put(&pen, INK_DIM, "-");

@@ -1,5 +1,6 @@
 #include "serve/listing.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -202,15 +203,20 @@ void listing_free(struct listing *listing)
 
 void listing_filter(struct listing *listing, const char *text)
 {
+	char *glob = alloc_printf("*%s*", text);
 	size_t kept = 0;
 
 	for (size_t i = 0; i < listing->row_count; i++) {
-		if (strcasestr(listing->rows[i].name, text))
+		const char *name = listing->rows[i].name;
+
+		/* Brackets and stars may be the name's own. */
+		if (strcasestr(name, text) || fnmatch(glob, name, FNM_CASEFOLD) == 0)
 			listing->rows[kept++] = listing->rows[i];
 		else
 			row_free(&listing->rows[i]);
 	}
 	listing->row_count = kept;
+	free(glob);
 }
 
 static int compare_rows(const void *left_row, const void *right_row, void *context)

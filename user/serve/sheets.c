@@ -19,7 +19,7 @@ static const char help[] =
 	"  Up Down PgUp PgDn Home End   move; j k g G do too\n"
 	"  Left Right, or < >           sort by the next column, and scroll to it\n"
 	"  o                            reverse the order\n"
-	"  /                            filter by name\n"
+	"  /                            filter by name or glob\n"
 	"  Enter                        open a function\n"
 	"  e                            the next event for its histogram\n"
 	"  Esc                          go back, or clear the filter\n"

@@ -37,6 +37,8 @@ void matches_free(struct matches *matches);
 
 /* Whether some spec has matched nothing so far. */
 bool specs_any_unmatched(const struct specs *specs);
+/* The spec with that index as it was typed, if it is one of those; else NULL. */
+const char *specs_unmatched(const struct specs *specs, size_t index);
 /*
  * Adds one message for each such spec, with what to do: near misses, the callers that it was
  * inlined into, that the file is stripped, or that no module has that name.

@@ -52,6 +52,11 @@ bool specs_any_unmatched(const struct specs *specs)
 	return false;
 }
 
+const char *specs_unmatched(const struct specs *specs, size_t index)
+{
+	return specs->items[index].best_fit == FIT_NONE ? specs->items[index].text : NULL;
+}
+
 static char *trimmed(const char *text, size_t length)
 {
 	for (; length && isspace((unsigned char)*text); length--)
