@@ -178,15 +178,33 @@ static void the_estimate_and_the_overhead_are_the_intervals_own(void **state)
 	earlier.overhead = (struct profile_overhead){ true, 1000000000, 1, 0 };
 	later.elapsed_ns = 2 * earlier.elapsed_ns;
 	later.functions[0].tally.calls = 2500;
-	later.functions[0].estimate = (struct profile_estimate){ 0.375, 4000, 2500, 0 };
+	later.functions[0].estimate = (struct profile_estimate){ 0.375, 90000, 2500, 0 };
 	later.overhead = (struct profile_overhead){ true, 1250000000, 1.25 / 2.75, 0 };
 
 	struct profile interval = between(&earlier, &later);
 
 	assert_float_equal(interval.functions[0].estimate.unobserved, 0.75, 1e-6);
-	assert_float_equal(interval.functions[0].estimate.calls, 2000, 1e-3);
+	assert_float_equal(interval.functions[0].estimate.calls, 88000, 1e-3);
 	assert_true(interval.overhead.is_known);
 	assert_float_equal(interval.overhead.slowdown, 0.25 / 1.75, 1e-6);
+	profile_free(&interval);
+}
+
+static void an_interval_after_an_unknown_estimate_has_none(void **state)
+{
+	struct profile earlier = dump_of(NULL, 0), later = dump_of(NULL, 0);
+
+	(void)state;
+	earlier.functions[0].tally.calls = 2000;
+	earlier.functions[0].estimate = (struct profile_estimate){ 0.9, 0, 2000, 0 };
+	later.elapsed_ns = 2 * earlier.elapsed_ns;
+	later.functions[0].tally.calls = 4000;
+	later.functions[0].estimate = (struct profile_estimate){ 0.9, 900000, 4000, 0 };
+
+	struct profile interval = between(&earlier, &later);
+
+	assert_float_equal(interval.functions[0].estimate.calls, 0, 1e-3);
+	assert_float_equal(interval.functions[0].estimate.calls_low, 2000, 1e-3);
 	profile_free(&interval);
 }
 
@@ -202,6 +220,7 @@ int main(void)
 		cmocka_unit_test(a_tree_keeps_the_paths_that_grew_also_if_its_thread_was_renamed),
 		cmocka_unit_test(only_new_slow_calls_are_in_the_interval),
 		cmocka_unit_test(the_estimate_and_the_overhead_are_the_intervals_own),
+		cmocka_unit_test(an_interval_after_an_unknown_estimate_has_none),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

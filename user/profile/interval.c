@@ -96,13 +96,14 @@ static struct profile_estimate subtract_estimate(const struct dumps *dumps,
 	if (!calls && unobserved > 1 - LEAST_UNOBSERVED)
 		return (struct profile_estimate){ .unobserved = 1 };
 
-	double before = MAX(earlier->estimate.calls, (double)earlier->tally.calls);
+	bool had_rested = earlier->estimate.unobserved > 0;
+	double before = had_rested ? earlier->estimate.calls : (double)earlier->tally.calls;
+	double more = later->estimate.calls - before;
+	bool is_known = !(had_rested && before == 0) && more >= (double)calls;
 
 	return (struct profile_estimate){
 		.unobserved = MIN(unobserved, 1),
-		.calls = unobserved < 1 - LEAST_UNOBSERVED
-				 ? (double)calls / (1 - unobserved)
-				 : MAX(later->estimate.calls - before, (double)calls),
+		.calls = is_known ? more : 0,
 		.calls_low = (double)calls,
 	};
 }
