@@ -105,3 +105,11 @@ parked_is_not_charged() {
 	measure --func 'geometry::Box::*' "$TARGETS/shapes"
 	holds 'called | sort_by(.calls) | map([.calls, .exit]) == [[16, "uretprobe"], [32, "ret"]]'
 }
+
+@test "a rare way out does not put probes on a function that the whole program calls" {
+	measure --func serve "$TARGETS/detour"
+	holds 'fn("serve") | all_returned(2) and .incomplete >= 1' '.overhead.probes_ns < 1e6'
+	says 'very many callers'
+	measure --exit ret --func serve "$TARGETS/detour"
+	holds 'fn("serve") | all_returned(2)' '.overhead.probes_ns > 1e6'
+}

@@ -211,8 +211,8 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 				    "coroutine meanwhile, and pmbpf could not see for how long");
 	if (control->ended_at_jump && readout->is_often_incomplete)
 		notes_add(warnings,
-			  "calls that end in a tail call through a pointer are incomplete: their "
-			  "figures leave that callee out");
+			  "calls that end in a tail call through a pointer, or to a function with "
+			  "very many callers, are incomplete: their figures leave that callee out");
 	if (readout->collector->counters.count && readout->is_often_incomplete &&
 	    control->gap_ns * RARE_ONE_IN > readout->cpu_ns)
 		notes_add(

@@ -10,6 +10,8 @@
 #include "plan/traits.h"
 
 /* Executable sections that lie further apart than this are no compiler's work. */
+#define ARRIVAL_BYTES 16
+#define POPULAR_ARRIVALS 64
 #define MAX_CODE_SPAN (1ULL << 32)
 
 struct code *code_new(struct image *image)
@@ -32,6 +34,7 @@ void code_free(struct code *code)
 	markers_free(code->markers);
 	free(code->bodies);
 	free(code->targets);
+	free(code->arrivals);
 	free(code);
 }
 
@@ -84,8 +87,11 @@ static void mark_target(void *context, uint64_t target)
 	struct code *code = context;
 	uint64_t offset = target - code->targets_start;
 
-	if (offset < code->targets_size)
-		code->targets[offset / 8] |= 1U << offset % 8;
+	if (offset >= code->targets_size)
+		return;
+	code->targets[offset / 8] |= 1U << offset % 8;
+	if (code->arrivals[offset / ARRIVAL_BYTES] < POPULAR_ARRIVALS)
+		code->arrivals[offset / ARRIVAL_BYTES]++;
 }
 
 static void scan_targets(struct code *code)
@@ -100,6 +106,7 @@ static void scan_targets(struct code *code)
 	code->targets_start = start;
 	code->targets_size = end > start && end - start <= MAX_CODE_SPAN ? end - start : 0;
 	code->targets = alloc_zeroed(code->targets_size / 8 + 1, 1);
+	code->arrivals = alloc_zeroed(code->targets_size / ARRIVAL_BYTES + 1, 1);
 	for (size_t i = 0; i < info->code_count; i++) {
 		size_t size;
 		const uint8_t *bytes = code_range_bytes(code, &info->code[i], &size);
@@ -177,6 +184,16 @@ static bool short_branch_enters(struct code *code, const struct body *body, uint
 			return true;
 	}
 	return false;
+}
+
+bool code_is_popular(struct code *code, uint64_t vaddr)
+{
+	if (!code->targets)
+		scan_targets(code);
+	uint64_t offset = vaddr - code->targets_start;
+
+	return offset < code->targets_size &&
+	       code->arrivals[offset / ARRIVAL_BYTES] == POPULAR_ARRIVALS;
 }
 
 bool code_is_entered(struct code *code, const struct body *body, uint64_t first, uint64_t last)

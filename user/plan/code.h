@@ -13,7 +13,8 @@ struct code {
 	const struct architecture *architecture;
 	struct body **bodies; /* a hash table by start address */
 	size_t body_count, body_capacity;
-	uint8_t *targets; /* a bit for each byte from `targets_start`, where a branch may land */
+	uint8_t *targets;  /* a bit for each byte from `targets_start`, where a branch may land */
+	uint8_t *arrivals; /* for each few bytes from there, how many branches may */
 	uint64_t targets_start, targets_size;
 	struct traits *traits;
 	struct markers *markers;
@@ -39,5 +40,7 @@ const uint8_t *code_range_bytes(const struct code *code, const struct image_rang
 struct body *code_body(struct code *code, uint64_t start);
 /* The first instruction at which the code is exactly these bytes; 0 if there is none. */
 uint64_t code_find(struct code *code, const char *pattern, size_t pattern_size);
+/* Whether branches from very many places lead there, or next to it. */
+bool code_is_popular(struct code *code, uint64_t vaddr);
 /* Whether a symbol, or a branch from outside `body`, leads to an address in [first, last]. */
 bool code_is_entered(struct code *code, const struct body *body, uint64_t first, uint64_t last);

@@ -124,6 +124,21 @@ static bool can_follow(const struct planning *planning, const struct callees *ca
 	return !callees->is_unknown;
 }
 
+/*
+ * A function with a return of its own may also leave through another, which ends in one that the
+ * whole program calls, such as a wrapper of free(). Following it there would slow all those calls.
+ */
+static bool is_costly_detour(const struct closure *closure, const struct body *body,
+			     const struct callees *callees)
+{
+	const struct planning *planning = closure->planning;
+	struct body *callee = callees->count == 1 ? callees->bodies[0] : NULL;
+
+	return planning->options->exit == EXIT_AUTO && callee && !is_measured(planning, body) &&
+	       !is_measured(planning, callee) && body_has(closure->bodies[0], TRANSFER_RETURN) &&
+	       code_is_popular(callee->code, callee->start);
+}
+
 static void plan_tail(struct closure *closure, struct body *body, const struct transfer *transfer)
 {
 	struct planning *planning = closure->planning;
@@ -138,7 +153,7 @@ static void plan_tail(struct closure *closure, struct body *body, const struct t
 		probe(closure, body, transfer, ROLE_ESCAPE | ROLE_URETPROBE);
 		return;
 	}
-	if (!can_follow(planning, &callees)) {
+	if (!can_follow(planning, &callees) || is_costly_detour(closure, body, &callees)) {
 		probe(closure, body, transfer, ROLE_ESCAPE);
 		return;
 	}

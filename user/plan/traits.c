@@ -222,7 +222,7 @@ static const char *hazard_for_all(struct code *code)
 	if (traits->cancels_anywhere && traits->has_cleanups)
 		return "a thread may be cancelled anywhere";
 	if (traits->walks_stack && traits->handles_signals)
-		return "a signal handler may take a backtrace";
+		return HAZARD_CRASH_REPORT;
 	if (traits->is_profiled)
 		return "gprof's counter looks at every caller";
 	if (traits->is_opaque)

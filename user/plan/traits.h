@@ -3,6 +3,7 @@
 
 #include "plan/body.h"
 
+#define HAZARD_CRASH_REPORT "a signal handler may take a backtrace"
 #define HAZARD_EXCEPTION "an exception may pass through it"
 
 struct traits {

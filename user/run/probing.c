@@ -14,6 +14,7 @@
 /* A running server may not be stalled for long. A program that pmbpf started can wait. */
 #define ATTACHED_HOLD_LIMIT_NS (250 * NS_PER_MS)
 #define LAUNCHED_HOLD_LIMIT_NS (5 * NS_PER_SECOND)
+#define NOTABLE_SHARE 0.05
 
 static int search_process(struct probing *probing, const struct scope *scope, int pid)
 {
@@ -320,11 +321,26 @@ static void add_warnings(const struct probing *probing, struct profile *profile)
 			  children, children == 1 ? "" : "es");
 }
 
+/* Only the user can tell whether whole crash reports are worth the slower exits. */
+static void offer_cheaper_exits(const struct selection *selection, struct profile *profile)
+{
+	const char *hazard = selection->planner.hazards.for_all;
+
+	if (hazard && strcmp(hazard, HAZARD_CRASH_REPORT) == 0 &&
+	    selection->options.exit == EXIT_AUTO && RETURN_KIND == PROBE_STEPPED &&
+	    (double)profile->overhead.probes_ns > NOTABLE_SHARE * (double)profile->elapsed_ns)
+		notes_add(&profile->warnings,
+			  "%s, so the exits are the slower kind; --exit uretprobe costs less, but "
+			  "would cut such a backtrace, as in a crash report, short",
+			  hazard);
+}
+
 int probing_read(struct probing *probing, struct profile *profile)
 {
 	add_warnings(probing, profile);
 	int error = snapshot_take(&probing->selection, probing->collector, profile);
 	if (!error)
 		budget_describe(probing->budget, profile);
+	offer_cheaper_exits(&probing->selection, profile);
 	return error;
 }
