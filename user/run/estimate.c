@@ -105,7 +105,8 @@ static struct profile_estimate estimate_of(const struct estimated *function, dou
 	double likely = sum->likely * sum->unseen_ns / (sum->unseen_ns - sum->unknown_ns);
 	double error = sqrt(function->variance) / sum->likely, margin = STANDARD_ERRORS * error;
 
-	if (error <= MOST_STANDARD_ERROR)
+	/* One rest has no spread to tell its error by. */
+	if (function->scaled_rests > 1 && error <= MOST_STANDARD_ERROR)
 		estimate.calls = round(known + calls_per_hit * likely);
 	if (function->scaled_rests < RESTS_FOR_BOUNDS)
 		return estimate;
