@@ -325,9 +325,10 @@ static void add_warnings(const struct probing *probing, struct profile *profile)
 static void offer_cheaper_exits(const struct selection *selection, struct profile *profile)
 {
 	const char *hazard = selection->planner.hazards.for_all;
+	enum probe_kind return_kind = RETURN_KIND;
 
 	if (hazard && strcmp(hazard, HAZARD_CRASH_REPORT) == 0 &&
-	    selection->options.exit == EXIT_AUTO && RETURN_KIND == PROBE_STEPPED &&
+	    selection->options.exit == EXIT_AUTO && return_kind == PROBE_STEPPED &&
 	    (double)profile->overhead.probes_ns > NOTABLE_SHARE * (double)profile->elapsed_ns)
 		notes_add(&profile->warnings,
 			  "%s, so the exits are the slower kind; --exit uretprobe costs less, but "
