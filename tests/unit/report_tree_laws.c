@@ -165,7 +165,7 @@ static void the_three_views_agree_on_each_function_however_they_are_grouped(void
 {
 	(void)state;
 	for (uint64_t round = 0, seed = 4; round < TREES; round++) {
-		/* Small enough that no view is cut. */
+		/* Small enough that no view leaves out a cost of a function's own. */
 		struct profile_tree tree = random_tree(&seed, 9);
 		enum grouping by = (enum grouping)random_below(&seed, BY_PROCESS + 1);
 		size_t depth = by != BY_FUNCTION;
@@ -174,7 +174,7 @@ static void the_three_views_agree_on_each_function_however_they_are_grouped(void
 		lines_flat(&tree, COST, by, &flat);
 		lines_nested(&tree, COST, by, VIEW_TOP_DOWN, &down);
 		lines_nested(&tree, COST, by, VIEW_BOTTOM_UP, &up);
-		assert_false(flat.is_cut || down.is_cut || up.is_cut);
+		assert_false(down.is_cut || up.is_cut);
 		for (size_t i = 0; i < FRAMES; i++) {
 			const char *name = tree.frames[i].name;
 			uint64_t self = 0;

@@ -190,7 +190,8 @@ static double add_group(const struct round *round, const struct verdict *verdict
 
 	if (measured->is_known) {
 		low = fmin(by_time, hits * measured->low);
-		high = fmax(by_time, hits * measured->high);
+		if (!isinf(measured->high))
+			high = fmax(by_time, hits * measured->high);
 		if (!verdict->is_no_faster || by_time > hits * measured->high ||
 		    by_time < hits * measured->low)
 			likely = hits * measured->likely;

@@ -5,8 +5,6 @@
 /* A hit in the target costs between these multiples of what calibration found. */
 #define LEAST_PRICE 0.7
 #define MOST_PRICE 1.6
-/* Between traps, the target's own code finds caches and predictors colder. */
-#define MOST_COOLING 2.0
 #define FLAT_OUT 0.8
 #define SWAMPED 0.35
 /* How far the work for each call may differ between two stretches. */
@@ -79,8 +77,8 @@ struct multiple speedup_measure(struct pace *pace, double pacing, const struct s
 		if (isinf(error))
 			return (struct multiple){ .is_hidden = true };
 		ratio *= pacing;
-		return (struct multiple){ true, ratio, ratio / margin,
-					  ratio * margin * MOST_COOLING, false };
+		/* A trap's after-effects count as the target's own time, and can be most of it. */
+		return (struct multiple){ true, ratio, ratio / margin, INFINITY, false };
 	}
 	if (is_swamped(window) || !window->used.cpu_ns)
 		return (struct multiple){ .is_known = false };
