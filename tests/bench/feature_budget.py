@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import tempfile
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ class Estimating(Tool):
             share_of_truth=(estimate.get("calls") or FAILED) / truth,
             is_within_bounds=estimate.get("calls_low", 0)
             <= truth
-            <= (estimate.get("calls_high") or FAILED),
+            <= (estimate.get("calls_high") or math.inf),
         )
 
 

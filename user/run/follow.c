@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/system.h"
 #include "run/hooks.h"
+#include "run/survey.h"
 
 /* After an exec that no hook saw, the loader gets this long to map the libraries. */
 #define RESCAN_AFTER_EXEC_NS (20 * NS_PER_MS)
@@ -15,42 +16,6 @@
 #define SWEEP_DURATION_NS NS_PER_SECOND
 #define POLL_INTERVAL_NS (250 * NS_PER_MS)
 #define EXEC_DURATION_NS (2 * NS_PER_SECOND)
-
-static int set_hooks(struct follower *follower)
-{
-	struct hook_needs needs = {
-		.exec = follower->children,
-		.thread_exit =
-			!follower->filter_may_linger && !follower->selection->options.is_unfiltered,
-	};
-
-	if (follower->has_no_hooks)
-		return 0;
-	return hooks_set(follower->collector, &follower->selection->modules, needs);
-}
-
-static int replan(struct follower *follower)
-{
-	struct selection *selection = follower->selection;
-	struct plan plan;
-
-	selection_plan(selection, &plan);
-	log_debug("planned again: %zu probes for %zu functions", plan.count, selection->row_count);
-	int error = collector_apply(follower->collector, &plan, &selection->warnings);
-	free(plan.sites);
-	return error ? error : set_hooks(follower);
-}
-
-static int update(struct follower *follower, bool has_learned)
-{
-	struct selection *selection = follower->selection;
-	bool has_changed = selection->modules.has_changed;
-
-	selection->modules.has_changed = false;
-	if (has_learned || (has_changed && selection_needs_plan(selection)))
-		return replan(follower);
-	return has_changed ? set_hooks(follower) : 0;
-}
 
 static void say_unfiltered(struct follower *follower)
 {
@@ -85,7 +50,7 @@ static int drop_filter(struct follower *follower)
 	options->is_unfiltered = follower->has_no_hooks = true;
 	say_unfiltered(follower);
 	poll_soon(follower);
-	int error = replan(follower);
+	int error = survey_replan(follower);
 	return error ? error : set_filter(follower);
 }
 
@@ -103,75 +68,11 @@ static int mend_filter(struct follower *follower)
 	return set_filter(follower);
 }
 
-static int look_at_modules(struct follower *follower, int pid)
-{
-	struct selection *selection = follower->selection;
-	struct procfs procfs;
-
-	if (procfs_open(pid, &procfs))
-		return 0;
-	follower->exec_is_unseen = false;
-	modules_scan(&selection->modules, &procfs,
-		     !follower->children && follower->scope->count == 1, &selection->warnings);
-	int error = selection_match(selection, NULL);
-	bool learned = selection_resolve_ifuncs(selection, &procfs);
-	procfs_close(&procfs);
-	return error ? error : update(follower, learned);
-}
-
-static int look_at_members(struct follower *follower)
-{
-	size_t count;
-	int *pids = collector_members(follower->collector, &count), error = 0;
-
-	for (size_t i = 0; !error && i < count; i++)
-		error = look_at_modules(follower, pids[i]);
-	free(pids);
-	return error;
-}
-
-/* Begins to measure a running process, unless it is measured already. */
-static int admit(struct follower *follower, int pid)
-{
-	struct procfs procfs;
-
-	if (collector_is_following(follower->collector, pid))
-		return 0;
-	int error = collector_follow(follower->collector, pid, false);
-	if (error)
-		return error;
-	if (procfs_open(pid, &procfs)) {
-		collector_unfollow(follower->collector, pid);
-		return 0;
-	}
-	procfs_close(&procfs);
-	return look_at_modules(follower, pid);
-}
-
-/* Frees `pids`. */
-static int admit_all(struct follower *follower, int *pids, size_t count)
-{
-	int error = 0;
-
-	for (size_t i = 0; !error && i < count; i++)
-		error = admit(follower, pids[i]);
-	free(pids);
-	return error;
-}
-
-static int admit_scope(struct follower *follower)
-{
-	size_t count;
-	int *pids = scope_processes(follower->scope, &count);
-
-	return admit_all(follower, pids, count);
-}
-
 static int on_modules_changed(struct follower *follower, const struct notice *notice)
 {
 	int error = mend_filter(follower);
 
-	return error ? error : look_at_modules(follower, (int)notice->pid);
+	return error ? error : survey_process(follower, (int)notice->pid);
 }
 
 /* A static program gets its probes now; any other when its loader has mapped the libraries. */
@@ -189,7 +90,7 @@ static int prepare_program(struct follower *follower, const struct procfs *procf
 	}
 	modules_mark_present(&selection->modules, program);
 	int error = selection_match(selection, NULL);
-	return error ? error : update(follower, false);
+	return error ? error : survey_update(follower, false);
 }
 
 static int before_exec(struct follower *follower, const struct notice *notice)
@@ -267,7 +168,7 @@ static int on_too_nested(struct follower *follower, const struct notice *notice)
 		return 0;
 	selection->functions[notice->value].insists_on_ret = "it was nested past 64 uretprobes";
 	int error = mend_filter(follower);
-	return error ? error : replan(follower);
+	return error ? error : survey_replan(follower);
 }
 
 static int on_notice(struct follower *follower, const struct notice *notice)
@@ -338,13 +239,13 @@ static int rescan(struct follower *follower, uint64_t now_ns)
 	for (int pid; !error && (pid = marks_take_due(&follower->rescans, now_ns));) {
 		error = mend_filter(follower);
 		if (!error)
-			error = look_at_modules(follower, pid);
+			error = survey_process(follower, pid);
 	}
 	if (!error && follower->poll_at_ns && now_ns >= follower->poll_at_ns) {
 		if (follower->has_no_hooks || follower->has_lost_file)
-			error = look_at_members(follower);
+			error = survey_members(follower);
 		if (!error && in_cgroup)
-			error = admit_scope(follower);
+			error = survey_scope(follower);
 		follower->has_lost_file = false;
 		follower->poll_at_ns = 0;
 		if (follower->has_no_hooks || in_cgroup)
@@ -387,24 +288,6 @@ int follow_timer(struct follower *follower)
 	return error ? error : sweep(follower, now_ns);
 }
 
-/* Running processes may have children, and may have loaded code while the hooks were being set. */
-static int catch_up(struct follower *follower)
-{
-	const struct scope *scope = follower->scope;
-	int error = admit_scope(follower);
-
-	for (size_t i = 0; !error && i < scope->count; i++) {
-		size_t count;
-		int *descendants = procfs_descendants(scope->pids[i], &count);
-
-		for (size_t j = 0; j < count; j++)
-			follower->earlier_children +=
-				!collector_is_following(follower->collector, descendants[j]);
-		error = admit_all(follower, descendants, follower->children ? count : 0);
-	}
-	return error;
-}
-
 int follow_start(struct follower *follower, const struct plan *plan)
 {
 	struct selection *selection = follower->selection;
@@ -420,7 +303,7 @@ int follow_start(struct follower *follower, const struct plan *plan)
 		error = collector_apply(follower->collector, plan, &selection->warnings);
 	selection->modules.has_changed = false;
 	if (!error)
-		error = set_hooks(follower);
+		error = survey_set_hooks(follower);
 	if (error)
 		return error;
 	if (scope->launched)
@@ -428,7 +311,7 @@ int follow_start(struct follower *follower, const struct plan *plan)
 	if (scope->cgroup.path)
 		collector_follow_cgroup(follower->collector, scope->cgroup.parent_id,
 					scope->cgroup.name);
-	return catch_up(follower);
+	return survey_catch_up(follower);
 }
 
 void follow_free(struct follower *follower)
@@ -443,7 +326,7 @@ int follow_selection(struct follower *follower)
 	int error = mend_filter(follower);
 
 	if (!error)
-		error = replan(follower);
+		error = survey_replan(follower);
 	if (!error)
 		error = collector_prune(follower->collector);
 	collector_settle(follower->collector);
@@ -462,11 +345,11 @@ int follow_resume(struct follower *follower)
 
 	/* Before, so that no probe harms code that has come; and after, for what came meanwhile. */
 	if (!error)
-		error = admit_scope(follower);
+		error = survey_scope(follower);
 	if (!error)
-		error = look_at_members(follower);
+		error = survey_members(follower);
 	if (!error)
 		error = collector_resume(follower->collector);
 	follower->is_suspended = false;
-	return error ? error : look_at_members(follower);
+	return error ? error : survey_members(follower);
 }

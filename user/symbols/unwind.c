@@ -113,7 +113,7 @@ static void read_fde(struct image *image, const struct eh_frame *frame, struct r
 {
 	size_t at = ADDRESS_FLOOR(frame->cies, frame->cie_count, cie_offset);
 
-	if (at == LOOKUP_NONE || frame->cies[at].offset != cie_offset)
+	if (!frame->cies || at == LOOKUP_NONE || frame->cies[at].offset != cie_offset)
 		return;
 
 	const struct cie *cie = &frame->cies[at];
