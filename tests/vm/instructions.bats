@@ -72,8 +72,9 @@ crowded() {
 }
 
 @test "a resting function's calls are estimated from its thread's instructions" {
-	in_guest '{ echo go; until [ -s /tmp/said ]; do sleep 0.02; done; sleep 0.25; echo end; } |
-		pmbpf -o /out/profile.json --max-overhead 20% -f hot paces flat >/tmp/said &&
+	in_guest '{ echo go; until grep -qs "estimate.:{[^}]*calls.:[0-9]" /out/profile.json
+		do sleep 0.1; done; echo end; } |
+		pmbpf -i 100ms -o /out/profile.json --max-overhead 20% -f hot paces flat >/tmp/said &&
 		tail -n 1 /tmp/said'
 	exits 0
 	holds "fn(\"hot\") | .calls < $output.hot / 2 and (.estimate.calls | near($output.hot; 5))"
