@@ -38,6 +38,7 @@ static __always_inline void count_hit(__u32 site, struct task_struct *task, stru
 SEC("uprobe")
 int on_site(registers *regs)
 {
+	refuse_private_stack(regs);
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(regs);
 	struct site *site = site_of(cookie);
@@ -128,6 +129,7 @@ static __always_inline void handle_return(registers *regs)
 SEC("uretprobe")
 int on_return(registers *regs)
 {
+	refuse_private_stack(regs);
 	handle_return(regs);
 	return 0;
 }
@@ -136,6 +138,7 @@ int on_return(registers *regs)
 SEC("uprobe")
 int on_session(registers *regs)
 {
+	refuse_private_stack(regs);
 	if (registers_ip(regs) != bpf_get_func_ip(regs)) {
 		handle_return(regs);
 		return 0;
@@ -151,6 +154,7 @@ int on_session(registers *regs)
 SEC("uprobe.s")
 int on_hook(registers *regs)
 {
+	refuse_private_stack(regs);
 	__u64 cookie = bpf_get_attach_cookie(regs);
 
 	if (!control.abandoned && current_image() && hold_is_needed(regs, cookie))

@@ -34,8 +34,20 @@ const volatile bool has_regions;
 const volatile bool records_paths;
 const volatile bool buckets_only_wall;
 const volatile __u32 slowest_count;
+const volatile bool never;
 
 struct control control;
+
+/*
+ * Every program on a uprobe begins with this. From Linux 6.13, the kernel moves a large stack frame
+ * to memory of which each CPU has one copy, although these programs can be preempted by each
+ * other. It exempts those that hold a tail call, and sees this one before it finds it to be dead.
+ */
+static __always_inline void refuse_private_stack(void *context)
+{
+	if (never)
+		bpf_tail_call(context, NULL, 0);
+}
 
 #define for_each_slot(slot) for (__u32 slot = 0; slot < MAX_SLOTS && slot < slot_count; slot++)
 
