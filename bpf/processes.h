@@ -5,14 +5,15 @@
 #include "service.h"
 
 struct pid_search {
-	const struct upid *numbers;
+	struct upid *numbers;
 	__u32 found;
 };
 
 static long match_namespace(__u32 level, struct pid_search *search)
 {
-	const struct upid *number =
-		(const void *)search->numbers + (__u64)level * bpf_core_type_size(struct upid);
+	/* Not const: BPF_CORE_READ declares an uninitialised variable of the field's type. */
+	struct upid *number =
+		(void *)search->numbers + (__u64)level * bpf_core_type_size(struct upid);
 
 	if (BPF_CORE_READ(number, ns, ns.inum) != pid_namespace_inode)
 		return 0;
