@@ -108,7 +108,8 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 		struct frame_event *event = &top->events[slot];
 		__s64 raw = (__s64)not_negative(thread->now[slot] - event->start);
 		__s64 cost = stack->overhead[slot] - event->overhead_at_start + inside[slot];
-		__u64 value = not_negative(raw - cost);
+		/* Too much may be taken out, but a call is never less than the calls within it. */
+		__u64 value = event->in_callees + not_negative(raw - cost - event->in_callees);
 
 		thread->figures[slot] = value;
 		stack->overhead[slot] += recording[slot];

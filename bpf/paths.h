@@ -81,7 +81,7 @@ VERIFIED_ONCE int path_leave(struct thread *thread)
 	if (!sums)
 		return 0;
 	for_each_slot(slot) {
-		__u64 self = not_negative(thread->figures[slot] - top->events[slot].in_callees);
+		__u64 self = thread->figures[slot] - top->events[slot].in_callees;
 
 		if (self)
 			add(&sums->self[slot], self);

@@ -93,9 +93,9 @@ VERIFIED_ONCE int totals_add_sample(struct event_sums *sums, struct frame_event 
 	nesting &= NESTED;
 	add(&sums->sum[nesting], value);
 	if (event->in_callees)
-		add(&sums->in_callees[nesting], at_most(event->in_callees, value));
+		add(&sums->in_callees[nesting], event->in_callees);
 	if (event->in_recursion)
-		add(&sums->in_recursion, at_most(event->in_recursion, value));
+		add(&sums->in_recursion, event->in_recursion);
 	add_square(sums, value);
 	raise_to(&sums->min_inverted, ~value);
 	raise_to(&sums->max, value);
