@@ -22,17 +22,16 @@ static __always_inline __u64 switches_of(struct task_struct *task)
 }
 
 /*
- * The events are pinned, so one that is not counting fails and never gives a small number. With
- * `check_times`, it also fails if it has ever stopped; that takes 100 ns more, too long for a
- * probe.
+ * The events are pinned, so one that is not counting fails and never gives a small number. The
+ * newer helper also tells whether it has ever stopped.
  */
-static __always_inline __u64 counter_read(__u32 slot, bool check_times)
+static __always_inline __u64 counter_read(__u32 slot)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	__u32 index = cpu * counter_count + slot - SLOT_FIRST_COUNTER;
 	struct bpf_perf_event_value value;
 
-	if (check_times && can_read_value) {
+	if (can_read_value) {
 		if (!bpf_perf_event_read_value(&counters, index, &value, sizeof(value)) &&
 		    value.enabled - value.running < COUNTER_START_NS)
 			return value.counter;
@@ -87,7 +86,7 @@ static __always_inline void clock_switch_off(struct clock *clock, struct task_st
 	if (clock->base_is_for == switches_of(task)) {
 		clock->used[SLOT_CPU] += now_ns - clock->base[SLOT_CPU];
 		for_each_counter(slot)
-			clock->used[slot] += counter_read(slot, true) - clock->base[slot];
+			clock->used[slot] += counter_read(slot) - clock->base[slot];
 	} else {
 		clock->used[SLOT_CPU] += runtime_ns - clock->runtime_ns;
 		clock->gap_ns += runtime_ns - clock->runtime_ns;
@@ -106,7 +105,7 @@ static __always_inline void clock_switch_on(struct clock *clock, struct task_str
 {
 	clock->base[SLOT_CPU] = bpf_ktime_get_ns();
 	for_each_counter(slot)
-		clock->base[slot] = counter_read(slot, true);
+		clock->base[slot] = counter_read(slot);
 	clock->base_is_for = switches_of(task) + 1;
 	clock->is_asleep = false;
 }
@@ -158,7 +157,7 @@ VERIFIED_ONCE int clock_try_read(struct thread *thread)
 
 	now[SLOT_WALL] = bpf_ktime_get_ns();
 	for_each_counter(slot)
-		now[slot] = counter_read(slot, false);
+		now[slot] = counter_read(slot);
 	if (READ_ONCE(clock->base_is_for) != switches + 1) {
 		if (switches_of(task) != switches)
 			return 1;

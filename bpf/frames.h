@@ -6,7 +6,7 @@
 #pragma once
 
 #include "clock.h"
-#include "processes.h"
+#include "permission.h"
 #include "totals.h"
 
 static __always_inline __u64 frame_bytes(void)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "clock.h"
-#include "processes.h"
+#include "permission.h"
 
 #define MAX_LOOP_TURNS (1 << 23)
 #define RT_CONSISTENT 0
@@ -90,7 +90,7 @@ static __always_inline void hold_charge_count(struct thread *thread, enum task_c
 		thread->stack.overhead[slot] += amount;
 }
 
-static __always_inline void hold_thread(const registers *regs, __u32 type)
+static __always_inline void hold_thread(const registers *regs, struct process *process, __u32 type)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
@@ -105,8 +105,10 @@ static __always_inline void hold_thread(const registers *regs, __u32 type)
 
 	if (!notify(type, hold.ticket, registers_first_argument(regs)))
 		bpf_loop(MAX_LOOP_TURNS, hold_round, &hold, 0);
-	if (!hold_is_over(&hold))
+	if (!hold_is_over(&hold)) {
 		add(&control.hold_timeouts, 1);
+		permission_withdraw(process);
+	}
 	if (thread) {
 		__u64 end_ns = bpf_ktime_get_ns();
 

@@ -134,7 +134,21 @@ int on_return(registers *regs)
 	return 0;
 }
 
-/* A session link (Linux 6.13) also asks at the entry, and nonzero declines the uretprobe. */
+/* `on_site` may have run first, and found the permission that has just been withdrawn. */
+static __always_inline void decline_return(struct thread *thread, const registers *regs)
+{
+	__u64 position = native_position(bpf_get_current_task_btf(), regs->sp);
+	struct frame *top = thread->stack.top_position == position ? frame_top(thread) : NULL;
+
+	if (top && top->has_uretprobe &&
+	    registers_return_address(regs, regs->sp) != (__u32)trampoline_address())
+		frames_abandon(thread, position + 1, LOST_DECLINED);
+}
+
+/*
+ * A session link (Linux 6.13) also asks at the entry, and nonzero declines the uretprobe. With a
+ * pid filter, it does not ask in a forked child, and replaces the return address there.
+ */
 SEC("uprobe")
 int on_session(registers *regs)
 {
@@ -146,8 +160,11 @@ int on_session(registers *regs)
 	struct site *site = site_of(bpf_get_attach_cookie(regs));
 	if (!site || !(site->roles & ROLE_URETPROBE))
 		return 1;
-	if (thread_of(bpf_get_current_task_btf()) || current_image())
+	struct thread *thread = thread_of(bpf_get_current_task_btf());
+	if (may_replace_return(thread))
 		return 0;
+	if (thread)
+		decline_return(thread, regs);
 	return 1;
 }
 
@@ -156,9 +173,10 @@ int on_hook(registers *regs)
 {
 	refuse_private_stack(regs);
 	__u64 cookie = bpf_get_attach_cookie(regs);
+	struct process *process = control.abandoned ? NULL : current_process();
 
-	if (!control.abandoned && current_image() && hold_is_needed(regs, cookie))
-		hold_thread(regs, (__u32)cookie);
+	if (process && process->image && hold_is_needed(regs, cookie))
+		hold_thread(regs, process, (__u32)cookie);
 	return 0;
 }
 
@@ -193,8 +211,9 @@ SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
 	struct task_struct *child = (void *)arguments[1];
+	const struct process *parent = child->pid == child->tgid ? current_process() : NULL;
 
-	if (child->pid != child->tgid || !current_image())
+	if (!parent || !parent->image)
 		return 0;
 	add(&control.children, 1);
 	if (!follow_children) {
@@ -206,6 +225,8 @@ int on_fork(__u64 *arguments)
 	}
 	__u32 pid = visible_id(child);
 	struct process process = { .image = new_id() };
+	if (!is_permitted(parent, current_pid()))
+		process.code_change = process.image;
 	if (insert(&processes, &pid, &process, BPF_ANY))
 		add(&control.dropped, 1);
 	else
@@ -235,7 +256,7 @@ static __always_inline void forget_thread(struct task_struct *task)
 	if (!thread)
 		return;
 	if (!control.abandoned)
-		frames_abandon(thread, EVERY_POSITION, false);
+		frames_abandon(thread, EVERY_POSITION, UNWOUND);
 	bpf_map_delete_elem(&threads, &key);
 }
 
@@ -250,6 +271,9 @@ int on_exec(__u64 *arguments)
 	/* The tracepoint's second argument is the id that the thread had before. */
 	if (process->image)
 		notify(NOTICE_EXEC, 0, (int)arguments[1] != bpf_get_current_task_btf()->pid);
+	/* What it ran before is gone, and the new program's loader has a hook. */
+	if (process->code_change == process->image)
+		process->code_change = 0;
 	process->image = new_id();
 	return 0;
 }
@@ -271,9 +295,11 @@ int on_exit(__u64 *arguments)
 	if (threads_left) {
 		if (!(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT))
 			notify(NOTICE_LEADER_GONE, 0, 0);
-	} else if (!bpf_map_delete_elem(&processes, &pid) &&
-		   __sync_fetch_and_add(&control.processes, -1) == 1) {
-		notify(NOTICE_ALL_GONE, 0, 0);
+		return 0;
 	}
+	if (!bpf_map_delete_elem(&processes, &pid) &&
+	    __sync_fetch_and_add(&control.processes, -1) == 1)
+		notify(NOTICE_ALL_GONE, 0, 0);
+	bpf_map_delete_elem(&checked_changes, &pid);
 	return 0;
 }

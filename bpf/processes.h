@@ -46,7 +46,8 @@ VERIFIED_ONCE int process_adopt(__u32 pid)
 {
 	if (!pid || pid == own_pid || !is_in_service())
 		return false;
-	struct process process = { .image = new_id() };
+	__u64 image = new_id();
+	struct process process = { .image = image, .code_change = image };
 	long error = insert(&processes, &pid, &process, BPF_NOEXIST);
 
 	if (!error)

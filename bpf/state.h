@@ -27,6 +27,7 @@ const volatile __u64 page_bytes;
 const volatile __u32 sharded_sites;
 const volatile __u64 hold_limit_ns;
 const volatile bool can_read_value;
+const volatile bool has_sessions;
 const volatile bool misses_switch_ins; /* for tests */
 const volatile bool per_thread;
 const volatile bool follow_children;
@@ -87,7 +88,8 @@ struct clock {
 #define INLINE_FRAME_BYTES 6144
 
 struct thread {
-	__u64 image; /* see struct process */
+	__u64 image;        /* see struct process */
+	__u64 permitted_at; /* `control.withdrawals` when its process last had permission */
 	__u32 tid;
 	__u32 may_stray; /* it changes stacks in ways that do not tell which frames are dead */
 	__u64 saved_sp;  /* see ROLE_SAVE */
@@ -205,6 +207,13 @@ struct {
 	__uint(value_size, sizeof(struct process));
 	__uint(max_entries, 1 << 15);
 } processes SEC(".maps");
+
+/* By pid: the `code_change` that user space has looked at. Only user space adds to it. */
+struct {
+	GROWING_MAP(__u32);
+	__uint(value_size, sizeof(__u64));
+	__uint(max_entries, 1 << 15);
+} checked_changes SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

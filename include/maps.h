@@ -84,7 +84,7 @@ struct totals {
 	__u64 calls[NESTINGS], returned, unwound, incomplete;
 	__u64 left_out;
 	__u64 revived; /* counted as unwound, but returned after all */
-	__u64 lost_too_deep, lost_uretprobe, lost_no_room, lost_outdated;
+	__u64 lost_too_deep, lost_uretprobe, lost_declined, lost_no_room, lost_outdated;
 	__u64 period;       /* in which this last changed; 0 while it is new */
 	__s64 outdated;     /* totals_unsettled() when the function's calls were last outdated */
 	__u64 slow_from_ns; /* a shorter call is not among the slowest */
@@ -98,7 +98,7 @@ static inline __s64 totals_unsettled(const struct totals *totals)
 {
 	return (__s64)(totals->calls[OUTERMOST] + totals->calls[NESTED] - totals->returned -
 		       totals->unwound - totals->left_out - totals->lost_too_deep -
-		       totals->lost_uretprobe - totals->lost_no_room);
+		       totals->lost_uretprobe - totals->lost_declined - totals->lost_no_room);
 }
 
 /* A histogram is allocated a few buckets at a time, when a value first falls there. */
@@ -210,6 +210,13 @@ struct probe_costs {
 /* Processes go by their id in pmbpf's pid namespace. */
 struct process {
 	__u64 image; /* changes with each exec; 0 for a launched program until its first */
+	/*
+	 * Names the latest time that it got code which user space had not seen, or is 0. Until that
+	 * name is among the checked changes, it gets no uretprobe. For a process that was running
+	 * when it was first seen, the name is its image.
+	 */
+	__u64 code_change;
+	__u32 awaits_check; /* user space has been told */
 };
 
 enum notice_type {
@@ -222,6 +229,7 @@ enum notice_type {
 	NOTICE_LEADER_GONE,
 	NOTICE_ALL_GONE,
 	NOTICE_TOO_NESTED, /* function `value` got no uretprobe */
+	NOTICE_UNCHECKED,  /* see struct process */
 };
 
 /* A hold's cookie is its notice, and for NOTICE_LOADER, above it, the distance to r_state. */
@@ -246,6 +254,7 @@ struct control {
 	__u32 fork_is_noticed;
 	__u64 period;
 	__u64 trusted_from; /* the mark for all functions */
+	__u64 withdrawals;  /* from 1; rises whenever a process loses its uretprobes */
 	__u64 last_id;
 	__s64 processes; /* measured, and alive */
 	__u64 children;

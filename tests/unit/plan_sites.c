@@ -182,11 +182,13 @@ static void a_seccomp_filter_matters_only_where_the_kernel_lets_it_see_uretprobe
 
 static void other_processes_get_no_uretprobe(void **state)
 {
-	struct plan_options options = { .is_unfiltered = true, .exit = EXIT_URETPROBE };
+	struct plan_options options = { .is_unfiltered = true,
+					.cannot_decline_uretprobe = true,
+					.exit = EXIT_URETPROBE };
 
 	build("x86_64", "");
 	assert_false(function_with("pushes", options).uses_uretprobe);
-	options.can_decline_uretprobe = true;
+	options.cannot_decline_uretprobe = false;
 	assert_true(function_with("pushes", options).uses_uretprobe);
 }
 

@@ -82,6 +82,7 @@ static int configure(struct collector *collector)
 	bpf->rodata->counter_count = (uint32_t)collector->counters.count;
 	bpf->rodata->hold_limit_ns = options->hold_limit_ns;
 	bpf->rodata->can_read_value = options->features.read_value;
+	bpf->rodata->has_sessions = options->features.uprobe_session;
 	bpf->rodata->misses_switch_ins = options->features.misses_switch_ins;
 	bpf->rodata->per_thread = options->per_thread;
 	bpf->rodata->has_regions = options->regions;
@@ -103,6 +104,7 @@ static int configure(struct collector *collector)
 	}
 	bpf_program__set_expected_attach_type(bpf->progs.on_session, ATTACH_UPROBE_SESSION);
 	bpf_program__set_autoload(bpf->progs.on_session, options->features.uprobe_session);
+	bpf_program__set_autoload(bpf->progs.on_return, !options->features.uprobe_session);
 	bpf_program__set_autoload(bpf->progs.on_wakeup, options->slowest > 0);
 	size_maps(collector);
 	paths_size_map(collector);
@@ -156,6 +158,7 @@ static int connect_maps(struct collector *collector)
 	struct pmbpf_bpf *bpf = collector->bpf;
 
 	collector->control = &bpf->bss->control;
+	collector->control->withdrawals = 1;
 	for (size_t i = 0; i < counters->count * counters->cpu_count; i++) {
 		uint32_t key = (uint32_t)(i % counters->cpu_count * counters->count +
 					  i / counters->cpu_count);
@@ -248,9 +251,8 @@ void collector_close(struct collector *collector)
 int collector_follow(struct collector *collector, int pid, bool from_exec)
 {
 	struct control *control = collector->control;
-	struct process process = {
-		.image = from_exec ? 0 : __atomic_add_fetch(&control->last_id, 1, __ATOMIC_RELAXED),
-	};
+	uint64_t image = from_exec ? 0 : __atomic_add_fetch(&control->last_id, 1, __ATOMIC_RELAXED);
+	struct process process = { .image = image, .code_change = image };
 
 	if (from_exec)
 		control->launched_pid = (uint32_t)pid;

@@ -26,7 +26,7 @@ int collector_open(const struct collector_options *options, struct collector **c
 /* Removes every probe, and waits until the kernel has. */
 void collector_close(struct collector *collector);
 
-/* Measures a process: from now, or from its next exec. */
+/* Measures a process: from its next exec, or from now, and then see collector_permit(). */
 int collector_follow(struct collector *collector, int pid, bool from_exec);
 /* For a process that had ended before it was followed. */
 void collector_unfollow(struct collector *collector, int pid);

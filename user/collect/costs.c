@@ -9,13 +9,14 @@ double probe_price_ns(const struct collector *collector, const struct probe *pro
 	const struct calibration *calibration = &collector->calibration;
 	const struct site *site = &collector->sites[probe->index];
 	double price_ns = calibration->hit[site->kind][SLOT_CPU];
+	bool has_uretprobe = probe->has_uretprobe && site->roles & ROLE_URETPROBE;
 
-	if (site->roles & ROLES_THAT_CALL && probe->has_uretprobe)
+	if (site->roles & ROLES_THAT_CALL && has_uretprobe)
 		price_ns = calibration->call[site->kind][PROBE_URETPROBE][SLOT_CPU];
 	else if (site->roles & ROLES_THAT_CALL)
 		price_ns = calibration->call[site->kind][RETURN_KIND][SLOT_CPU] -
 			   calibration->hit[RETURN_KIND][SLOT_CPU];
-	else if (probe->has_uretprobe)
+	else if (has_uretprobe)
 		price_ns += calibration->hit[PROBE_URETPROBE][SLOT_CPU];
 	return price_ns > 0 ? price_ns : 0;
 }

@@ -223,7 +223,22 @@ bool kernel_seccomp_kills_uretprobes(void)
 	/* Under a filter of our own, the plain call tells nothing about the kernel. */
 	return prctl(PR_GET_SECCOMP) != 0 || !call_is_stopped(false);
 }
+
+/* The fix came together with the system call. */
+bool kernel_shadow_stack_kills_uretprobes(void)
+{
+	char *flags = system_line("flags", "/proc/cpuinfo");
+	bool has_shadow_stacks = flags && strstr(flags, " user_shstk");
+
+	free(flags);
+	return is_hidden("shadow-stack-fix") || (has_shadow_stacks && call_is_stopped(false));
+}
 #else
+bool kernel_shadow_stack_kills_uretprobes(void)
+{
+	return false;
+}
+
 bool kernel_seccomp_kills_uretprobes(void)
 {
 	return false;

@@ -35,3 +35,5 @@ struct kernel_features kernel_features(void);
 
 /* Linux 6.11 made uretprobes return through a system call, which filters saw until 6.14. */
 bool kernel_seccomp_kills_uretprobes(void);
+/* On x86-64, shadow stacks came in Linux 6.6, and uretprobes learned to update them in 6.11. */
+bool kernel_shadow_stack_kills_uretprobes(void);

@@ -25,6 +25,28 @@ bool collector_is_following(const struct collector *collector, int pid)
 	return !bpf_map_lookup_elem(bpf_map__fd(collector->bpf->maps.processes), &pid, &process);
 }
 
+uint64_t collector_code_change(const struct collector *collector, int pid)
+{
+	struct process process = { 0 };
+	uint64_t checked = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(collector->bpf->maps.processes), &pid, &process);
+	if (process.code_change)
+		bpf_map_lookup_elem(bpf_map__fd(collector->bpf->maps.checked_changes), &pid,
+				    &checked);
+	return checked == process.code_change ? 0 : process.code_change;
+}
+
+void collector_permit(struct collector *collector, int pid, uint64_t code_change)
+{
+	int map_fd = bpf_map__fd(collector->bpf->maps.checked_changes);
+
+	bpf_map_update_elem(map_fd, &pid, &code_change, BPF_ANY);
+	/* Its exit, which deletes the entry, may have come first. */
+	if (!collector_is_following(collector, pid))
+		bpf_map_delete_elem(map_fd, &pid);
+}
+
 int *collector_members(const struct collector *collector, size_t *count)
 {
 	const struct bpf_map *map = collector->bpf->maps.processes;

@@ -6,6 +6,12 @@
 /* Measures each process that is seen in the cgroup of that name and parent, or below it. */
 void collector_follow_cgroup(struct collector *collector, uint64_t parent_id, const char *name);
 bool collector_is_following(const struct collector *collector, int pid);
+
+/* Names the code that a process has got unseen, which keeps uretprobes out of it; else 0. */
+uint64_t collector_code_change(const struct collector *collector, int pid);
+/* The probes now suit all that the process has had since that name was read. */
+void collector_permit(struct collector *collector, int pid, uint64_t code_change);
+
 /* The processes that are measured now. The caller frees them. */
 int *collector_members(const struct collector *collector, size_t *count);
 

@@ -23,7 +23,8 @@ struct probe {
 	const struct body *body;
 	enum shift shift;
 	bool is_attached, has_uretprobe, was_attached;
-	bool stays_to_count; /* its function is hot only by other probes, so it need not rest */
+	bool has_lost_uretprobe; /* since the last attaching */
+	bool stays_to_count;     /* its function is hot only by other probes, so it need not rest */
 	uint64_t hits[THREAD_GROUPS], counted_hits; /* at the last collector_meter() */
 	double heat_ns, recent_hits; /* the latter are counted ones, and fade as the heat does */
 };
@@ -75,6 +76,7 @@ int probes_attach(struct collector *collector);
 int probes_renew(struct collector *collector);
 /* Marks the links of a file's shift as unwanted. */
 void probes_discard(struct probes *probes, struct probed_file *file, enum shift shift);
+void probes_discard_uretprobes(struct probes *probes, struct probed_file *file, enum shift shift);
 /* Begins to close the unwanted links, and returns whether all that were ever begun are closed. */
 bool probes_close_unwanted(struct collector *collector);
 

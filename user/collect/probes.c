@@ -37,9 +37,10 @@ struct multi_link probes_link(const struct collector *collector, bool at_return,
 	const struct kernel_features *features = &collector->options.features;
 	const struct pmbpf_bpf *bpf = collector->bpf;
 
-	if (at_return && !pid && features->uprobe_session)
+	if (at_return && features->uprobe_session)
 		return (struct multi_link){ .program_fd = bpf_program__fd(bpf->progs.on_session),
-					    .attach_type = ATTACH_UPROBE_SESSION };
+					    .attach_type = ATTACH_UPROBE_SESSION,
+					    .pid = pid };
 	return (struct multi_link){
 		.program_fd =
 			bpf_program__fd(at_return ? bpf->progs.on_return : bpf->progs.on_site),
@@ -125,6 +126,19 @@ static int attach_missing(struct collector *collector, struct probed_file *file,
 		      what, &collector->probes.filter, file->image, &places);
 }
 
+/* A session tells of a return only through the link that saw the entry. */
+static void outdate_orphans(struct collector *collector)
+{
+	struct probe_cursor cursor = { 0 };
+
+	for (struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
+		if (collector->options.features.uprobe_session && probe->has_lost_uretprobe &&
+		    probe->roles & ROLE_URETPROBE && probe->roles & ROLE_ENTRY)
+			collector_outdate(collector, probe->entered);
+		probe->has_lost_uretprobe = false;
+	}
+}
+
 int probes_attach(struct collector *collector)
 {
 	struct probes *probes = &collector->probes;
@@ -140,17 +154,29 @@ int probes_attach(struct collector *collector)
 						       ATTACH_SITES);
 		}
 	}
+	outdate_orphans(collector);
 	return error;
+}
+
+void probes_discard_uretprobes(struct probes *probes, struct probed_file *file, enum shift shift)
+{
+	links_move(&probes->unwanted, &file->return_links[shift]);
+	for (size_t i = 0; i < file->count; i++) {
+		struct probe *probe = &file->probes[i];
+
+		if (probe->shift != shift)
+			continue;
+		probe->has_lost_uretprobe |= probe->has_uretprobe;
+		probe->has_uretprobe = false;
+	}
 }
 
 void probes_discard(struct probes *probes, struct probed_file *file, enum shift shift)
 {
 	links_move(&probes->unwanted, &file->site_links[shift]);
-	links_move(&probes->unwanted, &file->return_links[shift]);
-	for (size_t i = 0; i < file->count; i++) {
-		if (file->probes[i].shift == shift)
-			file->probes[i].is_attached = file->probes[i].has_uretprobe = false;
-	}
+	for (size_t i = 0; i < file->count; i++)
+		file->probes[i].is_attached &= file->probes[i].shift != shift;
+	probes_discard_uretprobes(probes, file, shift);
 }
 
 static void discard_file(struct probes *probes, struct probed_file *file)

@@ -63,8 +63,8 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 		.left_out = totals->left_out + totals->revived,
 		.returned = totals->returned + totals->left_out + totals->revived,
 		.unwound = totals->unwound - totals->revived,
-		.lost = totals->lost_too_deep + totals->lost_uretprobe + totals->lost_no_room +
-			totals->lost_outdated,
+		.lost = totals->lost_too_deep + totals->lost_uretprobe + totals->lost_declined +
+			totals->lost_no_room + totals->lost_outdated,
 		.incomplete = totals->incomplete,
 		.counters = alloc_zeroed(readout->profile->event_count, sizeof(struct stats)),
 	};
@@ -81,6 +81,7 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 	readout->cpu_ns += shard->tally.counters[SLOT_CPU].self;
 	readout->too_deep += totals->lost_too_deep;
 	readout->too_nested += totals->lost_uretprobe;
+	readout->declined += totals->lost_declined;
 	readout->no_room += totals->lost_no_room;
 	readout->outdated += totals->lost_outdated;
 	readout->left_out += shard->tally.left_out;
@@ -198,6 +199,12 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 		notes_add(warnings,
 			  "calls nested past the kernel's 64 uretprobes are counted, but lost "
 			  "to the counters; --exit ret follows them from the start");
+	if (readout->declined)
+		notes_add(
+			warnings,
+			"some calls are counted, but lost to the counters: their process had code "
+			"that pmbpf had not checked yet, so they got no uretprobe; --exit ret "
+			"needs no such check");
 	if (readout->no_room)
 		notes_add(warnings,
 			  "some calls are counted, but lost to the counters: too many were in "
@@ -205,7 +212,7 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 	if (readout->outdated)
 		notes_add(warnings,
 			  "some calls are counted, but lost to the counters: counting was "
-			  "stopped, or the probes rested, while they ran");
+			  "stopped, or the probes rested or were set anew, while they ran");
 	if (readout->left_out)
 		notes_add(warnings, "some calls' counters are left out: their thread ran another "
 				    "coroutine meanwhile, and pmbpf could not see for how long");

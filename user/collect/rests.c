@@ -41,13 +41,6 @@ static void outdate_hot(struct collector *collector)
 	}
 }
 
-static void discard_uretprobes(struct probes *probes, struct probed_file *file)
-{
-	links_move(&probes->unwanted, &file->return_links[PART_TIME_PACER]);
-	for (size_t i = 0; i < file->count; i++)
-		file->probes[i].has_uretprobe &= file->probes[i].shift != PART_TIME_PACER;
-}
-
 void collector_relieve(struct collector *collector, enum duty duty)
 {
 	struct probes *probes = &collector->probes;
@@ -65,7 +58,7 @@ void collector_relieve(struct collector *collector, enum duty duty)
 		if (duty == DUTY_REST)
 			probes_discard(probes, &probes->files[i], PART_TIME_PACER);
 		else
-			discard_uretprobes(probes, &probes->files[i]);
+			probes_discard_uretprobes(probes, &probes->files[i], PART_TIME_PACER);
 	}
 	collector_settle(collector);
 }

@@ -1,6 +1,6 @@
 /*
  * From a plan to the map of sites. An address is attached once; what a hit there does is in that
- * map, which a later plan rewrites in place. Only a uretprobe has to be detached to end.
+ * map, which a later plan rewrites in place. Only a uretprobe may have to be detached to end.
  */
 #include "collect/state.h"
 
@@ -82,10 +82,8 @@ static void withdraw_uretprobes(struct probes *probes, struct probed_file *file,
 	}
 	if (!has_unwanted)
 		return;
-	links_move(&probes->unwanted, &file->return_links[shift]);
+	probes_discard_uretprobes(probes, file, shift);
 	probes->some_may_harm = true;
-	for (size_t i = 0; i < file->count; i++)
-		file->probes[i].has_uretprobe &= file->probes[i].shift != shift;
 }
 
 static void add_files(struct probes *probes, const struct plan *plan)
@@ -106,6 +104,10 @@ static void add_files(struct probes *probes, const struct plan *plan)
 int collector_apply(struct collector *collector, const struct plan *plan, struct notes *warnings)
 {
 	struct probes *probes = &collector->probes;
+	/* A session declines what its site no longer asks for, but a filtered one not in a child.
+	 */
+	bool must_detach = !collector->options.features.uprobe_session ||
+			   (probes->filter.count && plan->endangers_children);
 
 	probes->warnings = warnings;
 	add_files(probes, plan);
@@ -124,7 +126,7 @@ int collector_apply(struct collector *collector, const struct plan *plan, struct
 				"code loaded since the start needs more than the %zu probes there "
 				"is room for; narrow --func, or attach with -p once it is loaded",
 				collector->site_capacity);
-		for (enum shift shift = 0; shift < SHIFTS; shift++)
+		for (enum shift shift = 0; must_detach && shift < SHIFTS; shift++)
 			withdraw_uretprobes(probes, file, shift);
 	}
 	return probes_assign_shifts(collector) ? probes_renew(collector) : probes_attach(collector);

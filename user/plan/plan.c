@@ -298,18 +298,41 @@ static void merge_sites(struct plan *plan)
 	plan->count = kept + 1;
 }
 
+/* Why code could run that no plan has seen, and meet a uretprobe; NULL if none can. */
+static const char *hazard_of_unseen_code(const struct hazards *hazards,
+					 const struct plan_options *options)
+{
+	if (options->cannot_decline_uretprobe && (hazards->loads_code || hazards->execs))
+		return HAZARD_LATE_CODE;
+	if (hazards->loads_code && !hazards->announces_loads)
+		return "its dynamic loader does not tell of new libraries";
+	/* A child keeps the probes, but a pid filter keeps pmbpf's programs from running there. */
+	return hazards->loads_code && hazards->forks && !options->is_unfiltered ? HAZARD_WORKER
+										: NULL;
+}
+
 static struct hazards hazards_with(const struct program *program,
 				   const struct plan_options *options)
 {
 	struct hazards hazards = hazards_of(program);
+	const char *unseen = hazard_of_unseen_code(&hazards, options);
 
+	if (!hazards.for_all)
+		hazards.for_all = unseen;
 	if (options->seccomp_kills_uretprobes &&
-	    (options->is_under_seccomp || hazards.may_use_seccomp)) {
+	    (options->is_under_seccomp || hazards.may_use_seccomp || unseen)) {
 		hazards.is_in_kernel = true;
 		if (!hazards.is_certain)
 			hazards.for_all = "this kernel lets a seccomp filter kill a uretprobe";
 	}
-	if (options->is_unfiltered && !options->can_decline_uretprobe) {
+	/* A process can turn its shadow stack on at any time, and after the loader's hook does. */
+	if (options->shadow_stack_kills_uretprobes) {
+		hazards.is_in_kernel = true;
+		if (!hazards.is_certain)
+			hazards.for_all = "this kernel's uretprobes crash with a shadow stack";
+		hazards.is_certain |= options->has_shadow_stack;
+	}
+	if (options->is_unfiltered && options->cannot_decline_uretprobe) {
 		hazards.for_all = "other processes would get the uretprobe too";
 		hazards.is_certain = true;
 	}
@@ -343,6 +366,7 @@ void plan_make(const struct program *program, const struct plan_options *options
 	planning.hazards = hazards_with(program, options);
 	planning.has_new_hazards = hazards_have_grown(&planner->hazards, &planning.hazards);
 	planner->hazards = planning.hazards;
+	plan->endangers_children = planning.has_new_hazards && planning.hazards.forks;
 	/* IFUNCs go first: an implementation that is also matched by name is their alias. */
 	for (int ifuncs = 1; ifuncs >= 0; ifuncs--) {
 		for (size_t i = 0; i < function_count; i++) {

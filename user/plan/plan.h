@@ -17,8 +17,11 @@ struct plan_options {
 	bool has_shadow_stack;
 	bool seccomp_kills_uretprobes;
 	bool is_under_seccomp;
-	bool is_unfiltered;         /* other processes that map a probed file take its traps too */
-	bool can_decline_uretprobe; /* for those processes */
+	bool is_unfiltered; /* other processes that map a probed file take its traps too */
+	/* The kernel side cannot keep uretprobes out of those, nor out of one that gets new code.
+	 */
+	bool cannot_decline_uretprobe;
+	bool shadow_stack_kills_uretprobes;
 };
 
 /* One function or region to measure. The planner fills in the second half. */
@@ -56,6 +59,7 @@ struct plan {
 	const char *disobeyed_for; /* why `--exit uretprobe` was not obeyed for some; else NULL */
 	const char
 		*overridden_hazard; /* that `--exit uretprobe` was obeyed in spite of; else NULL */
+	bool endangers_children;    /* the last plan's uretprobes could now harm a forked child */
 };
 
 /* What lasts from one plan for a program to the next. It starts zeroed. */

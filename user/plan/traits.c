@@ -165,7 +165,12 @@ const struct traits *traits_of(struct code *code)
 						 "execveat", "execvp", "execvpe", "fexecve"));
 		traits->execs |= is_static(code) && traits->execve_vaddr;
 		traits->loads_code = !is_static(code) && uses(code, NAMES("dlopen", "dlmopen"));
+		traits->forks = uses(code, NAMES("fork", "_Fork", "__fork", "forkpty", "daemon",
+						 "clone", "__clone")) ||
+				(!traits->is_runtime && uses(code, NAMES("syscall")));
 	}
+	traits->announces_loads = (is_c_library(code) || is_static(code)) &&
+				  image_find(code->image, "_dl_debug_state", NULL);
 	if (!traits->is_runtime)
 		read_own_traits(code, traits);
 	else if (!is_c_library(code))
@@ -247,8 +252,12 @@ struct hazards hazards_of(const struct program *program)
 		struct code *code = program->modules[i];
 		const struct traits *traits = traits_of(code);
 
+		hazards.announces_loads |= traits->announces_loads;
 		if (traits->is_runtime)
 			continue;
+		hazards.loads_code |= traits->loads_code;
+		hazards.execs |= traits->execs;
+		hazards.forks |= traits->forks;
 		if (!hazards.for_all || image_info(code->image)->is_go)
 			hazards.for_all = hazard_for_all(code);
 		if (!hazards.for_callers)
@@ -268,5 +277,5 @@ bool hazards_have_grown(const struct hazards *before, const struct hazards *now)
 	       now->is_certain > before->is_certain || now->is_in_kernel > before->is_in_kernel ||
 	       now->switches_stacks > before->switches_stacks ||
 	       now->changes_stacks > before->changes_stacks ||
-	       now->passes_dlopen > before->passes_dlopen;
+	       now->passes_dlopen > before->passes_dlopen || now->forks > before->forks;
 }

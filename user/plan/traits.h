@@ -4,6 +4,8 @@
 #include "plan/body.h"
 
 #define HAZARD_CRASH_REPORT "a signal handler may take a backtrace"
+#define HAZARD_LATE_CODE "the program may run new code before pmbpf has seen it"
+#define HAZARD_WORKER "a forked child may load code that pmbpf does not see"
 #define HAZARD_EXCEPTION "an exception may pass through it"
 
 struct traits {
@@ -15,7 +17,8 @@ struct traits {
 	bool walks_stack, ends_threads, cancels_anywhere;
 	bool uses_signal_stack, switches_stacks;
 	bool may_use_seccomp;
-	bool loads_code, execs;
+	bool loads_code, execs, forks;
+	bool announces_loads;  /* a dynamic loader, with the place for a debugger's hook */
 	uint64_t execve_vaddr; /* where its own code makes that system call, or 0 */
 	bool survives_faults;
 	bool passes_dlopen;       /* as a pointer */
@@ -33,6 +36,7 @@ struct hazards {
 	unsigned switches_stacks; /* how many modules do, as coroutines do */
 	bool changes_stacks;      /* in that way, or for signals */
 	bool passes_dlopen;
+	bool loads_code, execs, forks, announces_loads;
 };
 
 const struct traits *traits_of(struct code *code);

@@ -32,6 +32,13 @@ static void poll_soon(struct follower *follower)
 	follower->poll_at_ns = monotonic_ns() + POLL_INTERVAL_NS;
 }
 
+void follow_set_hooked(struct follower *follower, bool is_hooked)
+{
+	follower->has_no_hooks = !is_hooked;
+	follower->selection->options.cannot_decline_uretprobe =
+		!is_hooked || !follower->has_sessions;
+}
+
 static int set_filter(struct follower *follower)
 {
 	const struct scope *scope = follower->scope;
@@ -47,7 +54,8 @@ static int drop_filter(struct follower *follower)
 
 	if (options->is_unfiltered)
 		return 0;
-	options->is_unfiltered = follower->has_no_hooks = true;
+	options->is_unfiltered = true;
+	follow_set_hooked(follower, false);
 	say_unfiltered(follower);
 	poll_soon(follower);
 	int error = survey_replan(follower);
@@ -64,7 +72,8 @@ static int mend_filter(struct follower *follower)
 		return drop_filter(follower);
 	if (!must_filter_again)
 		return 0;
-	follower->selection->options.is_unfiltered = follower->has_no_hooks = false;
+	follower->selection->options.is_unfiltered = false;
+	follow_set_hooked(follower, true);
 	return set_filter(follower);
 }
 
@@ -177,6 +186,7 @@ static int on_notice(struct follower *follower, const struct notice *notice)
 	switch ((enum notice_type)notice->type) {
 	case NOTICE_LOADER:
 	case NOTICE_START:
+	case NOTICE_UNCHECKED:
 		return on_modules_changed(follower, notice);
 	case NOTICE_BEFORE_EXEC:
 		return before_exec(follower, notice);
@@ -296,22 +306,23 @@ int follow_start(struct follower *follower, const struct plan *plan)
 
 	if (selection->options.is_unfiltered)
 		say_unfiltered(follower);
-	follower->has_no_hooks = follower->headless.count && !follower->children;
 	if (follower->has_no_hooks || scope->cgroup.path)
 		poll_soon(follower);
-	if (!error)
-		error = collector_apply(follower->collector, plan, &selection->warnings);
 	selection->modules.has_changed = false;
 	if (!error)
 		error = survey_set_hooks(follower);
 	if (error)
 		return error;
-	if (scope->launched)
-		return collector_follow(follower->collector, scope->launched->pid, true);
 	if (scope->cgroup.path)
 		collector_follow_cgroup(follower->collector, scope->cgroup.parent_id,
 					scope->cgroup.name);
-	return survey_catch_up(follower);
+	/* Hooks and a second look come before any probe, as code may have come since the plan. */
+	unsigned planned_at = selection->planner.stamp;
+	error = scope->launched ? collector_follow(follower->collector, scope->launched->pid, true)
+				: survey_catch_up(follower);
+	if (error || selection->planner.stamp != planned_at)
+		return error;
+	return collector_apply(follower->collector, plan, &selection->warnings);
 }
 
 void follow_free(struct follower *follower)

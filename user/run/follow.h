@@ -12,7 +12,7 @@ struct follower {
 	const struct scope *scope;
 	bool children;           /* as with a cgroup, too */
 	size_t earlier_children; /* that attached processes had already */
-	bool uses_multi_links;
+	bool uses_multi_links, has_sessions;
 	bool filter_may_linger; /* probes stay in place after the first thread, if left alone */
 	bool is_suspended;
 	bool has_no_hooks;
@@ -26,6 +26,8 @@ struct follower {
 	uint64_t swept_at_ns;
 };
 
+/* Says whether hooks can hold the targets, which those without a first thread escape. */
+void follow_set_hooked(struct follower *follower, bool is_hooked);
 /* Sets the first plan's probes and the hooks that tell of changes, and marks the processes. */
 int follow_start(struct follower *follower, const struct plan *plan);
 void follow_free(struct follower *follower);

@@ -164,9 +164,13 @@ static int plan_and_attach(struct probing *probing, const struct run_options *op
 	struct kernel_features features = kernel_features();
 	struct plan plan = { 0 };
 
-	/* Its program takes time to load, and a filter is rarely lost later. */
-	features.uprobe_session &= selection->options.is_unfiltered;
-	selection->options.can_decline_uretprobe = features.uprobe_session;
+	/* These two replace links, which costs a session the calls in progress. */
+	if ((options->max_overhead || options->hot) && !selection->options.is_unfiltered &&
+	    !modules_can_grow(&selection->modules))
+		features.uprobe_session = false;
+	probing->follower.has_sessions = features.uprobe_session;
+	follow_set_hooked(&probing->follower, !probing->follower.headless.count);
+	selection->options.shadow_stack_kills_uretprobes = kernel_shadow_stack_kills_uretprobes();
 	selection->options.seccomp_kills_uretprobes = kernel_seccomp_kills_uretprobes();
 	selection_plan(selection, &plan);
 	log_debug("planned %zu probes", plan.count);
@@ -321,19 +325,29 @@ static void add_warnings(const struct probing *probing, struct profile *profile)
 			  children, children == 1 ? "" : "es");
 }
 
-/* Only the user can tell whether whole crash reports are worth the slower exits. */
+/* Only the user can tell whether these dangers are worth the slower exits. */
 static void offer_cheaper_exits(const struct selection *selection, struct profile *profile)
 {
+	static const struct {
+		const char *hazard, *risk;
+	} offers[] = {
+		{ HAZARD_CRASH_REPORT, "would cut such a backtrace, as in a crash report, short" },
+		{ HAZARD_LATE_CODE, "could crash it if that code throws or switches stacks" },
+		{ HAZARD_WORKER, "would crash the child if that code throws or switches stacks" },
+	};
 	const char *hazard = selection->planner.hazards.for_all;
 	enum probe_kind return_kind = RETURN_KIND;
 
-	if (hazard && strcmp(hazard, HAZARD_CRASH_REPORT) == 0 &&
-	    selection->options.exit == EXIT_AUTO && return_kind == PROBE_STEPPED &&
-	    (double)profile->overhead.probes_ns > NOTABLE_SHARE * (double)profile->elapsed_ns)
-		notes_add(&profile->warnings,
-			  "%s, so the exits are the slower kind; --exit uretprobe costs less, but "
-			  "would cut such a backtrace, as in a crash report, short",
-			  hazard);
+	if (!hazard || selection->options.exit != EXIT_AUTO || return_kind != PROBE_STEPPED ||
+	    (double)profile->overhead.probes_ns <= NOTABLE_SHARE * (double)profile->elapsed_ns)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(offers); i++) {
+		if (strcmp(hazard, offers[i].hazard) == 0)
+			notes_add(&profile->warnings,
+				  "%s, so the exits are the slower kind; --exit uretprobe costs "
+				  "less, but %s",
+				  hazard, offers[i].risk);
+	}
 }
 
 int probing_read(struct probing *probing, struct profile *profile)

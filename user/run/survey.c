@@ -42,20 +42,34 @@ int survey_update(struct follower *follower, bool has_learned)
 	return has_changed ? survey_set_hooks(follower) : 0;
 }
 
-int survey_process(struct follower *follower, int pid)
+static int scan(struct follower *follower, const struct procfs *procfs, bool *has_changed)
 {
 	struct selection *selection = follower->selection;
+
+	modules_scan(&selection->modules, procfs,
+		     !follower->children && follower->scope->count == 1, &selection->warnings);
+	*has_changed = selection->modules.has_changed;
+	int error = selection_match(selection, NULL);
+	return error ? error : survey_update(follower, selection_resolve_ifuncs(selection, procfs));
+}
+
+int survey_process(struct follower *follower, int pid)
+{
+	uint64_t code_change = collector_code_change(follower->collector, pid);
 	struct procfs procfs;
+	bool has_changed;
 
 	if (procfs_open(pid, &procfs))
 		return 0;
 	follower->exec_is_unseen = false;
-	modules_scan(&selection->modules, &procfs,
-		     !follower->children && follower->scope->count == 1, &selection->warnings);
-	int error = selection_match(selection, NULL);
-	bool learned = selection_resolve_ifuncs(selection, &procfs);
+	int error = scan(follower, &procfs, &has_changed);
+	/* It is not held, and its loader may have got a hook only now. */
+	if (!error && code_change && has_changed)
+		error = scan(follower, &procfs, &has_changed);
 	procfs_close(&procfs);
-	return error ? error : survey_update(follower, learned);
+	if (!error && code_change)
+		collector_permit(follower->collector, pid, code_change);
+	return error;
 }
 
 int survey_members(struct follower *follower)
