@@ -14,8 +14,11 @@
  *
  * Also for quick loading, rare paths follow kernel pointers with BPF_CORE_READ: for each pointer
  * that is loaded directly, the verifier searches all of the kernel's types.
+ *
+ * It is weak so that clang, like the verifier, compiles its callers without knowing what it does.
+ * Else they rely on a result being 0 or 1, for instance, and are rejected.
  */
-#define VERIFIED_ONCE __noinline
+#define VERIFIED_ONCE __noinline __weak
 
 /* Fixed before loading, so that the verifier removes what they switch off. */
 const volatile __u32 slot_count = SLOT_FIRST_COUNTER;
@@ -250,8 +253,10 @@ static __always_inline void *lookup_or_create(void *map, const void *key)
 }
 
 /* Linux 6.1 lets no map helper read through an argument of a function that is verified once. */
-static __always_inline bool store(void *map, const void *key, const void *value, __u32 size)
+static __always_inline bool store(void *map, const void *key, const void *value, __u64 size)
 {
+	/* The size may wait on the stack, where the verifier follows only whole words. */
+	barrier_var(size);
 	void *stored = lookup_or_create(map, key);
 
 	return stored && !bpf_probe_read_kernel(stored, size, value);
