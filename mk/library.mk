@@ -7,7 +7,7 @@ LIBRARY_HEADERS := $(wildcard include/pmbpf/*.h)
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 # Each interface is one object, so that a program gets only the one that it uses.
-MEASUREMENT_SOURCES := $(addprefix user/lib/,measurement.c sources.c perf.c)
+MEASUREMENT_SOURCES := $(addprefix user/lib/,measurement.c sources.c perf.c) user/core/perf.c
 CYCLE_COUNTER_SOURCES := $(filter-out $(addprefix user/lib/,measurement.c sources.c) \
 	$(addprefix user/core/,alloc_fail.c log.c),$(wildcard user/lib/*.c user/core/*.c))
 LIBRARY_PARTS := $(BUILD)/library/measurement.o $(BUILD)/library/cycle_counter.o

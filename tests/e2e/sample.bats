@@ -192,12 +192,13 @@ due() {
 	attempt setpriv --bounding-set=-all --inh-caps=-all "$PMBPF" sample -o "$PROFILE" "$SAMPLED" burn 200
 	if ((level > 2 && status != 0)); then
 		exits 125
-		says 'sudo.*perf_event_paranoid'
+		says 'perf_event_paranoid above 2.*CAP_SYS_ADMIN.*sudo'
 		return
 	fi
 	exits 0
 	stacks_hold 'reached("burn"; ";main;burn;")'
-	((level < 2)) || says 'kernel was not sampled'
+	holds 'all(.warnings[]; contains("frame pointers") | not)'
+	((level < 2)) || says 'kernel was not sampled.*CAP_PERFMON.*perf_event_paranoid=1'
 }
 
 @test "running out of descriptors is explained" {

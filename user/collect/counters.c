@@ -2,47 +2,19 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "core/perf.h"
+#include "core/perf_refusal.h"
 #include "core/system.h"
 #include "maps.h"
 
-#define DEVICES "/sys/bus/event_source/devices"
-
-/* The types of the PMUs that each serve some of the cores. There are several on a hybrid CPU. */
-struct core_pmus {
-	uint64_t *types;
-	size_t count;
-};
-
-static struct core_pmus find_core_pmus(void)
-{
-	struct core_pmus pmus = { 0 };
-	glob_t found;
-
-	if (glob(DEVICES "/*/cpus", 0, NULL, &found) != 0)
-		return pmus;
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *path = found.gl_pathv[i];
-		char *type = system_line("", "%.*s/type", (int)(strrchr(path, '/') - path), path);
-
-		*ARRAY_APPEND(pmus.types, pmus.count) = (uint64_t)system_number(type, 10, 0);
-	}
-	globfree(&found);
-	return pmus;
-}
-
 bool counters_have_pmu(void)
 {
-	struct core_pmus pmus = find_core_pmus();
-
-	free(pmus.types);
-	return pmus.count || access(DEVICES "/cpu", F_OK) == 0;
+	return perf_kinds_find().count || access(PERF_DEVICES "/cpu", F_OK) == 0;
 }
 
 static int open_pinned(struct perf_event_attr attribute, int cpu)
@@ -51,34 +23,21 @@ static int open_pinned(struct perf_event_attr attribute, int cpu)
 
 	/* A pinned event is never multiplexed: it counts all the time, or cannot be read at all. */
 	attribute.pinned = 1;
-	int fd = (int)syscall(SYS_perf_event_open, &attribute, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = perf_open(&attribute, -1, cpu, -1, 0);
 	if (fd < 0)
-		return -errno;
+		return fd;
 	if (read(fd, &value, sizeof(value)) == sizeof(value))
 		return fd;
 	close(fd);
 	return -EBUSY;
 }
 
-static int open_on_cpu(const struct event *event, const struct core_pmus *pmus, int cpu)
-{
-	struct perf_event_attr attribute = event->attribute;
-	int fd = open_pinned(attribute, cpu);
-
-	if (attribute.type != PERF_TYPE_HARDWARE && attribute.type != PERF_TYPE_HW_CACHE)
-		return fd;
-	for (size_t i = 0; fd < 0 && fd != -EBUSY && pmus->count > 1 && i < pmus->count; i++) {
-		attribute.config = event->attribute.config | pmus->types[i] << PERF_PMU_TYPE_SHIFT;
-		fd = open_pinned(attribute, cpu);
-	}
-	return fd;
-}
-
 static char *explain(const struct event *event, int error, int cpu)
 {
-	if (error == EACCES || error == EPERM)
-		return alloc_string("counting on every CPU needs root, CAP_PERFMON, or "
-				    "kernel.perf_event_paranoid at 0 or below");
+	const char *refusal = perf_refusal(-error, PERF_NEED_CPU);
+
+	if (refusal)
+		return alloc_string(refusal);
 	if (error == EMFILE || error == ENFILE)
 		return alloc_string("too many open files for one counter a CPU; raise `ulimit -n`");
 	if (event->kind && event->kind->source == EVENT_TSC)
@@ -114,21 +73,20 @@ static void close_all(const int *fds, size_t count)
 	}
 }
 
-static char *open_everywhere(struct event *event, const struct core_pmus *pmus, int *fds,
-			     size_t cpu_count)
+static char *open_everywhere(struct event *event, int *fds, size_t cpu_count)
 {
 	if (event->kind && event->kind->source == EVENT_TSC) {
-		long long type = system_number(system_line("", DEVICES "/msr/type"), 10, -1);
+		long long type = system_number(system_line("", PERF_DEVICES "/msr/type"), 10, -1);
 
 		if (type < 0)
 			return explain(event, ENOENT, 0);
 		event->attribute.type = (uint32_t)type;
-	} else if (pmus->count > 1 && event->attribute.type >= PERF_TYPE_RAW) {
+	} else if (event->attribute.type >= PERF_TYPE_RAW && perf_kinds_find().count > 1) {
 		return alloc_string("this CPU has more than one kind of core, and the event's code "
 				    "means another thing on each; use a generic event");
 	}
 	for (int cpu = 0; (size_t)cpu < cpu_count; cpu++) {
-		fds[cpu] = open_on_cpu(event, pmus, cpu);
+		fds[cpu] = open_pinned(event->attribute, cpu);
 		if (fds[cpu] < 0 && is_online(cpu)) {
 			close_all(fds, (size_t)cpu);
 			return explain(event, -fds[cpu], cpu);
@@ -140,7 +98,6 @@ static char *open_everywhere(struct event *event, const struct core_pmus *pmus, 
 void counters_open(struct event_list *list, struct counters *counters)
 {
 	int possible = libbpf_num_possible_cpus();
-	struct core_pmus pmus = find_core_pmus();
 	bool has_cycles = false;
 
 	*counters = (struct counters){ .cpu_count = possible > 0 ? (size_t)possible : 1 };
@@ -153,7 +110,7 @@ void counters_open(struct event_list *list, struct counters *counters)
 			list->count--;
 		} else if (event_is_counter(event)) {
 			event->reason = open_everywhere(
-				event, &pmus, counters->fds + counters->count * counters->cpu_count,
+				event, counters->fds + counters->count * counters->cpu_count,
 				counters->cpu_count);
 			if (!event->reason)
 				event->slot = SLOT_FIRST_COUNTER + (int)counters->count++;
@@ -169,7 +126,6 @@ void counters_open(struct event_list *list, struct counters *counters)
 					      ? (int)event->kind->config
 					      : (int)counters->slot_count++;
 	}
-	free(pmus.types);
 }
 
 void counters_close(struct counters *counters)

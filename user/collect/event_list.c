@@ -57,6 +57,7 @@ static int encode(char *name, struct event *event)
 {
 	const char *modes = cut_modes(name);
 	struct perf_event_attr *attribute = &event->attribute;
+	bool counts_guests = false;
 
 	attribute->size = sizeof(*attribute);
 	event->kind = event_kind_find(name);
@@ -68,9 +69,12 @@ static int encode(char *name, struct event *event)
 			EINVAL,
 			"%s counts in every mode: leave out ':%s', which is for hardware events",
 			name, modes);
-	} else if (!event->kind && !encode_raw(name, attribute) && !encode_named(name, attribute)) {
-		return log_error(EINVAL,
-				 "unknown event '%s'; `pmbpf list --events` shows the names", name);
+	} else if (!event->kind && !encode_raw(name, attribute)) {
+		if (!encode_named(name, attribute))
+			return log_error(
+				EINVAL, "unknown event '%s'; `pmbpf list --events` shows the names",
+				name);
+		counts_guests = !attribute->exclude_guest; /* libpfm4's :mg */
 	}
 	if (!event->kind || event->kind->source == EVENT_HARDWARE) {
 		/* The kernel counts its software events from the inside. */
@@ -78,7 +82,7 @@ static int encode(char *name, struct event *event)
 
 		attribute->exclude_user = modes && !strchr(modes, 'u');
 		attribute->exclude_kernel = !counts_inside && (!modes || !strchr(modes, 'k'));
-		attribute->exclude_hv = !counts_inside;
+		attribute->exclude_hv = !counts_inside && !counts_guests;
 	}
 	event->name = alloc_printf("%s%s%s", event->kind ? event->kind->name : name,
 				   modes ? ":" : "", modes ? modes : "");

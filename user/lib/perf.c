@@ -1,14 +1,12 @@
 #include "lib/perf.h"
 
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-int perf_open(uint32_t type, uint64_t config, int leader_fd, bool is_pinned)
+int perf_open_own(uint32_t type, uint64_t config, int leader_fd, bool is_pinned)
 {
 	bool is_hardware = type == PERF_TYPE_HARDWARE;
 	struct perf_event_attr attributes = {
-		.size = sizeof(attributes),
 		.type = type,
 		.config = config,
 		.config1 = is_hardware * ASK_FOR_USER_ACCESS,
@@ -20,8 +18,7 @@ int perf_open(uint32_t type, uint64_t config, int leader_fd, bool is_pinned)
 		.exclude_hv = is_hardware,
 	};
 
-	return (int)syscall(SYS_perf_event_open, &attributes, 0, -1, leader_fd,
-			    PERF_FLAG_FD_CLOEXEC);
+	return perf_open(&attributes, 0, -1, leader_fd, 0);
 }
 
 struct perf_event_mmap_page *perf_map(int fd)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/perf.h"
 #include "lib/registers.h"
 
 struct perf_reading {
@@ -12,8 +13,8 @@ struct perf_reading {
 	uint64_t enabled_ns, running_ns; /* they part while the event is off the hardware */
 };
 
-/* Counts from now on; hardware events, user mode only. Returns the descriptor, or -1. */
-int perf_open(uint32_t type, uint64_t config, int leader_fd, bool is_pinned);
+/* Counts from now on; hardware events, user mode only. Returns the descriptor, or -errno. */
+int perf_open_own(uint32_t type, uint64_t config, int leader_fd, bool is_pinned);
 
 /* NULL unless the event can be read through the page. A forked child does not inherit it. */
 struct perf_event_mmap_page *perf_map(int fd);

@@ -15,7 +15,7 @@ static bool join_group(struct group *group, unsigned event, uint32_t type, uint6
 {
 	int fd = group->size == MAX_GROUP_SIZE
 			 ? -1
-			 : perf_open(type, config, group->size ? group->fds[0] : -1, false);
+			 : perf_open_own(type, config, group->size ? group->fds[0] : -1, false);
 
 	if (fd < 0)
 		return false;

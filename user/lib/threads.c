@@ -15,7 +15,7 @@ static atomic_bool watches_endings;
 
 struct perf_event_mmap_page *threads_open_cycles(void)
 {
-	int fd = perf_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, -1, true);
+	int fd = perf_open_own(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, -1, true);
 	struct perf_reading reading;
 
 	if (fd < 0)

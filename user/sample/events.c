@@ -6,12 +6,13 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/perf.h"
+#include "core/perf_refusal.h"
 #include "core/system.h"
 #include "sample/keyed.h"
 #include "sample/records.h"
@@ -33,21 +34,16 @@
  */
 #define TRACKING_WAKEUP_BYTES 1024
 #define MAX_THREAD_ROUNDS 8
-#define SETTINGS "/proc/sys/kernel/perf_event_"
 
 static int open_event(const struct perf_event_attr *attribute, int pid, size_t cpu,
 		      unsigned long flags)
 {
-	int fd = (int)syscall(SYS_perf_event_open, attribute, pid, (int)cpu, -1,
-			      flags | PERF_FLAG_FD_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
+	return perf_open(attribute, pid, (int)cpu, -1, flags);
 }
 
 static struct perf_event_attr software_event(uint64_t config)
 {
 	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
-					 .size = sizeof(struct perf_event_attr),
 					 .config = config,
 					 .sample_type = RECORD_ID_FIELDS,
 					 .read_format = PERF_FORMAT_LOST,
@@ -58,21 +54,13 @@ static struct perf_event_attr software_event(uint64_t config)
 					 .clockid = CLOCK_MONOTONIC };
 }
 
-static long long setting(const char *name, long long fallback)
+static int explain(const struct sample_events *events, int error, const char *what,
+		   enum perf_need need)
 {
-	return system_number(system_line("", SETTINGS "%s", name), 10, fallback);
-}
+	const char *refusal = perf_refusal(error, need);
 
-static int explain(const struct sample_events *events, int error, const char *what, bool is_wide)
-{
-	if (error == -EACCES || error == -EPERM)
-		return log_error(
-			-error,
-			"may not sample %s: run pmbpf with sudo%s, or lower "
-			"kernel.perf_event_paranoid from %lld to %d; a container must also "
-			"allow perf_event_open",
-			what, is_wide ? "" : " or as the process's user", setting("paranoid", 2),
-			is_wide ? 0 : 1);
+	if (refusal)
+		return log_error(-error, "may not sample %s: %s", what, refusal);
 	if (error == -EMFILE || error == -ENFILE)
 		return log_error(
 			-error,
@@ -116,9 +104,25 @@ static int try_everywhere(const struct sample_events *events, struct perf_event_
 	return 0;
 }
 
+/* Leaves out kernel mode, if that is what it takes. */
+static int choose_modes(struct sample_events *events)
+{
+	struct perf_event_attr *sampling = &events->sampling;
+
+	sampling->exclude_kernel = sampling->exclude_callchain_kernel = 0;
+	events->kernel_error = try_everywhere(events, *sampling);
+	if (!events->kernel_error)
+		return 0;
+	/* Linux 7.3 wants the right to kernel mode for its call chain too, even for an empty one.
+	 */
+	sampling->exclude_kernel = sampling->exclude_callchain_kernel = 1;
+	return try_everywhere(events, *sampling);
+}
+
 static int choose_event(struct sample_events *events, uint64_t wanted_hz)
 {
-	uint64_t most_hz = (uint64_t)setting("max_sample_rate", DEFAULT_HZ);
+	uint64_t most_hz = (uint64_t)system_number(
+		system_line("", "/proc/sys/kernel/perf_event_max_sample_rate"), 10, DEFAULT_HZ);
 	struct perf_event_attr *sampling = &events->sampling;
 
 	if (wanted_hz > most_hz)
@@ -132,13 +136,10 @@ static int choose_event(struct sample_events *events, uint64_t wanted_hz)
 	sampling->sample_freq = wanted_hz ? wanted_hz : most_hz < DEFAULT_HZ ? most_hz : DEFAULT_HZ;
 	sampling->sample_type = RECORD_SAMPLE_FIELDS;
 	sampling->sample_regs_user = RECORD_REGISTERS;
-	sampling->exclude_kernel = 0;
-	if (try_everywhere(events, *sampling))
-		sampling->exclude_kernel = 1;
 
-	int error = try_everywhere(events, *sampling);
+	int error = choose_modes(events);
 	if (error)
-		return explain(events, error, "any process", false);
+		return explain(events, error, "any process", PERF_NEED_SELF);
 
 	struct perf_event_attr cycles = *sampling;
 	cycles.type = PERF_TYPE_HARDWARE;
@@ -212,7 +213,9 @@ static int open_rings(struct sample_events *events)
 								       : stack;
 	log_debug("sampling on %s, with rings of %zu KiB and %u bytes of each stack", events->name,
 		  size / KIB, events->sampling.sample_stack_user);
-	return error ? explain(events, error, "on every CPU", events->returns) : 0;
+	return error ? explain(events, error, "on every CPU",
+			       events->returns ? PERF_NEED_CPU : PERF_NEED_SELF)
+		     : 0;
 }
 
 /* On failure, a CPU has both of its events or neither. */
@@ -278,7 +281,7 @@ static int open_process(struct sample_events *events, int pid, bool is_waiting)
 		return 0;
 
 	char *what = alloc_printf("process %d", pid);
-	error = explain(events, error, what, false);
+	error = explain(events, error, what, PERF_NEED_PROCESS);
 	free(what);
 	return error;
 }
@@ -313,7 +316,7 @@ int sample_events_follow_cgroup(struct sample_events *events)
 				 "controller in the root's cgroup.subtree_control, or name the "
 				 "processes with -p",
 				 events->cgroup);
-	return error ? explain(events, error, events->cgroup, true) : 0;
+	return error ? explain(events, error, events->cgroup, PERF_NEED_CPU) : 0;
 }
 
 static int open_targets(struct sample_events *events, const struct sampler_options *options)
@@ -330,7 +333,7 @@ static int open_targets(struct sample_events *events, const struct sampler_optio
 		return sample_events_follow_cgroup(events);
 	if (!options->pid_count) {
 		error = open_on_cpus(events, -1, 0);
-		return error ? explain(events, error, "every process", true) : 0;
+		return error ? explain(events, error, "every process", PERF_NEED_CPU) : 0;
 	}
 	tracking->disabled = tracking->enable_on_exec = options->from_exec;
 	sampling->enable_on_exec = options->from_exec && !options->is_stopped;

@@ -9,6 +9,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/perf_refusal.h"
 #include "core/system.h"
 #include "sample/events.h"
 #include "sample/kernel_names.h"
@@ -23,6 +24,7 @@
 
 struct sampler {
 	struct sample_events events;
+	const char *kernel_refusal; /* NULL if kernel mode is sampled */
 	int epoll_fd, timer_fd;
 	uint64_t ticks;
 	bool is_on, beside_probes, has_rival_events;
@@ -202,6 +204,10 @@ int sampler_open(const struct sampler_options *options, struct sampler **opened)
 	int error = sample_events_open(options, &sampler->events);
 	if (!error)
 		error = watch_rings(sampler);
+	if (!error && sampler->events.kernel_error)
+		sampler->kernel_refusal =
+			perf_refusal(sampler->events.kernel_error, PERF_NEED_KERNEL)
+				?: strerror(-sampler->events.kernel_error);
 	/* After the events, so that nothing is mapped unseen in between. */
 	for (size_t i = 0; !error && sampler->has_rival_events && i < options->pid_count; i++)
 		tasks_process(&sampler->tasks, options->pids[i]);
@@ -313,10 +319,9 @@ static void warn(const struct sampler *sampler, struct profile *profile)
 
 	if (sampler->minds_children && sampler->had_children)
 		notes_add(warnings, "the target had child processes; --children samples those too");
-	if (sampler->events.sampling.exclude_kernel)
-		notes_add(warnings,
-			  "time in the kernel was not sampled: run pmbpf with sudo, or set "
-			  "kernel.perf_event_paranoid to 1");
+	if (sampler->kernel_refusal)
+		notes_add(warnings, "time in the kernel was not sampled: %s",
+			  sampler->kernel_refusal);
 	if ((double)profile->sampling.lost > NOTABLE_SHARE * (double)sampler->stacks.samples)
 		notes_add(warnings, "samples were lost, because pmbpf did not get to read them in "
 				    "time: lower --frequency, or leave it a CPU");
