@@ -201,6 +201,22 @@ due() {
 	((level < 2)) || says 'kernel was not sampled.*CAP_PERFMON.*perf_event_paranoid=1'
 }
 
+@test "without copies of the stack, frame pointers lead as far as they are kept" {
+	PMBPF_WITHOUT=stack-copies sample "$SAMPLED-pointers" descend 20 reads 100
+	stacks_hold 'reached("burn"; ";main;(descend;){20}burn;")' 'samples(on(";vfs_read;|\\[kernel")) >= 20'
+	says 'stacks follow frame pointers.*for whole stacks.*-fno-omit-frame-pointer'
+	lacks "$stderr" 'deeper than|neither unwind tables'
+	PMBPF_WITHOUT=stack-copies sample "$SAMPLED-go"
+	stacks_hold 'samples(on("^;runtime.goexit;.*;main.allocates;")) > 0' \
+		'samples(on(";main.main;main.leaf;")) == 0'
+}
+
+@test "without copies of the stack or frame pointers, stacks are cut, and no caller is made up" {
+	PMBPF_WITHOUT=stack-copies sample "$SAMPLED" nested 200
+	stacks_hold 'reached("burn"; "^;\\[cut\\];((.*;main;)?nested;)?burn;")' "$(due 200)"
+	says 'stacks follow frame pointers'
+}
+
 @test "running out of descriptors is explained" {
 	start_target "$SAMPLED"
 	ask "idlers 200"

@@ -119,6 +119,23 @@ static int choose_modes(struct sample_events *events)
 	return try_everywhere(events, *sampling);
 }
 
+/* Leaves out the copies of stack and registers, if that is what it takes. */
+static int choose_fields(struct sample_events *events)
+{
+	struct perf_event_attr *sampling = &events->sampling;
+	const char *hidden = getenv("PMBPF_WITHOUT");
+
+	sampling->sample_type = RECORD_SAMPLE_FIELDS | RECORD_COPY_FIELDS;
+	sampling->sample_regs_user = RECORD_REGISTERS;
+	events->copies_error =
+		hidden && strstr(hidden, "stack-copies") ? -EACCES : choose_modes(events);
+	if (!events->copies_error)
+		return 0;
+	sampling->sample_type = RECORD_SAMPLE_FIELDS;
+	sampling->sample_regs_user = 0;
+	return choose_modes(events);
+}
+
 static int choose_event(struct sample_events *events, uint64_t wanted_hz)
 {
 	uint64_t most_hz = (uint64_t)system_number(
@@ -134,10 +151,8 @@ static int choose_event(struct sample_events *events, uint64_t wanted_hz)
 	*sampling = software_event(PERF_COUNT_SW_CPU_CLOCK);
 	sampling->freq = 1;
 	sampling->sample_freq = wanted_hz ? wanted_hz : most_hz < DEFAULT_HZ ? most_hz : DEFAULT_HZ;
-	sampling->sample_type = RECORD_SAMPLE_FIELDS;
-	sampling->sample_regs_user = RECORD_REGISTERS;
 
-	int error = choose_modes(events);
+	int error = choose_fields(events);
 	if (error)
 		return explain(events, error, "any process", PERF_NEED_SELF);
 
@@ -208,7 +223,8 @@ static int open_rings(struct sample_events *events)
 	}
 
 	size_t stack = size * MAX_RING_FILLS_HZ / events->sampling.sample_freq / KIB * KIB;
-	events->sampling.sample_stack_user = stack > MAX_STACK_BYTES   ? MAX_STACK_BYTES
+	events->sampling.sample_stack_user = events->copies_error      ? 0
+					     : stack > MAX_STACK_BYTES ? MAX_STACK_BYTES
 					     : stack < MIN_STACK_BYTES ? MIN_STACK_BYTES
 								       : stack;
 	log_debug("sampling on %s, with rings of %zu KiB and %u bytes of each stack", events->name,

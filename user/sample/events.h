@@ -11,6 +11,7 @@ struct sample_events {
 	const char *name, *weight_name;
 	struct perf_event_attr sampling, tracking;
 	int kernel_error; /* why `sampling` leaves out kernel mode; else 0 */
+	int copies_error; /* why it copies neither stack nor registers; else 0 */
 	size_t *cpus;
 	size_t cpu_count;
 	struct rings rings; /* for each CPU, the samples' and then the other */

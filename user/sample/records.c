@@ -114,7 +114,10 @@ bool record_read_sample(const struct perf_event_header *record,
 	read_number(&reader, WORD); /* the time */
 	sample->weight = read_number(&reader, WORD);
 	read_chains(&reader, sample);
-	read_user_state(&reader, sample);
+	if (reader.offset < record->size)
+		read_user_state(&reader, sample);
+	else if (!reader.failed && sample->user_chain.count)
+		sample->ip = sample->user_chain.items[0];
 	if (note)
 		read_note(note, sample);
 	return !reader.failed;

@@ -10,9 +10,9 @@
 
 /* Every record bears these, a sample at its start and any other at its end. */
 #define RECORD_ID_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
-#define RECORD_SAMPLE_FIELDS                                                                       \
-	(RECORD_ID_FIELDS | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |   \
-	 PERF_SAMPLE_STACK_USER)
+#define RECORD_SAMPLE_FIELDS (RECORD_ID_FIELDS | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN)
+/* A sample ends with these, unless the kernel refuses them. */
+#define RECORD_COPY_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 #define RECORD_NOTE_FIELDS (RECORD_ID_FIELDS | PERF_SAMPLE_RAW)
 
 #ifdef __aarch64__
@@ -34,7 +34,8 @@ struct sample {
 	/* Each begins with the running instruction. The user's is by frame pointers. */
 	struct addresses kernel_chain, user_chain;
 	bool has_registers, is_32_bit;
-	uint64_t ip, registers[RULE_REGISTER_COUNT];
+	uint64_t ip; /* in user mode; 0 if there is none */
+	uint64_t registers[RULE_REGISTER_COUNT];
 	struct bytes stack; /* from the stack pointer on */
 	struct returns_note returns;
 };

@@ -68,9 +68,8 @@ static bool has_user_stack(struct tasks *tasks, struct process *process,
 	if (process->is_in_exec &&
 	    (!sample->is_in_kernel || tasks_place(tasks, process, sample->ip)))
 		process->is_in_exec = false;
-	return !sample->is_in_kernel ||
-	       (sample->has_registers && sample->ip && !process->is_in_exec &&
-		(sample->user_chain.count || sample->stack.size));
+	return !sample->is_in_kernel || (sample->ip && !process->is_in_exec &&
+					 (sample->user_chain.count || sample->stack.size));
 }
 
 static void unwind(struct tasks *tasks, const struct sample *sample, struct kernel_place kernel,
@@ -282,6 +281,13 @@ static void warn_of_cuts(const struct sampler *sampler, struct notes *warnings)
 	double notable = NOTABLE_SHARE * (double)sampler->stacks.samples;
 	uint64_t astray = sampler->ends[UNWOUND_NO_CODE] + sampler->ends[UNWOUND_ASTRAY];
 
+	if (sampler->events.copies_error)
+		notes_add(warnings,
+			  "the kernel refused copies of stack and registers (%s), so stacks follow "
+			  "frame pointers, and are under [cut] where a function keeps none: for "
+			  "whole stacks, run pmbpf with sudo, or build the program and its "
+			  "libraries with -fno-omit-frame-pointer",
+			  strerror(-sampler->events.copies_error));
 	if ((double)sampler->ends[UNWOUND_TOO_DEEP] > notable)
 		notes_add(warnings,
 			  "some stacks are deeper than the %u KiB that a sample copies, or hold a "

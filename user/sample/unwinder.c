@@ -70,30 +70,40 @@ static uint64_t replaced_address(const struct sample *sample, uint64_t caller_sp
 }
 
 /*
- * The kernel follows frame pointers beyond the copy, and onto other stacks. Its chain is true from
- * a frame that it passed, for as long as each function is known to keep a frame pointer.
+ * The kernel's chain of frame pointers is true from a frame that it passed, for as long as each
+ * function is known to keep one: else it skips a caller. Returns whether it reaches the start.
  */
-static enum unwound_end follow_chain(const struct walk *walk, uint64_t frame_pointer)
+static bool add_chain(const struct walk *walk, size_t first)
 {
 	const struct addresses *chain = &walk->sample->user_chain;
-	uint64_t passed = walk->sample->registers[walk->names.frame_pointer];
-	size_t at = 1;
 
-	for (; at < chain->count && passed != frame_pointer; at++) {
-		if (!stack_copy_read(&walk->stack, passed, &passed))
-			return UNWOUND_TOO_DEEP;
-	}
-	for (; at < chain->count; at++) {
-		const struct place *place = place_at(walk, without_signature(chain->items[at]) - 1);
+	for (size_t at = first; at < chain->count; at++) {
+		const struct place *place =
+			place_at(walk, without_signature(chain->items[at]) - (at > 0));
 
 		if (!place || place->is_probes || !add_frame(walk->unwound, place))
 			break;
 		if (place->traits.is_outermost)
-			return UNWOUND_WHOLE;
-		if (!place->traits.has_record)
+			return true;
+		/* The chain lacks what a signal interrupted, and running code may have no frame. */
+		if (!place->traits.has_record || place->traits.is_signal ||
+		    (!at && place->traits.is_guess))
 			break;
 	}
-	return UNWOUND_TOO_DEEP;
+	return false;
+}
+
+/* The chain leads beyond the copy, and onto other stacks. */
+static enum unwound_end follow_chain(const struct walk *walk, uint64_t frame_pointer)
+{
+	uint64_t passed = walk->sample->registers[walk->names.frame_pointer];
+	size_t at = 1;
+
+	for (; at < walk->sample->user_chain.count && passed != frame_pointer; at++) {
+		if (!stack_copy_read(&walk->stack, passed, &passed))
+			return UNWOUND_TOO_DEEP;
+	}
+	return add_chain(walk, at) ? UNWOUND_WHOLE : UNWOUND_TOO_DEEP;
 }
 
 static enum unwound_end go_on_without_copy(const struct walk *walk, const struct place *place,
@@ -225,6 +235,12 @@ void unwinder_run(struct tasks *tasks, struct process *process, const struct sam
 	unwound->depth = 0;
 	unwound->end = UNWOUND_ASTRAY;
 	unwound->is_in_probes = is_probes(&walk, sample->ip);
+	if (!sample->has_registers) {
+		unwound->end = add_chain(&walk, 0) ? UNWOUND_WHOLE
+			       : unwound->depth    ? UNWOUND_NO_COPY
+						   : UNWOUND_NO_CODE;
+		return;
+	}
 	if (sample->is_32_bit) {
 		const struct place *place = place_at(&walk, sample->ip);
 

@@ -11,6 +11,7 @@ enum unwound_end {
 	UNWOUND_TOO_DEEP,  /* for the copy, or for `frames` */
 	UNWOUND_NO_CODE,   /* at an address where nothing is known to be mapped */
 	UNWOUND_ASTRAY,    /* no table or frame pointer led further */
+	UNWOUND_NO_COPY,   /* the sample has only frame pointers, which led no further */
 	UNWOUND_IN_PROBES, /* the kernel was halfway through changing the stack */
 	UNWOUND_END_COUNT,
 };
