@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The first seven need hardware counters, and count user mode. */
+/* The first seven need hardware counters on every kind of core, and count user mode. */
 #define PMBPF_CPU_CYCLES 0x1U
 #define PMBPF_INSTRUCTIONS 0x2U
 #define PMBPF_CACHE_REFERENCES 0x4U

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 
 #include "bucket.h"
+#include "lib/cycles.h"
 #include "pmbpf/cycle_counter.h"
 
 /* A labelled region takes a second place, for its label. */
@@ -36,9 +37,16 @@ static inline void *map_memory(size_t size)
 }
 
 /* settings.c */
+enum __attribute__((packed)) clock {
+	CLOCK_WALL_TSC,
+	CLOCK_CYCLES,
+	CLOCK_MIXED_CYCLES, /* of several kinds of core */
+};
+
 struct settings {
 	bool is_on;
-	bool counts_cycles;  /* else wall-tsc */
+	enum clock clock;
+	int cycles_error;    /* from cycles_open(), if the clock is wall-tsc */
 	unsigned last_calls; /* to show for each region */
 	bool is_forked;
 	char output[4096]; /* empty for none */
@@ -89,13 +97,6 @@ struct counter {
 	_Atomic uint64_t histogram[BUCKET_COUNT + 1];
 };
 
-#define CLOCK_FAILED UINT64_MAX
-
-struct instant {
-	uint64_t ticks;
-	uint64_t idle_ns; /* for which the cycle counter has not counted; or CLOCK_FAILED */
-};
-
 struct frame {
 	const struct region *label; /* NULL while it is switched off */
 	struct counter *counter;    /* NULL if the call is not counted */
@@ -111,15 +112,13 @@ struct thread {
 	struct thread *next;
 	atomic_bool is_taken;
 	atomic_bool is_busy; /* in a macro, which a signal handler's must not disturb */
-	struct perf_event_mmap_page *cycles;
 	struct frame *top;
+	struct cycles cycles;
 	struct counter *_Atomic counters[MAX_REGIONS];
 	struct frame frames[1 + MAX_DEPTH]; /* the first stands for no call */
 };
 
 extern _Thread_local struct thread *this_thread;
-/* The calling thread's cycle counter; NULL if it cannot be read without a system call. */
-struct perf_event_mmap_page *threads_open_cycles(void);
 bool threads_start(void);
 void threads_stop(void);
 /* Sets and returns this_thread; NULL if there is no room. */

@@ -9,24 +9,22 @@
 
 #define INLINED static inline __attribute__((always_inline))
 #define APART static __attribute__((noinline))
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 /* A reader that sees the new count also sees what was written before it. */
 #define COUNT(figure) atomic_store_explicit(&(figure), PEEK(figure) + 1, memory_order_release)
 
-INLINED struct instant read_clock(const struct thread *thread, bool counts_cycles)
+INLINED struct instant read_clock(const struct thread *thread, enum clock clock)
 {
-	struct perf_reading reading;
-
-	if (!counts_cycles)
+	if (clock == CLOCK_WALL_TSC)
 		return (struct instant){ read_time_stamp(), 0 };
-	if (RARELY(!thread->cycles || !perf_read_page(thread->cycles, false, &reading)))
-		return (struct instant){ 0, CLOCK_FAILED };
-	return (struct instant){ reading.count, reading.enabled_ns - reading.running_ns };
+	return clock == CLOCK_CYCLES ? cycles_read_one(&thread->cycles)
+				     : cycles_read_all(&thread->cycles);
 }
 
 static struct instant now(const struct thread *thread)
 {
-	return read_clock(thread, settings.counts_cycles);
+	return read_clock(thread, settings.clock);
 }
 
 /* It is not in a signal handler that has interrupted another macro. */
@@ -106,7 +104,7 @@ static void discount_since(struct thread *thread, struct instant start)
 }
 
 INLINED void push(struct thread *thread, const struct region *label, struct counter *counter,
-		  bool counts_cycles)
+		  enum clock clock)
 {
 	struct frame *frame = ++thread->top;
 
@@ -115,8 +113,8 @@ INLINED void push(struct thread *thread, const struct region *label, struct coun
 	frame->counter = counter;
 	frame->total_at_start = PEEK(counter->total);
 	frame->inner_ticks = 0;
-	if (counts_cycles)
-		frame->start = read_clock(thread, true);
+	if (clock != CLOCK_WALL_TSC)
+		frame->start = read_clock(thread, clock);
 	else
 		frame->start.ticks = read_time_stamp();
 }
@@ -139,7 +137,7 @@ static void open_region(struct thread *thread, struct region *region)
 	if (is_down || !counter)
 		*++thread->top = (struct frame){ .label_if_down = region->label };
 	else
-		push(thread, region->label, counter, settings.counts_cycles);
+		push(thread, region->label, counter, settings.clock);
 }
 
 void frames_reopen(struct thread *thread, const struct thread *old)
@@ -194,7 +192,7 @@ APART void tic_slowly(struct pmbpf_site_ *site)
 		leave(thread);
 }
 
-INLINED void tic(struct pmbpf_site_ *site, struct thread *thread, bool counts_cycles)
+INLINED void tic(struct pmbpf_site_ *site, struct thread *thread, enum clock clock)
 {
 	const struct region *region = region_in(site);
 	struct counter *counter = RARELY(!region) ? NULL : PEEK(thread->counters[region->id]);
@@ -207,13 +205,18 @@ INLINED void tic(struct pmbpf_site_ *site, struct thread *thread, bool counts_cy
 
 	const struct region *label = region->label;
 	enter(thread);
-	push(thread, label, counter, counts_cycles);
+	push(thread, label, counter, clock);
 	leave(thread);
 }
 
 APART void tic_in_cycles(struct pmbpf_site_ *site, struct thread *thread)
 {
-	tic(site, thread, true);
+	tic(site, thread, CLOCK_CYCLES);
+}
+
+APART void tic_in_mixed_cycles(struct pmbpf_site_ *site, struct thread *thread)
+{
+	tic(site, thread, CLOCK_MIXED_CYCLES);
 }
 
 void pmbpf_tic_(struct pmbpf_site_ *site)
@@ -222,10 +225,12 @@ void pmbpf_tic_(struct pmbpf_site_ *site)
 
 	if (RARELY(!is_free(thread)))
 		tic_slowly(site);
-	else if (RARELY(settings.counts_cycles))
+	else if (USUALLY(settings.clock == CLOCK_WALL_TSC))
+		tic(site, thread, CLOCK_WALL_TSC);
+	else if (USUALLY(settings.clock == CLOCK_CYCLES))
 		tic_in_cycles(site, thread);
 	else
-		tic(site, thread, false);
+		tic_in_mixed_cycles(site, thread);
 }
 
 INLINED void add_sample(const struct frame *frame, uint64_t ticks)
@@ -258,13 +263,14 @@ INLINED void add_sample(const struct frame *frame, uint64_t ticks)
 }
 
 INLINED void close_top(struct thread *thread, struct frame *top, struct instant end,
-		       bool counts_cycles)
+		       enum clock clock)
 {
 	uint64_t ticks = end.ticks - top->start.ticks;
 
 	/* Two CPUs' time stamps may disagree, or the counter may have been off the hardware. */
-	if (RARELY((int64_t)ticks < 0 || (counts_cycles && (end.idle_ns != top->start.idle_ns ||
-							    end.idle_ns == CLOCK_FAILED)))) {
+	if (RARELY((int64_t)ticks < 0 ||
+		   (clock != CLOCK_WALL_TSC &&
+		    (end.idle_ns != top->start.idle_ns || end.idle_ns == CLOCK_FAILED)))) {
 		COUNT(top->counter->unmeasured);
 		pop(thread, top, top->inner_ticks);
 		return;
@@ -284,8 +290,7 @@ static bool close_region(struct thread *thread, const struct region *label)
 		return false;
 	unwind_to(thread, frame);
 	if (frame->counter)
-		close_top(thread, frame, frame->label ? end : frame->down_since,
-			  settings.counts_cycles);
+		close_top(thread, frame, frame->label ? end : frame->down_since, settings.clock);
 	else
 		pop(thread, frame, frame->inner_ticks);
 	return true;
@@ -302,7 +307,7 @@ APART void toc_slowly(struct pmbpf_site_ *site)
 		leave(thread);
 }
 
-INLINED void toc(struct pmbpf_site_ *site, struct thread *thread, bool counts_cycles)
+INLINED void toc(struct pmbpf_site_ *site, struct thread *thread, enum clock clock)
 {
 	const struct region *label = region_in(site);
 
@@ -314,13 +319,18 @@ INLINED void toc(struct pmbpf_site_ *site, struct thread *thread, bool counts_cy
 		toc_slowly(site);
 		return;
 	}
-	close_top(thread, top, read_clock(thread, counts_cycles), counts_cycles);
+	close_top(thread, top, read_clock(thread, clock), clock);
 	leave(thread);
 }
 
 APART void toc_in_cycles(struct pmbpf_site_ *site, struct thread *thread)
 {
-	toc(site, thread, true);
+	toc(site, thread, CLOCK_CYCLES);
+}
+
+APART void toc_in_mixed_cycles(struct pmbpf_site_ *site, struct thread *thread)
+{
+	toc(site, thread, CLOCK_MIXED_CYCLES);
 }
 
 void pmbpf_toc_(struct pmbpf_site_ *site)
@@ -329,10 +339,12 @@ void pmbpf_toc_(struct pmbpf_site_ *site)
 
 	if (RARELY(!is_free(thread)))
 		toc_slowly(site);
-	else if (RARELY(settings.counts_cycles))
+	else if (USUALLY(settings.clock == CLOCK_WALL_TSC))
+		toc(site, thread, CLOCK_WALL_TSC);
+	else if (USUALLY(settings.clock == CLOCK_CYCLES))
 		toc_in_cycles(site, thread);
 	else
-		toc(site, thread, false);
+		toc_in_mixed_cycles(site, thread);
 }
 
 static void set_frame_down(struct frame *frame, bool is_down, struct instant instant)

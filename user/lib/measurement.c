@@ -84,7 +84,7 @@ void pmbpf_measurement_start(struct pmbpf_measurement *measurement)
 	/* The hardware comes last here and first at the stop, so that it sees least of this code.
 	 */
 	unsigned events = sources_read_software(&measurement->sources, measurement->started);
-	events |= sources_read_hardware(&measurement->sources, measurement->started);
+	events |= sources_read_hardware(&measurement->sources, false, measurement->started);
 	measurement->missed |= ~events;
 	errno = saved_errno;
 }
@@ -93,14 +93,14 @@ void pmbpf_measurement_start(struct pmbpf_measurement *measurement)
 static void add_stretch(struct perf_reading *sum, const struct perf_reading *from,
 			const struct perf_reading *to)
 {
-	uint64_t idle_ns =
-		(to->enabled_ns - to->running_ns) - (from->enabled_ns - from->running_ns);
+	int64_t idle_ns = (int64_t)((to->enabled_ns - to->running_ns) -
+				    (from->enabled_ns - from->running_ns));
 	uint64_t running_ns =
 		to->running_ns > from->running_ns ? to->running_ns - from->running_ns : 0;
 
 	sum->count += to->count - from->count;
 	sum->running_ns += running_ns;
-	sum->enabled_ns += running_ns + idle_ns;
+	sum->enabled_ns += running_ns + (idle_ns > 0 ? (uint64_t)idle_ns : 0);
 }
 
 void pmbpf_measurement_stop(struct pmbpf_measurement *measurement)
@@ -111,7 +111,7 @@ void pmbpf_measurement_stop(struct pmbpf_measurement *measurement)
 	if (!measurement || !measurement->is_running)
 		return;
 	if (measurement->thread == this_thread) {
-		events = sources_read_hardware(&measurement->sources, measurement->stopped);
+		events = sources_read_hardware(&measurement->sources, true, measurement->stopped);
 		events |= sources_read_software(&measurement->sources, measurement->stopped);
 	}
 	measurement->is_running = false;

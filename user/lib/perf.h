@@ -13,8 +13,12 @@ struct perf_reading {
 	uint64_t enabled_ns, running_ns; /* they part while the event is off the hardware */
 };
 
-/* Counts from now on; hardware events, user mode only. Returns the descriptor, or -errno. */
-int perf_open_own(uint32_t type, uint64_t config, int leader_fd, bool is_pinned);
+/* How many kinds of core there are: at least one. Each counts only what runs on it. */
+size_t perf_kind_count(void);
+
+/* These count from now on, and return the descriptor or a negative errno. */
+int perf_open_hardware(size_t kind, enum perf_hw_id id, int leader_fd, bool is_pinned);
+int perf_open_software(enum perf_sw_ids id);
 
 /* NULL unless the event can be read through the page. A forked child does not inherit it. */
 struct perf_event_mmap_page *perf_map(int fd);

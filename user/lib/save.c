@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/events.h"
+#include "core/perf_refusal.h"
 #include "core/profile_json.h"
 #include "core/system.h"
 #include "lib/counting.h"
@@ -27,6 +28,19 @@ static void add_event(struct profile *profile, const char *name, const char *rea
 					.reason = alloc_string(reason) };
 }
 
+static const char *why_no_cycles(int error)
+{
+	const char *refusal = perf_refusal(error, PERF_NEED_SELF);
+
+	if (refusal)
+		return refusal;
+	if (error == -ENOENT && perf_kind_count() > 1)
+		return "this CPU has several kinds of core, and this kernel cannot count a thread "
+		       "on "
+		       "all of them; `pmbpf --region` can";
+	return "the program could not read a cycle counter";
+}
+
 /* The one that is measured comes last. */
 static void add_events(struct profile *profile)
 {
@@ -38,8 +52,8 @@ static void add_events(struct profile *profile)
 			add_event(profile, kinds[i].name,
 				  "the library reads one counter; `pmbpf --region` reads them all");
 	}
-	if (!settings.counts_cycles)
-		add_event(profile, "cycles", "the program could not read a cycle counter");
+	if (settings.clock == CLOCK_WALL_TSC)
+		add_event(profile, "cycles", why_no_cycles(settings.cycles_error));
 	add_event(profile, settings_event_name(), NULL);
 }
 

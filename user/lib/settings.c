@@ -61,6 +61,16 @@ static void restart_in_child(void)
 	errno = saved_errno;
 }
 
+static void choose_clock(void)
+{
+	struct cycles cycles;
+
+	settings.cycles_error = cycles_open(&cycles);
+	cycles_close(&cycles);
+	if (!settings.cycles_error)
+		settings.clock = perf_kind_count() > 1 ? CLOCK_MIXED_CYCLES : CLOCK_CYCLES;
+}
+
 static void read_environment(void)
 {
 	/* A set-user-ID program writes no file for whoever starts it, and shows no timings. */
@@ -71,10 +81,7 @@ static void read_environment(void)
 		__atomic_store_n(&pmbpf_may_count_, 0, __ATOMIC_RELAXED);
 		return;
 	}
-
-	struct perf_event_mmap_page *cycles = threads_open_cycles();
-	settings.counts_cycles = cycles != NULL;
-	perf_unmap(cycles);
+	choose_clock();
 	settings.last_calls = level > 1 ? MIN(level, MAX_LAST_CALLS) : 0;
 	keep_output(secure_getenv("PMBPF_OUTPUT"));
 	start_clocks();
@@ -92,7 +99,7 @@ bool settings_read(void)
 
 const char *settings_event_name(void)
 {
-	return settings.counts_cycles ? "cycles" : "wall-tsc";
+	return settings.clock == CLOCK_WALL_TSC ? "wall-tsc" : "cycles";
 }
 
 /* With this priority, they run before and after the program's own. */

@@ -11,37 +11,68 @@ _Static_assert(PMBPF_CPU_CYCLES == 1U << PERF_COUNT_HW_CPU_CYCLES &&
 		       PMBPF_BUS_CYCLES == 1U << PERF_COUNT_HW_BUS_CYCLES,
 	       "a hardware event's index is perf's id for it");
 
-static bool join_group(struct group *group, unsigned event, uint32_t type, uint64_t config)
+static bool join_group(struct group *group, unsigned event, int fd, bool wants_page)
 {
-	int fd = group->size == MAX_GROUP_SIZE
-			 ? -1
-			 : perf_open_own(type, config, group->size ? group->fds[0] : -1, false);
-
 	if (fd < 0)
 		return false;
 	group->events[group->size] = event;
 	group->fds[group->size] = fd;
-	group->pages[group->size++] = type == PERF_TYPE_HARDWARE ? perf_map(fd) : NULL;
+	group->pages[group->size++] = wants_page ? perf_map(fd) : NULL;
 	return true;
 }
 
+static bool join_hardware(const struct sources *sources, struct group *group, size_t kind,
+			  unsigned event)
+{
+	return group->size < MAX_GROUP_SIZE &&
+	       join_group(group, event,
+			  perf_open_hardware(kind, event, group->size ? group->fds[0] : -1, false),
+			  sources->bank_count == 1);
+}
+
+static bool open_on_kind(struct sources *sources, size_t kind, unsigned event)
+{
+	struct bank *bank = &sources->banks[kind];
+	struct group *next = &bank->groups[bank->group_count];
+
+	if (bank->group_count && join_hardware(sources, next - 1, kind, event))
+		return true;
+	if (!join_hardware(sources, next, kind, event))
+		return false;
+	bank->group_count++;
+	return true;
+}
+
+static void close_latest(struct bank *bank)
+{
+	struct group *group = &bank->groups[bank->group_count - 1];
+
+	perf_unmap(group->pages[--group->size]);
+	close(group->fds[group->size]);
+	bank->group_count -= !group->size;
+}
+
+/* One kind of core says nothing about another, so it is all of them or none. */
 static bool open_hardware(struct sources *sources, unsigned event)
 {
-	struct group *next = &sources->hardware[sources->group_count];
+	size_t opened = 0;
 
-	if (sources->group_count && join_group(next - 1, event, PERF_TYPE_HARDWARE, event))
+	while (opened < sources->bank_count && open_on_kind(sources, opened, event))
+		opened++;
+	if (opened == sources->bank_count)
 		return true;
-	if (!join_group(next, event, PERF_TYPE_HARDWARE, event))
-		return false;
-	sources->group_count++;
-	return true;
+	while (opened)
+		close_latest(&sources->banks[--opened]);
+	return false;
 }
 
 void sources_open(struct sources *sources, unsigned events)
 {
 	struct rusage usage;
 
-	*sources = (struct sources){ .pid = getpid(), .switches_at_migration_count = UINT64_MAX };
+	*sources = (struct sources){ .pid = getpid(),
+				     .bank_count = events & HARDWARE_EVENTS ? perf_kind_count() : 1,
+				     .switches_at_migration_count = UINT64_MAX };
 	for (unsigned event = 0; event < HARDWARE_EVENT_COUNT; event++) {
 		if (events >> event & 1 && open_hardware(sources, event))
 			sources->events |= 1U << event;
@@ -50,8 +81,8 @@ void sources_open(struct sources *sources, unsigned events)
 		return;
 	sources->events |= events & USAGE_EVENTS;
 	if (events & PMBPF_CPU_MIGRATIONS &&
-	    join_group(&sources->migrations, INDEX_OF(PMBPF_CPU_MIGRATIONS), PERF_TYPE_SOFTWARE,
-		       PERF_COUNT_SW_CPU_MIGRATIONS))
+	    join_group(&sources->migrations, INDEX_OF(PMBPF_CPU_MIGRATIONS),
+		       perf_open_software(PERF_COUNT_SW_CPU_MIGRATIONS), false))
 		sources->events |= PMBPF_CPU_MIGRATIONS;
 }
 
@@ -90,13 +121,48 @@ static unsigned read_group(const struct group *group, struct perf_reading *readi
 	return events;
 }
 
-unsigned sources_read_hardware(const struct sources *sources, struct perf_reading *readings)
+static unsigned read_bank(const struct bank *bank, struct perf_reading *readings)
 {
 	unsigned events = 0;
 
-	for (unsigned i = 0; i < sources->group_count; i++)
-		events |= read_group(&sources->hardware[i], readings);
+	for (unsigned i = 0; i < bank->group_count; i++)
+		events |= read_group(&bank->groups[i], readings);
 	return events;
+}
+
+/*
+ * No two banks can be read at one instant. A stop reads them in reverse, so that the last bank's
+ * stretch lies within all the others': the time on the kinds of core must add up to at least that.
+ */
+static __attribute__((noinline)) unsigned add_banks(const struct sources *sources, bool is_stop,
+						    struct perf_reading *readings)
+{
+	struct perf_reading parts[PERF_MAX_KINDS][HARDWARE_EVENT_COUNT];
+	size_t last = sources->bank_count - 1;
+	unsigned events = HARDWARE_EVENTS;
+
+	for (size_t i = 0; i <= last; i++) {
+		size_t kind = is_stop ? last - i : i;
+
+		events &= read_bank(&sources->banks[kind], parts[kind]);
+	}
+	for (unsigned left = events; left; left &= left - 1) {
+		int event = INDEX_OF(left);
+
+		readings[event] = parts[last][event];
+		for (size_t kind = 0; kind < last; kind++) {
+			readings[event].count += parts[kind][event].count;
+			readings[event].running_ns += parts[kind][event].running_ns;
+		}
+	}
+	return events;
+}
+
+unsigned sources_read_hardware(const struct sources *sources, bool is_stop,
+			       struct perf_reading *readings)
+{
+	return sources->bank_count == 1 ? read_bank(sources->banks, readings)
+					: add_banks(sources, is_stop, readings);
 }
 
 /* A thread moves only while it is off its CPU, so most readings need no second system call. */
@@ -143,7 +209,11 @@ static void close_group(const struct group *group, bool is_mapped)
 
 void sources_close(struct sources *sources)
 {
-	for (unsigned i = 0; i < sources->group_count; i++)
-		close_group(&sources->hardware[i], sources->pid == getpid());
+	for (size_t kind = 0; kind < sources->bank_count; kind++) {
+		const struct bank *bank = &sources->banks[kind];
+
+		for (unsigned i = 0; i < bank->group_count; i++)
+			close_group(&bank->groups[i], sources->pid == getpid());
+	}
 	close_group(&sources->migrations, false);
 }

@@ -18,17 +18,28 @@ struct group {
 	struct perf_event_mmap_page *pages[MAX_GROUP_SIZE];
 };
 
-struct sources {
-	unsigned events; /* those that could be opened */
-	pid_t pid;
-	struct group hardware[HARDWARE_EVENT_COUNT];
+/* The hardware events on one kind of core. */
+struct bank {
+	struct group groups[HARDWARE_EVENT_COUNT];
 	unsigned group_count;
+};
+
+struct sources {
+	unsigned events; /* those that could be opened, on every kind of core */
+	pid_t pid;
+	size_t bank_count;
+	struct bank banks[PERF_MAX_KINDS];
 	struct group migrations;
 	uint64_t migration_count, switches_at_migration_count;
 };
 
 void sources_open(struct sources *sources, unsigned events);
-/* Only the thread that opened them may read. Returns the events whose readings it has set. */
-unsigned sources_read_hardware(const struct sources *sources, struct perf_reading *readings);
+/*
+ * Only the thread that opened them may read. These return the events whose readings they have set.
+ * From a start to a stop, `running_ns` gains at least as much as `enabled_ns` if nothing was
+ * missed.
+ */
+unsigned sources_read_hardware(const struct sources *sources, bool is_stop,
+			       struct perf_reading *readings);
 unsigned sources_read_software(struct sources *sources, struct perf_reading *readings);
 void sources_close(struct sources *sources);

@@ -3,32 +3,13 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "lib/counting.h"
-#include "lib/perf.h"
 
 _Thread_local struct thread *this_thread;
 static struct thread *_Atomic threads;
 static pthread_key_t ending;
 static atomic_bool watches_endings;
-
-struct perf_event_mmap_page *threads_open_cycles(void)
-{
-	int fd = perf_open_own(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, -1, true);
-	struct perf_reading reading;
-
-	if (fd < 0)
-		return NULL;
-
-	/* The mapping keeps the event alive, so the program loses no descriptor. */
-	struct perf_event_mmap_page *page = perf_map(fd);
-	close(fd);
-	if (page && perf_read_page(page, false, &reading))
-		return page;
-	perf_unmap(page);
-	return NULL;
-}
 
 static void leave(void *value)
 {
@@ -39,7 +20,7 @@ static void leave(void *value)
 	this_thread = NULL;
 	atomic_signal_fence(memory_order_seq_cst);
 	frames_unwind_all(thread);
-	perf_unmap(thread->cycles);
+	cycles_close(&thread->cycles);
 	thread->is_busy = false;
 	thread->is_taken = false;
 }
@@ -82,7 +63,8 @@ struct thread *threads_join(void)
 	struct thread *thread = take_thread();
 
 	if (thread) {
-		thread->cycles = settings.counts_cycles ? threads_open_cycles() : NULL;
+		if (settings.clock != CLOCK_WALL_TSC)
+			cycles_open(&thread->cycles);
 		atomic_signal_fence(memory_order_seq_cst);
 		this_thread = thread;
 		if (watches_endings)
@@ -118,7 +100,7 @@ void threads_restart(void)
 	if (!old)
 		return;
 	/* A signal handler may have forked in the middle of a macro, which then goes on. */
-	old->cycles = NULL;
+	old->cycles = (struct cycles){ 0 };
 	if (threads_join())
 		frames_reopen(this_thread, old);
 }
