@@ -20,7 +20,6 @@ setting() {
 # Other users can reach neither the test's folder nor, perhaps, the build.
 prepare() {
 	needs_root
-	printf '6.10\n%s\n' "$(uname -r)" | sort -CV || skip "before Linux 6.10 it needs CAP_SYS_ADMIN"
 	local mount
 	mount=$(findmnt -nft cgroup2 -o TARGET) || skip "cgroup2 is not mounted"
 	cgroup=$(mktemp -d "$mount/pmbpf-test-XXXXXX") || skip "cannot make a cgroup"
@@ -67,12 +66,22 @@ start_unit() {
 	equal "$(metric pmbpf_calls_total tick)" 110
 }
 
-@test "each of the unit's capabilities is needed" {
+# tests/vm/paranoid.bats shows where CAP_SYS_ADMIN is needed.
+@test "from Linux 6.10 the unit works without CAP_SYS_ADMIN, and then needs each other capability" {
+	printf '6.10\n%s\n' "$(uname -r)" | sort -CV || skip "before Linux 6.10 it needs CAP_SYS_ADMIN"
 	prepare
 	start_server
 	local all dropped
 	all=$(setting AmbientCapabilities)
 	equal "$(setting CapabilityBoundingSet)" "$all"
+	all=${all/CAP_SYS_ADMIN/}
+	# shellcheck disable=SC2086 # a word for each
+	start_unit $all
+	await_url unit.log
+	ask "call 10"
+	equal "$(metric pmbpf_calls_total tick)" 10
+	kill "$pmbpf_pid"
+	await_pmbpf
 	for dropped in $all; do
 		# shellcheck disable=SC2086 # a word for each
 		start_unit ${all/$dropped/}

@@ -1,5 +1,6 @@
 #include "collect/pace.h"
 
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <math.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 
 #include "collect/progress.h"
 #include "core/alloc.h"
+#include "core/perf_refusal.h"
 #include "core/system.h"
 
 #define RING_BYTES (1 << 16)
@@ -94,6 +96,20 @@ struct pace_rate pace_fastest_rate(void)
 	return (struct pace_rate){
 		MAX(period_ns, (uint64_t)(INTERRUPTS_IN_A_PERIOD * interrupt_ns)), interrupt_ns
 	};
+}
+
+void pace_warn_of_refusal(struct notes *warnings)
+{
+	int fd = progress_open_clock(0, 0);
+	const char *refusal = fd < 0 ? perf_refusal(-errno, PERF_NEED_SELF) : NULL;
+
+	if (fd >= 0)
+		close(fd);
+	if (refusal)
+		notes_add(warnings,
+			  "estimated calls may be far too low, because the threads' progress could "
+			  "not be watched: %s",
+			  refusal);
 }
 
 static size_t mapped_bytes(void)

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/notes.h"
+
 struct pace_rate {
 	uint64_t period_ns;
 	double interrupt_ns; /* what one sample takes from a thread, roughly */
@@ -14,6 +16,9 @@ struct pace_rate {
 
 /* As fast as is of use on this machine, which takes 2 ms to find. The period is 0 if it fails. */
 struct pace_rate pace_fastest_rate(void);
+
+/* Adds a warning if the kernel allows no clock of a thread, for this or for progress.h. */
+void pace_warn_of_refusal(struct notes *warnings);
 
 struct pace;
 

@@ -1,7 +1,8 @@
-# What the tests of PMUs that this machine lacks need: see tests/mock/pmu.h.
+# What the tests of perf events need: PMUs that this machine lacks, and a user with few privileges.
 
 MOCK_PMU := tests/mock/pmu.c tests/mock/pmu.h
 
+guest-targets: $(TARGETS)/capable
 targets: $(TARGETS)/libmock-pmu.so $(TARGETS)/roaming
 
 $(TARGETS)/libmock-pmu.so: $(MOCK_PMU)
