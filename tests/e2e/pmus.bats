@@ -68,8 +68,9 @@ regions() {
 @test "a region's cycles are those on both kinds of core, wherever the thread begins" {
 	for pmu in intel apple; do
 		machine $pmu
-		regions 1:7 tic 1:1 toc tic 1:10 0:10 toc tic 0:100 1:100 0:100 toc 1:7 tic 1:4000 slip:0 toc
-		holds 'fn(":trip").counters.cycles | .samples == 4 and .total == 4321 and .min == 1 and .max == 4000'
+		regions 1:7 tic 1:1 toc tic 1:10 0:10 toc tic 0:100 1:100 0:100 toc \
+			1:7 tic 1:2000 slip:0 toc tic 0:2000 slip:1 toc
+		holds 'fn(":trip").counters.cycles | .samples == 5 and .total == 4321 and .min == 1 and .max == 2000'
 	done
 }
 

@@ -107,8 +107,8 @@ void pace_warn_of_refusal(struct notes *warnings)
 		close(fd);
 	if (refusal)
 		notes_add(warnings,
-			  "estimated calls may be far too low, because the threads' progress could "
-			  "not be watched: %s",
+			  "estimates of calls may be missing or rough, because the threads' "
+			  "progress could not be watched: %s",
 			  refusal);
 }
 

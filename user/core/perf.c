@@ -52,8 +52,7 @@ struct perf_kinds perf_kinds_find(void)
 	if (!devices)
 		return kinds;
 	for (struct dirent *pmu; kinds.count < PERF_MAX_KINDS && (pmu = readdir(devices));) {
-		/* x86 lists only the CPUs that are online, and takes no event for a kind with none.
-		 */
+		/* A kind whose CPUs are all offline lists none on x86, and takes no event. */
 		if (first_number(devices, pmu->d_name, "cpus") >= 0)
 			kinds.types[kinds.count++] =
 				(uint32_t)first_number(devices, pmu->d_name, "type");

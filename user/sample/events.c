@@ -113,8 +113,7 @@ static int choose_modes(struct sample_events *events)
 	events->kernel_error = try_everywhere(events, *sampling);
 	if (!events->kernel_error)
 		return 0;
-	/* Linux 7.3 wants the right to kernel mode for its call chain too, even for an empty one.
-	 */
+	/* On Linux 7.3 even an empty call chain of the kernel's takes privileges. */
 	sampling->exclude_kernel = sampling->exclude_callchain_kernel = 1;
 	return try_everywhere(events, *sampling);
 }
