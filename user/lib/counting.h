@@ -37,16 +37,10 @@ static inline void *map_memory(size_t size)
 }
 
 /* settings.c */
-enum __attribute__((packed)) clock {
-	CLOCK_WALL_TSC,
-	CLOCK_CYCLES,
-	CLOCK_MIXED_CYCLES, /* of several kinds of core */
-};
-
 struct settings {
 	bool is_on;
-	enum clock clock;
-	int cycles_error;    /* from cycles_open(), if the clock is wall-tsc */
+	bool counts_cycles;  /* else wall-tsc */
+	int cycles_error;    /* from cycles_open(), if not */
 	unsigned last_calls; /* to show for each region */
 	bool is_forked;
 	char output[4096]; /* empty for none */
@@ -119,6 +113,8 @@ struct thread {
 };
 
 extern _Thread_local struct thread *this_thread;
+/* The same for the usual TIC and TOC, which read one page: NULL with several kinds of core. */
+extern _Thread_local struct thread *quick_thread;
 bool threads_start(void);
 void threads_stop(void);
 /* Sets and returns this_thread; NULL if there is no room. */

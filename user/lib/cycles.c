@@ -34,15 +34,16 @@ int cycles_open(struct cycles *cycles)
 		error = -ENODATA;
 	if (error)
 		cycles_close(cycles);
+	else if (count == 1)
+		cycles->only = cycles->pages[0];
 	return error;
 }
 
 void cycles_close(struct cycles *cycles)
 {
-	for (size_t kind = 0; kind < PERF_MAX_KINDS; kind++) {
+	for (size_t kind = 0; kind < PERF_MAX_KINDS; kind++)
 		perf_unmap(cycles->pages[kind]);
-		cycles->pages[kind] = NULL;
-	}
+	*cycles = (struct cycles){ 0 };
 }
 
 /* It changes whenever the thread comes on or off a CPU. */

@@ -12,6 +12,7 @@ struct instant {
 };
 
 struct cycles {
+	struct perf_event_mmap_page *only;                  /* if there is one kind */
 	struct perf_event_mmap_page *pages[PERF_MAX_KINDS]; /* all NULL if it is not open */
 };
 
@@ -19,17 +20,15 @@ struct cycles {
 int cycles_open(struct cycles *cycles);
 void cycles_close(struct cycles *cycles);
 
-/* On a CPU with one kind of core. */
+struct instant cycles_read_all(const struct cycles *cycles);
+
+/* The same at less cost, and with no call; it fails unless there is `only` one kind. */
 static inline __attribute__((always_inline)) struct instant
-cycles_read_one(const struct cycles *cycles)
+cycles_read_only(const struct cycles *cycles)
 {
 	struct perf_reading reading;
 
-	if (__builtin_expect(
-		    !cycles->pages[0] || !perf_read_page(cycles->pages[0], false, &reading), 0))
+	if (__builtin_expect(!cycles->only || !perf_read_page(cycles->only, false, &reading), 0))
 		return (struct instant){ 0, CLOCK_FAILED };
 	return (struct instant){ reading.count, reading.enabled_ns - reading.running_ns };
 }
-
-/* On any CPU. */
-struct instant cycles_read_all(const struct cycles *cycles);

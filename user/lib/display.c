@@ -188,7 +188,7 @@ static void put_footnotes(struct line *line)
 	uint64_t elapsed_ticks = read_time_stamp() - settings.start_ticks;
 	const struct region *region;
 
-	if (settings.clock == CLOCK_WALL_TSC && elapsed_ns) {
+	if (!settings.counts_cycles && elapsed_ns) {
 		put(line, "wall-tsc is the time-stamp counter, which runs on in sleep, at about");
 		put_number(line, rounded((double)elapsed_ticks * 1e3 / (double)elapsed_ns), 1);
 		put(line, " ticks per microsecond.\n");
@@ -219,8 +219,7 @@ void display_cycle_counters(void)
 		find_rows(rows);
 		put_cell(&line, settings_event_name(), TOTAL_WIDTH);
 		put_cell(&line, "calls", CALLS_WIDTH);
-		put_cell(&line, settings.clock != CLOCK_WALL_TSC ? "cyc/call" : "wall-tsc/call",
-			 MEAN_WIDTH);
+		put_cell(&line, settings.counts_cycles ? "cyc/call" : "wall-tsc/call", MEAN_WIDTH);
 		put_cell(&line, "(sd)", DEVIATION_WIDTH);
 		put(&line, "  function [file]\n");
 		for (size_t i = 0; i < rows->count; i++)

@@ -9,22 +9,22 @@
 
 #define INLINED static inline __attribute__((always_inline))
 #define APART static __attribute__((noinline))
-#define USUALLY(condition) __builtin_expect(!!(condition), 1)
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 /* A reader that sees the new count also sees what was written before it. */
 #define COUNT(figure) atomic_store_explicit(&(figure), PEEK(figure) + 1, memory_order_release)
 
-INLINED struct instant read_clock(const struct thread *thread, enum clock clock)
+INLINED struct instant read_clock(const struct thread *thread, bool counts_cycles)
 {
-	if (clock == CLOCK_WALL_TSC)
-		return (struct instant){ read_time_stamp(), 0 };
-	return clock == CLOCK_CYCLES ? cycles_read_one(&thread->cycles)
-				     : cycles_read_all(&thread->cycles);
+	return counts_cycles ? cycles_read_only(&thread->cycles)
+			     : (struct instant){ read_time_stamp(), 0 };
 }
 
-static struct instant now(const struct thread *thread)
+INLINED struct instant now(const struct thread *thread)
 {
-	return read_clock(thread, settings.clock);
+	if (thread->cycles.only)
+		return read_clock(thread, true);
+	return settings.counts_cycles ? cycles_read_all(&thread->cycles)
+				      : read_clock(thread, false);
 }
 
 /* It is not in a signal handler that has interrupted another macro. */
@@ -104,7 +104,7 @@ static void discount_since(struct thread *thread, struct instant start)
 }
 
 INLINED void push(struct thread *thread, const struct region *label, struct counter *counter,
-		  enum clock clock)
+		  bool counts_cycles)
 {
 	struct frame *frame = ++thread->top;
 
@@ -113,8 +113,8 @@ INLINED void push(struct thread *thread, const struct region *label, struct coun
 	frame->counter = counter;
 	frame->total_at_start = PEEK(counter->total);
 	frame->inner_ticks = 0;
-	if (clock != CLOCK_WALL_TSC)
-		frame->start = read_clock(thread, clock);
+	if (counts_cycles)
+		frame->start = read_clock(thread, true);
 	else
 		frame->start.ticks = read_time_stamp();
 }
@@ -134,10 +134,14 @@ static void open_region(struct thread *thread, struct region *region)
 		discount_since(thread, start);
 	}
 	/* A call that is not counted gets a frame too, for its TOC to find. */
-	if (is_down || !counter)
+	if (is_down || !counter) {
 		*++thread->top = (struct frame){ .label_if_down = region->label };
-	else
-		push(thread, region->label, counter, settings.clock);
+	} else if (quick_thread) {
+		push(thread, region->label, counter, settings.counts_cycles);
+	} else {
+		push(thread, region->label, counter, false);
+		thread->top->start = now(thread);
+	}
 }
 
 void frames_reopen(struct thread *thread, const struct thread *old)
@@ -192,7 +196,7 @@ APART void tic_slowly(struct pmbpf_site_ *site)
 		leave(thread);
 }
 
-INLINED void tic(struct pmbpf_site_ *site, struct thread *thread, enum clock clock)
+INLINED void tic(struct pmbpf_site_ *site, struct thread *thread, bool counts_cycles)
 {
 	const struct region *region = region_in(site);
 	struct counter *counter = RARELY(!region) ? NULL : PEEK(thread->counters[region->id]);
@@ -205,32 +209,25 @@ INLINED void tic(struct pmbpf_site_ *site, struct thread *thread, enum clock clo
 
 	const struct region *label = region->label;
 	enter(thread);
-	push(thread, label, counter, clock);
+	push(thread, label, counter, counts_cycles);
 	leave(thread);
 }
 
 APART void tic_in_cycles(struct pmbpf_site_ *site, struct thread *thread)
 {
-	tic(site, thread, CLOCK_CYCLES);
-}
-
-APART void tic_in_mixed_cycles(struct pmbpf_site_ *site, struct thread *thread)
-{
-	tic(site, thread, CLOCK_MIXED_CYCLES);
+	tic(site, thread, true);
 }
 
 void pmbpf_tic_(struct pmbpf_site_ *site)
 {
-	struct thread *thread = this_thread;
+	struct thread *thread = quick_thread;
 
 	if (RARELY(!is_free(thread)))
 		tic_slowly(site);
-	else if (USUALLY(settings.clock == CLOCK_WALL_TSC))
-		tic(site, thread, CLOCK_WALL_TSC);
-	else if (USUALLY(settings.clock == CLOCK_CYCLES))
+	else if (RARELY(settings.counts_cycles))
 		tic_in_cycles(site, thread);
 	else
-		tic_in_mixed_cycles(site, thread);
+		tic(site, thread, false);
 }
 
 INLINED void add_sample(const struct frame *frame, uint64_t ticks)
@@ -263,14 +260,13 @@ INLINED void add_sample(const struct frame *frame, uint64_t ticks)
 }
 
 INLINED void close_top(struct thread *thread, struct frame *top, struct instant end,
-		       enum clock clock)
+		       bool counts_cycles)
 {
 	uint64_t ticks = end.ticks - top->start.ticks;
 
 	/* Two CPUs' time stamps may disagree, or the counter may have been off the hardware. */
-	if (RARELY((int64_t)ticks < 0 ||
-		   (clock != CLOCK_WALL_TSC &&
-		    (end.idle_ns != top->start.idle_ns || end.idle_ns == CLOCK_FAILED)))) {
+	if (RARELY((int64_t)ticks < 0 || (counts_cycles && (end.idle_ns != top->start.idle_ns ||
+							    end.idle_ns == CLOCK_FAILED)))) {
 		COUNT(top->counter->unmeasured);
 		pop(thread, top, top->inner_ticks);
 		return;
@@ -290,7 +286,8 @@ static bool close_region(struct thread *thread, const struct region *label)
 		return false;
 	unwind_to(thread, frame);
 	if (frame->counter)
-		close_top(thread, frame, frame->label ? end : frame->down_since, settings.clock);
+		close_top(thread, frame, frame->label ? end : frame->down_since,
+			  settings.counts_cycles);
 	else
 		pop(thread, frame, frame->inner_ticks);
 	return true;
@@ -307,7 +304,7 @@ APART void toc_slowly(struct pmbpf_site_ *site)
 		leave(thread);
 }
 
-INLINED void toc(struct pmbpf_site_ *site, struct thread *thread, enum clock clock)
+INLINED void toc(struct pmbpf_site_ *site, struct thread *thread, bool counts_cycles)
 {
 	const struct region *label = region_in(site);
 
@@ -319,32 +316,25 @@ INLINED void toc(struct pmbpf_site_ *site, struct thread *thread, enum clock clo
 		toc_slowly(site);
 		return;
 	}
-	close_top(thread, top, read_clock(thread, clock), clock);
+	close_top(thread, top, read_clock(thread, counts_cycles), counts_cycles);
 	leave(thread);
 }
 
 APART void toc_in_cycles(struct pmbpf_site_ *site, struct thread *thread)
 {
-	toc(site, thread, CLOCK_CYCLES);
-}
-
-APART void toc_in_mixed_cycles(struct pmbpf_site_ *site, struct thread *thread)
-{
-	toc(site, thread, CLOCK_MIXED_CYCLES);
+	toc(site, thread, true);
 }
 
 void pmbpf_toc_(struct pmbpf_site_ *site)
 {
-	struct thread *thread = this_thread;
+	struct thread *thread = quick_thread;
 
 	if (RARELY(!is_free(thread)))
 		toc_slowly(site);
-	else if (USUALLY(settings.clock == CLOCK_WALL_TSC))
-		toc(site, thread, CLOCK_WALL_TSC);
-	else if (USUALLY(settings.clock == CLOCK_CYCLES))
+	else if (RARELY(settings.counts_cycles))
 		toc_in_cycles(site, thread);
 	else
-		toc_in_mixed_cycles(site, thread);
+		toc(site, thread, false);
 }
 
 static void set_frame_down(struct frame *frame, bool is_down, struct instant instant)

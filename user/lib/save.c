@@ -52,7 +52,7 @@ static void add_events(struct profile *profile)
 			add_event(profile, kinds[i].name,
 				  "the library reads one counter; `pmbpf --region` reads them all");
 	}
-	if (settings.clock == CLOCK_WALL_TSC)
+	if (!settings.counts_cycles)
 		add_event(profile, "cycles", why_no_cycles(settings.cycles_error));
 	add_event(profile, settings_event_name(), NULL);
 }

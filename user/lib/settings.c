@@ -67,8 +67,7 @@ static void choose_clock(void)
 
 	settings.cycles_error = cycles_open(&cycles);
 	cycles_close(&cycles);
-	if (!settings.cycles_error)
-		settings.clock = perf_kind_count() > 1 ? CLOCK_MIXED_CYCLES : CLOCK_CYCLES;
+	settings.counts_cycles = !settings.cycles_error;
 }
 
 static void read_environment(void)
@@ -99,7 +98,7 @@ bool settings_read(void)
 
 const char *settings_event_name(void)
 {
-	return settings.clock == CLOCK_WALL_TSC ? "wall-tsc" : "cycles";
+	return settings.counts_cycles ? "cycles" : "wall-tsc";
 }
 
 /* With this priority, they run before and after the program's own. */

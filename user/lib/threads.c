@@ -6,7 +6,7 @@
 
 #include "lib/counting.h"
 
-_Thread_local struct thread *this_thread;
+_Thread_local struct thread *this_thread, *quick_thread;
 static struct thread *_Atomic threads;
 static pthread_key_t ending;
 static atomic_bool watches_endings;
@@ -17,6 +17,8 @@ static void leave(void *value)
 
 	if (thread != this_thread)
 		return;
+	quick_thread = NULL;
+	atomic_signal_fence(memory_order_seq_cst);
 	this_thread = NULL;
 	atomic_signal_fence(memory_order_seq_cst);
 	frames_unwind_all(thread);
@@ -63,10 +65,12 @@ struct thread *threads_join(void)
 	struct thread *thread = take_thread();
 
 	if (thread) {
-		if (settings.clock != CLOCK_WALL_TSC)
+		if (settings.counts_cycles)
 			cycles_open(&thread->cycles);
 		atomic_signal_fence(memory_order_seq_cst);
 		this_thread = thread;
+		atomic_signal_fence(memory_order_seq_cst);
+		quick_thread = !settings.counts_cycles || thread->cycles.only ? thread : NULL;
 		if (watches_endings)
 			pthread_setspecific(ending, thread);
 	}
@@ -96,6 +100,7 @@ void threads_restart(void)
 	struct thread *old = this_thread;
 
 	threads = NULL;
+	quick_thread = NULL;
 	this_thread = NULL;
 	if (!old)
 		return;
