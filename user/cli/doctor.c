@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -7,6 +8,7 @@
 #include "collect/counters.h"
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/perf_refusal.h"
 #include "core/system.h"
 
 /* Enough for every event on a large machine, with some thousand probes on an older kernel. */
@@ -37,15 +39,15 @@ static bool show_requirements(void)
 
 static void show_limits(void)
 {
-	long long paranoid =
-		system_number(system_line("", "/proc/sys/kernel/perf_event_paranoid"), 10, 0);
-	char *level = alloc_printf("%lld: %s", paranoid,
-				   paranoid > 2 ? "only CAP_SYS_ADMIN may open counters; for less, "
-						  "sysctl kernel.perf_event_paranoid=2"
-						: "no obstacle to root or CAP_PERFMON");
+	struct perf_rights rights = perf_rights_find();
+	bool is_barred = !rights.may_open_any && rights.paranoid > 2 && !rights.has_admin;
+	char *level = alloc_printf("%lld: %s", rights.paranoid,
+				   is_barred ? perf_refusal_with(&rights, -EACCES, PERF_NEED_CPU)
+				   : rights.paranoid > 2 ? "no obstacle to root"
+							 : "no obstacle to root or CAP_PERFMON");
 	struct rlimit limit = { 0 };
 
-	show("perf_event_paranoid", paranoid > 2 ? level : NULL, false, level);
+	show("perf_event_paranoid", is_barred ? level : NULL, false, level);
 	getrlimit(RLIMIT_NOFILE, &limit);
 	char *files =
 		alloc_printf("up to %llu%s", (unsigned long long)limit.rlim_max,

@@ -15,6 +15,7 @@
 #include "collect/specimens.h"
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/perf_refusal.h"
 
 #define ROUNDS 15
 #define CALLS 32
@@ -292,7 +293,12 @@ int calibrate(struct collector *collector)
 	struct site *sites = &collector->sites[collector->site_count];
 	struct process process = { .image = ++collector->control->last_id };
 	int error = attach_own_probes(collector);
+	const char *refusal = collector->options.features.uprobe_multi
+				      ? NULL
+				      : perf_refusal(error, PERF_NEED_UPROBE);
 
+	if (refusal)
+		return log_error(-error, "cannot set probes: %s", refusal);
 	if (!error)
 		error = bpf_map_update_elem(processes_fd, &pid, &process, BPF_ANY);
 	if (error)

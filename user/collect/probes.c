@@ -11,6 +11,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/perf_refusal.h"
 #include "core/system.h"
 
 #define COOKIE_OF_NO_SITE UINT64_MAX
@@ -87,6 +88,12 @@ static int attach(struct collector *collector, struct links *links, enum attachm
 	free(places->cookies);
 	if (!error)
 		return 0;
+
+	const char *refusal = collector->options.features.uprobe_multi
+				      ? NULL
+				      : perf_refusal(error, PERF_NEED_UPROBE);
+	if (refusal)
+		return log_error(-error, "cannot set probes in %s: %s", info->path, refusal);
 	return log_error(-error, "cannot set probes in %s: %s; %s", info->path, strerror(-error),
 			 error == -EMFILE ? "raise `ulimit -n`, or measure fewer functions"
 					  : "`pmbpf doctor` checks the machine");

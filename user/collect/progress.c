@@ -4,10 +4,10 @@
 #include <linux/perf_event.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "core/perf.h"
 #include "core/system.h"
 
 struct progress {
@@ -18,7 +18,6 @@ struct progress {
 static int open_event(int tid, uint32_t type, uint64_t config, uint64_t period)
 {
 	struct perf_event_attr attribute = {
-		.size = sizeof(attribute),
 		.type = type,
 		.config = config,
 		.sample_period = period,
@@ -28,7 +27,7 @@ static int open_event(int tid, uint32_t type, uint64_t config, uint64_t period)
 		.exclude_hv = 1,
 	};
 
-	return (int)syscall(SYS_perf_event_open, &attribute, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return perf_open(&attribute, tid, -1, -1, 0);
 }
 
 int progress_open_clock(int tid, uint64_t period_ns)

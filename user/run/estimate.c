@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "collect/pace.h"
 #include "core/alloc.h"
 
 #define STANDARD_ERRORS 3
@@ -139,6 +140,8 @@ void estimates_describe(struct estimates *estimates, struct round *round,
 					    (double)entries[id].counted, counted_ns);
 		has_rested = true;
 	}
+	if (has_rested)
+		pace_warn_of_refusal(&profile->warnings);
 	if (has_rested && profile->function_count > 1)
 		notes_add(&profile->warnings,
 			  "while a function's probes rest, its time counts in its caller's `self`");
