@@ -2,36 +2,12 @@
  * A64 instructions, and what arch/arm64/kernel/probes/decode-insn.c does with a probe on each. The
  * encoding is regular enough that the few classes that matter are told apart by masks.
  */
-#include <string.h>
+#include "plan/aarch64.h"
 
-#include "plan/insn.h"
-
-#define FP 29
-#define LR 30
-#define SP 31 /* or the zero register, depending on the instruction */
+#include "plan/effect.h"
 
 /* Added to the page that adrp has put in a register, since that page may be 0. */
 #define PAGE_IS_KNOWN 1
-
-static uint32_t bits(uint32_t word, unsigned low, unsigned count)
-{
-	return (word >> low) & ((1U << count) - 1);
-}
-
-static int64_t signed_bits(uint32_t word, unsigned low, unsigned count)
-{
-	int64_t sign = 1LL << (count - 1);
-
-	return ((int64_t)bits(word, low, count) ^ sign) - sign;
-}
-
-static uint32_t word_at(const uint8_t *bytes)
-{
-	uint32_t word;
-
-	memcpy(&word, bytes, sizeof(word));
-	return word;
-}
 
 static bool decode_direct_branch(uint32_t word, struct insn *insn)
 {
@@ -227,16 +203,13 @@ static void decode_immediate_data(struct decoding *decoding, uint32_t word, stru
 {
 	uint32_t to = bits(word, 0, 5);
 
-	if ((word & 0x1f000000) == 0x10000000) {
-		uint64_t distance = (uint64_t)(signed_bits(word, 5, 19) * 4 + bits(word, 29, 2));
-
+	if (is_adr_or_adrp(word)) {
 		write_register(decoding, to, insn);
 		insn->flags |= INSN_EMULATED;
 		if (word >> 31)
-			decoding->pages[to] =
-				(insn->vaddr & ~0xfffULL) + (distance << 12) + PAGE_IS_KNOWN;
+			decoding->pages[to] = adr_or_adrp_result(word, insn->vaddr) + PAGE_IS_KNOWN;
 		else
-			insn->address = insn->vaddr + distance;
+			insn->address = adr_or_adrp_result(word, insn->vaddr);
 	} else if ((word & 0xbf800000) == 0x91000000) {
 		decode_add_immediate(decoding, word, insn);
 	} else if ((word & 0xff800000) == 0x92000000 && to == SP) {
@@ -299,6 +272,7 @@ static size_t find_sp_load(const uint8_t *bytes, size_t size, size_t from)
 
 const struct architecture architecture_aarch64 = {
 	.decode = decode,
+	.dataflow = &dataflow_aarch64,
 	.scan_branches = scan_branches,
 	.find_sp_load = find_sp_load,
 	.exec_call = "\xa8\x1b\x80\xd2\x01\x00\x00\xd4", /* mov x8, 221; svc 0 */

@@ -7,11 +7,15 @@
 #include "core/alloc.h"
 #include "plan/body.h"
 #include "plan/markers.h"
+#include "plan/readers.h"
 #include "plan/traits.h"
+#include "symbols/lookup.h"
 
-/* Executable sections that lie further apart than this are no compiler's work. */
+#define MAX_STUB_INSNS 6
+#define MAX_SMALL_BYTES (2 << 20)
 #define ARRIVAL_BYTES 16
 #define POPULAR_ARRIVALS 64
+/* Executable sections that lie further apart than this are no compiler's work. */
 #define MAX_CODE_SPAN (1ULL << 32)
 
 struct code *code_new(struct image *image)
@@ -32,6 +36,9 @@ void code_free(struct code *code)
 		body_free(code->bodies[i]);
 	traits_free(code->traits);
 	markers_free(code->markers);
+	readers_free(code->movers);
+	readers_free(code->checkers);
+	free(code->moved);
 	free(code->bodies);
 	free(code->targets);
 	free(code->arrivals);
@@ -45,6 +52,70 @@ bool code_decode(const struct code *code, struct decoding *decoding, uint64_t va
 	const uint8_t *bytes = image_bytes(code->image, vaddr, &available);
 
 	return bytes && code->architecture->decode(decoding, bytes, available, vaddr, insn);
+}
+
+uint64_t code_slot_of_stub(const struct code *code, uint64_t vaddr)
+{
+	struct decoding decoding = { 0 };
+	struct insn insn;
+
+	for (int i = 0; i < MAX_STUB_INSNS && code_decode(code, &decoding, vaddr, &insn); i++) {
+		if (insn.flow != FLOW_NEXT)
+			return insn.flow == FLOW_JUMP ? insn.slot : 0;
+		vaddr += insn.length;
+	}
+	return 0;
+}
+
+const char *code_callee_name(struct code *code, const struct insn *insn)
+{
+	bool is_stub = insn->target && image_is_plt(code->image, insn->target);
+	const struct slot *slot = image_slot_at(
+		code->image, is_stub ? code_slot_of_stub(code, insn->target) : insn->slot);
+	size_t count = 0;
+	const struct symbol *aliases =
+		image_symbols_at(code->image, slot ? slot->target_vaddr : insn->target, &count);
+	const char *name = slot ? slot->name : NULL;
+
+	/* The plainest of a function's names is the shortest. */
+	for (size_t i = 0; aliases && i < count; i++) {
+		if (!name || strlen(aliases[i].name) < strlen(name))
+			name = aliases[i].name;
+	}
+	return name;
+}
+
+bool name_is_among(const char *name, const char *const *names)
+{
+	while (name && *names && strcmp(name, *names) != 0)
+		names++;
+	return name && *names;
+}
+
+bool code_is_small(const struct code *code)
+{
+	const struct image_info *info = image_info(code->image);
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < info->code_count; i++)
+		size += info->code[i].end - info->code[i].start;
+	return size <= MAX_SMALL_BYTES;
+}
+
+const struct image_range *code_section_at(const struct code *code, uint64_t vaddr)
+{
+	const struct image_info *info = image_info(code->image);
+	size_t at = ADDRESS_FLOOR(info->code, info->code_count, vaddr);
+
+	return at != LOOKUP_NONE && info->code[at].start == vaddr ? &info->code[at] : NULL;
+}
+
+bool code_section_ends_at(const struct code *code, uint64_t vaddr)
+{
+	const struct image_info *info = image_info(code->image);
+	size_t at = ADDRESS_FLOOR(info->code, info->code_count, vaddr - 1);
+
+	return at != LOOKUP_NONE && info->code[at].end == vaddr;
 }
 
 static struct body **find_place(struct body **bodies, size_t capacity, uint64_t start)
@@ -128,7 +199,7 @@ const uint8_t *code_range_bytes(const struct code *code, const struct image_rang
 	return bytes;
 }
 
-static bool starts_instruction(struct code *code, uint64_t vaddr, bool if_unknown)
+bool code_starts_instruction(struct code *code, uint64_t vaddr, bool if_unknown)
 {
 	struct decoding decoding = { 0 };
 	struct extent extent;
@@ -158,7 +229,7 @@ uint64_t code_find(struct code *code, const char *pattern, size_t pattern_size)
 		     at++) {
 			uint64_t vaddr = info->code[i].start + (uint64_t)(at - bytes);
 
-			if (starts_instruction(code, vaddr, false))
+			if (code_starts_instruction(code, vaddr, false))
 				return vaddr;
 		}
 	}
@@ -180,7 +251,7 @@ static bool short_branch_enters(struct code *code, const struct body *body, uint
 			continue;
 		uint64_t target = code->architecture->short_branch(bytes, at);
 		if (target >= first && target <= last && image_is_code(code->image, at) &&
-		    starts_instruction(code, at, true))
+		    code_starts_instruction(code, at, true))
 			return true;
 	}
 	return false;

@@ -82,6 +82,7 @@ struct decoding {
 struct architecture {
 	bool (*decode)(struct decoding *decoding, const uint8_t *bytes, size_t size, uint64_t vaddr,
 		       struct insn *insn);
+	const struct dataflow *dataflow;
 	/* Calls `mark` for at least every address that a far direct branch in the bytes reaches. */
 	void (*scan_branches)(const uint8_t *bytes, size_t size, uint64_t vaddr,
 			      void (*mark)(void *context, uint64_t target), void *context);

@@ -6,7 +6,6 @@
 #include "core/alloc.h"
 #include "plan/traits.h"
 
-#define MAX_STUB_INSNS 6
 #define MAX_CLOSED_DEPTH 16
 /*
  * In a large C program much code lies on some long cycle that never goes deep. So cycles of more
@@ -15,13 +14,6 @@
 #define SHORT_CYCLE_CALLS 2
 #define MAX_CYCLE_CALLS 8
 #define SMALL_CODE_TRANSFERS 60
-
-static bool is_among(const char *name, const char *const *names)
-{
-	while (*names && strcmp(name, *names) != 0)
-		names++;
-	return *names;
-}
 
 static const char *const allocator_names[] = {
 	"malloc",  "calloc", "realloc", "free", "aligned_alloc", "posix_memalign", "_ZdlPv",
@@ -47,7 +39,7 @@ static void add_callee(struct callees *callees, struct code *code, uint64_t vadd
 		callees->bodies[callees->count++] = body;
 }
 
-static void add_functions_named_by(const struct body *body, struct callees *callees)
+void reach_functions_named_by(const struct body *body, struct callees *callees)
 {
 	struct code *code = body->code;
 	struct decoding decoding = { 0 };
@@ -76,13 +68,13 @@ void reach_implementations(struct code *code, uint64_t resolver, struct callees 
 	const struct body *body = code_body(code, resolver);
 	size_t before = callees->count;
 
-	add_functions_named_by(body, callees);
+	reach_functions_named_by(body, callees);
 	/* Unoptimised, a resolver leaves the choice to a helper. */
 	for (size_t i = 0; callees->count == before && i < body->transfer_count; i++) {
 		uint64_t helper = body->transfers[i].target;
 
 		if (helper && !image_is_plt(code->image, helper))
-			add_functions_named_by(code_body(code, helper), callees);
+			reach_functions_named_by(code_body(code, helper), callees);
 	}
 	callees->is_unknown |= callees->count == before;
 }
@@ -108,22 +100,9 @@ static void add_definitions(const struct reach *reach, const char *name, struct 
 	}
 	callees->is_unknown |= !callees->count;
 	all_runtime &= callees->count != 0;
-	callees->is_allocator = all_runtime && is_among(name, allocator_names);
+	callees->is_allocator = all_runtime && name_is_among(name, allocator_names);
 	callees->is_harmless =
-		callees->is_allocator || (all_runtime && is_among(name, harmless_names));
-}
-
-static uint64_t slot_of_stub(const struct code *code, uint64_t vaddr)
-{
-	struct decoding decoding = { 0 };
-	struct insn insn;
-
-	for (int i = 0; i < MAX_STUB_INSNS && code_decode(code, &decoding, vaddr, &insn); i++) {
-		if (insn.flow != FLOW_NEXT)
-			return insn.flow == FLOW_JUMP ? insn.slot : 0;
-		vaddr += insn.length;
-	}
-	return 0;
+		callees->is_allocator || (all_runtime && name_is_among(name, harmless_names));
 }
 
 void reach_callees(const struct reach *reach, const struct body *body,
@@ -138,7 +117,7 @@ void reach_callees(const struct reach *reach, const struct body *body,
 		return;
 	}
 	if (transfer->target)
-		slot_vaddr = slot_of_stub(code, transfer->target);
+		slot_vaddr = code_slot_of_stub(code, transfer->target);
 	const struct slot *slot = image_slot_at(code->image, slot_vaddr);
 	if (!slot)
 		callees->is_unknown = true;

@@ -19,6 +19,8 @@ struct callees {
 	bool is_harmless; /* a runtime function that neither unwinds nor looks up the stack */
 };
 
+/* Adds the functions whose address it takes. */
+void reach_functions_named_by(const struct body *body, struct callees *callees);
 /* The functions that an IFUNC's resolver can return. */
 void reach_implementations(struct code *code, uint64_t resolver, struct callees *callees);
 /* Where a call or a tail jump of `body` may lead. */

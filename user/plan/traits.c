@@ -6,11 +6,6 @@
 #include "core/alloc.h"
 #include "plan/table.h"
 
-/* Past this much code, decoding all of it would delay the start by more than it is worth. */
-#define MAX_FULL_SCAN_BYTES (2 << 20)
-
-#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 static bool is_named(const struct code *code, const char *const *prefixes)
 {
 	const char *soname = image_info(code->image)->soname;
@@ -197,15 +192,14 @@ bool traits_looks_at_callers(struct code *code)
 {
 	const struct image_info *info = image_info(code->image);
 	size_t count;
-	uint64_t size = 0;
 
 	if (traits_of(code)->is_runtime || code->traits->scanned_for_callers)
 		return code->traits->looks_at_callers;
 	code->traits->scanned_for_callers = true;
-	for (size_t i = 0; i < info->code_count; i++)
-		size += info->code[i].end - info->code[i].start;
+	if (!code_is_small(code))
+		return false;
 	const struct symbol *symbols = image_symbols(code->image, &count);
-	for (size_t i = 0; size <= MAX_FULL_SCAN_BYTES && i < count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		if (symbols[i].vaddr != info->entry_vaddr &&
 		    !symbol_is_cold(code->image, &symbols[i]) &&
 		    code_body(code, symbols[i].vaddr)->reads_return_address)

@@ -1,39 +1,14 @@
 /* x86-64 instructions, and what arch/x86/kernel/uprobes.c does with a probe on each. */
-#include <Zydis/Zydis.h>
+#include "plan/x86_64.h"
+
 #include <string.h>
 
-#include "plan/insn.h"
-
-#define RAX 0
-#define RCX 1
-#define RSP 4
-#define RBP 5
-#define R14 14
-
-struct decoded {
-	ZydisDecodedInstruction is;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-static uint8_t register_number(ZydisRegister reg)
-{
-	if (reg == ZYDIS_REGISTER_RIP)
-		return REGISTER_IP;
-	reg = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
-	if (reg < ZYDIS_REGISTER_RAX || reg > ZYDIS_REGISTER_R15)
-		return REGISTER_NONE;
-	return (uint8_t)(reg - ZYDIS_REGISTER_RAX);
-}
+#include "plan/effect.h"
 
 static uint8_t register_of(const ZydisDecodedOperand *operand)
 {
 	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? register_number(operand->reg.value)
 							    : REGISTER_NONE;
-}
-
-static uint32_t bit_of(uint8_t reg)
-{
-	return reg < 16 ? 1U << reg : 0;
 }
 
 static struct operand operand_of(const struct decoded *d, const ZydisDecodedOperand *source)
@@ -303,11 +278,9 @@ static void decode_data(struct decoding *decoding, const struct decoded *d, stru
 static bool decode(struct decoding *decoding, const uint8_t *bytes, size_t size, uint64_t vaddr,
 		   struct insn *insn)
 {
-	ZydisDecoder decoder;
 	struct decoded d;
 
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &d.is, d.operands)))
+	if (!decode_in_full(bytes, size, &d))
 		return false;
 	*insn = (struct insn){ .vaddr = vaddr, .length = d.is.length };
 	if (kernel_refuses(&d, bytes))
@@ -376,6 +349,7 @@ static uint64_t short_branch(const uint8_t *bytes, uint64_t vaddr)
 
 const struct architecture architecture_x86_64 = {
 	.decode = decode,
+	.dataflow = &dataflow_x86_64,
 	.scan_branches = scan_branches,
 	.find_sp_load = find_sp_load,
 	.short_branch = short_branch,
