@@ -188,6 +188,29 @@ ends_with_status() {
 	ends_with_status 3
 }
 
+@test "a terminal that has stopped reading holds up neither the end nor the report" {
+	start_target "$TARGETS/obey"
+	live --live -i 100ms -p "$target_pid" --func tick -o "$PROFILE"
+	ask "call 5"
+	# As ^S would, had the screen not turned it off.
+	python3 -c 'import os, sys, termios; termios.tcflow(os.open(sys.argv[1], os.O_RDWR), termios.TCOOFF)' "$tty"
+	kill -TERM "$pmbpf_pid"
+	eventually has_ended "$pmbpf_pid"
+	holds .final 'fn("tick") | all_returned(5)'
+	ask code intact
+	equal "$(stty -g -F "$tty")" "$shell_modes"
+}
+
+@test "a save that does not fit says so, and leaves no file" {
+	start_target "$TARGETS/obey"
+	watch_target --func tick
+	prlimit --fsize=100 --pid "$pmbpf_pid"
+	ask "call 7"
+	press w profile.json Enter
+	shows 'Not saved: profile.json: File too large' ' 7 .* tick'
+	[[ ! -e profile.json ]]
+}
+
 has_colour() {
 	term capture-pane -ep | grep -E $'\e''\[3[0-7]m' >/dev/null
 }

@@ -1,8 +1,13 @@
 /* What an output asks of a run, what becomes of its dumps, and whose its file is. */
 #include <errno.h>
+#include <fcntl.h>
 #include <pty.h>
+#include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
+#include "core/rights.h"
 #include "scene.h"
 #include "trees.h"
 
@@ -111,54 +116,183 @@ static void a_run_records_only_what_its_report_needs(void **state)
 	}
 }
 
-static struct output_options for_someone(const struct scene *scene)
+static void needs_root(void)
 {
 	if (geteuid() != 0) {
 		print_message("only root can act for another user\n");
 		skip();
 	}
-	return (struct output_options){
-		.path = scene->path, .has_owner = true, .owner = SOMEONE, .group = SOMEONE
-	};
 }
 
-static void assert_written_and_owned_by(const struct scene *scene, struct output_options options,
-					uid_t owner)
+static void put_text(const char *path, const char *text)
 {
-	struct output *output = open_output(options);
+	FILE *file = fopen(path, "we");
+
+	fputs(text, file);
+	fclose(file);
+}
+
+static struct stat status_of(const char *path)
+{
 	struct stat status;
 
-	assert_int_equal(output_write(output, &scene->profile), 0);
+	assert_int_equal(lstat(path, &status), 0);
+	return status;
+}
+
+static int write_to(const char *path, const struct scene *scene)
+{
+	struct output_options options = { .path = path, .format = "folded" };
+	struct messages messages;
+	struct output *output;
+
+	messages_start(&messages);
+
+	int error = output_open(&options, &output);
+
+	if (!error)
+		error = output_write_only(output, &scene->profile);
 	output_close(output);
-	assert_file_is(scene->path, "main 1000\n");
-	assert_int_equal(stat(scene->path, &status), 0);
-	assert_int_equal(status.st_uid, owner);
-	assert_int_equal(status.st_gid, owner);
+	messages_stop(&messages);
+	return error;
 }
 
-static void a_new_file_is_the_user_s_whether_or_not_they_may_write_there(void **state)
+static int write_as_someone(const struct scene *scene)
+{
+	assert_int_equal(rights_set_invoker(&(struct account){ .user = SOMEONE, .group = SOMEONE }),
+			 0);
+
+	int error = write_to(scene->path, scene);
+
+	rights_set_invoker(NULL);
+	return error;
+}
+
+static void a_new_file_is_the_user_s_and_made_only_where_they_may_write(void **state)
 {
 	struct scene *scene = *state;
-	struct output_options options = for_someone(scene);
 
-	for (int may_write = 0; may_write < 2; may_write++) {
-		assert_int_equal(chmod(scene->folder, may_write ? 0777 : 0700), 0);
-		output_close(open_output(options));
-		assert_int_equal(access(scene->path, F_OK), -1);
-		assert_written_and_owned_by(scene, options, SOMEONE);
-		assert_int_equal(unlink(scene->path), 0);
+	needs_root();
+	assert_int_equal(chmod(scene->folder, 0775), 0);
+	assert_int_equal(write_as_someone(scene), -EACCES);
+	assert_int_equal(access(scene->path, F_OK), -1);
+	assert_int_equal(chmod(scene->folder, 0777), 0);
+	assert_int_equal(write_as_someone(scene), 0);
+	assert_int_equal(status_of(scene->path).st_uid, SOMEONE);
+	assert_int_equal(status_of(scene->path).st_gid, SOMEONE);
+	assert_int_equal(geteuid(), 0);
+}
+
+static void a_file_that_the_user_may_write_but_not_replace_is_written_in_place(void **state)
+{
+	static const mode_t folder_modes[] = { 0755, 0777 };
+	struct scene *scene = *state;
+
+	needs_root();
+	for (size_t i = 0; i < ARRAY_SIZE(folder_modes); i++) {
+		put_text(scene->path, "an older report, which is longer\n");
+		assert_int_equal(chmod(scene->folder, folder_modes[i]) | chmod(scene->path, 0666),
+				 0);
+		assert_int_equal(write_as_someone(scene), 0);
+		assert_file_is(scene->path, "main 1000\n");
+		assert_int_equal(status_of(scene->path).st_uid, 0);
 	}
-	/* Root's own rights are back. */
-	assert_written_and_owned_by(scene, (struct output_options){ .path = scene->path }, 0);
 }
 
-static void an_existing_file_keeps_its_owner(void **state)
+static void a_replaced_file_keeps_its_attributes_and_its_readers_the_old_report(void **state)
 {
 	struct scene *scene = *state;
-	struct output_options options = for_someone(scene);
+	char value[8] = "";
 
-	assert_written_and_owned_by(scene, (struct output_options){ .path = scene->path }, 0);
-	assert_written_and_owned_by(scene, options, 0);
+	needs_root();
+	put_text(scene->path, "old\n");
+	assert_int_equal(chown(scene->path, SOMEONE, SOMEONE + 1) | chmod(scene->path, 0640), 0);
+
+	bool has_attribute = setxattr(scene->path, "user.build", "7", 1, 0) == 0;
+	int reader = open(scene->path, O_RDONLY | O_CLOEXEC);
+
+	assert_int_equal(write_to(scene->path, scene), 0);
+	assert_file_is(scene->path, "main 1000\n");
+	assert_int_equal(status_of(scene->path).st_mode, S_IFREG | 0640);
+	assert_int_equal(status_of(scene->path).st_uid, SOMEONE);
+	assert_int_equal(status_of(scene->path).st_gid, SOMEONE + 1);
+	assert_true(!has_attribute || getxattr(scene->path, "user.build", value, 1) == 1);
+	assert_int_equal(read(reader, value, sizeof(value) - 1), 4);
+	assert_string_equal(value, "old\n");
+	close(reader);
+}
+
+static void links_and_descriptors_lead_to_the_new_report(void **state)
+{
+	struct scene *scene = *state;
+	char *other = alloc_printf("%s/other", scene->folder), name[32];
+
+	put_text(scene->path, "old\n");
+	assert_int_equal(symlink("out.folded", other), 0);
+	assert_int_equal(write_to(other, scene), 0);
+	assert_true(S_ISLNK(status_of(other).st_mode));
+	assert_file_is(scene->path, "main 1000\n");
+
+	put_text(scene->path, "old\n");
+	assert_int_equal(unlink(other), 0);
+	assert_int_equal(link(scene->path, other), 0);
+	assert_int_equal(write_to(other, scene), 0);
+	assert_file_is(scene->path, "main 1000\n");
+
+	put_text(scene->path, "old\n");
+	assert_int_equal(unlink(other), 0);
+
+	int fd = open(scene->path, O_RDONLY | O_CLOEXEC);
+
+	snprintf(name, sizeof(name), "/proc/self/fd/%d", fd);
+	assert_int_equal(write_to(name, scene), 0);
+	assert_file_is(name, "main 1000\n");
+	close(fd);
+	free(other);
+}
+
+/* The end of the test finds the folder empty, so no temporary file is left either. */
+static void a_report_that_does_not_fit_leaves_the_old_one(void **state)
+{
+	struct scene *scene = *state;
+	char *other = alloc_printf("%s/other", scene->folder);
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_FSIZE, &limit);
+	signal(SIGXFSZ, SIG_IGN);
+	put_text(scene->path, "old\n");
+	for (int has_link = 0; has_link < 2; has_link++) {
+		assert_true(!has_link || link(scene->path, other) == 0);
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 6, limit.rlim_max });
+
+		int error = write_to(scene->path, scene);
+
+		setrlimit(RLIMIT_FSIZE, &limit);
+		assert_int_equal(error, -EFBIG);
+		assert_file_is(scene->path, "old\n");
+	}
+	unlink(other);
+	free(other);
+}
+
+static void a_file_that_is_removed_or_emptied_starts_again_with_its_header(void **state)
+{
+	struct scene *scene = *state;
+	struct output *output =
+		open_output((struct output_options){ .path = scene->path, .format = "csv" });
+
+	assert_int_equal(output_write(output, &scene->profile), 0);
+
+	char *first = read_file(scene->path);
+
+	assert_int_equal(unlink(scene->path), 0);
+	assert_int_equal(output_write(output, &scene->profile), 0);
+	assert_file_is(scene->path, first);
+	assert_int_equal(truncate(scene->path, 0), 0);
+	assert_int_equal(output_write(output, &scene->profile), 0);
+	assert_file_is(scene->path, first);
+	output_close(output);
+	free(first);
 }
 
 #define SCENE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -170,8 +304,12 @@ int main(void)
 		SCENE_TEST(a_stream_gets_only_the_last_document),
 		SCENE_TEST(a_terminal_gets_no_binary),
 		SCENE_TEST(a_run_records_only_what_its_report_needs),
-		SCENE_TEST(a_new_file_is_the_user_s_whether_or_not_they_may_write_there),
-		SCENE_TEST(an_existing_file_keeps_its_owner),
+		SCENE_TEST(a_new_file_is_the_user_s_and_made_only_where_they_may_write),
+		SCENE_TEST(a_file_that_the_user_may_write_but_not_replace_is_written_in_place),
+		SCENE_TEST(a_replaced_file_keeps_its_attributes_and_its_readers_the_old_report),
+		SCENE_TEST(links_and_descriptors_lead_to_the_new_report),
+		SCENE_TEST(a_report_that_does_not_fit_leaves_the_old_one),
+		SCENE_TEST(a_file_that_is_removed_or_emptied_starts_again_with_its_header),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -137,6 +137,78 @@ static void what_dwz_moved_to_a_shared_file_is_found_there(void **state)
 	selects_as_in("dwz/prog", "step", "prog", "step");
 }
 
+/* Each way in which a file changes in place, as a command that takes it as $F. */
+static const char *const damages[] = {
+	": >$F",
+	"truncate -s 5000 $F",
+	"tr -c x x <$F >junk && cat junk >$F",
+	"tr 'a-y\\0' b-zz <$F >junk && touch -r $F junk && sleep 0.02 && cp -p junk $F",
+};
+
+static void link_through_dwz(void)
+{
+	sh("rm -rf own && mkdir own && cd own && cp ../prog.debug a.debug && cp a.debug b.debug && "
+	   "dwz -m shared.debug -r a.debug b.debug && "
+	   "objcopy --add-gnu-debuglink=a.debug ../bare prog");
+}
+
+static void a_debug_file_that_changes_keeps_its_names_and_gives_no_false_source(void **state)
+{
+	static const char *const files[] = { "a.debug", "shared.debug" };
+	uint64_t step = address_of("prog", "step"), sift = address_of("prog", "sift");
+	char *file;
+	int line;
+
+	need("dwz");
+	for (size_t i = 0; i < ARRAY_SIZE(files) * ARRAY_SIZE(damages); i++) {
+		link_through_dwz();
+
+		struct image *image = open_image("own/prog");
+
+		assert_true(image_source(image, step, &file, &line));
+		free(file);
+		sh("F=own/%s; %s", files[i % 2], damages[i / 2]);
+		assert_false(image_source(image, sift, &file, &line));
+		assert_true(image_is_intact(image));
+		assert_string_equal(outcome_of(one_spec("step"), image)->addresses,
+				    addresses_of("prog", "step"));
+	}
+}
+
+static void a_module_that_changes_can_still_be_asked_and_matches_nothing(void **state)
+{
+	uint64_t step = address_of("prog", "step");
+	struct extent extent;
+	size_t size;
+	char *file;
+
+	for (size_t i = 0; i < ARRAY_SIZE(damages); i++) {
+		sh("cp prog victim");
+
+		struct image *image = open_image("victim");
+
+		assert_non_null(image_find(image, "step", NULL));
+		sh("F=victim; %s", damages[i]);
+		(void)*(const volatile uint8_t *)image_bytes(image, step, &size);
+		image_extent_at(image, step, &extent);
+		image_slots(image, &size);
+		assert_false(image_source(image, step, &file, &(int){ 0 }));
+		assert_false(image_is_intact(image));
+		assert_int_equal(outcome_of(one_spec("*"), image)->count, 0);
+	}
+}
+
+static void a_module_that_is_only_renamed_or_deleted_is_intact(void **state)
+{
+	sh("cp prog victim");
+
+	struct image *image = open_image("victim");
+
+	sh("sleep 0.02 && chmod 700 victim && mv victim moved && rm moved");
+	assert_true(image_is_intact(image));
+	image_close(image);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -149,6 +221,10 @@ int main(void)
 		cmocka_unit_test(mini_debug_info_gives_names),
 		cmocka_unit_test(a_server_is_asked_only_for_a_name_that_is_missing),
 		cmocka_unit_test(what_dwz_moved_to_a_shared_file_is_found_there),
+		cmocka_unit_test(
+			a_debug_file_that_changes_keeps_its_names_and_gives_no_false_source),
+		cmocka_unit_test(a_module_that_changes_can_still_be_asked_and_matches_nothing),
+		cmocka_unit_test(a_module_that_is_only_renamed_or_deleted_is_intact),
 	};
 
 	return cmocka_run_group_tests(tests, build, remove_scratch_folder);

@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "core/log.h"
+#include "core/rights.h"
 #include "profile/read.h"
 #include "report/diff.h"
 
@@ -12,9 +13,9 @@ static int read_input(const char *path, const char *output_path, struct profile 
 {
 	struct stat input, output;
 
-	if (output_path && stat(path, &input) == 0 && stat(output_path, &output) == 0 &&
-	    S_ISREG(input.st_mode) && input.st_dev == output.st_dev &&
-	    input.st_ino == output.st_ino)
+	if (output_path && rights_stat(path, &input) == 0 &&
+	    rights_stat(output_path, &output) == 0 && S_ISREG(input.st_mode) &&
+	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
 		return log_error(EINVAL, "the report would replace %s; name another file with -o",
 				 path);
 	return profile_read_runs(path, profile);

@@ -8,6 +8,7 @@
 #include "collect/kernel.h"
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/rights.h"
 #include "core/text.h"
 #include "report/shorten.h"
 #include "run/selection.h"
@@ -29,7 +30,7 @@ static int find_modules(const struct options *options, struct selection *selecti
 	if (!options->run.scope.pid_count) {
 		const char *name = options->operands[0];
 
-		if (strchr(name, '/') || access(name, F_OK) == 0)
+		if (strchr(name, '/') || rights_access(name, F_OK) == 0)
 			return modules_predict(&selection->modules, name);
 		error = target_find_program(name, &path, &status);
 		if (!error)

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #include "cli/commands.h"
@@ -107,31 +108,38 @@ static int run_command(const struct command_row *row, struct options *options)
 		puts("pmbpf " PMBPF_VERSION);
 		return 0;
 	}
-
-	struct heritage *heritage = &options->run.heritage;
-	struct output_options *output = &options->run.output;
-
-	if (heritage_save(options->keeps_root, heritage))
-		return EXIT_PMBPF_ERROR;
-	output->has_owner = heritage->has_user;
-	output->owner = heritage->user;
-	output->group = heritage->group;
 	return row->run(options);
+}
+
+/* The loop reads the first two once it runs. A write that fails has its errno to tell of it. */
+static void disarm_signals(void)
+{
+	sigset_t requests;
+
+	sigemptyset(&requests);
+	sigaddset(&requests, SIGUSR1);
+	sigaddset(&requests, SIGUSR2);
+	sigprocmask(SIG_BLOCK, &requests, NULL);
+	signal(SIGXFSZ, SIG_IGN);
 }
 
 int main(int argc, char **argv)
 {
 	const struct command_row *row = commands;
+	struct heritage heritage;
 	struct options options;
 
+	heritage_save(&heritage);
+	disarm_signals();
 	for (size_t i = 1; argc > 1 && i < ARRAY_SIZE(commands); i++) {
 		if (strcmp(argv[1], commands[i].name) == 0)
 			row = &commands[i];
 	}
 	int skipped = row != commands;
-	int status = options_parse(row->command, argc - skipped, argv + skipped, &options)
-			     ? EXIT_PMBPF_ERROR
-			     : run_command(row, &options);
+	int error = options_parse(row->command, argc - skipped, argv + skipped, &options);
+
+	options.run.heritage = heritage;
+	int status = error ? EXIT_PMBPF_ERROR : run_command(row, &options);
 	options_free(&options);
 	if (fflush(stdout) && status == 0) {
 		log_error(errno, "cannot write to standard output: %s", strerror(errno));

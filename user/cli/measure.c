@@ -73,6 +73,7 @@ static int start(struct options *options)
 	/* A mistyped name must not wait for ever, but an exporter outlasts its service. */
 	run->scope.may_wait = run->listen || run->live || run->interval_ns || run->duration_ns;
 	run->output.fallback = run->scope.command ? stderr : stdout;
+	run->output.in_background = true;
 	return run_measurement(run);
 }
 

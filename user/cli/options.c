@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/sudo.h"
 #include "collect/collector.h"
 #include "core/alloc.h"
 #include "core/log.h"
@@ -246,8 +247,8 @@ static const struct option_row rows[] = {
 	{ "all", 0, NULL, COMMAND_SAMPLE, FLAG(wants_all), "every process on the machine" },
 	{ "children", 0, NULL, RUNS, FLAG(run.children),
 	  "also measure the processes that the target starts" },
-	{ "keep-root", 0, NULL, REPORTS | COMMAND_DIFF, FLAG(keeps_root),
-	  "under sudo, the program and the output file are root's, and not yours" },
+	{ "keep-root", 0, NULL, REPORTS | COMMAND_DIFF | COMMAND_LIST, FLAG(keeps_root),
+	  "under sudo, run the program and open files as root, and not as you" },
 	{ "events", 'e', "LIST", COMMAND_MEASURE, take_events, 0,
 	  "perf's names, or all (default: cycles,instructions,context-switches)" },
 	{ "events", 0, NULL, COMMAND_LIST, FLAG(lists_events),
@@ -270,6 +271,8 @@ static const struct option_row rows[] = {
 	  "serve /metrics for Prometheus (default host: loopback)" },
 	{ "output", 'o', "FILE", REPORTS | COMMAND_DIFF, TEXT(run.output.path),
 	  "write the report there" },
+	{ "latest", 0, NULL, RUNS, FLAG(run.output.keeps_latest),
+	  "with -i, keep only the latest dump in FILE, replaced atomically" },
 	{ "format", 0, "F", REPORTS, TEXT(run.output.format),
 	  "table, json, csv, html, pprof or folded (default: by FILE, else table)" },
 	{ "format", 0, "F", COMMAND_DIFF, TEXT(run.output.format),
@@ -345,13 +348,33 @@ static int take_option(struct options *options, int key, const char *typed)
 	return log_error(EINVAL, "unknown option %s; --help lists this command's options", typed);
 }
 
+/* A value may name a file, so whose rights to use is settled before any is taken. */
+static int settle_rights(enum command command, int argc, char **argv, const char *letters,
+			 const struct option *longs)
+{
+	struct options flags = { .command = command };
+	char **words = alloc_zeroed((size_t)argc + 1, sizeof(char *));
+
+	/* A copy, since getopt_long() reorders it. */
+	memcpy(words, argv, (size_t)argc * sizeof(char *));
+	for (int key; (key = getopt_long(argc, words, letters, longs, NULL)) != -1;) {
+		for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+			if (key_of(row) == key && !row->argument)
+				take_option(&flags, key, "");
+		}
+	}
+	free(words);
+	optind = 0;
+	return flags.keeps_root || flags.wants_help || flags.wants_version ? 0
+									   : sudo_find_invoker();
+}
+
 int options_parse(enum command command, int argc, char **argv, struct options *options)
 {
 	struct option longs[ARRAY_SIZE(rows) + 1] = { 0 }, *next_long = longs;
 	char letters[2 * ARRAY_SIZE(rows) + 3] = "";
 	/* Options end at the program to launch, but may follow the other commands' files. */
 	char *next_letter = stpcpy(letters, command & RUNS ? "+:" : ":");
-	int error = 0;
 
 	*options = (struct options){ .command = command, .run.specs = specs_new() };
 	options->run.events = &options->events;
@@ -364,6 +387,7 @@ int options_parse(enum command command, int argc, char **argv, struct options *o
 		if (row->letter && row->argument)
 			*next_letter++ = ':';
 	}
+	int error = settle_rights(command, argc, argv, letters, longs);
 	for (int key; !error && (key = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
 		const char letter[] = { '-', (char)optopt, '\0' };
 		bool is_letter = key == '?' && optopt > 0 && optopt < FIRST_LONG_KEY &&
@@ -380,7 +404,6 @@ void options_free(struct options *options)
 {
 	specs_free(options->run.specs);
 	free(options->run.scope.pids);
-	heritage_free(&options->run.heritage);
 	event_list_free(&options->events);
 	notes_free(&options->run.regions);
 	notes_free(&options->run.output.view.charge);

@@ -24,7 +24,7 @@ struct options {
 	int operand_count;
 };
 
-/* `argv[0]` is the program's or the command's name. */
+/* `argv[0]` is the program's or the command's name. Also settles whose rights paths get. */
 int options_parse(enum command command, int argc, char **argv, struct options *options);
 void options_free(struct options *options);
 /* Prints the options that the command takes. */

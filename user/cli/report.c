@@ -15,6 +15,8 @@ int command_report(struct options *options)
 		error = output_open(&options->run.output, &output);
 	if (!error)
 		error = output_write_only(output, &profile);
+	if (output && output_sink(output)->has_failed)
+		output_fall_back(output, &profile);
 	for (size_t i = 0; !error && !output_holds_warnings(output) && i < profile.warnings.count;
 	     i++)
 		log_warning("%s", profile.warnings.lines[i]);

@@ -1,17 +1,11 @@
 #include "core/system.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "core/alloc.h"
 
@@ -21,6 +15,12 @@ uint64_t monotonic_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+struct timespec timespec_from_ns(uint64_t time_ns)
+{
+	return (struct timespec){ (time_t)(time_ns / NS_PER_SECOND),
+				  (long)(time_ns % NS_PER_SECOND) };
 }
 
 uint64_t earlier_deadline(uint64_t a_ns, uint64_t b_ns)
@@ -65,34 +65,4 @@ long long system_number(char *line, int base, long long fallback)
 
 	free(line);
 	return parsed ? number : fallback;
-}
-
-static int open_path_only(int root_fd, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-
-	if (root_fd < 0)
-		return open(path, O_PATH | O_CLOEXEC);
-	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-}
-
-int open_regular_file(int root_fd, const char *path)
-{
-	struct stat status;
-	int handle = open_path_only(root_fd, path), fd = -EINVAL;
-
-	if (handle < 0)
-		return -errno;
-	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
-		/* Through the handle, so that the file opened is the file checked. */
-		char *link = descriptor_path(handle);
-
-		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		if (fd < 0)
-			fd = -errno;
-		free(link);
-	}
-	close(handle);
-	return fd;
 }

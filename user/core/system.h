@@ -1,13 +1,15 @@
-/* The clock, and careful reading of files that others name. */
+/* The clock, and the files in /proc and /sys. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #define NS_PER_MS 1000000ULL
 #define NS_PER_SECOND 1000000000ULL
 
 uint64_t monotonic_ns(void);
+struct timespec timespec_from_ns(uint64_t time_ns);
 /* 0 stands for never. */
 uint64_t earlier_deadline(uint64_t a_ns, uint64_t b_ns);
 
@@ -23,9 +25,3 @@ char *descriptor_path(int fd);
 
 /* Frees `line`, and returns the number that it starts with, or else `fallback`. */
 long long system_number(char *line, int base, long long fallback);
-
-/*
- * Opens a regular file for reading; a device, a FIFO or a folder gives -EINVAL, unopened. With a
- * `root_fd` other than -1, the path and its links stay inside that folder. Returns the descriptor.
- */
-int open_regular_file(int root_fd, const char *path);

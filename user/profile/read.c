@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "core/log.h"
+#include "core/rights.h"
 #include "profile/parse.h"
 #include "profile/runs.h"
 
@@ -96,11 +97,12 @@ static int read_path(const char *path, int (*read)(FILE *, const char *, struct 
 {
 	bool is_stdin = strcmp(path, "-") == 0;
 	const char *name = is_stdin ? "standard input" : path;
-	FILE *in = is_stdin ? stdin : fopen(path, "re");
+	FILE *in = is_stdin ? stdin : rights_open_stream(path);
 
 	*profile = (struct profile){ 0 };
 	if (!in)
-		return log_error(errno, "cannot open %s: %s", path, strerror(errno));
+		return log_error(errno, "cannot open %s: %s%s", path, strerror(errno),
+				 rights_advice(errno));
 
 	int error = check_file(in, name);
 

@@ -47,10 +47,20 @@ static void log_outcome(const struct comparison *comparison)
 	}
 }
 
+static int write_as(const struct diff_format *format, const struct comparison *comparison,
+		    struct sink *sink)
+{
+	struct text_buffer report;
+
+	format->write(text_buffer_open(&report), comparison);
+	text_buffer_close(&report);
+	return sink_write(sink, report.text, report.length, FILE_IS_LAST);
+}
+
 int diff_report(const struct output_options *options, const struct comparison *comparison)
 {
 	const struct diff_format *format = choose_format(options);
-	struct text_buffer report;
+	const struct sink_options place = { .path = options->path, .fallback = options->fallback };
 	struct sink sink;
 
 	if (!format)
@@ -60,17 +70,14 @@ int diff_report(const struct output_options *options, const struct comparison *c
 	if (!options->format && format == &formats[0] && format_is_foreign(options->path))
 		return format_refuse_path(options->path, "markdown (.md), json (.json)");
 
-	const struct sink_owner owner = { options->has_owner, options->owner, options->group };
-	int error = sink_open_as(options->path, options->fallback, owner, &sink);
+	int error = sink_open(&place, &sink);
 
-	if (error)
-		return error;
-	format->write(text_buffer_open(&report), comparison);
-	text_buffer_close(&report);
-	error = sink_write(&sink, report.text, report.length);
+	if (!error)
+		error = write_as(format, comparison, &sink);
 	if (!error && (!sink.stream || format->write != diff_table_write))
 		log_outcome(comparison);
-	free(report.text);
+	while (sink.has_failed && sink_fall_back(&sink))
+		write_as(&formats[0], comparison, &sink);
 	sink_close(&sink);
 	return error;
 }

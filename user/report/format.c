@@ -31,7 +31,7 @@ static const struct format formats[] = {
 	  .holds_warnings = true,
 	  .holds_single_calls = true,
 	  .is_whole_profile = true },
-	{ "csv", { ".csv" }, csv_write, .lacks_views = 1U << VIEW_BOTTOM_UP },
+	{ "csv", { ".csv" }, csv_write, .lacks_views = 1U << VIEW_BOTTOM_UP, .has_header = true },
 	{ "html",
 	  { ".html", ".htm" },
 	  html_write,

@@ -16,6 +16,7 @@ struct format {
 	bool is_whole_profile;   /* every view can be made of it later */
 	bool shows_both_trees;   /* and each function's figures, as far as the profile has them */
 	bool is_one_document;    /* a later dump cannot be appended */
+	bool has_header;         /* only the first dump has it */
 	bool is_binary;
 };
 

@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/rights.h"
 #include "symbols/pattern.h"
 #include "symbols/shortened.h"
 
@@ -185,7 +186,7 @@ static bool mark_in_module(const char *module_text, size_t length, const char *f
 {
 	struct module_name module = { .text = alloc_printf("%.*s", (int)length, module_text) };
 
-	module.real_path = strchr(module.text, '/') ? realpath(module.text, NULL) : NULL;
+	module.real_path = strchr(module.text, '/') ? rights_real_path(module.text) : NULL;
 
 	bool found = mark_functions(function, &module, tree, mark, marks);
 

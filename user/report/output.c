@@ -12,7 +12,6 @@
 #include "report/format.h"
 #include "report/presentation.h"
 #include "report/request.h"
-#include "report/sink.h"
 
 struct output {
 	const struct format *format;
@@ -33,24 +32,39 @@ static bool wants_colour(int fd)
 	return isatty(fd);
 }
 
+static int check_sink(const struct output *output)
+{
+	const struct format *format = output->format;
+
+	if (format->is_binary && isatty(output->sink.fd))
+		return log_error(EINVAL,
+				 "%s is binary, and no use on a terminal; write it with -o run%s",
+				 format->name, format->extensions[0]);
+	if (output->request.keeps_latest && !output->sink.file)
+		return log_error(EINVAL,
+				 "--latest replaces a file, which %s is not; name one with -o",
+				 output->sink.name);
+	return 0;
+}
+
 int output_open(const struct output_options *options, struct output **output)
 {
-	struct sink_owner owner = { options->has_owner, options->owner, options->group };
+	const struct sink_options place = { options->path, options->fallback,
+					    options->in_background, options->must_be_new };
 	struct output opened = { .request = *options };
 	int error = format_choose(options->format, options->path, &opened.format);
 
 	*output = NULL;
 	if (!error)
 		error = request_parse(options, opened.format, &opened.parsed);
-	if (!error)
-		error = sink_open_as(options->path, options->fallback, owner, &opened.sink);
 	if (error)
 		return error;
-	if (opened.format->is_binary && isatty(opened.sink.fd)) {
+	error = sink_open(&place, &opened.sink);
+	if (!error)
+		error = check_sink(&opened);
+	if (error) {
 		sink_close(&opened.sink);
-		return log_error(EINVAL,
-				 "%s is binary, and no use on a terminal; write it with -o run%s",
-				 opened.format->name, opened.format->extensions[0]);
+		return error;
 	}
 	opened.colour = wants_colour(opened.sink.fd);
 	*output = alloc_zeroed(1, sizeof(**output));
@@ -92,20 +106,20 @@ int output_check_ahead(const struct output *output, const struct profile *expect
 static int write_dump(struct output *output, const struct profile *profile, bool is_last)
 {
 	const struct format *format = output->format;
+	bool replaces = format->is_one_document || output->request.keeps_latest;
+	unsigned flags = (replaces ? FILE_REPLACES : 0) | (is_last ? FILE_IS_LAST : 0) |
+			 (format->has_header ? FILE_HAS_HEADER : 0);
 	struct presentation shown;
 	struct text_buffer report;
 	int error = presentation_open(&output->request, format, profile, &shown);
 
 	if (!error) {
 		shown.options.colour = output->colour;
-		shown.options.continues = output->continues && !format->is_one_document;
+		shown.options.continues = output->continues && !replaces;
 		output->continues = true;
 		format->write(text_buffer_open(&report), &shown.profile, &shown.options);
 		text_buffer_close(&report);
-		error = format->is_one_document
-				? sink_replace(&output->sink, report.text, report.length)
-				: sink_write(&output->sink, report.text, report.length);
-		free(report.text);
+		error = sink_write(&output->sink, report.text, report.length, flags);
 	}
 	for (size_t i = 0; !error && is_last && i < shown.remarks.count; i++)
 		log_warning("%s", shown.remarks.lines[i]);
@@ -134,7 +148,7 @@ int output_write(struct output *output, const struct profile *profile)
 		return write_dump(output, profile, true);
 	if (output->format->for_people)
 		return write_interval(output, profile, false);
-	if (output->format->is_one_document && !output->sink.is_regular_file)
+	if (output->format->is_one_document && !output->sink.file)
 		return 0;
 	return write_dump(output, profile, false);
 }
@@ -144,6 +158,30 @@ int output_write_only(struct output *output, const struct profile *profile)
 	if (output->format->for_people && !profile->final)
 		return write_interval(output, profile, true);
 	return write_dump(output, profile, true);
+}
+
+/* The view stays only if it was a table's already, and was not what failed. */
+bool output_fall_back(struct output *output, const struct profile *profile)
+{
+	if (!output->format->for_people || !output->sink.has_failed)
+		output->request.view =
+			(struct view_request){ .slowest = output->request.view.slowest };
+	output->request.keeps_latest = false;
+	format_choose(NULL, NULL, &output->format);
+	while (sink_fall_back(&output->sink)) {
+		output->colour = wants_colour(output->sink.fd);
+		output->continues = false;
+		profile_free(&output->previous);
+		output->previous = (struct profile){ 0 };
+		if (output_write_only(output, profile) == 0)
+			return true;
+	}
+	return false;
+}
+
+struct sink *output_sink(struct output *output)
+{
+	return &output->sink;
 }
 
 bool output_needs_paths(const struct output *output)

@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 #include <stdio.h>
-#include <sys/types.h>
 
 #include "core/profile.h"
+#include "report/sink.h"
 
 /* How a profile is to be shown, in the user's words. NULL stands for the default. */
 struct view_request {
@@ -22,9 +22,8 @@ struct output_options {
 	FILE *fallback;
 	bool per_thread;
 	struct view_request view;
-	bool has_owner; /* the file is opened with this user's rights, and a new one is theirs */
-	uid_t owner;
-	gid_t group;
+	bool keeps_latest;               /* each dump takes the place of the one before */
+	bool in_background, must_be_new; /* see sink.h */
 };
 
 struct output;
@@ -40,13 +39,20 @@ int output_open(const struct output_options *options, struct output **output);
  */
 int output_check_ahead(const struct output *output, const struct profile *expected);
 /*
- * Writes one cumulative dump, and flushes it. A format that shows intervals keeps what it needs of
+ * Writes one cumulative dump. A format that shows intervals keeps what it needs of
  * the dump before; a final dump always shows the whole run. A format that is one document
  * replaces the dump before in a file, and writes only the final one to a stream.
  */
 int output_write(struct output *output, const struct profile *profile);
 /* For the only dump that there will be, final or not. */
 int output_write_only(struct output *output, const struct profile *profile);
+/*
+ * For a profile that could not be written as asked: prints its table on a standard stream, which
+ * takes the output's place. False if none is left to try.
+ */
+bool output_fall_back(struct output *output, const struct profile *profile);
+/* For following an output in the background. */
+struct sink *output_sink(struct output *output);
 /* Whether the report needs the call paths, which cost a little to record. */
 bool output_needs_paths(const struct output *output);
 /* Whether it needs each thread's figures. */

@@ -2,23 +2,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/rights.h"
 
-static bool is_open_as(const char *path, int fd)
+/* A pipe is its own buffer. A file has none that would tide it over one slow write. */
+#define FILE_BACKLOG_BYTES ((size_t)1 << 20)
+
+static bool is_open_as(const struct stat *status, int fd)
 {
-	struct stat named, opened;
+	struct stat opened;
 
-	return stat(path, &named) == 0 && fstat(fd, &opened) == 0 &&
-	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+	return fstat(fd, &opened) == 0 && status->st_dev == opened.st_dev &&
+	       status->st_ino == opened.st_ino;
 }
 
 /*
@@ -27,19 +28,15 @@ static bool is_open_as(const char *path, int fd)
  */
 static FILE *standard_stream_at(const char *path)
 {
+	struct stat named;
+
 	if (strcmp(path, "-") == 0)
 		return stdout;
-	if (strcmp(path, "/dev/null") == 0)
+	if (strcmp(path, "/dev/null") == 0 || rights_stat(path, &named))
 		return NULL;
-	if (is_open_as(path, STDOUT_FILENO))
+	if (is_open_as(&named, STDOUT_FILENO))
 		return stdout;
-	return is_open_as(path, STDERR_FILENO) ? stderr : NULL;
-}
-
-static int refuse(const struct sink *sink, int cause)
-{
-	return log_error(cause, "cannot write the report to %s: %s; name another place with -o",
-			 sink->name, strerror(cause));
+	return is_open_as(&named, STDERR_FILENO) ? stderr : NULL;
 }
 
 static int borrow_stream(FILE *stream, struct sink *sink)
@@ -47,159 +44,131 @@ static int borrow_stream(FILE *stream, struct sink *sink)
 	sink->stream = stream;
 	sink->fd = fileno(stream);
 	sink->name = alloc_string(stream == stderr ? "standard error" : "standard output");
+	if (sink->options.in_background)
+		sink->writer = writer_open(sink->fd, NULL, NULL);
 
 	int flags = fcntl(sink->fd, F_GETFL);
 
-	return flags < 0 || (flags & O_ACCMODE) == O_RDONLY ? refuse(sink, EBADF) : 0;
+	return flags < 0 || (flags & O_ACCMODE) == O_RDONLY ? -EBADF : 0;
 }
 
-/* Only for this thread, and only for files. Returns whose rights it had before. */
-static struct sink_owner take_rights(struct sink_owner owner)
+static int put_in_file(void *file, const char *bytes, size_t length, unsigned flags)
 {
-	if (!owner.is_set)
-		return owner;
-
-	gid_t group = (gid_t)setfsgid(owner.group);
-
-	return (struct sink_owner){ true, (uid_t)setfsuid(owner.user), group };
+	return file_put(file, bytes, length, flags);
 }
 
-static int open_as(struct sink_owner owner, struct sink *sink)
+static int open_path(const char *path, struct sink *sink)
 {
-	const int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
-	const mode_t mode = 0666;
-	struct sink_owner before = take_rights(owner);
-
-	sink->owner = owner;
-	sink->fd = open(sink->name, flags | O_CREAT | O_EXCL, mode);
-	sink->created = sink->fd >= 0;
-	/* O_CREAT again, for a dangling link and for the kernel's checks in sticky folders. */
-	if (sink->fd < 0 && errno == EEXIST)
-		sink->fd = open(sink->name, flags | O_CREAT, mode);
-
-	int cause = sink->fd < 0 ? errno : 0;
-
-	take_rights(before);
-	return cause;
-}
-
-static int open_file(const char *path, struct sink_owner owner, struct sink *sink)
-{
+	int fd = rights_open(path, O_WRONLY | O_CREAT | O_EXCL);
+	bool is_new = fd >= 0;
 	struct stat status;
 
 	sink->name = alloc_string(path);
-
-	int cause = open_as(owner, sink);
-
-	if (owner.is_set && (cause == EACCES || cause == EPERM)) {
-		cause = open_as((struct sink_owner){ 0 }, sink);
-		if (sink->created && fchown(sink->fd, owner.user, owner.group) != 0)
-			log_warning("%s stays root's: %s", path, strerror(errno));
-	}
-	if (cause)
-		return refuse(sink, cause);
-	sink->is_regular_file = fstat(sink->fd, &status) == 0 && S_ISREG(status.st_mode);
+	/* O_CREAT again, for a dangling link and for the kernel's checks in sticky folders. */
+	if (fd == -EEXIST && !sink->options.must_be_new)
+		fd = rights_open(path, O_WRONLY | O_CREAT);
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+		sink->file = file_adopt(fd, path, is_new);
+	else
+		sink->fd = fd;
+	if (sink->options.in_background)
+		sink->writer = writer_open(fd, sink->file ? put_in_file : NULL, sink->file);
 	return 0;
 }
 
-int sink_open_as(const char *path, FILE *fallback, struct sink_owner owner, struct sink *sink)
+int sink_open(const struct sink_options *options, struct sink *sink)
 {
-	FILE *stream = path ? standard_stream_at(path) : fallback;
+	const char *path = options->path;
+	FILE *stream = !path ? options->fallback
+			     : (options->must_be_new ? NULL : standard_stream_at(path));
 
-	*sink = (struct sink){ .fd = -1 };
+	*sink = (struct sink){ .options = *options, .fd = -1 };
 
-	int error = path && !stream ? open_file(path, owner, sink) : borrow_stream(stream, sink);
+	int error = path && !stream ? open_path(path, sink) : borrow_stream(stream, sink);
 
-	if (error)
-		sink_close(sink);
+	if (!error || options->must_be_new)
+		return error;
+	return log_error(-error, "cannot write the report to %s: %s; name another place with -o%s",
+			 sink->name, strerror(-error), rights_advice(-error));
+}
+
+static int fail(struct sink *sink, int error, const char *why)
+{
+	struct stat status;
+
+	if (!sink->has_failed && !sink->options.must_be_new)
+		log_error(-error, "cannot write the report to %s: %s", sink->name, why);
+	sink->has_failed = true;
+	for (int i = 0; i < 2 && fstat(sink->fd, &status) == 0; i++)
+		sink->is_spent[i] |= is_open_as(&status, STDOUT_FILENO + i);
 	return error;
 }
 
-int sink_open(const char *path, FILE *fallback, struct sink *sink)
+int sink_write(struct sink *sink, char *bytes, size_t length, unsigned flags)
 {
-	return sink_open_as(path, fallback, (struct sink_owner){ 0 }, sink);
-}
-
-static int write_all(int fd, const char *bytes, size_t length)
-{
-	while (length) {
-		ssize_t written = write(fd, bytes, length);
-
-		if (written >= 0) {
-			bytes += written;
-			length -= (size_t)written;
-		} else if (errno == EAGAIN) {
-			/* The target shares our streams, and may have made them non-blocking. */
-			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
-		} else if (errno != EINTR) {
-			return -errno;
-		}
+	if (sink->writer) {
+		writer_send(sink->writer, bytes, length, flags);
+		return 0;
 	}
-	return 0;
-}
-
-/* Blocks the signals rather than ignore them, because a target would inherit the latter. */
-static int write_without_signals(int fd, const char *bytes, size_t length)
-{
-	sigset_t fatal, previous;
-
-	sigemptyset(&fatal);
-	sigaddset(&fatal, SIGPIPE);
-	sigaddset(&fatal, SIGXFSZ);
-	pthread_sigmask(SIG_BLOCK, &fatal, &previous);
-
-	int error = write_all(fd, bytes, length);
-
-	if (error)
-		sigtimedwait(&fatal, NULL, &(struct timespec){ 0 });
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	return error;
-}
-
-static int empty_file(int fd)
-{
-	return ftruncate(fd, 0) != 0 || lseek(fd, 0, SEEK_SET) != 0 ? -errno : 0;
-}
-
-static int put(struct sink *sink, const char *bytes, size_t length, bool replaces)
-{
-	int error = 0;
-
 	if (sink->stream)
 		fflush(sink->stream);
-	else if (replaces && sink->is_regular_file)
-		error = empty_file(sink->fd);
-	if (!error) {
-		sink->written = true;
-		error = write_without_signals(sink->fd, bytes, length);
-	}
-	if (error)
-		return log_error(-error, "cannot write the report to %s: %s", sink->name,
-				 strerror(-error));
-	return 0;
+
+	int error = sink->file ? file_put(sink->file, bytes, length, flags)
+			       : write_whole(sink->fd, bytes, length);
+
+	free(bytes);
+	return error ? fail(sink, error, strerror(-error)) : 0;
 }
 
-int sink_write(struct sink *sink, const char *bytes, size_t length)
+bool sink_is_behind(const struct sink *sink)
 {
-	return put(sink, bytes, length, !sink->written);
+	return sink->writer && writer_backlog(sink->writer) > (sink->file ? FILE_BACKLOG_BYTES : 0);
 }
 
-int sink_replace(struct sink *sink, const char *bytes, size_t length)
+int sink_check(struct sink *sink)
 {
-	return put(sink, bytes, length, true);
+	int error = sink->writer ? writer_error(sink->writer) : 0;
+
+	return error && !sink->has_failed ? fail(sink, error, strerror(-error)) : 0;
+}
+
+int sink_give_up(struct sink *sink)
+{
+	int error = fail(sink, -EINTR,
+			 sink->file ? "its file system does not answer" : "nobody is reading it");
+
+	writer_force(sink->writer);
+	return error;
 }
 
 void sink_close(struct sink *sink)
 {
-	if (sink->created && !sink->written) {
-		struct sink_owner before = take_rights(sink->owner);
-
-		if (is_open_as(sink->name, sink->fd))
-			unlink(sink->name);
-		take_rights(before);
-	}
+	/* A thread that is stuck in the file keeps it. */
+	if (writer_close(sink->writer))
+		file_close(sink->file);
 	if (!sink->stream && sink->fd >= 0)
 		close(sink->fd);
 	free(sink->name);
-	*sink = (struct sink){ .fd = -1 };
+	*sink = (struct sink){ .options = sink->options,
+			       .fd = -1,
+			       .is_spent = { sink->is_spent[0], sink->is_spent[1] } };
+}
+
+bool sink_fall_back(struct sink *sink)
+{
+	/* First where the report would have gone without -o. */
+	for (int tries = 0, i = sink->options.fallback == stderr; tries < 2; tries++, i = !i) {
+		if (sink->is_spent[i])
+			continue;
+		sink_close(sink);
+		sink->is_spent[i] = true;
+		if (borrow_stream(i ? stderr : stdout, sink) == 0) {
+			log_note("printing the table on %s instead", sink->name);
+			return true;
+		}
+	}
+	sink->has_failed = true;
+	return false;
 }

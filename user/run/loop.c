@@ -10,6 +10,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/signals.h"
 #include "core/system.h"
 
 /* After a signal, a launched program gets this long to end before the report comes anyway. */
@@ -26,6 +27,7 @@ enum source {
 	SOURCE_SIGNALS,
 	SOURCE_KEYS,
 	SOURCE_SCRAPES,
+	SOURCE_REPORT,
 	SOURCE_COUNT,
 };
 
@@ -36,24 +38,21 @@ struct loop {
 	uint64_t tick_at_ns, finish_at_ns, forward_at_ns; /* 0 for never */
 	int sent_signal;     /* the last one that a process, and not the terminal, sent */
 	bool leaves_program; /* pmbpf was told to end, and the program will not */
-	bool was_interrupted, has_failed;
+	unsigned ending_signals;
+	bool has_failed;
 };
 
 int loop_catch_signals(bool has_screen)
 {
-	static const int always[] = { SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2 };
 	static const int of_screen[] = { SIGWINCH, SIGTSTP, SIGCONT };
-	struct sigaction hangup;
 	sigset_t signals;
 
 	sigemptyset(&signals);
-	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
-		sigaddset(&signals, always[i]);
+	signals_add_ending(&signals);
+	sigaddset(&signals, SIGUSR1);
+	sigaddset(&signals, SIGUSR2);
 	for (size_t i = 0; has_screen && i < ARRAY_SIZE(of_screen); i++)
 		sigaddset(&signals, of_screen[i]);
-	/* A shell ignores SIGINT for any background job, but SIGHUP only when told to. */
-	if (sigaction(SIGHUP, NULL, &hangup) || hangup.sa_handler != SIG_IGN)
-		sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 
@@ -112,7 +111,8 @@ static void check(struct loop *loop, int error)
 	if (!error)
 		return;
 	loop->has_failed = true;
-	finish(loop);
+	if (is_measuring(loop))
+		finish_early(loop);
 }
 
 static void on_request(struct loop *loop, enum screen_request request)
@@ -144,7 +144,7 @@ static void on_ending_signal(struct loop *loop, int number, bool is_from_termina
 {
 	const struct target *program = running_program(loop);
 
-	loop->was_interrupted = true;
+	loop->ending_signals++;
 	if (!program) {
 		finish(loop);
 		return;
@@ -236,11 +236,10 @@ static void await(const struct loop *loop, struct pollfd *sources)
 		[SOURCE_SIGNALS] = loop->signal_fd,
 		[SOURCE_KEYS] = outlets->screen ? screen_fd(outlets->screen) : -1,
 		[SOURCE_SCRAPES] = outlets->metrics ? metrics_fd(outlets->metrics) : -1,
+		[SOURCE_REPORT] = outlets_fd(outlets),
 	};
 	uint64_t at_ns = deadline_ns(loop), now_ns = monotonic_ns();
-	uint64_t wait_ns = at_ns > now_ns ? at_ns - now_ns : 0;
-	struct timespec wait = { (time_t)(wait_ns / NS_PER_SECOND),
-				 (long)(wait_ns % NS_PER_SECOND) };
+	struct timespec wait = timespec_from_ns(at_ns > now_ns ? at_ns - now_ns : 0);
 
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		sources[i] = (struct pollfd){ fds[i], POLLIN, 0 };
@@ -270,6 +269,8 @@ static void turn(struct loop *loop)
 		on_keys(loop);
 	if (sources[SOURCE_SCRAPES].revents && loop->outlets->metrics)
 		check(loop, outlets_answer_scrape(loop->outlets, measurement));
+	if (sources[SOURCE_REPORT].revents)
+		check(loop, outlets_attend(loop->outlets));
 
 	uint64_t at_ns = deadline_ns(loop), now_ns = monotonic_ns();
 	if (at_ns && now_ns >= at_ns)
@@ -310,7 +311,7 @@ struct loop_end loop_run(struct measurement *measurement, struct outlets *outlet
 	while (is_measuring(&loop) || (running_program(&loop) && !loop.leaves_program))
 		turn(&loop);
 
-	struct loop_end end = { .was_interrupted = loop.was_interrupted };
+	struct loop_end end = { .ending_signals = loop.ending_signals };
 	if (loop.has_failed)
 		end.status = EXIT_PMBPF_ERROR;
 	else if (launched)

@@ -1,14 +1,15 @@
-/* The event loop: the targets' end, signals, notices, samples, keys, scrapes, and one timer. */
+/* The event loop: the targets' end, signals, notices, samples, keys, scrapes, writes, a timer. */
 #pragma once
 
 #include "run/outlets.h"
 
 struct loop_end {
-	int status; /* for pmbpf to exit with */
-	bool was_interrupted;
+	int status;              /* for pmbpf to exit with */
+	unsigned ending_signals; /* how many pmbpf got */
 };
 
 /* Blocks the signals that the loop handles, and returns a descriptor for them. */
 int loop_catch_signals(bool has_screen);
-/* Runs a started measurement to its report, and a launched program to its end. */
+/* Runs a started measurement until its report is sent and its probes are gone, and a launched
+ * program to its end. */
 struct loop_end loop_run(struct measurement *measurement, struct outlets *outlets, int signal_fd);

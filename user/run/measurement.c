@@ -26,7 +26,13 @@ static int open_probes(struct measurement *measurement, const struct output *out
 
 	if (options->live && !detail.slowest)
 		detail.slowest = LIVE_SLOWEST;
-	return probing_open(options, detail, &measurement->scope, &measurement->probing);
+	specs_set_patience(options->specs, PATIENCE_FOR_EVER_NS);
+	int error = probing_open(options, detail, &measurement->scope, &measurement->probing);
+
+	if (!error)
+		downloads_start(&measurement->downloads, measurement->probing,
+				measurement->scope.launched);
+	return error;
 }
 
 static int open_sampler(struct measurement *measurement)
@@ -116,20 +122,31 @@ static uint64_t choice_deadline_ns(const struct measurement *measurement)
 	return measurement->hot && !measurement->is_stopped ? hot_deadline_ns(measurement->hot) : 0;
 }
 
+static uint64_t download_deadline_ns(const struct measurement *measurement)
+{
+	return measurement->probing && !measurement->is_stopped
+		       ? downloads_deadline_ns(&measurement->downloads)
+		       : 0;
+}
+
 uint64_t measurement_deadline_ns(const struct measurement *measurement)
 {
 	if (!measurement->probing)
 		return 0;
 	return earlier_deadline(probing_deadline_ns(measurement->probing),
-				choice_deadline_ns(measurement));
+				earlier_deadline(choice_deadline_ns(measurement),
+						 download_deadline_ns(measurement)));
 }
 
 int measurement_timer(struct measurement *measurement)
 {
 	uint64_t choice_at_ns = choice_deadline_ns(measurement);
+	uint64_t download_at_ns = download_deadline_ns(measurement);
 	int error = measurement->probing ? probing_timer(measurement->probing) : 0;
 	bool has_restarted = false;
 
+	if (!error && download_at_ns && monotonic_ns() >= download_at_ns)
+		error = downloads_timer(&measurement->downloads);
 	if (!error && choice_at_ns && monotonic_ns() >= choice_at_ns)
 		error = hot_timer(measurement->hot, &has_restarted);
 	if (has_restarted)
@@ -164,6 +181,8 @@ int measurement_read(struct measurement *measurement, bool final, struct profile
 	profile_describe_machine(profile);
 	scope_describe(&measurement->scope, profile);
 	int error = measurement->probing ? probing_read(measurement->probing, profile) : 0;
+	if (measurement->probing && final)
+		downloads_describe(&measurement->downloads, profile);
 	if (measurement->sampler)
 		sampler_read(measurement->sampler, profile);
 	if (measurement->hot)

@@ -1,6 +1,7 @@
 /* One run's target, with the probes and the sampler that measure it. */
 #pragma once
 
+#include "run/downloads.h"
 #include "run/hot.h"
 #include "run/probing.h"
 #include "sample/sampler.h"
@@ -12,6 +13,7 @@ struct measurement {
 	struct probing *probing;
 	struct sampler *sampler;
 	struct hot *hot;
+	struct downloads downloads; /* while there is `probing` */
 	bool has_ended, is_stopped;
 	uint64_t start_ns, counted_from_ns, stopped_at_ns; /* on the monotonic clock */
 	uint64_t stopped_ns;                               /* in the stops that are over */

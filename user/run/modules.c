@@ -9,6 +9,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/rights.h"
 #include "core/system.h"
 #include "plan/traits.h"
 #include "symbols/needed.h"
@@ -84,19 +85,21 @@ static void set_image(struct module *module, struct image *image)
 	module->build_id = image_build_id(image);
 }
 
-/* Takes over `fd`. Sets `*why` for a new file that cannot be read. */
-static struct module *add_file(struct modules *modules, int fd, const char *path, int root_fd,
-			       char **why)
+/* Takes over `fd`. Sets `*why` for a new file that cannot be read. `procfs` may be NULL. */
+static struct module *add_file(struct modules *modules, int fd, const char *path,
+			       const struct procfs *procfs, char **why)
 {
 	bool is_new;
 	struct module *module = module_of(modules, fd, &is_new);
 	struct image *image;
 
 	*why = NULL;
-	if (!is_new)
+	if (!is_new) {
 		close(fd);
-	else if (!image_open(fd, path, root_fd, &image, why))
+	} else if (!image_open(fd, path, procfs ? procfs->root_fd : -1, &image, why)) {
+		image_set_account(image, procfs ? procfs->account : NULL);
 		set_image(module, image);
+	}
 	return module;
 }
 
@@ -111,12 +114,9 @@ void modules_mark_present(struct modules *modules, struct module *module)
 static int open_through_scripts(struct modules *modules, const struct procfs *procfs, char **path)
 {
 	for (int depth = 0; depth <= MAX_SCRIPT_DEPTH; depth++) {
-		char *absolute = procfs ? procfs_absolute(procfs, *path) : NULL;
-		int fd =
-			open_regular_file(procfs ? procfs->root_fd : -1, procfs ? absolute : *path);
+		int fd = procfs ? procfs_open_path(procfs, *path) : open_regular_file(-1, *path);
 		char *interpreter = fd < 0 ? NULL : files_interpreter(fd);
 
-		free(absolute);
 		if (!interpreter)
 			return fd;
 		close(fd);
@@ -152,13 +152,14 @@ int modules_predict(struct modules *modules, const char *path)
 	int fd = open_through_scripts(modules, NULL, &tried), error = 0;
 
 	if (fd < 0) {
-		error = log_error(-fd, "cannot read %s%s: %s",
+		error = log_error(-fd, "cannot read %s%s: %s%s",
 				  modules->has_script ? "the script's interpreter " : "", tried,
-				  fd == -EINVAL ? "not a regular file" : strerror(-fd));
+				  fd == -EINVAL ? "not a regular file" : strerror(-fd),
+				  rights_advice(-fd));
 		goto out;
 	}
 	real_path = files_path(fd);
-	struct module *module = add_file(modules, fd, real_path, -1, &why);
+	struct module *module = add_file(modules, fd, real_path, NULL, &why);
 	if (!module->code) {
 		error = log_error(ENOEXEC,
 				  "%s %s; pmbpf measures 64-bit ELF programs, and scripts "
@@ -185,7 +186,7 @@ struct module *modules_open_program(struct modules *modules, const struct procfs
 	if (fd < 0)
 		return NULL;
 	char *real_path = files_path(fd);
-	struct module *module = add_file(modules, fd, real_path, procfs->root_fd, &why);
+	struct module *module = add_file(modules, fd, real_path, procfs, &why);
 	free(real_path);
 	free(why);
 	return module->code ? module : NULL;
@@ -206,7 +207,7 @@ static struct module *open_mapping(struct modules *modules, const struct procfs 
 				  : "");
 	if (fd < 0)
 		return NULL;
-	struct module *module = add_file(modules, fd, mapping->path, procfs->root_fd, &why);
+	struct module *module = add_file(modules, fd, mapping->path, procfs, &why);
 	/* A compiler at run time maps its code from a file that is no ELF, and has no name. */
 	if (why && strncmp(mapping->path, "/memfd:", strlen("/memfd:")) != 0)
 		notes_add(warnings, "%s is not searched: it %s", mapping->path, why);

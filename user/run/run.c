@@ -2,12 +2,19 @@
 #include "run/run.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/alloc.h"
 #include "core/log.h"
+#include "core/signals.h"
+#include "core/system.h"
+#include "core/writer.h"
 #include "run/loop.h"
+
+#define LAST_MESSAGES_NS NS_PER_SECOND
 
 /* Each CPU's counters, each module, and on older kernels each probe, take a descriptor. */
 static void raise_file_limit(struct rlimit limit)
@@ -44,7 +51,8 @@ static struct loop_end run_once(const struct run_options *options, struct outlet
 }
 
 /* Each run gets the same input, where that can be had again. */
-static int run_repeatedly(const struct run_options *options, struct outlets *outlets, int signal_fd)
+static struct loop_end run_repeatedly(const struct run_options *options, struct outlets *outlets,
+				      int signal_fd)
 {
 	off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
 	struct stat input = { 0 };
@@ -57,36 +65,51 @@ static int run_repeatedly(const struct run_options *options, struct outlets *out
 		struct loop_end end = run_once(options, outlets, signal_fd);
 
 		if (done == options->repeat || !outlets->has_runs)
-			return end.status;
-		if (end.status || end.was_interrupted) {
+			return end;
+		if (end.status || end.ending_signals) {
 			notes_add(&outlets->runs.warnings, "stopped at run %zu of %zu, which %s",
 				  done, options->repeat,
-				  end.was_interrupted ? "was interrupted" : "did not exit with 0");
-			return end.status;
+				  end.ending_signals ? "was interrupted" : "did not exit with 0");
+			return end;
 		}
 		if (S_ISREG(input.st_mode))
 			lseek(STDIN_FILENO, input_start, SEEK_SET);
 	}
 }
 
+/* Only the reason for a failure is worth waiting for until a signal comes. */
+static void await_messages(struct writer *messages, bool is_vital)
+{
+	struct pollfd sources[] = { { writer_fd(messages), POLLIN, 0 },
+				    { signals_watch_ending(), POLLIN, 0 } };
+
+	while (is_vital && !sources[1].revents && !writer_error(messages) &&
+	       writer_backlog(messages))
+		poll(sources, ARRAY_SIZE(sources), -1);
+	close(sources[1].fd);
+	if (!writer_wait(messages, LAST_MESSAGES_NS))
+		writer_force(messages);
+}
+
 int run_measurement(const struct run_options *options)
 {
+	struct loop_end end = { .status = EXIT_PMBPF_ERROR };
 	struct outlets outlets = { 0 };
-	int status = EXIT_PMBPF_ERROR, signal_fd = -1;
 
 	fill_closed_streams();
 	raise_file_limit(options->heritage.files);
+
+	struct writer *messages = log_in_background();
 	/* Opening a FIFO can take for ever, so Ctrl-C still ends pmbpf until then. */
-	if (outlets_open(options, &outlets))
-		goto out;
-	signal_fd = loop_catch_signals(options->live);
-	if (signal_fd < 0)
-		goto out;
-	status = options->repeat ? run_repeatedly(options, &outlets, signal_fd)
-				 : run_once(options, &outlets, signal_fd).status;
-	close(signal_fd);
-out:
-	if (outlets_close(&outlets))
-		status = EXIT_PMBPF_ERROR;
-	return status;
+	int signal_fd = outlets_open(options, &outlets) ? -1 : loop_catch_signals(options->live);
+
+	if (signal_fd >= 0) {
+		end = options->repeat ? run_repeatedly(options, &outlets, signal_fd)
+				      : run_once(options, &outlets, signal_fd);
+		close(signal_fd);
+	}
+	if (outlets_close(&outlets, end.ending_signals > 1))
+		end.status = EXIT_PMBPF_ERROR;
+	await_messages(messages, end.status == EXIT_PMBPF_ERROR && !end.ending_signals);
+	return end.status;
 }

@@ -1,5 +1,7 @@
 #include "run/snapshot.h"
 
+#include <stdlib.h>
+
 #include "core/alloc.h"
 #include "symbols/name.h"
 
@@ -35,9 +37,15 @@ static char *function_at(void *context, const struct file_place *place)
 		image = modules->items[i]->code->image;
 		vaddr = found;
 	}
-	return image && image_extent_at(image, vaddr, &extent)
-		       ? name_of_function(image, extent.start)
-		       : NULL;
+	if (!image || !image_is_intact(image) || !image_extent_at(image, vaddr, &extent))
+		return NULL;
+
+	char *name = name_of_function(image, extent.start);
+
+	if (image_is_intact(image))
+		return name;
+	free(name);
+	return NULL;
 }
 
 static void describe_modules(const struct modules *modules, struct profile *profile)

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
-#include "core/system.h"
+#include "core/rights.h"
 #include "symbols/name.h"
 #include "target/files.h"
 
@@ -26,7 +26,8 @@ struct binary {
 	uint64_t device, inode;
 	size_t users;
 	int fd, root_fd; /* until the image is opened; `fd` may be the reason that it cannot be */
-	struct stat status; /* when it was mapped */
+	struct account *account; /* of the process whose root that is */
+	struct stat status;      /* when it was mapped */
 	struct image *image;
 	bool is_overwritten;
 	struct keyed places;
@@ -54,10 +55,15 @@ static bool has_inode(int fd, const struct mapping *mapping)
 	return fstat(fd, &status) == 0 && status.st_ino == mapping->inode;
 }
 
-static int open_by_path(int root_fd, const struct mapping *mapping)
+/* Without `procfs`, in pmbpf's own file system. */
+static int open_by_path(const struct procfs *procfs, const struct mapping *mapping)
 {
-	int fd = open_regular_file(root_fd, mapping->path);
+	int fd = procfs ? procfs_open_path(procfs, mapping->path)
+			: open_known_file(mapping->path, mapping->device, mapping->inode);
 
+	/* On some file systems, stat() gives another device than the mapping has. */
+	if (fd < 0 && !procfs)
+		fd = open_regular_file(-1, mapping->path);
 	if (fd < 0 || has_inode(fd, mapping))
 		return fd;
 	close(fd);
@@ -91,9 +97,11 @@ static void open_through(struct binary *binary, const struct mapping *mapping, i
 		return;
 	binary->fd = open_if_still_mapped(&procfs, mapping);
 	if (binary->fd < 0)
-		binary->fd = open_by_path(procfs.root_fd, mapping);
-	if (binary->fd >= 0)
+		binary->fd = open_by_path(&procfs, mapping);
+	if (binary->fd >= 0) {
 		binary->root_fd = fcntl(procfs.root_fd, F_DUPFD_CLOEXEC, 0);
+		binary->account = account_copy(procfs.account);
+	}
 	procfs_close(&procfs);
 }
 
@@ -103,7 +111,7 @@ static void open_file(struct binary *binary, const struct mapping *mapping, int 
 		open_through(binary, mapping, pid);
 		open_through(binary, mapping, parent_pid);
 		if (binary->fd < 0)
-			binary->fd = open_by_path(-1, mapping);
+			binary->fd = open_by_path(NULL, mapping);
 	} else if (strcmp(binary->path, VDSO) == 0) {
 		binary->fd = copy_vdso();
 	}
@@ -116,13 +124,15 @@ static int descriptor_of(const struct binary *binary)
 	return binary->image ? image_info(binary->image)->fd : binary->fd;
 }
 
-/* Its tables describe other code then, and to read past its new end would be fatal. */
+/* Its tables describe other code then, even if that happened before they were opened. */
 static bool is_overwritten(struct binary *binary)
 {
 	const struct stat *then = &binary->status;
 	struct stat now;
 
-	if (descriptor_of(binary) >= 0 && fstat(descriptor_of(binary), &now) == 0)
+	if (binary->image)
+		binary->is_overwritten |= !image_is_intact(binary->image);
+	else if (binary->fd >= 0 && fstat(binary->fd, &now) == 0)
 		binary->is_overwritten |= now.st_size != then->st_size ||
 					  now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
 					  now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
@@ -192,7 +202,8 @@ static const char *why_not_open(int error)
 	if (error == -EMFILE || error == -ENFILE)
 		return "could not be opened (raise `ulimit -n`)";
 	if (error == -EACCES || error == -EPERM)
-		return "may not be read (run pmbpf with sudo)";
+		return rights_have_invoker() ? "may not be read (add --keep-root)"
+					     : "may not be read (run pmbpf with sudo)";
 	return "was gone before it could be read";
 }
 
@@ -213,6 +224,8 @@ static struct image *readable_image(struct binaries *binaries, struct binary *bi
 	}
 	if (image_open(binary->fd, binary->path, binary->root_fd, &binary->image, &why))
 		warn(binaries, binary, why);
+	else
+		image_set_account(binary->image, binary->account);
 	free(why);
 	if (binary->root_fd >= 0)
 		close(binary->root_fd);
@@ -221,25 +234,39 @@ static struct image *readable_image(struct binaries *binaries, struct binary *bi
 	return binary->image;
 }
 
-static uint32_t frame_at(struct stacks *stacks, const struct binary *binary, uint64_t vaddr,
-			 const struct rule *rule)
+/* Allocated. */
+static char *name_at(struct image *image, uint64_t vaddr, const struct rule *rule, uint64_t *start)
 {
 	struct extent extent;
 
 	if (rule->traits.is_signal)
-		return stacks_frame(stacks, "[signal]", binary->path, 0);
-	if (image_is_plt(binary->image, vaddr))
-		return stacks_frame(stacks, "[plt]", binary->path, 0);
-	if (!image_extent_at(binary->image, vaddr + rule->traits.is_planted, &extent))
-		return stacks_frame(stacks, rule->traits.is_outermost ? "_start" : UNKNOWN,
-				    binary->path, 0);
+		return alloc_string("[signal]");
+	if (image_is_plt(image, vaddr))
+		return alloc_string("[plt]");
+	if (!image_extent_at(image, vaddr + rule->traits.is_planted, &extent))
+		return alloc_string(rule->traits.is_outermost ? "_start" : UNKNOWN);
+	*start = name_owner_of_piece(image, extent.start);
+	return name_of_function(image, *start);
+}
 
-	uint64_t start = name_owner_of_piece(binary->image, extent.start);
-	char *name = name_of_function(binary->image, start);
-	uint32_t frame = stacks_frame(stacks, name, binary->path, start);
+/* False if the file does not tell, or was overwritten while it was being read. */
+static bool look_up(struct binaries *binaries, struct binary *binary, uint64_t file_offset,
+		    struct rule *rule, uint32_t *frame)
+{
+	struct image *image = readable_image(binaries, binary);
+	uint64_t vaddr, start = 0;
 
+	if (!image || !image_vaddr(image, file_offset, &vaddr))
+		return false;
+	rule_at(image, vaddr, rule);
+
+	char *name = name_at(image, vaddr, rule, &start);
+	bool is_sound = readable_image(binaries, binary) != NULL;
+
+	if (is_sound)
+		*frame = stacks_frame(binaries->stacks, name, binary->path, start);
 	free(name);
-	return frame;
+	return is_sound;
 }
 
 const struct place *binaries_place(struct binaries *binaries, struct binary *binary,
@@ -253,15 +280,10 @@ const struct place *binaries_place(struct binaries *binaries, struct binary *bin
 	if (place)
 		return place;
 
-	struct image *image = readable_image(binaries, binary);
 	struct rule rule;
-	uint64_t vaddr;
 	uint32_t frame;
 
-	if (image && image_vaddr(image, file_offset, &vaddr)) {
-		rule_at(image, vaddr, &rule);
-		frame = frame_at(binaries->stacks, binary, vaddr, &rule);
-	} else {
+	if (!look_up(binaries, binary, file_offset, &rule, &frame)) {
 		rule_by_frame_pointer(SAMPLED_MACHINE, &rule);
 		frame = stacks_frame(binaries->stacks, binary->inode ? UNKNOWN : binary->path,
 				     binary->path, 0);
@@ -285,6 +307,7 @@ static void binary_free(struct binary *binary)
 		close(binary->fd);
 	if (binary->root_fd >= 0)
 		close(binary->root_fd);
+	account_free(binary->account);
 	keyed_free(&binary->places);
 	free(binary->path);
 	free(binary);

@@ -7,6 +7,7 @@
 #include <curses.h>
 
 #include "core/alloc.h"
+#include "core/rights.h"
 #include "core/text.h"
 #include "serve/save.h"
 #include "serve/scene.h"
@@ -48,7 +49,8 @@ static void save(struct scene *scene)
 	if (error == -EEXIST)
 		say(scene, alloc_printf("Not saved: %s exists; press w for another name", path));
 	else if (error)
-		say(scene, alloc_printf("Not saved: %s: %s", path, strerror(-error)));
+		say(scene, alloc_printf("Not saved: %s: %s%s", path, strerror(-error),
+					rights_advice(-error)));
 	else
 		say(scene, alloc_printf("Saved %s", path));
 	free(path);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/alloc.h"
+#include "core/log.h"
 #include "serve/scene.h"
 #include "serve/terminal.h"
 
@@ -71,7 +72,7 @@ void screen_show(struct screen *screen, struct profile *profile)
 {
 	scene_take(&screen->scene, profile);
 
-	char *message = terminal_new_message();
+	char *message = log_last_held();
 
 	if (message) {
 		free(screen->scene.message);

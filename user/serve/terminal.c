@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -18,7 +17,10 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/rights.h"
+#include "core/system.h"
 #include "core/text.h"
+#include "core/writer.h"
 
 /* Last, because it makes a macro of every capability's name, such as `columns`. */
 #include <term.h>
@@ -26,64 +28,64 @@
 #define ESCAPE_DELAY_MS 25
 #define ALERT_PAIR 1
 #define REDRAW_KEY '\f' /* Ctrl-L */
+#define PIPE_BYTES (1 << 20)
+/* More than a cell of a frame takes on average, with its share of the escape codes. */
+#define CELL_BYTES 16
+#define FAREWELL_NS (500 * NS_PER_MS)
 
-/* Static, for the handler of fatal signals. */
+/*
+ * ncurses waits for a terminal that has stopped reading, both to write and to set its modes. So it
+ * draws into a pipe, a writer passes that on, and the modes are set here.
+ *
+ * Static, for the handler of fatal signals.
+ */
 static struct {
-	FILE *in, *out;
+	FILE *device; /* non-blocking, and not shared */
+	FILE *drawing;
+	int drawn_fd;
+	size_t most_cells; /* of a frame that fits the pipe */
+	struct writer *writer;
 	SCREEN *curses;
 	bool is_up;
 	struct termios modes; /* the shell's */
 	char farewell[256];   /* the codes that take the screen down */
-	int held_fd, stderr_fd;
-	off_t seen_bytes; /* of what is held */
-} tty = { .held_fd = -1, .stderr_fd = -1 };
+} tty;
 
-static void hold_messages(void)
+static void send_drawing(void)
 {
-	if (!isatty(STDERR_FILENO))
+	int size = 0;
+
+	if (ioctl(tty.drawn_fd, FIONREAD, &size) || size <= 0)
 		return;
-	tty.held_fd = memfd_create("messages", MFD_CLOEXEC);
-	if (tty.held_fd < 0)
-		return;
-	tty.stderr_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-	if (tty.stderr_fd >= 0)
-		dup2(tty.held_fd, STDERR_FILENO);
+	char *bytes = alloc_zeroed((size_t)size, 1);
+	ssize_t length = read(tty.drawn_fd, bytes, (size_t)size);
+
+	writer_send_now(tty.writer, bytes, length > 0 ? (size_t)length : 0);
 }
 
-static void release_messages(void)
+/* The shell may have taken the terminal already, if Ctrl-Z stopped a parent such as sudo. */
+static void set_modes(const struct termios *modes)
 {
-	char bytes[4096];
-	ssize_t length;
+	sigset_t stop, previous;
 
-	if (tty.stderr_fd >= 0) {
-		dup2(tty.stderr_fd, STDERR_FILENO);
-		close(tty.stderr_fd);
-	}
-	if (tty.held_fd >= 0) {
-		lseek(tty.held_fd, 0, SEEK_SET);
-		do
-			length = read(tty.held_fd, bytes, sizeof(bytes));
-		while (length > 0 && write(STDERR_FILENO, bytes, (size_t)length) == length);
-		close(tty.held_fd);
-	}
-	tty.held_fd = tty.stderr_fd = -1;
-	tty.seen_bytes = 0;
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGTTOU);
+	pthread_sigmask(SIG_BLOCK, &stop, &previous);
+	tcsetattr(fileno(tty.device), TCSANOW, modes);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-char *terminal_new_message(void)
+/* As cbreak() and noecho() would. Ctrl-S is off too: it would only make the screen seem dead. */
+static void set_screen_modes(void)
 {
-	char tail[1024];
-	off_t end = tty.held_fd < 0 ? 0 : lseek(tty.held_fd, 0, SEEK_CUR);
-	off_t size = MIN(end - tty.seen_bytes, (off_t)sizeof(tail));
+	struct termios modes = tty.modes;
 
-	tty.seen_bytes = end;
-	if (size <= 0 || pread(tty.held_fd, tail, (size_t)size, end - size) != size)
-		return NULL;
-	tail[size - 1] = '\0';
-
-	const char *line_end = strrchr(tail, '\n');
-
-	return text_escape(line_end ? line_end + 1 : tail);
+	modes.c_lflag = (modes.c_lflag & ~(tcflag_t)(ICANON | ECHO | ECHONL)) | ISIG;
+	modes.c_iflag &= ~(tcflag_t)(ICRNL | INLCR | IGNCR | IXON);
+	modes.c_oflag &= ~(tcflag_t)(ONLCR | OCRNL | TABDLY);
+	modes.c_cc[VMIN] = 1;
+	modes.c_cc[VTIME] = 0;
+	set_modes(&modes);
 }
 
 /* endwin(), with only the calls that a signal handler may make. */
@@ -92,9 +94,9 @@ static void abandon_screen(void)
 	if (!tty.is_up)
 		return;
 	tty.is_up = false;
-	if (write(fileno(tty.out), tty.farewell, strlen(tty.farewell)) >= 0)
-		tcsetattr(fileno(tty.out), TCSANOW, &tty.modes);
-	release_messages();
+	set_modes(&tty.modes);
+	if (write(fileno(tty.device), tty.farewell, strlen(tty.farewell)) >= 0)
+		log_spill(fileno(tty.device));
 }
 
 static void on_fatal_signal(int number)
@@ -108,12 +110,11 @@ static void on_stop_signal(int number)
 	(void)number;
 }
 
-static void catch_signals(void)
+/* Before any file is mapped, so that the handler for those passes other bus errors on to this. */
+static void catch_fatal_signals(void)
 {
-	static const int fatal[] = {
-		SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT,   SIGSYS, SIGTRAP,
-		SIGALRM, SIGXCPU, SIGXFSZ, SIGPROF, SIGVTALRM, SIGIO,  SIGPWR
-	};
+	static const int fatal[] = { SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,    SIGABRT, SIGSYS, SIGTRAP,
+				     SIGALRM, SIGXCPU, SIGPROF, SIGVTALRM, SIGIO,   SIGPWR };
 	struct sigaction action = { .sa_handler = on_fatal_signal, .sa_flags = SA_RESETHAND }, old;
 
 	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
@@ -121,9 +122,6 @@ static void catch_signals(void)
 			sigaction(fatal[i], &action, NULL);
 	}
 	at_quick_exit(abandon_screen);
-	/* Else ncurses takes it over, and ignores it while drawing, which discards a pending one.
-	 */
-	signal(SIGTSTP, on_stop_signal);
 }
 
 static int check_type(void)
@@ -131,7 +129,12 @@ static int check_type(void)
 	const char *type = getenv("TERM");
 	int status;
 
-	if (!type || setupterm(type, fileno(tty.out), &status) != OK)
+	/* TERMINFO and HOME lead to the user's files. */
+	rights_enter();
+	bool is_known = type && setupterm(type, fileno(tty.device), &status) == OK;
+
+	rights_leave();
+	if (!is_known)
 		return log_error(ENOTTY,
 				 "--live does not know the terminal type '%s'; try TERM=xterm",
 				 type ? type : "");
@@ -155,28 +158,47 @@ static int check_type(void)
 			 type);
 }
 
+static int open_pipe(void)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC))
+		return log_error(errno, "cannot set up the screen: %s", strerror(errno));
+	fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
+	tty.most_cells = (size_t)fcntl(ends[0], F_GETPIPE_SZ) / CELL_BYTES;
+	tty.drawn_fd = ends[0];
+	tty.drawing = fdopen(ends[1], "w");
+	if (!tty.drawing)
+		alloc_fail();
+	return 0;
+}
+
 int terminal_open(void)
 {
-	tty.in = fopen("/dev/tty", "re");
-	tty.out = tty.in ? fopen("/dev/tty", "we") : NULL;
+	tty.device = fopen("/dev/tty", "r+e");
 
-	int error = tty.out ? check_type()
+	int error = tty.device
+			    ? check_type()
 			    : log_error(ENOTTY, "--live needs a terminal, and there is none; use "
 						"`ssh -t`, or -i 1 for a table every second");
 
+	if (!error)
+		error = open_pipe();
 	if (error) {
 		terminal_close();
 		return error;
 	}
 	/* Another reader may take a key between poll() and read(). */
-	fcntl(fileno(tty.in), F_SETFL, O_NONBLOCK);
+	fcntl(fileno(tty.device), F_SETFL, O_NONBLOCK);
+	tty.writer = writer_open(fileno(tty.device), NULL, NULL);
+	catch_fatal_signals();
 	return 0;
 }
 
 /* Not after a hang-up, which terminal_key() has yet to tell of. */
 static bool is_in_background(void)
 {
-	pid_t group = tcgetpgrp(fileno(tty.out));
+	pid_t group = tcgetpgrp(fileno(tty.device));
 
 	return group > 0 && group != getpgrp();
 }
@@ -187,11 +209,14 @@ static bool start_curses(void)
 
 	/* Reports are UTF-8 whatever the user's locale, which is often unset under sudo. */
 	setlocale(LC_CTYPE, "C.UTF-8");
-	catch_signals();
-	tty.curses = newterm(NULL, tty.out, tty.in);
+	/* Else ncurses takes it over, and ignores it while drawing, which discards a pending one.
+	 */
+	signal(SIGTSTP, on_stop_signal);
+	rights_enter();
+	tty.curses = newterm(NULL, tty.drawing, tty.device);
+	rights_leave();
 	if (!tty.curses)
 		return false;
-	cbreak();
 	noecho();
 	nodelay(stdscr, TRUE);
 	typeahead(-1);
@@ -199,44 +224,30 @@ static bool start_curses(void)
 	if (!(no_colour && *no_colour) && has_colors() && start_color() == OK &&
 	    use_default_colors() == OK)
 		init_pair(ALERT_PAIR, COLOR_YELLOW, -1);
-
-	/* Ctrl-S would hold up the next write, and with it the event loop. */
-	struct termios modes;
-
-	if (tcgetattr(fileno(tty.out), &modes) == 0) {
-		modes.c_iflag &= ~(tcflag_t)IXON;
-		tcsetattr(fileno(tty.out), TCSANOW, &modes);
-	}
-	def_prog_mode();
 	return true;
 }
 
 static bool bring_up(void)
 {
-	tcgetattr(fileno(tty.out), &tty.modes);
+	tcgetattr(fileno(tty.device), &tty.modes);
 	if (!tty.curses && !start_curses())
 		return false;
+	set_screen_modes();
 	keypad(stdscr, TRUE);
 	tty.is_up = true;
-	hold_messages();
+	log_hold(isatty(STDERR_FILENO));
 	return true;
 }
 
 static void take_down(void)
 {
-	sigset_t stop, previous;
-
 	if (!tty.is_up)
 		return;
-	/* The shell may have taken the terminal already, if Ctrl-Z stopped a parent such as sudo.
-	 */
-	sigemptyset(&stop);
-	sigaddset(&stop, SIGTTOU);
-	pthread_sigmask(SIG_BLOCK, &stop, &previous);
 	endwin();
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	send_drawing();
+	set_modes(&tty.modes);
 	tty.is_up = false;
-	release_messages();
+	log_hold(false);
 }
 
 void terminal_close(void)
@@ -244,12 +255,19 @@ void terminal_close(void)
 	take_down();
 	if (tty.curses)
 		delscreen(tty.curses);
-	if (tty.in)
-		fclose(tty.in);
-	if (tty.out)
-		fclose(tty.out);
+	/* Nothing else waits for it, if the report and the messages go elsewhere. */
+	if (tty.writer)
+		writer_wait(tty.writer, FAREWELL_NS);
+	writer_close(tty.writer);
+	if (tty.device)
+		fclose(tty.device);
+	if (tty.drawing) {
+		fclose(tty.drawing);
+		close(tty.drawn_fd);
+	}
 	tty.curses = NULL;
-	tty.in = tty.out = NULL;
+	tty.writer = NULL;
+	tty.device = tty.drawing = NULL;
 }
 
 void terminal_suspend(void)
@@ -257,6 +275,7 @@ void terminal_suspend(void)
 	sigset_t stop, previous;
 
 	take_down();
+	writer_wait(tty.writer, FAREWELL_NS);
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
 	signal(SIGTSTP, SIG_DFL);
@@ -268,18 +287,18 @@ void terminal_suspend(void)
 
 bool terminal_begin(struct terminal_size *size)
 {
-	struct pollfd room = { .fd = fileno(tty.out), .events = POLLOUT };
-	struct winsize window;
+	struct winsize window = { 0 };
 
 	if (is_in_background()) {
 		take_down();
 		return false;
 	}
 	/* A terminal that has stopped reading misses a frame, and holds nothing up. */
-	if (poll(&room, 1, 0) != 1 || room.revents != POLLOUT || (!tty.is_up && !bring_up()))
+	if (writer_backlog(tty.writer) || (!tty.is_up && !bring_up()))
 		return false;
-	if (ioctl(room.fd, TIOCGWINSZ, &window) == 0 && window.ws_row && window.ws_col &&
-	    is_term_resized(window.ws_row, window.ws_col)) {
+	if (ioctl(fileno(tty.device), TIOCGWINSZ, &window) == 0 && window.ws_col)
+		window.ws_row = (unsigned short)MIN(window.ws_row, tty.most_cells / window.ws_col);
+	if (window.ws_row && window.ws_col && is_term_resized(window.ws_row, window.ws_col)) {
 		resize_term(window.ws_row, window.ws_col);
 		clearok(curscr, TRUE);
 	}
@@ -316,16 +335,17 @@ static bool has_launched(void)
 void terminal_end(void)
 {
 	if (has_launched() && !isendwin()) {
-		reset_prog_mode();
+		set_screen_modes();
 		clearok(curscr, TRUE);
 	}
 	refresh();
 	curs_set(0);
+	send_drawing();
 }
 
 int terminal_fd(void)
 {
-	return tty.is_up ? fileno(tty.in) : -1;
+	return tty.is_up ? fileno(tty.device) : -1;
 }
 
 int terminal_key(void)

@@ -1,6 +1,7 @@
 /*
- * The controlling terminal, under ncurses. While the screen is up, what pmbpf writes to standard
- * error on it is held back, and a fatal signal puts it back as it was. There is only one.
+ * The controlling terminal, under ncurses. While the screen is up, pmbpf's messages to it are held
+ * back, and a fatal signal puts it back as it was. One that stops reading only misses frames. There
+ * is only one.
  */
 #pragma once
 
@@ -40,5 +41,3 @@ int terminal_fd(void);
 int terminal_key(void);
 /* Stops the process as Ctrl-Z would, and returns once it continues. */
 void terminal_suspend(void);
-/* The last line that was held back since the call before, or NULL. The caller frees it. */
-char *terminal_new_message(void);

@@ -1,13 +1,15 @@
 /* Finds what was stripped from a file: by build id, by debug link, inside it, or on a server. */
-#include <dlfcn.h>
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <lzma.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "core/alloc.h"
 #include "core/log.h"
-#include "core/system.h"
+#include "core/rights.h"
+#include "symbols/debug_info.h"
+#include "symbols/download.h"
 #include "symbols/image_parts.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -40,12 +42,28 @@ static bool accept_file(const struct image *image, int fd, const struct identity
 	/* A debug link may name the stripped file itself, when the two differ only in folder. */
 	bool has_more = elf_file_section(file, ".symtab") || elf_file_section(file, ".debug_str") ||
 			elf_file_section(file, ".debug_info");
-	if (has_more && is_right_file(file, wanted))
-		return true;
+	if (has_more && is_right_file(file, wanted)) {
+		elf_file_keep_symbols(file);
+		if (elf_file_is_intact(file))
+			return true;
+	}
 	log_debug("ignoring a debug file of %s: it is empty, or from another build",
 		  image->info.path);
 	elf_file_close(file);
 	return false;
+}
+
+static int open_in_own_root(struct image *image, const char *path)
+{
+	int fd = open_regular_file(-1, path);
+
+	if (fd != -EACCES || !rights_have_invoker())
+		return fd;
+	fd = open_system_file(DEBUG_FOLDER, path);
+	if (fd < 0 && !image->debug.denied_path &&
+	    strncmp(path, DEBUG_FOLDER "/", strlen(DEBUG_FOLDER "/")) != 0)
+		image->debug.denied_path = alloc_string(path);
+	return fd;
 }
 
 /* Frees the path. */
@@ -53,8 +71,9 @@ static bool try_path(struct image *image, char *path, const struct identity *wan
 		     struct elf_file *file)
 {
 	bool found = (image->root_fd >= 0 &&
-		      accept_file(image, open_regular_file(image->root_fd, path), wanted, file)) ||
-		     accept_file(image, open_regular_file(-1, path), wanted, file);
+		      accept_file(image, open_regular_file_as(image->account, image->root_fd, path),
+				  wanted, file)) ||
+		     accept_file(image, open_in_own_root(image, path), wanted, file);
 
 	if (found) {
 		log_debug("reading %s for %s", path, image->info.path);
@@ -81,7 +100,7 @@ static bool find_by_build_id(struct image *image, const struct identity *wanted,
 
 static char *folder_of(const char *path)
 {
-	char *real = path[0] == '/' ? NULL : realpath(path, NULL);
+	char *real = path[0] == '/' ? NULL : rights_real_path(path);
 
 	path = real ? real : path;
 
@@ -147,44 +166,55 @@ const struct debug_files *debug_files_find(struct image *image)
 	return debug;
 }
 
-/* The client is loaded only now: it brings in some thirty libraries, which would slow each start.
- */
-static int download(struct bytes build_id)
+static bool await_download(struct image *image, uint64_t timeout_ns)
 {
-	void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
-
-	if (!library) {
-		log_debug("DEBUGINFOD_URLS is set, but the client is missing: %s", dlerror());
-		return -1;
-	}
-
-	void *(*begin)(void) = dlsym(library, "debuginfod_begin");
-	int (*find)(void *, const unsigned char *, int, char **) =
-		dlsym(library, "debuginfod_find_debuginfo");
-	void (*end)(void *) = dlsym(library, "debuginfod_end");
-	void *client = begin && find && end ? begin() : NULL;
-	int fd = -1;
-
-	if (client) {
-		fd = find(client, build_id.data, (int)build_id.size, NULL);
-		end(client);
-	}
-	dlclose(library);
-	return fd;
-}
-
-bool debug_files_fetch(struct image *image)
-{
-	const char *urls = getenv("DEBUGINFOD_URLS");
 	struct identity wanted = { .build_id = elf_file_build_id(&image->file) };
 	struct debug_files *debug = &image->debug;
 
-	if (!urls || !*urls || !wanted.build_id.size || debug->is_fetched ||
+	if (!debug->download) {
+		log_debug("asking %s for the debug file of %s", getenv("DEBUGINFOD_URLS"),
+			  image->info.path);
+		debug->download = download_start(wanted.build_id);
+	}
+	if (debug->download && !download_wait(debug->download, timeout_ns))
+		return false;
+
+	const char *path = debug->download ? download_path(debug->download) : NULL;
+	bool found =
+		path && accept_file(image, open_regular_file(-1, path), &wanted, &debug->separate);
+
+	if (found) {
+		debug->fetched_shared_path = alloc_string(download_shared_path(debug->download));
+		table_forget(&image->table);
+		debug_info_free(image->debug_info);
+		image->debug_info = NULL;
+	}
+	download_close(debug->download);
+	debug->download = NULL;
+	debug->is_wanted = false;
+	return found;
+}
+
+bool debug_files_fetch(struct image *image, uint64_t patience_ns)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+	struct debug_files *debug = &image->debug;
+
+	if (!urls || !*urls || !elf_file_build_id(&image->file).size || debug->is_fetched ||
 	    debug_files_find(image)->separate.elf)
 		return false;
-	debug->is_fetched = true;
-	log_debug("asking %s for the debug file of %s", urls, image->info.path);
-	return accept_file(image, download(wanted.build_id), &wanted, &debug->separate);
+	debug->is_fetched = debug->is_wanted = true;
+	return patience_ns && await_download(image, patience_ns);
+}
+
+bool image_awaits_download(const struct image *image)
+{
+	return image->debug.is_wanted;
+}
+
+bool image_continue_download(struct image *image)
+{
+	return image->debug.is_wanted && await_download(image, 0);
 }
 
 Elf *debug_files_find_shared(struct image *image, const char *path, struct bytes build_id)
@@ -199,8 +229,9 @@ Elf *debug_files_find_shared(struct image *image, const char *path, struct bytes
 	char *folder = path[0] == '/' ? alloc_string("") : folder_of(referrer);
 
 	if (!try_path(image, alloc_printf("%s%s", folder, path), &wanted, file) &&
-	    image->debug.is_fetched && build_id.size)
-		accept_file(image, download(build_id), &wanted, file);
+	    image->debug.fetched_shared_path)
+		accept_file(image, open_regular_file(-1, image->debug.fetched_shared_path), &wanted,
+			    file);
 	free(folder);
 	return file->elf;
 }
@@ -210,5 +241,8 @@ void debug_files_close(struct debug_files *debug)
 	elf_file_close(&debug->separate);
 	elf_file_close(&debug->mini);
 	elf_file_close(&debug->shared);
+	download_close(debug->download);
 	free(debug->last_path);
+	free(debug->denied_path);
+	free(debug->fetched_shared_path);
 }

@@ -118,6 +118,13 @@ static void read_units(const struct image *image, struct debug_info *info)
 	ADDRESS_SORT(info->ranges, info->range_count);
 }
 
+/* Before reading, to spare libdw the garbage; and after, to know whether to believe it. */
+static bool is_intact(struct image *image)
+{
+	return image_is_intact(image) && elf_file_is_intact(dwarf_file(image)) &&
+	       elf_file_is_intact(&image->debug.shared);
+}
+
 static struct debug_info *debug_info_of(struct image *image)
 {
 	if (image->debug_info)
@@ -127,7 +134,7 @@ static struct debug_info *debug_info_of(struct image *image)
 	struct debug_info *info = alloc_zeroed(1, sizeof(*info));
 
 	image->debug_info = info;
-	if (dwarf_section(file))
+	if (dwarf_section(file) && is_intact(image))
 		info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	if (info->dwarf && attach_shared(image, info))
 		read_units(image, info);
@@ -245,7 +252,7 @@ static struct unit *unit_at(struct image *image, uint64_t vaddr)
 	struct debug_info *info = debug_info_of(image);
 	const struct unit_range *range = ADDRESS_RANGE(info->ranges, info->range_count, vaddr);
 
-	return range ? &info->units[range->unit] : NULL;
+	return range && is_intact(image) ? &info->units[range->unit] : NULL;
 }
 
 static Dwarf_Die *function_at(struct unit *unit, uint64_t vaddr)
@@ -301,18 +308,22 @@ bool image_source(struct image *image, uint64_t vaddr, char **file, int *line)
 	const char *path = go ? go_source(image, go, &number) : dwarf_source(image, vaddr, &number);
 
 	*file = alloc_string(path);
-	*line = path ? number : 0;
-	return path != NULL;
+	if (path && !(go ? image_is_intact(image) : is_intact(image))) {
+		free(*file);
+		*file = NULL;
+	}
+	*line = *file ? number : 0;
+	return *file != NULL;
 }
 
 const struct inlined_copy *debug_info_copies(struct image *image, size_t *count)
 {
 	struct debug_info *info = debug_info_of(image);
 
-	for (size_t i = 0; !info->has_all_copies && i < info->unit_count; i++)
+	for (size_t i = 0; !info->has_all_copies && i < info->unit_count && is_intact(image); i++)
 		walk_unit(image, &info->units[i], true);
 	info->has_all_copies = true;
-	*count = info->copy_count;
+	*count = is_intact(image) ? info->copy_count : 0;
 	return info->copies;
 }
 
@@ -346,6 +357,8 @@ uint64_t *debug_info_inliners(struct image *image, uint64_t vaddr, size_t *count
 		if (is_copy_of(&info->copies[i], &function))
 			*ARRAY_APPEND(callers, found) = info->copies[i].caller_vaddr;
 	}
+	if (found && !is_intact(image))
+		found = 0;
 	ADDRESS_SORT(callers, found);
 	for (size_t i = 0; i < found; i++) {
 		if (!*count || callers[i] != callers[*count - 1])

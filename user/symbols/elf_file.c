@@ -10,6 +10,18 @@
 
 #include "core/alloc.h"
 
+static void keep(const struct elf_file *file, struct section *section)
+{
+	if (!file->map || !section->bytes.size || section->copy)
+		return;
+	section->copy = alloc_zeroed(section->bytes.size, 1);
+	/* Not from the mapping, whose pages would then count as pmbpf's memory too. */
+	ssize_t size = pread(file->fd, section->copy, section->bytes.size,
+			     (off_t)section->header.sh_offset);
+
+	section->bytes = (struct bytes){ section->copy, size > 0 ? (size_t)size : 0 };
+}
+
 static void read_sections(struct elf_file *file)
 {
 	size_t names_index;
@@ -19,10 +31,16 @@ static void read_sections(struct elf_file *file)
 	    !gelf_getshdr(elf_getscn(file->elf, names_index), &header))
 		return;
 
-	struct bytes names = bytes_slice(file->bytes, header.sh_offset, header.sh_size);
+	struct section table = {
+		.header = header,
+		.bytes = bytes_slice(file->bytes, header.sh_offset, header.sh_size),
+	};
+
+	keep(file, &table);
+	file->section_names = table.copy;
 	for (size_t i = 0; gelf_getshdr(elf_getscn(file->elf, i), &header); i++) {
 		struct section *section = ARRAY_APPEND(file->sections, file->section_count);
-		const char *name = bytes_string(names, header.sh_name);
+		const char *name = bytes_string(table.bytes, header.sh_name);
 
 		section->name = name ? name : "";
 		section->header = header;
@@ -31,48 +49,71 @@ static void read_sections(struct elf_file *file)
 	}
 }
 
-static bool finish_opening(struct elf_file *file)
+static void release(struct elf_file *file)
 {
-	if (elf_kind(file->elf) == ELF_K_ELF && gelf_getclass(file->elf) == ELFCLASS64)
-		file->bytes.data = (const uint8_t *)elf_rawfile(file->elf, &file->bytes.size);
-	if (!file->bytes.data) {
-		elf_end(file->elf);
-		if (file->fd >= 0)
-			close(file->fd);
-		free(file->memory);
-		*file = (struct elf_file){ 0 };
+	elf_end(file->elf);
+	file_map_close(file->map);
+	if (file->fd >= 0)
+		close(file->fd);
+	for (size_t i = 0; i < file->section_count; i++)
+		free(file->sections[i].copy);
+	free(file->memory);
+	free(file->sections);
+	free(file->section_names);
+	*file = (struct elf_file){ 0 };
+}
+
+static bool finish_opening(struct elf_file *file, void *memory, size_t size)
+{
+	elf_version(EV_CURRENT);
+	file->elf = memory ? elf_memory(memory, size) : NULL;
+	if (elf_kind(file->elf) != ELF_K_ELF || gelf_getclass(file->elf) != ELFCLASS64) {
+		release(file);
 		return false;
 	}
+	file->bytes = (struct bytes){ memory, size };
 	read_sections(file);
 	return true;
 }
 
 bool elf_file_open(struct elf_file *file, int fd)
 {
-	elf_version(EV_CURRENT);
-	/* Writable, because the kernel puts unfiltered uprobes into every read-only private
-	 * mapping. */
-	*file = (struct elf_file){ .elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL), .fd = fd };
-	return finish_opening(file);
+	void *memory = NULL;
+	size_t size = 0;
+
+	*file = (struct elf_file){ .fd = fd, .map = file_map_open(fd, &memory, &size) };
+	return finish_opening(file, memory, size);
 }
 
 bool elf_file_open_memory(struct elf_file *file, void *memory, size_t size)
 {
-	elf_version(EV_CURRENT);
-	*file = (struct elf_file){ .elf = elf_memory(memory, size), .fd = -1, .memory = memory };
-	return finish_opening(file);
+	*file = (struct elf_file){ .fd = -1, .memory = memory };
+	return finish_opening(file, memory, size);
 }
 
 void elf_file_close(struct elf_file *file)
 {
-	if (!file->elf)
+	if (file->elf)
+		release(file);
+}
+
+bool elf_file_is_intact(const struct elf_file *file)
+{
+	return !file->map || file_map_is_intact(file->map);
+}
+
+void elf_file_keep_symbols(struct elf_file *file)
+{
+	for (size_t i = 0; i < file->section_count; i++) {
+		struct section *section = &file->sections[i];
+
+		if (section->header.sh_type != SHT_SYMTAB ||
+		    section->header.sh_link >= file->section_count)
+			continue;
+		keep(file, section);
+		keep(file, &file->sections[section->header.sh_link]);
 		return;
-	elf_end(file->elf);
-	if (file->fd >= 0)
-		close(file->fd);
-	free(file->memory);
-	free(file->sections);
-	*file = (struct elf_file){ 0 };
+	}
 }
 
 const struct section *elf_file_section(const struct elf_file *file, const char *name)

@@ -4,21 +4,25 @@
 #include <gelf.h>
 
 #include "symbols/bytes.h"
+#include "symbols/file_map.h"
 
 /* Zeroed, it is a file that is absent: every look-up in it finds nothing. */
 struct elf_file {
 	Elf *elf;
-	int fd;       /* -1 for a file in memory */
-	void *memory; /* of such a file */
+	int fd;               /* -1 for a file in memory */
+	void *memory;         /* of such a file */
+	struct file_map *map; /* of any other */
 	struct bytes bytes;
 	struct section *sections;
 	size_t section_count;
+	void *section_names; /* a copy */
 };
 
 struct section {
 	const char *name;
 	GElf_Shdr header;
 	struct bytes bytes; /* as stored; empty if the file does not hold them */
+	void *copy;         /* where they are, if they are kept */
 };
 
 struct elf_symbols {
@@ -29,6 +33,10 @@ struct elf_symbols {
 bool elf_file_open(struct elf_file *file, int fd);
 bool elf_file_open_memory(struct elf_file *file, void *memory, size_t size);
 void elf_file_close(struct elf_file *file);
+/* Whether what has been read of it so far can be believed: see file_map.h. */
+bool elf_file_is_intact(const struct elf_file *file);
+/* Copies its symbol table, which then stays true whatever becomes of the file. */
+void elf_file_keep_symbols(struct elf_file *file);
 
 const struct section *elf_file_section(const struct elf_file *file, const char *name);
 struct bytes elf_file_section_bytes(const struct elf_file *file, const char *name);

@@ -1,7 +1,9 @@
 /* Why a spec matched nothing, and what to do. Each reason is allocated, or NULL if it is not so. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "core/alloc.h"
+#include "core/rights.h"
 #include "symbols/debug_info.h"
 #include "symbols/image_parts.h"
 #include "symbols/module.h"
@@ -207,6 +209,10 @@ static char *is_stripped(const struct inquiry *inquiry, struct image *image)
 	if ((!image->info.is_program && !inquiry->spec->module && inquiry->image_count > 1) ||
 	    !table_is_stripped(image))
 		return NULL;
+	if (image->debug.denied_path)
+		return alloc_printf("the file %s is stripped, and %s may not be read%s",
+				    image->info.path, image->debug.denied_path,
+				    rights_advice(EACCES));
 	return alloc_printf(
 		"the file %s is stripped, so only the functions that it exports have "
 		"names: use a build with symbols, install its debug package, set "

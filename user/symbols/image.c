@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "core/rights.h"
 #include "symbols/debug_info.h"
 #include "symbols/image_parts.h"
 
@@ -286,12 +287,24 @@ void image_close(struct image *image)
 	elf_file_close(&image->file);
 	if (image->root_fd >= 0)
 		close(image->root_fd);
+	account_free(image->account);
 	free(image->go.functions);
 	free(image->segments);
 	free(image->code);
 	free(image->plts);
 	free((char *)image->info.path);
 	free(image);
+}
+
+void image_set_account(struct image *image, const struct account *account)
+{
+	account_free(image->account);
+	image->account = account_copy(account);
+}
+
+bool image_is_intact(const struct image *image)
+{
+	return elf_file_is_intact(&image->file);
 }
 
 const struct image_info *image_info(const struct image *image)

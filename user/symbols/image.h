@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct account;
 struct image;
 
 struct image_range {
@@ -61,6 +62,14 @@ enum handlers {
  */
 int image_open(int fd, const char *path, int root_fd, struct image **image, char **why);
 void image_close(struct image *image);
+/* Whose rights count under `root_fd`, in place of the invoker's: see core/rights.h. */
+void image_set_account(struct image *image, const struct account *account);
+/*
+ * False once the file has been truncated or rewritten. It is still safe to ask about, but the
+ * answers, and the names handed out before, mean nothing: so check after reading. A debug file that
+ * changes only takes its DWARF away.
+ */
+bool image_is_intact(const struct image *image);
 const struct image_info *image_info(const struct image *image);
 /* In hexadecimal, allocated; NULL if it has none. */
 char *image_build_id(const struct image *image);
@@ -97,6 +106,11 @@ enum handlers image_handlers(struct image *image);
 /* The relocated words of the global offset tables, by rising address. */
 const struct slot *image_slots(struct image *image, size_t *count);
 const struct slot *image_slot_at(struct image *image, uint64_t vaddr);
+
+/* Whether specs_match() has left a download of its debug file unfinished. */
+bool image_awaits_download(const struct image *image);
+/* Starts that download, or sees to it, without waiting. True if it has brought new names. */
+bool image_continue_download(struct image *image);
 
 /* Where the function at `vaddr` is declared. `*file` is allocated; false without debug info. */
 bool image_source(struct image *image, uint64_t vaddr, char **file, int *line);

@@ -78,14 +78,19 @@ struct go_frame {
 
 struct debug_files {
 	bool is_searched, is_fetched;
+	bool is_wanted; /* from a server, which has yet to answer */
+	struct download *download;
 	struct elf_file separate, mini, shared;
-	char *last_path; /* of the file found last */
+	char *last_path;   /* of the file found last */
+	char *denied_path; /* of the first that the invoker may not read */
+	char *fetched_shared_path;
 };
 
 struct image {
 	struct image_info info;
 	struct elf_file file;
 	int root_fd;
+	struct account *account; /* or NULL */
 	dev_t device;
 	ino_t inode;
 	bool is_fixed; /* not position-independent */
@@ -143,8 +148,11 @@ const char *go_source(const struct image *image, const struct go_function *funct
 
 /* debug_files.c */
 const struct debug_files *debug_files_find(struct image *image);
-/* Asks the servers in DEBUGINFOD_URLS, once. True if that brought a debug file. */
-bool debug_files_fetch(struct image *image);
+/*
+ * Asks the servers in DEBUGINFOD_URLS, once. True if that brought a debug file within the time. If
+ * not, image_continue_download() goes on with it; with no time at all, that also starts it.
+ */
+bool debug_files_fetch(struct image *image, uint64_t patience_ns);
 /* The file in which dwz put what several debug files have in common; NULL if it is missing. */
 Elf *debug_files_find_shared(struct image *image, const char *path, struct bytes build_id);
 void debug_files_close(struct debug_files *debug);

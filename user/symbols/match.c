@@ -156,13 +156,19 @@ static void match_names_after_fetching(struct matcher *matcher)
 		       (spec->kind == SPEC_NAME || spec->kind == SPEC_GLOB) &&
 		       !image_imports(matcher->image, spec->name);
 	}
-	if (any && table_is_stripped(matcher->image) && debug_files_fetch(matcher->image)) {
-		table_forget(&matcher->image->table);
-		debug_info_free(matcher->image->debug_info);
-		matcher->image->debug_info = NULL;
+	if (!any || !table_is_stripped(matcher->image))
+		return;
+	if (debug_files_fetch(matcher->image, matcher->specs->patience_ns)) {
 		matcher->knows_wholes = false;
 		match_names(matcher);
+	} else if (image_awaits_download(matcher->image)) {
+		matcher->specs->patience_ns = 0;
 	}
+}
+
+void specs_set_patience(struct specs *specs, uint64_t patience_ns)
+{
+	specs->patience_ns = patience_ns;
 }
 
 static void match_nameless(struct matcher *matcher, size_t spec, const char *glob)
@@ -349,6 +355,12 @@ int specs_match(struct specs *specs, struct image *image, struct matches *matche
 				describe(image, &matcher.choices[i]);
 		warn_of_inlining(&matcher, matches, warnings);
 		warn_of_splitting(&matcher, warnings);
+	}
+	if (matches->count && !image_is_intact(image)) {
+		matches_free(matches);
+		notes_add(warnings,
+			  "%s was overwritten while it was being read, and is not measured",
+			  image->info.path);
 	}
 	for (size_t i = 0; i < matcher.base_count; i++)
 		free(matcher.bases[i]);

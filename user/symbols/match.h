@@ -26,6 +26,12 @@ int specs_add(struct specs *specs, const char *text);
 /* One spec a line, with comments. */
 int specs_add_file(struct specs *specs, const char *path);
 size_t specs_count(const struct specs *specs);
+/*
+ * How long specs_match() waits for a debug file from a server; at first, for ever. Once it has
+ * waited in vain, it waits no more until this is called again. See image_awaits_download().
+ */
+#define PATIENCE_FOR_EVER_NS ((uint64_t)INT64_MAX)
+void specs_set_patience(struct specs *specs, uint64_t patience_ns);
 
 /*
  * The functions of `image` that any spec names. Caveats, such as a partly inlined function, go to

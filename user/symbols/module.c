@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "core/alloc.h"
+#include "core/rights.h"
 #include "symbols/image_parts.h"
 #include "symbols/pattern.h"
 
@@ -11,13 +12,13 @@ static bool leads_to(const char *path, const struct image *image)
 {
 	struct stat status;
 
-	if (stat(path, &status) != 0)
+	if (rights_stat(path, &status) != 0)
 		return false;
 	if (status.st_dev == image->device && status.st_ino == image->inode)
 		return true;
 
 	/* The file may have been replaced since the process mapped it. */
-	char *real = realpath(path, NULL);
+	char *real = rights_real_path(path);
 	bool is_same = real && strcmp(real, image->info.path) == 0;
 
 	free(real);

@@ -1,6 +1,7 @@
 #include "symbols/needed.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -9,7 +10,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
-#include "core/system.h"
+#include "core/rights.h"
 #include "symbols/image_parts.h"
 
 #define CACHE_PATH "/etc/ld.so.cache"
@@ -39,6 +40,7 @@ struct search {
 	const char *const *subfolders;
 	struct bytes cache;
 	size_t attempts;
+	char *refused; /* the first path that was denied in the search for one library */
 };
 
 /* The folders that glibc tries inside each folder, best first; the last is the folder itself. */
@@ -101,10 +103,12 @@ static bool try_file(struct search *search, const char *path, size_t loader)
 		return true;
 
 	int fd = open_regular_file(-1, path);
+	if (fd == -EACCES && !search->refused)
+		search->refused = alloc_string(path);
 	if (fd < 0)
 		return false;
 
-	char *real = realpath(path, NULL), *why;
+	char *real = rights_real_path(path), *why;
 	struct image *image;
 	int error = image_open(fd, real ? real : path, -1, &image, &why);
 
@@ -269,9 +273,15 @@ static void load(struct search *search, const char *name, size_t loader)
 		return;
 	if (find_library(search, name, loader))
 		name_index_add(&search->known, name);
+	else if (search->refused && rights_have_invoker())
+		log_warning("cannot read %s, which %s needs: %s%s", search->refused,
+			    search->objects[loader].image->info.path, strerror(EACCES),
+			    rights_advice(EACCES));
 	else
 		log_debug("cannot find %s, which %s needs", name,
 			  search->objects[loader].image->info.path);
+	free(search->refused);
+	search->refused = NULL;
 }
 
 /* Cuts up the list, which must outlive the search. */
@@ -313,7 +323,7 @@ void needed_open(struct image *program, struct image ***libraries, size_t *count
 	};
 	char *from_environment = alloc_string(loader_variable(program, "LD_PRELOAD"));
 	char *from_file = (char *)read_file(PRELOAD_PATH).data;
-	char *real = realpath(program->info.path, NULL);
+	char *real = rights_real_path(program->info.path);
 
 	add_object(&search, program, real ? real : program->info.path, LOOKUP_NONE);
 	if (program->info.interpreter) {
@@ -338,6 +348,7 @@ void needed_open(struct image *program, struct image ***libraries, size_t *count
 	}
 	name_index_free(&search.known);
 	free(search.objects);
+	free(search.refused);
 	free((void *)search.cache.data);
 	free(from_environment);
 	free(from_file);

@@ -14,7 +14,10 @@
 
 struct specs *specs_new(void)
 {
-	return alloc_zeroed(1, sizeof(struct specs));
+	struct specs *specs = alloc_zeroed(1, sizeof(*specs));
+
+	specs->patience_ns = PATIENCE_FOR_EVER_NS;
+	return specs;
 }
 
 static void spec_free(struct spec *spec)

@@ -30,6 +30,7 @@ struct specs {
 	struct spec *items;
 	size_t count;
 	struct name_index by_text, by_name, by_key;
+	uint64_t patience_ns;
 };
 
 /* spec.c. As specs_add(), with `origin` ("list.txt:3: " or "") before any message. */

@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/rights.h"
 #include "symbols/spec.h"
 
 #define MAX_FILE_MIB 16
@@ -17,7 +18,7 @@
 /* Any kind of file will do, since the user named it: `<(nm ...)` is a pipe. */
 static int read_all(const char *path, char **text, size_t *size)
 {
-	FILE *file = fopen(path, "re");
+	FILE *file = rights_open_stream(path);
 	int error = file ? 0 : errno;
 
 	if (file) {
@@ -28,8 +29,8 @@ static int read_all(const char *path, char **text, size_t *size)
 	}
 	*text = alloc_one_more(*text, *size, 1);
 	if (error)
-		return log_error(error, "cannot read the list of functions %s: %s", path,
-				 strerror(error));
+		return log_error(error, "cannot read the list of functions %s: %s%s", path,
+				 strerror(error), rights_advice(error));
 	if (*size > MAX_FILE_BYTES)
 		return log_error(EFBIG,
 				 "%s is larger than the %d MiB that a list of functions may be: "

@@ -13,6 +13,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/rights.h"
 
 #define HINT "`systemctl show -P ControlGroup NAME` or /proc/PID/cgroup gives a service's"
 
@@ -41,23 +42,33 @@ static bool is_cgroup(const char *path, uint64_t *id)
 	return S_ISDIR(status.st_mode);
 }
 
-/* Takes over `path`. */
-static bool try_path(char *path, struct cgroup *cgroup)
+/*
+ * Takes over `path`. What it keeps has no links, and so lies in the kernel's own file system, where
+ * it is safe to use with any rights. The last part need not exist.
+ */
+static bool try_path(char *path, struct cgroup *cgroup, int *cause)
 {
-	char *real = realpath(path, NULL), *whole = real ? real : path;
+	char *real = rights_real_path(path), *whole = real ? real : path;
+	bool is_denied = !real && errno == EACCES;
 	size_t length = strlen(whole);
 	uint64_t id;
 
 	while (length && whole[length - 1] == '/')
 		whole[--length] = '\0';
 	char *slash = strrchr(whole, '/');
-	char *parent = alloc_printf("%.*s", slash ? (int)(slash - whole) : 0, whole);
-	if (*whole == '/' && is_cgroup(parent, &cgroup->parent_id) &&
-	    (!real || is_cgroup(real, &id))) {
-		cgroup->path = alloc_string(whole);
+	char *folder = alloc_printf("%.*s", slash ? (int)(slash - whole) : 0, whole);
+	char *parent = *whole == '/' && !is_denied ? rights_real_path(folder) : NULL;
+
+	rights_enter();
+	if (parent && is_cgroup(parent, &cgroup->parent_id) && (!real || is_cgroup(real, &id))) {
+		cgroup->path = alloc_printf("%s%s", parent, slash);
 		cgroup->name = strrchr(cgroup->path, '/') + 1;
 	}
+	rights_leave();
+	if (is_denied)
+		*cause = EACCES;
 	free(parent);
+	free(folder);
 	free(real);
 	free(path);
 	return cgroup->path;
@@ -68,15 +79,18 @@ int cgroup_find(const char *typed, bool may_wait, struct cgroup *cgroup)
 	char *mount = find_mount();
 	/* As /proc/PID/cgroup prints it. */
 	const char *inside = strncmp(typed, "0::", 3) == 0 ? typed + 3 : typed;
-	int error = 0;
+	int error = 0, cause = ENOENT;
 
 	*cgroup = (struct cgroup){ 0 };
 	if (!mount)
 		return log_error(ENOENT, "--cgroup needs the cgroup2 file system, which is not "
 					 "mounted; -p takes several processes, and --children");
-	if (!try_path(alloc_string(typed), cgroup) &&
-	    !try_path(alloc_printf("%s/%s", mount, inside + strspn(inside, "/")), cgroup))
-		error = log_error(ENOENT, "'%s' is no cgroup below %s; " HINT, typed, mount);
+	if (!try_path(alloc_string(typed), cgroup, &cause) &&
+	    !try_path(alloc_printf("%s/%s", mount, inside + strspn(inside, "/")), cgroup, &cause))
+		error = cause == EACCES ? log_error(cause, "cannot look up the cgroup %s: %s%s",
+						    typed, strerror(cause), rights_advice(cause))
+					: log_error(cause, "'%s' is no cgroup below %s; " HINT,
+						    typed, mount);
 	else if (access(cgroup->path, F_OK) && !may_wait)
 		error = log_error(ENOENT, "%s does not exist; start the service first. " HINT,
 				  cgroup->path);

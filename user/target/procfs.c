@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "core/rights.h"
 #include "core/system.h"
 
 #define DELETED_MARK " (deleted)"
@@ -37,6 +38,34 @@ static char *read_link(int id, const char *name)
 	return alloc_printf("%.*s", length > 0 ? (int)length : 0, target);
 }
 
+/* Of the four ids on such a line, the last is the one that counts for files. */
+static long long file_system_id(const char *key, int id)
+{
+	char *line = system_line(key, "/proc/%d/status", id);
+	const char *last = line ? strrchr(line, '\t') : NULL;
+	long long number = system_number(alloc_string(last), 10, -1);
+
+	free(line);
+	return number;
+}
+
+static struct account *read_account(int id)
+{
+	long long user = file_system_id("Uid:", id), group = file_system_id("Gid:", id);
+	char *groups = system_line("Groups:", "/proc/%d/status", id);
+	struct account *account = NULL;
+
+	if (user >= 0 && group >= 0 && groups) {
+		account = alloc_zeroed(1, sizeof(*account));
+		*account = (struct account){ .user = (uid_t)user, .group = (gid_t)group };
+		for (char *at = groups; *(at += strspn(at, " ")); at += strcspn(at, " "))
+			*ARRAY_APPEND(account->groups, account->group_count) =
+				(gid_t)strtoul(at, NULL, 10);
+	}
+	free(groups);
+	return account;
+}
+
 /* A thread that has exited has no root, and a kernel thread no program. */
 static int open_thread(int id, struct procfs *procfs)
 {
@@ -47,7 +76,10 @@ static int open_thread(int id, struct procfs *procfs)
 	close(program_fd);
 	procfs->id = id;
 	procfs->root_fd = open_entry(id, "root", O_PATH | O_DIRECTORY);
-	return procfs->root_fd < 0 ? procfs->root_fd : 0;
+	if (procfs->root_fd < 0)
+		return procfs->root_fd;
+	procfs->account = rights_have_invoker() ? read_account(id) : NULL;
+	return 0;
 }
 
 int procfs_open(int pid, struct procfs *procfs)
@@ -80,7 +112,18 @@ void procfs_close(struct procfs *procfs)
 {
 	if (procfs->root_fd >= 0)
 		close(procfs->root_fd);
+	account_free(procfs->account);
 	procfs->root_fd = -1;
+	procfs->account = NULL;
+}
+
+int procfs_open_path(const struct procfs *procfs, const char *path)
+{
+	char *absolute = procfs_absolute(procfs, path);
+	int fd = open_regular_file_as(procfs->account, procfs->root_fd, absolute);
+
+	free(absolute);
+	return fd;
 }
 
 static bool parse_mapping(char *line, struct mapping *mapping)
@@ -143,7 +186,7 @@ int procfs_open_mapping(const struct procfs *procfs, const struct mapping *mappi
 {
 	char *path = alloc_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, procfs->id,
 				  mapping->start, mapping->end);
-	int fd = open_regular_file(-1, path);
+	int fd = open_kernel_link(path);
 	struct stat status;
 
 	free(path);
@@ -153,7 +196,7 @@ int procfs_open_mapping(const struct procfs *procfs, const struct mapping *mappi
 	 */
 	if (mapping->is_deleted)
 		return -EPERM;
-	fd = open_regular_file(procfs->root_fd, mapping->path);
+	fd = procfs_open_path(procfs, mapping->path);
 	if (fd < 0 || (fstat(fd, &status) == 0 && status.st_ino == mapping->inode))
 		return fd;
 	close(fd);

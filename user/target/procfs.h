@@ -8,6 +8,7 @@
 struct procfs {
 	int id; /* under /proc, of a thread that is alive */
 	int root_fd;
+	struct account *account; /* its user; NULL unless there is an invoker (core/rights.h) */
 	bool first_thread_is_gone;
 };
 
@@ -28,6 +29,8 @@ void mappings_free(struct mapping *mappings, size_t count);
 /* Opens the very file that is mapped, even if it has been replaced or deleted. */
 int procfs_open_mapping(const struct procfs *procfs, const struct mapping *mapping);
 
+/* Opens a regular file that the process names: inside its root, and under sudo with its rights. */
+int procfs_open_path(const struct procfs *procfs, const char *path);
 /* A path of the process, made absolute within its root. Allocated. */
 char *procfs_absolute(const struct procfs *procfs, const char *path);
 /* Reads up to `size` bytes, and returns how many. */

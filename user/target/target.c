@@ -13,6 +13,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/rights.h"
 #include "core/system.h"
 #include "target/procfs.h"
 
@@ -21,15 +22,16 @@
 static int check_runnable(const char *path)
 {
 	struct stat status;
+	int error = rights_stat(path, &status);
 
-	if (stat(path, &status))
-		return errno;
+	if (error)
+		return -error;
 	if (S_ISDIR(status.st_mode))
 		return EISDIR;
-	return S_ISREG(status.st_mode) && eaccess(path, X_OK) == 0 ? 0 : EACCES;
+	return S_ISREG(status.st_mode) && rights_access(path, X_OK) == 0 ? 0 : EACCES;
 }
 
-static int search_path(const char *name, char **path)
+static int search_path(const char *name, char **path, bool *has_closed_folder)
 {
 	const char *folders = getenv("PATH");
 	int error = ENOENT;
@@ -41,33 +43,52 @@ static int search_path(const char *name, char **path)
 		int problem = check_runnable(*path);
 		if (!problem)
 			return 0;
+		/* Root's PATH may hold folders that are closed to the user, who finds nothing
+		 * there. */
+		if (problem == EACCES && (!rights_have_invoker() || !rights_access(*path, F_OK)))
+			error = problem;
+		else if (problem == EACCES)
+			*has_closed_folder = true;
 		free(*path);
-		error = problem == EACCES ? problem : error;
 		folders += length;
 		if (!*folders)
 			return error;
 	}
 }
 
+static const char *advice_to_run(const char *name, int error)
+{
+	if (*rights_advice(error))
+		return " for the user who ran sudo; --keep-root runs it as root";
+	if (error == EACCES)
+		return "; is it executable?";
+	return error == ENOENT && !rights_access(name, F_OK) ? " (its interpreter is missing)" : "";
+}
+
 static int fail_to_run(const char *name, int error, int *exit_status)
 {
 	*exit_status = error == ENOENT || error == ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-	if (error == ENOENT && !strchr(name, '/'))
-		return log_error(error, "%s: command not found%s", name,
-				 access(name, F_OK) ? "" : "; for the file here, put ./ before it");
 	return log_error(error, "cannot run %s: %s%s", name, strerror(error),
-			 error == EACCES                          ? "; is it executable?"
-			 : error == ENOENT && !access(name, F_OK) ? " (its interpreter is missing)"
-								  : "");
+			 advice_to_run(name, error));
 }
 
 int target_find_program(const char *name, char **path, int *exit_status)
 {
-	int error = strchr(name, '/') ? check_runnable(name) : search_path(name, path);
+	bool has_closed_folder = false;
+	int error = strchr(name, '/') ? check_runnable(name)
+				      : search_path(name, path, &has_closed_folder);
 
+	if (error == ENOENT && !strchr(name, '/')) {
+		*exit_status = EXIT_NOT_FOUND;
+		log_error(error, "%s: command not found%s", name,
+			  !rights_access(name, F_OK) ? "; for the file here, put ./ before it"
+			  : has_closed_folder        ? rights_advice(EACCES)
+						     : "");
+	} else if (error) {
+		fail_to_run(name, error, exit_status);
+	}
 	if (error) {
 		*path = NULL;
-		fail_to_run(name, error, exit_status);
 		return -ENOENT;
 	}
 	if (strchr(name, '/'))
@@ -98,7 +119,6 @@ int target_launch(char *const *argv, const struct heritage *heritage, struct tar
 	int error = target_find_program(argv[0], &target->path, &target->exit_status);
 	if (error)
 		return error;
-	target->user = heritage->has_user ? heritage->user : 0;
 	for (char *const *argument = argv; *argument; argument++)
 		*ARRAY_APPEND(target->command, target->command_count) = alloc_string(*argument);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
@@ -122,16 +142,6 @@ int target_launch(char *const *argv, const struct heritage *heritage, struct tar
 	return 0;
 }
 
-static int fail_to_start(struct target *target, int error)
-{
-	if (!target->user || (error != EACCES && error != EPERM))
-		return fail_to_run(target->path, error, &target->exit_status);
-	target->exit_status = EXIT_CANNOT_RUN;
-	return log_error(error,
-			 "cannot run %s as user %u, who ran sudo: %s; --keep-root runs it as root",
-			 target->path, target->user, strerror(error));
-}
-
 int target_start(struct target *target)
 {
 	int error = 0;
@@ -139,7 +149,7 @@ int target_start(struct target *target)
 	/* The other end closes at the exec, or reports why there was none. */
 	if (send(target->gate_fd, "", 1, MSG_NOSIGNAL) == 1 &&
 	    TEMP_FAILURE_RETRY(read(target->gate_fd, &error, sizeof(error))) == sizeof(error))
-		return fail_to_start(target, error);
+		return fail_to_run(target->path, error, &target->exit_status);
 	close(target->gate_fd);
 	target->gate_fd = -1;
 	return 0;

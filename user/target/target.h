@@ -18,7 +18,6 @@ struct target {
 	/* Only for a launched program: */
 	char *path;
 	int gate_fd;
-	uid_t user;      /* 0 if it keeps pmbpf's */
 	int exit_status; /* as a shell gives it; also set where the program cannot be run */
 };
 
