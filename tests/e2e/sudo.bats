@@ -29,7 +29,7 @@ as_if_by_nobody() {
 }
 
 is_refused() {
-	exits "${1:-125}"
+	exits 125
 	matches "$stderr" --keep-root
 }
 
@@ -147,7 +147,7 @@ hide_names() {
 @test "the system's debug folder is read even where only root may" {
 	local id
 	id=$(readelf -n obey | sed -n 's/.*Build ID: //p')
-	mkdir -p -m 700 lib/debug
+	install -d -m 700 lib/debug
 	mkdir -p "lib/debug/.build-id/${id:0:2}"
 	objcopy --only-keep-debug obey "lib/debug/.build-id/${id:0:2}/${id:2}.debug"
 	strip -o bare obey

@@ -1,3 +1,5 @@
+#include <errno.h>
+
 #include "cli/commands.h"
 #include "core/log.h"
 #include "profile/read.h"
@@ -15,7 +17,9 @@ int command_report(struct options *options)
 		error = output_open(&options->run.output, &output);
 	if (!error)
 		error = output_write_only(output, &profile);
-	if (output && output_sink(output)->has_failed)
+	/* `| head` has had all of a table that it wants, and the profile is still in its file. */
+	if (output && output_sink(output)->has_failed &&
+	    !(error == -EPIPE && output_is_table(output)))
 		output_fall_back(output, &profile);
 	for (size_t i = 0; !error && !output_holds_warnings(output) && i < profile.warnings.count;
 	     i++)

@@ -36,7 +36,7 @@ bool log_is_verbose(void)
 	return verbose_since_ns != 0;
 }
 
-/* These three take over the text. */
+/* These take over the text. */
 static void pass_on(char *text)
 {
 	size_t length = strlen(text);
@@ -93,6 +93,14 @@ struct writer *log_in_background(void)
 	if (!messages.writer)
 		messages.writer = writer_open(STDERR_FILENO, NULL, NULL);
 	return messages.writer;
+}
+
+void log_count_dropped(void)
+{
+	pthread_mutex_lock(&messages.lock);
+	if (messages.dropped && !messages.held)
+		pass_on(after_dropped(alloc_string("")));
+	pthread_mutex_unlock(&messages.lock);
 }
 
 void log_hold(bool holds)

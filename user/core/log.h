@@ -23,6 +23,8 @@ void log_library(const char *format, va_list args) __attribute__((format(printf,
  * counted. Returns their writer, for the caller to wait on before it exits.
  */
 struct writer *log_in_background(void);
+/* Tells of dropped messages now, and not with the next one. */
+void log_count_dropped(void);
 /* While a screen covers standard error, messages are kept back. Releasing sends them. */
 void log_hold(bool holds);
 /* The last line that was kept back since the call before, or NULL. The caller frees it. */

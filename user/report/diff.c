@@ -76,7 +76,10 @@ int diff_report(const struct output_options *options, const struct comparison *c
 		error = write_as(format, comparison, &sink);
 	if (!error && (!sink.stream || format->write != diff_table_write))
 		log_outcome(comparison);
-	while (sink.has_failed && sink_fall_back(&sink))
+	/* `| head` has had all of a table that it wants. */
+	bool is_unwanted = error == -EPIPE && format == &formats[0];
+
+	while (!is_unwanted && sink.has_failed && sink_fall_back(&sink))
 		write_as(&formats[0], comparison, &sink);
 	sink_close(&sink);
 	return error;

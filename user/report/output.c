@@ -208,6 +208,11 @@ bool output_needs_histograms(const struct output *output)
 	return !output->format->for_people || output->request.view.histogram;
 }
 
+bool output_is_table(const struct output *output)
+{
+	return output->format->for_people;
+}
+
 bool output_holds_warnings(const struct output *output)
 {
 	return output->format->holds_warnings;

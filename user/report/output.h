@@ -59,6 +59,7 @@ bool output_needs_paths(const struct output *output);
 bool output_needs_threads(const struct output *output);
 /* Whether it may show the distribution of any event but wall time. */
 bool output_needs_histograms(const struct output *output);
+bool output_is_table(const struct output *output);
 /* Whether the format has a place for warnings. */
 bool output_holds_warnings(const struct output *output);
 /* Whether the user sees a profile's warnings in the report itself, on standard error or output. */

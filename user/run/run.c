@@ -110,6 +110,7 @@ int run_measurement(const struct run_options *options)
 	}
 	if (outlets_close(&outlets, end.ending_signals > 1))
 		end.status = EXIT_PMBPF_ERROR;
+	log_count_dropped();
 	await_messages(messages, end.status == EXIT_PMBPF_ERROR && !end.ending_signals);
 	return end.status;
 }
