@@ -13,7 +13,7 @@ bench:
 	$(call install_and_make,bench,run-bench)
 
 run-bench: $(BENCH_PROGRAMS) | $(BUILD)/pmbpf
-	@python3 -B tests/bench/bench.py $(BUILD)/pmbpf $(BENCH) $(if $(ONLY),--only $(ONLY)) \
+	@env -u SUDO_UID python3 -B tests/bench/bench.py $(BUILD)/pmbpf $(BENCH) $(if $(ONLY),--only $(ONLY)) \
 		$(if $(ROUNDS),--rounds $(ROUNDS))
 
 $(BENCH_PROGRAMS): $(BENCH_SOURCES)/bench.h | $(BENCH)

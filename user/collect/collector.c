@@ -23,7 +23,9 @@
 __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
 							      const char *format, va_list args)
 {
-	return log_is_verbose() && level != LIBBPF_DEBUG ? vfprintf(stderr, format, args) : 0;
+	if (level != LIBBPF_DEBUG)
+		log_library(format, args);
+	return 0;
 }
 
 size_t totals_size(const struct collector *collector)

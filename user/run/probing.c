@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/rights.h"
 #include "core/system.h"
 #include "run/snapshot.h"
 
@@ -86,7 +87,7 @@ static int check_modules(const struct modules *modules, const char *output_path)
 	struct stat output = { 0 };
 
 	if (output_path)
-		stat(output_path, &output);
+		rights_stat(output_path, &output);
 	for (size_t i = 0; i < modules->count; i++) {
 		const struct module *module = modules->items[i];
 
