@@ -107,7 +107,8 @@ static __always_inline void hold_thread(const registers *regs, struct process *p
 		bpf_loop(MAX_LOOP_TURNS, hold_round, &hold, 0);
 	if (!hold_is_over(&hold)) {
 		add(&control.hold_timeouts, 1);
-		permission_withdraw(process);
+		if (process)
+			permission_withdraw(process);
 	}
 	if (thread) {
 		__u64 end_ns = bpf_ktime_get_ns();

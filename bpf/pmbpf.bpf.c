@@ -173,9 +173,11 @@ int on_hook(registers *regs)
 {
 	refuse_private_stack(regs);
 	__u64 cookie = bpf_get_attach_cookie(regs);
-	struct process *process = control.abandoned ? NULL : current_process();
 
-	if (process && process->image && hold_is_needed(regs, cookie))
+	if (control.abandoned)
+		return 0;
+	struct process *process = current_process();
+	if ((cookie == NOTICE_MOVE || (process && process->image)) && hold_is_needed(regs, cookie))
 		hold_thread(regs, process, (__u32)cookie);
 	return 0;
 }
@@ -251,7 +253,7 @@ int on_signal(__u64 *arguments)
 static __always_inline void forget_thread(struct task_struct *task)
 {
 	__u64 key = (__u64)task;
-	struct thread *thread = thread_of(task);
+	struct thread *thread = bpf_map_lookup_elem(&threads, &key);
 
 	if (!thread)
 		return;

@@ -73,11 +73,16 @@ static __always_inline __u64 current_image(void)
 	return process ? process->image : 0;
 }
 
+/*
+ * From Linux 7.0, a tracepoint's program can be preempted, and the kernel then skips it for others
+ * on that CPU. So the state may be that of a thread that ended unseen, at the same address.
+ */
 static __always_inline struct thread *thread_of(struct task_struct *task)
 {
 	__u64 key = (__u64)task;
+	struct thread *thread = bpf_map_lookup_elem(&threads, &key);
 
-	return bpf_map_lookup_elem(&threads, &key);
+	return thread && thread->start_time == task->start_time ? thread : NULL;
 }
 
 /* Starts to keep state for the current thread, if its process is measured. */
@@ -87,12 +92,14 @@ static __always_inline struct thread *thread_create(struct task_struct *task)
 
 	if (!image)
 		return NULL;
+	bpf_map_delete_elem(&threads, &key);
 	struct thread *thread = lookup_or_create(&threads, &key);
 	if (!thread) {
 		add(&control.dropped, 1);
 		return NULL;
 	}
 	thread->image = image;
+	thread->start_time = task->start_time;
 	thread->tid = current_tid();
 	return thread;
 }

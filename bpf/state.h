@@ -92,6 +92,7 @@ struct clock {
 
 struct thread {
 	__u64 image;        /* see struct process */
+	__u64 start_time;   /* the task's */
 	__u64 permitted_at; /* `control.withdrawals` when its process last had permission */
 	__u32 tid;
 	__u32 may_stray; /* it changes stacks in ways that do not tell which frames are dead */

@@ -224,6 +224,8 @@ enum notice_type {
 	NOTICE_BEFORE_EXEC, /* held: `value` is the address of the path */
 	NOTICE_START,       /* held: at a program's entry point */
 	NOTICE_THREAD_EXIT, /* held: the first thread is about to exit */
+	NOTICE_MAIN,        /* held: the constructors have run */
+	NOTICE_MOVE,        /* held, measured or not: code is about to be copied */
 	NOTICE_EXEC,        /* `value` is 1 if another thread than the first did it */
 	NOTICE_FORK,        /* of a child that is not measured; once until the next sweep */
 	NOTICE_LEADER_GONE,

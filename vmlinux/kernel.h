@@ -95,6 +95,7 @@ struct uprobe_task {
 struct task_struct {
 	unsigned int __state;
 	int pid, tgid;
+	__u64 start_time;
 	char comm[16];
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

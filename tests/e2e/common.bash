@@ -23,6 +23,12 @@ needs_root() {
 	((EUID == 0)) || skip "loading BPF programs needs root"
 }
 
+# needs_feature NAME: as `pmbpf doctor` calls it.
+needs_feature() {
+	needs_root
+	[[ $("$PMBPF" doctor) == *"ok    $1"* ]] || skip "this kernel has no $1"
+}
+
 needs_two_cpus() {
 	(($(nproc) > 1)) || skip "this machine has one CPU"
 }

@@ -97,8 +97,9 @@ parked_is_not_charged() {
 }
 
 @test "a plain C program stays on uretprobes, although it imports dlopen" {
-	measure --func tick --func nap "$TARGETS/obey" <<<"call 1"
-	holds 'fn("tick").exit == "uretprobe"' 'fn("nap").exit == "uretprobe"'
+	needs_feature 'uprobe sessions'
+	measure --func dispatch "$TARGETS/host" <<<"call 1"
+	holds 'fn("dispatch").exit == "uretprobe"'
 }
 
 @test "in C++, a function that calls nothing keeps its uretprobe, and one that throws does not" {

@@ -100,3 +100,8 @@ dumps() {
 		holds 'fn(":empty") | wall.subtracted > 0'
 	done
 }
+
+@test "a caller's total is its self and its callees', even where calibration takes too much" {
+	measure --func caller --func leaf "$TARGETS/thin"
+	holds '(fn("caller") | wall | .total - .self) == (fn("leaf") | wall.total)'
+}

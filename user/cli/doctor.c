@@ -85,8 +85,13 @@ static void show_features(const struct kernel_features *features)
 	     false, "thousands of probes attach at once");
 	show("uprobe sessions",
 	     features->uprobe_session ? NULL
-				      : "missing (Linux 6.13), so --children uses slower exits",
-	     false, "--children keeps the fast exits");
+				      : "missing (Linux 6.13), so --children, and programs that "
+					"can load code, get slower exits",
+	     false, "--children, and programs that can load code, keep the fast exits");
+	if (kernel_shadow_stack_kills_uretprobes())
+		show("shadow stacks",
+		     "uretprobes break them before Linux 6.11, so all programs get slower exits",
+		     false, NULL);
 	show("seccomp",
 	     kernel_seccomp_kills_uretprobes()
 		     ? "filters see uretprobes here, so programs that may have one get slower exits"

@@ -42,6 +42,7 @@ static int find_modules(const struct options *options, struct selection *selecti
 	if (!error && !procfs_open(target.pid, &procfs)) {
 		modules_scan(&selection->modules, &procfs, true, &selection->warnings);
 		selection->options.is_under_seccomp = procfs_is_under_seccomp(&procfs);
+		selection_mark_started(selection);
 		procfs_close(&procfs);
 	}
 	target_close(&target);
@@ -203,6 +204,11 @@ int command_list(struct options *options)
 		.specs = options->run.specs,
 		.options = { .exit = options->run.exit,
 			     .no_slide = options->run.no_slide,
+			     .is_forced = options->run.force,
+			     .cannot_decline_uretprobe = !kernel_check_privileges() &&
+							 !kernel_features().uprobe_session,
+			     .shadow_stack_kills_uretprobes =
+				     kernel_shadow_stack_kills_uretprobes(),
 			     .seccomp_kills_uretprobes = kernel_seccomp_kills_uretprobes() },
 	};
 	int error = list(options, &selection);

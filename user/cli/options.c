@@ -306,6 +306,8 @@ static const struct option_row rows[] = {
 	  "how returns are seen: auto (the default, and safe), uretprobe or ret" },
 	{ "no-slide", 0, NULL, PLANS, FLAG(run.no_slide),
 	  "probe each function's first instruction, even where that is slow" },
+	{ "force", 0, NULL, PLANS, FLAG(run.force),
+	  "probe even code that the program seems to check or to copy" },
 	{ "verbose", 'v', NULL, ANY_COMMAND, FLAG(is_verbose),
 	  "show each step, and libbpf's messages" },
 	{ "version", 'V', NULL, ANY_COMMAND, FLAG(wants_version), "print the version" },

@@ -11,6 +11,7 @@
 #define WITHDRAW_NS (20 * NS_PER_MS)
 #define WITHDRAW_NS_PER_PROBE 100000
 #define WITHDRAW_EVENTS_NS (100 * NS_PER_MS)
+#define WITHDRAW_DEADLY_NS (300 * NS_PER_MS)
 
 static bool hold_is_unanswered(const void *context)
 {
@@ -57,13 +58,16 @@ bool probes_close_unwanted(struct collector *collector)
 void collector_settle(struct collector *collector)
 {
 	struct probes *probes = &collector->probes;
-	bool must_wait = probes->some_may_harm && probes->unwanted.count;
+	bool must_wait =
+		(probes->some_may_harm || probes->some_would_kill) && probes->unwanted.count;
 	uint64_t limit_ns = collector->options.hold_limit_ns / 2;
 	uint64_t wait_ns = collector->options.features.uprobe_multi
 				   ? WITHDRAW_NS + collector->site_count * WITHDRAW_NS_PER_PROBE
 				   : WITHDRAW_EVENTS_NS;
 
-	probes->some_may_harm = false;
+	if (probes->some_would_kill)
+		wait_ns += WITHDRAW_DEADLY_NS;
+	probes->some_may_harm = probes->some_would_kill = false;
 	probes->is_settling = must_wait;
 	probes_close_unwanted(collector);
 	if (must_wait)

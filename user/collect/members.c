@@ -61,6 +61,22 @@ int *collector_members(const struct collector *collector, size_t *count)
 	return pids;
 }
 
+static uint64_t misses_of(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = { 0 };
+
+	bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){ sizeof(info) });
+	return info.recursion_misses;
+}
+
+struct skipped_hooks collector_skipped_hooks(const struct collector *collector)
+{
+	const struct pmbpf_bpf *bpf = collector->bpf;
+
+	return (struct skipped_hooks){ misses_of(bpf->progs.on_fork), misses_of(bpf->progs.on_exec),
+				       misses_of(bpf->progs.on_exit) };
+}
+
 struct process_clock {
 	int pid;
 	uint64_t cpu_ns;

@@ -15,6 +15,13 @@ void collector_permit(struct collector *collector, int pid, uint64_t code_change
 /* The processes that are measured now. The caller frees them. */
 int *collector_members(const struct collector *collector, size_t *count);
 
+/* How often the kernel did not run a hook, for any process: see thread_of() in bpf/. */
+struct skipped_hooks {
+	uint64_t forks, execs, exits;
+};
+
+struct skipped_hooks collector_skipped_hooks(const struct collector *collector);
+
 /* It starts zeroed. */
 struct member_clocks {
 	struct process_clock *items; /* by rising pid */

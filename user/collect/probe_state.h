@@ -64,6 +64,7 @@ struct probes {
 
 	struct links unwanted; /* until collector_settle() */
 	bool some_may_harm;    /* of those */
+	bool some_would_kill;
 	struct closing **closings;
 	size_t closing_count;
 	struct turnstile turnstile;

@@ -225,6 +225,35 @@ int collector_prune(struct collector *collector)
 	return 0;
 }
 
+int collector_withdraw(struct collector *collector)
+{
+	size_t before = collector->probes.unwanted.count;
+	int error = collector_prune(collector);
+
+	collector->probes.some_would_kill |= collector->probes.unwanted.count > before;
+	return error;
+}
+
+static void end_hook(struct probes *probes, struct hook *hook)
+{
+	links_move(&probes->unwanted, &hook->links);
+	hook->image = NULL;
+}
+
+void collector_unhook(struct collector *collector, const struct image *image, uint64_t vaddr)
+{
+	struct probes *probes = &collector->probes;
+	uint64_t file_offset = 0;
+
+	image_file_offset(image, vaddr, &file_offset);
+	for (size_t i = 0; i < probes->hook_count; i++) {
+		if (probes->hooks[i].image != image || probes->hooks[i].file_offset != file_offset)
+			continue;
+		end_hook(probes, &probes->hooks[i]);
+		probes->some_would_kill = true;
+	}
+}
+
 void collector_forget(struct collector *collector, const struct image *image)
 {
 	struct probes *probes = &collector->probes;
@@ -236,10 +265,8 @@ void collector_forget(struct collector *collector, const struct image *image)
 		probes->files[i].count = 0;
 	}
 	for (size_t i = 0; i < probes->hook_count; i++) {
-		if (probes->hooks[i].image != image)
-			continue;
-		links_move(&probes->unwanted, &probes->hooks[i].links);
-		probes->hooks[i].image = NULL;
+		if (probes->hooks[i].image == image)
+			end_hook(probes, &probes->hooks[i]);
 	}
 	probes->some_may_harm = true;
 }

@@ -12,6 +12,8 @@ int collector_filter(struct collector *collector, const int *pids, size_t count)
 int collector_apply(struct collector *collector, const struct plan *plan, struct notes *warnings);
 /* Takes the probes that the last plan dropped out of the target. */
 int collector_prune(struct collector *collector);
+/* The same, for probes that would harm it: collector_settle() then waits for them to go. */
+int collector_withdraw(struct collector *collector);
 /* Detaches all probes and hooks from a file. */
 void collector_forget(struct collector *collector, const struct image *image);
 /* Takes the probes out of children, which inherit them with the target's memory. */
@@ -19,6 +21,8 @@ int collector_sweep(struct collector *collector);
 /* Holds measured threads that reach a place, with a notice. See HOLD_DISTANCE_SHIFT. */
 int collector_hook(struct collector *collector, struct image *image, uint64_t vaddr,
 		   uint64_t cookie, bool unfiltered);
+/* Withdraws any hook from that place. */
+void collector_unhook(struct collector *collector, const struct image *image, uint64_t vaddr);
 
 /*
  * The calls above attach at once, but leave detaching to this one, because a detach that waits for

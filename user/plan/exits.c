@@ -37,7 +37,8 @@ static struct site *probe(struct closure *closure, const struct body *body,
 	struct insn insn;
 
 	if (!code_decode(body->code, &decoding, transfer->from, &insn) ||
-	    insn.flags & INSN_REFUSED) {
+	    insn.flags & INSN_REFUSED ||
+	    planning_withholds(closure->planning, body->code, insn.vaddr, insn.vaddr + 1)) {
 		closure->caveat = roles & ROLE_LOOP
 					  ? "the kernel cannot probe a jump that may lead back to "
 					    "its start, so a pass of that loop may count as a call"
@@ -108,7 +109,7 @@ static bool prefers_uretprobe(struct planning *planning, const struct body *body
 	return true;
 }
 
-static bool can_follow(const struct planning *planning, const struct callees *callees)
+static bool can_follow(struct planning *planning, const struct callees *callees)
 {
 	for (size_t i = 0; i < callees->count; i++) {
 		const struct body *callee = callees->bodies[i];
@@ -117,7 +118,8 @@ static bool can_follow(const struct planning *planning, const struct callees *ca
 		if (planning->options->is_unfiltered &&
 		    callee->code->measured_round != planning->reach.round)
 			return false;
-		if (callee->is_undecodable ||
+		if (planning_withholds(planning, callee->code, callee->start, callee->end) ||
+		    callee->is_undecodable ||
 		    (callee->is_irregular && !body_has(callee, TRANSFER_RETURN)))
 			return false;
 	}

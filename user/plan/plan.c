@@ -7,6 +7,7 @@
 #include "plan/entry.h"
 #include "plan/markers.h"
 #include "plan/planning.h"
+#include "plan/withheld.h"
 
 #define NEVER_RETURNS "it never returns"
 #define NAMING_ROLES (ROLE_ENTRY | ROLE_REGION_BEGIN | ROLE_REGION_END)
@@ -25,6 +26,16 @@ struct site *planning_add_site(struct planning *planning, struct code *code,
 		.operand = insn->operand,
 	};
 	return &added->site;
+}
+
+const char *planning_withholds(struct planning *planning, struct code *code, uint64_t start,
+			       uint64_t end)
+{
+	const char *why =
+		withheld_why(planning->reach.program, planning->options, code, start, end);
+
+	planning->plan->withholds |= why != NULL;
+	return why;
 }
 
 const char *planning_hazard(struct planning *planning, struct body *body)
@@ -216,6 +227,15 @@ static void plan_function(struct planning *planning, struct plan_function *funct
 							"whose row has the calls of both";
 		return;
 	}
+	for (size_t i = 0; !function->refusal && i < bodies.count; i++)
+		function->refusal = planning_withholds(
+			planning, function->code, bodies.bodies[i]->start, bodies.bodies[i]->end);
+	function->was_withheld |= function->refusal != NULL;
+	if (function->refusal)
+		return;
+	if (function->was_withheld)
+		function->caveat = "the program reads this code as it starts, so it got its probes "
+				   "only afterwards, and the calls before that are not counted";
 	choose_exit(planning, function, &bodies);
 	for (size_t i = 0; i < bodies.count; i++) {
 		if (!plan_entry(planning, function, bodies.bodies[i]))
@@ -237,6 +257,11 @@ static void plan_region(struct planning *planning, struct plan_function *functio
 	const struct regions *regions = markers_regions(function->code);
 
 	function->refusal = markers_check(function->code, function->region);
+	for (size_t i = 0; !function->refusal && i < function->region->marker_count; i++) {
+		uint64_t vaddr = regions->markers[function->region->markers[i]].vaddr;
+
+		function->refusal = planning_withholds(planning, function->code, vaddr, vaddr + 1);
+	}
 	for (size_t i = 0; !function->refusal && i < function->region->marker_count; i++) {
 		const struct marker *marker = &regions->markers[function->region->markers[i]];
 		struct insn insn;
@@ -276,6 +301,22 @@ static void merge_site(struct site *into, const struct site *other)
 	into->roles |= other->roles;
 }
 
+/* For sites that are no function's own entry: cold pieces, and stack switches. */
+static void drop_withheld_sites(struct planning *planning)
+{
+	struct plan *plan = planning->plan;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		uint64_t vaddr = 0;
+
+		image_vaddr(plan->sites[i].code->image, plan->sites[i].file_offset, &vaddr);
+		if (!planning_withholds(planning, plan->sites[i].code, vaddr, vaddr + 1))
+			plan->sites[kept++] = plan->sites[i];
+	}
+	plan->count = kept;
+}
+
 static void merge_sites(struct plan *plan)
 {
 	size_t kept = 0;
@@ -302,6 +343,8 @@ static void merge_sites(struct plan *plan)
 static const char *hazard_of_unseen_code(const struct hazards *hazards,
 					 const struct plan_options *options)
 {
+	if (options->has_unreadable_code)
+		return "some of the program's code cannot be read";
 	if (options->cannot_decline_uretprobe && (hazards->loads_code || hazards->execs))
 		return HAZARD_LATE_CODE;
 	if (hazards->loads_code && !hazards->announces_loads)
@@ -385,6 +428,7 @@ void plan_make(const struct program *program, const struct plan_options *options
 			exits.items[i].function->caveat = caveat;
 	}
 	switches_plan(&planning);
+	drop_withheld_sites(&planning);
 	merge_sites(plan);
 	free(exits.items);
 }

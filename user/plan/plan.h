@@ -22,6 +22,9 @@ struct plan_options {
 	 */
 	bool cannot_decline_uretprobe;
 	bool shadow_stack_kills_uretprobes;
+	bool has_unreadable_code;
+	bool expects_move; /* the program has been told to move its code, or has begun to */
+	bool is_forced;    /* probes go even where the program seems to read its code */
 };
 
 /* One function or region to measure. The planner fills in the second half. */
@@ -38,6 +41,7 @@ struct plan_function {
 	bool is_planned; /* once it is, its entry stays put, and never goes back to a uretprobe */
 	bool entry_suits_uretprobe;
 	bool uses_uretprobe;
+	bool was_withheld;   /* by some plan: see withheld.h */
 	bool is_alias;       /* refused only because another function has its code */
 	const char *reason;  /* for that kind of exit */
 	const char *refusal; /* why it cannot be measured; else NULL */
@@ -60,6 +64,7 @@ struct plan {
 	const char
 		*overridden_hazard; /* that `--exit uretprobe` was obeyed in spite of; else NULL */
 	bool endangers_children;    /* the last plan's uretprobes could now harm a forked child */
+	bool withholds;             /* probes that it has dropped must leave the target */
 };
 
 /* What lasts from one plan for a program to the next. It starts zeroed. */

@@ -17,6 +17,10 @@ struct planning {
 struct site *planning_add_site(struct planning *planning, struct code *code,
 			       const struct insn *insn);
 
+/* Why that code must hold no probe; NULL if it may. */
+const char *planning_withholds(struct planning *planning, struct code *code, uint64_t start,
+			       uint64_t end);
+
 /* Why a uretprobe could harm the program while `body` runs; NULL if it cannot. */
 const char *planning_hazard(struct planning *planning, struct body *body);
 

@@ -153,8 +153,10 @@ static void judge_mover(struct code *code, uint64_t start, struct readers *mover
 	struct findings findings;
 
 	values_follow_function(code, start, &findings);
-	if (findings.makes_executable &&
-	    (findings.remaps_over || (findings.maps_over && findings.copies)))
+	/* Where it maps over its own code, that says enough. */
+	if (findings.replaced.end ||
+	    (findings.makes_executable &&
+	     (findings.remaps_over || (findings.maps_over && findings.copies))))
 		*ARRAY_APPEND(movers->items, movers->count) = (struct reader){
 			start,
 			findings.replaces_unknown ? (struct image_range){ 0 } : findings.replaced,

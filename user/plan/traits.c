@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "plan/readers.h"
 #include "plan/table.h"
 
 static bool is_named(const struct code *code, const char *const *prefixes)
@@ -252,6 +253,7 @@ struct hazards hazards_of(const struct program *program)
 		hazards.loads_code |= traits->loads_code;
 		hazards.execs |= traits->execs;
 		hazards.forks |= traits->forks;
+		hazards.movers += readers_movers(code)->count;
 		if (!hazards.for_all || image_info(code->image)->is_go)
 			hazards.for_all = hazard_for_all(code);
 		if (!hazards.for_callers)
@@ -271,5 +273,6 @@ bool hazards_have_grown(const struct hazards *before, const struct hazards *now)
 	       now->is_certain > before->is_certain || now->is_in_kernel > before->is_in_kernel ||
 	       now->switches_stacks > before->switches_stacks ||
 	       now->changes_stacks > before->changes_stacks ||
-	       now->passes_dlopen > before->passes_dlopen || now->forks > before->forks;
+	       now->passes_dlopen > before->passes_dlopen || now->forks > before->forks ||
+	       now->movers > before->movers;
 }

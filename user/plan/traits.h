@@ -37,6 +37,7 @@ struct hazards {
 	bool changes_stacks;      /* in that way, or for signals */
 	bool passes_dlopen;
 	bool loads_code, execs, forks, announces_loads;
+	size_t movers; /* see readers.h */
 };
 
 const struct traits *traits_of(struct code *code);

@@ -313,8 +313,7 @@ static void note_call(struct walk *walk, const struct path *path, const struct i
 		note_block_read(walk, arguments[1], arguments[2]);
 	} else if (name_is_among(name, NAMES("mmap", "mmap64", "mprotect"))) {
 		findings->makes_executable |= has_flags(arguments[2], PROT_EXEC);
-		if (strcmp(name, "mprotect") != 0 &&
-		    has_flags(arguments[3], MAP_FIXED | MAP_ANONYMOUS)) {
+		if (strcmp(name, "mprotect") != 0 && has_flags(arguments[3], MAP_FIXED)) {
 			findings->maps_over = true;
 			note_replacing(walk, arguments[0], arguments[1]);
 		}
@@ -397,6 +396,8 @@ static bool step(struct walk *walk, struct path *path, struct decoding *decoding
 		*taken = *path;
 		taken->vaddr = insn.target;
 	} else if (insn.flow == FLOW_JUMP && stays) {
+		if (image_symbols_at(code->image, insn.target, &(size_t){ 0 }))
+			note_call(walk, path, &insn);
 		path->vaddr = insn.target;
 	} else if (insn.flow == FLOW_CALL || insn.flow == FLOW_JUMP) {
 		note_call(walk, path, &insn);

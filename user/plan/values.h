@@ -21,7 +21,7 @@ struct findings {
 	struct origin origins[MAX_ORIGINS];
 	size_t origin_count;
 	bool copies;
-	bool maps_over;   /* anonymous memory, at an address of its choice */
+	bool maps_over;   /* new memory, at an address of its choice */
 	bool remaps_over; /* memory that it has filled elsewhere */
 	bool makes_executable;
 	struct image_range replaced; /* by either of those */

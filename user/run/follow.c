@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/system.h"
 #include "run/hooks.h"
+#include "run/inspect.h"
 #include "run/survey.h"
 
 /* After an exec that no hook saw, the loader gets this long to map the libraries. */
@@ -95,7 +96,8 @@ static int prepare_program(struct follower *follower, const struct procfs *procf
 		struct module *loader =
 			modules_open_program(&selection->modules, procfs, interpreter);
 
-		return loader ? hooks_set_in_loader(follower->collector, loader->code->image) : 0;
+		return loader ? hooks_set_in_loader(follower->collector, selection, loader->code)
+			      : 0;
 	}
 	modules_mark_present(&selection->modules, program);
 	int error = selection_match(selection, NULL);
@@ -112,7 +114,9 @@ static int before_exec(struct follower *follower, const struct notice *notice)
 		return 0;
 	procfs_read(&procfs, notice->value, path, sizeof(path) - 1);
 	struct module *program = modules_open_program(&follower->selection->modules, &procfs, path);
-	if (program)
+	if (program && selection_mark_unstarted(follower->selection, true))
+		error = survey_replan(follower);
+	if (!error && program)
 		error = prepare_program(follower, &procfs, program);
 	/* The filter will die with the first thread, so the new program's start is hooked without.
 	 */
@@ -188,6 +192,12 @@ static int on_notice(struct follower *follower, const struct notice *notice)
 	case NOTICE_START:
 	case NOTICE_UNCHECKED:
 		return on_modules_changed(follower, notice);
+	case NOTICE_MAIN:
+		selection_mark_started(follower->selection);
+		return survey_replan(follower);
+	case NOTICE_MOVE:
+		follower->selection->options.expects_move = true;
+		return survey_replan(follower);
 	case NOTICE_BEFORE_EXEC:
 		return before_exec(follower, notice);
 	case NOTICE_EXEC:
@@ -284,8 +294,9 @@ uint64_t follow_deadline_ns(const struct follower *follower)
 {
 	if (follower->is_suspended)
 		return 0;
-	return earlier_deadline(marks_earliest_ns(&follower->rescans),
-				earlier_deadline(follower->poll_at_ns, follower->sweep_at_ns));
+	return earlier_deadline(
+		earlier_deadline(marks_earliest_ns(&follower->rescans), follower->inspect_at_ns),
+		earlier_deadline(follower->poll_at_ns, follower->sweep_at_ns));
 }
 
 int follow_timer(struct follower *follower)
@@ -294,6 +305,10 @@ int follow_timer(struct follower *follower)
 
 	if (follower->is_suspended)
 		return 0;
+	if (now_ns >= follower->inspect_at_ns) {
+		inspect_targets(follower);
+		follower->inspect_at_ns = now_ns + INSPECT_INTERVAL_NS;
+	}
 	int error = rescan(follower, now_ns);
 	return error ? error : sweep(follower, now_ns);
 }
@@ -304,6 +319,7 @@ int follow_start(struct follower *follower, const struct plan *plan)
 	const struct scope *scope = follower->scope;
 	int error = set_filter(follower);
 
+	follower->inspect_at_ns = monotonic_ns() + INSPECT_INTERVAL_NS;
 	if (selection->options.is_unfiltered)
 		say_unfiltered(follower);
 	if (follower->has_no_hooks || scope->cgroup.path)

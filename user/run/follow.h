@@ -23,7 +23,9 @@ struct follower {
 	struct marks announced; /* those that are in an exec, and until when that is believed */
 	struct marks rescans;
 	uint64_t poll_at_ns, sweep_at_ns; /* 0 if none is due */
-	uint64_t swept_at_ns;
+	uint64_t swept_at_ns, inspect_at_ns;
+	uint64_t skipped_exits;
+	bool has_seen_tracer;
 };
 
 /* Says whether hooks can hold the targets, which those without a first thread escape. */

@@ -109,6 +109,12 @@ void modules_mark_present(struct modules *modules, struct module *module)
 	module->is_present = module->code != NULL;
 }
 
+void modules_mark_unreadable(struct modules *modules)
+{
+	modules->has_changed |= !modules->has_unreadable;
+	modules->has_unreadable = true;
+}
+
 /* Follows scripts to their interpreter. `*path` is replaced by that of the file that was tried
  * last. */
 static int open_through_scripts(struct modules *modules, const struct procfs *procfs, char **path)
@@ -199,12 +205,14 @@ static struct module *open_mapping(struct modules *modules, const struct procfs 
 	char *why;
 
 	/* It may have been unmapped meanwhile, or be a device's memory. */
-	if (fd < 0 && fd != -ENOENT && fd != -ESRCH && fd != -EINVAL)
+	if (fd < 0 && fd != -ENOENT && fd != -ESRCH && fd != -EINVAL) {
+		modules_mark_unreadable(modules);
 		notes_add(warnings, "%s is not searched: %s%s", mapping->path, strerror(-fd),
 			  fd == -EPERM || fd == -EACCES
 				  ? "; without root that takes CAP_DAC_READ_SEARCH and "
 				    "CAP_CHECKPOINT_RESTORE"
 				  : "");
+	}
 	if (fd < 0)
 		return NULL;
 	struct module *module = add_file(modules, fd, mapping->path, procfs, &why);
@@ -222,6 +230,8 @@ static struct module *add_mapping(struct modules *modules, const struct procfs *
 {
 	struct module *module = NULL;
 
+	if (!mapping->path)
+		return NULL;
 	/* A module's file stays open, so its number is not reused. Subvolumes share numbers,
 	 * though. */
 	for (size_t i = 0; !module && i < modules->count; i++) {
@@ -234,15 +244,62 @@ static struct module *add_mapping(struct modules *modules, const struct procfs *
 	}
 	if (!module)
 		module = open_mapping(modules, procfs, mapping, warnings);
-	if (!module || !module->code)
-		return NULL;
+	return module && module->code ? module : NULL;
+}
 
-	const struct image_info *info = image_info(module->code->image);
-	uint64_t vaddr = info->code_count ? info->code[0].start : 0, file_offset;
-	if (image_file_offset(module->code->image, vaddr, &file_offset) &&
-	    file_offset - mapping->file_offset < mapping->end - mapping->start)
-		module->load_bias = mapping->start + (file_offset - mapping->file_offset) - vaddr;
-	return module;
+/*
+ * By the mapping that holds the start of its code. If that has been moved, by the lowest: a later
+ * one may be a second view of the file, as V8 makes.
+ */
+static bool find_load_bias(struct module *module, const struct mapping *mappings,
+			   struct module *const *found, size_t count)
+{
+	const struct image *image = module->code->image;
+	const struct image_info *info = image_info(image);
+	const struct mapping *lowest = NULL;
+	uint64_t vaddr = info->code_count ? info->code[0].start : 0, file_offset = 0;
+
+	image_file_offset(image, vaddr, &file_offset);
+	for (const struct mapping *at = mappings; at < mappings + count; at++) {
+		if (found[at - mappings] != module)
+			continue;
+		if (file_offset - at->file_offset < at->end - at->start) {
+			module->load_bias = at->start + (file_offset - at->file_offset) - vaddr;
+			return true;
+		}
+		if (!lowest || at->start < lowest->start)
+			lowest = at;
+	}
+	if (!lowest || !image_vaddr(image, lowest->file_offset, &vaddr))
+		return false;
+	module->load_bias = lowest->start - vaddr;
+	return true;
+}
+
+/* Notes where something else is mapped in the place of the module's code. */
+static void find_moved(struct modules *modules, struct module *module,
+		       const struct mapping *mappings, struct module *const *found, size_t count,
+		       bool only)
+{
+	struct code *code = module->code;
+	const struct image_info *info = image_info(code->image);
+	struct image_range *moved = NULL;
+	size_t moved_count = 0;
+
+	for (size_t i = 0; info->code_count && i < count; i++) {
+		uint64_t start = mappings[i].start - module->load_bias;
+		uint64_t end = mappings[i].end - module->load_bias;
+
+		if (found[i] != module && start < info->code[info->code_count - 1].end &&
+		    end > info->code[0].start)
+			*ARRAY_APPEND(moved, moved_count) = (struct image_range){ start, end };
+	}
+	if (!moved_count && !only)
+		return;
+	modules->has_moved |= moved_count != code->moved_count;
+	free(code->moved);
+	code->moved = moved;
+	code->moved_count = moved_count;
 }
 
 void modules_scan(struct modules *modules, const struct procfs *procfs, bool only,
@@ -260,8 +317,11 @@ void modules_scan(struct modules *modules, const struct procfs *procfs, bool onl
 	for (size_t i = 0; only && count && i < modules->count; i++)
 		modules->items[i]->is_present = false;
 	for (size_t i = 0; i < count; i++) {
-		if (found[i])
-			found[i]->is_present = true;
+		if (!found[i])
+			continue;
+		found[i]->is_present = true;
+		if (find_load_bias(found[i], mappings, found, count))
+			find_moved(modules, found[i], mappings, found, count, only);
 	}
 	free(found);
 	mappings_free(mappings, count);

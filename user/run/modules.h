@@ -25,6 +25,8 @@ struct modules {
 	struct module **items; /* the first program comes first */
 	size_t count;
 	bool has_changed; /* one became present since this was cleared */
+	bool has_moved;   /* the code that lies in anonymous memory has changed, likewise */
+	bool has_unreadable;
 	bool has_script;
 	bool is_watched;
 	int watch_fd; /* readable when modules_next_stale() may have one */
@@ -36,6 +38,8 @@ int modules_predict(struct modules *modules, const char *path);
 struct module *modules_open_program(struct modules *modules, const struct procfs *procfs,
 				    const char *path);
 void modules_mark_present(struct modules *modules, struct module *module);
+/* Some process has code that cannot be looked at. */
+void modules_mark_unreadable(struct modules *modules);
 /* Adds what the process has mapped. With `only`, no other module stays present. */
 void modules_scan(struct modules *modules, const struct procfs *procfs, bool only,
 		  struct notes *warnings);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include "core/log.h"
 #include "core/rights.h"
 #include "core/system.h"
+#include "run/inspect.h"
 #include "run/snapshot.h"
 
 /* A running server may not be stalled for long. A program that pmbpf started can wait. */
@@ -49,10 +51,29 @@ static int search_process(struct probing *probing, const struct scope *scope, in
 		launched->exit_status = EXIT_NOT_FOUND;
 	if (!error)
 		error = selection_match(selection, NULL);
-	if (!error && !launched)
+	if (!error && !launched) {
 		selection_resolve_ifuncs(selection, &procfs);
+		selection_mark_started(selection);
+	}
 	procfs_close(&procfs);
 	return error;
+}
+
+/* Node has a mover, which runs only if this option says so. */
+static bool asks_for_large_pages(const char *options)
+{
+	const char *option = options ? strstr(options, "--use-largepages") : NULL;
+
+	return option && !strstr(option, "largepages=off");
+}
+
+static bool is_told_to_move_code(char *const *command)
+{
+	bool is_told = command && asks_for_large_pages(getenv("NODE_OPTIONS"));
+
+	for (; command && *command; command++)
+		is_told |= asks_for_large_pages(*command);
+	return is_told;
 }
 
 static int find_functions(struct probing *probing, const struct scope *scope)
@@ -108,13 +129,13 @@ static int check_modules(const struct modules *modules, const char *output_path)
 	return 0;
 }
 
-static int check_names(const struct selection *selection, bool in_cgroup)
+static int check_names(const struct selection *selection, const struct scope_options *scope)
 {
 	struct notes messages = { 0 };
-	bool can_wait = in_cgroup || modules_can_grow(&selection->modules);
+	bool can_wait = scope->cgroup || modules_can_grow(&selection->modules);
 
 	selection_explain_unmatched(selection, can_wait, &messages);
-	if (!selection->row_count)
+	if (!selection->row_count && !(scope->command && selection_awaits_main(selection)))
 		selection_explain_plan(selection, &messages);
 	for (size_t i = 0; !can_wait && messages.count && i < selection->warnings.count; i++)
 		log_warning("%s", selection->warnings.lines[i]);
@@ -191,7 +212,7 @@ static int plan_and_attach(struct probing *probing, const struct run_options *op
 		.function_count = selection->count + options->hot,
 		.site_count = plan.count,
 	};
-	int error = check_names(selection, options->scope.cgroup);
+	int error = check_names(selection, &options->scope);
 	if (!error)
 		error = check_machine();
 	if (!error)
@@ -214,6 +235,8 @@ int probing_open(const struct run_options *options, struct probing_detail detail
 			.no_slide = options->no_slide,
 			.counts_faults = event_list_counts_faults(options->events),
 			.is_unfiltered = children,
+			.is_forced = options->force,
+			.expects_move = is_told_to_move_code(options->scope.command),
 		},
 		.follower = { .selection = &probing->selection, .scope = scope, .children = children },
 	};
@@ -284,6 +307,7 @@ void probing_detach(struct probing *probing)
 {
 	if (!probing->follower.is_suspended)
 		budget_switch(probing->budget, false);
+	inspect_targets(&probing->follower);
 	collector_detach(probing->collector);
 }
 
@@ -319,6 +343,11 @@ static void add_warnings(const struct probing *probing, struct profile *profile)
 		notes_add(&profile->warnings,
 			  "the target ran another program, which ended before pmbpf "
 			  "could look at it; launch that program directly");
+	if (profile->has_exit_status && profile->exit_status == 128 + SIGTRAP)
+		notes_add(&profile->warnings,
+			  "the program died of SIGTRAP; if it does not without pmbpf, it has "
+			  "copied its "
+			  "code with the probes in it, as huge-page loaders do, so turn that off");
 	if (children && !follower->children)
 		notes_add(&profile->warnings,
 			  "the target had %" PRIu64

@@ -22,7 +22,7 @@ struct run_options {
 	size_t repeat;         /* 0 to run once */
 	uint64_t frequency_hz; /* of the samples; 0 for the default */
 	bool probe, sample;
-	bool children, raw, no_slide, paused, live;
+	bool children, raw, no_slide, force, paused, live;
 };
 
 /* Returns the status for pmbpf to exit with. */

@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "plan/traits.h"
+#include "plan/withheld.h"
 #include "run/region_names.h"
 
 #define NO_ROW SIZE_MAX
@@ -144,6 +145,8 @@ bool selection_needs_plan(const struct selection *selection)
 	if (selection->count != selection->planned_count || !selection->count ||
 	    selection->has_dropped)
 		return selection->count != 0;
+	if (selection->modules.has_unreadable != selection->options.has_unreadable_code)
+		return true;
 	struct program program;
 	struct code **codes = codes_in_use(&selection->modules, &program.count);
 
@@ -159,6 +162,8 @@ void selection_plan(struct selection *selection, struct plan *plan)
 	struct code **codes = codes_in_use(&selection->modules, &program.count);
 
 	program.modules = codes;
+	selection->options.has_unreadable_code = selection->modules.has_unreadable;
+	selection->modules.has_moved = false;
 	for (size_t id = 0; id < selection->count; id++)
 		selection->functions[id].is_gone = selection->selected[id].module->is_stale ||
 						   selection->selected[id].is_dropped;
@@ -182,6 +187,50 @@ void selection_plan(struct selection *selection, struct plan *plan)
 	selection->planned_count = selection->count;
 	selection->has_dropped = false;
 	free(codes);
+}
+
+bool selection_withholds(const struct selection *selection, struct code *code, uint64_t vaddr)
+{
+	struct program program;
+	struct code **codes = codes_in_use(&selection->modules, &program.count);
+
+	program.modules = codes;
+	bool withholds = withheld_why(&program, &selection->options, code, vaddr, vaddr + 1);
+	free(codes);
+	return withholds;
+}
+
+bool selection_awaits_main(const struct selection *selection)
+{
+	for (size_t id = 0; !selection->options.is_unfiltered && id < selection->count; id++) {
+		if (selection->functions[id].refusal == withheld_until_main)
+			return true;
+	}
+	return false;
+}
+
+void selection_mark_started(struct selection *selection)
+{
+	for (size_t i = 0; i < selection->modules.count; i++) {
+		if (selection->modules.items[i]->is_present)
+			selection->modules.items[i]->code->has_started = true;
+	}
+}
+
+bool selection_mark_unstarted(struct selection *selection, bool all)
+{
+	bool matters = false;
+
+	for (size_t i = 0; i < selection->modules.count; i++) {
+		struct module *module = selection->modules.items[i];
+
+		if (!module->code || !module->code->has_started || (module->is_present && !all))
+			continue;
+		module->code->has_started = false;
+		matters |= module->is_measured &&
+			   (module->code->moved_count || withheld_at_start(module->code));
+	}
+	return matters;
 }
 
 void selection_explain_unmatched(const struct selection *selection, bool is_early,
@@ -208,7 +257,8 @@ static const char *problem_of(const struct plan_function *function)
 
 static void explain_problem(const struct selection *selection, size_t first, struct notes *messages)
 {
-	const char *problem = problem_of(&selection->functions[first]);
+	const struct plan_function *function = &selection->functions[first];
+	const char *problem = problem_of(function);
 	struct text_buffer names;
 	size_t count = 0;
 
@@ -221,9 +271,9 @@ static void explain_problem(const struct selection *selection, size_t first, str
 	if (count > NAMES_SHOWN)
 		fprintf(names.stream, " and %zu more", count - NAMES_SHOWN);
 	notes_add(messages, "%s%s: %s", text_buffer_close(&names),
-		  selection->functions[first].refusal && !selection->functions[first].is_alias
-			  ? " cannot be measured"
-			  : "",
+		  !function->refusal || function->is_alias ? ""
+		  : function->is_planned                   ? " stopped being counted"
+							   : " cannot be measured",
 		  problem);
 	free(names.text);
 }

@@ -46,6 +46,16 @@ bool selection_needs_plan(const struct selection *selection);
 /* The caller frees plan->sites. */
 void selection_plan(struct selection *selection, struct plan *plan);
 
+/* Whether that place must hold no probe, and so no hook. */
+bool selection_withholds(const struct selection *selection, struct code *code, uint64_t vaddr);
+/* Whether some function will get its probes once main() runs. */
+bool selection_awaits_main(const struct selection *selection);
+/* Takes note that the present modules' constructors have run. */
+void selection_mark_started(struct selection *selection);
+/* They will run again: those of all modules, or of the absent ones. Returns whether that matters.
+ */
+bool selection_mark_unstarted(struct selection *selection, bool all);
+
 /* Adds a message for each name that has matched nothing; `is_early` if more code may come. */
 void selection_explain_unmatched(const struct selection *selection, bool is_early,
 				 struct notes *messages);

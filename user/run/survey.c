@@ -1,10 +1,12 @@
 #include "run/survey.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "collect/members.h"
 #include "core/log.h"
 #include "run/hooks.h"
+#include "run/inspect.h"
 
 int survey_set_hooks(struct follower *follower)
 {
@@ -16,7 +18,7 @@ int survey_set_hooks(struct follower *follower)
 
 	if (follower->has_no_hooks)
 		return 0;
-	return hooks_set(follower->collector, &follower->selection->modules, needs);
+	return hooks_set(follower->collector, follower->selection, needs);
 }
 
 int survey_replan(struct follower *follower)
@@ -28,6 +30,8 @@ int survey_replan(struct follower *follower)
 	log_debug("planned again: %zu probes for %zu functions", plan.count, selection->row_count);
 	int error = collector_apply(follower->collector, &plan, &selection->warnings);
 	free(plan.sites);
+	if (!error && plan.withholds)
+		error = collector_withdraw(follower->collector);
 	return error ? error : survey_set_hooks(follower);
 }
 
@@ -50,7 +54,10 @@ static int scan(struct follower *follower, const struct procfs *procfs, bool *ha
 		     !follower->children && follower->scope->count == 1, &selection->warnings);
 	*has_changed = selection->modules.has_changed;
 	int error = selection_match(selection, NULL);
-	return error ? error : survey_update(follower, selection_resolve_ifuncs(selection, procfs));
+	bool has_learned = selection_resolve_ifuncs(selection, procfs);
+
+	has_learned |= selection_mark_unstarted(selection, false) || selection->modules.has_moved;
+	return error ? error : survey_update(follower, has_learned);
 }
 
 int survey_process(struct follower *follower, int pid)
@@ -58,11 +65,17 @@ int survey_process(struct follower *follower, int pid)
 	uint64_t code_change = collector_code_change(follower->collector, pid);
 	struct procfs procfs;
 	bool has_changed;
+	int error = procfs_open(pid, &procfs);
 
-	if (procfs_open(pid, &procfs))
+	if (error == -ESRCH || error == -ENOENT)
 		return 0;
+	if (error) {
+		modules_mark_unreadable(&follower->selection->modules);
+		return survey_update(follower, false);
+	}
 	follower->exec_is_unseen = false;
-	int error = scan(follower, &procfs, &has_changed);
+	inspect_tracer(follower, pid, &procfs);
+	error = scan(follower, &procfs, &has_changed);
 	/* It is not held, and its loader may have got a hook only now. */
 	if (!error && code_change && has_changed)
 		error = scan(follower, &procfs, &has_changed);

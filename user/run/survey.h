@@ -6,7 +6,7 @@
 
 int survey_set_hooks(struct follower *follower);
 int survey_replan(struct follower *follower);
-/* Plans again only if the modules' changes, or an IFUNC's choice, call for it. */
+/* Plans again only if the modules' changes, or what `has_learned` stands for, call for it. */
 int survey_update(struct follower *follower, bool has_learned);
 
 /* One that has ended is no error. */

@@ -19,6 +19,7 @@
 #include "core/system.h"
 
 #define DELETED_MARK " (deleted)"
+#define HUGE_PAGES "/anon_hugepage" DELETED_MARK
 
 static int open_entry(int id, const char *name, int flags)
 {
@@ -126,22 +127,25 @@ int procfs_open_path(const struct procfs *procfs, const char *path)
 	return fd;
 }
 
-static bool parse_mapping(char *line, struct mapping *mapping)
+/* Takes an executable mapping, or any of `program`, which may be NULL. */
+static bool parse_mapping(char *line, const char *program, struct mapping *mapping)
 {
 	char *at;
 
 	mapping->start = strtoull(line, &at, 16);
 	mapping->end = strtoull(at + 1, &at, 16);
-	if (strlen(at) < sizeof(" rwxp") || at[3] != 'x')
+	if (strlen(at) < sizeof(" rwxp"))
 		return false;
+	bool is_executable = at[3] == 'x';
+
 	mapping->file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
 	unsigned major = (unsigned)strtoul(at, &at, 16);
 	mapping->device = makedev(major, (unsigned)strtoul(at + (*at == ':'), &at, 16));
 	mapping->inode = strtoull(at, &at, 10);
 	at += strspn(at, " ");
 	at[strcspn(at, "\n")] = '\0';
-	mapping->path = at;
-	return mapping->inode && *at == '/';
+	mapping->path = mapping->inode && *at == '/' && strcmp(at, HUGE_PAGES) != 0 ? at : NULL;
+	return is_executable || (program && strcmp(at, program) == 0);
 }
 
 struct mapping *procfs_mappings(const struct procfs *procfs, size_t *count)
@@ -149,15 +153,21 @@ struct mapping *procfs_mappings(const struct procfs *procfs, size_t *count)
 	int fd = open_entry(procfs->id, "maps", O_RDONLY);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	char *program = read_link(procfs->id, "exe"), *line = NULL;
-	struct mapping *mappings = NULL, mapping;
+	struct mapping *mappings = NULL, mapping = { 0 };
 	size_t capacity = 0;
+	bool has_program = false;
 
 	*count = 0;
 	while (file && getline(&line, &capacity, file) > 0) {
-		if (!parse_mapping(line, &mapping))
+		if (!parse_mapping(line, has_program ? NULL : program, &mapping))
 			continue;
+		if (!mapping.path) {
+			*ARRAY_APPEND(mappings, *count) = mapping;
+			continue;
+		}
 		size_t length = strlen(mapping.path), mark = strlen(DELETED_MARK);
 		bool is_program = strcmp(mapping.path, program) == 0;
+		has_program |= is_program;
 		mapping.is_deleted =
 			length > mark && strcmp(mapping.path + length - mark, DELETED_MARK) == 0;
 		if (mapping.is_deleted)
@@ -254,6 +264,11 @@ int *procfs_descendants(int pid, size_t *count)
 		if (done == *count)
 			return found;
 	}
+}
+
+bool procfs_is_traced(const struct procfs *procfs)
+{
+	return system_number(system_line("TracerPid:", "/proc/%d/status", procfs->id), 10, 0);
 }
 
 bool procfs_is_under_seccomp(const struct procfs *procfs)

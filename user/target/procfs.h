@@ -23,7 +23,10 @@ struct mapping {
 int procfs_open(int pid, struct procfs *procfs);
 void procfs_close(struct procfs *procfs);
 
-/* The executable mappings of files, the program's first. */
+/*
+ * The executable mappings, and the program's lowest in any case. One of the program's comes first,
+ * and those of anonymous memory have no path.
+ */
 struct mapping *procfs_mappings(const struct procfs *procfs, size_t *count);
 void mappings_free(struct mapping *mappings, size_t count);
 /* Opens the very file that is mapped, even if it has been replaced or deleted. */
@@ -39,5 +42,6 @@ size_t procfs_read(const struct procfs *procfs, uint64_t address, void *bytes, s
 /* Its children, theirs, and so on; none if /proc is another namespace's. The caller frees them. */
 int *procfs_descendants(int pid, size_t *count);
 
+bool procfs_is_traced(const struct procfs *procfs);
 bool procfs_is_under_seccomp(const struct procfs *procfs);
 bool procfs_has_shadow_stack(const struct procfs *procfs);
