@@ -5,10 +5,10 @@
 load common
 
 @test "list shows each function with its kind of exit and its cost" {
-	pmbpf list "$TARGETS/obey"
+	pmbpf list "$TARGETS/thin"
 	exits 0
-	matches "$output" '\btick\b' '\bnap\b' '\bmain\b'
-	matches "$(grep -w tick <<<"$output")" '\buretprobe\b' '[0-9] ?(x|ns|µs)'
+	matches "$output" '\bleaf\b' '\bcaller\b' '\bmain\b'
+	matches "$(grep -w leaf <<<"$output")" '\buretprobe\b' '[0-9] ?(x|ns|µs)'
 }
 
 @test "list says why a function cannot have a uretprobe" {

@@ -230,7 +230,7 @@ static struct module *add_mapping(struct modules *modules, const struct procfs *
 {
 	struct module *module = NULL;
 
-	if (!mapping->path)
+	if (!mapping->inode)
 		return NULL;
 	/* A module's file stays open, so its number is not reused. Subvolumes share numbers,
 	 * though. */

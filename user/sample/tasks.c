@@ -105,30 +105,6 @@ static void add_area(struct tasks *tasks, struct process *process, const struct 
 	replace_areas(process, from, to, pieces, count);
 }
 
-/* The executable mappings of no file, which procfs_mappings() leaves out. */
-static void append_memory(const struct procfs *procfs, struct mapping **mappings, size_t *count)
-{
-	char *path = alloc_printf("/proc/%d/maps", procfs->id), *line = NULL, *at;
-	FILE *file = fopen(path, "re");
-	size_t capacity = 0;
-
-	while (file && getline(&line, &capacity, file) > 0) {
-		uint64_t start = strtoull(line, &at, 16), end = strtoull(at + 1, &at, 16);
-		const char *name = at + strcspn(at, "[/");
-
-		if (strlen(at) > strlen(" rwx") && at[3] == 'x' && *name != '/')
-			*ARRAY_APPEND(*mappings, *count) = (struct mapping){
-				.start = start,
-				.end = end,
-				.path = alloc_printf("%.*s", (int)strcspn(name, "\n"), name)
-			};
-	}
-	if (file)
-		fclose(file);
-	free(line);
-	free(path);
-}
-
 static void read_areas(struct tasks *tasks, struct process *process)
 {
 	struct procfs procfs;
@@ -139,8 +115,9 @@ static void read_areas(struct tasks *tasks, struct process *process)
 		return;
 
 	struct mapping *mappings = procfs_mappings(&procfs, &count);
-	append_memory(&procfs, &mappings, &count);
 	for (size_t i = 0; i < count; i++) {
+		if (mappings[i].is_data)
+			continue;
 		/* What the records have told is truer to the time of the sample. */
 		if (!ADDRESS_RANGE(process->areas, process->area_count, mappings[i].start) ||
 		    !ADDRESS_RANGE(process->areas, process->area_count, mappings[i].end - 1))

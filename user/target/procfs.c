@@ -136,16 +136,17 @@ static bool parse_mapping(char *line, const char *program, struct mapping *mappi
 	mapping->end = strtoull(at + 1, &at, 16);
 	if (strlen(at) < sizeof(" rwxp"))
 		return false;
-	bool is_executable = at[3] == 'x';
-
+	mapping->is_data = at[3] != 'x';
 	mapping->file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
 	unsigned major = (unsigned)strtoul(at, &at, 16);
 	mapping->device = makedev(major, (unsigned)strtoul(at + (*at == ':'), &at, 16));
 	mapping->inode = strtoull(at, &at, 10);
 	at += strspn(at, " ");
 	at[strcspn(at, "\n")] = '\0';
-	mapping->path = mapping->inode && *at == '/' && strcmp(at, HUGE_PAGES) != 0 ? at : NULL;
-	return is_executable || (program && strcmp(at, program) == 0);
+	mapping->path = at;
+	if (*at != '/' || strcmp(at, HUGE_PAGES) == 0)
+		mapping->inode = 0;
+	return !mapping->is_data || (program && strcmp(at, program) == 0);
 }
 
 struct mapping *procfs_mappings(const struct procfs *procfs, size_t *count)
@@ -161,10 +162,6 @@ struct mapping *procfs_mappings(const struct procfs *procfs, size_t *count)
 	while (file && getline(&line, &capacity, file) > 0) {
 		if (!parse_mapping(line, has_program ? NULL : program, &mapping))
 			continue;
-		if (!mapping.path) {
-			*ARRAY_APPEND(mappings, *count) = mapping;
-			continue;
-		}
 		size_t length = strlen(mapping.path), mark = strlen(DELETED_MARK);
 		bool is_program = strcmp(mapping.path, program) == 0;
 		has_program |= is_program;

@@ -16,7 +16,7 @@ struct mapping {
 	uint64_t start, end, file_offset;
 	uint64_t device, inode; /* which need not be those that stat() gives */
 	char *path;             /* without the mark of a deleted file */
-	bool is_deleted;
+	bool is_deleted, is_data;
 };
 
 /* `pid` is in pmbpf's namespace, which /proc need not be. Logs nothing. */
@@ -25,7 +25,7 @@ void procfs_close(struct procfs *procfs);
 
 /*
  * The executable mappings, and the program's lowest in any case. One of the program's comes first,
- * and those of anonymous memory have no path.
+ * and those of anonymous memory have no inode, and a name such as `[vdso]` or none.
  */
 struct mapping *procfs_mappings(const struct procfs *procfs, size_t *count);
 void mappings_free(struct mapping *mappings, size_t count);
