@@ -78,7 +78,7 @@ needs_x86() {
 @test "list shows regions, in rows that fit 100 columns" {
 	pmbpf list "$TARGETS/marked"
 	exits 0
-	matches "$output" 'region .*:outer +\[marked\.c:[0-9]+\]' 'region .* inlined ' 'uretprobe .* leaf' \
+	matches "$output" 'region .*:outer +\[marked\.c:[0-9]+\]' 'region .* inlined ' 'ret .* leaf' \
 		':forever +\(there is no CYCLE_COUNTER_TOC'
 	equal "$(awk '!/^\// && length > 100' <<<"$output")" ''
 	pmbpf list --region outer "$TARGETS/marked"
