@@ -18,7 +18,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all clean demo unit
+.PHONY: all clean demo unit always
 
 all: $(BUILD)/pmbpf
 
@@ -39,12 +39,18 @@ $(BUILD)/%.o: %.c
 	$(COMPILE) -c -o $@ $<
 
 # The kernel side. It takes only <linux/bpf.h> and its integer types from the system's headers.
+# Debian keeps those types in a folder for each machine, which newer clangs no longer name.
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
 	$(if $(WERROR),-Werror) -Iinclude -Ivmlinux -DARCHITECTURE_HEADER='"$(ARCH).h"' \
-	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null)
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
-$(BUILD)/%.bpf.o: bpf/%.bpf.c
+# Written only when it differs, so that another CLANG rebuilds what the last one made.
+$(BUILD)/clang.version: always
 	@mkdir -p $(@D)
+	@version=$$($(CLANG) --version) && version=$$(echo "$$version" | head -n 1) && \
+		{ echo "$$version" | cmp -s - $@ || echo "$$version" >$@; }
+
+$(BUILD)/%.bpf.o: bpf/%.bpf.c $(BUILD)/clang.version
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -c -o $(BUILD)/$*.debug.o $<
 	$(BPFTOOL) gen object $@ $(BUILD)/$*.debug.o
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o

@@ -19,7 +19,7 @@ run-fuzz: $(FUZZERS:%=$(FUZZ)/fuzz_%) $(FUZZ)/seeds
 		tail -n 1 $(FUZZ)/$$name.log; \
 	done
 
-$(FUZZ)/%.o: %.c
+$(FUZZ)/%.o: %.c $(BUILD)/clang.version
 	@mkdir -p $(@D)
 	$(CLANG) -std=gnu11 $(INCLUDES) -O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 $(FUZZ)/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZED)
