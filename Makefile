@@ -18,7 +18,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all clean demo unit always
+.PHONY: all clean demo run-demo unit always
 
 all: $(BUILD)/pmbpf
 
@@ -28,7 +28,11 @@ install_and_make = +@scripts/install-packages $1 && \
 
 demo:
 	$(call install_and_make,demo,all)
-	$(if $(filter 0,$(shell id -u)),,sudo )$(BUILD)/pmbpf --func sqlite3_step --func 'sqlite3_prepare*' \
+	@$(MAKE) --no-print-directory run-demo
+
+DEMO_COMMAND ?= $(if $(filter 0,$(shell id -u)),,sudo )$(BUILD)/pmbpf
+run-demo:
+	$(DEMO_COMMAND) --func sqlite3_step --func 'sqlite3_prepare*' \
 		--func sqlite3_finalize sqlite3 :memory: <examples/demo.sql
 
 $(BUILD)/pmbpf: $(OBJECTS)

@@ -2,6 +2,8 @@
 
 .PHONY: test run-tests test-elf test-vm run-guests targets guest-targets guest-amd64 guest-arm64
 
+TALLY := tests/tally tests/expected-skips
+
 test:
 	$(call install_and_make,test,run-tests)
 
@@ -9,7 +11,7 @@ run-tests: $(BUILD)/pmbpf unit targets
 	@BUILD=$(BUILD) tests/run
 
 test-elf: $(BUILD)/pmbpf
-	@tests/e2e/list-elf $(BUILD)/pmbpf | tests/tally
+	@tests/e2e/list-elf $(BUILD)/pmbpf | $(TALLY)
 
 TARGETS := $(BUILD)/targets
 COMMON := tests/cases/common
@@ -18,7 +20,7 @@ TARGET_FLAGS := -O2 -g -Wall -Wextra -D_GNU_SOURCE -pthread -I$(COMMON)
 TARGET_HEADERS := tests/targets/work.h $(COMMON)/case.h $(COMMON)/asm.h
 BUILD_TARGET = mkdir -p $(@D) && $(CC) $(TARGET_FLAGS) -o $@ $(filter %.c %.S,$^)
 
-guest-targets: $(addprefix $(TARGETS)/,exact family hog obey pages storm workers)
+guest-targets: $(addprefix $(TARGETS)/,exact family hog obey pages private-stacks storm workers)
 targets: guest-targets $(addprefix $(TARGETS)/,deep inlined mirror parked parked-go shapes warm detour \
 	family-static family-private obey-static obey-private steps-static steps-private libstride.so)
 
@@ -31,6 +33,9 @@ $(TARGETS)/%: tests/targets/%.go
 $(TARGETS)/libstride.so: $(COMMON)/step.c $(TARGET_HEADERS)
 	$(BUILD_TARGET) -shared -fPIC -Dstep=stride
 $(TARGETS)/exact: tests/targets/loops.S
+$(TARGETS)/private-stacks: tests/targets/private-stacks.c $(TARGET_HEADERS) \
+	include/pmbpf/cycle_counter.h $(BUILD)/libpmbpf.a
+	$(BUILD_TARGET) -Iinclude $(BUILD)/libpmbpf.a
 
 # A probe without a pid filter traps every process that maps its file. Programs for tests of such
 # probes are static, or have their own copy of the dynamic loader and the C library.
@@ -49,7 +54,8 @@ $(TARGETS)/steps-static: $(COMMON)/step.c $(COMMON)/steps.c
 $(TARGETS)/steps-private: $(COMMON)/step.c $(COMMON)/steps.c $(PRIVATE_LIBC)/libc.so.6
 	$(BUILD_TARGET) -Dstep=stride $(LINK_PRIVATE)
 
-# Emulated guests: `make test-vm GUEST=arm64 ONLY=nested` runs part of one.
+# Emulated guests: `make test-vm GUEST=arm64 ONLY=nested` runs part of one, and RUNS=20 repeats
+# the checks that look for a race.
 DOWNLOADS ?= $(BUILD)/downloads
 SYSROOT := $(abspath $(DOWNLOADS))/arm64/root
 SYSROOT_LIBS := $(SYSROOT)/usr/lib/aarch64-linux-gnu $(SYSROOT)/lib/aarch64-linux-gnu
@@ -58,15 +64,15 @@ test-vm:
 	$(call install_and_make,vm,run-guests)
 
 run-guests: $(if $(filter x86%,$(GUEST)),,guest-arm64) $(if $(filter arm64%,$(GUEST)),,guest-amd64)
-	@BUILD=$(BUILD) DOWNLOADS=$(DOWNLOADS) tests/vm/run $(if $(GUEST),$(GUEST) '$(value ONLY)') |\
-		tests/tally
+	@BUILD=$(BUILD) DOWNLOADS=$(DOWNLOADS) CLANGS='$(clang_names)' \
+		tests/vm/run $(if $(GUEST),$(GUEST) '$(value ONLY)') | $(TALLY)
 
-guest-amd64: $(DOWNLOADS)/amd64/fetched $(BUILD)/pmbpf guest-targets
+guest-amd64: $(DOWNLOADS)/amd64/fetched clangs guest-targets
 guest-arm64: $(DOWNLOADS)/arm64/fetched
 	$(MAKE) BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc \
 		CPPFLAGS='-isystem $(SYSROOT)/usr/include -isystem $(SYSROOT)/usr/include/aarch64-linux-gnu' \
 		LDFLAGS='$(foreach folder,$(SYSROOT_LIBS),-L$(folder) -Wl,-rpath-link,$(folder))' \
-		all guest-targets
+		CLANGS='$(clang_names)' all clangs guest-targets
 
 $(DOWNLOADS)/%/fetched: tests/vm/fetch
 	tests/vm/fetch $(@D) $*
