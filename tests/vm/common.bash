@@ -4,11 +4,11 @@
 load ../e2e/assert
 load serial
 
-# in_guest SCRIPT: like bats's `run`.
+# in_guest SCRIPT: like bats's `run`. Its pmbpf is the one that $WITH_CLANG built, if that is set.
 in_guest() {
 	local out=$BATS_TEST_TMPDIR/out
 	rm -rf "$out"
-	guest_shell "$out" "$1"
+	guest_shell "$out" "${WITH_CLANG:+PATH=/clangs/$WITH_CLANG:\$PATH; }$1"
 	status=$(<"$out/status") output=$(<"$out/stdout") stderr=$(<"$out/stderr")
 	PROFILE=$out/profile.json
 }

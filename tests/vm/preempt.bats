@@ -15,8 +15,3 @@ load common
 		'all(.functions[].counters; .["cpu-ns"].max <= .["wall-ns"].max * 1.05 + 100000)' \
 		'.elapsed_ns as $elapsed | all(.functions[]; wall.total < $elapsed)'
 }
-
-@test "threads that preempt each other inside the probes lose no call" {
-	measure --func tick storm 200 50
-	holds 'fn("tick") | all_returned(80000)'
-}

@@ -1,8 +1,8 @@
 # Talks to the running guest whose folder is $GUEST: see init for the other end.
 
-# await_line REGEX: waits for the guest to print it, unless the emulator ends first.
+# await_line REGEX [SECONDS]: waits for the guest to print it, unless the emulator ends first.
 await_line() {
-	local deadline=$((SECONDS + 240))
+	local deadline=$((SECONDS + ${2:-240}))
 	until grep -aq "$1" "$GUEST/serial.out"; do
 		if ((SECONDS > deadline)) || ! kill -0 "$GUEST_PID" 2>/dev/null; then
 			echo "the guest does not answer; its console ends:"

@@ -1,0 +1,36 @@
+#!/usr/bin/env bats
+# From Linux 6.13, a program with a large frame gets a stack for each CPU, which threads that
+# preempt each other would share. The options decide which code is live, and so the frames' sizes.
+
+load common
+
+# ordinary_stacks OPTION...: the target itself looks at the programs that measure it.
+ordinary_stacks() {
+	in_guest "pmbpf --func describe ${*@Q} private-stacks"
+	exits 0
+	matches "$output" '^on_site ' '^on_return ' '^on_session ' '^on_hook '
+	lacks "$output" ' private$'
+}
+
+@test "this kernel gives private stacks, and they are seen in a program and in a subprogram" {
+	in_guest 'private-stacks controls'
+	exits 0
+	matches "$output" '^small_frames ordinary$' '^large_main private$' '^large_callee private$'
+}
+
+@test "no program on a uprobe has a private stack" {
+	ordinary_stacks
+}
+
+@test "no program on a uprobe has a private stack, with --slowest and --children" {
+	ordinary_stacks --slowest 3 --children
+}
+
+@test "no program on a uprobe has a private stack, with --region and paths" {
+	ordinary_stacks --region listing --view top-down
+}
+
+@test "no program on a uprobe has a private stack, with every option at once" {
+	ordinary_stacks --slowest 3 --children --region listing --per-thread -e all -o /out/profile.json
+	holds 'fn(":listing") | all_returned(1)'
+}

@@ -1,0 +1,17 @@
+#!/usr/bin/env bats
+# Threads that preempt each other inside the probes. RUNS repeats the check.
+
+load common
+
+@test "8 threads that preempt each other inside the probes are counted exactly" {
+	local run runs=${RUNS:-1} exact=0
+	for ((run = 0; run < runs; run++)); do
+		in_guest 'pmbpf -o /out/profile.json --func tick storm 100 50'
+		if exits 0 && holds '.final and .warnings == []
+			and (fn("tick") | all_returned(40000) and .lost == 0)'; then
+			exact=$((exact + 1))
+		fi
+	done
+	((runs == 1)) || echo "# $exact of $runs runs were exact" >&3
+	((runs > 0 && exact == runs))
+}

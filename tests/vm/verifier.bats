@@ -1,0 +1,18 @@
+#!/usr/bin/env bats
+# Each clang makes other code, and each kernel's verifier follows other patterns. It sees only the
+# code that the options leave live.
+
+load common
+
+@test "the programs load and count with no option" {
+	in_guest 'pmbpf --format csv --func tick storm 1 10'
+	exits 0
+	matches "$stderr" '^tick,.*,80,80,0,0,0,'
+}
+
+@test "the programs load and count with every option at once" {
+	measure --slowest 3 --children --region outer --per-thread -e all --sample --func leaf \
+		marked nested
+	holds 'fn("leaf") | all_returned(300)' 'fn(":outer") | all_returned(100)' \
+		'.sampling != null'
+}
