@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Each clang makes other code, and each kernel's verifier follows other patterns. It sees only the
 # code that the options leave live.
+# shellcheck disable=SC2154 # the helpers set variables
 
 load common
 
