@@ -1,12 +1,13 @@
 #!/usr/bin/env bats
-# With preempt=full, a probe's own program can be switched out half way.
+# In a preemptible kernel, a probe's own program can be switched out half way.
 # shellcheck disable=SC2016 # jq has variables of its own
 
 load common
 
-@test "the guest's kernel is fully preemptible" {
-	in_guest dmesg
-	matches "$output" 'Dynamic Preempt: full'
+@test "the guest's kernel can be preempted anywhere" {
+	in_guest 'dmesg | grep -e "Linux version" -e "Dynamic Preempt"'
+	# Debian's arm64 kernel is built so, and has no mode to choose at boot.
+	matches "$output" 'Dynamic Preempt: full| SMP PREEMPT '
 }
 
 @test "a thread that preempts the probes spoils no count and no figure" {

@@ -4,11 +4,13 @@
 
 load common
 
+EVERY_OPTION=(--slowest 3 --children --region listing --per-thread -e all -o /out/profile.json)
+
 # ordinary_stacks OPTION...: the target itself looks at the programs that measure it.
 ordinary_stacks() {
-	in_guest "pmbpf --func describe ${*@Q} private-stacks"
+	in_guest "PMBPF_WITHOUT=${WITHOUT-} pmbpf --func describe ${*@Q} private-stacks"
 	exits 0
-	matches "$output" '^on_site ' '^on_return ' '^on_session ' '^on_hook '
+	matches "$output" '^on_site ' '^on_(session|return) ' '^on_hook '
 	lacks "$output" ' private$'
 }
 
@@ -31,6 +33,12 @@ ordinary_stacks() {
 }
 
 @test "no program on a uprobe has a private stack, with every option at once" {
-	ordinary_stacks --slowest 3 --children --region listing --per-thread -e all -o /out/profile.json
+	ordinary_stacks "${EVERY_OPTION[@]}"
+	matches "$output" '^on_session '
 	holds 'fn(":listing") | all_returned(1)'
+}
+
+@test "no program on a uprobe has a private stack, without session links" {
+	WITHOUT=uprobe-session ordinary_stacks "${EVERY_OPTION[@]}"
+	matches "$output" '^on_return '
 }
