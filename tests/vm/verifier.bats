@@ -8,7 +8,7 @@ load common
 @test "the programs load and count with no option" {
 	in_guest 'pmbpf --format csv --func tick storm 1 10'
 	exits 0
-	matches "$stderr" '^tick,.*,80,80,0,0,0,'
+	matches "$stderr" ',tick,.*,80,80,0,0,0,'
 }
 
 @test "the programs load and count with every option at once" {
