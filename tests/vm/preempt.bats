@@ -4,10 +4,10 @@
 
 load common
 
-@test "the guest's kernel can be preempted anywhere" {
-	in_guest 'dmesg | grep -e "Linux version" -e "Dynamic Preempt"'
-	# Debian's arm64 kernel is built so, and has no mode to choose at boot.
-	matches "$output" 'Dynamic Preempt: full| SMP PREEMPT '
+@test "the guest's kernel is fully preemptible" {
+	in_guest 'dmesg | grep -i preempt'
+	# The programs run inside RCU's read lock, which must allow it too.
+	matches "$output" 'Dynamic Preempt: full| PREEMPT_RT ' 'Preemptible hierarchical RCU'
 }
 
 @test "a thread that preempts the probes spoils no count and no figure" {
