@@ -62,8 +62,9 @@ tallies() {
 		entries=$((entries + 1))
 		[[ $name == '*' ]] || grep -rqF --include='*.bats' "@test \"$name\"" . ||
 			fail "no test is named: $name"
-		# The cases' runner fills in the architecture.
-		grep -rqF --exclude=expected-skips "${reason% x86_64}" . || fail "no test says: $reason"
+		# Some tests fill in the end of their reason.
+		grep -rqF --exclude=expected-skips "$(cut -d ' ' -f 1-4 <<<"$reason")" . ||
+			fail "no test says: $reason"
 	done < <(sed -E '/^(#|$)/d; s/ +\| +/|/' expected-skips)
 	((entries > 0))
 }
