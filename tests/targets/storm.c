@@ -1,6 +1,6 @@
 /*
- * storm ROUNDS CALLS: in each round, 8 new threads call tick() that often each, while sleepers keep
- * waking to preempt them.
+ * storm ROUNDS CALLS [MS]: in each round, 8 new threads call tick() that often each, while sleepers
+ * keep waking to preempt them. They start MS apart, or else at once.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -32,13 +32,17 @@ static void *doze(void *unused)
 int main(int argc, char **argv)
 {
 	long rounds = argc > 2 ? atol(argv[1]) : 0, calls = argc > 2 ? atol(argv[2]) : 0;
+	long apart_ms = argc > 3 ? atol(argv[3]) : 0;
 	pthread_t threads[CALLERS];
 
 	for (int i = 0; i < SLEEPERS; i++)
 		pthread_create(&threads[0], NULL, doze, NULL);
 	while (rounds--) {
-		for (int i = 0; i < CALLERS; i++)
+		for (int i = 0; i < CALLERS; i++) {
 			pthread_create(&threads[i], NULL, call, &calls);
+			if (apart_ms)
+				usleep(apart_ms * 1000);
+		}
 		for (int i = 0; i < CALLERS; i++)
 			pthread_join(threads[i], NULL);
 	}
