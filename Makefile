@@ -59,6 +59,8 @@ $(BUILD)/%.bpf.o: bpf/%.bpf.c $(BUILD)/clang.version
 	$(BPFTOOL) gen object $@ $(BUILD)/$*.debug.o
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name $*_bpf && echo '// NOLINTEND'; } >$@
+# Unmarked, it keeps a shadow stack off pmbpf itself, which calibrates with uretprobes on any kernel.
+$(BUILD)/user/collect/specimens.o: override CFLAGS += $(if $(filter x86_64,$(ARCH)),-fcf-protection=none)
 $(filter $(BUILD)/user/collect/%,$(OBJECTS)): $(BUILD)/pmbpf.skel.h
 
 # Unit tests: tests/unit/STAGE_*.c links that stage and those it builds on, under the sanitizers.

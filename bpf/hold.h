@@ -24,11 +24,14 @@ struct hold {
 	__u32 ticket;
 };
 
+static __always_inline bool is_released(__u32 ticket)
+{
+	return (__s32)(READ_ONCE(control.released[ticket % HOLD_PLACES]) - ticket) >= 0;
+}
+
 static __always_inline bool hold_is_over(const struct hold *hold)
 {
-	return (__s32)(READ_ONCE(control.released[hold->ticket % HOLD_PLACES]) - hold->ticket) >=
-		       0 ||
-	       READ_ONCE(control.abandoned);
+	return is_released(hold->ticket) || READ_ONCE(control.abandoned);
 }
 
 static long hold_turn(__u32 turn, struct hold *hold)
@@ -97,15 +100,20 @@ static __always_inline void hold_thread(const registers *regs, struct process *p
 	__u64 switches = switches_of(task), migrations = task->se.nr_migrations;
 	__u64 start_ns = bpf_ktime_get_ns();
 	__u64 start_cpu_ns = thread ? cpu_time_ns(&thread->clock, start_ns) : 0;
-	struct hold hold = {
-		.start_ns = start_ns,
-		.stack_address = regs->sp,
-		.ticket = __sync_fetch_and_add(&control.last_ticket, 1) + 1,
-	};
+	struct hold hold = { .start_ns = start_ns, .stack_address = regs->sp };
+	bool is_answered = false;
 
-	if (!notify(type, hold.ticket, registers_first_argument(regs)))
-		bpf_loop(MAX_LOOP_TURNS, hold_round, &hold, 0);
-	if (!hold_is_over(&hold)) {
+	/* Until pmbpf has answered a hold that ran out, more of them would only slow the target. */
+	if (type == NOTICE_MOVE || is_released(READ_ONCE(control.late_ticket))) {
+		hold.ticket = __sync_fetch_and_add(&control.last_ticket, 1) + 1;
+		if (!notify(type, hold.ticket, registers_first_argument(regs))) {
+			bpf_loop(MAX_LOOP_TURNS, hold_round, &hold, 0);
+			is_answered = hold_is_over(&hold);
+			if (!is_answered)
+				control.late_ticket = hold.ticket;
+		}
+	}
+	if (!is_answered) {
 		add(&control.hold_timeouts, 1);
 		if (process)
 			permission_withdraw(process);

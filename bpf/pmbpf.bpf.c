@@ -299,6 +299,8 @@ int on_exit(__u64 *arguments)
 			notify(NOTICE_LEADER_GONE, 0, 0);
 		return 0;
 	}
+	if ((BPF_CORE_READ(task, signal, group_exit_code) & EXIT_SIGNAL_MASK) == SIGTRAP)
+		control.trapped_pid = pid;
 	if (!bpf_map_delete_elem(&processes, &pid) &&
 	    __sync_fetch_and_add(&control.processes, -1) == 1)
 		notify(NOTICE_ALL_GONE, 0, 0);

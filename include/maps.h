@@ -252,6 +252,7 @@ struct control {
 	__u32 generation; /* probes of any other do nothing; 0 stops them all */
 	__u32 last_ticket;
 	__u32 released[HOLD_PLACES]; /* each holds a ticket, at its remainder */
+	__u32 late_ticket;           /* the last whose hold ran out */
 	__u32 abandoned;             /* nobody will answer a hold */
 	__u32 fork_is_noticed;
 	__u64 period;
@@ -261,6 +262,7 @@ struct control {
 	__s64 processes; /* measured, and alive */
 	__u64 children;
 	__u32 launched_pid;
+	__u32 trapped_pid;                      /* the last measured process that died of SIGTRAP */
 	__u64 signalled_at_ns[WATCHED_SIGNALS]; /* when anyone but pmbpf last sent it each signal */
 	__u64 hold_timeouts;
 	__u64 gap_ns;        /* CPU time within calls that the perf counters miss */

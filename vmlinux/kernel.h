@@ -53,6 +53,7 @@ struct sched_info {
 
 struct signal_struct {
 	atomic_t live;
+	int group_exit_code;
 	unsigned int flags;
 };
 
@@ -114,5 +115,7 @@ struct task_struct {
 #define MAX_PID_NS_LEVEL 32
 #define MAX_URETPROBE_DEPTH 64
 #define SIGNAL_GROUP_EXIT 0x4
+#define SIGTRAP 5
+#define EXIT_SIGNAL_MASK 0x7f
 
 #define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))

@@ -81,6 +81,24 @@ survives_a_stop_at() {
 	ask "throw 10"
 }
 
+# The target's own clock tells: a hold spins.
+cpu_ticks() {
+	awk '{ print $14 + $15 }' "/proc/$target_pid/stat"
+}
+
+@test "a stopped pmbpf holds the target once, and not at every load" {
+	start_target "$TARGETS/obey"
+	attach --func tick
+	kill -STOP "$pmbpf_pid"
+	local round before
+	before=$(cpu_ticks)
+	for ((round = 0; round < 20; round++)); do
+		ask "load $TARGETS/libstride.so"
+		ask unload
+	done
+	(($(cpu_ticks) - before < $(getconf CLK_TCK)))
+}
+
 has_dumped_since() {
 	(($(wc -l <"$PROFILE") > $1 + 1))
 }

@@ -92,6 +92,14 @@ ONLY_OUTSIDE='(.functions | map(.name) == ["outside"]) and (fn("outside") | all_
 	says 'SIGTRAP.*copied'
 }
 
+@test "so is one that pmbpf had attached to" {
+	start_target "$TARGETS/obey"
+	attach --func tick
+	tell "raise 5"
+	await_pmbpf
+	says "process $target_pid died of SIGTRAP"
+}
+
 @test "a FIPS build passes its self-test, and all its hashing is counted" {
 	untraced=$("$TARGETS/fips")
 	measure --func _goboringcrypto_SHA256_Update "$TARGETS/fips"

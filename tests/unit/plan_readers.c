@@ -72,6 +72,13 @@ static void a_copy_to_a_computed_place_may_move_anything(void **state)
 {
 	(void)state;
 	expect("MAP_OVER", true, false, 0, false);
+	expect("HELPERS", true, false, 0, false);
+}
+
+static void bounds_are_followed_through_variables(void **state)
+{
+	(void)state;
+	expect("VARIABLES", false, true, PAGE, false);
 }
 
 static void callbacks_locked_pages_and_a_compiler_at_run_time_are_neither(void **state)
@@ -87,6 +94,7 @@ int main(void)
 		cmocka_unit_test(a_constructor_that_hands_a_section_to_a_hash_checks_at_the_start),
 		cmocka_unit_test(a_remap_over_a_section_moves_just_that),
 		cmocka_unit_test(a_copy_to_a_computed_place_may_move_anything),
+		cmocka_unit_test(bounds_are_followed_through_variables),
 		cmocka_unit_test(callbacks_locked_pages_and_a_compiler_at_run_time_are_neither),
 	};
 

@@ -234,6 +234,12 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 		notes_add(warnings,
 			  "the kernel had no room to count some calls at all, so every figure "
 			  "may be too low; measure fewer functions, or leave out --per-thread");
+	if (control->trapped_pid)
+		notes_add(warnings,
+			  "process %u died of SIGTRAP; if it does not without pmbpf, it had copied "
+			  "its "
+			  "code with the probes in it, as huge-page loaders do, so turn that off",
+			  control->trapped_pid);
 	if (control->hold_timeouts)
 		notes_add(warnings,
 			  "a library or program started before its probes were in place, so "

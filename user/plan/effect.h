@@ -26,6 +26,7 @@ enum operation {
 	OPERATION_ADD,  /* to = left + right */
 	OPERATION_SUBTRACT,
 	OPERATION_MASK, /* to = left & right */
+	OPERATION_OR,
 };
 
 /* It starts zeroed. A comparison is a subtraction with no `to`. */

@@ -37,7 +37,8 @@ static void decode_load_or_store(uint32_t word, struct effect *effect)
 	if (loads) {
 		effect->read = memory;
 		effect->reads_pointer = single && !vector && bits(word, 30, 2) == 3;
-		effect->reads_on = single ? (word & 0x01200400) == 0x400 : bits(word, 23, 1);
+		effect->reads_on = memory.base != SP &&
+				   (single ? (word & 0x01200400) == 0x400 : bits(word, 23, 1));
 	}
 	if (vector)
 		return;
@@ -63,6 +64,14 @@ static void decode_sum(uint32_t word, struct effect *effect)
 		*effect = (struct effect){
 			effect->operation, { 0 }, effect->left, effect->right, .clobbered = 0
 		};
+}
+
+/* A logical immediate of 32 bits; 0 for one whose pattern repeats. */
+static uint32_t run_of_ones(uint32_t word)
+{
+	uint64_t run = bits(word, 15, 1) ? 0 : (2ULL << bits(word, 10, 5)) - 1;
+
+	return (uint32_t)((run << 32 | run) >> bits(word, 16, 5));
 }
 
 static void decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct effect *effect)
@@ -92,6 +101,11 @@ static void decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct eff
 		effect->left = register_or_zero(bits(word, 16, 5));
 	} else if ((word & 0x1f800000) == 0x11000000 || (word & 0x1f000000) == 0x0b000000) {
 		decode_sum(word, effect);
+	} else if ((word & 0x7fe0fc00) == 0x2a000000 || (word & 0xffc00000) == 0x32000000) {
+		effect->operation = OPERATION_OR;
+		effect->left = register_or_zero(bits(word, 5, 5));
+		effect->right = bits(word, 28, 1) ? number(run_of_ones(word))
+						  : register_or_zero(bits(word, 16, 5));
 	} else if ((word & 0x7f800000) == 0x12000000) {
 		effect->operation = OPERATION_MASK;
 		effect->left = register_or_zero(bits(word, 5, 5));

@@ -43,6 +43,8 @@ static enum operation operation_of(ZydisMnemonic mnemonic)
 		return OPERATION_SUBTRACT;
 	case ZYDIS_MNEMONIC_AND:
 		return OPERATION_MASK;
+	case ZYDIS_MNEMONIC_OR:
+		return OPERATION_OR;
 	default:
 		return OPERATION_OTHER;
 	}

@@ -17,6 +17,8 @@
 #define MIN_RANGE_BYTES 32
 #define MAX_CALLS_FROM_START 2
 #define MAX_CALLERS 4
+#define MAX_HELPED 16
+#define MAX_HELPER_BYTES 512
 /* In Go's .go.fipsinfo, after a magic number, the sum, and its own address. */
 #define GO_FIPS_TEXT_OFFSET 56
 
@@ -148,20 +150,38 @@ static bool has_reader(const struct readers *readers, uint64_t start)
 	return false;
 }
 
-static void judge_mover(struct code *code, uint64_t start, struct readers *movers)
+/* Returns whether it may be a mover's helper. */
+static bool judge_mover(struct code *code, uint64_t start, bool is_direct, struct readers *movers)
 {
+	struct extent extent;
+	struct globals globals = { 0 };
 	struct findings findings;
 
-	values_follow_function(code, start, &findings);
+	/* Most callers of mmap() leave the place to the kernel, which is quick to see. */
+	if (is_direct)
+		values_follow_function(code, start, 0, &globals, &findings);
+	if (!is_direct || findings.may_map_over)
+		values_follow_function(code, start, MAX_CALL_DEPTH, &globals, &findings);
+	free(globals.items);
 	/* Where it maps over its own code, that says enough. */
-	if (findings.replaced.end ||
-	    (findings.makes_executable &&
-	     (findings.remaps_over || (findings.maps_over && findings.copies))))
-		*ARRAY_APPEND(movers->items, movers->count) = (struct reader){
-			start,
-			findings.replaces_unknown ? (struct image_range){ 0 } : findings.replaced,
-			runs_at_start(code, start, readers_find_main(code)),
-		};
+	if (!findings.replaced.end && !(findings.makes_executable && findings.maps_over_copied))
+		return findings.may_map_over && image_extent_at(code->image, start, &extent) &&
+		       extent.end - extent.start <= MAX_HELPER_BYTES;
+	*ARRAY_APPEND(movers->items, movers->count) = (struct reader){
+		start,
+		findings.replaces_unknown ? (struct image_range){ 0 } : findings.replaced,
+		runs_at_start(code, start, readers_find_main(code)),
+	};
+	return false;
+}
+
+static bool is_among_first(const struct starts *starts, size_t count, uint64_t start)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (starts->items[i] == start)
+			return true;
+	}
+	return false;
 }
 
 const struct readers *readers_movers(struct code *code)
@@ -189,9 +209,15 @@ const struct readers *readers_movers(struct code *code)
 	add_callers_of(code, "mmap", &callers);
 	if (image_imports(code->image, "mmap64"))
 		add_callers_of(code, "mmap64", &callers);
-	for (size_t i = 0; i < callers.count; i++) {
-		if (!has_reader(movers, callers.items[i]))
-			judge_mover(code, callers.items[i], movers);
+	/* The helpers' callers are tried too, but not theirs. */
+	for (size_t i = 0, direct = callers.count; i < callers.count && i < direct + MAX_HELPED;
+	     i++) {
+		uint64_t start = callers.items[i];
+
+		if (!is_among_first(&callers, i, start) &&
+		    judge_mover(code, start, i < direct, movers) && i < direct &&
+		    code_is_small(code))
+			add_callers(code, start, start, &callers);
 	}
 	free(callers.items);
 	return movers;
@@ -233,41 +259,44 @@ static void add_checks(struct code *code, uint64_t vaddr, const struct findings 
 	}
 }
 
-/* Whether the address, or the page that it may be, is one of code or of a slot that may name some.
- */
-static bool may_lead_to_code(struct code *code, uint64_t address)
+/* Whether the address is one of code, or holds one. A page may turn out to be either. */
+static bool may_lead_to_code(struct code *code, const struct globals *globals, uint64_t address)
 {
 	const struct image_info *info = image_info(code->image);
-	uint64_t slack = address % PAGE_BYTES ? 0 : PAGE_BYTES, file_offset;
-	size_t count;
-	const struct slot *slots = image_slots(code->image, &count);
+	uint64_t bound;
 
-	return (address + slack >= info->code[0].start &&
+	return address % PAGE_BYTES == 0 ||
+	       (address >= info->code[0].start &&
 		address < info->code[info->code_count - 1].end + sizeof(address)) ||
-	       (count && address + slack >= slots[0].vaddr && address <= slots[count - 1].vaddr) ||
-	       (slack && image_file_offset(code->image, address, &file_offset) && !file_offset);
+	       image_slot_at(code->image, address) || values_global(code, globals, address, &bound);
 }
 
-static void check_each_address(struct code *code, const struct image_range *range,
-			       struct readers *checkers)
+static void check_each_address(struct code *code, struct globals *globals, struct readers *checkers)
 {
+	const struct image_info *info = image_info(code->image);
 	bool is_fixed = image_is_fixed(code->image);
 	struct findings findings;
 	uint64_t address;
-	size_t size;
-	const uint8_t *bytes = code_range_bytes(code, range, &size);
 
-	for (size_t at = 0; (at = code->architecture->dataflow->find_address(
-				     bytes, size, at, range->start, is_fixed, &address)) < size;
-	     at++) {
-		if (!may_lead_to_code(code, address))
-			continue;
-		values_follow_address(code, range->start + at, &findings);
-		add_checks(code, range->start + at, &findings, checkers);
+	for (const struct image_range *range = info->code; range < info->code + info->code_count;
+	     range++) {
+		size_t size;
+		const uint8_t *bytes = code_range_bytes(code, range, &size);
+
+		for (size_t at = 0;
+		     (at = code->architecture->dataflow->find_address(bytes, size, at, range->start,
+								      is_fixed, &address)) < size;
+		     at++) {
+			if (!may_lead_to_code(code, globals, address))
+				continue;
+			values_follow_address(code, range->start + at, globals, &findings);
+			add_checks(code, range->start + at, &findings, checkers);
+		}
 	}
 }
 
-static void check_likely_functions(struct code *code, struct readers *checkers)
+static void check_likely_functions(struct code *code, struct globals *globals,
+				   struct readers *checkers)
 {
 	uint64_t main_vaddr = readers_find_main(code);
 	struct findings findings;
@@ -277,37 +306,43 @@ static void check_likely_functions(struct code *code, struct readers *checkers)
 	for (size_t i = 0; i < count; i++) {
 		if (symbols[i].vaddr != main_vaddr && !is_power_on_test(&symbols[i]))
 			continue;
-		values_follow_function(code, symbols[i].vaddr, &findings);
+		values_follow_function(code, symbols[i].vaddr, MAX_CALL_DEPTH, globals, &findings);
 		add_checks(code, symbols[i].vaddr, &findings, checkers);
 	}
 }
 
+/* From Go 1.24, the bounds are in a table, and an environment variable asks for the check. */
+static void add_go_check(struct image *image, struct readers *checkers)
+{
+	struct reader check = { .runs_at_start = true };
+	struct image_range table;
+
+	if (image_section(image, ".go.fipsinfo", &table) &&
+	    image_holds_pointer(image, table.start + GO_FIPS_TEXT_OFFSET, &check.range.start) &&
+	    image_holds_pointer(image, table.start + GO_FIPS_TEXT_OFFSET + sizeof(uint64_t),
+				&check.range.end))
+		*ARRAY_APPEND(checkers->items, checkers->count) = check;
+}
+
 const struct readers *readers_checkers(struct code *code)
 {
-	const struct image_info *info = image_info(code->image);
-	struct image_range fips;
+	struct globals globals = { 0 };
 
 	if (code->checkers)
 		return code->checkers;
 	struct readers *checkers = code->checkers = alloc_zeroed(1, sizeof(*checkers));
 
-	/* From Go 1.24, the bounds are in a table, and an environment variable asks for the check.
-	 */
-	if (image_section(code->image, ".go.fipsinfo", &fips))
-		*ARRAY_APPEND(checkers->items, checkers->count) = (struct reader){
-			.range = { image_pointer_at(code->image, fips.start + GO_FIPS_TEXT_OFFSET),
-				   image_pointer_at(code->image, fips.start + GO_FIPS_TEXT_OFFSET +
-									 sizeof(uint64_t)) },
-			.runs_at_start = true,
-		};
+	add_go_check(code->image, checkers);
 	if (traits_of(code)->is_runtime)
 		return checkers;
-	if (!code_is_small(code))
-		check_likely_functions(code, checkers);
-	for (size_t i = 0; code_is_small(code) && i < info->code_count; i++) {
-		if (!image_is_plt(code->image, info->code[i].start))
-			check_each_address(code, &info->code[i], checkers);
-	}
+	if (code_is_small(code))
+		check_each_address(code, &globals, checkers);
+	else
+		check_likely_functions(code, &globals, checkers);
+	/* A variable may have been read before it was seen to get a bound. */
+	if (code_is_small(code) && globals.count)
+		check_each_address(code, &globals, checkers);
+	free(globals.items);
 	return checkers;
 }
 

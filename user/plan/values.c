@@ -10,14 +10,15 @@
 
 #define STEPS_FROM_ADDRESS 192
 #define STEPS_IN_FUNCTION 4096
-#define MAX_VARIABLES 12
-#define MAX_CALL_DEPTH 2
+#define STEPS_IN_CALLEE 160
+#define MAX_VARIABLES 24
 #define PAGE_BYTES 4096
 
 struct value {
 	enum {
 		VALUE_UNKNOWN,
 		VALUE_NUMBER,
+		VALUE_FLAGS, /* it has at least these bits */
 		VALUE_PAGE,
 		VALUE_CODE,
 		VALUE_LENGTH, /* of a stretch of code */
@@ -34,7 +35,7 @@ struct variable {
 
 struct path {
 	uint64_t vaddr;
-	unsigned depth; /* of calls */
+	bool has_copied;
 	struct value registers[REGISTER_COUNT];
 	struct variable variables[MAX_VARIABLES]; /* on the stack */
 };
@@ -43,6 +44,9 @@ struct walk {
 	struct code *code;
 	const struct dataflow *dataflow;
 	struct findings *findings;
+	struct globals *globals;
+	size_t *steps_left; /* for this walk and those of its callees */
+	unsigned depth;     /* of the calls that it may still enter */
 	struct path *pending;
 	size_t pending_count;
 	uint64_t *visited;
@@ -50,16 +54,32 @@ struct walk {
 	bool needs_address; /* a path ends when it has none in hand */
 };
 
-/* A file's code may be followed by its end, and preceded by its headers. */
-static bool bounds_code(const struct code *code, uint64_t vaddr)
+/* Where a section of code starts or ends, or the file, as the linker's symbols give them. */
+static bool is_bound(const struct code *code, uint64_t vaddr)
 {
 	const struct image_info *info = image_info(code->image);
 	uint64_t file_offset;
 
-	return (image_is_code(code->image, vaddr) && !image_is_plt(code->image, vaddr)) ||
+	return code_section_at(code, vaddr) || code_section_ends_at(code, vaddr) ||
 	       (info->code_count && vaddr - info->code[info->code_count - 1].end < sizeof(vaddr)) ||
-	       code_section_ends_at(code, vaddr) ||
 	       (image_file_offset(code->image, vaddr, &file_offset) && !file_offset);
+}
+
+static bool bounds_code(const struct code *code, uint64_t vaddr)
+{
+	return image_is_code(code->image, vaddr) ? !image_is_plt(code->image, vaddr)
+						 : is_bound(code, vaddr);
+}
+
+bool values_global(struct code *code, const struct globals *globals, uint64_t vaddr,
+		   uint64_t *bound)
+{
+	for (size_t i = 0; i < globals->count; i++) {
+		*bound = globals->items[i].bound;
+		if (globals->items[i].vaddr == vaddr)
+			return true;
+	}
+	return image_holds_pointer(code->image, vaddr, bound) && is_bound(code, *bound);
 }
 
 static struct value address_value(struct walk *walk, uint64_t vaddr)
@@ -79,14 +99,10 @@ static struct value address_value(struct walk *walk, uint64_t vaddr)
 /* Sizes and masks look like addresses too, but they are round. */
 static struct value number_value(struct walk *walk, uint64_t number)
 {
-	struct image *image = walk->code->image;
 	struct value value = { 0 };
-	uint64_t file_offset;
 
-	if (image_is_fixed(image) &&
-	    (number % PAGE_BYTES || code_section_at(walk->code, number) ||
-	     code_section_ends_at(walk->code, number) ||
-	     (image_file_offset(image, number, &file_offset) && !file_offset)))
+	if (image_is_fixed(walk->code->image) &&
+	    (number % PAGE_BYTES || is_bound(walk->code, number)))
 		value = address_value(walk, number);
 	return value.kind ? value : (struct value){ .kind = VALUE_NUMBER, .number = number };
 }
@@ -99,7 +115,14 @@ static struct value register_value(const struct path *path, uint8_t reg)
 static struct value add_constant(struct walk *walk, struct value value, int64_t constant)
 {
 	value.number += (uint64_t)constant;
-	return value.kind == VALUE_PAGE ? address_value(walk, value.number) : value;
+	if (value.kind == VALUE_FLAGS)
+		return (struct value){ 0 };
+	if (value.kind != VALUE_PAGE)
+		return value;
+	/* The address of a variable stays in hand, as a page with nothing left to add. */
+	struct value address = address_value(walk, value.number);
+
+	return address.kind ? address : value;
 }
 
 /* A number in a register may be the first value of a loop's counter. */
@@ -149,13 +172,28 @@ static struct variable *variable_at(const struct walk *walk, struct path *path, 
 	return unused;
 }
 
-static struct value slot_value(struct walk *walk, uint64_t vaddr)
+/* 0 unless the place is at a fixed address. */
+static uint64_t fixed_address(const struct path *path, struct term place)
+{
+	struct value base = register_value(path, place.base);
+
+	if (place.base == REGISTER_IP)
+		return (uint64_t)place.constant;
+	return base.kind == VALUE_PAGE && place.index == REGISTER_NONE
+		       ? base.number + (uint64_t)place.constant
+		       : 0;
+}
+
+static struct value fixed_value(struct walk *walk, uint64_t vaddr)
 {
 	struct image *image = walk->code->image;
 	const struct slot *slot = image_slot_at(image, vaddr);
 	const struct symbol *symbol =
 		slot && slot->name ? image_find(image, slot->name, NULL) : NULL;
+	uint64_t bound;
 
+	if (!slot && values_global(walk->code, walk->globals, vaddr, &bound))
+		return address_value(walk, bound);
 	if (!slot || slot->is_ifunc || (slot->name && !symbol))
 		return (struct value){ 0 };
 	return address_value(walk, symbol ? symbol->vaddr : slot->target_vaddr);
@@ -164,13 +202,25 @@ static struct value slot_value(struct walk *walk, uint64_t vaddr)
 static struct value memory_value(struct walk *walk, struct path *path, struct term place)
 {
 	const struct variable *variable = variable_at(walk, path, place);
-	struct value base = register_value(path, place.base);
+	uint64_t vaddr = fixed_address(path, place);
 
-	if (place.base == REGISTER_IP)
-		return slot_value(walk, (uint64_t)place.constant);
-	if (base.kind == VALUE_PAGE && place.index == REGISTER_NONE)
-		return slot_value(walk, base.number + (uint64_t)place.constant);
+	if (vaddr)
+		return fixed_value(walk, vaddr);
 	return variable ? variable->value : (struct value){ 0 };
+}
+
+static void store(struct walk *walk, struct path *path, struct term place, struct value value)
+{
+	struct variable *variable = variable_at(walk, path, place);
+	uint64_t vaddr = fixed_address(path, place), known;
+
+	if (variable)
+		*variable = (struct variable){ place, value };
+	else if (vaddr && value.kind == VALUE_CODE && !value.is_varied &&
+		 is_bound(walk->code, value.number) &&
+		 !values_global(walk->code, walk->globals, vaddr, &known))
+		*ARRAY_APPEND(walk->globals->items, walk->globals->count) =
+			(struct global){ vaddr, value.number };
 }
 
 static struct value value_of(struct walk *walk, struct path *path, struct term term)
@@ -219,6 +269,11 @@ static struct value subtract(struct walk *walk, struct value left, struct value 
 	return left.kind == VALUE_CODE ? add_variable(left, right) : (struct value){ 0 };
 }
 
+static uint64_t known_bits(struct value value)
+{
+	return value.kind == VALUE_NUMBER || value.kind == VALUE_FLAGS ? value.number : 0;
+}
+
 static struct value compute(struct walk *walk, struct path *path, const struct effect *effect)
 {
 	struct value left = value_of(walk, path, effect->left);
@@ -230,6 +285,12 @@ static struct value compute(struct walk *walk, struct path *path, const struct e
 
 	if (effect->operation == OPERATION_SUBTRACT)
 		return subtract(walk, left, right);
+	if (effect->operation == OPERATION_OR)
+		return (struct value){ .kind = left.kind == VALUE_NUMBER &&
+							       right.kind == VALUE_NUMBER
+						       ? VALUE_NUMBER
+						       : VALUE_FLAGS,
+				       .number = known_bits(left) | known_bits(right) };
 	if (effect->operation == OPERATION_MASK && origin)
 		origin->is_rounded = true;
 	if (effect->operation == OPERATION_MASK)
@@ -254,22 +315,20 @@ static void apply(struct walk *walk, struct path *path, const struct effect *eff
 		origin->is_stepped |=
 			(read.is_varied && !effect->reads_pointer) || effect->reads_on;
 	}
-	walk->findings->copies |= effect->reads_on;
+	path->has_copied |= effect->reads_on;
 	for (uint8_t reg = 0; reg < REGISTER_COUNT; reg++) {
 		if (effect->clobbered & 1U << reg)
 			path->registers[reg] = (struct value){ 0 };
 	}
-	struct variable *variable =
-		effect->to.kind == TERM_MEMORY ? variable_at(walk, path, effect->to) : NULL;
-	if (variable)
-		*variable = (struct variable){ effect->to, result };
+	if (effect->to.kind == TERM_MEMORY)
+		store(walk, path, effect->to, result);
 	else if (effect->to.kind == TERM_REGISTER)
 		path->registers[effect->to.base] = result;
 }
 
 static bool has_flags(struct value value, uint64_t flags)
 {
-	return value.kind == VALUE_NUMBER && (value.number & flags) == flags;
+	return (known_bits(value) & flags) == flags;
 }
 
 static void note_block_read(const struct walk *walk, struct value start, struct value length)
@@ -283,12 +342,15 @@ static void note_block_read(const struct walk *walk, struct value start, struct 
 		note_end(walk, start, start.number + length.number);
 }
 
-static void note_replacing(const struct walk *walk, struct value start, struct value length)
+static void note_replacing(const struct walk *walk, const struct path *path, struct value start,
+			   struct value length)
 {
 	struct image_range *replaced = &walk->findings->replaced;
 	const struct origin *origin = origin_of(walk, start);
 	uint64_t end = (start.number + length.number + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
 
+	walk->findings->may_map_over = true;
+	walk->findings->maps_over_copied |= path->has_copied;
 	if (!origin || origin->is_rounded || start.is_varied ||
 	    (length.kind != VALUE_NUMBER && length.kind != VALUE_LENGTH)) {
 		walk->findings->replaces_unknown = true;
@@ -300,35 +362,39 @@ static void note_replacing(const struct walk *walk, struct value start, struct v
 		replaced->end = end;
 }
 
-static void note_call(struct walk *walk, const struct path *path, const struct insn *insn)
+/* Returns whether it knows what the callee does. `name` may be NULL. */
+static bool note_call(struct walk *walk, struct path *path, const char *name)
 {
 	struct findings *findings = walk->findings;
-	const char *name = code_callee_name(walk->code, insn);
 	struct value arguments[ARGUMENT_COUNT];
 
 	for (size_t i = 0; i < ARGUMENT_COUNT; i++)
 		arguments[i] = path->registers[walk->dataflow->arguments[i]];
 	if (name_is_among(name, NAMES("memcpy", "memmove", "__memcpy_chk", "__memmove_chk"))) {
-		findings->copies = true;
+		path->has_copied = true;
 		note_block_read(walk, arguments[1], arguments[2]);
-	} else if (name_is_among(name, NAMES("mmap", "mmap64", "mprotect"))) {
+	} else if (name_is_among(name, NAMES("mprotect"))) {
 		findings->makes_executable |= has_flags(arguments[2], PROT_EXEC);
-		if (strcmp(name, "mprotect") != 0 && has_flags(arguments[3], MAP_FIXED)) {
-			findings->maps_over = true;
-			note_replacing(walk, arguments[0], arguments[1]);
-		}
-	} else if (name_is_among(name, NAMES("mremap")) && has_flags(arguments[3], MREMAP_FIXED)) {
-		findings->remaps_over = true;
-		note_replacing(walk, arguments[4], arguments[2]);
-	} else if (!name_is_among(name,
-				  NAMES("madvise", "posix_madvise", "mlock", "munlock", "mincore",
-					"msync", "munmap", "mremap", "printf", "fprintf",
-					"snprintf", "__printf_chk", "__fprintf_chk"))) {
+	} else if (name_is_among(name, NAMES("mmap", "mmap64"))) {
+		findings->makes_executable |= has_flags(arguments[2], PROT_EXEC);
+		findings->may_map_over |= arguments[3].kind != VALUE_NUMBER;
+		if (has_flags(arguments[3], MAP_FIXED))
+			note_replacing(walk, path, arguments[0], arguments[1]);
+	} else if (name_is_among(name, NAMES("mremap"))) {
+		/* What it moves there was filled somehow. */
+		path->has_copied |= has_flags(arguments[3], MREMAP_FIXED);
+		if (has_flags(arguments[3], MREMAP_FIXED))
+			note_replacing(walk, path, arguments[4], arguments[2]);
+	} else if (!name_is_among(name, NAMES("madvise", "posix_madvise", "mlock", "munlock",
+					      "mincore", "msync", "munmap", "printf", "fprintf",
+					      "snprintf", "__printf_chk", "__fprintf_chk"))) {
 		for (size_t i = 0; i + 1 < ARGUMENT_COUNT; i++) {
 			if (arguments[i + 1].kind == VALUE_LENGTH)
 				note_block_read(walk, arguments[i], arguments[i + 1]);
 		}
+		return false;
 	}
+	return true;
 }
 
 static bool is_address(struct value value)
@@ -347,20 +413,26 @@ static bool holds_address(const struct path *path)
 	return holds;
 }
 
-/* A function of the same file that is handed an address may be the one that reads there. */
-static void enter_callee(struct walk *walk, const struct path *path, uint64_t target)
+// NOLINTBEGIN(misc-no-recursion): the depth ends it
+static bool follow(struct walk walk, const struct path *first);
+
+static void enter_callee(const struct walk *walk, struct path *path, uint64_t target)
 {
-	struct path callee = { .vaddr = target, .depth = path->depth + 1 };
-	bool has_address = false;
+	struct path callee = { .vaddr = target, .has_copied = path->has_copied };
 
-	for (size_t i = 0; i < ARGUMENT_COUNT; i++) {
-		uint8_t reg = walk->dataflow->arguments[i];
-
-		callee.registers[reg] = path->registers[reg];
-		has_address |= callee.registers[reg].kind == VALUE_CODE;
-	}
-	if (has_address && path->depth < MAX_CALL_DEPTH)
-		*ARRAY_APPEND(walk->pending, walk->pending_count) = callee;
+	for (size_t i = 0; i < ARGUMENT_COUNT; i++)
+		callee.registers[walk->dataflow->arguments[i]] =
+			path->registers[walk->dataflow->arguments[i]];
+	if (!walk->depth || (walk->needs_address && !holds_address(&callee)))
+		return;
+	path->has_copied |= follow((struct walk){ .code = walk->code,
+						  .findings = walk->findings,
+						  .globals = walk->globals,
+						  .steps_left = walk->steps_left,
+						  .depth = walk->depth - 1,
+						  .max_steps = STEPS_IN_CALLEE,
+						  .needs_address = walk->needs_address },
+				   &callee);
 }
 
 static bool visit(struct walk *walk, uint64_t vaddr)
@@ -396,18 +468,23 @@ static bool step(struct walk *walk, struct path *path, struct decoding *decoding
 		*taken = *path;
 		taken->vaddr = insn.target;
 	} else if (insn.flow == FLOW_JUMP && stays) {
-		if (image_symbols_at(code->image, insn.target, &(size_t){ 0 }))
-			note_call(walk, path, &insn);
+		if (image_symbols_at(code->image, insn.target, &(size_t){ 0 }) &&
+		    note_call(walk, path, code_callee_name(code, &insn)))
+			return false;
 		path->vaddr = insn.target;
 	} else if (insn.flow == FLOW_CALL || insn.flow == FLOW_JUMP) {
-		note_call(walk, path, &insn);
-		if (stays)
+		const char *name = code_callee_name(code, &insn);
+
+		if (name_is_among(name, NAMES("abort", "exit", "_exit", "err", "errx",
+					      "__assert_fail", "__stack_chk_fail")))
+			return false;
+		if (!note_call(walk, path, name) && stays)
 			enter_callee(walk, path, insn.target);
 		for (uint8_t reg = 0; reg < REGISTER_COUNT; reg++) {
 			if (!(code->architecture->kept_registers & 1U << reg))
 				path->registers[reg] = (struct value){ 0 };
 		}
-		/* After a call that never returns comes another function. */
+		/* After any other call that never returns comes another function. */
 		return insn.flow == FLOW_CALL &&
 		       !image_symbols_at(code->image, path->vaddr, &(size_t){ 0 });
 	} else {
@@ -416,35 +493,60 @@ static bool step(struct walk *walk, struct path *path, struct decoding *decoding
 	return true;
 }
 
-static void follow(struct walk walk, uint64_t vaddr)
+/* Returns whether any path copies. */
+static bool follow(struct walk walk, const struct path *first)
 {
-	*walk.findings = (struct findings){ 0 };
+	bool copies = false;
+
 	walk.dataflow = walk.code->architecture->dataflow;
-	ARRAY_APPEND(walk.pending, walk.pending_count)->vaddr = vaddr;
+	*ARRAY_APPEND(walk.pending, walk.pending_count) = *first;
 	/* The oldest first, so that one long path does not use up the steps of the others. */
 	for (size_t next = 0; next < walk.pending_count; next++) {
 		struct path path = walk.pending[next];
 		struct decoding decoding = { 0 };
 
-		while (walk.visited_count < walk.max_steps && step(&walk, &path, &decoding) &&
-		       (!(walk.needs_address || path.depth) || holds_address(&path)))
-			continue;
+		while (*walk.steps_left && walk.visited_count < walk.max_steps) {
+			--*walk.steps_left;
+			if (!step(&walk, &path, &decoding) ||
+			    (walk.needs_address && !holds_address(&path)))
+				break;
+		}
+		copies |= path.has_copied;
 	}
 	free(walk.pending);
 	free(walk.visited);
+	return copies;
+}
+// NOLINTEND(misc-no-recursion)
+
+static void follow_from(struct walk walk, uint64_t vaddr)
+{
+	size_t steps_left = 2 * walk.max_steps;
+
+	*walk.findings = (struct findings){ 0 };
+	walk.steps_left = &steps_left;
+	follow(walk, &(struct path){ .vaddr = vaddr });
 }
 
-void values_follow_address(struct code *code, uint64_t vaddr, struct findings *findings)
+void values_follow_address(struct code *code, uint64_t vaddr, struct globals *globals,
+			   struct findings *findings)
 {
-	follow((struct walk){ .code = code,
-			      .findings = findings,
-			      .max_steps = STEPS_FROM_ADDRESS,
-			      .needs_address = true },
-	       vaddr);
+	follow_from((struct walk){ .code = code,
+				   .findings = findings,
+				   .globals = globals,
+				   .depth = MAX_CALL_DEPTH,
+				   .max_steps = STEPS_FROM_ADDRESS,
+				   .needs_address = true },
+		    vaddr);
 }
 
-void values_follow_function(struct code *code, uint64_t start, struct findings *findings)
+void values_follow_function(struct code *code, uint64_t start, unsigned depth,
+			    struct globals *globals, struct findings *findings)
 {
-	follow((struct walk){ .code = code, .findings = findings, .max_steps = STEPS_IN_FUNCTION },
-	       start);
+	follow_from((struct walk){ .code = code,
+				   .findings = findings,
+				   .globals = globals,
+				   .depth = depth,
+				   .max_steps = STEPS_IN_FUNCTION },
+		    start);
 }

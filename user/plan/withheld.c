@@ -4,10 +4,12 @@
 	"its code has been moved to anonymous memory, as huge-page loaders do, where the kernel "  \
 	"has no probes; turn that off in the program"
 #define MOVES                                                                                      \
-	"the program copies this code to anonymous memory, as huge-page loaders do, and a copied " \
-	"probe would crash it; turn that off in the program, or if it is off, add --force"
+	"the program seems to copy this code to anonymous memory, as huge-page loaders do, and a " \
+	"copied "                                                                                  \
+	"probe would crash it; turn that off in the program, or if it does not, add --force"
 #define CHECKED                                                                                    \
-	"the program reads this code as data, as for a checksum or a copy, which a probe would "   \
+	"the program seems to read this code as data, as for a checksum or a copy, which a probe " \
+	"would "                                                                                   \
 	"spoil; --force sets the probes anyway"
 
 const char withheld_until_main[] =

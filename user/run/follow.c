@@ -190,8 +190,12 @@ static int on_notice(struct follower *follower, const struct notice *notice)
 	switch ((enum notice_type)notice->type) {
 	case NOTICE_LOADER:
 	case NOTICE_START:
-	case NOTICE_UNCHECKED:
 		return on_modules_changed(follower, notice);
+	case NOTICE_UNCHECKED:
+		/* Many pile up while pmbpf is late, and one look answers them all. */
+		return collector_code_change(follower->collector, (int)notice->pid)
+			       ? on_modules_changed(follower, notice)
+			       : 0;
 	case NOTICE_MAIN:
 		selection_mark_started(follower->selection);
 		return survey_replan(follower);

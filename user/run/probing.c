@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -343,11 +342,6 @@ static void add_warnings(const struct probing *probing, struct profile *profile)
 		notes_add(&profile->warnings,
 			  "the target ran another program, which ended before pmbpf "
 			  "could look at it; launch that program directly");
-	if (profile->has_exit_status && profile->exit_status == 128 + SIGTRAP)
-		notes_add(&profile->warnings,
-			  "the program died of SIGTRAP; if it does not without pmbpf, it has "
-			  "copied its "
-			  "code with the probes in it, as huge-page loaders do, so turn that off");
 	if (children && !follower->children)
 		notes_add(&profile->warnings,
 			  "the target had %" PRIu64

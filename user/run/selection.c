@@ -202,8 +202,18 @@ bool selection_withholds(const struct selection *selection, struct code *code, u
 
 bool selection_awaits_main(const struct selection *selection)
 {
-	for (size_t id = 0; !selection->options.is_unfiltered && id < selection->count; id++) {
-		if (selection->functions[id].refusal == withheld_until_main)
+	bool is_wanted = false;
+
+	for (size_t id = 0; !selection->options.is_unfiltered && id < selection->count; id++)
+		is_wanted |= selection->functions[id].refusal == withheld_until_main;
+	for (size_t i = 0; is_wanted && i < selection->modules.count; i++) {
+		const struct module *module = selection->modules.items[i];
+		uint64_t main_vaddr =
+			module->is_present && image_info(module->code->image)->is_program
+				? readers_find_main(module->code)
+				: 0;
+
+		if (main_vaddr && !selection_withholds(selection, module->code, main_vaddr))
 			return true;
 	}
 	return false;

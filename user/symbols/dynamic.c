@@ -6,10 +6,6 @@
 
 #define WORD sizeof(uint64_t)
 
-struct relocated_word {
-	uint64_t vaddr, value;
-};
-
 enum relocation_kind {
 	RELOCATION_OTHER,
 	RELOCATION_SLOT,     /* a symbol's address, by its nature in the GOT */

@@ -15,6 +15,10 @@ struct segment {
 	unsigned flags;
 };
 
+struct relocated_word {
+	uint64_t vaddr, value;
+};
+
 struct dynamic {
 	struct bytes entries;
 	struct elf_symbols symbols;

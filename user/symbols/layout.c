@@ -29,9 +29,13 @@ bool image_sections_hold(const struct image *image, const char *prefix, const ch
 	return false;
 }
 
-uint64_t image_pointer_at(struct image *image, uint64_t vaddr)
+bool image_holds_pointer(struct image *image, uint64_t vaddr, uint64_t *pointer)
 {
-	return dynamic_pointer_at(image, vaddr);
+	*pointer = dynamic_pointer_at(image, vaddr);
+	/* A pointer to the file's start is 0 too, but has a relocation. */
+	size_t at = ADDRESS_FLOOR(image->dynamic.words, image->dynamic.word_count, vaddr);
+
+	return *pointer || (at != LOOKUP_NONE && image->dynamic.words[at].vaddr == vaddr);
 }
 
 bool image_is_constructor(struct image *image, uint64_t vaddr)

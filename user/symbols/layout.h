@@ -8,7 +8,7 @@ bool image_is_fixed(const struct image *image);
 bool image_section(const struct image *image, const char *name, struct image_range *range);
 /* Whether a section whose name starts with `prefix` holds the text. */
 bool image_sections_hold(const struct image *image, const char *prefix, const char *text);
-/* The pointer at that address, once the file is relocated to address 0. */
-uint64_t image_pointer_at(struct image *image, uint64_t vaddr);
+/* Sets the pointer at that address, once the file is relocated to address 0, unless it is null. */
+bool image_holds_pointer(struct image *image, uint64_t vaddr, uint64_t *pointer);
 /* Whether the loader or the C library calls that address before main(). */
 bool image_is_constructor(struct image *image, uint64_t vaddr);
