@@ -67,8 +67,8 @@ static bool is_bound(const struct code *code, uint64_t vaddr)
 
 static bool bounds_code(const struct code *code, uint64_t vaddr)
 {
-	return image_is_code(code->image, vaddr) ? !image_is_plt(code->image, vaddr)
-						 : is_bound(code, vaddr);
+	return (image_is_code(code->image, vaddr) && !image_is_plt(code->image, vaddr)) ||
+	       is_bound(code, vaddr);
 }
 
 bool values_global(struct code *code, const struct globals *globals, uint64_t vaddr,
