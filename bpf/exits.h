@@ -22,14 +22,7 @@ static __always_inline struct totals *frame_totals(const struct frame *frame,
 	return NULL;
 }
 
-/* Why a frame is given up. */
-enum fate {
-	UNWOUND,
-	LOST_NO_ROOM,
-	LOST_DECLINED,
-};
-
-static __always_inline int frame_abandon(struct thread *thread, enum fate fate)
+static __always_inline int frame_abandon(struct thread *thread, bool for_lack_of_room)
 {
 	struct frame *top = thread ? frame_top(thread) : NULL;
 
@@ -39,12 +32,9 @@ static __always_inline int frame_abandon(struct thread *thread, enum fate fate)
 	struct totals *sums = frame_totals(top, &key);
 	if (!sums)
 		return frame_discard(thread);
-	if (fate == UNWOUND)
-		add(&sums->unwound, 1);
-	else
-		add(fate == LOST_NO_ROOM ? &sums->lost_no_room : &sums->lost_declined, 1);
+	add(for_lack_of_room ? &sums->lost_no_room : &sums->unwound, 1);
 	/* A goroutine's positions are negative, and never in doubt. */
-	if (thread->may_stray && fate == UNWOUND && (__s64)top->position > 0) {
+	if (thread->may_stray && !for_lack_of_room && (__s64)top->position > 0) {
 		struct pair place = { thread->image, top->position };
 
 		bpf_map_update_elem(&strays, &place, &key, BPF_ANY);
@@ -68,9 +58,9 @@ static long unwind_one(__u32 turn, struct frame_walk *walk)
 	return 0;
 }
 
-VERIFIED_ONCE int frames_abandon(struct thread *thread, __u64 position, __u32 fate)
+VERIFIED_ONCE int frames_abandon(struct thread *thread, __u64 position, bool for_lack_of_room)
 {
-	struct frame_walk walk = { thread, position, fate };
+	struct frame_walk walk = { thread, position, for_lack_of_room };
 
 	if (thread)
 		bpf_loop(MAX_DEPTH, unwind_one, &walk, 0);
@@ -82,7 +72,7 @@ VERIFIED_ONCE int frames_abandon(struct thread *thread, __u64 position, __u32 fa
 static __always_inline bool frames_unwind(struct thread *thread, __u64 position)
 {
 	if (thread->stack.top_position - 1 < position - 1)
-		frames_abandon(thread, position, UNWOUND);
+		frames_abandon(thread, position, false);
 	return thread->stack.top_position == position;
 }
 

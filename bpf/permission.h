@@ -48,13 +48,9 @@ VERIFIED_ONCE int permission_look_up(struct thread *thread)
 	return true;
 }
 
-/* `thread` may be NULL. Without sessions, the kernel does not ask. */
 static __always_inline bool may_replace_return(struct thread *thread)
 {
-	if (!has_sessions)
-		return true;
 	if (READ_ONCE(control.abandoned))
 		return false;
-	return (thread && thread->permitted_at == READ_ONCE(control.withdrawals)) ||
-	       permission_look_up(thread);
+	return thread->permitted_at == READ_ONCE(control.withdrawals) || permission_look_up(thread);
 }

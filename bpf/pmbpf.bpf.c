@@ -35,16 +35,15 @@ static __always_inline void count_hit(__u32 site, struct task_struct *task, stru
 		control.last_hit[group].tid = thread->tid;
 }
 
-SEC("uprobe")
-int on_site(registers *regs)
+/* Returns whether the return address is to be replaced, which only a session is asked. */
+static __always_inline bool handle_hit(registers *regs, bool in_session)
 {
-	refuse_private_stack(regs);
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(regs);
 	struct site *site = site_of(cookie);
 
 	if (!site)
-		return 0;
+		return false;
 	__u32 roles = site->roles, how = site->kind;
 	struct thread *thread = thread_of(task);
 	if (!thread && roles & ROLES_WITHOUT_FRAME)
@@ -52,7 +51,11 @@ int on_site(registers *regs)
 	if (thread || current_image())
 		count_hit(cookie, task, thread);
 	if (!thread)
-		return 0;
+		return false;
+
+	bool gets_uretprobe =
+		roles & ROLE_URETPROBE && (in_session ? may_replace_return(thread) : !has_sessions);
+	thread->gets_uretprobe = gets_uretprobe;
 
 	__u64 operand = roles & ROLES_WITH_OPERAND ? operand_value(regs, &site->operand) : 0;
 	__u64 sp = regs->sp + site->frame_bytes;
@@ -69,12 +72,12 @@ int on_site(registers *regs)
 	if (has_regions && roles & ROLE_REGION_BEGIN) {
 		frames_charge_hit(thread, site->kind);
 		region_begin(thread, site, position, registers_ip(regs), registers_link(regs));
-		return 0;
+		return false;
 	}
 	if (has_regions && roles & ROLE_REGION_END) {
 		region_end(thread, site, position);
 		frames_charge_hit(thread, site->kind);
-		return 0;
+		return false;
 	}
 
 	/* A hit's cost goes before an entry's reading and after an exit's: outside the call. */
@@ -109,6 +112,14 @@ int on_site(registers *regs)
 		stack_switch(thread, regs->sp, operand);
 	else if (roles & (ROLE_GO_PARK | ROLE_GO_RUN))
 		goroutine_switch(thread, operand);
+	return gets_uretprobe;
+}
+
+SEC("uprobe")
+int on_site(registers *regs)
+{
+	refuse_private_stack(regs);
+	handle_hit(regs, false);
 	return 0;
 }
 
@@ -134,20 +145,10 @@ int on_return(registers *regs)
 	return 0;
 }
 
-/* `on_site` may have run first, and found the permission that has just been withdrawn. */
-static __always_inline void decline_return(struct thread *thread, const registers *regs)
-{
-	__u64 position = native_position(bpf_get_current_task_btf(), regs->sp);
-	struct frame *top = thread->stack.top_position == position ? frame_top(thread) : NULL;
-
-	if (top && top->has_uretprobe &&
-	    registers_return_address(regs, regs->sp) != (__u32)trampoline_address())
-		frames_abandon(thread, position + 1, LOST_DECLINED);
-}
-
 /*
- * A session link (Linux 6.13) also asks at the entry, and nonzero declines the uretprobe. With a
- * pid filter, it does not ask in a forked child, and replaces the return address there.
+ * A session link (Linux 6.13) takes the place of both programs above, and at the entry nonzero
+ * declines the uretprobe. With a pid filter, it does not ask in a forked child, and replaces the
+ * return address there.
  */
 SEC("uprobe")
 int on_session(registers *regs)
@@ -157,15 +158,7 @@ int on_session(registers *regs)
 		handle_return(regs);
 		return 0;
 	}
-	struct site *site = site_of(bpf_get_attach_cookie(regs));
-	if (!site || !(site->roles & ROLE_URETPROBE))
-		return 1;
-	struct thread *thread = thread_of(bpf_get_current_task_btf());
-	if (may_replace_return(thread))
-		return 0;
-	if (thread)
-		decline_return(thread, regs);
-	return 1;
+	return !handle_hit(regs, true);
 }
 
 SEC("uprobe.s")
@@ -258,7 +251,7 @@ static __always_inline void forget_thread(struct task_struct *task)
 	if (!thread)
 		return;
 	if (!control.abandoned)
-		frames_abandon(thread, EVERY_POSITION, UNWOUND);
+		frames_abandon(thread, EVERY_POSITION, false);
 	bpf_map_delete_elem(&threads, &key);
 }
 

@@ -99,7 +99,7 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	if (arrival == LOOPED)
 		return 0;
 	if (at_top && arrival == CALLED)
-		frames_abandon(thread, position + 1, UNWOUND);
+		frames_abandon(thread, position + 1, false);
 	if (thread->may_stray) {
 		struct pair place = { thread->image, position };
 
@@ -125,7 +125,7 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	if (thread->stack.depth >= MAX_DEPTH) {
 		add(&sums->lost_too_deep, 1);
 	} else if (wants_uretprobe && arrival != JUMPED_UNDER_URETPROBE &&
-		   !may_replace_return(thread)) {
+		   !thread->gets_uretprobe) {
 		add(&sums->lost_declined, 1);
 	} else if (wants_uretprobe && arrival == CALLED && uretprobes_are_used_up()) {
 		if (!__sync_fetch_and_add(&sums->lost_uretprobe, 1))
@@ -145,7 +145,7 @@ VERIFIED_ONCE int drop_other_callers(struct thread *thread, __u64 position, __u3
 	struct frame *top = thread && frames_unwind(thread, position) ? frame_top(thread) : NULL;
 
 	if (top && !top->has_uretprobe && top->return_address != return_address)
-		frames_abandon(thread, position + 1, UNWOUND);
+		frames_abandon(thread, position + 1, false);
 	return 0;
 }
 
@@ -157,7 +157,7 @@ VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position, __u32
 	struct frame *top = frames_unwind(thread, position) ? frame_top(thread) : NULL;
 
 	if (top && is_outdated(top->function, top->period)) {
-		frames_abandon(thread, position + 1, UNWOUND);
+		frames_abandon(thread, position + 1, false);
 		top = NULL;
 	}
 	if (!top && roles & ROLE_LOOP) {
@@ -170,7 +170,7 @@ VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position, __u32
 		top->looped = true;
 	else if (roles & ROLE_TAIL)
 		top->tail_called = true;
-	else if (roles & ROLE_URETPROBE && !uretprobes_are_used_up() && may_replace_return(thread))
+	else if (thread->gets_uretprobe && !uretprobes_are_used_up())
 		top->has_uretprobe = true;
 	else if (!top->has_uretprobe && frames_return(thread, position, how | END_AT_JUMP) &&
 		 !control.ended_at_jump)

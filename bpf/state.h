@@ -103,6 +103,7 @@ struct thread {
 	__u64 outer;
 	__u64 parent_path;
 	__u8 nesting, path_shard;
+	__u8 gets_uretprobe;         /* at this hit */
 	__u64 exit_address, exit_sp; /* where this hit returns to, or else where that is kept */
 	struct slow_call slow_call;
 	struct clock clock;

@@ -122,11 +122,15 @@ static int attach_own_probes(struct collector *collector)
 	}
 	for (int at_return = 0; !error && at_return <= 1; at_return++) {
 		struct multi_link link = probes_link(collector, at_return, getpid());
+		/* A session sees the entry too. */
+		size_t first = !at_return && collector->options.features.uprobe_session
+				       ? PROBES_WITH_URETPROBE
+				       : 0;
 
 		link.path = "/proc/self/exe";
-		link.file_offsets = file_offsets;
-		link.cookies = cookies;
-		link.count = at_return ? PROBES_WITH_URETPROBE : ARRAY_SIZE(probes);
+		link.file_offsets = file_offsets + first;
+		link.cookies = cookies + first;
+		link.count = at_return ? PROBES_WITH_URETPROBE : ARRAY_SIZE(probes) - first;
 		error = links_attach(&collector->own_links, &link, refused);
 	}
 	return error;

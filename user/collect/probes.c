@@ -99,13 +99,16 @@ static int attach(struct collector *collector, struct links *links, enum attachm
 					  : "`pmbpf doctor` checks the machine");
 }
 
-static bool is_on_duty(const struct probes *probes, enum shift shift, bool at_return)
+static bool is_on_duty(const struct collector *collector, enum shift shift, bool at_return)
 {
+	const struct probes *probes = &collector->probes;
+
 	if (probes->is_suspended)
 		return false;
 	if (shift == FULL_TIME || probes->duty <= DUTY_DRAIN)
 		return true;
-	return probes->duty == DUTY_PACE && shift == PART_TIME_PACER && !at_return;
+	return probes->duty == DUTY_PACE && shift == PART_TIME_PACER &&
+	       (!at_return || collector->options.features.uprobe_session);
 }
 
 static int attach_missing(struct collector *collector, struct probed_file *file, enum shift shift,
@@ -115,7 +118,7 @@ static int attach_missing(struct collector *collector, struct probed_file *file,
 	bool at_return = what == ATTACH_RETURNS;
 	struct places places = { 0 };
 
-	if (!is_on_duty(&collector->probes, shift, at_return))
+	if (!is_on_duty(collector, shift, at_return))
 		return 0;
 	for (size_t i = 0; i < file->count; i++) {
 		struct probe *probe = &file->probes[i];
@@ -126,6 +129,8 @@ static int attach_missing(struct collector *collector, struct probed_file *file,
 			continue;
 		add_place(&places, probe->file_offset, probe->index | generation);
 		*is_there = probe->was_attached = true;
+		/* A session sees the entry too. */
+		probe->is_attached |= collector->options.features.uprobe_session;
 	}
 	if (!places.count)
 		return 0;

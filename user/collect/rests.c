@@ -12,7 +12,7 @@ uint16_t probe_live_roles(const struct probes *probes, const struct probe *probe
 	bool is_muted = probes->duty != DUTY_OBSERVE && probe->entered < probes->function_count &&
 			probes->is_hot[probe->entered];
 
-	return is_muted ? probe->roles & ~ROLES_THAT_CALL : probe->roles;
+	return is_muted ? probe->roles & ~(ROLES_THAT_CALL | ROLE_URETPROBE) : probe->roles;
 }
 
 static void update_roles(struct collector *collector)
@@ -57,7 +57,7 @@ void collector_relieve(struct collector *collector, enum duty duty)
 		probes_discard(probes, &probes->files[i], PART_TIME_OTHERS);
 		if (duty == DUTY_REST)
 			probes_discard(probes, &probes->files[i], PART_TIME_PACER);
-		else
+		else if (!collector->options.features.uprobe_session)
 			probes_discard_uretprobes(probes, &probes->files[i], PART_TIME_PACER);
 	}
 	collector_settle(collector);

@@ -86,6 +86,26 @@ static void withdraw_uretprobes(struct probes *probes, struct probed_file *file,
 	probes->some_may_harm = true;
 }
 
+/*
+ * A session declines what its site no longer asks for, but a filtered one not in a child. Since it
+ * also counts the entry, it can come or go only with a new generation.
+ */
+static bool sessions_are_outdated(struct probes *probes, const struct plan *plan)
+{
+	struct probe_cursor cursor = { 0 };
+	bool must_go = false, must_come = false;
+
+	for (const struct probe *probe; (probe = probes_next(probes, &cursor));) {
+		if (probe->roles & ROLE_URETPROBE)
+			must_come |= probe->is_attached && !probe->has_uretprobe;
+		else
+			must_go |= probe->has_uretprobe && probes->filter.count &&
+				   plan->endangers_children;
+	}
+	probes->some_may_harm |= must_go;
+	return must_go || must_come;
+}
+
 static void add_files(struct probes *probes, const struct plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++) {
@@ -104,10 +124,7 @@ static void add_files(struct probes *probes, const struct plan *plan)
 int collector_apply(struct collector *collector, const struct plan *plan, struct notes *warnings)
 {
 	struct probes *probes = &collector->probes;
-	/* A session declines what its site no longer asks for, but a filtered one not in a child.
-	 */
-	bool must_detach = !collector->options.features.uprobe_session ||
-			   (probes->filter.count && plan->endangers_children);
+	bool has_sessions = collector->options.features.uprobe_session;
 
 	probes->warnings = warnings;
 	add_files(probes, plan);
@@ -126,10 +143,13 @@ int collector_apply(struct collector *collector, const struct plan *plan, struct
 				"code loaded since the start needs more than the %zu probes there "
 				"is room for; narrow --func, or attach with -p once it is loaded",
 				collector->site_capacity);
-		for (enum shift shift = 0; must_detach && shift < SHIFTS; shift++)
+		for (enum shift shift = 0; !has_sessions && shift < SHIFTS; shift++)
 			withdraw_uretprobes(probes, file, shift);
 	}
-	return probes_assign_shifts(collector) ? probes_renew(collector) : probes_attach(collector);
+	bool must_renew = has_sessions && sessions_are_outdated(probes, plan);
+
+	must_renew |= probes_assign_shifts(collector);
+	return must_renew ? probes_renew(collector) : probes_attach(collector);
 }
 
 struct probe *probes_next(const struct probes *probes, struct probe_cursor *cursor)
