@@ -10,7 +10,6 @@
 #include "plan/values.h"
 #include "symbols/layout.h"
 
-#define PAGE_BYTES 4096
 #define HUGE_PAGE_BYTES (2 << 20)
 #define STUB_ALIGNMENT 8
 /* A look at a function's first few bytes is a test for a patch or a probe, and no checksum. */
@@ -18,6 +17,10 @@
 #define MAX_CALLS_FROM_START 2
 #define MAX_CALLERS 4
 #define MAX_HELPED 16
+/* These bound the time that a file made for the purpose can take. */
+#define MAX_MAPPERS 256
+#define MAX_CHECKS 64
+#define MAX_ADDRESSES 65536
 #define MAX_HELPER_BYTES 512
 /* In Go's .go.fipsinfo, after a magic number, the sum, and its own address. */
 #define GO_FIPS_TEXT_OFFSET 56
@@ -210,8 +213,8 @@ const struct readers *readers_movers(struct code *code)
 	if (image_imports(code->image, "mmap64"))
 		add_callers_of(code, "mmap64", &callers);
 	/* The helpers' callers are tried too, but not theirs. */
-	for (size_t i = 0, direct = callers.count; i < callers.count && i < direct + MAX_HELPED;
-	     i++) {
+	for (size_t i = 0, direct = callers.count;
+	     i < callers.count && i < direct + MAX_HELPED && i < MAX_MAPPERS; i++) {
 		uint64_t start = callers.items[i];
 
 		if (!is_among_first(&callers, i, start) &&
@@ -230,17 +233,24 @@ static bool is_power_on_test(const struct symbol *symbol)
 			  strstr(symbol->name, "BORINGSSL_integrity_test"));
 }
 
+struct search {
+	struct code *code;
+	struct globals globals;
+	size_t checks, addresses; /* tried so far */
+};
+
 /* `vaddr` is where the findings began. */
-static void add_checks(struct code *code, uint64_t vaddr, const struct findings *findings,
-		       struct readers *checkers)
+static void add_checks(struct search *search, uint64_t vaddr, const struct findings *findings)
 {
+	struct code *code = search->code;
+	struct readers *checkers = code->checkers;
 	struct image_range range;
 	struct extent extent;
 
 	for (size_t i = 0; i < findings->origin_count; i++) {
 		const struct origin *origin = &findings->origins[i];
 
-		if (!find_range(code, origin, &range) ||
+		if (!find_range(code, origin, &range) || search->checks++ >= MAX_CHECKS ||
 		    !image_extent_at(code->image, vaddr, &extent) ||
 		    !code_starts_instruction(code, vaddr, false) ||
 		    has_reader(readers_movers(code), extent.start))
@@ -271,8 +281,10 @@ static bool may_lead_to_code(struct code *code, const struct globals *globals, u
 	       image_slot_at(code->image, address) || values_global(code, globals, address, &bound);
 }
 
-static void check_each_address(struct code *code, struct globals *globals, struct readers *checkers)
+static void check_each_address(struct search *search)
 {
+	struct code *code = search->code;
+	struct globals *globals = &search->globals;
 	const struct image_info *info = image_info(code->image);
 	bool is_fixed = image_is_fixed(code->image);
 	struct findings findings;
@@ -287,17 +299,19 @@ static void check_each_address(struct code *code, struct globals *globals, struc
 		     (at = code->architecture->dataflow->find_address(bytes, size, at, range->start,
 								      is_fixed, &address)) < size;
 		     at++) {
-			if (!may_lead_to_code(code, globals, address))
+			if (!may_lead_to_code(code, globals, address) ||
+			    search->addresses++ >= MAX_ADDRESSES)
 				continue;
 			values_follow_address(code, range->start + at, globals, &findings);
-			add_checks(code, range->start + at, &findings, checkers);
+			add_checks(search, range->start + at, &findings);
 		}
 	}
 }
 
-static void check_likely_functions(struct code *code, struct globals *globals,
-				   struct readers *checkers)
+static void check_likely_functions(struct search *search)
 {
+	struct code *code = search->code;
+	struct globals *globals = &search->globals;
 	uint64_t main_vaddr = readers_find_main(code);
 	struct findings findings;
 	size_t count;
@@ -307,7 +321,7 @@ static void check_likely_functions(struct code *code, struct globals *globals,
 		if (symbols[i].vaddr != main_vaddr && !is_power_on_test(&symbols[i]))
 			continue;
 		values_follow_function(code, symbols[i].vaddr, MAX_CALL_DEPTH, globals, &findings);
-		add_checks(code, symbols[i].vaddr, &findings, checkers);
+		add_checks(search, symbols[i].vaddr, &findings);
 	}
 }
 
@@ -326,7 +340,7 @@ static void add_go_check(struct image *image, struct readers *checkers)
 
 const struct readers *readers_checkers(struct code *code)
 {
-	struct globals globals = { 0 };
+	struct search search = { .code = code };
 
 	if (code->checkers)
 		return code->checkers;
@@ -336,13 +350,13 @@ const struct readers *readers_checkers(struct code *code)
 	if (traits_of(code)->is_runtime)
 		return checkers;
 	if (code_is_small(code))
-		check_each_address(code, &globals, checkers);
+		check_each_address(&search);
 	else
-		check_likely_functions(code, &globals, checkers);
+		check_likely_functions(&search);
 	/* A variable may have been read before it was seen to get a bound. */
-	if (code_is_small(code) && globals.count)
-		check_each_address(code, &globals, checkers);
-	free(globals.items);
+	if (code_is_small(code) && search.globals.count)
+		check_each_address(&search);
+	free(search.globals.items);
 	return checkers;
 }
 

@@ -6,6 +6,7 @@
 
 #include "plan/code.h"
 
+#define PAGE_BYTES 4096
 #define MAX_ORIGINS 16
 #define MAX_CALL_DEPTH 2
 
