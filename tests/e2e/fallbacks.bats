@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The cases again, with each kernel feature or fast path taken away.
+# shellcheck disable=SC2154 # the helpers set variables
 
 load common
 
@@ -24,4 +25,24 @@ cases_pass() {
 
 @test "counts are exact with --exit ret" {
 	OPTIONS="--exit ret" cases_pass
+}
+
+# Prints the helpers with which the loaded programs read counters.
+counter_helpers() {
+	local id
+	sed -n 's/^prog_id:\s*//p' "/proc/$pmbpf_pid/fdinfo"/* | sort -u | while read -r id; do
+		bpftool prog dump xlated id "$id"
+	done | grep -o 'call bpf_perf_event_read[a-z_]*' | sort -u
+}
+
+@test "probes read counters with the helper that doctor names, and with no other" {
+	[[ -d /sys/bus/event_source/devices/msr ]] || skip "this machine has no msr PMU"
+	local without named
+	start_target "$TARGETS/obey"
+	for without in '' read-value; do
+		named=$(PMBPF_WITHOUT=$without "$PMBPF" doctor | grep -o 'bpf_perf_event_read[a-z_]*')
+		PMBPF_WITHOUT=$without attach -e tsc --func tick
+		equal "$(counter_helpers)" "call $named"
+		detach
+	done
 }
