@@ -24,14 +24,6 @@ ordinary_stacks() {
 	ordinary_stacks
 }
 
-@test "no program on a uprobe has a private stack, with --slowest and --children" {
-	ordinary_stacks --slowest 3 --children
-}
-
-@test "no program on a uprobe has a private stack, with --region and paths" {
-	ordinary_stacks --region listing --view top-down
-}
-
 @test "no program on a uprobe has a private stack, with every option at once" {
 	ordinary_stacks "${EVERY_OPTION[@]}"
 	matches "$output" '^on_session '

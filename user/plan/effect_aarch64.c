@@ -112,13 +112,32 @@ static void decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct eff
 	}
 }
 
+/* What the first `add`, or 64-bit load or store, that uses the page adds to it; else 0. */
+static uint64_t low_bits(const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 4; i + 4 <= size && i < 4 * PAGE_USE_STEPS; i += 4) {
+		uint32_t word = word_at(bytes + i);
+
+		if (bits(word, 5, 5) != bits(word_at(bytes), 0, 5))
+			continue;
+		if ((word & 0xffc00000) == 0x91000000)
+			return bits(word, 10, 12);
+		if ((word & 0xff800000) == 0xf9000000)
+			return 8ULL * bits(word, 10, 12);
+	}
+	return 0;
+}
+
 static size_t find_address(const uint8_t *bytes, size_t size, size_t from, uint64_t vaddr,
 			   bool is_fixed, uint64_t *address)
 {
 	(void)is_fixed;
 	for (size_t i = from + -(vaddr + from) % 4; i + 4 <= size; i += 4) {
-		if (is_adr_or_adrp(word_at(bytes + i))) {
-			*address = adr_or_adrp_result(word_at(bytes + i), vaddr + i);
+		uint32_t word = word_at(bytes + i);
+
+		if (is_adr_or_adrp(word)) {
+			*address = adr_or_adrp_result(word, vaddr + i) +
+				   (word >> 31 ? low_bits(bytes + i, size - i) : 0);
 			return i;
 		}
 	}

@@ -153,6 +153,17 @@ static bool has_reader(const struct readers *readers, uint64_t start)
 	return false;
 }
 
+/* A static program holds the C library's loaders and allocator, which would take long to walk. */
+static bool is_library_own(struct code *code, uint64_t start)
+{
+	const struct symbol *symbol = image_symbols_at(code->image, start, &(size_t){ 0 });
+
+	return symbol && !image_info(code->image)->interpreter &&
+	       (strncmp(symbol->name, "_dl_", strlen("_dl_")) == 0 ||
+		strncmp(symbol->name, "_nl_", strlen("_nl_")) == 0 ||
+		strncmp(symbol->name, "sysmalloc", strlen("sysmalloc")) == 0);
+}
+
 /* Returns whether it may be a mover's helper. */
 static bool judge_mover(struct code *code, uint64_t start, bool is_direct, struct readers *movers)
 {
@@ -217,7 +228,7 @@ const struct readers *readers_movers(struct code *code)
 	     i < callers.count && i < direct + MAX_HELPED && i < MAX_MAPPERS; i++) {
 		uint64_t start = callers.items[i];
 
-		if (!is_among_first(&callers, i, start) &&
+		if (!is_among_first(&callers, i, start) && !is_library_own(code, start) &&
 		    judge_mover(code, start, i < direct, movers) && i < direct &&
 		    code_is_small(code))
 			add_callers(code, start, start, &callers);
@@ -269,13 +280,13 @@ static void add_checks(struct search *search, uint64_t vaddr, const struct findi
 	}
 }
 
-/* Whether the address is one of code, or holds one. A page may turn out to be either. */
+/* Whether the address is one of code, or holds one. */
 static bool may_lead_to_code(struct code *code, const struct globals *globals, uint64_t address)
 {
 	const struct image_info *info = image_info(code->image);
-	uint64_t bound;
+	uint64_t bound, file_offset;
 
-	return address % PAGE_BYTES == 0 ||
+	return (image_file_offset(code->image, address, &file_offset) && !file_offset) ||
 	       (address >= info->code[0].start &&
 		address < info->code[info->code_count - 1].end + sizeof(address)) ||
 	       image_slot_at(code->image, address) || values_global(code, globals, address, &bound);

@@ -82,19 +82,15 @@ static bool note_call(struct walk *walk, struct path *path, const char *name)
 	return true;
 }
 
-static bool is_address(struct value value)
-{
-	return value.kind == VALUE_CODE || value.kind == VALUE_PAGE;
-}
-
-static bool holds_address(const struct path *path)
+static bool holds_address(const struct path *path, bool counts_pages)
 {
 	bool holds = false;
 
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
-		holds |= is_address(path->registers[i]);
+		holds |= path->registers[i].kind == VALUE_CODE ||
+			 (counts_pages && path->registers[i].kind == VALUE_PAGE);
 	for (size_t i = 0; i < MAX_VARIABLES; i++)
-		holds |= is_address(path->variables[i].value);
+		holds |= path->variables[i].value.kind == VALUE_CODE;
 	return holds;
 }
 
@@ -108,7 +104,7 @@ static void enter_callee(const struct walk *walk, struct path *path, uint64_t ta
 	for (size_t i = 0; i < ARGUMENT_COUNT; i++)
 		callee.registers[walk->dataflow->arguments[i]] =
 			path->registers[walk->dataflow->arguments[i]];
-	if (!walk->depth || (walk->needs_address && !holds_address(&callee)))
+	if (!walk->depth || (walk->needs_address && !holds_address(&callee, false)))
 		return;
 	path->has_copied |= follow((struct walk){ .code = walk->code,
 						  .findings = walk->findings,
@@ -193,7 +189,8 @@ static bool follow(struct walk walk, const struct path *first)
 		while (*walk.steps_left && walk.visited_count < walk.max_steps) {
 			--*walk.steps_left;
 			if (!step(&walk, &path, &decoding) ||
-			    (walk.needs_address && !holds_address(&path)))
+			    (walk.needs_address &&
+			     !holds_address(&path, walk.visited_count < PAGE_USE_STEPS)))
 				break;
 		}
 		copies |= path.has_copied;
