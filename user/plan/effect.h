@@ -47,7 +47,7 @@ struct dataflow {
 	void (*decode)(const uint8_t *bytes, size_t size, uint64_t vaddr, struct effect *effect);
 	/*
 	 * The offset of the next place that may compute an address or load from a fixed one, or
-	 * `size`. `*address` is that address. Immediates count only if `is_fixed`.
+	 * `size`. `*address` is that address or its page. Immediates count only if `is_fixed`.
 	 */
 	size_t (*find_address)(const uint8_t *bytes, size_t size, size_t from, uint64_t vaddr,
 			       bool is_fixed, uint64_t *address);

@@ -112,8 +112,11 @@ static void decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct eff
 	}
 }
 
-/* What the first `add`, or 64-bit load or store, that uses the page adds to it; else 0. */
-static uint64_t low_bits(const uint8_t *bytes, size_t size)
+/*
+ * Adds to the page of the `adrp` at `bytes` what the first `add` or 64-bit load that uses it does.
+ * For a 64-bit store it stays a page. Returns whether there is any such use.
+ */
+static bool add_low_bits(const uint8_t *bytes, size_t size, uint64_t *address)
 {
 	for (size_t i = 4; i + 4 <= size && i < 4 * PAGE_USE_STEPS; i += 4) {
 		uint32_t word = word_at(bytes + i);
@@ -121,11 +124,14 @@ static uint64_t low_bits(const uint8_t *bytes, size_t size)
 		if (bits(word, 5, 5) != bits(word_at(bytes), 0, 5))
 			continue;
 		if ((word & 0xffc00000) == 0x91000000)
-			return bits(word, 10, 12);
-		if ((word & 0xff800000) == 0xf9000000)
-			return 8ULL * bits(word, 10, 12);
+			*address += bits(word, 10, 12);
+		else if ((word & 0xffc00000) == 0xf9400000)
+			*address += 8ULL * bits(word, 10, 12);
+		else if ((word & 0xffc00000) != 0xf9000000)
+			continue;
+		return true;
 	}
-	return 0;
+	return false;
 }
 
 static size_t find_address(const uint8_t *bytes, size_t size, size_t from, uint64_t vaddr,
@@ -135,11 +141,11 @@ static size_t find_address(const uint8_t *bytes, size_t size, size_t from, uint6
 	for (size_t i = from + -(vaddr + from) % 4; i + 4 <= size; i += 4) {
 		uint32_t word = word_at(bytes + i);
 
-		if (is_adr_or_adrp(word)) {
-			*address = adr_or_adrp_result(word, vaddr + i) +
-				   (word >> 31 ? low_bits(bytes + i, size - i) : 0);
+		if (!is_adr_or_adrp(word))
+			continue;
+		*address = adr_or_adrp_result(word, vaddr + i);
+		if (!(word >> 31) || add_low_bits(bytes + i, size - i, address))
 			return i;
-		}
 	}
 	return size;
 }

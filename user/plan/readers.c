@@ -280,13 +280,13 @@ static void add_checks(struct search *search, uint64_t vaddr, const struct findi
 	}
 }
 
-/* Whether the address is one of code, or holds one. */
+/* Whether the address is one of code, or holds one. A page may be given one. */
 static bool may_lead_to_code(struct code *code, const struct globals *globals, uint64_t address)
 {
 	const struct image_info *info = image_info(code->image);
-	uint64_t bound, file_offset;
+	uint64_t bound;
 
-	return (image_file_offset(code->image, address, &file_offset) && !file_offset) ||
+	return address % PAGE_BYTES == 0 ||
 	       (address >= info->code[0].start &&
 		address < info->code[info->code_count - 1].end + sizeof(address)) ||
 	       image_slot_at(code->image, address) || values_global(code, globals, address, &bound);
