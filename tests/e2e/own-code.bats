@@ -121,6 +121,17 @@ ONLY_OUTSIDE='(.functions | map(.name) == ["outside"]) and (fn("outside") | all_
 	grep -q 'is being traced' errors
 }
 
+@test "a stop for strace at a uretprobe's system call is not charged to the function" {
+	start_target "$TARGETS/obey-static"
+	strace -p "$target_pid" -o /dev/null 2>/dev/null 3>&- {commands}>&- {answers}>&- &
+	started+=($!)
+	eventually grep -q '^TracerPid:.[1-9]' "/proc/$target_pid/status"
+	attach --func tick
+	ask "call 100"
+	detach
+	holds 'fn("tick") | all_returned(100)' 'fn("tick").counters["context-switches"].total | between(0; 49)'
+}
+
 @test "PHP runs unharmed with its code in huge pages, and is counted without them" {
 	needs_feature 'uprobe_multi links'
 	measure --func zend_execute php -d opcache.enable_cli=1 -r 'echo 6 * 7;'

@@ -42,6 +42,7 @@ static int find_modules(const struct options *options, struct selection *selecti
 	if (!error && !procfs_open(target.pid, &procfs)) {
 		modules_scan(&selection->modules, &procfs, true, &selection->warnings);
 		selection->options.is_under_seccomp = procfs_is_under_seccomp(&procfs);
+		selection->options.is_traced = procfs_is_traced(&procfs);
 		selection_mark_started(selection);
 		procfs_close(&procfs);
 	}

@@ -362,6 +362,9 @@ static struct hazards hazards_with(const struct program *program,
 
 	if (!hazards.for_all)
 		hazards.for_all = unseen;
+	/* From Linux 6.11, x86-64's uretprobe is a system call, made before the exit is seen. */
+	if (!hazards.for_all && options->is_traced)
+		hazards.for_all = "a tracer such as strace would stop it at each uretprobe";
 	if (options->seccomp_kills_uretprobes &&
 	    (options->is_under_seccomp || hazards.may_use_seccomp || unseen)) {
 		hazards.is_in_kernel = true;

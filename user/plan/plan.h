@@ -17,6 +17,7 @@ struct plan_options {
 	bool has_shadow_stack;
 	bool seccomp_kills_uretprobes;
 	bool is_under_seccomp;
+	bool is_traced;
 	bool is_unfiltered; /* other processes that map a probed file take its traps too */
 	/* The kernel side cannot keep uretprobes out of those, nor out of one that gets new code.
 	 */

@@ -14,9 +14,10 @@ void inspect_tracer(struct follower *follower, int pid, const struct procfs *pro
 		return;
 	follower->has_seen_tracer = true;
 	notes_add(warnings,
-		  "process %d is being traced, as by a debugger: a breakpoint on a probed "
-		  "instruction, or gdb's `catch load`, may not stop it, and removing one takes the "
-		  "probe with it, so calls may be missing; use one tool at a time",
+		  "process %d is being traced, as by a debugger or strace: each stop counts as "
+		  "part of the call that it is in; a breakpoint on a probed instruction, or gdb's "
+		  "`catch load`, may not stop it, and either tool's leaving removes the other's, "
+		  "so calls may be missing; use one tool at a time",
 		  pid);
 	/* Said at once too, while there is still time to stop. */
 	log_warning("%s", warnings->lines[warnings->count - 1]);

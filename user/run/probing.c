@@ -36,6 +36,7 @@ static int search_process(struct probing *probing, const struct scope *scope, in
 					 ? "; run pmbpf as root, or add CAP_SYS_PTRACE"
 					 : "");
 	selection->options.is_under_seccomp |= procfs_is_under_seccomp(&procfs);
+	selection->options.is_traced |= procfs_is_traced(&procfs);
 	selection->options.has_shadow_stack |= procfs_has_shadow_stack(&procfs) ||
 					       (launched && tunables && strstr(tunables, "SHSTK"));
 	selection->options.is_unfiltered |= procfs.first_thread_is_gone;
