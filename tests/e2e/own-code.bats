@@ -107,12 +107,17 @@ ONLY_OUTSIDE='(.functions | map(.name) == ["outside"]) and (fn("outside") | all_
 	holds 'fn("_goboringcrypto_SHA256_Update") | all_returned(1000)'
 }
 
+start_strace() {
+	strace -p "$target_pid" -o /dev/null "$@" 2>/dev/null 3>&- {commands}>&- {answers}>&- &
+	started+=($!)
+	eventually grep -q '^TracerPid:.[1-9]' "/proc/$target_pid/status"
+}
+
 @test "a debugger on the target gets a warning, whether it came before or after" {
 	start_target "$TARGETS/obey"
 	attach --func tick
 	holds '.warnings == []'
-	strace -p "$target_pid" -o /dev/null -e trace=none 2>/dev/null 3>&- {commands}>&- {answers}>&- &
-	started+=($!)
+	start_strace -e trace=none
 	eventually grep -q 'is being traced' errors
 	detach
 	says 'is being traced.*catch load'
@@ -123,9 +128,7 @@ ONLY_OUTSIDE='(.functions | map(.name) == ["outside"]) and (fn("outside") | all_
 
 @test "a stop for strace at a uretprobe's system call is not charged to the function" {
 	start_target "$TARGETS/obey-static"
-	strace -p "$target_pid" -o /dev/null 2>/dev/null 3>&- {commands}>&- {answers}>&- &
-	started+=($!)
-	eventually grep -q '^TracerPid:.[1-9]' "/proc/$target_pid/status"
+	start_strace
 	attach --func tick
 	ask "call 100"
 	detach
