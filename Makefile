@@ -13,7 +13,9 @@ LIBS := -lbpf -ldw -lelf -lZydis -ljson-c -liberty -llzma -lpfm -lz -lncursesw -
 	-lmicrohttpd -lm -pthread
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-SOURCES := $(filter-out user/lib/%,$(wildcard user/*/*.c))
+# The sources of some folders of user/, with their subfolders.
+sources = $(wildcard $(1:%=user/%/*.c) $(1:%=user/%/*/*.c))
+SOURCES := $(filter-out user/lib/%,$(call sources,*))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 .DELETE_ON_ERROR:
@@ -60,11 +62,11 @@ $(BUILD)/%.bpf.o: bpf/%.bpf.c $(BUILD)/clang.version
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name $*_bpf && echo '// NOLINTEND'; } >$@
 # Unmarked, it keeps a shadow stack off pmbpf itself, which calibrates with uretprobes on any kernel.
-$(BUILD)/user/collect/specimens.o: override CFLAGS += $(if $(filter x86_64,$(ARCH)),-fcf-protection=none)
-$(filter $(BUILD)/user/collect/%,$(OBJECTS)): $(BUILD)/pmbpf.skel.h
+$(BUILD)/user/engine/uprobe/specimens.o: override CFLAGS += $(if $(filter x86_64,$(ARCH)),-fcf-protection=none)
+$(filter $(BUILD)/user/engine/uprobe/%,$(OBJECTS)): $(BUILD)/pmbpf.skel.h
 
 # Unit tests: tests/unit/STAGE_*.c links that stage and those it builds on, under the sanitizers.
-sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(wildcard $(1:%=user/%/*.c)))
+sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(call sources,$1))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_*.c))
 LINK_UNIT = mkdir -p $(@D) && $(CC) $(SANITIZE) -o $@ $^ -lcmocka $(LIBS)
 
@@ -79,7 +81,7 @@ $(BUILD)/unit/serve_%: $(BUILD)/sanitized/tests/unit/serve_%.o $(call sanitized,
 	$(LINK_UNIT)
 $(BUILD)/unit/symbols_%: $(BUILD)/sanitized/tests/unit/symbols_%.o $(call sanitized,core symbols)
 	$(LINK_UNIT)
-$(BUILD)/unit/plan_%: $(BUILD)/sanitized/tests/unit/plan_%.o $(call sanitized,core symbols plan)
+$(BUILD)/unit/code_%: $(BUILD)/sanitized/tests/unit/code_%.o $(call sanitized,core symbols code)
 	$(LINK_UNIT)
 
 unit: $(UNIT_TESTS)

@@ -20,5 +20,5 @@ clangs: $(BUILD)/pmbpf
 			$(BUILD)/clangs/$$clang/pmbpf || exit; \
 	done
 
-SKELETON_SOURCES := $(filter user/collect/% user/sample/returns.c,$(SOURCES))
+SKELETON_SOURCES := $(filter user/engine/uprobe/% user/engine/sample/returns.c,$(SOURCES))
 SHARED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SKELETON_SOURCES),$(SOURCES)))

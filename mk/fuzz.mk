@@ -5,7 +5,7 @@
 FUZZ := $(BUILD)/fuzz
 FUZZ_FLAGS ?= -max_total_time=60
 FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
-FUZZED := $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(patsubst %,user/%/*.c,core symbols plan profile report)))
+FUZZED := $(patsubst %.c,$(FUZZ)/%.o,$(call sources,core symbols code profile report))
 
 fuzz:
 	$(call install_and_make,fuzz,run-fuzz)

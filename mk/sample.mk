@@ -1,10 +1,10 @@
 # The sampler's BPF program, and the programs that its tests and its benchmark sample.
 
-$(addprefix $(BUILD)/,user/sample/returns.o sanitized/user/sample/returns.o \
-	tidy/user/sample/returns.c.done): $(BUILD)/sample.skel.h
+$(addprefix $(BUILD)/,user/engine/sample/returns.o sanitized/user/engine/sample/returns.o \
+	tidy/user/engine/sample/returns.c.done): $(BUILD)/sample.skel.h
 
 $(BUILD)/unit/sample_%: $(BUILD)/sanitized/tests/unit/sample_%.o \
-	$(call sanitized,core symbols target sample) $(BUILD)/sanitized/user/profile/tree.o
+	$(call sanitized,core symbols target engine/sample) $(BUILD)/sanitized/user/profile/tree.o
 	$(LINK_UNIT)
 
 SAMPLED := $(BUILD)/targets/sampled

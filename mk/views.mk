@@ -1,5 +1,3 @@
-# Reports spell a SPEC as --func does, with the files of user/symbols that read no ELF.
-$(filter-out $(addprefix $(BUILD)/unit/,core_% symbols_% plan_% lib_% sample_%),$(UNIT_TESTS)): \
-	$(patsubst %,$(BUILD)/sanitized/user/symbols/%.o,lookup pattern shortened spelling)
+# The program that the tests of the call tree's views measure.
 
 targets: $(BUILD)/targets/branches

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
-#include "symbols/match.h"
-#include "symbols/rule.h"
+#include "symbols/elf/rule.h"
+#include "symbols/names/match.h"
 
 #define MAX_FUNCTIONS 200
 

@@ -5,9 +5,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "code/markers.h"
+#include "code/plan.h"
 #include "core/alloc.h"
-#include "plan/markers.h"
-#include "plan/plan.h"
 
 #define MAX_FUNCTIONS 100
 

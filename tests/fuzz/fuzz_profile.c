@@ -11,7 +11,7 @@
 #include "core/text.h"
 #include "profile/interval.h"
 #include "profile/read.h"
-#include "report/diff.h"
+#include "report/diff/diff.h"
 #include "views.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
-#include "symbols/spec.h"
+#include "symbols/names/spec.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,7 +3,7 @@
 #include "profile/inference.h"
 #include "profile/runs.h"
 #include "report.h"
-#include "report/diff.h"
+#include "report/diff/diff.h"
 
 #define CALLS 1000
 #define RUNS(...) (const double[]){ __VA_ARGS__ }, ARRAY_SIZE(((double[]){ __VA_ARGS__ }))

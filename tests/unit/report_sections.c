@@ -1,6 +1,6 @@
 /* What the table says beyond its rows: single calls, estimates, samples, and how the run went. */
-#include "report/histogram.h"
-#include "report/slowest.h"
+#include "report/text/histogram.h"
+#include "report/text/slowest.h"
 #include "trees.h"
 
 #define NOON_UNIX_NS 1700049600000000000ULL

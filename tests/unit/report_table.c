@@ -2,8 +2,8 @@
 #include <wchar.h>
 
 #include "report.h"
-#include "report/figure.h"
-#include "report/shorten.h"
+#include "report/view/figure.h"
+#include "report/view/shorten.h"
 
 #define EVERY_EVENT                                                                                \
 	"cycles,instructions,cache-references,cache-misses,branch-instructions,branch-misses,"     \

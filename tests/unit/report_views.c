@@ -1,5 +1,5 @@
 #include "report/frame_spec.h"
-#include "report/shorten.h"
+#include "report/view/shorten.h"
 #include "trees.h"
 
 /* 100 samples of a millisecond each. */

@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "sample/step.h"
-#include "sample/unwinder.h"
+#include "engine/sample/step.h"
+#include "engine/sample/unwinder.h"
 
 static void assert_samples(const struct stacks *stacks, uint64_t samples, size_t most_paths)
 {
@@ -103,7 +103,7 @@ static void a_stub_leads_to_its_caller_before_and_after_its_push(void **state)
 		callee.values[names.stack_pointer] = stack.address;
 		callee.values[names.return_address] = is_x86 ? stub + offset : words[0];
 		rule_at(image, stub + offset, &rule);
-		assert_true(step_out(SAMPLED_MACHINE, &rule.traits, rule.steps, rule.step_count,
+		assert_true(step_out(SAMPLED_MACHINE, &rule.flags, rule.steps, rule.step_count,
 				     &stack, &callee, &caller));
 		assert_int_equal(caller.values[names.return_address],
 				 words[is_x86 && offset >= 11]);

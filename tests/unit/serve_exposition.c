@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "report.h"
-#include "serve/exposition.h"
+#include "serve/prometheus/exposition.h"
 
 #define FOO "{function=\"foo\",module=\"/opt/prog\""
 

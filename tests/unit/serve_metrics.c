@@ -4,7 +4,7 @@
 
 #include "core/system.h"
 #include "report.h"
-#include "serve/metrics.h"
+#include "serve/prometheus/metrics.h"
 
 #define REQUEST "GET /metrics HTTP/1.0\r\n\r\n"
 #define PATIENCE_MS 30000

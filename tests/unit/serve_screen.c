@@ -5,8 +5,8 @@
 
 #include "profile/tree.h"
 #include "report.h"
-#include "serve/scene.h"
-#include "serve/terminal.h"
+#include "serve/tui/scene.h"
+#include "serve/tui/terminal.h"
 
 #define STEPS 1500
 

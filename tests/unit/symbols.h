@@ -15,7 +15,7 @@
 #include <cmocka.h>
 
 #include "core/alloc.h"
-#include "symbols/match.h"
+#include "symbols/names/match.h"
 
 /* cmocka hands each test a state, which these have no use for. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"

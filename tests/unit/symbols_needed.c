@@ -1,6 +1,6 @@
 /* The libraries of a program, against what the dynamic loader itself finds. */
 #include "symbols.h"
-#include "symbols/needed.h"
+#include "symbols/elf/needed.h"
 
 #define LIBRARY "gcc -shared -fPIC $FIXTURES/library.c "
 #define PROGRAM "gcc $FIXTURES/library.c -DNAME=main -DNEXT=a -La -la -Wl,-rpath-link,b "

@@ -5,7 +5,7 @@
 #include "core/log.h"
 #include "core/rights.h"
 #include "profile/read.h"
-#include "report/diff.h"
+#include "report/diff/diff.h"
 
 #define EXIT_GATE_FAILED 1
 

@@ -4,12 +4,12 @@
 #include <sys/resource.h>
 
 #include "cli/commands.h"
-#include "collect/collector.h"
-#include "collect/counters.h"
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/perf_refusal.h"
 #include "core/system.h"
+#include "engine/uprobe/collector.h"
+#include "engine/uprobe/counters.h"
 
 /* Enough for every event on a large machine, with some thousand probes on an older kernel. */
 #define ENOUGH_FILES 4096

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "collect/kernel.h"
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/rights.h"
 #include "core/text.h"
-#include "report/shorten.h"
+#include "engine/uprobe/kernel.h"
+#include "report/view/shorten.h"
 #include "run/selection.h"
 #include "target/target.h"
 

@@ -126,10 +126,10 @@ static void disarm_signals(void)
 int main(int argc, char **argv)
 {
 	const struct command_row *row = commands;
-	struct heritage heritage;
+	struct launch_environment environment;
 	struct options options;
 
-	heritage_save(&heritage);
+	launch_environment_save(&environment);
 	disarm_signals();
 	for (size_t i = 1; argc > 1 && i < ARRAY_SIZE(commands); i++) {
 		if (strcmp(argv[1], commands[i].name) == 0)
@@ -138,7 +138,7 @@ int main(int argc, char **argv)
 	int skipped = row != commands;
 	int error = options_parse(row->command, argc - skipped, argv + skipped, &options);
 
-	options.run.heritage = heritage;
+	options.run.environment = environment;
 	int status = error ? EXIT_PMBPF_ERROR : run_command(row, &options);
 	options_free(&options);
 	if (fflush(stdout) && status == 0) {

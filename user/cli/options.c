@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "cli/sudo.h"
-#include "collect/collector.h"
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/system.h"
+#include "engine/uprobe/collector.h"
 
 #define MIN_INTERVAL_NS NS_PER_MS
 #define MAX_TIME_NS 1e18

@@ -9,7 +9,7 @@
 #include "core/log.h"
 #include "core/profile_json.h"
 #include "core/text.h"
-#include "report/html.h"
+#include "report/html/html.h"
 
 static void json_write(FILE *out, const struct profile *profile, const struct view_options *options)
 {

@@ -1,7 +1,7 @@
 /* The output formats. */
 #pragma once
 
-#include "report/view.h"
+#include "report/view/view.h"
 
 struct format {
 	const char *name;

@@ -8,9 +8,9 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/pattern.h"
 #include "core/rights.h"
-#include "symbols/pattern.h"
-#include "symbols/shortened.h"
+#include "core/shortened.h"
 
 /* It has an ARRAY_SIZE of its own. */
 #undef ARRAY_SIZE

@@ -7,13 +7,13 @@
 #include "core/alloc.h"
 #include "core/events.h"
 #include "core/log.h"
+#include "core/lookup.h"
 #include "core/text.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
 #include "report/frame_spec.h"
 #include "report/request.h"
-#include "report/rows.h"
-#include "symbols/lookup.h"
+#include "report/view/rows.h"
 
 /* As the profile spells it, if `typed` is another name of perf's for the event. */
 static const char *event_name(const char *typed)

@@ -1,7 +1,7 @@
 /* What the probes cost the target, and holding that to a limit by resting the hottest functions. */
 #pragma once
 
-#include "collect/probes.h"
+#include "engine/uprobe/probes.h"
 #include "run/selection.h"
 
 struct budget_options {

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "collect/pace.h"
 #include "core/alloc.h"
+#include "engine/uprobe/pace.h"
 
 #define STANDARD_ERRORS 3
 #define RESTS_FOR_BOUNDS 3

@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "collect/members.h"
 #include "core/log.h"
 #include "core/system.h"
+#include "engine/uprobe/members.h"
 #include "run/hooks.h"
 #include "run/inspect.h"
 #include "run/survey.h"

@@ -1,7 +1,7 @@
 /* Keeps the probes right while the targets load libraries, exec, and lose their first thread. */
 #pragma once
 
-#include "collect/probes.h"
+#include "engine/uprobe/probes.h"
 #include "run/marks.h"
 #include "run/selection.h"
 #include "target/scope.h"

@@ -2,9 +2,9 @@
 
 #include <link.h>
 
-#include "plan/entry.h"
-#include "plan/traits.h"
-#include "plan/withheld.h"
+#include "code/entry.h"
+#include "code/hazards.h"
+#include "code/withheld.h"
 
 static int set(struct collector *collector, const struct selection *selection, struct code *code,
 	       uint64_t vaddr, uint64_t cookie)
@@ -43,7 +43,7 @@ int hooks_set_in_loader(struct collector *collector, const struct selection *sel
 static int set_in_module(struct collector *collector, const struct selection *selection,
 			 struct code *code, struct hook_needs needs)
 {
-	uint64_t execve_vaddr = needs.exec ? traits_of(code)->execve_vaddr : 0;
+	uint64_t execve_vaddr = needs.exec ? module_hazards_of(code)->execve_vaddr : 0;
 	const struct symbol *exit =
 		needs.thread_exit ? image_find(code->image, "pthread_exit", NULL) : NULL;
 	int error = hooks_set_in_loader(collector, selection, code);
@@ -85,8 +85,8 @@ int hooks_set(struct collector *collector, const struct selection *selection,
 
 		if (!module->is_present)
 			continue;
-		needs.exec |= traits_of(module->code)->execs;
-		ends_threads |= traits_of(module->code)->ends_threads;
+		needs.exec |= module_hazards_of(module->code)->execs;
+		ends_threads |= module_hazards_of(module->code)->ends_threads;
 		measures_program |=
 			module->is_measured && image_info(module->code->image)->is_program;
 	}

@@ -1,7 +1,7 @@
 /* The places where a thread is held, so that the probes suit what it is about to do. */
 #pragma once
 
-#include "collect/probes.h"
+#include "engine/uprobe/probes.h"
 #include "run/selection.h"
 
 struct hook_needs {

@@ -1,8 +1,8 @@
 /* --hot: from the first samples to the hottest functions that are cheap enough to probe. */
 #pragma once
 
+#include "engine/sample/sampler.h"
 #include "run/probing.h"
-#include "sample/sampler.h"
 
 struct hot;
 

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "collect/members.h"
 #include "core/log.h"
+#include "engine/uprobe/members.h"
 
 void inspect_tracer(struct follower *follower, int pid, const struct procfs *procfs)
 {

@@ -33,7 +33,7 @@ enum source {
 
 struct loop {
 	struct measurement *measurement;
-	struct outlets *outlets;
+	struct outputs *outputs;
 	int signal_fd;
 	uint64_t tick_at_ns, finish_at_ns, forward_at_ns; /* 0 for never */
 	int sent_signal;     /* the last one that a process, and not the terminal, sent */
@@ -92,7 +92,7 @@ static void finish(struct loop *loop)
 		forward_signal(loop);
 	if (!is_measuring(loop))
 		return;
-	loop->has_failed |= outlets_finish(loop->outlets, loop->measurement) != 0;
+	loop->has_failed |= outputs_finish(loop->outputs, loop->measurement) != 0;
 	log_debug("reported");
 	measurement_end(loop->measurement);
 	log_debug("detached");
@@ -125,8 +125,8 @@ static void on_request(struct loop *loop, enum screen_request request)
 		return;
 	}
 	check(loop, is_reset ? measurement_reset(measurement) : measurement_switch(measurement));
-	if (is_measuring(loop) && loop->outlets->screen)
-		check(loop, outlets_refresh(loop->outlets, measurement));
+	if (is_measuring(loop) && loop->outputs->screen)
+		check(loop, outputs_refresh(loop->outputs, measurement));
 	else if (is_measuring(loop))
 		log_note("%s", is_reset                  ? "reset the figures"
 			       : measurement->is_stopped ? "stopped counting"
@@ -136,7 +136,7 @@ static void on_request(struct loop *loop, enum screen_request request)
 static void on_keys(struct loop *loop)
 {
 	for (enum screen_request request;
-	     loop->outlets->screen && (request = screen_read_keys(loop->outlets->screen));)
+	     loop->outputs->screen && (request = screen_read_keys(loop->outputs->screen));)
 		on_request(loop, request);
 }
 
@@ -178,8 +178,8 @@ static void on_signal(struct loop *loop)
 		if (is_measuring(loop))
 			on_request(loop, number == SIGUSR1 ? SCREEN_SWITCH : SCREEN_RESET);
 	} else if (number == SIGWINCH || number == SIGTSTP || number == SIGCONT) {
-		if (loop->outlets->screen)
-			screen_signal(loop->outlets->screen, number);
+		if (loop->outputs->screen)
+			screen_signal(loop->outputs->screen, number);
 		else if (number == SIGTSTP)
 			raise(SIGSTOP);
 	} else {
@@ -198,7 +198,7 @@ static uint64_t deadline_ns(const struct loop *loop)
 
 static void on_timer(struct loop *loop, uint64_t now_ns)
 {
-	uint64_t interval_ns = outlets_interval_ns(loop->outlets);
+	uint64_t interval_ns = outputs_interval_ns(loop->outputs);
 
 	if (loop->forward_at_ns && now_ns >= loop->forward_at_ns)
 		forward_signal(loop);
@@ -209,7 +209,7 @@ static void on_timer(struct loop *loop, uint64_t now_ns)
 	check(loop, measurement_timer(loop->measurement));
 	if (is_measuring(loop) && loop->tick_at_ns && now_ns >= loop->tick_at_ns) {
 		loop->tick_at_ns += ((now_ns - loop->tick_at_ns) / interval_ns + 1) * interval_ns;
-		check(loop, outlets_tick(loop->outlets, loop->measurement));
+		check(loop, outputs_tick(loop->outputs, loop->measurement));
 	}
 }
 
@@ -227,16 +227,16 @@ static void await(const struct loop *loop, struct pollfd *sources)
 {
 	const struct measurement *measurement = loop->measurement;
 	const struct probing *probing = measurement->probing;
-	const struct outlets *outlets = loop->outlets;
+	const struct outputs *outputs = loop->outputs;
 	const int fds[SOURCE_COUNT] = {
 		[SOURCE_NOTICES] = probing ? collector_notice_fd(probing->collector) : -1,
 		[SOURCE_FILES] = probing ? probing->selection.modules.watch_fd : -1,
 		[SOURCE_SAMPLES] = measurement->sampler ? sampler_fd(measurement->sampler) : -1,
 		[SOURCE_TARGETS] = measurement->scope.fd,
 		[SOURCE_SIGNALS] = loop->signal_fd,
-		[SOURCE_KEYS] = outlets->screen ? screen_fd(outlets->screen) : -1,
-		[SOURCE_SCRAPES] = outlets->metrics ? metrics_fd(outlets->metrics) : -1,
-		[SOURCE_REPORT] = outlets_fd(outlets),
+		[SOURCE_KEYS] = outputs->screen ? screen_fd(outputs->screen) : -1,
+		[SOURCE_SCRAPES] = outputs->metrics ? metrics_fd(outputs->metrics) : -1,
+		[SOURCE_REPORT] = outputs_fd(outputs),
 	};
 	uint64_t at_ns = deadline_ns(loop), now_ns = monotonic_ns();
 	struct timespec wait = timespec_from_ns(at_ns > now_ns ? at_ns - now_ns : 0);
@@ -267,10 +267,10 @@ static void turn(struct loop *loop)
 		on_signal(loop);
 	if (sources[SOURCE_KEYS].revents)
 		on_keys(loop);
-	if (sources[SOURCE_SCRAPES].revents && loop->outlets->metrics)
-		check(loop, outlets_answer_scrape(loop->outlets, measurement));
+	if (sources[SOURCE_SCRAPES].revents && loop->outputs->metrics)
+		check(loop, outputs_answer_scrape(loop->outputs, measurement));
 	if (sources[SOURCE_REPORT].revents)
-		check(loop, outlets_attend(loop->outlets));
+		check(loop, outputs_attend(loop->outputs));
 
 	uint64_t at_ns = deadline_ns(loop), now_ns = monotonic_ns();
 	if (at_ns && now_ns >= at_ns)
@@ -293,21 +293,21 @@ static void greet(const struct loop *loop)
 		log_note("measuring; Ctrl-C prints the report");
 }
 
-struct loop_end loop_run(struct measurement *measurement, struct outlets *outlets, int signal_fd)
+struct loop_end loop_run(struct measurement *measurement, struct outputs *outputs, int signal_fd)
 {
 	const struct target *launched = measurement->scope.launched;
-	uint64_t start_ns = measurement->start_ns, interval_ns = outlets_interval_ns(outlets);
+	uint64_t start_ns = measurement->start_ns, interval_ns = outputs_interval_ns(outputs);
 	uint64_t duration_ns = measurement->options->duration_ns;
 	struct loop loop = {
 		.measurement = measurement,
-		.outlets = outlets,
+		.outputs = outputs,
 		.signal_fd = signal_fd,
 		.tick_at_ns = interval_ns ? start_ns + interval_ns : 0,
 		.finish_at_ns = duration_ns ? start_ns + duration_ns : 0,
 	};
 
 	greet(&loop);
-	check(&loop, outlets_refresh(outlets, measurement));
+	check(&loop, outputs_refresh(outputs, measurement));
 	while (is_measuring(&loop) || (running_program(&loop) && !loop.leaves_program))
 		turn(&loop);
 

@@ -1,7 +1,7 @@
 /* The event loop: the targets' end, signals, notices, samples, keys, scrapes, writes, a timer. */
 #pragma once
 
-#include "run/outlets.h"
+#include "run/outputs.h"
 
 struct loop_end {
 	int status;              /* for pmbpf to exit with */
@@ -12,4 +12,4 @@ struct loop_end {
 int loop_catch_signals(bool has_screen);
 /* Runs a started measurement until its report is sent and its probes are gone, and a launched
  * program to its end. */
-struct loop_end loop_run(struct measurement *measurement, struct outlets *outlets, int signal_fd);
+struct loop_end loop_run(struct measurement *measurement, struct outputs *outputs, int signal_fd);

@@ -11,7 +11,7 @@
 int measurement_open(const struct run_options *options, struct measurement *measurement)
 {
 	*measurement = (struct measurement){ .options = options, .is_stopped = options->paused };
-	return scope_open(&options->scope, &options->heritage, &measurement->scope);
+	return scope_open(&options->scope, &options->environment, &measurement->scope);
 }
 
 static int open_probes(struct measurement *measurement, const struct output *output)

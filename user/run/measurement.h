@@ -1,10 +1,10 @@
 /* One run's target, with the probes and the sampler that measure it. */
 #pragma once
 
+#include "engine/sample/sampler.h"
 #include "run/downloads.h"
 #include "run/hot.h"
 #include "run/probing.h"
-#include "sample/sampler.h"
 
 struct measurement {
 	const struct run_options *options;

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "code/hazards.h"
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/rights.h"
 #include "core/system.h"
-#include "plan/traits.h"
-#include "symbols/needed.h"
+#include "symbols/elf/needed.h"
 #include "target/files.h"
 
 /* As the kernel allows. */
@@ -332,8 +332,8 @@ bool modules_can_grow(const struct modules *modules)
 	for (size_t i = 0; i < modules->count; i++) {
 		struct module *module = modules->items[i];
 
-		if (module->is_present &&
-		    (traits_of(module->code)->loads_code || traits_of(module->code)->execs))
+		if (module->is_present && (module_hazards_of(module->code)->loads_code ||
+					   module_hazards_of(module->code)->execs))
 			return true;
 	}
 	return modules->has_script;

@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
+#include "code/code.h"
 #include "core/notes.h"
-#include "plan/code.h"
 #include "target/procfs.h"
 
 struct module {

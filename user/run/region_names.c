@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "code/markers.h"
 #include "core/alloc.h"
-#include "plan/markers.h"
-#include "symbols/near_miss.h"
+#include "symbols/names/near_miss.h"
 
 void region_names_match(struct selection *selection, struct module *module)
 {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collect/rests.h"
+#include "engine/uprobe/rests.h"
 
 enum step {
 	STEP_NONE,

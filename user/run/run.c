@@ -1,4 +1,4 @@
-/* What lasts from the first run of a program to the last: signals, limits, and the outlets. */
+/* What lasts from the first run of a program to the last: signals, limits, and the outputs. */
 #include "run/run.h"
 
 #include <fcntl.h>
@@ -33,7 +33,7 @@ static void fill_closed_streams(void)
 	}
 }
 
-static struct loop_end run_once(const struct run_options *options, struct outlets *outlets,
+static struct loop_end run_once(const struct run_options *options, struct outputs *outputs,
 				int signal_fd)
 {
 	struct measurement measurement;
@@ -41,9 +41,9 @@ static struct loop_end run_once(const struct run_options *options, struct outlet
 	int error = measurement_open(options, &measurement);
 
 	if (!error)
-		error = measurement_start(&measurement, outlets->output);
+		error = measurement_start(&measurement, outputs->output);
 	if (!error)
-		end = loop_run(&measurement, outlets, signal_fd);
+		end = loop_run(&measurement, outputs, signal_fd);
 	else if (measurement.scope.launched)
 		end.status = measurement.scope.launched->exit_status;
 	measurement_close(&measurement);
@@ -51,7 +51,7 @@ static struct loop_end run_once(const struct run_options *options, struct outlet
 }
 
 /* Each run gets the same input, where that can be had again. */
-static struct loop_end run_repeatedly(const struct run_options *options, struct outlets *outlets,
+static struct loop_end run_repeatedly(const struct run_options *options, struct outputs *outputs,
 				      int signal_fd)
 {
 	off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
@@ -62,12 +62,12 @@ static struct loop_end run_repeatedly(const struct run_options *options, struct 
 		log_note("standard input is a pipe, so what one run reads the next does not; "
 			 "redirect it from a file if the program reads it");
 	for (size_t done = 1;; done++) {
-		struct loop_end end = run_once(options, outlets, signal_fd);
+		struct loop_end end = run_once(options, outputs, signal_fd);
 
-		if (done == options->repeat || !outlets->has_runs)
+		if (done == options->repeat || !outputs->has_runs)
 			return end;
 		if (end.status || end.ending_signals) {
-			notes_add(&outlets->runs.warnings, "stopped at run %zu of %zu, which %s",
+			notes_add(&outputs->runs.warnings, "stopped at run %zu of %zu, which %s",
 				  done, options->repeat,
 				  end.ending_signals ? "was interrupted" : "did not exit with 0");
 			return end;
@@ -94,21 +94,21 @@ static void await_messages(struct writer *messages, bool is_vital)
 int run_measurement(const struct run_options *options)
 {
 	struct loop_end end = { .status = EXIT_PMBPF_ERROR };
-	struct outlets outlets = { 0 };
+	struct outputs outputs = { 0 };
 
 	fill_closed_streams();
-	raise_file_limit(options->heritage.files);
+	raise_file_limit(options->environment.files);
 
 	struct writer *messages = log_in_background();
 	/* Opening a FIFO can take for ever, so Ctrl-C still ends pmbpf until then. */
-	int signal_fd = outlets_open(options, &outlets) ? -1 : loop_catch_signals(options->live);
+	int signal_fd = outputs_open(options, &outputs) ? -1 : loop_catch_signals(options->live);
 
 	if (signal_fd >= 0) {
-		end = options->repeat ? run_repeatedly(options, &outlets, signal_fd)
-				      : run_once(options, &outlets, signal_fd);
+		end = options->repeat ? run_repeatedly(options, &outputs, signal_fd)
+				      : run_once(options, &outputs, signal_fd);
 		close(signal_fd);
 	}
-	if (outlets_close(&outlets, end.ending_signals > 1))
+	if (outputs_close(&outputs, end.ending_signals > 1))
 		end.status = EXIT_PMBPF_ERROR;
 	log_count_dropped();
 	await_messages(messages, end.status == EXIT_PMBPF_ERROR && !end.ending_signals);

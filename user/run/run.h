@@ -1,15 +1,15 @@
 /* What the user asked to have measured, from the launch or attach to the last report. */
 #pragma once
 
-#include "collect/event_list.h"
-#include "plan/plan.h"
+#include "code/plan.h"
+#include "engine/uprobe/event_list.h"
 #include "report/output.h"
-#include "symbols/match.h"
+#include "symbols/names/match.h"
 #include "target/scope.h"
 
 struct run_options {
 	struct scope_options scope;
-	struct heritage heritage;
+	struct launch_environment environment;
 	struct specs *specs;
 	struct notes regions;
 	struct event_list *events;

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "code/hazards.h"
+#include "code/withheld.h"
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "plan/traits.h"
-#include "plan/withheld.h"
 #include "run/region_names.h"
 
 #define NO_ROW SIZE_MAX
@@ -111,11 +111,11 @@ bool selection_resolve_ifuncs(struct selection *selection, const struct procfs *
 		 */
 		if (!function->is_ifunc || function->chosen_vaddr || selected->is_dropped ||
 		    !selected->module->is_present ||
-		    (function->is_planned && traits_of(function->code)->is_runtime))
+		    (function->is_planned && module_hazards_of(function->code)->is_runtime))
 			continue;
 		function->chosen_vaddr = implementation_in(selected->module, selected, procfs);
 		/* By name, another module may be bound to another version of the function. */
-		for (size_t i = 0; !traits_of(function->code)->is_runtime &&
+		for (size_t i = 0; !module_hazards_of(function->code)->is_runtime &&
 				   !function->chosen_vaddr && i < modules->count;
 		     i++) {
 			if (modules->items[i]->is_present)

@@ -1,10 +1,10 @@
 /* The functions and regions that the user's names have matched so far, and the plan for them. */
 #pragma once
 
+#include "code/plan.h"
 #include "core/profile.h"
-#include "plan/plan.h"
 #include "run/modules.h"
-#include "symbols/match.h"
+#include "symbols/names/match.h"
 
 struct selected {
 	struct match match;

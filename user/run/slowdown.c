@@ -7,8 +7,8 @@
 
 #include <math.h>
 
-#include "collect/progress.h"
 #include "core/system.h"
+#include "engine/uprobe/progress.h"
 
 /* The kernel brings a running thread's CPU time up to date only at its ticks. */
 #define SHORTEST_LOOK_NS (12 * NS_PER_MS)

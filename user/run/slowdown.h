@@ -1,8 +1,8 @@
 /* From the probes' CPU time to the time that the target loses by it. */
 #pragma once
 
-#include "collect/members.h"
-#include "collect/rests.h"
+#include "engine/uprobe/members.h"
+#include "engine/uprobe/rests.h"
 
 /* How the target used the machine of late. It starts zeroed. */
 struct slowdown {

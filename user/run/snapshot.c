@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/alloc.h"
-#include "symbols/name.h"
+#include "symbols/names/name.h"
 
 /* Without its file, the place is looked for where the last scan found the module. */
 static bool module_holds(const struct module *module, const struct file_place *place,

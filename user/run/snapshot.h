@@ -1,7 +1,7 @@
 /* The figures so far, under the functions' names. */
 #pragma once
 
-#include "collect/collector.h"
+#include "engine/uprobe/collector.h"
 #include "run/selection.h"
 
 /* Sets the profile's events, modules, functions and call tree, and adds warnings about losses. */

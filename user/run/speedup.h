@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "collect/pace.h"
-#include "collect/progress.h"
+#include "engine/uprobe/pace.h"
+#include "engine/uprobe/progress.h"
 
 /* What one thread, and the probes of its group, used in a stretch of time. */
 struct stretch {

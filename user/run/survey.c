@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "collect/members.h"
 #include "core/log.h"
+#include "engine/uprobe/members.h"
 #include "run/hooks.h"
 #include "run/inspect.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collect/members.h"
+#include "engine/uprobe/members.h"
 
 /* It starts zeroed. */
 struct turnover {

@@ -24,7 +24,7 @@ static int watch_targets(struct scope *scope)
 	return 0;
 }
 
-int scope_open(const struct scope_options *options, const struct heritage *heritage,
+int scope_open(const struct scope_options *options, const struct launch_environment *environment,
 	       struct scope *scope)
 {
 	size_t count = options->command ? 1 : options->pid_count;
@@ -37,7 +37,7 @@ int scope_open(const struct scope_options *options, const struct heritage *herit
 		return cgroup_find(options->cgroup, options->may_wait, &scope->cgroup);
 	if (options->command) {
 		scope->launched = &scope->targets[scope->count++];
-		error = target_launch(options->command, heritage, scope->launched);
+		error = target_launch(options->command, environment, scope->launched);
 	}
 	for (; !error && scope->count < count; scope->count++)
 		error = target_attach(options->pids[scope->count], &scope->targets[scope->count]);

@@ -24,7 +24,7 @@ struct scope {
 };
 
 /* Call scope_close() even if it fails. A launched program waits for target_start(). */
-int scope_open(const struct scope_options *options, const struct heritage *heritage,
+int scope_open(const struct scope_options *options, const struct launch_environment *environment,
 	       struct scope *scope);
 void scope_close(struct scope *scope);
 

@@ -97,12 +97,12 @@ int target_find_program(const char *name, char **path, int *exit_status)
 }
 
 static _Noreturn void wait_and_exec(int gate_fd, const char *path, char *const *argv,
-				    const struct heritage *heritage)
+				    const struct launch_environment *environment)
 {
 	char go;
 
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) == 1) {
-		int error = heritage_restore(heritage);
+		int error = launch_environment_restore(environment);
 
 		if (!error && execv(path, argv))
 			error = errno;
@@ -111,7 +111,8 @@ static _Noreturn void wait_and_exec(int gate_fd, const char *path, char *const *
 	_exit(EXIT_PMBPF_ERROR);
 }
 
-int target_launch(char *const *argv, const struct heritage *heritage, struct target *target)
+int target_launch(char *const *argv, const struct launch_environment *environment,
+		  struct target *target)
 {
 	int gate[2];
 
@@ -126,7 +127,7 @@ int target_launch(char *const *argv, const struct heritage *heritage, struct tar
 	target->pid = fork();
 	if (target->pid == 0) {
 		close(gate[0]);
-		wait_and_exec(gate[1], target->path, argv, heritage);
+		wait_and_exec(gate[1], target->path, argv, environment);
 	}
 	error = errno;
 	target->gate_fd = gate[0];

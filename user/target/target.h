@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "target/heritage.h"
+#include "target/launch_environment.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
@@ -25,7 +25,8 @@ struct target {
 int target_find_program(const char *name, char **path, int *exit_status);
 
 /* Forks a process that waits for target_start(). */
-int target_launch(char *const *argv, const struct heritage *heritage, struct target *target);
+int target_launch(char *const *argv, const struct launch_environment *environment,
+		  struct target *target);
 int target_start(struct target *target);
 int target_attach(int pid, struct target *target);
 

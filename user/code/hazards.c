@@ -1,0 +1,278 @@
+#include "code/hazards.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "code/readers.h"
+#include "code/table.h"
+#include "core/alloc.h"
+
+static bool is_named(const struct code *code, const char *const *prefixes)
+{
+	const char *soname = image_info(code->image)->soname;
+
+	for (; soname && *prefixes; prefixes++) {
+		if (strncmp(soname, *prefixes, strlen(*prefixes)) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool is_c_library(const struct code *code)
+{
+	return is_named(code, NAMES("libc.so", "libc.musl", "ld-linux", "ld-musl", "libpthread.so",
+				    "libdl.so", "librt.so", "libm.so"));
+}
+
+static bool is_runtime(struct code *code)
+{
+	/* An allocator's only handler is the one around operator new's out-of-memory callback. */
+	return is_c_library(code) ||
+	       is_named(code,
+			NAMES("libgcc_s.so", "libstdc++.so", "libc++.so", "libc++abi.so",
+			      "libunwind", "libjemalloc", "libtcmalloc_minimal", "libmimalloc"));
+}
+
+static bool is_static(const struct code *code)
+{
+	const struct image_info *info = image_info(code->image);
+
+	return info->is_program && !info->interpreter;
+}
+
+/* A static program holds a library function only if it uses it. */
+static bool uses(struct code *code, const char *const *names)
+{
+	for (; *names; names++) {
+		if (is_static(code) ? image_find(code->image, *names, NULL) != NULL
+				    : image_imports(code->image, *names))
+			return true;
+	}
+	return false;
+}
+
+static bool passes_dlopen(struct code *code)
+{
+	for (const char *const *name = NAMES("dlopen", "dlmopen", "dlsym", "dlvsym"); *name;
+	     name++) {
+		if (image_takes_address(code->image, *name))
+			return true;
+	}
+	return false;
+}
+
+static void find_sp_loaders(struct code *code, struct module_hazards *module)
+{
+	const struct image_info *info = image_info(code->image);
+
+	/* Go's own switches are seen through its scheduler. */
+	if (module->scanned_for_sp_loaders || info->is_go)
+		return;
+	for (size_t i = 0; i < info->code_count; i++) {
+		size_t size, at = 0;
+		const uint8_t *bytes = code_range_bytes(code, &info->code[i], &size);
+
+		while ((at = code->architecture->find_sp_load(bytes, size, at)) < size) {
+			struct extent extent;
+
+			if (!image_extent_at(code->image, info->code[i].start + at++, &extent))
+				continue;
+			struct body *body = code_body(code, extent.start);
+			/* A cold piece restores a stack pointer that its function has saved. */
+			if (body->sp_use != SP_USE_ORDINARY &&
+			    !image_is_mid_frame(code->image, extent.start))
+				*ARRAY_APPEND(module->sp_loaders, module->sp_loader_count) = body;
+			if (extent.end - info->code[i].start > at)
+				at = extent.end - info->code[i].start;
+		}
+	}
+	module->scanned_for_sp_loaders = true;
+}
+
+static bool switches_stacks(struct code *code, struct module_hazards *module)
+{
+	find_sp_loaders(code, module);
+	for (size_t i = 0; i < module->sp_loader_count; i++) {
+		if (module->sp_loaders[i]->sp_use != SP_USE_JUMPS)
+			return true;
+	}
+	/* greenlet moves the stack pointer by adding to it, as alloca does. */
+	return image_find(code->image, "PyInit__greenlet", NULL);
+}
+
+static void read_own_traits(struct code *code, struct module_hazards *module)
+{
+	const struct image_info *info = image_info(code->image);
+	enum handlers handlers = image_handlers(code->image);
+
+	module->is_opaque = is_static(code) && !image_find(code->image, "exit", NULL);
+	module->has_cleanups = handlers != HANDLERS_NONE;
+	module->catches = handlers == HANDLERS_CATCH || info->is_rust ||
+			  uses(code, NAMES("__gxx_personality_v0", "__cxa_throw")) ||
+			  (!is_static(code) && uses(code, NAMES("_Unwind_RaiseException")));
+	module->walks_stack =
+		uses(code, NAMES("backtrace", "unw_backtrace", "_ULx86_64_step", "_ULaarch64_step",
+				 "unw_step")) ||
+		(!is_static(code) && (uses(code, NAMES("_Unwind_Backtrace")) ||
+				      image_find(code->image, "_Unwind_Backtrace", NULL)));
+	/* Rust's own handler takes no backtrace. */
+	module->handles_signals =
+		!info->is_rust && uses(code, NAMES("sigaction", "signal", "__sysv_signal"));
+	module->is_profiled = uses(code, NAMES("mcount", "_mcount", "__fentry__"));
+	module->ends_threads = uses(code, NAMES("pthread_exit", "pthread_cancel", "thrd_exit"));
+	module->cancels_anywhere = uses(code, NAMES("pthread_setcanceltype"));
+	/* Rust's runtime has a signal stack only to report that the other one overflowed. */
+	module->uses_signal_stack = !info->is_rust && uses(code, NAMES("sigaltstack"));
+	module->may_use_seccomp = uses(code, NAMES("prctl", "syscall", "seccomp_load"));
+	module->passes_dlopen = passes_dlopen(code);
+	module->survives_faults =
+		info->is_go || (uses(code, NAMES("siglongjmp", "longjmp", "__longjmp_chk")) &&
+				module->handles_signals);
+	/* OpenSSL changes stacks only for a program that asks for asynchronous jobs. */
+	if (is_named(code, NAMES("libcrypto.so", "libssl.so")))
+		return;
+	module->switches_stacks = uses(code, NAMES("swapcontext", "makecontext", "setcontext",
+						   "ASYNC_start_job", "SSL_get_all_async_fds")) ||
+				  switches_stacks(code, module);
+}
+
+static uint64_t find_execve(struct code *code)
+{
+	const struct architecture *architecture = code->architecture;
+
+	if (!is_static(code) && !is_c_library(code))
+		return 0;
+	const struct symbol *symbol = image_find(code->image, "execve", NULL);
+	if (symbol || !is_static(code))
+		return symbol ? symbol->vaddr : 0;
+	return code_find(code, architecture->exec_call, architecture->exec_call_size);
+}
+
+const struct module_hazards *module_hazards_of(struct code *code)
+{
+	if (code->hazards)
+		return code->hazards;
+	struct module_hazards *module = code->hazards = alloc_zeroed(1, sizeof(*module));
+
+	module->is_runtime = is_runtime(code);
+	module->execve_vaddr = find_execve(code);
+	if (!is_c_library(code)) {
+		module->execs = uses(code, NAMES("execl", "execle", "execlp", "execv", "execve",
+						 "execveat", "execvp", "execvpe", "fexecve"));
+		module->execs |= is_static(code) && module->execve_vaddr;
+		module->loads_code = !is_static(code) && uses(code, NAMES("dlopen", "dlmopen"));
+		module->forks = uses(code, NAMES("fork", "_Fork", "__fork", "forkpty", "daemon",
+						 "clone", "__clone")) ||
+				(!module->is_runtime && uses(code, NAMES("syscall")));
+	}
+	module->announces_loads = (is_c_library(code) || is_static(code)) &&
+				  image_find(code->image, "_dl_debug_state", NULL);
+	if (!module->is_runtime)
+		read_own_traits(code, module);
+	else if (!is_c_library(code))
+		module->catches = image_handlers(code->image) == HANDLERS_CATCH;
+	return module;
+}
+
+struct body *const *code_sp_loaders(struct code *code, size_t *count)
+{
+	module_hazards_of(code);
+	find_sp_loaders(code, code->hazards);
+	*count = code->hazards->sp_loader_count;
+	return code->hazards->sp_loaders;
+}
+
+void module_hazards_free(struct module_hazards *module)
+{
+	if (module)
+		free(module->sp_loaders);
+	free(module);
+}
+
+bool code_looks_at_callers(struct code *code)
+{
+	const struct image_info *info = image_info(code->image);
+	size_t count;
+
+	if (module_hazards_of(code)->is_runtime || code->hazards->scanned_for_callers)
+		return code->hazards->looks_at_callers;
+	code->hazards->scanned_for_callers = true;
+	if (!code_is_small(code))
+		return false;
+	const struct symbol *symbols = image_symbols(code->image, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (symbols[i].vaddr != info->entry_vaddr &&
+		    !symbol_is_cold(code->image, &symbols[i]) &&
+		    code_body(code, symbols[i].vaddr)->reads_return_address)
+			code->hazards->looks_at_callers = true;
+	}
+	return code->hazards->looks_at_callers;
+}
+
+static const char *hazard_for_all(struct code *code)
+{
+	const struct module_hazards *module = module_hazards_of(code);
+
+	if (image_info(code->image)->is_go)
+		return "Go moves its stacks";
+	if (module->switches_stacks)
+		return "the program switches stacks";
+	if (module->uses_signal_stack)
+		return "the program has a signal stack";
+	if (module->cancels_anywhere && module->has_cleanups)
+		return "a thread may be cancelled anywhere";
+	if (module->walks_stack && module->handles_signals)
+		return HAZARD_CRASH_REPORT;
+	if (module->is_profiled)
+		return "gprof's counter looks at every caller";
+	if (module->is_opaque)
+		return "the program is static and stripped";
+	return NULL;
+}
+
+static const char *hazard_for_callers(const struct module_hazards *module)
+{
+	if (module->catches)
+		return HAZARD_EXCEPTION;
+	if (module->walks_stack)
+		return "a backtrace may pass through it";
+	return module->ends_threads ? "a thread may be unwound through it" : NULL;
+}
+
+struct hazards hazards_of(const struct program *program)
+{
+	struct hazards hazards = { 0 };
+
+	for (size_t i = 0; i < program->count; i++) {
+		struct code *code = program->modules[i];
+		const struct module_hazards *module = module_hazards_of(code);
+
+		hazards.announces_loads |= module->announces_loads;
+		if (module->is_runtime)
+			continue;
+		hazards.loads_code |= module->loads_code;
+		hazards.execs |= module->execs;
+		hazards.forks |= module->forks;
+		hazards.movers += readers_movers(code)->count;
+		if (!hazards.for_all || image_info(code->image)->is_go)
+			hazards.for_all = hazard_for_all(code);
+		if (!hazards.for_callers)
+			hazards.for_callers = hazard_for_callers(module);
+		hazards.is_certain |= image_info(code->image)->is_go;
+		hazards.switches_stacks += module->switches_stacks;
+		hazards.may_use_seccomp |= module->may_use_seccomp;
+		hazards.changes_stacks |= module->switches_stacks || module->uses_signal_stack;
+		hazards.passes_dlopen |= module->passes_dlopen;
+	}
+	return hazards;
+}
+
+bool hazards_have_grown(const struct hazards *before, const struct hazards *now)
+{
+	return (now->for_all && !before->for_all) || (now->for_callers && !before->for_callers) ||
+	       now->is_certain > before->is_certain || now->is_in_kernel > before->is_in_kernel ||
+	       now->switches_stacks > before->switches_stacks ||
+	       now->changes_stacks > before->changes_stacks ||
+	       now->passes_dlopen > before->passes_dlopen || now->forks > before->forks ||
+	       now->movers > before->movers;
+}

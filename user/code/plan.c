@@ -1,0 +1,437 @@
+#include "code/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "code/entry.h"
+#include "code/markers.h"
+#include "code/planning.h"
+#include "code/withheld.h"
+#include "core/alloc.h"
+
+#define NEVER_RETURNS "it never returns"
+#define NAMING_ROLES (ROLE_ENTRY | ROLE_REGION_BEGIN | ROLE_REGION_END)
+
+struct site *planning_add_site(struct planning *planning, struct code *code,
+			       const struct insn *insn)
+{
+	struct plan_site *added = ARRAY_APPEND(planning->plan->sites, planning->plan->count);
+
+	added->code = code;
+	image_file_offset(code->image, insn->vaddr, &added->file_offset);
+	added->site = (struct site){
+		.roles = image_info(code->image)->is_go ? ROLE_GO : 0,
+		.kind = insn->flags & INSN_EMULATED ? PROBE_EMULATED : PROBE_STEPPED,
+		.condition = insn->condition,
+		.operand = insn->operand,
+	};
+	return &added->site;
+}
+
+const char *planning_withholds(struct planning *planning, struct code *code, uint64_t start,
+			       uint64_t end)
+{
+	const char *why =
+		withheld_why(planning->reach.program, planning->options, code, start, end);
+
+	planning->plan->withholds |= why != NULL;
+	return why;
+}
+
+const char *planning_hazard(struct planning *planning, struct body *body)
+{
+	const struct hazards *hazards = &planning->hazards;
+	const char *for_callers = hazards->for_callers;
+
+	if (hazards->for_all)
+		return hazards->for_all;
+	if (module_hazards_of(body->code)->catches)
+		for_callers = HAZARD_EXCEPTION;
+	if (for_callers && !reach_is_closed(&planning->reach, body))
+		return for_callers;
+	return reach_needs_return_address(&planning->reach, body, hazards->passes_dlopen);
+}
+
+/* What rules a uretprobe out, even when the user asks for one. */
+static const char *rules_out_uretprobe(const struct planning *planning, const struct body *body)
+{
+	bool returns = body_has(body, TRANSFER_RETURN);
+
+	if (planning->hazards.is_certain)
+		return planning->hazards.for_all;
+	if (body_has(body, TRANSFER_LOOP) || body->table_may_loop)
+		return "it loops back to its start";
+	if (!returns && !body_has(body, TRANSFER_TAIL) && !body_has(body, TRANSFER_COMPUTED))
+		return NEVER_RETURNS;
+	if (body->is_irregular || body->start == image_info(body->code->image)->entry_vaddr ||
+	    (!returns && !body->has_unwind_info && body_has(body, TRANSFER_COMPUTED)) ||
+	    image_is_mid_frame(body->code->image, body->start))
+		return "it handles the stack in an unusual way";
+	return NULL;
+}
+
+static bool returns_are_cheap(const struct body *body)
+{
+	if (!body->code->architecture->emulates_return)
+		return false;
+	for (size_t i = 0; i < body->transfer_count; i++) {
+		const struct transfer *transfer = &body->transfers[i];
+
+		if (transfer->kind == TRANSFER_TAIL || transfer->kind == TRANSFER_COMPUTED ||
+		    transfer->frame_bytes)
+			return false;
+	}
+	return true;
+}
+
+/* NULL if a uretprobe is the exit to use. */
+static const char *reason_for_ret(struct planning *planning, const struct plan_function *function,
+				  struct body *body)
+{
+	if (planning->options->exit == EXIT_RET)
+		return "as asked";
+	if (function->is_planned && !function->uses_uretprobe)
+		return function->reason;
+	if (function->is_planned && !planning->has_new_hazards)
+		return function->insists_on_ret;
+	const char *reason = rules_out_uretprobe(planning, body);
+	if (reason && planning->options->exit == EXIT_URETPROBE &&
+	    strcmp(reason, NEVER_RETURNS) != 0)
+		planning->plan->disobeyed_for = reason;
+	if (reason)
+		return reason;
+	reason = planning_hazard(planning, body);
+	if (planning->options->exit == EXIT_URETPROBE) {
+		if (reason)
+			planning->plan->overridden_hazard = reason;
+		return NULL;
+	}
+	if (reason || function->insists_on_ret)
+		return reason ? reason : function->insists_on_ret;
+	if (returns_are_cheap(body))
+		return "the kernel emulates its returns";
+	return reach_nearby_hazard(&planning->reach, body);
+}
+
+static const char *reason_for_uretprobe(const struct planning *planning)
+{
+	if (planning->options->exit == EXIT_URETPROBE)
+		return "as asked";
+	return planning->hazards.for_callers ? "all that it can call is known and harmless"
+					     : "nothing in the program unwinds or switches stacks";
+}
+
+static bool find_entry(const struct planning *planning, const struct body *body, bool for_uretprobe,
+		       struct entry *entry)
+{
+	struct entry_rules rules = {
+		.slide = !planning->options->no_slide,
+		.keep_return_address = for_uretprobe,
+		.keep_loads = planning->options->counts_faults,
+		.keep_pointer_loads = module_hazards_of(body->code)->survives_faults,
+		.avoid_calls = planning->options->has_shadow_stack,
+	};
+
+	return entry_find(body, &rules, entry);
+}
+
+/* The bodies that a call to the function can enter. Of several names for one, the first has it. */
+static void claim_bodies(const struct planning *planning, const struct plan_function *function,
+			 struct callees *bodies)
+{
+	struct callees all = { 0 };
+
+	if (function->is_ifunc && !function->chosen_vaddr)
+		reach_implementations(function->code, function->vaddr, &all);
+	else
+		all.bodies[all.count++] =
+			code_body(function->code,
+				  function->is_ifunc ? function->chosen_vaddr : function->vaddr);
+	*bodies = (struct callees){ .is_unknown = !all.count };
+	for (size_t i = 0; i < all.count; i++) {
+		if (all.bodies[i]->measured_round != planning->reach.round)
+			bodies->bodies[bodies->count++] = all.bodies[i];
+	}
+}
+
+static void choose_exit(struct planning *planning, struct plan_function *function,
+			const struct callees *bodies)
+{
+	const char *reason = NULL;
+	struct entry entry;
+
+	for (size_t i = 0; !reason && i < bodies->count; i++) {
+		reason = reason_for_ret(planning, function, bodies->bodies[i]);
+		if (reason)
+			break;
+		if (!find_entry(planning, bodies->bodies[i], true, &entry))
+			reason = "the kernel cannot probe its first instructions";
+		else if (entry.insn.flow == FLOW_RETURN && planning->options->exit == EXIT_AUTO)
+			reason = "one probe sees both its entry and its return";
+	}
+	function->uses_uretprobe = !reason;
+	function->reason = reason ? reason : reason_for_uretprobe(planning);
+	if (!function->is_planned)
+		function->entry_suits_uretprobe = function->uses_uretprobe;
+}
+
+static bool plan_entry(struct planning *planning, struct plan_function *function, struct body *body)
+{
+	struct entry entry;
+
+	if (!find_entry(planning, body, function->entry_suits_uretprobe, &entry))
+		return false;
+	struct site *site = planning_add_site(planning, body->code, &entry.insn);
+	site->roles |= ROLE_ENTRY | (function->uses_uretprobe ? ROLE_URETPROBE : 0);
+	planning->plan->sites[planning->plan->count - 1].body = body;
+	site->function = function->id;
+	site->skipped = (uint8_t)entry.skipped;
+	site->frame_bytes = entry.frame_bytes;
+
+	body->measured_round = body->code->measured_round = planning->reach.round;
+	body->uses_uretprobe = function->uses_uretprobe;
+	function->entry_offset = (uint32_t)(entry.insn.vaddr - body->start);
+	function->entry_kind = site->kind;
+	function->exit_kind = function->uses_uretprobe                    ? PROBE_URETPROBE
+			      : body->code->architecture->emulates_return ? PROBE_EMULATED
+									  : PROBE_STEPPED;
+	if (entry.skips_slow_work)
+		function->caveat =
+			"the kernel cannot probe its first instruction, whose cost is left out";
+	return true;
+}
+
+struct pending_exit {
+	struct plan_function *function;
+	struct body *body;
+};
+
+struct pending_exits {
+	struct pending_exit *items;
+	size_t count;
+};
+
+static void plan_function(struct planning *planning, struct plan_function *function,
+			  struct pending_exits *exits)
+{
+	struct callees bodies;
+	size_t entered = 0;
+
+	claim_bodies(planning, function, &bodies);
+	function->caveat = function->refusal = NULL;
+	if (!bodies.count) {
+		function->is_alias = !bodies.is_unknown;
+		function->refusal = bodies.is_unknown ? "it is an IFUNC whose implementations "
+							"cannot be found; name one of them"
+						      : "its code is another measured function's, "
+							"whose row has the calls of both";
+		return;
+	}
+	for (size_t i = 0; !function->refusal && i < bodies.count; i++)
+		function->refusal = planning_withholds(
+			planning, function->code, bodies.bodies[i]->start, bodies.bodies[i]->end);
+	function->was_withheld |= function->refusal != NULL;
+	if (function->refusal)
+		return;
+	if (function->was_withheld)
+		function->caveat = "the program reads this code as it starts, so it got its probes "
+				   "only afterwards, and the calls before that are not counted";
+	choose_exit(planning, function, &bodies);
+	for (size_t i = 0; i < bodies.count; i++) {
+		if (!plan_entry(planning, function, bodies.bodies[i]))
+			continue;
+		entered++;
+		if (!function->uses_uretprobe)
+			*ARRAY_APPEND(exits->items, exits->count) =
+				(struct pending_exit){ function, bodies.bodies[i] };
+	}
+	if (!entered)
+		function->refusal = "the kernel can probe none of its first instructions";
+	else if (entered < bodies.count)
+		function->caveat = "the kernel cannot probe one of its implementations";
+	function->is_planned |= entered != 0;
+}
+
+static void plan_region(struct planning *planning, struct plan_function *function)
+{
+	const struct regions *regions = markers_regions(function->code);
+
+	function->refusal = markers_check(function->code, function->region);
+	for (size_t i = 0; !function->refusal && i < function->region->marker_count; i++) {
+		uint64_t vaddr = regions->markers[function->region->markers[i]].vaddr;
+
+		function->refusal = planning_withholds(planning, function->code, vaddr, vaddr + 1);
+	}
+	for (size_t i = 0; !function->refusal && i < function->region->marker_count; i++) {
+		const struct marker *marker = &regions->markers[function->region->markers[i]];
+		struct insn insn;
+
+		code_decode(function->code, &(struct decoding){ 0 }, marker->vaddr, &insn);
+
+		struct site *site = planning_add_site(planning, function->code, &insn);
+		site->roles |= marker->is_begin ? ROLE_REGION_BEGIN : ROLE_REGION_END;
+		site->function = function->id;
+		function->entry_kind = function->exit_kind = site->kind;
+		function->is_planned = true;
+	}
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+	const struct plan_site *a = left, *b = right;
+
+	if (a->code != b->code)
+		return (uintptr_t)a->code < (uintptr_t)b->code ? -1 : 1;
+	if (a->file_offset != b->file_offset)
+		return a->file_offset < b->file_offset ? -1 : 1;
+	/* One that names a function comes first, so that the merged site does too. */
+	return (b->site.roles & NAMING_ROLES) - (a->site.roles & NAMING_ROLES);
+}
+
+static void merge_site(struct site *into, const struct site *other)
+{
+	if (other->roles & (ROLE_LOOP | ROLE_TAIL | ROLE_ESCAPE))
+		into->condition = other->condition;
+	if (other->roles & (ROLE_GO_PARK | ROLE_GO_RUN))
+		into->operand = other->operand;
+	if (other->roles & ROLE_COMPUTED) {
+		into->bytes_before = other->bytes_before;
+		into->bytes_after = other->bytes_after;
+	}
+	into->roles |= other->roles;
+}
+
+/* For sites that are no function's own entry: cold pieces, and stack switches. */
+static void drop_withheld_sites(struct planning *planning)
+{
+	struct plan *plan = planning->plan;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		uint64_t vaddr = 0;
+
+		image_vaddr(plan->sites[i].code->image, plan->sites[i].file_offset, &vaddr);
+		if (!planning_withholds(planning, plan->sites[i].code, vaddr, vaddr + 1))
+			plan->sites[kept++] = plan->sites[i];
+	}
+	plan->count = kept;
+}
+
+static void merge_sites(struct plan *plan)
+{
+	size_t kept = 0;
+
+	if (!plan->count)
+		return;
+	qsort(plan->sites, plan->count, sizeof(*plan->sites), compare_sites);
+	for (size_t i = 1; i < plan->count; i++) {
+		struct plan_site *last = &plan->sites[kept];
+
+		if (plan->sites[i].code == last->code &&
+		    plan->sites[i].file_offset == last->file_offset) {
+			merge_site(&last->site, &plan->sites[i].site);
+			if (last->body != plan->sites[i].body)
+				last->body = NULL;
+		} else {
+			plan->sites[++kept] = plan->sites[i];
+		}
+	}
+	plan->count = kept + 1;
+}
+
+/* Why code could run that no plan has seen, and meet a uretprobe; NULL if none can. */
+static const char *hazard_of_unseen_code(const struct hazards *hazards,
+					 const struct plan_options *options)
+{
+	if (options->has_unreadable_code)
+		return "some of the program's code cannot be read";
+	if (options->cannot_decline_uretprobe && (hazards->loads_code || hazards->execs))
+		return HAZARD_LATE_CODE;
+	if (hazards->loads_code && !hazards->announces_loads)
+		return "its dynamic loader does not tell of new libraries";
+	/* A child keeps the probes, but a pid filter keeps pmbpf's programs from running there. */
+	return hazards->loads_code && hazards->forks && !options->is_unfiltered ? HAZARD_WORKER
+										: NULL;
+}
+
+static struct hazards hazards_with(const struct program *program,
+				   const struct plan_options *options)
+{
+	struct hazards hazards = hazards_of(program);
+	const char *unseen = hazard_of_unseen_code(&hazards, options);
+
+	if (!hazards.for_all)
+		hazards.for_all = unseen;
+	/* From Linux 6.11, x86-64's uretprobe is a system call, made before the exit is seen. */
+	if (!hazards.for_all && options->is_traced)
+		hazards.for_all = "a tracer such as strace would stop it at each uretprobe";
+	if (options->seccomp_kills_uretprobes &&
+	    (options->is_under_seccomp || hazards.may_use_seccomp || unseen)) {
+		hazards.is_in_kernel = true;
+		if (!hazards.is_certain)
+			hazards.for_all = "this kernel lets a seccomp filter kill a uretprobe";
+	}
+	/* A process can turn its shadow stack on at any time, and after the loader's hook does. */
+	if (options->shadow_stack_kills_uretprobes) {
+		hazards.is_in_kernel = true;
+		if (!hazards.is_certain)
+			hazards.for_all = "this kernel's uretprobes crash with a shadow stack";
+		hazards.is_certain |= options->has_shadow_stack;
+	}
+	if (options->is_unfiltered && options->cannot_decline_uretprobe) {
+		hazards.for_all = "other processes would get the uretprobe too";
+		hazards.is_certain = true;
+	}
+	return hazards;
+}
+
+bool plan_is_outdated(const struct program *program, const struct plan_options *options,
+		      const struct planner *planner)
+{
+	struct hazards hazards = hazards_with(program, options);
+
+	return hazards_have_grown(&planner->hazards, &hazards);
+}
+
+void plan_make(const struct program *program, const struct plan_options *options,
+	       struct planner *planner, struct plan_function *functions, size_t function_count,
+	       struct plan *plan)
+{
+	struct planning planning = {
+		.options = options,
+		.reach = { .program = program,
+			   .stamp = &planner->stamp,
+			   .round = ++planner->stamp },
+		.plan = plan,
+	};
+	struct pending_exits exits = { 0 };
+
+	*plan = (struct plan){ 0 };
+	if (!function_count)
+		return;
+	planning.hazards = hazards_with(program, options);
+	planning.has_new_hazards = hazards_have_grown(&planner->hazards, &planning.hazards);
+	planner->hazards = planning.hazards;
+	plan->endangers_children = planning.has_new_hazards && planning.hazards.forks;
+	/* IFUNCs go first: an implementation that is also matched by name is their alias. */
+	for (int ifuncs = 1; ifuncs >= 0; ifuncs--) {
+		for (size_t i = 0; i < function_count; i++) {
+			if (functions[i].is_ifunc != ifuncs || functions[i].is_gone)
+				continue;
+			if (functions[i].region)
+				plan_region(&planning, &functions[i]);
+			else
+				plan_function(&planning, &functions[i], &exits);
+		}
+	}
+	for (size_t i = 0; i < exits.count; i++) {
+		const char *caveat = exits_plan(&planning, exits.items[i].body);
+
+		if (caveat)
+			exits.items[i].function->caveat = caveat;
+	}
+	switches_plan(&planning);
+	drop_withheld_sites(&planning);
+	merge_sites(plan);
+	free(exits.items);
+}

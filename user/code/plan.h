@@ -1,0 +1,83 @@
+/* From functions to the instructions to probe, with the cheapest exit that does no harm. */
+#pragma once
+
+#include "code/hazards.h"
+#include "symbols/elf/regions.h"
+
+enum exit_mode {
+	EXIT_AUTO,
+	EXIT_URETPROBE,
+	EXIT_RET,
+};
+
+struct plan_options {
+	enum exit_mode exit;
+	bool no_slide;
+	bool counts_faults;
+	bool has_shadow_stack;
+	bool seccomp_kills_uretprobes;
+	bool is_under_seccomp;
+	bool is_traced;
+	bool is_unfiltered; /* other processes that map a probed file take its traps too */
+	/* The kernel side cannot keep uretprobes out of those, nor out of one that gets new code.
+	 */
+	bool cannot_decline_uretprobe;
+	bool shadow_stack_kills_uretprobes;
+	bool has_unreadable_code;
+	bool expects_move; /* the program has been told to move its code, or has begun to */
+	bool is_forced;    /* probes go even where the program seems to read its code */
+};
+
+/* One function or region to measure. The planner fills in the second half. */
+struct plan_function {
+	struct code *code;
+	uint64_t vaddr;
+	uint32_t id;
+	const struct region *region; /* one of markers_regions(); NULL for a function */
+	bool is_ifunc;
+	bool is_gone;               /* gets no probes, and its code is not read */
+	uint64_t chosen_vaddr;      /* an IFUNC's implementation, if that is known */
+	const char *insists_on_ret; /* a reason learned while it ran, or NULL */
+
+	bool is_planned; /* once it is, its entry stays put, and never goes back to a uretprobe */
+	bool entry_suits_uretprobe;
+	bool uses_uretprobe;
+	bool was_withheld;   /* by some plan: see withheld.h */
+	bool is_alias;       /* refused only because another function has its code */
+	const char *reason;  /* for that kind of exit */
+	const char *refusal; /* why it cannot be measured; else NULL */
+	const char *caveat;  /* what its figures miss; else NULL */
+	uint32_t entry_offset;
+	enum probe_kind entry_kind, exit_kind;
+};
+
+struct plan_site {
+	struct code *code;
+	uint64_t file_offset;
+	struct site site;
+	const struct body *body; /* whose entry or exit it is; NULL for any other site */
+};
+
+struct plan {
+	struct plan_site *sites; /* one for each address, grouped by module, in rising order */
+	size_t count;
+	const char *disobeyed_for; /* why `--exit uretprobe` was not obeyed for some; else NULL */
+	const char
+		*overridden_hazard; /* that `--exit uretprobe` was obeyed in spite of; else NULL */
+	bool endangers_children;    /* the last plan's uretprobes could now harm a forked child */
+	bool withholds;             /* probes that it has dropped must leave the target */
+};
+
+/* What lasts from one plan for a program to the next. It starts zeroed. */
+struct planner {
+	unsigned stamp;
+	struct hazards hazards;
+};
+
+/* The caller frees plan->sites. */
+void plan_make(const struct program *program, const struct plan_options *options,
+	       struct planner *planner, struct plan_function *functions, size_t function_count,
+	       struct plan *plan);
+/* Whether the program now has code that the last plan may harm. */
+bool plan_is_outdated(const struct program *program, const struct plan_options *options,
+		      const struct planner *planner);

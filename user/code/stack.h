@@ -1,0 +1,24 @@
+/* How a function treats its stack, followed one instruction at a time. */
+#pragma once
+
+#include "code/body.h"
+
+#define UNKNOWN INT64_MIN
+
+/* A point in the code, with the distances of the stack and frame pointers below the entry's. */
+struct cursor {
+	uint64_t vaddr;
+	int64_t depth, fp_depth;
+	bool sp_is_loaded;
+};
+
+/* What has been seen anywhere in the function so far. */
+struct stack_use {
+	bool makes_calls, adjusts_sp, loads_sp, leaves_on_loaded_sp, calls_on_loaded_sp;
+};
+
+/* Applies the instruction to the cursor's depths. Returns whether it loads another stack. */
+bool stack_track(struct body *body, struct stack_use *use, const struct insn *insn,
+		 struct cursor *at);
+/* `flags` are those of all the body's instructions. */
+enum sp_use stack_judge(const struct body *body, const struct stack_use *use, unsigned flags);

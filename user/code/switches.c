@@ -1,0 +1,100 @@
+/* Probes on changes of stack, so that a parked call is not charged with its thread's other work. */
+#include "code/entry.h"
+#include "code/planning.h"
+#include "core/alloc.h"
+
+/* A goroutine must be parked before its thread lets any other thread take it. */
+static const struct {
+	const char *function;
+	enum site_role role;
+} go_switches[] = {
+	{ "runtime.mcall", ROLE_GO_PARK },
+	/* Preemption at a function's stack check does not go through mcall. */
+	{ "runtime.goschedImpl", ROLE_GO_PARK },
+	{ "runtime.preemptPark", ROLE_GO_PARK },
+	{ "runtime.execute", ROLE_GO_RUN },
+	{ "runtime.recovery", ROLE_GO_RUN },
+};
+
+static void probe_go_function(struct planning *planning, struct code *code, const char *name,
+			      enum site_role role)
+{
+	const struct symbol *symbol = image_find(code->image, name, NULL);
+	/* Where the argument matters, sliding stops at the stack check, which leaves it alone. */
+	struct entry_rules rules = {
+		.slide = true,
+		.keep_return_address = role == ROLE_GO_RUN,
+		.measures_nothing = role == ROLE_GO_PARK,
+	};
+	struct entry entry;
+
+	if (!symbol || !entry_find(code_body(code, symbol->vaddr), &rules, &entry))
+		return;
+	struct site *site = planning_add_site(planning, code, &entry.insn);
+	site->roles |= role;
+	site->operand = (struct operand){
+		.base = role == ROLE_GO_RUN ? code->architecture->go_first_argument : REGISTER_NONE,
+		.index = REGISTER_NONE,
+	};
+}
+
+static void probe_sp_loads(struct planning *planning, const struct body *body)
+{
+	for (size_t i = 0; i < body->transfer_count; i++) {
+		struct decoding decoding = { 0 };
+		struct insn insn;
+
+		if (body->transfers[i].kind != TRANSFER_SP_LOAD ||
+		    !code_decode(body->code, &decoding, body->transfers[i].from, &insn) ||
+		    insn.flags & INSN_REFUSED)
+			continue;
+		planning_add_site(planning, body->code, &insn)->roles |=
+			body->sp_use == SP_USE_SWITCHES ? ROLE_SWITCH : ROLE_JUMP;
+	}
+}
+
+/* On arm64, swapcontext only saves the stack pointer, and leaves the rest to setcontext. */
+static void probe_save(struct planning *planning, struct code *code)
+{
+	const struct symbol *symbol = image_find(code->image, "swapcontext", NULL);
+	const struct body *body = symbol ? code_body(code, symbol->vaddr) : NULL;
+	struct entry_rules rules = { .keep_return_address = true };
+	struct entry entry;
+
+	if (body && !body_has(body, TRANSFER_SP_LOAD) && entry_find(body, &rules, &entry))
+		planning_add_site(planning, code, &entry.insn)->roles |= ROLE_SAVE;
+}
+
+static void probe_coroutines(struct planning *planning, struct code *code)
+{
+	size_t count;
+	struct body *const *loaders = code_sp_loaders(code, &count);
+
+	if (planning->hazards.switches_stacks)
+		probe_save(planning, code);
+	for (size_t i = 0; i < count; i++) {
+		if (planning->hazards.switches_stacks || loaders[i]->sp_use != SP_USE_SWITCHES)
+			probe_sp_loads(planning, loaders[i]);
+	}
+}
+
+void switches_plan(struct planning *planning)
+{
+	const struct program *program = planning->reach.program;
+	/* Every shell calls longjmp, so a mere signal stack is not worth an unfiltered probe there.
+	 */
+	bool has_coroutines = planning->options->is_unfiltered ? planning->hazards.switches_stacks
+							       : planning->hazards.changes_stacks;
+
+	for (size_t i = 0; i < program->count; i++) {
+		struct code *code = program->modules[i];
+		bool measures_go = image_info(code->image)->is_go &&
+				   code->measured_round == planning->reach.round;
+
+		for (size_t j = 0; measures_go && j < ARRAY_SIZE(go_switches); j++)
+			probe_go_function(planning, code, go_switches[j].function,
+					  go_switches[j].role);
+		if (has_coroutines)
+			probe_coroutines(planning, code);
+	}
+}

@@ -1,0 +1,86 @@
+#include "code/withheld.h"
+
+#define MOVED                                                                                      \
+	"its code has been moved to anonymous memory, as huge-page loaders do, where the kernel "  \
+	"has no probes; turn that off in the program"
+#define MOVES                                                                                      \
+	"the program seems to copy this code to anonymous memory, as huge-page loaders do, and a " \
+	"copied "                                                                                  \
+	"probe would crash it; turn that off in the program, or if it does not, add --force"
+#define CHECKED                                                                                    \
+	"the program seems to read this code as data, as for a checksum or a copy, which a probe " \
+	"would "                                                                                   \
+	"spoil; --force sets the probes anyway"
+
+const char withheld_until_main[] =
+	"the program checks this code as it starts, as FIPS builds do, which a probe would spoil; "
+	"attach with -p once it is running, without --children, or if the check is off, add "
+	"--force";
+
+static bool overlaps(struct image_range range, uint64_t start, uint64_t end)
+{
+	return start < range.end && range.start < end;
+}
+
+bool withheld_at_start(struct code *code)
+{
+	const struct readers *checkers = readers_checkers(code);
+
+	for (size_t i = 0; i < checkers->count; i++) {
+		if (checkers->items[i].runs_at_start)
+			return true;
+	}
+	return false;
+}
+
+/* Without a filter, the probes are also in every process that starts later. */
+static bool start_is_over(const struct plan_options *options, const struct code *code)
+{
+	return code->has_started && !options->is_unfiltered;
+}
+
+static bool will_move(const struct program *program, const struct plan_options *options,
+		      struct code *code, uint64_t start, uint64_t end)
+{
+	if (code->moved_count && start_is_over(options, code))
+		return false;
+	for (size_t i = 0; i < program->count; i++) {
+		const struct readers *movers = readers_movers(program->modules[i]);
+		bool is_own = program->modules[i] == code;
+
+		for (const struct reader *mover = movers->items;
+		     movers->count && mover < movers->items + movers->count; mover++) {
+			if ((mover->runs_at_start || options->expects_move) &&
+			    (mover->range.end ? is_own && overlaps(mover->range, start, end)
+					      : is_own || image_info(code->image)->is_program))
+				return true;
+		}
+	}
+	return false;
+}
+
+const char *withheld_why(const struct program *program, const struct plan_options *options,
+			 struct code *code, uint64_t start, uint64_t end)
+{
+	const char *why = NULL;
+
+	for (size_t i = 0; i < code->moved_count; i++) {
+		if (overlaps(code->moved[i], start, end))
+			return MOVED;
+	}
+	if (options->is_forced)
+		return NULL;
+	if (will_move(program, options, code, start, end))
+		return MOVES;
+
+	const struct readers *checkers = readers_checkers(code);
+	for (size_t i = 0; i < checkers->count; i++) {
+		if (!overlaps(checkers->items[i].range, start, end))
+			continue;
+		if (!checkers->items[i].runs_at_start)
+			return CHECKED;
+		if (!start_is_over(options, code))
+			why = withheld_until_main;
+	}
+	return why;
+}

@@ -1,0 +1,49 @@
+/* What the two readers of x86-64 instructions share. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "code/insn.h"
+
+/* Registers, by their encoding. */
+enum {
+	RAX,
+	RCX,
+	RDX,
+	RBX,
+	RSP,
+	RBP,
+	RSI,
+	RDI,
+	R8,
+	R9,
+	R14 = 14
+};
+
+struct decoded {
+	ZydisDecodedInstruction is;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static inline bool decode_in_full(const uint8_t *bytes, size_t size, struct decoded *d)
+{
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &d->is, d->operands));
+}
+
+static inline uint8_t register_number(ZydisRegister reg)
+{
+	if (reg == ZYDIS_REGISTER_RIP)
+		return REGISTER_IP;
+	reg = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
+	if (reg < ZYDIS_REGISTER_RAX || reg > ZYDIS_REGISTER_R15)
+		return REGISTER_NONE;
+	return (uint8_t)(reg - ZYDIS_REGISTER_RAX);
+}
+
+static inline uint32_t bit_of(uint8_t reg)
+{
+	return reg < 16 ? 1U << reg : 0;
+}

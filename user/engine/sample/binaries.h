@@ -1,0 +1,52 @@
+/* The code that processes map, and what is known of each address in it that a stack has passed. */
+#pragma once
+
+#include <elf.h>
+
+#include "engine/sample/stacks.h"
+#include "symbols/elf/rule.h"
+#include "target/procfs.h"
+
+#ifdef __aarch64__
+#define SAMPLED_MACHINE EM_AARCH64
+#else
+#define SAMPLED_MACHINE EM_X86_64
+#endif
+
+struct place {
+	struct key key;
+	uint32_t frame;
+	bool is_probes;    /* in the kernel's pages for uprobes */
+	bool is_generated; /* at run time; a stretch of such frames counts as one */
+	struct rule_flags flags;
+	size_t step_count;
+	struct rule_step steps[];
+};
+
+struct binary;
+
+/* Set `stacks`, and zero the rest. */
+struct binaries {
+	struct stacks *stacks;
+	struct binary **items;
+	size_t count;
+	struct notes warnings;
+};
+
+/*
+ * What `mapping` maps; its path may be a name such as `[vdso]`, or empty. A file is opened at once,
+ * through the process, or else through its parent or by its path. A sweep may close it while it has
+ * no user.
+ */
+struct binary *binaries_get(struct binaries *binaries, const struct mapping *mapping, int pid,
+			    int parent_pid);
+void binary_use(struct binary *binary);
+void binary_release(struct binary *binary);
+
+/* Valid while the binary has a user. */
+const struct place *binaries_place(struct binaries *binaries, struct binary *binary,
+				   uint64_t file_offset);
+
+/* Closes all but a few of the files that no process maps any more. */
+void binaries_sweep(struct binaries *binaries);
+void binaries_free(struct binaries *binaries);

@@ -1,0 +1,403 @@
+#include "engine/sample/events.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+#include "core/perf.h"
+#include "core/perf_refusal.h"
+#include "core/system.h"
+#include "engine/sample/keyed.h"
+#include "engine/sample/records.h"
+#include "engine/sample/returns.h"
+#include "engine/sample/threads.h"
+
+/* A prime, so as not to keep step with what a program does every millisecond. */
+#define DEFAULT_HZ 997
+#define KIB ((size_t)1024)
+#define MAX_RING_BYTES (16384 * KIB)
+#define MIN_RING_BYTES (256 * KIB)
+#define ALL_RINGS_BYTES (256 * KIB * KIB)
+/* A record holds 64 KiB. The kernel copies only what is mapped, and a long copy costs little. */
+#define MAX_STACK_BYTES (60 * KIB)
+#define MIN_STACK_BYTES (8 * KIB)
+/* A ring should last an eighth of a second. */
+#define MAX_RING_FILLS_HZ 8
+/* A file is best opened while its process exists, but to wake for each new thread slows a program.
+ */
+#define TRACKING_WAKEUP_BYTES 1024
+#define MAX_THREAD_ROUNDS 8
+
+static int open_event(const struct perf_event_attr *attribute, int pid, size_t cpu,
+		      unsigned long flags)
+{
+	return perf_open(attribute, pid, (int)cpu, -1, flags);
+}
+
+static struct perf_event_attr software_event(uint64_t config)
+{
+	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+					 .config = config,
+					 .sample_type = RECORD_ID_FIELDS,
+					 .read_format = PERF_FORMAT_LOST,
+					 .exclude_kernel = 1,
+					 .exclude_hv = 1,
+					 .sample_id_all = 1,
+					 .use_clockid = 1,
+					 .clockid = CLOCK_MONOTONIC };
+}
+
+static int explain(const struct sample_events *events, int error, const char *what,
+		   enum perf_need need)
+{
+	const char *refusal = perf_refusal(error, need);
+
+	if (refusal)
+		return log_error(-error, "may not sample %s: %s", what, refusal);
+	if (error == -EMFILE || error == -ENFILE)
+		return log_error(
+			-error,
+			"cannot sample %s: each thread takes %zu descriptors, two for each "
+			"CPU, and they ran out; raise `ulimit -n`, or use --cgroup, which "
+			"takes that many in all",
+			what, 2 * events->cpu_count);
+	if (error == -ENOSYS)
+		return log_error(-error, "cannot sample: this kernel has no perf events; boot one "
+					 "built with CONFIG_PERF_EVENTS=y");
+	return log_error(-error, "cannot sample %s: %s%s", what, strerror(-error),
+			 error == -EINVAL ? "; pmbpf needs Linux 6.1 or later" : "");
+}
+
+static void find_cpus(struct sample_events *events)
+{
+	char *list = system_line("", "/sys/devices/system/cpu/online");
+
+	if (!list)
+		list = alloc_printf("0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+	for (char *at = list; *at; at += *at != '\0') {
+		size_t first = strtoul(at, &at, 10);
+		size_t last = *at == '-' ? strtoul(at + 1, &at, 10) : first;
+
+		while (first <= last)
+			*ARRAY_APPEND(events->cpus, events->cpu_count) = first++;
+	}
+	free(list);
+}
+
+static int try_everywhere(const struct sample_events *events, struct perf_event_attr attribute)
+{
+	attribute.disabled = 1;
+	for (size_t i = 0; i < events->cpu_count; i++) {
+		int fd = open_event(&attribute, 0, events->cpus[i], 0);
+
+		if (fd < 0)
+			return fd;
+		close(fd);
+	}
+	return 0;
+}
+
+/* Leaves out kernel mode, if that is what it takes. */
+static int choose_modes(struct sample_events *events)
+{
+	struct perf_event_attr *sampling = &events->sampling;
+
+	sampling->exclude_kernel = sampling->exclude_callchain_kernel = 0;
+	events->kernel_error = try_everywhere(events, *sampling);
+	if (!events->kernel_error)
+		return 0;
+	/* On Linux 7.3 even an empty call chain of the kernel's takes privileges. */
+	sampling->exclude_kernel = sampling->exclude_callchain_kernel = 1;
+	return try_everywhere(events, *sampling);
+}
+
+/* Leaves out the copies of stack and registers, if that is what it takes. */
+static int choose_fields(struct sample_events *events)
+{
+	struct perf_event_attr *sampling = &events->sampling;
+	const char *hidden = getenv("PMBPF_WITHOUT");
+
+	sampling->sample_type = RECORD_SAMPLE_FIELDS | RECORD_COPY_FIELDS;
+	sampling->sample_regs_user = RECORD_REGISTERS;
+	events->copies_error =
+		hidden && strstr(hidden, "stack-copies") ? -EACCES : choose_modes(events);
+	if (!events->copies_error)
+		return 0;
+	sampling->sample_type = RECORD_SAMPLE_FIELDS;
+	sampling->sample_regs_user = 0;
+	return choose_modes(events);
+}
+
+static int choose_event(struct sample_events *events, uint64_t wanted_hz)
+{
+	uint64_t most_hz = (uint64_t)system_number(
+		system_line("", "/proc/sys/kernel/perf_event_max_sample_rate"), 10, DEFAULT_HZ);
+	struct perf_event_attr *sampling = &events->sampling;
+
+	if (wanted_hz > most_hz)
+		return log_error(EINVAL,
+				 "cannot sample %" PRIu64
+				 " times a second: ask for at most %" PRIu64
+				 ", or raise kernel.perf_event_max_sample_rate",
+				 wanted_hz, most_hz);
+	*sampling = software_event(PERF_COUNT_SW_CPU_CLOCK);
+	sampling->freq = 1;
+	sampling->sample_freq = wanted_hz ? wanted_hz : most_hz < DEFAULT_HZ ? most_hz : DEFAULT_HZ;
+
+	int error = choose_fields(events);
+	if (error)
+		return explain(events, error, "any process", PERF_NEED_SELF);
+
+	struct perf_event_attr cycles = *sampling;
+	cycles.type = PERF_TYPE_HARDWARE;
+	cycles.config = PERF_COUNT_HW_CPU_CYCLES;
+	if (try_everywhere(events, cycles) == 0) {
+		*sampling = cycles;
+		events->name = events->weight_name = "cycles";
+	} else {
+		sampling->exclude_idle = 1;
+		events->name = "cpu-clock";
+		events->weight_name = "cpu-ns";
+	}
+	return 0;
+}
+
+/* A ring belongs to an event of its own, which outlives the threads. BPF can write through it. */
+static int add_ring(struct sample_events *events, size_t cpu, size_t size, bool is_for_samples)
+{
+	bool takes_notes = is_for_samples && events->returns;
+	struct perf_event_attr owner =
+		software_event(takes_notes ? PERF_COUNT_SW_BPF_OUTPUT : PERF_COUNT_SW_DUMMY);
+
+	owner.disabled = !takes_notes;
+	owner.sample_type = RECORD_NOTE_FIELDS;
+	owner.sample_period = 1;
+	owner.watermark = 1;
+	owner.wakeup_watermark = is_for_samples ? (uint32_t)(size / 8) : TRACKING_WAKEUP_BYTES;
+
+	int fd = open_event(&owner, takes_notes ? -1 : 0, cpu, 0);
+	int error = fd < 0 ? fd : rings_add(&events->rings, fd, cpu, size);
+
+	return !error && takes_notes ? returns_use_ring(events->returns, cpu, fd) : error;
+}
+
+static int add_rings(struct sample_events *events, size_t size)
+{
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	int error = 0;
+
+	for (size_t i = 0; !error && i < events->cpu_count; i++) {
+		error = add_ring(events, events->cpus[i], size, true);
+		if (!error)
+			error = add_ring(events, events->cpus[i],
+					 size / 16 > page ? size / 16 : page, false);
+	}
+	return error;
+}
+
+static int open_rings(struct sample_events *events)
+{
+	size_t size = MAX_RING_BYTES;
+	int error;
+
+	while (size > MIN_RING_BYTES &&
+	       (size * events->cpu_count > ALL_RINGS_BYTES ||
+		size / 2 > events->sampling.sample_freq * MAX_STACK_BYTES / 4))
+		size /= 2;
+	while ((error = add_rings(events, size)) == -EPERM || error == -ENOMEM) {
+		rings_close(&events->rings);
+		size /= 2;
+		if (size < MIN_RING_BYTES)
+			return log_error(-error,
+					 "cannot lock %zu KiB of memory for the samples of each of "
+					 "%zu CPUs: run pmbpf with sudo, or raise `ulimit -l`",
+					 MIN_RING_BYTES / KIB, events->cpu_count);
+	}
+
+	size_t stack = size * MAX_RING_FILLS_HZ / events->sampling.sample_freq / KIB * KIB;
+	events->sampling.sample_stack_user = events->copies_error      ? 0
+					     : stack > MAX_STACK_BYTES ? MAX_STACK_BYTES
+					     : stack < MIN_STACK_BYTES ? MIN_STACK_BYTES
+								       : stack;
+	log_debug("sampling on %s, with rings of %zu KiB and %u bytes of each stack", events->name,
+		  size / KIB, events->sampling.sample_stack_user);
+	return error ? explain(events, error, "on every CPU",
+			       events->returns ? PERF_NEED_CPU : PERF_NEED_SELF)
+		     : 0;
+}
+
+/* On failure, a CPU has both of its events or neither. */
+static int open_on_cpus(struct sample_events *events, int pid, unsigned long flags)
+{
+	for (size_t i = 0; i < events->cpu_count; i++) {
+		const struct ring *rings = &events->rings.items[2 * i];
+		int tracking = open_event(&events->tracking, pid, events->cpus[i], flags);
+
+		if (tracking < 0)
+			return tracking;
+
+		int sampling = open_event(&events->sampling, pid, events->cpus[i], flags);
+		if (sampling < 0) {
+			close(tracking);
+			return sampling;
+		}
+		*ARRAY_APPEND(events->fds, events->fd_count) = sampling;
+		*ARRAY_APPEND(events->fds, events->fd_count) = tracking;
+		if (ioctl(tracking, PERF_EVENT_IOC_SET_OUTPUT, rings[1].fd) ||
+		    ioctl(sampling, PERF_EVENT_IOC_SET_OUTPUT, rings[0].fd) ||
+		    (events->returns &&
+		     ioctl(sampling, PERF_EVENT_IOC_SET_BPF, returns_program(events->returns))))
+			return -errno;
+	}
+	return 0;
+}
+
+static int open_new_threads(struct sample_events *events, int pid, struct keyed *seen)
+{
+	size_t count;
+	int *tids, error = threads_list(pid, &tids, &count);
+
+	for (size_t i = 0; !error && i < count; i++) {
+		struct key key = { (uint64_t)tids[i], 0 };
+
+		if (keyed_find(seen, key))
+			continue;
+		keyed_add(seen, key, sizeof(key));
+		error = open_on_cpus(events, tids[i], 0);
+		if (error == -ESRCH)
+			error = 0;
+	}
+	free(tids);
+	return (error == -ESRCH || error == -ENOENT) && keyed_count(seen) ? 0 : error;
+}
+
+/* A thread that has no events yet may start another, so look until a look finds none. */
+static int open_process(struct sample_events *events, int pid, bool is_waiting)
+{
+	struct keyed seen = { 0 };
+	int error = is_waiting ? open_on_cpus(events, pid, 0) : 0;
+
+	for (int round = 0; !is_waiting && !error && round < MAX_THREAD_ROUNDS; round++) {
+		size_t known = keyed_count(&seen);
+
+		error = open_new_threads(events, pid, &seen);
+		if (keyed_count(&seen) == known)
+			break;
+	}
+	keyed_free(&seen);
+	if (!error)
+		return 0;
+
+	char *what = alloc_printf("process %d", pid);
+	error = explain(events, error, what, PERF_NEED_PROCESS);
+	free(what);
+	return error;
+}
+
+static void close_events(struct sample_events *events)
+{
+	for (size_t i = 0; i < events->fd_count; i++)
+		close(events->fds[i]);
+	free(events->fds);
+	events->fds = NULL;
+	events->fd_count = 0;
+}
+
+int sample_events_follow_cgroup(struct sample_events *events)
+{
+	int fd = events->cgroup ? open(events->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	struct stat status;
+	int error = 0;
+
+	if (fd < 0)
+		return 0;
+	if (fstat(fd, &status) == 0 && status.st_ino != events->cgroup_inode) {
+		sample_events_lost(events, &events->earlier_lost[0], &events->earlier_lost[1]);
+		close_events(events);
+		events->cgroup_inode = status.st_ino;
+		error = open_on_cpus(events, fd, PERF_FLAG_PID_CGROUP);
+	}
+	close(fd);
+	if (error == -ENOENT || error == -EBADF)
+		return log_error(-error,
+				 "cannot sample %s: it lacks the perf_event controller; enable any "
+				 "controller in the root's cgroup.subtree_control, or name the "
+				 "processes with -p",
+				 events->cgroup);
+	return error ? explain(events, error, events->cgroup, PERF_NEED_CPU) : 0;
+}
+
+static int open_targets(struct sample_events *events, const struct sampler_options *options)
+{
+	struct perf_event_attr *sampling = &events->sampling, *tracking = &events->tracking;
+	int error = 0;
+
+	*tracking = software_event(PERF_COUNT_SW_DUMMY);
+	tracking->mmap = tracking->mmap2 = tracking->comm = tracking->comm_exec = tracking->task =
+		1;
+	sampling->disabled = options->is_stopped || options->from_exec;
+	events->cgroup = alloc_string(options->cgroup);
+	if (options->cgroup)
+		return sample_events_follow_cgroup(events);
+	if (!options->pid_count) {
+		error = open_on_cpus(events, -1, 0);
+		return error ? explain(events, error, "every process", PERF_NEED_CPU) : 0;
+	}
+	tracking->disabled = tracking->enable_on_exec = options->from_exec;
+	sampling->enable_on_exec = options->from_exec && !options->is_stopped;
+	sampling->inherit = tracking->inherit = 1;
+	sampling->inherit_thread = tracking->inherit_thread = !options->children;
+	for (size_t i = 0; !error && i < options->pid_count; i++)
+		error = open_process(events, options->pids[i], options->from_exec);
+	return error;
+}
+
+int sample_events_open(const struct sampler_options *options, struct sample_events *events)
+{
+	*events = (struct sample_events){ 0 };
+	find_cpus(events);
+
+	int error = choose_event(events, options->frequency_hz);
+	if (!error && options->beside_probes)
+		events->returns = returns_open();
+	if (!error)
+		error = open_rings(events);
+	return error ? error : open_targets(events, options);
+}
+
+void sample_events_close(struct sample_events *events)
+{
+	close_events(events);
+	rings_close(&events->rings);
+	returns_close(events->returns);
+	free(events->cgroup);
+	free(events->cpus);
+}
+
+void sample_events_switch(struct sample_events *events, bool on)
+{
+	events->sampling.disabled = !on;
+	for (size_t i = 0; i < events->fd_count; i += 2)
+		ioctl(events->fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void sample_events_lost(const struct sample_events *events, uint64_t *samples, uint64_t *others)
+{
+	*samples = events->earlier_lost[0];
+	*others = events->earlier_lost[1];
+	for (size_t i = 0; i < events->fd_count; i++) {
+		struct {
+			uint64_t value, lost;
+		} counts;
+
+		if (read(events->fds[i], &counts, sizeof(counts)) == sizeof(counts))
+			*(i % 2 ? others : samples) += counts.lost;
+	}
+}

@@ -1,0 +1,35 @@
+/*
+ * The perf events. On each CPU, each thread that was named has one that samples, and one that tells
+ * of new threads, names and code, also while sampling is off. Threads that they start inherit both.
+ */
+#pragma once
+
+#include "engine/sample/rings.h"
+#include "engine/sample/sampler.h"
+
+struct sample_events {
+	const char *name, *weight_name;
+	struct perf_event_attr sampling, tracking;
+	int kernel_error; /* why `sampling` leaves out kernel mode; else 0 */
+	int copies_error; /* why it copies neither stack nor registers; else 0 */
+	size_t *cpus;
+	size_t cpu_count;
+	struct rings rings; /* for each CPU, the samples' and then the other */
+	int *fds;           /* likewise in pairs */
+	size_t fd_count;
+	char *cgroup;
+	uint64_t cgroup_inode;
+	uint64_t earlier_lost[2]; /* by the events of the former cgroups of that name */
+	struct returns *returns;  /* NULL unless beside probes */
+};
+
+/* The events must be closed also on failure. */
+int sample_events_open(const struct sampler_options *options, struct sample_events *events);
+void sample_events_close(struct sample_events *events);
+
+/* Moves to the cgroup that has the name now, if it is a new one: a service gets one at each start.
+ */
+int sample_events_follow_cgroup(struct sample_events *events);
+void sample_events_switch(struct sample_events *events, bool on);
+/* How many records have found no room since the start. */
+void sample_events_lost(const struct sample_events *events, uint64_t *samples, uint64_t *others);

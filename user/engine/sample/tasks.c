@@ -1,0 +1,306 @@
+#include "engine/sample/tasks.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/alloc.h"
+#include "core/lookup.h"
+#include "core/system.h"
+#include "engine/sample/threads.h"
+
+#define REFRESH_NS NS_PER_SECOND
+
+struct area {
+	uint64_t start, end, file_offset;
+	struct binary *binary;
+};
+
+struct thread {
+	struct key key;
+	bool is_gone, has_number;
+	uint32_t number;
+	char name[TASK_NAME_BYTES];
+	uint64_t *event_ids; /* by CPU */
+	size_t event_id_count;
+};
+
+static struct key key_of(int id)
+{
+	return (struct key){ (uint64_t)id, 0 };
+}
+
+static void set_name(char name[TASK_NAME_BYTES], const char *text)
+{
+	char copy[TASK_NAME_BYTES];
+
+	snprintf(copy, sizeof(copy), "%s", text);
+	memcpy(name, copy, sizeof(copy));
+}
+
+static void read_name(char name[TASK_NAME_BYTES], int id)
+{
+	char *text = threads_proc_is_ours() ? system_line("", "/proc/%d/comm", id) : NULL;
+
+	set_name(name, text ? text : "[unknown]");
+	free(text);
+}
+
+static void clear_areas(struct process *process)
+{
+	for (size_t i = 0; i < process->area_count; i++)
+		binary_release(process->areas[i].binary);
+	free(process->areas);
+	process->areas = NULL;
+	process->area_count = 0;
+}
+
+/* The index of the first area that ends after the address. */
+static size_t first_after(const struct process *process, uint64_t address)
+{
+	size_t at = ADDRESS_FLOOR(process->areas, process->area_count, address);
+
+	return at == LOOKUP_NONE ? 0 : at + (process->areas[at].end <= address);
+}
+
+static void replace_areas(struct process *process, size_t from, size_t to,
+			  const struct area *pieces, size_t piece_count)
+{
+	size_t tail = process->area_count - to, count = from + piece_count + tail;
+
+	for (size_t i = 0; i < piece_count; i++)
+		binary_use(pieces[i].binary);
+	for (size_t i = from; i < to; i++)
+		binary_release(process->areas[i].binary);
+	while (process->area_count < count)
+		*ARRAY_APPEND(process->areas, process->area_count) = (struct area){ 0 };
+	memmove(&process->areas[from + piece_count], &process->areas[to], tail * sizeof(*pieces));
+	memcpy(&process->areas[from], pieces, piece_count * sizeof(*pieces));
+	process->area_count = count;
+}
+
+/* Nothing reports an unmapping: an area lasts until another takes its place. */
+static void add_area(struct tasks *tasks, struct process *process, const struct mapping *mapping)
+{
+	const struct area *areas = process->areas;
+	size_t from = first_after(process, mapping->start), to = from, count = 0;
+	struct area pieces[3];
+
+	while (to < process->area_count && areas[to].start < mapping->end)
+		to++;
+	if (from < to && areas[from].start < mapping->start) {
+		pieces[count] = areas[from];
+		pieces[count++].end = mapping->start;
+	}
+	pieces[count++] = (struct area){ mapping->start, mapping->end, mapping->file_offset,
+					 binaries_get(&tasks->binaries, mapping, process->pid,
+						      process->parent_pid) };
+	if (from < to && areas[to - 1].end > mapping->end) {
+		pieces[count] = areas[to - 1];
+		pieces[count].file_offset += mapping->end - pieces[count].start;
+		pieces[count++].start = mapping->end;
+	}
+	replace_areas(process, from, to, pieces, count);
+}
+
+static void read_areas(struct tasks *tasks, struct process *process)
+{
+	struct procfs procfs;
+	size_t count;
+
+	process->read_ns = monotonic_ns();
+	if (process->pid <= 0 || procfs_open(process->pid, &procfs))
+		return;
+
+	struct mapping *mappings = procfs_mappings(&procfs, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (mappings[i].is_data)
+			continue;
+		/* What the records have told is truer to the time of the sample. */
+		if (!ADDRESS_RANGE(process->areas, process->area_count, mappings[i].start) ||
+		    !ADDRESS_RANGE(process->areas, process->area_count, mappings[i].end - 1))
+			add_area(tasks, process, &mappings[i]);
+	}
+	mappings_free(mappings, count);
+	procfs_close(&procfs);
+}
+
+static struct process *empty_process(struct tasks *tasks, int pid)
+{
+	struct process *process = keyed_find(&tasks->processes, key_of(pid));
+
+	if (!process)
+		process = keyed_add(&tasks->processes, key_of(pid), sizeof(*process));
+	clear_areas(process);
+	process->pid = pid;
+	process->is_gone = false;
+	return process;
+}
+
+struct process *tasks_process(struct tasks *tasks, int pid)
+{
+	struct process *process = keyed_find(&tasks->processes, key_of(pid));
+
+	if (!process) {
+		process = empty_process(tasks, pid);
+		read_name(process->name, pid);
+		read_areas(tasks, process);
+	}
+	return process;
+}
+
+const struct place *tasks_place(struct tasks *tasks, struct process *process, uint64_t address)
+{
+	const struct area *area = ADDRESS_RANGE(process->areas, process->area_count, address);
+
+	if (!area)
+		return NULL;
+	return binaries_place(&tasks->binaries, area->binary,
+			      address - area->start + area->file_offset);
+}
+
+bool tasks_refresh(struct tasks *tasks, struct process *process)
+{
+	if (process->read_ns && monotonic_ns() - process->read_ns < REFRESH_NS)
+		return false;
+	read_areas(tasks, process);
+	return true;
+}
+
+static struct thread *find_thread(struct tasks *tasks, int tid)
+{
+	struct thread *thread = keyed_find(&tasks->threads, key_of(tid));
+
+	if (!thread) {
+		thread = keyed_add(&tasks->threads, key_of(tid), sizeof(*thread));
+		read_name(thread->name, tid);
+	}
+	return thread;
+}
+
+static void start_thread(struct tasks *tasks, int tid, const char *name)
+{
+	struct thread *thread = keyed_find(&tasks->threads, key_of(tid));
+	struct thread fresh = { .key = key_of(tid) };
+
+	set_name(fresh.name, name);
+	if (!thread)
+		thread = keyed_add(&tasks->threads, fresh.key, sizeof(*thread));
+	free(thread->event_ids);
+	*thread = fresh;
+}
+
+void tasks_fork(struct tasks *tasks, int pid, int tid, int parent_pid, int parent_tid)
+{
+	const char *name = find_thread(tasks, parent_tid)->name;
+
+	start_thread(tasks, tid, name);
+	if (pid == parent_pid)
+		return;
+
+	const struct process *parent = tasks_process(tasks, parent_pid);
+	struct process *child = empty_process(tasks, pid);
+
+	child->parent_pid = parent_pid;
+	child->is_in_exec = false;
+	set_name(child->name, name);
+	if (parent->area_count)
+		replace_areas(child, 0, 0, parent->areas, parent->area_count);
+}
+
+void tasks_rename(struct tasks *tasks, int pid, int tid, const char *name, bool is_exec)
+{
+	struct process *process = is_exec ? empty_process(tasks, pid) : tasks_process(tasks, pid);
+
+	process->is_in_exec |= is_exec;
+	if (tid == pid)
+		set_name(process->name, name);
+	start_thread(tasks, tid, name);
+}
+
+void tasks_map(struct tasks *tasks, int pid, const struct mapping *mapping)
+{
+	add_area(tasks, tasks_process(tasks, pid), mapping);
+}
+
+uint32_t tasks_number(struct tasks *tasks, int pid, int tid)
+{
+	struct thread *thread = find_thread(tasks, tid);
+
+	if (!thread->has_number)
+		thread->number = stacks_task(tasks->binaries.stacks, pid, tid,
+					     tasks_process(tasks, pid)->name, thread->name);
+	/* The kernel gives no id to a thread that is ending, or is outside our namespace. */
+	thread->has_number = tid > 0;
+	return thread->number;
+}
+
+bool tasks_is_second_event(struct tasks *tasks, int tid, size_t cpu, uint64_t event_id)
+{
+	struct thread *thread = find_thread(tasks, tid);
+
+	while (thread->event_id_count <= cpu)
+		*ARRAY_APPEND(thread->event_ids, thread->event_id_count) = 0;
+	if (!thread->event_ids[cpu])
+		thread->event_ids[cpu] = event_id;
+	return tid > 0 && thread->event_ids[cpu] != event_id;
+}
+
+static bool forget_number(void *item, void *context)
+{
+	(void)context;
+	((struct thread *)item)->has_number = false;
+	return true;
+}
+
+void tasks_forget_numbers(struct tasks *tasks)
+{
+	keyed_filter(&tasks->threads, forget_number, NULL);
+}
+
+static bool has_ended(struct key key)
+{
+	return getpgid((pid_t)key.first) < 0 && errno == ESRCH;
+}
+
+static bool keep_thread(void *item, void *drop_all)
+{
+	struct thread *thread = item;
+
+	if (drop_all || thread->is_gone) {
+		free(thread->event_ids);
+		return false;
+	}
+	thread->is_gone = has_ended(thread->key);
+	return true;
+}
+
+static bool keep_process(void *item, void *drop_all)
+{
+	struct process *process = item;
+
+	if (drop_all || process->is_gone) {
+		clear_areas(process);
+		return false;
+	}
+	process->is_gone = has_ended(process->key);
+	return true;
+}
+
+void tasks_sweep(struct tasks *tasks)
+{
+	keyed_filter(&tasks->threads, keep_thread, NULL);
+	keyed_filter(&tasks->processes, keep_process, NULL);
+	binaries_sweep(&tasks->binaries);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	keyed_filter(&tasks->threads, keep_thread, tasks);
+	keyed_filter(&tasks->processes, keep_process, tasks);
+	keyed_free(&tasks->threads);
+	keyed_free(&tasks->processes);
+	binaries_free(&tasks->binaries);
+}

@@ -1,0 +1,28 @@
+/* From a sample's registers and copied stack to the functions that were being called. */
+#pragma once
+
+#include "engine/sample/records.h"
+#include "engine/sample/tasks.h"
+
+#define UNWOUND_MAX_DEPTH 1000
+
+enum unwound_end {
+	UNWOUND_WHOLE,
+	UNWOUND_TOO_DEEP,  /* for the copy, or for `frames` */
+	UNWOUND_NO_CODE,   /* at an address where nothing is known to be mapped */
+	UNWOUND_ASTRAY,    /* no table or frame pointer led further */
+	UNWOUND_NO_COPY,   /* the sample has only frame pointers, which led no further */
+	UNWOUND_IN_PROBES, /* the kernel was halfway through changing the stack */
+	UNWOUND_END_COUNT,
+};
+
+struct unwound {
+	enum unwound_end end;
+	bool is_in_probes; /* the thread was in the kernel's page for uprobes */
+	size_t depth;
+	uint32_t frames[UNWOUND_MAX_DEPTH]; /* the running function first */
+};
+
+/* `is_trapped`: the kernel was handling a uprobe, and may have been changing the registers. */
+void unwinder_run(struct tasks *tasks, struct process *process, const struct sample *sample,
+		  bool is_trapped, struct unwound *unwound);

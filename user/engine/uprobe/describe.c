@@ -1,0 +1,61 @@
+/* The events that are measured, and what calibration found, as a profile states them. */
+#include "engine/uprobe/state.h"
+
+#include "core/alloc.h"
+
+static void describe_cost(const struct collector *collector, struct profile *profile, char *kind,
+			  const double *by_slot, const double *noise_by_slot)
+{
+	const struct event_list *list = collector->options.events;
+	struct profile_probe_cost *cost =
+		ARRAY_APPEND(profile->probe_costs, profile->probe_cost_count);
+
+	cost->kind = kind;
+	cost->cost = alloc_zeroed(list->count, sizeof(double));
+	cost->noise = alloc_zeroed(list->count, sizeof(double));
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->events[i].reason)
+			continue;
+		cost->cost[i] = by_slot[list->events[i].slot];
+		cost->noise[i] = noise_by_slot[list->events[i].slot];
+	}
+}
+
+static void describe_call(const struct collector *collector, struct profile *profile,
+			  enum probe_kind entry, enum probe_kind exit)
+{
+	static const char *const names[] = { "emulated", "stepped", "uretprobe" };
+
+	describe_cost(collector, profile, alloc_printf("%s+%s", names[entry], names[exit]),
+		      collector->calibration.call[entry][exit],
+		      collector->calibration.noise[entry][exit]);
+}
+
+void collector_describe(const struct collector *collector, struct profile *profile)
+{
+	const struct event_list *list = collector->options.events;
+
+	profile->raw = collector->options.raw;
+	for (size_t i = 0; i < list->count; i++) {
+		const struct event *event = &list->events[i];
+		struct profile_event *described =
+			ARRAY_APPEND(profile->events, profile->event_count);
+		uint32_t failed_on =
+			event->reason ? 0 : collector->control->counter_failed_on[event->slot];
+
+		described->name = alloc_string(event->name);
+		described->reason =
+			failed_on
+				? alloc_printf("CPU %u had no counter for it: the CPU came online "
+					       "during the run, or the counter was taken away",
+					       failed_on - 1)
+				: alloc_string(event->reason);
+	}
+	for (int entry = 0; !profile->raw && entry < ENTRY_KINDS; entry++) {
+		describe_call(collector, profile, entry, PROBE_URETPROBE);
+		describe_call(collector, profile, entry, RETURN_KIND);
+	}
+	if (!profile->raw && collector->options.regions)
+		describe_cost(collector, profile, alloc_string("region"),
+			      collector->calibration.region, collector->calibration.region_noise);
+}

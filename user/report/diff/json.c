@@ -1,0 +1,81 @@
+#include <math.h>
+
+#include "core/json.h"
+#include "report/diff/diff.h"
+
+#define DIFF_VERSION 1
+
+static const char *const side_names[SIDE_COUNT] = { "old", "new" };
+static const char *const gate_results[] = {
+	[GATE_PASSED] = "passed",
+	[GATE_FAILED] = "failed",
+	[GATE_UNDECIDED] = "undecided",
+};
+
+static void write_share(FILE *out, const char *key, double share)
+{
+	/* Adding zero drops the sign of a negative one. */
+	json_double_field(out, key, round(share * 1e9) / 1e9 + 0.0);
+}
+
+static void write_side(FILE *out, const struct change *change, enum side side)
+{
+	const struct source_function *function = &change->pair->sides[side];
+	const struct cost *cost = &change->costs[side];
+
+	fprintf(out, ",\"%s\":", side_names[side]);
+	if (!function->row_count) {
+		fputs("null", out);
+		return;
+	}
+	json_open(out, "module", function->rows[0]->module);
+	json_text_field(out, "file", function->rows[0]->file);
+	json_count_field(out, "runs", cost->runs, true);
+	json_double_field(out, "per_call", cost->per_call);
+	json_double_field(out, "calls", cost->calls);
+	fprintf(out, ",\"calls_estimated\":%s}", json_boolean(cost->is_estimate));
+}
+
+static void write_change(FILE *out, const struct change *change)
+{
+	json_open(out, "name", pair_latest(change->pair)->name);
+	json_text_field(out, "verdict", verdict_names[change->verdict]);
+	fprintf(out, ",\"fails\":%s", json_boolean(change->fails));
+	write_share(out, "change", change->share);
+	write_share(out, "low", change->low);
+	write_share(out, "high", change->high);
+	json_text_field(out, "reason", obstacle_reasons[change->obstacle]);
+	write_share(out, "calls_change",
+		    change->costs[SIDE_NEW].calls / change->costs[SIDE_OLD].calls - 1);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		write_side(out, change, side);
+	fputc('}', out);
+}
+
+void diff_json_write(FILE *out, const struct comparison *comparison)
+{
+	const struct comparison_request *request = &comparison->request;
+
+	json_open(out, "format", "pmbpf-diff");
+	json_count_field(out, "version", DIFF_VERSION, true);
+	json_text_field(out, "event", comparison->event);
+	json_double_field(out, "confidence", COMPARISON_CONFIDENCE);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		uint32_t runs = request->profiles[side]->run_count;
+
+		fprintf(out, ",\"%s\":", side_names[side]);
+		json_open(out, "path", request->names[side]);
+		json_count_field(out, "runs", runs ? runs : 1, true);
+		fputc('}', out);
+	}
+	json_text_field(out, "gate", gate_results[comparison->gate]);
+	write_share(out, "fail_above", request->has_gate ? request->fail_above : NAN);
+	fputs(",\"functions\":[", out);
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		json_comma(out, i);
+		write_change(out, &comparison->changes[i]);
+	}
+	fputs("],\"warnings\":", out);
+	json_texts(out, comparison->warnings.lines, comparison->warnings.count);
+	fputs("}\n", out);
+}

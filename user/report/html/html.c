@@ -1,0 +1,111 @@
+#include "report/html/html.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/json.h"
+#include "core/profile_json.h"
+#include "core/text.h"
+
+/* The paths start where make runs; mk/page.mk rebuilds this file when one of them changes. */
+#define ASSET(file) ".incbin \"user/report/html/" file "\"\n"
+#define EMBED(name, assets)                                                                        \
+	__asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n" assets                      \
+		".byte 0\n.popsection")
+
+/* One module, in which main.js runs last. */
+#define SCRIPTS                                                                                    \
+	ASSET("text.js")                                                                           \
+	ASSET("dom.js")                                                                            \
+	ASSET("profile.js")                                                                        \
+	ASSET("tree.js")                                                                           \
+	ASSET("grid.js")                                                                           \
+	ASSET("columns.js")                                                                        \
+	ASSET("outline.js")                                                                        \
+	ASSET("flame.js")                                                                          \
+	ASSET("histogram.js")                                                                      \
+	ASSET("details.js")                                                                        \
+	ASSET("summary.js")                                                                        \
+	ASSET("filters.js")                                                                        \
+	ASSET("main.js")
+
+extern const char html_skeleton[], html_style[], html_script[];
+EMBED(html_skeleton, ASSET("page.html"));
+EMBED(html_style, ASSET("page.css") ASSET("views.css"));
+EMBED(html_script, SCRIPTS);
+
+/* Prints the skeleton up to the marker, and returns what follows that. */
+static const char *write_until(FILE *out, const char *skeleton, const char *marker)
+{
+	const char *end = strstr(skeleton, marker);
+
+	fwrite(skeleton, 1, (size_t)(end - skeleton), out);
+	return end + strlen(marker);
+}
+
+static void write_settings(FILE *out, const struct view_options *options)
+{
+	static const char *const views[] = {
+		[VIEW_FLAT] = "flat", [VIEW_TOP_DOWN] = "top-down", [VIEW_BOTTOM_UP] = "bottom-up"
+	};
+	static const char *const groupings[] = {
+		[BY_THREAD] = "thread", [BY_PROCESS] = "process", [BY_MODULE] = "module"
+	};
+
+	json_open(out, "view", views[options->view]);
+	json_text_field(out, "data", options->shows_samples ? "sampled" : "exact");
+	json_text_field(out, "by", groupings[options->by]);
+	json_text_field(out, "event", options->event);
+	json_text_field(out, "histogram", options->histogram);
+	json_text_field(out, "filters", options->filters);
+	fputc('}', out);
+}
+
+static void write_grouped(FILE *out, const struct profile *profile, enum grouping by)
+{
+	struct profile grouped = *profile;
+
+	tree_group(&profile->calls, by, &grouped.calls);
+	tree_group(&profile->sampling.tree, by, &grouped.sampling.tree);
+	profile_write_json(out, &grouped);
+	profile_tree_free(&grouped.calls);
+	profile_tree_free(&grouped.sampling.tree);
+}
+
+/* Only a `<` can end a script element or start a comment in it, and JSON has one only in text. */
+static void write_escaped(FILE *out, const char *json)
+{
+	for (const char *next; (next = strchr(json, '<')); json = next + 1) {
+		fwrite(json, 1, (size_t)(next - json), out);
+		fputs("\\u003c", out);
+	}
+	fputs(json, out);
+}
+
+static void write_data(FILE *out, const struct profile *profile, const struct view_options *options)
+{
+	struct text_buffer data;
+
+	fputs("{\"settings\":", text_buffer_open(&data));
+	write_settings(data.stream, options);
+	fputs(",\"profile\":", data.stream);
+	if (options->by == BY_FUNCTION)
+		profile_write_json(data.stream, profile);
+	else
+		write_grouped(data.stream, profile, options->by);
+	fputc('}', data.stream);
+	write_escaped(out, text_buffer_close(&data));
+	free(data.text);
+}
+
+void html_write(FILE *out, const struct profile *profile, const struct view_options *options)
+{
+	const char *rest = write_until(out, html_skeleton, "/* style */");
+
+	fputs(html_style, out);
+	rest = write_until(out, rest, "/* data */");
+	write_data(out, profile, options);
+	rest = write_until(out, rest, "/* script */");
+	fputs(html_script, out);
+	fputs(rest, out);
+}

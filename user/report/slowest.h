@@ -1,9 +1,0 @@
-/* A function's slowest calls, and where their time went. */
-#pragma once
-
-#include "core/profile.h"
-#include "report/page.h"
-
-/* A line of titles, and one for each call: at most `most` calls, or with 0, all that were kept. */
-void slowest_write(const struct page *page, const struct profile *profile,
-		   const struct profile_function *function, size_t most);

@@ -1,0 +1,31 @@
+/* Which lines a view of a call tree has: those that matter, in the order in which they are shown.
+ */
+#pragma once
+
+#include "report/view/view.h"
+
+struct line {
+	const struct profile_frame *frame;
+	size_t depth;
+	uint64_t self, total, calls;
+	bool is_cut; /* some of the lines that belong under it are left out */
+};
+
+struct lines {
+	struct line *items;
+	size_t count;
+	bool is_cut;
+	uint64_t whole;                      /* the metric's total, in a flat view */
+	struct profile_tree grouped, joined; /* hold the frames */
+};
+
+/* Functions by their own cost. With a grouping, they come under a line for their group. */
+void lines_flat(const struct profile_tree *tree, size_t metric, enum grouping by,
+		struct lines *lines);
+/*
+ * Top-down or bottom-up. In the latter, a line's figures are the part of its root's own that came
+ * through these callers, and `self` equals `total`.
+ */
+void lines_nested(const struct profile_tree *tree, size_t metric, enum grouping by,
+		  enum view_kind view, struct lines *lines);
+void lines_free(struct lines *lines);

@@ -1,0 +1,368 @@
+#include "symbols/elf/debug_info.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <stdlib.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+#include "symbols/elf/image_parts.h"
+
+#define SMALL_DEBUG_INFO_BYTES ((uint64_t)4 << 20)
+#define MAX_DEPTH 200
+
+struct function_die {
+	uint64_t vaddr;
+	Dwarf_Die die;
+};
+
+/* A compilation unit. Its entries are walked only when one of its functions is asked about. */
+struct unit {
+	Dwarf_Die die;
+	bool has_functions, has_copies;
+	struct function_die *functions;
+	size_t function_count;
+};
+
+struct unit_range {
+	uint64_t start, end;
+	size_t unit;
+};
+
+struct debug_info {
+	Dwarf *dwarf, *shared;
+	struct unit *units;
+	size_t unit_count;
+	struct unit_range *ranges;
+	size_t range_count;
+	bool has_all_copies;
+	struct inlined_copy *copies;
+	size_t copy_count;
+	struct name_index copies_by_name;
+};
+
+struct walk {
+	struct image *image;
+	struct unit *unit;
+	bool wants_copies;
+	const char *position; /* entries only move forward, whatever a damaged file says */
+};
+
+static const struct section *dwarf_section(const struct elf_file *file)
+{
+	const struct section *section = elf_file_section(file, ".debug_info");
+
+	return section ? section : elf_file_section(file, ".zdebug_info");
+}
+
+static const struct elf_file *dwarf_file(struct image *image)
+{
+	return dwarf_section(&image->file) ? &image->file : &debug_files_find(image)->separate;
+}
+
+bool debug_info_exists(struct image *image)
+{
+	return dwarf_section(dwarf_file(image)) != NULL;
+}
+
+bool debug_info_is_small(struct image *image)
+{
+	const struct section *section = dwarf_section(dwarf_file(image));
+
+	if (!section)
+		return false;
+	if (section->header.sh_flags & SHF_COMPRESSED)
+		return bytes_number(section->bytes, offsetof(Elf64_Chdr, ch_size), 8) <=
+		       SMALL_DEBUG_INFO_BYTES;
+	return section->bytes.size <= SMALL_DEBUG_INFO_BYTES;
+}
+
+/* Left to itself, libdw would open the path in the file: outside the target's root, FIFO or not. */
+static bool attach_shared(struct image *image, struct debug_info *info)
+{
+	const char *path;
+	const void *id;
+	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &path, &id);
+
+	if (id_size <= 0)
+		return true;
+
+	Elf *elf = debug_files_find_shared(image, path, (struct bytes){ id, id_size });
+	info->shared = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+	if (!info->shared || dwelf_dwarf_gnu_debugaltlink(info->shared, &path, &id) > 0) {
+		log_debug("ignoring the DWARF of %s: %s is missing", image->info.path, path);
+		return false;
+	}
+	dwarf_setalt(info->dwarf, info->shared);
+	return true;
+}
+
+static void read_units(const struct image *image, struct debug_info *info)
+{
+	Dwarf_CU *cu = NULL;
+	Dwarf_Die die;
+	uint8_t type;
+
+	while (dwarf_get_units(info->dwarf, cu, &cu, NULL, &type, &die, NULL) == 0) {
+		Dwarf_Addr base, start, end;
+
+		if (type != DW_UT_compile && type != DW_UT_skeleton)
+			continue;
+		for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
+			if (start && start < end && image_is_code(image, start))
+				*ARRAY_APPEND(info->ranges, info->range_count) =
+					(struct unit_range){ start, end, info->unit_count };
+		}
+		ARRAY_APPEND(info->units, info->unit_count)->die = die;
+	}
+	ADDRESS_SORT(info->ranges, info->range_count);
+}
+
+/* Before reading, to spare libdw the garbage; and after, to know whether to believe it. */
+static bool is_intact(struct image *image)
+{
+	return image_is_intact(image) && elf_file_is_intact(dwarf_file(image)) &&
+	       elf_file_is_intact(&image->debug.shared);
+}
+
+static struct debug_info *debug_info_of(struct image *image)
+{
+	if (image->debug_info)
+		return image->debug_info;
+
+	const struct elf_file *file = dwarf_file(image);
+	struct debug_info *info = alloc_zeroed(1, sizeof(*info));
+
+	image->debug_info = info;
+	if (dwarf_section(file) && is_intact(image))
+		info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	if (info->dwarf && attach_shared(image, info))
+		read_units(image, info);
+	return info;
+}
+
+void debug_info_free(struct debug_info *info)
+{
+	if (!info)
+		return;
+	for (size_t i = 0; i < info->unit_count; i++)
+		free(info->units[i].functions);
+	name_index_free(&info->copies_by_name);
+	dwarf_end(info->dwarf);
+	dwarf_end(info->shared);
+	free(info->units);
+	free(info->ranges);
+	free(info->copies);
+	free(info);
+}
+
+static const char *string_of(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static int number_of(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) != 0)
+		return 0;
+	return (int)(value & INT32_MAX);
+}
+
+static struct inlined_copy describe(Dwarf_Die *die)
+{
+	const char *symbol = string_of(die, DW_AT_linkage_name);
+
+	return (struct inlined_copy){ .name = string_of(die, DW_AT_name),
+				      .symbol = symbol ? symbol
+						       : string_of(die, DW_AT_MIPS_linkage_name),
+				      .line = number_of(die, DW_AT_decl_line) };
+}
+
+static void add_copy(struct debug_info *info, Dwarf_Die *die, uint64_t caller_vaddr)
+{
+	struct inlined_copy copy = describe(die);
+
+	/* GCC splits a function and may join it again; the "call" is then at the declaration. */
+	if (!copy.name || (number_of(die, DW_AT_call_line) == copy.line &&
+			   number_of(die, DW_AT_call_column) == number_of(die, DW_AT_decl_column)))
+		return;
+	copy.caller_vaddr = caller_vaddr;
+	*ARRAY_APPEND(info->copies, info->copy_count) = copy;
+	name_index_add(&info->copies_by_name, copy.name);
+}
+
+/* Returns the function's entry, or 0 if it has no code. A cold piece is a later range. */
+static uint64_t add_function(struct walk *walk, Dwarf_Die *die)
+{
+	struct unit *unit = walk->unit;
+	Dwarf_Addr base, start, end;
+	uint64_t entry = 0;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+		if (!start || !image_is_code(walk->image, start))
+			continue;
+		entry = entry ? entry : start;
+		if (!unit->has_functions)
+			*ARRAY_APPEND(unit->functions, unit->function_count) =
+				(struct function_die){ start, *die };
+	}
+	return entry;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DEPTH */
+static void walk_children(struct walk *walk, Dwarf_Die *parent, uint64_t function_vaddr, int depth)
+{
+	Dwarf_Die die;
+
+	if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+
+		if ((const char *)die.addr <= walk->position)
+			return;
+		walk->position = die.addr;
+		if (tag == DW_TAG_inlined_subroutine && walk->wants_copies && function_vaddr)
+			add_copy(walk->image->debug_info, &die, function_vaddr);
+		walk_children(walk, &die,
+			      tag == DW_TAG_subprogram ? add_function(walk, &die) : function_vaddr,
+			      depth + 1);
+	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static void walk_unit(struct image *image, struct unit *unit, bool wants_copies)
+{
+	struct walk walk = { image, unit, wants_copies, unit->die.addr };
+
+	if (wants_copies ? unit->has_copies : unit->has_functions)
+		return;
+	walk_children(&walk, &unit->die, 0, 0);
+	ADDRESS_SORT(unit->functions, unit->function_count);
+	unit->has_functions = true;
+	unit->has_copies |= wants_copies;
+}
+
+static struct unit *unit_at(struct image *image, uint64_t vaddr)
+{
+	struct debug_info *info = debug_info_of(image);
+	const struct unit_range *range = ADDRESS_RANGE(info->ranges, info->range_count, vaddr);
+
+	return range && is_intact(image) ? &info->units[range->unit] : NULL;
+}
+
+static Dwarf_Die *function_at(struct unit *unit, uint64_t vaddr)
+{
+	size_t at = ADDRESS_FLOOR(unit->functions, unit->function_count, vaddr);
+
+	return at != LOOKUP_NONE && unit->functions[at].vaddr == vaddr ? &unit->functions[at].die
+								       : NULL;
+}
+
+/* dwarf_decl_file() takes file 0 for "none", but in DWARF 5 it is the unit's own source. */
+static const char *declaring_file(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word index;
+	Dwarf_Half version;
+	Dwarf_Die unit;
+	Dwarf_Files *files;
+	size_t count;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0 ||
+	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (index == 0 && version < 5) || dwarf_getsrcfiles(&unit, &files, &count) != 0)
+		return NULL;
+	return dwarf_filesrc(files, index, NULL, NULL);
+}
+
+static const char *dwarf_source(struct image *image, uint64_t vaddr, int *line)
+{
+	struct unit *unit = unit_at(image, vaddr);
+
+	if (!unit)
+		return NULL;
+	walk_unit(image, unit, false);
+
+	Dwarf_Die *die = function_at(unit, vaddr);
+	const char *file = die ? declaring_file(die) : NULL;
+
+	if (file) {
+		*line = number_of(die, DW_AT_decl_line);
+		return file;
+	}
+
+	/* Assembly, and units whose entries are in a .dwo file, still have their lines here. */
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, vaddr);
+	return row && dwarf_lineno(row, line) == 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
+}
+
+bool image_source(struct image *image, uint64_t vaddr, char **file, int *line)
+{
+	const struct go_function *go = go_function_at(image, vaddr);
+	int number = 0;
+	const char *path = go ? go_source(image, go, &number) : dwarf_source(image, vaddr, &number);
+
+	*file = alloc_string(path);
+	if (path && !(go ? image_is_intact(image) : is_intact(image))) {
+		free(*file);
+		*file = NULL;
+	}
+	*line = *file ? number : 0;
+	return *file != NULL;
+}
+
+const struct inlined_copy *debug_info_copies(struct image *image, size_t *count)
+{
+	struct debug_info *info = debug_info_of(image);
+
+	for (size_t i = 0; !info->has_all_copies && i < info->unit_count && is_intact(image); i++)
+		walk_unit(image, &info->units[i], true);
+	info->has_all_copies = true;
+	*count = is_intact(image) ? info->copy_count : 0;
+	return info->copies;
+}
+
+static bool is_copy_of(const struct inlined_copy *copy, const struct inlined_copy *function)
+{
+	return copy->line == function->line &&
+	       (!copy->symbol || !function->symbol || strcmp(copy->symbol, function->symbol) == 0);
+}
+
+uint64_t *debug_info_inliners(struct image *image, uint64_t vaddr, size_t *count)
+{
+	struct unit *unit = unit_at(image, vaddr);
+	struct debug_info *info = image->debug_info;
+	uint64_t *callers = NULL;
+	size_t found = 0;
+
+	*count = 0;
+	if (!unit)
+		return NULL;
+	walk_unit(image, unit, true);
+	if (!info->has_all_copies && debug_info_is_small(image))
+		debug_info_copies(image, &(size_t){ 0 });
+
+	Dwarf_Die *die = function_at(unit, vaddr);
+	struct inlined_copy function = die ? describe(die) : (struct inlined_copy){ 0 };
+
+	if (!function.name)
+		return NULL;
+	for (size_t i = name_index_find(&info->copies_by_name, function.name); i != LOOKUP_NONE;
+	     i = info->copies_by_name.next[i]) {
+		if (is_copy_of(&info->copies[i], &function))
+			*ARRAY_APPEND(callers, found) = info->copies[i].caller_vaddr;
+	}
+	if (found && !is_intact(image))
+		found = 0;
+	ADDRESS_SORT(callers, found);
+	for (size_t i = 0; i < found; i++) {
+		if (!*count || callers[i] != callers[*count - 1])
+			callers[(*count)++] = callers[i];
+	}
+	return callers;
+}

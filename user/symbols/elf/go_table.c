@@ -1,0 +1,246 @@
+/* The table that Go's runtime keeps for its stack traces, and that stripping cannot remove. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "core/alloc.h"
+#include "symbols/elf/image_parts.h"
+
+#define WORD sizeof(uint64_t)
+#define MAGIC_GO_1_16 0xfffffffa
+#define MAGIC_GO_1_18 0xfffffff0
+#define MAGIC_GO_1_20 0xfffffff1
+
+/* Offsets in the runtime's _func, counted from the field after its entry. */
+enum {
+	FUNC_NAME = 0,
+	FUNC_FRAME_SIZES = 12,
+	FUNC_FILES = 16,
+	FUNC_LINES = 20,
+	FUNC_UNIT = 28,
+	FUNC_FLAGS = 33,
+	FUNC_FLAGS_GO_1_20 = 37
+};
+enum {
+	FLAG_TOP_FRAME = 1,
+	FLAG_WRITES_SP = 2
+};
+/* Offsets in the runtime's moduledata. */
+enum {
+	MODULE_NAMES = 8,
+	MODULE_TEXT = 176
+};
+
+struct header {
+	uint64_t vaddr;
+	bool has_offsets; /* since Go 1.18, entries are 32-bit offsets from the start of the text */
+	size_t flags_field;
+	uint64_t function_count;
+	uint64_t names, units, files, values, functions; /* offsets from the header */
+};
+
+static bool read_header(const struct image *image, uint64_t vaddr, struct header *header)
+{
+	struct reader reader = { .bytes = image_bytes_from(image, vaddr) };
+	uint64_t magic = read_number(&reader, 4);
+
+	if ((magic != MAGIC_GO_1_16 && magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) ||
+	    read_number(&reader, 2) != 0 ||
+	    read_number(&reader, 1) != (image->info.machine == EM_X86_64 ? 1 : 4) ||
+	    read_number(&reader, 1) != WORD)
+		return false;
+	header->vaddr = vaddr;
+	header->has_offsets = magic != MAGIC_GO_1_16;
+	header->flags_field = magic == MAGIC_GO_1_20 ? FUNC_FLAGS_GO_1_20 : FUNC_FLAGS;
+	header->function_count = read_number(&reader, WORD);
+	reader.offset += header->has_offsets ? 2 * WORD : WORD;
+	header->names = read_number(&reader, WORD);
+	header->units = read_number(&reader, WORD);
+	header->files = read_number(&reader, WORD);
+	header->values = read_number(&reader, WORD);
+	header->functions = read_number(&reader, WORD);
+	return !reader.failed && header->names >= reader.offset && header->names < header->units &&
+	       header->units <= header->files && header->files <= header->values &&
+	       header->values <= header->functions && header->functions < reader.bytes.size &&
+	       header->function_count &&
+	       header->function_count < (reader.bytes.size - header->functions) / (2 * WORD);
+}
+
+static uint64_t first_word(const struct segment *segment)
+{
+	return segment->start + (-segment->start & (WORD - 1));
+}
+
+static bool has_word_at(const struct segment *segment, uint64_t vaddr)
+{
+	return vaddr >= segment->start && vaddr < segment->end && segment->end - vaddr >= WORD;
+}
+
+static bool find_header(const struct image *image, struct header *header)
+{
+	const struct section *section = elf_file_section(&image->file, ".gopclntab");
+
+	if (!section)
+		section = elf_file_section(&image->file, ".data.rel.ro.gopclntab");
+	if (section && read_header(image, section->header.sh_addr, header))
+		return true;
+	/* An external linker merges the table into another section. */
+	for (size_t i = image->segment_count; i-- > 0;) {
+		const struct segment *segment = &image->segments[i];
+		struct bytes bytes = image_segment_bytes(image, segment);
+
+		for (uint64_t at = first_word(segment); has_word_at(segment, at); at += WORD) {
+			if (bytes_number(bytes, at - segment->start + 1, 3) == 0xffffff &&
+			    read_header(image, at, header))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* With cgo, C code comes first in .text, so the section's address will not do. */
+static uint64_t find_text(struct image *image, const struct header *header)
+{
+	uint64_t text = dynamic_pointer_at(image, header->vaddr + 3 * WORD);
+
+	/* Recent linkers leave that field empty; the module data, which points here, has it. */
+	for (size_t i = 0; !text && i < image->segment_count; i++) {
+		const struct segment *segment = &image->segments[i];
+
+		if (!(segment->flags & PF_W))
+			continue;
+		for (uint64_t at = first_word(segment); has_word_at(segment, at); at += WORD) {
+			if (dynamic_pointer_at(image, at) == header->vaddr &&
+			    dynamic_pointer_at(image, at + MODULE_NAMES) ==
+				    header->vaddr + header->names)
+				return dynamic_pointer_at(image, at + MODULE_TEXT);
+		}
+	}
+	return text;
+}
+
+static void read_functions(struct image *image, const struct header *header)
+{
+	struct go_table *go = &image->go;
+	struct bytes all = image_bytes_from(image, header->vaddr);
+	struct bytes names = bytes_slice(all, header->names, header->units - header->names);
+	struct bytes table = bytes_from(all, header->functions);
+	size_t field = header->has_offsets ? 4 : WORD;
+	uint64_t text = header->has_offsets ? find_text(image, header) : 0;
+	uint64_t start = 0;
+
+	if (header->has_offsets && (!text || !image_is_code(image, text)))
+		return;
+	go->flags_field = header->flags_field;
+	go->names = names;
+	go->units = bytes_slice(all, header->units, header->files - header->units);
+	go->files = bytes_slice(all, header->files, header->values - header->files);
+	go->values = bytes_slice(all, header->values, header->functions - header->values);
+	/* Pairs of an address and a record's offset. One more address ends the last function. */
+	for (uint64_t i = 0; i <= header->function_count; i++) {
+		uint64_t at = 2 * i * field;
+		uint64_t end =
+			header->has_offsets
+				? text + bytes_number(table, at, field)
+				: dynamic_pointer_at(image, header->vaddr + header->functions + at);
+
+		if (end < start)
+			break;
+		if (i > 0 && end > start) {
+			struct bytes record =
+				bytes_from(table, bytes_number(table, at - field, field) + field);
+			const char *name = bytes_string(names, bytes_number(record, FUNC_NAME, 4));
+
+			if (record.size && name && *name)
+				*ARRAY_APPEND(go->functions, go->count) =
+					(struct go_function){ start, end, name, record };
+		}
+		start = end;
+	}
+}
+
+const struct go_function *go_functions(struct image *image, size_t *count)
+{
+	struct header header;
+
+	if (image->info.is_go && !image->go.is_read && find_header(image, &header))
+		read_functions(image, &header);
+	image->go.is_read = true;
+	*count = image->go.count;
+	return image->go.functions;
+}
+
+const struct go_function *go_function_at(struct image *image, uint64_t vaddr)
+{
+	size_t count;
+	const struct go_function *functions = go_functions(image, &count);
+
+	return ADDRESS_RANGE(functions, count, vaddr);
+}
+
+bool go_mentions(struct image *image, const char *name)
+{
+	go_functions(image, &(size_t){ 0 });
+	for (size_t at = 0; at < image->go.names.size;) {
+		const char *known = bytes_string(image->go.names, at);
+
+		if (!known)
+			break;
+		if (strcmp(known, name) == 0)
+			return true;
+		at += strlen(known) + 1;
+	}
+	return false;
+}
+
+/* A table of values by address starts from -1, with a zigzag-coded step. -1 if there is none. */
+static int64_t first_value(const struct go_table *go, const struct go_function *function,
+			   size_t field)
+{
+	struct reader reader = { go->values, bytes_number(function->record, field, 4), false };
+	uint64_t step = reader.offset ? read_leb128(&reader, false) : 0;
+
+	return (step & 1) || step > INT_MAX ? -1 : (int64_t)(step / 2) - 1;
+}
+
+bool go_frame_at(const struct image *image, const struct go_function *function, uint64_t vaddr,
+		 struct go_frame *frame)
+{
+	const struct go_table *go = &image->go;
+	struct reader reader = { go->values, bytes_number(function->record, FUNC_FRAME_SIZES, 4),
+				 false };
+	uint64_t flags = bytes_number(function->record, go->flags_field, 1);
+	uint64_t end = function->start, size = UINT64_MAX;
+
+	if (!reader.offset)
+		return false;
+	while (end <= vaddr) {
+		uint64_t step = read_leb128(&reader, false), length = read_leb128(&reader, false);
+
+		if (reader.failed || !length || (!step && end != function->start))
+			return false;
+		size += step & 1 ? ~(step / 2) : step / 2;
+		end += length * (image->info.machine == EM_X86_64 ? 1 : 4);
+	}
+	/* These two leave the goroutine for the scheduler's stack, and never return. */
+	*frame = (struct go_frame){
+		.size = (int32_t)size,
+		.is_outermost = flags & FLAG_TOP_FRAME ||
+				strcmp(function->name, "runtime.mcall") == 0 ||
+				strcmp(function->name, "runtime.morestack") == 0,
+		.switches_stacks = flags & FLAG_WRITES_SP,
+	};
+	return size < INT_MAX / 2;
+}
+
+const char *go_source(const struct image *image, const struct go_function *function, int *line)
+{
+	const struct go_table *go = &image->go;
+	int64_t file = first_value(go, function, FUNC_FILES);
+	uint64_t unit = bytes_number(function->record, FUNC_UNIT, 4);
+	uint32_t name_offset;
+
+	*line = (int)first_value(go, function, FUNC_LINES);
+	if (file < 0 || *line < 0 || !bytes_copy(go->units, 4 * (unit + file), &name_offset, 4))
+		return NULL;
+	return bytes_string(go->files, name_offset);
+}

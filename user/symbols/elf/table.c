@@ -1,0 +1,346 @@
+/* The functions of an image, gathered from every table that names them, and their bounds. */
+#include <stdlib.h>
+
+#include "core/alloc.h"
+#include "symbols/elf/image_parts.h"
+
+/* The code of the symbols at one address. */
+struct span {
+	uint64_t start, end;
+	size_t outer; /* the span that was still open at `start`: assembly has nested entries */
+};
+
+/*
+ * Symbols can share their text, so a small file could stand for gigabytes of names. No linker gets
+ * near this many bytes of names for each byte of the tables.
+ */
+#define MAX_NAME_SHARING 16
+
+enum {
+	SOURCE_DYNSYM,
+	SOURCE_SYMTAB,
+	SOURCE_DEBUG_FILE,
+	SOURCE_MINI
+};
+
+void table_sources(struct image *image, struct elf_symbols sources[SYMBOL_SOURCES])
+{
+	const struct debug_files *debug = debug_files_find(image);
+
+	sources[SOURCE_DYNSYM] = image->dynamic.symbols;
+	sources[SOURCE_SYMTAB] = elf_file_symbols(&image->file, SHT_SYMTAB);
+	sources[SOURCE_DEBUG_FILE] = elf_file_symbols(&debug->separate, SHT_SYMTAB);
+	sources[SOURCE_MINI] = elf_file_symbols(&debug->mini, SHT_SYMTAB);
+}
+
+bool table_is_stripped(struct image *image)
+{
+	struct elf_symbols sources[SYMBOL_SOURCES];
+	size_t go_count;
+
+	table_sources(image, sources);
+	go_functions(image, &go_count);
+	for (size_t i = SOURCE_SYMTAB; i < SYMBOL_SOURCES; i++) {
+		if (elf_symbols_count(&sources[i]))
+			return false;
+	}
+	return go_count == 0;
+}
+
+/* Go's linker gives these the type of a function, but they mark places or hold data. */
+static bool is_go_marker(const char *name)
+{
+	static const char *const markers[] = {
+		"runtime.text", "runtime.etext",    "go.buildid",
+		"go:buildid",   "go:textfipsstart", "go:textfipsend"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(markers); i++) {
+		if (strcmp(name, markers[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void add_symbol(struct image *image, struct symbol symbol)
+{
+	const struct image_range *code =
+		ADDRESS_RANGE(image->code, image->info.code_count, symbol.vaddr);
+
+	if (!code || (image->info.is_go && is_go_marker(symbol.name)))
+		return;
+	/* mold names its stubs. */
+	if (ADDRESS_RANGE(image->plts, image->plt_count, symbol.vaddr))
+		return;
+	if (symbol.size > code->end - symbol.vaddr)
+		symbol.size = 0;
+	*ARRAY_APPEND(image->table.symbols, image->table.count) = symbol;
+}
+
+static bool is_function(struct image *image, const Elf64_Sym *symbol, const char *name)
+{
+	unsigned type = ELF64_ST_TYPE(symbol->st_info);
+
+	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
+		return false;
+	if (type == STT_FUNC || type == STT_GNU_IFUNC)
+		return true;
+	if (type != STT_NOTYPE || ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ||
+	    !image_is_code(image, symbol->st_value) || strncmp(name, "__start_", 8) == 0 ||
+	    strncmp(name, "__stop_", 7) == 0)
+		return false;
+
+	/* Assembly that lacks `.type`. A bare label may as well be data, so ask .eh_frame. */
+	const struct fde *fde = unwind_entry_at(image, symbol->st_value);
+	return fde && fde->start == symbol->st_value;
+}
+
+static const char *without_version(struct symbol_table *table, const char *name)
+{
+	const char *version = strchr(name + 1, '@');
+
+	if (!version)
+		return name;
+
+	char *copy = alloc_printf("%.*s", (int)(version - name), name);
+	*ARRAY_APPEND(table->kept, table->kept_count) = copy;
+	return copy;
+}
+
+static void add_elf_symbols(struct image *image, const struct elf_symbols *symbols, bool is_dynamic)
+{
+	size_t name_bytes = 0,
+	       limit = MAX_NAME_SHARING * (symbols->entries.size + symbols->strings.size);
+
+	for (size_t i = 0; i < elf_symbols_count(symbols) && name_bytes <= limit; i++) {
+		Elf64_Sym entry;
+		const char *name = elf_symbols_get(symbols, i, &entry);
+
+		if (!name || !is_function(image, &entry, name))
+			continue;
+
+		struct symbol symbol = {
+			.name = is_dynamic ? name : without_version(&image->table, name),
+			.vaddr = entry.st_value,
+			.size = entry.st_size,
+			.is_ifunc = ELF64_ST_TYPE(entry.st_info) == STT_GNU_IFUNC,
+			.is_exported = is_dynamic && ELF64_ST_BIND(entry.st_info) != STB_LOCAL,
+		};
+		add_symbol(image, symbol);
+		name_bytes += strlen(name);
+	}
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	if (a->vaddr != b->vaddr)
+		return a->vaddr < b->vaddr ? -1 : 1;
+	return strcmp(a->name, b->name);
+}
+
+/* Of two sizes for one function, the smaller is without the padding that .gopclntab includes. */
+static uint64_t tighter_size(uint64_t a, uint64_t b)
+{
+	return !a || (b && b < a) ? b : a;
+}
+
+static void merge_duplicates(struct symbol_table *table)
+{
+	size_t kept = 0;
+
+	if (table->count)
+		qsort(table->symbols, table->count, sizeof(*table->symbols), compare_symbols);
+	for (size_t i = 0; i < table->count; i++) {
+		const struct symbol *symbol = &table->symbols[i];
+		struct symbol *last = kept ? &table->symbols[kept - 1] : NULL;
+
+		if (!last || compare_symbols(last, symbol) != 0) {
+			table->symbols[kept++] = *symbol;
+			continue;
+		}
+		last->size = tighter_size(last->size, symbol->size);
+		last->is_exported |= symbol->is_exported;
+		last->is_ifunc |= symbol->is_ifunc;
+	}
+	table->count = kept;
+}
+
+static uint64_t end_without_size(struct image *image, uint64_t start, uint64_t next_symbol)
+{
+	const struct image_range *code = ADDRESS_RANGE(image->code, image->info.code_count, start);
+	size_t count;
+	const struct fde *fdes = unwind_entries(image, &count);
+	size_t at = ADDRESS_FLOOR(fdes, count, start);
+	size_t next = at == LOOKUP_NONE ? 0 : at + 1;
+	uint64_t end = code && code->end < next_symbol ? code->end : next_symbol;
+
+	if (at != LOOKUP_NONE && start < fdes[at].end)
+		return fdes[at].end;
+	return next < count && fdes[next].start < end ? fdes[next].start : end;
+}
+
+static size_t span_holding(const struct symbol_table *table, size_t at, uint64_t vaddr)
+{
+	while (at != LOOKUP_NONE && table->spans[at].end <= vaddr)
+		at = table->spans[at].outer;
+	return at;
+}
+
+static void find_spans(struct image *image)
+{
+	struct symbol_table *table = &image->table;
+	size_t last = LOOKUP_NONE;
+
+	table->spans = alloc_zeroed(table->count, sizeof(*table->spans));
+	for (size_t i = 0; i < table->count;) {
+		uint64_t start = table->symbols[i].vaddr, size = 0;
+
+		for (; i < table->count && table->symbols[i].vaddr == start; i++) {
+			if (image->info.is_go)
+				size = tighter_size(size, table->symbols[i].size);
+			else if (table->symbols[i].size > size)
+				size = table->symbols[i].size;
+		}
+
+		uint64_t next = i < table->count ? table->symbols[i].vaddr : UINT64_MAX;
+		struct span span = { start, start + size, span_holding(table, last, start) };
+
+		if (!size)
+			span.end = span.outer != LOOKUP_NONE ? table->spans[span.outer].end
+							     : end_without_size(image, start, next);
+		last = table->span_count++;
+		table->spans[last] = span;
+	}
+}
+
+static void add_go_symbols(struct image *image)
+{
+	size_t count, name_bytes = 0, limit = MAX_NAME_SHARING * image->file.bytes.size;
+	const struct go_function *go = go_functions(image, &count);
+
+	for (size_t i = 0; i < count && name_bytes <= limit; i++) {
+		add_symbol(image, (struct symbol){ .name = go[i].name,
+						   .vaddr = go[i].start,
+						   .size = go[i].end - go[i].start });
+		name_bytes += strlen(go[i].name);
+	}
+}
+
+const struct symbol *image_symbols(struct image *image, size_t *count)
+{
+	struct symbol_table *table = &image->table;
+
+	if (!table->is_read) {
+		struct elf_symbols sources[SYMBOL_SOURCES];
+
+		table_sources(image, sources);
+		for (size_t i = 0; i < SYMBOL_SOURCES; i++)
+			add_elf_symbols(image, &sources[i], i == SOURCE_DYNSYM);
+		add_go_symbols(image);
+		merge_duplicates(table);
+		table->is_read = true;
+	}
+	*count = table->count;
+	return table->symbols;
+}
+
+const struct symbol *image_symbols_at(struct image *image, uint64_t vaddr, size_t *count)
+{
+	size_t total;
+	const struct symbol *symbols = image_symbols(image, &total);
+	size_t first = 0;
+
+	while (first < total) {
+		size_t middle = first + (total - first) / 2;
+
+		if (symbols[middle].vaddr < vaddr)
+			first = middle + 1;
+		else
+			total = middle;
+	}
+	*count = 0;
+	while (first + *count < image->table.count && symbols[first + *count].vaddr == vaddr)
+		++*count;
+	return *count ? &symbols[first] : NULL;
+}
+
+const struct symbol *image_find(struct image *image, const char *name, const struct symbol *after)
+{
+	struct symbol_table *table = &image->table;
+	size_t count;
+	const struct symbol *symbols = image_symbols(image, &count);
+
+	/* The index yields the latest item first, so adding backwards gives rising addresses. */
+	for (size_t i = count; !table->is_indexed && i-- > 0;)
+		name_index_add(&table->by_name, symbols[i].name);
+	table->is_indexed = true;
+
+	size_t item = after ? table->by_name.next[count - 1 - (after - symbols)]
+			    : name_index_find(&table->by_name, name);
+	return item == LOOKUP_NONE ? NULL : &symbols[count - 1 - item];
+}
+
+bool image_find_object(struct image *image, const char *name, uint64_t *vaddr)
+{
+	struct elf_symbols sources[SYMBOL_SOURCES];
+	size_t length = strlen(name);
+
+	table_sources(image, sources);
+	for (size_t source = 0; source < SYMBOL_SOURCES; source++) {
+		for (size_t i = 0; i < elf_symbols_count(&sources[source]); i++) {
+			Elf64_Sym symbol;
+			const char *found = elf_symbols_get(&sources[source], i, &symbol);
+
+			if (found && ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+			    symbol.st_shndx != SHN_UNDEF && strncmp(found, name, length) == 0 &&
+			    (!found[length] || found[length] == '@')) {
+				*vaddr = symbol.st_value;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+bool image_extent_at(struct image *image, uint64_t vaddr, struct extent *extent)
+{
+	struct symbol_table *table = &image->table;
+
+	if (!table->spans) {
+		image_symbols(image, &(size_t){ 0 });
+		find_spans(image);
+	}
+
+	size_t at =
+		span_holding(table, ADDRESS_FLOOR(table->spans, table->span_count, vaddr), vaddr);
+	const struct fde *fde = unwind_entry_at(image, vaddr);
+
+	if (at != LOOKUP_NONE)
+		*extent = (struct extent){ .start = table->spans[at].start,
+					   .end = table->spans[at].end };
+	else if (fde)
+		*extent = (struct extent){ .start = fde->start, .end = fde->end };
+	else
+		return false;
+	extent->has_unwind_info = fde != NULL;
+	extent->has_landing_pads = fde && fde->lsda_vaddr;
+	return true;
+}
+
+void table_forget(struct symbol_table *table)
+{
+	*ARRAY_APPEND(table->kept, table->kept_count) = table->symbols;
+	name_index_free(&table->by_name);
+	free(table->spans);
+	*table = (struct symbol_table){ .kept = table->kept, .kept_count = table->kept_count };
+}
+
+void table_free(struct symbol_table *table)
+{
+	table_forget(table);
+	for (size_t i = 0; i < table->kept_count; i++)
+		free(table->kept[i]);
+	free(table->kept);
+}

@@ -1,0 +1,346 @@
+/* Why a spec matched nothing, and what to do. Each reason is allocated, or NULL if it is not so. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "core/alloc.h"
+#include "core/rights.h"
+#include "symbols/elf/debug_info.h"
+#include "symbols/elf/image_parts.h"
+#include "symbols/names/module.h"
+#include "symbols/names/near_miss.h"
+#include "symbols/names/spec.h"
+
+/* Each search for a reason reads every symbol, so a long list of misses gets it for a few. */
+#define MAX_EXPLAINED 20
+#define MAX_LISTED_MODULES 12
+
+struct inquiry {
+	const struct specs *specs;
+	const struct spec *spec;
+	struct image *const *images;
+	size_t image_count;
+	bool *wanted; /* for each image: whether the spec may mean it */
+	struct near_misses *misses;
+	bool is_early;
+};
+
+static char *list_modules(const struct inquiry *inquiry)
+{
+	char *names[MAX_LISTED_MODULES];
+	size_t count = 0;
+
+	for (; count < inquiry->image_count && count < ARRAY_SIZE(names); count++)
+		names[count] = alloc_string(image_file_name(inquiry->images[count]));
+	return phrase_list(names, count, inquiry->image_count, "and");
+}
+
+static char *no_such_module(const struct inquiry *inquiry)
+{
+	const struct spec *spec = inquiry->spec;
+
+	for (size_t i = 0; i < inquiry->image_count; i++) {
+		if (image_find(inquiry->images[i], spec->module, NULL) &&
+		    spec->kind == SPEC_ADDRESS)
+			return alloc_printf(
+				"%s is a function, not a module, and only a whole function "
+				"can be measured; leave out the offset",
+				spec->module);
+	}
+
+	char *list = list_modules(inquiry);
+	char *reason = alloc_printf("no module named %s is loaded%s%s", spec->module,
+				    *list ? "; there are " : "", list);
+
+	free(list);
+	return reason;
+}
+
+static char *is_a_piece(const struct inquiry *inquiry, struct image *image)
+{
+	size_t index = inquiry->spec - inquiry->specs->items;
+	bool *active = alloc_zeroed(inquiry->specs->count, sizeof(bool));
+	struct hits hits = { 0 };
+	char *reason = NULL;
+
+	active[index] = true;
+	scan_symbols(inquiry->specs, active, image, &hits);
+	for (size_t i = 0; i < hits.count && !reason; i++) {
+		const struct hit *hit = &hits.items[i];
+		struct name name;
+
+		if (hit->spec != index || (hit->kind != NAME_COLD && hit->kind != NAME_PART))
+			continue;
+		name_parse(&name, image, hit->symbol);
+
+		char *piece = name_display(&name), *whole = name_in_source(&name);
+
+		reason =
+			alloc_printf("%s is %s, not a function of its own; measure %s, which "
+				     "includes it",
+				     piece,
+				     hit->kind == NAME_COLD ? "a rarely run piece that is jumped to"
+							    : "a piece that the compiler split off",
+				     whole);
+		free(whole);
+		free(piece);
+		name_free(&name);
+	}
+	free(hits.items);
+	free(active);
+	return reason;
+}
+
+static const char *what_else(const struct image *image, const Elf64_Sym *symbol)
+{
+	unsigned type = ELF64_ST_TYPE(symbol->st_info);
+
+	if (symbol->st_shndx == SHN_UNDEF)
+		return NULL;
+	if (type == STT_OBJECT || type == STT_TLS || type == STT_COMMON)
+		return "a variable, not a function; if it points to one, name that";
+	if (type == STT_NOTYPE && image_is_code(image, symbol->st_value))
+		return "a label that may as well be data; if it starts a function, say so with "
+		       "`.type NAME, @function`";
+	return NULL;
+}
+
+static char *is_no_function(const struct inquiry *inquiry, struct image *image)
+{
+	struct elf_symbols sources[SYMBOL_SOURCES];
+
+	if (inquiry->spec->kind != SPEC_NAME)
+		return NULL;
+	table_sources(image, sources);
+	for (size_t source = 0; source < SYMBOL_SOURCES; source++) {
+		for (size_t i = 0; i < elf_symbols_count(&sources[source]); i++) {
+			Elf64_Sym symbol;
+			const char *name = elf_symbols_get(&sources[source], i, &symbol);
+			const char *what = name ? what_else(image, &symbol) : NULL;
+
+			if (what && scan_names_symbol(inquiry->spec, name))
+				return alloc_printf("in %s it is %s", image_file_name(image), what);
+		}
+	}
+	return NULL;
+}
+
+static bool names_copy(const struct spec *spec, const struct inlined_copy *copy)
+{
+	if (copy->symbol)
+		return scan_names_symbol(spec, copy->symbol);
+	if (scan_names_symbol(spec, copy->name))
+		return true;
+
+	/* GCC records only the last part of the name of a C++ function that is local to its file.
+	 */
+	const char *last = strrchr(spec->pattern.key, ':');
+	size_t length = strcspn(copy->name, "<");
+
+	last = last ? last + 1 : spec->pattern.key;
+	return strlen(last) == length && strncmp(last, copy->name, length) == 0;
+}
+
+static char *was_inlined(const struct inquiry *inquiry, struct image *image)
+{
+	size_t copy_count, found = 0, count = 0;
+	const struct inlined_copy *copies = debug_info_copies(image, &copy_count);
+	uint64_t *callers = NULL;
+
+	for (size_t i = 0; i < copy_count; i++) {
+		if (names_copy(inquiry->spec, &copies[i]))
+			*ARRAY_APPEND(callers, found) = copies[i].caller_vaddr;
+	}
+	if (!found)
+		return NULL;
+	ADDRESS_SORT(callers, found);
+	for (size_t i = 0; i < found; i++) {
+		if (!count || callers[i] != callers[count - 1])
+			callers[count++] = callers[i];
+	}
+
+	char *list = phrase_functions(image, callers, count);
+	char *reason =
+		alloc_printf("in %s it was inlined into every caller; measure %s instead, or "
+			     "mark it noinline",
+			     image_file_name(image), list);
+
+	free(list);
+	free(callers);
+	return reason;
+}
+
+/* Without DWARF, Go's own table still knows the name, though not the callers. */
+static char *was_inlined_by_go(const struct inquiry *inquiry, struct image *image)
+{
+	if (!go_mentions(image, inquiry->spec->name))
+		return NULL;
+	return alloc_printf("in %s it was inlined into every caller; measure those instead, or "
+			    "mark it //go:noinline",
+			    image_file_name(image));
+}
+
+static char *is_in_another_module(const struct inquiry *inquiry, struct image *image)
+{
+	const struct spec *spec = inquiry->spec;
+	size_t count;
+	const struct symbol *symbols = image_symbols(image, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (scan_names_symbol(spec, symbols[i].name))
+			return alloc_printf("it is not in %s but in %s; write '%s:%s'",
+					    spec->module, image_file_name(image),
+					    image_file_name(image), spec->name);
+	}
+	return NULL;
+}
+
+static char *is_only_imported(const struct inquiry *inquiry, struct image *image)
+{
+	if (!image_imports(image, inquiry->spec->name))
+		return NULL;
+	return alloc_printf("%s refers to it, but no loaded file defines it; check with ldd that "
+			    "its library is found",
+			    image_file_name(image));
+}
+
+/* Libraries are stripped as a rule, so one is blamed only if it was asked for. */
+static char *is_stripped(const struct inquiry *inquiry, struct image *image)
+{
+	if ((!image->info.is_program && !inquiry->spec->module && inquiry->image_count > 1) ||
+	    !table_is_stripped(image))
+		return NULL;
+	if (image->debug.denied_path)
+		return alloc_printf("the file %s is stripped, and %s may not be read%s",
+				    image->info.path, image->debug.denied_path,
+				    rights_advice(EACCES));
+	return alloc_printf(
+		"the file %s is stripped, so only the functions that it exports have "
+		"names: use a build with symbols, install its debug package, set "
+		"DEBUGINFOD_URLS, or give an address from `pmbpf list --func '%s:0x*' %s`",
+		image->info.path, image_file_name(image), image->info.path);
+}
+
+static char *lacks_debug_info(const struct inquiry *inquiry, struct image *image)
+{
+	if ((!image->info.is_program && !inquiry->spec->module) ||
+	    inquiry->spec->kind != SPEC_NAME || debug_info_exists(image))
+		return NULL;
+	return alloc_printf("if the compiler inlined it, a build with -g would tell where; "
+			    "`pmbpf list %s` shows the functions",
+			    image->info.path);
+}
+
+static char *ask_images(const struct inquiry *inquiry, bool wanted,
+			char *(*ask)(const struct inquiry *, struct image *))
+{
+	char *reason = NULL;
+
+	for (size_t i = 0; i < inquiry->image_count && !reason; i++) {
+		if (inquiry->wanted[i] == wanted)
+			reason = ask(inquiry, inquiry->images[i]);
+	}
+	return reason;
+}
+
+/* Nothing is certain, so say all that may help. */
+static char *guess(const struct inquiry *inquiry)
+{
+	char *near = near_misses_find(inquiry->misses, inquiry->spec, inquiry->wanted);
+	char *advice = inquiry->is_early ? NULL : ask_images(inquiry, true, is_stripped), *reason;
+	const char *name = inquiry->spec->name;
+
+	if (strchr(name, ',') && !strpbrk(name, "(<[")) {
+		free(advice);
+		advice = alloc_string("give each name a --func of its own");
+	}
+	if (!advice && !near && inquiry->is_early)
+		advice = alloc_string("it is in none of the code loaded so far");
+	if (!advice && !near)
+		advice = ask_images(inquiry, true, lacks_debug_info);
+	if (near && advice)
+		reason = alloc_printf("did you mean %s? If not: %s", near, advice);
+	else if (near)
+		reason = alloc_printf("did you mean %s?", near);
+	else
+		reason = alloc_string(advice ? advice
+					     : "`pmbpf list FILE` shows a file's functions");
+	free(near);
+	free(advice);
+	return reason;
+}
+
+static char *find_reason(const struct inquiry *inquiry)
+{
+	const struct spec *spec = inquiry->spec;
+	bool any = false;
+
+	for (size_t i = 0; i < inquiry->image_count; i++) {
+		inquiry->wanted[i] = !spec->module ||
+				     module_fit(spec->module, inquiry->images[i]) != MODULE_OTHER;
+		any |= inquiry->wanted[i];
+	}
+	if (!any && spec->module)
+		return no_such_module(inquiry);
+	if (spec->kind == SPEC_ADDRESS || spec->kind == SPEC_ADDRESS_GLOB)
+		return alloc_string("no function without a name starts at such an address");
+
+	/* File by file, so that a reason in the program spares reading its libraries' DWARF. */
+	char *reason = NULL;
+	for (size_t i = 0; i < inquiry->image_count && !reason; i++) {
+		struct image *image = inquiry->images[i];
+
+		if (inquiry->wanted[i] && !(reason = is_a_piece(inquiry, image)) &&
+		    !(reason = is_no_function(inquiry, image)) &&
+		    (image->info.is_program || spec->module || debug_info_is_small(image)))
+			reason = was_inlined(inquiry, image);
+	}
+	if (!reason)
+		reason = ask_images(inquiry, true, was_inlined_by_go);
+	if (!reason)
+		reason = ask_images(inquiry, false, is_in_another_module);
+	if (!reason)
+		reason = ask_images(inquiry, true, is_only_imported);
+	return reason ? reason : guess(inquiry);
+}
+
+static void explain(const struct specs *specs, struct image *const *images, size_t image_count,
+		    bool is_early, struct notes *messages)
+{
+	struct inquiry inquiry = { .specs = specs,
+				   .is_early = is_early,
+				   .images = images,
+				   .image_count = image_count,
+				   .wanted = alloc_zeroed(image_count, sizeof(bool)),
+				   .misses = near_misses_new(images, image_count) };
+	size_t explained = 0;
+
+	for (size_t i = 0; i < specs->count; i++) {
+		inquiry.spec = &specs->items[i];
+		if (inquiry.spec->best_fit != FIT_NONE)
+			continue;
+		if (explained++ >= MAX_EXPLAINED) {
+			/* Specs are distinct, so notes_add()'s search for a twin can be spared. */
+			*ARRAY_APPEND(messages->lines, messages->count) =
+				alloc_printf("no function matches '%s'", inquiry.spec->text);
+			continue;
+		}
+
+		char *reason = find_reason(&inquiry);
+		notes_add(messages, "no function matches '%s': %s", inquiry.spec->text, reason);
+		free(reason);
+	}
+	near_misses_free(inquiry.misses);
+	free(inquiry.wanted);
+}
+
+void specs_explain(const struct specs *specs, struct image *const *images, size_t image_count,
+		   struct notes *messages)
+{
+	explain(specs, images, image_count, false, messages);
+}
+
+void specs_explain_so_far(const struct specs *specs, struct image *const *images,
+			  size_t image_count, struct notes *messages)
+{
+	explain(specs, images, image_count, true, messages);
+}

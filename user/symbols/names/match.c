@@ -1,0 +1,384 @@
+/* Decides which of the symbols that the specs name are functions to measure, one an address. */
+#include "symbols/names/match.h"
+
+#include <stdlib.h>
+
+#include "core/alloc.h"
+#include "symbols/elf/debug_info.h"
+#include "symbols/elf/image_parts.h"
+#include "symbols/names/module.h"
+#include "symbols/names/spec.h"
+
+/* Past this many, warnings about single functions give way to one line. */
+#define MAX_WARNINGS 20
+
+struct choice {
+	uint64_t vaddr;
+	const struct symbol *symbol; /* NULL if it has none */
+	bool is_exact;
+	bool is_remnant; /* a .part piece that is all that is left of its function */
+};
+
+struct matcher {
+	struct specs *specs;
+	struct image *image;
+	bool *active; /* for each spec: whether it may mean this image */
+	bool *found;  /* and whether it has matched in it */
+	struct choice *choices;
+	size_t choice_count;
+	struct symbol *parts; /* split off functions that were named exactly */
+	size_t part_count;
+	bool knows_wholes;
+	struct name_index wholes; /* the source names of the whole functions with a suffix */
+	char **bases;
+	size_t base_count;
+};
+
+static bool is_active(const struct spec *spec, enum module_fit fit)
+{
+	/* An address is good for one file, so `sqlite3:0x1000` is not also in libsqlite3. */
+	if (fit == MODULE_WITH_LIB && spec->kind == SPEC_ADDRESS)
+		return spec->best_fit == FIT_NONE;
+	return fit != MODULE_OTHER;
+}
+
+static bool select_specs(struct matcher *matcher)
+{
+	const char *last_module = NULL;
+	enum module_fit fit = MODULE_OTHER;
+	bool any = false;
+
+	for (size_t i = 0; i < matcher->specs->count; i++) {
+		const struct spec *spec = &matcher->specs->items[i];
+
+		if (spec->module && (!last_module || strcmp(spec->module, last_module) != 0)) {
+			last_module = spec->module;
+			fit = module_fit(spec->module, matcher->image);
+		}
+		matcher->active[i] = !spec->module || is_active(spec, fit);
+		any |= matcher->active[i];
+	}
+	return any;
+}
+
+static void choose(struct matcher *matcher, size_t spec, enum fit fit, struct choice choice)
+{
+	*ARRAY_APPEND(matcher->choices, matcher->choice_count) = choice;
+	matcher->found[spec] = true;
+	if (fit > matcher->specs->items[spec].best_fit)
+		matcher->specs->items[spec].best_fit = fit;
+}
+
+static void learn_wholes(struct matcher *matcher)
+{
+	size_t count;
+	const struct symbol *symbols = image_symbols(matcher->image, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct name name;
+
+		if (!strchr(symbols[i].name, '.'))
+			continue;
+		name_parse(&name, matcher->image, &symbols[i]);
+		if (name.kind == NAME_WHOLE || name.kind == NAME_CLONE) {
+			*ARRAY_APPEND(matcher->bases, matcher->base_count) = name.base;
+			name_index_add(&matcher->wholes, name.base);
+		} else {
+			name_free(&name);
+		}
+	}
+	matcher->knows_wholes = true;
+}
+
+static bool is_remnant(struct matcher *matcher, const struct symbol *part)
+{
+	struct name name;
+
+	if (!matcher->knows_wholes)
+		learn_wholes(matcher);
+	name_parse(&name, matcher->image, part);
+
+	bool has_whole = image_find(matcher->image, name.base, NULL) ||
+			 name_index_find(&matcher->wholes, name.base) != LOOKUP_NONE;
+	name_free(&name);
+	return !has_whole;
+}
+
+static bool is_call(struct matcher *matcher, const struct hit *hit)
+{
+	switch (hit->kind) {
+	case NAME_COLD:
+		return false;
+	case NAME_PART:
+		if (hit->has_suffix || is_remnant(matcher, hit->symbol))
+			return true;
+		if (hit->is_exact)
+			*ARRAY_APPEND(matcher->parts, matcher->part_count) = *hit->symbol;
+		return false;
+	case NAME_RESOLVER:
+		return hit->has_suffix || !hit->is_exact;
+	case NAME_WRAPPER:
+		return hit->has_suffix;
+	default:
+		return true;
+	}
+}
+
+static void match_names(struct matcher *matcher)
+{
+	struct hits hits = { 0 };
+
+	scan_symbols(matcher->specs, matcher->active, matcher->image, &hits);
+	for (enum fit fit = FIT_FULL; fit > FIT_NONE; fit--) {
+		for (size_t i = 0; i < hits.count; i++) {
+			const struct hit *hit = &hits.items[i];
+
+			if (hit->fit == fit && fit >= matcher->specs->items[hit->spec].best_fit &&
+			    is_call(matcher, hit))
+				choose(matcher, hit->spec, fit,
+				       (struct choice){
+					       hit->symbol->vaddr, hit->symbol, hit->is_exact,
+					       hit->kind == NAME_PART && !hit->has_suffix });
+		}
+	}
+	free(hits.items);
+}
+
+/* A download is worth it only for a name that has turned up nowhere, and could be in this file. */
+static void match_names_after_fetching(struct matcher *matcher)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < matcher->specs->count; i++) {
+		const struct spec *spec = &matcher->specs->items[i];
+
+		any |= matcher->active[i] && spec->best_fit == FIT_NONE &&
+		       (spec->kind == SPEC_NAME || spec->kind == SPEC_GLOB) &&
+		       !image_imports(matcher->image, spec->name);
+	}
+	if (!any || !table_is_stripped(matcher->image))
+		return;
+	if (debug_files_fetch(matcher->image, matcher->specs->patience_ns)) {
+		matcher->knows_wholes = false;
+		match_names(matcher);
+	} else if (image_awaits_download(matcher->image)) {
+		matcher->specs->patience_ns = 0;
+	}
+}
+
+void specs_set_patience(struct specs *specs, uint64_t patience_ns)
+{
+	specs->patience_ns = patience_ns;
+}
+
+static void match_nameless(struct matcher *matcher, size_t spec, const char *glob)
+{
+	size_t count;
+	uint64_t *starts = address_find_nameless(matcher->image, glob, &count);
+
+	for (size_t i = 0; i < count; i++)
+		choose(matcher, spec, FIT_FULL, (struct choice){ .vaddr = starts[i] });
+	free(starts);
+}
+
+static int match_address(struct matcher *matcher, size_t index)
+{
+	const struct spec *spec = &matcher->specs->items[index];
+	size_t count;
+	const struct symbol *aliases = image_symbols_at(matcher->image, spec->vaddr, &count);
+	int error = address_check(spec, matcher->image);
+
+	for (size_t i = 0; !error && i < (count ? count : 1); i++)
+		choose(matcher, index, FIT_FULL,
+		       (struct choice){ spec->vaddr, count ? &aliases[i] : NULL, true, false });
+	return error;
+}
+
+static int match_addresses(struct matcher *matcher)
+{
+	int error = 0;
+
+	for (size_t i = 0; !error && i < matcher->specs->count; i++) {
+		const struct spec *spec = &matcher->specs->items[i];
+
+		if (!matcher->active[i])
+			continue;
+		if (spec->kind == SPEC_ADDRESS)
+			error = match_address(matcher, i);
+		else if (spec->kind == SPEC_ADDRESS_GLOB)
+			match_nameless(matcher, i, spec->name);
+		else if (!matcher->found[i] && strcmp(spec->name, "*") == 0)
+			match_nameless(matcher, i, "*");
+	}
+	return error;
+}
+
+static bool is_better(const struct choice *choice, const struct choice *other)
+{
+	if (choice->is_exact != other->is_exact)
+		return choice->is_exact;
+	if (!choice->symbol || !other->symbol)
+		return choice->symbol != NULL;
+	if (choice->symbol->is_ifunc != other->symbol->is_ifunc)
+		return choice->symbol->is_ifunc;
+	return name_is_better(choice->symbol, other->symbol);
+}
+
+static void keep_best_aliases(struct matcher *matcher)
+{
+	struct choice *choices = matcher->choices;
+	size_t kept = 0;
+
+	ADDRESS_SORT(choices, matcher->choice_count);
+	for (size_t i = 0; i < matcher->choice_count; i++) {
+		if (!kept || choices[i].vaddr != choices[kept - 1].vaddr)
+			choices[kept++] = choices[i];
+		else if (is_better(&choices[i], &choices[kept - 1]))
+			choices[kept - 1] = choices[i];
+	}
+	matcher->choice_count = kept;
+}
+
+static struct match describe(struct image *image, const struct choice *choice)
+{
+	struct match match = { .vaddr = choice->vaddr, .by_glob = !choice->is_exact };
+	struct name name;
+
+	if (!choice->symbol) {
+		match.name = name_of_function(image, choice->vaddr);
+		return match;
+	}
+	name_parse(&name, image, choice->symbol);
+	match.name = name_display(&name);
+	match.is_ifunc = choice->symbol->is_ifunc;
+	if (strcmp(match.name, name.symbol) != 0)
+		match.symbol = alloc_string(name.symbol);
+	name_free(&name);
+	return match;
+}
+
+/* True if some calls of the function do not pass its entry. `warnings` may be NULL. */
+static bool warn_if_inlined(struct image *image, const struct match *match, bool is_remnant,
+			    struct notes *warnings)
+{
+	size_t count = 0;
+	uint64_t *callers = is_remnant || match->is_ifunc
+				    ? NULL
+				    : debug_info_inliners(image, match->vaddr, &count);
+
+	if (warnings && is_remnant) {
+		notes_add(warnings,
+			  "%s is all that is left of its function: the beginning was inlined, so "
+			  "calls that return early are not counted; mark the function noinline to "
+			  "count them all",
+			  match->name);
+	} else if (warnings && count) {
+		char *list = phrase_functions(image, callers, count);
+
+		notes_add(warnings,
+			  "%s was also inlined into %s: those calls are not counted; mark it "
+			  "noinline to count them all",
+			  match->name, list);
+		free(list);
+	}
+	free(callers);
+	return is_remnant || count;
+}
+
+static void warn_of_inlining(const struct matcher *matcher, const struct matches *matches,
+			     struct notes *warnings)
+{
+	struct image *image = matcher->image;
+	bool is_cheap = matches->count && debug_info_is_small(image);
+	uint64_t *others = NULL;
+	size_t warned = 0, other_count = 0;
+
+	for (size_t i = 0; i < matcher->choice_count; i++) {
+		const struct match *match = &matches->items[i];
+		bool is_remnant = matcher->choices[i].is_remnant;
+
+		if (!match->by_glob && warned < MAX_WARNINGS)
+			warned += warn_if_inlined(image, match, is_remnant, warnings);
+		else if ((is_remnant || is_cheap || !match->by_glob) &&
+			 warn_if_inlined(image, match, is_remnant, NULL))
+			*ARRAY_APPEND(others, other_count) = match->vaddr;
+	}
+	if (other_count) {
+		char *list = phrase_functions(image, others, other_count);
+
+		notes_add(warnings, "in %s, some calls of %s were inlined, and are not counted",
+			  image_file_name(image), list);
+		free(list);
+	}
+	free(others);
+}
+
+/* Without DWARF, a .part piece is the only sign: GCC keeps one when several callers share it. */
+static void warn_of_splitting(const struct matcher *matcher, struct notes *warnings)
+{
+	if (!matcher->part_count || debug_info_exists(matcher->image))
+		return;
+	for (size_t i = 0; i < matcher->part_count && i < MAX_WARNINGS; i++) {
+		struct name name;
+
+		name_parse(&name, matcher->image, &matcher->parts[i]);
+
+		char *whole = name_in_source(&name);
+		notes_add(warnings,
+			  "the beginning of %s was also inlined into some callers: those calls are "
+			  "not counted; mark it noinline to count them all",
+			  whole);
+		free(whole);
+		name_free(&name);
+	}
+}
+
+int specs_match(struct specs *specs, struct image *image, struct matches *matches,
+		struct notes *warnings)
+{
+	struct matcher matcher = { .specs = specs,
+				   .image = image,
+				   .active = alloc_zeroed(specs->count, sizeof(bool)),
+				   .found = alloc_zeroed(specs->count, sizeof(bool)) };
+	int error = 0;
+
+	*matches = (struct matches){ 0 };
+	if (select_specs(&matcher) || image->info.is_go) {
+		match_names(&matcher);
+		match_names_after_fetching(&matcher);
+		error = match_addresses(&matcher);
+	}
+	if (!error) {
+		keep_best_aliases(&matcher);
+		for (size_t i = 0; i < matcher.choice_count; i++)
+			*ARRAY_APPEND(matches->items, matches->count) =
+				describe(image, &matcher.choices[i]);
+		warn_of_inlining(&matcher, matches, warnings);
+		warn_of_splitting(&matcher, warnings);
+	}
+	if (matches->count && !image_is_intact(image)) {
+		matches_free(matches);
+		notes_add(warnings,
+			  "%s was overwritten while it was being read, and is not measured",
+			  image->info.path);
+	}
+	for (size_t i = 0; i < matcher.base_count; i++)
+		free(matcher.bases[i]);
+	name_index_free(&matcher.wholes);
+	free(matcher.bases);
+	free(matcher.parts);
+	free(matcher.choices);
+	free(matcher.found);
+	free(matcher.active);
+	return error;
+}
+
+void matches_free(struct matches *matches)
+{
+	for (size_t i = 0; i < matches->count; i++) {
+		free(matches->items[i].name);
+		free(matches->items[i].symbol);
+	}
+	free(matches->items);
+	*matches = (struct matches){ 0 };
+}

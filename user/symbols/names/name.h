@@ -1,0 +1,38 @@
+/* From a symbol to what it means: the function in the source, and which piece of it this is. */
+#pragma once
+
+#include "symbols/elf/image.h"
+
+enum name_kind {
+	NAME_WHOLE,
+	NAME_CLONE,    /* a specialised copy, which some callers call instead */
+	NAME_PART,     /* the rest of a function whose beginning was inlined */
+	NAME_COLD,     /* rare branches, reached by a jump */
+	NAME_RESOLVER, /* picks among the function's clones at load time */
+	NAME_WRAPPER,  /* converts between Go's two calling conventions, then calls the function */
+};
+
+struct name {
+	const char *symbol;
+	const char *suffix; /* the end of `symbol` that a compiler added, such as ".isra.0" */
+	char *base;         /* `symbol` without it */
+	enum name_kind kind;
+	bool is_go;
+	bool is_mangled; /* by its look */
+};
+
+void name_parse(struct name *name, struct image *image, const struct symbol *symbol);
+void name_free(struct name *name);
+/* Allocated. Demangled, with the argument list, without a return type or a hash. */
+char *name_display(const struct name *name);
+/* Likewise, the function that this is a clone or a piece of. */
+char *name_in_source(const struct name *name);
+
+/* The same for a C++ or Rust symbol without a suffix; NULL if it is neither. */
+char *name_demangle(const char *symbol);
+/* Allocated: the best of the names of the function that starts there, or `libz.so.1+0x3a10`. */
+char *name_of_function(struct image *image, uint64_t vaddr);
+/* The start of the function whose cold piece starts there, if the symbols tell; else `vaddr`. */
+uint64_t name_owner_of_piece(struct image *image, uint64_t vaddr);
+/* Whether users would rather see the first of two aliases. */
+bool name_is_better(const struct symbol *symbol, const struct symbol *other);

@@ -1,0 +1,69 @@
+/* The inside of the specs, for the files that parse, match and explain them. */
+#pragma once
+
+#include "core/lookup.h"
+#include "core/pattern.h"
+#include "symbols/names/match.h"
+#include "symbols/names/name.h"
+
+#define SPEC_MAX_BYTES 65536
+
+enum spec_kind {
+	SPEC_NAME,
+	SPEC_GLOB,
+	SPEC_ADDRESS,
+	SPEC_ADDRESS_GLOB, /* `liblzma:0x*`: functions without a name */
+};
+
+struct spec {
+	enum spec_kind kind;
+	char *text;   /* as typed */
+	char *module; /* NULL for any */
+	char *name;   /* the rest */
+	struct pattern pattern;
+	uint64_t vaddr;
+	enum fit best_fit; /* so far; FIT_NONE while it has matched nothing */
+};
+
+/* In each index, item i is items[i]. */
+struct specs {
+	struct spec *items;
+	size_t count;
+	struct name_index by_text, by_name, by_key;
+	uint64_t patience_ns;
+};
+
+/* spec.c. As specs_add(), with `origin` ("list.txt:3: " or "") before any message. */
+int specs_add_from(struct specs *specs, const char *text, const char *origin);
+
+/* One symbol that one spec names. */
+struct hit {
+	const struct symbol *symbol;
+	size_t spec;
+	enum fit fit;
+	enum name_kind kind;
+	bool is_exact;   /* not through a wildcard */
+	bool has_suffix; /* the spec names this very piece, not just its function */
+};
+
+struct hits {
+	struct hit *items;
+	size_t count;
+};
+
+/* scan.c. Adds every symbol that an active spec names, be it a function or a piece of one. */
+void scan_symbols(const struct specs *specs, const bool *active, struct image *image,
+		  struct hits *hits);
+/* Whether a spec names a symbol, or a function known only by its name in DWARF. */
+bool scan_names_symbol(const struct spec *spec, const char *symbol);
+
+/* address.c */
+/* Fails, with a message, unless a function starts at the spec's address. */
+int address_check(const struct spec *spec, struct image *image);
+/* The starts of the functions that only .eh_frame knows, and whose `0x...` the glob covers. */
+uint64_t *address_find_nameless(struct image *image, const char *glob, size_t *count);
+
+/* phrase.c: allocated pieces of messages. */
+/* "a, b and c", or "a, b and 7 more" when `total` is above `count`. Frees the items. */
+char *phrase_list(char **items, size_t count, size_t total, const char *conjunction);
+char *phrase_functions(struct image *image, const uint64_t *vaddrs, size_t count);
