@@ -1,6 +1,6 @@
-# `make lint`: formatting, clang-tidy and shellcheck, on the product and its tests.
+# `make lint`: formatting, clang-tidy and shellcheck, on the product and its tests, and the layers.
 
-.PHONY: lint run-lint lint-format lint-shell
+.PHONY: lint run-lint lint-format lint-layers lint-shell
 
 tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $1 2>/dev/null))
 # The analyzer's default, nine times as many steps in each function, takes six times as long.
@@ -12,11 +12,16 @@ lint:
 
 # Only a lint run asks git for the files.
 ifneq ($(filter run-lint,$(MAKECMDGOALS)),)
-run-lint: lint-format lint-shell $(patsubst %,$(BUILD)/tidy/%.done,$(call tracked,'*.c' '*.cpp'))
+run-lint: lint-format lint-layers lint-shell \
+	$(patsubst %,$(BUILD)/tidy/%.done,$(call tracked,'*.c' '*.cpp'))
 endif
 
 lint-format:
 	clang-format --dry-run --Werror $(call tracked,'*.c' '*.h' '*.cpp')
+
+# In CI the guests use these objects next, so they are built once.
+lint-layers: all
+	scripts/check-layers $(BUILD)
 
 lint-shell:
 	shellcheck -x $(call tracked,'*.bash' '*.bats') \
