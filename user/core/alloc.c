@@ -1,5 +1,6 @@
 #include "core/alloc.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,11 +18,19 @@ void *alloc_zeroed(size_t count, size_t size)
 	return checked(calloc(count ? count : 1, size));
 }
 
-void *alloc_one_more(void *items, size_t count, size_t size)
+/*
+ * Only the allocator knows the capacity. Its answer includes padding, which glibc does not support
+ * writing to: a few words, or up to a memory page of a large block. So the last fifth and the last
+ * 64 bytes never count as room, and a short array is resized every time.
+ *
+ * Not inlined, so that _FORTIFY_SOURCE=3 holds the result to no size that it saw earlier.
+ */
+__attribute__((noinline)) void *alloc_one_more(void *items, size_t count, size_t size)
 {
-	/* The capacity is implied: the count, rounded up to a power of two. */
-	if ((count & (count - 1)) == 0)
-		items = checked(reallocarray(items, count ? 2 * count : 1, size));
+	size_t needed = (count + 1) * size;
+
+	if (malloc_usable_size(items) < needed + needed / 4 + 64)
+		items = checked(reallocarray(items, 2 * count + 1, size));
 	memset((char *)items + count * size, 0, size);
 	return items;
 }

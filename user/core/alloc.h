@@ -5,7 +5,10 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Appends a zeroed element to an array that only this macro has grown; yields its address. */
+/*
+ * Appends a zeroed element to any array on the heap, or to NULL, and yields its address. The array
+ * may move. It takes amortised constant time.
+ */
 #define ARRAY_APPEND(items, count)                                                                 \
 	((items) = alloc_one_more((items), (count), sizeof(__typeof__(*(items)))),                 \
 	 &(items)[(count)++])
