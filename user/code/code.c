@@ -32,7 +32,7 @@ void code_free(struct code *code)
 {
 	if (!code)
 		return;
-	for (size_t i = 0; i < code->body_capacity; i++)
+	for (size_t i = 0; i < code->body_count; i++)
 		body_free(code->bodies[i]);
 	module_hazards_free(code->hazards);
 	markers_free(code->markers);
@@ -40,6 +40,7 @@ void code_free(struct code *code)
 	readers_free(code->checkers);
 	free(code->moved);
 	free(code->bodies);
+	hash_free(&code->bodies_by_start);
 	free(code->targets);
 	free(code->arrivals);
 	free(code);
@@ -118,39 +119,17 @@ bool code_section_ends_at(const struct code *code, uint64_t vaddr)
 	return at != LOOKUP_NONE && info->code[at].end == vaddr;
 }
 
-static struct body **find_place(struct body **bodies, size_t capacity, uint64_t start)
-{
-	size_t at = (start * 0x9e3779b97f4a7c15ULL >> 32) & (capacity - 1);
-
-	while (bodies[at] && bodies[at]->start != start)
-		at = (at + 1) & (capacity - 1);
-	return &bodies[at];
-}
-
-static void grow_bodies(struct code *code)
-{
-	size_t capacity = code->body_capacity ? 2 * code->body_capacity : 256;
-	struct body **bodies = alloc_zeroed(capacity, sizeof(struct body *));
-
-	for (size_t i = 0; i < code->body_capacity; i++) {
-		if (code->bodies[i])
-			*find_place(bodies, capacity, code->bodies[i]->start) = code->bodies[i];
-	}
-	free(code->bodies);
-	code->bodies = bodies;
-	code->body_capacity = capacity;
-}
-
 struct body *code_body(struct code *code, uint64_t start)
 {
-	if (2 * code->body_count >= code->body_capacity)
-		grow_bodies(code);
-	struct body **place = find_place(code->bodies, code->body_capacity, start);
-	if (!*place) {
-		*place = body_read(code, start);
-		code->body_count++;
+	HASH_FOR_EACH(slot, &code->bodies_by_start, hash_number(0, start)) {
+		if (code->bodies[slot->item]->start == start)
+			return code->bodies[slot->item];
 	}
-	return *place;
+	struct body *body = body_read(code, start);
+
+	hash_add(&code->bodies_by_start, hash_number(0, start), code->body_count);
+	*ARRAY_APPEND(code->bodies, code->body_count) = body;
+	return body;
 }
 
 static void mark_target(void *context, uint64_t target)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/insn.h"
+#include "core/hash.h"
 #include "symbols/elf/image.h"
 
 struct body;
@@ -12,8 +13,9 @@ struct module_hazards;
 struct code {
 	struct image *image;
 	const struct architecture *architecture;
-	struct body **bodies; /* a hash table by start address */
-	size_t body_count, body_capacity;
+	struct body **bodies;
+	size_t body_count;
+	struct hash_table bodies_by_start;
 	uint8_t *targets;  /* a bit for each byte from `targets_start`, where a branch may land */
 	uint8_t *arrivals; /* for each few bytes from there, how many branches may */
 	uint64_t targets_start, targets_size;

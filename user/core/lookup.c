@@ -1,73 +1,95 @@
 #include "core/lookup.h"
 
-#include <libiberty/hashtab.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/alloc.h"
 
-struct name_bucket {
-	const char *name;
-	uint32_t hash;
-	uint32_t latest;
-};
-
-static uint32_t hash_name(const char *name)
+static uint64_t hash_key(const struct key *key)
 {
-	return iterative_hash(name, strlen(name), 0);
+	return hash_number(hash_number(0, key->first), key->second);
 }
 
-static struct name_bucket *find_bucket(const struct name_index *index, const char *name,
-				       uint32_t hash)
+static struct hash_slot *find_key(const struct map *map, const struct key *key)
 {
-	for (size_t at = hash;; at++) {
-		struct name_bucket *bucket = &index->buckets[at & (index->capacity - 1)];
-
-		if (!bucket->name || (bucket->hash == hash && strcmp(bucket->name, name) == 0))
-			return bucket;
+	HASH_FOR_EACH(slot, &map->table, hash_key(key)) {
+		if (memcmp(map->items[slot->item], key, sizeof(*key)) == 0)
+			return slot;
 	}
+	return NULL;
 }
 
-static void grow(struct name_index *index)
+void *map_find(const struct map *map, struct key key)
 {
-	struct name_bucket *old = index->buckets;
-	size_t old_capacity = index->capacity;
+	const struct hash_slot *slot = find_key(map, &key);
 
-	index->capacity = old_capacity ? 4 * old_capacity : 64;
-	index->buckets = alloc_zeroed(index->capacity, sizeof(*old));
-	for (size_t i = 0; i < old_capacity; i++) {
-		if (old[i].name)
-			*find_bucket(index, old[i].name, old[i].hash) = old[i];
+	return slot ? map->items[slot->item] : NULL;
+}
+
+void *map_add(struct map *map, struct key key, size_t size)
+{
+	struct key *item = alloc_zeroed(1, size);
+
+	*item = key;
+	hash_add(&map->table, hash_key(item), map->count);
+	*ARRAY_APPEND(map->items, map->count) = item;
+	return item;
+}
+
+void map_remove(struct map *map, void *item)
+{
+	struct hash_slot *slot = find_key(map, item);
+	void *last = map->items[--map->count];
+
+	find_key(map, last)->item = slot->item;
+	map->items[slot->item] = last;
+	hash_remove(&map->table, slot);
+	free(item);
+}
+
+void map_free(struct map *map)
+{
+	for (size_t i = 0; i < map->count; i++)
+		free(map->items[i]);
+	free(map->items);
+	hash_free(&map->table);
+	*map = (struct map){ 0 };
+}
+
+static struct hash_slot *find_name(const struct name_index *index, const char *name, uint64_t hash)
+{
+	HASH_FOR_EACH(slot, &index->table, hash) {
+		if (strcmp(index->names[slot->item], name) == 0)
+			return slot;
 	}
-	free(old);
+	return NULL;
 }
 
 void name_index_add(struct name_index *index, const char *name)
 {
-	if (2 * index->name_count >= index->capacity)
-		grow(index);
+	uint64_t hash = hash_text(0, name);
+	struct hash_slot *slot = find_name(index, name, hash);
+	size_t item = index->count, name_count = item;
 
-	uint32_t hash = hash_name(name);
-	struct name_bucket *bucket = find_bucket(index, name, hash);
-	size_t item = index->count;
-
-	*ARRAY_APPEND(index->next, index->count) = bucket->name ? bucket->latest : LOOKUP_NONE;
-	index->name_count += !bucket->name;
-	*bucket = (struct name_bucket){ name, hash, (uint32_t)item };
+	*ARRAY_APPEND(index->names, name_count) = name;
+	*ARRAY_APPEND(index->next, index->count) = slot ? slot->item : LOOKUP_NONE;
+	if (slot)
+		slot->item = (uint32_t)item;
+	else
+		hash_add(&index->table, hash, item);
 }
 
 size_t name_index_find(const struct name_index *index, const char *name)
 {
-	if (!index->count)
-		return LOOKUP_NONE;
+	struct hash_slot *slot = index->count ? find_name(index, name, hash_text(0, name)) : NULL;
 
-	const struct name_bucket *bucket = find_bucket(index, name, hash_name(name));
-	return bucket->name ? bucket->latest : LOOKUP_NONE;
+	return slot ? slot->item : LOOKUP_NONE;
 }
 
 void name_index_free(struct name_index *index)
 {
-	free(index->buckets);
+	hash_free(&index->table);
+	free(index->names);
 	free(index->next);
 	*index = (struct name_index){ 0 };
 }

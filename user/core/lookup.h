@@ -1,16 +1,34 @@
-/* The two kinds of look-up that this stage's tables use: by name, and by address. */
+/* Looking items up: by one or two integers, by name, and by address. */
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+
+#include "core/hash.h"
 
 #define LOOKUP_NONE SIZE_MAX
 
+struct key {
+	uint64_t first, second;
+};
+
+/* Owns structs whose first member is their `struct key`. Zeroed, it is empty. */
+struct map {
+	struct hash_table table;
+	void **items; /* in the order of adding, until one is removed. The structs never move */
+	size_t count;
+};
+
+void *map_find(const struct map *map, struct key key);
+/* A zeroed struct of `size` bytes, for a key that the map does not hold. */
+void *map_add(struct map *map, struct key key, size_t size);
+/* Frees one of the map's items. The last takes its place, so a loop that removes runs backwards. */
+void map_remove(struct map *map, void *item);
+void map_free(struct map *map);
+
 /* Maps a name to the numbers of the items that bear it. Zeroed, it is empty. */
 struct name_index {
-	struct name_bucket *buckets;
-	size_t capacity, name_count;
+	struct hash_table table;
+	const char **names;
 	size_t *next; /* for each item, the one added before it under the same name */
 	size_t count;
 };
