@@ -1,16 +1,12 @@
 /* Builds a call tree in which each frame, task and path appears once. Each step takes O(1). */
 #pragma once
 
+#include "core/hash.h"
 #include "core/profile.h"
-
-struct tree_index {
-	struct tree_slot *slots;
-	size_t capacity;
-};
 
 struct tree_builder {
 	struct profile_tree *tree;
-	struct tree_index frames, tasks, paths;
+	struct hash_table frames, tasks, paths;
 };
 
 /* Starts `*tree` anew, with a copy of the metrics' names. */
