@@ -30,7 +30,7 @@ struct binary {
 	struct stat status;      /* when it was mapped */
 	struct image *image;
 	bool is_overwritten;
-	struct keyed places;
+	struct map places;
 };
 
 static int copy_vdso(void)
@@ -276,7 +276,7 @@ const struct place *binaries_place(struct binaries *binaries, struct binary *bin
 	struct key key = { .second = descriptor_of(binary) < 0 };
 
 	key.first = key.second ? 0 : file_offset;
-	struct place *place = keyed_find(&binary->places, key);
+	struct place *place = map_find(&binary->places, key);
 	if (place)
 		return place;
 
@@ -290,7 +290,7 @@ const struct place *binaries_place(struct binaries *binaries, struct binary *bin
 	}
 
 	size_t steps_size = rule.step_count * sizeof(*rule.steps);
-	place = keyed_add(&binary->places, key, sizeof(*place) + steps_size);
+	place = map_add(&binary->places, key, sizeof(*place) + steps_size);
 	place->frame = frame;
 	place->is_probes = strcmp(binary->path, PROBES) == 0;
 	place->is_generated = strcmp(binary->path, GENERATED) == 0;
@@ -308,7 +308,7 @@ static void binary_free(struct binary *binary)
 	if (binary->root_fd >= 0)
 		close(binary->root_fd);
 	account_free(binary->account);
-	keyed_free(&binary->places);
+	map_free(&binary->places);
 	free(binary->path);
 	free(binary);
 }

@@ -11,10 +11,10 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/lookup.h"
 #include "core/perf.h"
 #include "core/perf_refusal.h"
 #include "core/system.h"
-#include "engine/sample/keyed.h"
 #include "engine/sample/records.h"
 #include "engine/sample/returns.h"
 #include "engine/sample/threads.h"
@@ -259,7 +259,7 @@ static int open_on_cpus(struct sample_events *events, int pid, unsigned long fla
 	return 0;
 }
 
-static int open_new_threads(struct sample_events *events, int pid, struct keyed *seen)
+static int open_new_threads(struct sample_events *events, int pid, struct map *seen)
 {
 	size_t count;
 	int *tids, error = threads_list(pid, &tids, &count);
@@ -267,31 +267,31 @@ static int open_new_threads(struct sample_events *events, int pid, struct keyed 
 	for (size_t i = 0; !error && i < count; i++) {
 		struct key key = { (uint64_t)tids[i], 0 };
 
-		if (keyed_find(seen, key))
+		if (map_find(seen, key))
 			continue;
-		keyed_add(seen, key, sizeof(key));
+		map_add(seen, key, sizeof(key));
 		error = open_on_cpus(events, tids[i], 0);
 		if (error == -ESRCH)
 			error = 0;
 	}
 	free(tids);
-	return (error == -ESRCH || error == -ENOENT) && keyed_count(seen) ? 0 : error;
+	return (error == -ESRCH || error == -ENOENT) && seen->count ? 0 : error;
 }
 
 /* A thread that has no events yet may start another, so look until a look finds none. */
 static int open_process(struct sample_events *events, int pid, bool is_waiting)
 {
-	struct keyed seen = { 0 };
+	struct map seen = { 0 };
 	int error = is_waiting ? open_on_cpus(events, pid, 0) : 0;
 
 	for (int round = 0; !is_waiting && !error && round < MAX_THREAD_ROUNDS; round++) {
-		size_t known = keyed_count(&seen);
+		size_t known = seen.count;
 
 		error = open_new_threads(events, pid, &seen);
-		if (keyed_count(&seen) == known)
+		if (seen.count == known)
 			break;
 	}
-	keyed_free(&seen);
+	map_free(&seen);
 	if (!error)
 		return 0;
 

@@ -69,16 +69,14 @@ static struct path *follow(struct stacks *stacks, uint32_t task, const uint32_t 
 		uint32_t parent = path ? path->number : NO_PARENT, frame = frames[depth];
 		struct key key = { (uint64_t)parent << 32 | frame, task };
 
-		path = keyed_find(&stacks->by_key, key);
+		path = map_find(&stacks->by_key, key);
 		if (path)
 			continue;
 		if (!may_add)
 			return NULL;
-		path = keyed_add(&stacks->by_key, key, sizeof(*path));
-		*path = (struct path){
-			key, (uint32_t)stacks->path_count, parent, frame, task, 0, 0
-		};
-		*ARRAY_APPEND(stacks->paths, stacks->path_count) = path;
+		path = map_add(&stacks->by_key, key, sizeof(*path));
+		*path = (struct path){ key, (uint32_t)stacks->path_count++, parent, frame, task, 0,
+				       0 };
 	}
 	return path;
 }
@@ -118,7 +116,7 @@ void stacks_export(const struct stacks *stacks, const char *weight_name, struct 
 			      task->thread_name);
 	}
 	for (size_t i = 0; i < stacks->path_count; i++) {
-		const struct path *path = stacks->paths[i];
+		const struct path *path = stacks->by_key.items[i];
 		const struct profile_frame *frame = &stacks->frames.frames[path->frame];
 
 		if (!exported[path->frame])
@@ -137,8 +135,7 @@ void stacks_reset(struct stacks *stacks)
 {
 	tree_builder_close(&stacks->task_builder);
 	profile_tree_free(&stacks->tasks);
-	keyed_free(&stacks->by_key);
-	free(stacks->paths);
+	map_free(&stacks->by_key);
 	*stacks =
 		(struct stacks){ .frames = stacks->frames, .frame_builder = stacks->frame_builder };
 	tree_builder_open(&stacks->task_builder, &stacks->tasks, NULL, 0);

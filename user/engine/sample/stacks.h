@@ -1,7 +1,7 @@
 /* The distinct stacks, and how many samples each has had. */
 #pragma once
 
-#include "engine/sample/keyed.h"
+#include "core/lookup.h"
 #include "profile/tree.h"
 
 #define STACKS_MAX_PATHS 500000
@@ -14,8 +14,7 @@
 struct stacks {
 	struct profile_tree frames, tasks; /* each holds only those */
 	struct tree_builder frame_builder, task_builder;
-	struct keyed by_key;
-	struct path **paths;
+	struct map by_key;
 	size_t path_count;
 	uint64_t samples;
 	uint64_t shortened; /* samples that kept only their last function, for lack of room */

@@ -129,10 +129,10 @@ static void read_areas(struct tasks *tasks, struct process *process)
 
 static struct process *empty_process(struct tasks *tasks, int pid)
 {
-	struct process *process = keyed_find(&tasks->processes, key_of(pid));
+	struct process *process = map_find(&tasks->processes, key_of(pid));
 
 	if (!process)
-		process = keyed_add(&tasks->processes, key_of(pid), sizeof(*process));
+		process = map_add(&tasks->processes, key_of(pid), sizeof(*process));
 	clear_areas(process);
 	process->pid = pid;
 	process->is_gone = false;
@@ -141,7 +141,7 @@ static struct process *empty_process(struct tasks *tasks, int pid)
 
 struct process *tasks_process(struct tasks *tasks, int pid)
 {
-	struct process *process = keyed_find(&tasks->processes, key_of(pid));
+	struct process *process = map_find(&tasks->processes, key_of(pid));
 
 	if (!process) {
 		process = empty_process(tasks, pid);
@@ -171,10 +171,10 @@ bool tasks_refresh(struct tasks *tasks, struct process *process)
 
 static struct thread *find_thread(struct tasks *tasks, int tid)
 {
-	struct thread *thread = keyed_find(&tasks->threads, key_of(tid));
+	struct thread *thread = map_find(&tasks->threads, key_of(tid));
 
 	if (!thread) {
-		thread = keyed_add(&tasks->threads, key_of(tid), sizeof(*thread));
+		thread = map_add(&tasks->threads, key_of(tid), sizeof(*thread));
 		read_name(thread->name, tid);
 	}
 	return thread;
@@ -182,12 +182,12 @@ static struct thread *find_thread(struct tasks *tasks, int tid)
 
 static void start_thread(struct tasks *tasks, int tid, const char *name)
 {
-	struct thread *thread = keyed_find(&tasks->threads, key_of(tid));
+	struct thread *thread = map_find(&tasks->threads, key_of(tid));
 	struct thread fresh = { .key = key_of(tid) };
 
 	set_name(fresh.name, name);
 	if (!thread)
-		thread = keyed_add(&tasks->threads, fresh.key, sizeof(*thread));
+		thread = map_add(&tasks->threads, fresh.key, sizeof(*thread));
 	free(thread->event_ids);
 	*thread = fresh;
 }
@@ -248,16 +248,10 @@ bool tasks_is_second_event(struct tasks *tasks, int tid, size_t cpu, uint64_t ev
 	return tid > 0 && thread->event_ids[cpu] != event_id;
 }
 
-static bool forget_number(void *item, void *context)
-{
-	(void)context;
-	((struct thread *)item)->has_number = false;
-	return true;
-}
-
 void tasks_forget_numbers(struct tasks *tasks)
 {
-	keyed_filter(&tasks->threads, forget_number, NULL);
+	for (size_t i = 0; i < tasks->threads.count; i++)
+		((struct thread *)tasks->threads.items[i])->has_number = false;
 }
 
 static bool has_ended(struct key key)
@@ -265,42 +259,40 @@ static bool has_ended(struct key key)
 	return getpgid((pid_t)key.first) < 0 && errno == ESRCH;
 }
 
-static bool keep_thread(void *item, void *drop_all)
+static void sweep(struct tasks *tasks, bool drop_all)
 {
-	struct thread *thread = item;
+	for (size_t i = tasks->threads.count; i--;) {
+		struct thread *thread = tasks->threads.items[i];
 
-	if (drop_all || thread->is_gone) {
-		free(thread->event_ids);
-		return false;
+		if (drop_all || thread->is_gone) {
+			free(thread->event_ids);
+			map_remove(&tasks->threads, thread);
+		} else {
+			thread->is_gone = has_ended(thread->key);
+		}
 	}
-	thread->is_gone = has_ended(thread->key);
-	return true;
-}
+	for (size_t i = tasks->processes.count; i--;) {
+		struct process *process = tasks->processes.items[i];
 
-static bool keep_process(void *item, void *drop_all)
-{
-	struct process *process = item;
-
-	if (drop_all || process->is_gone) {
-		clear_areas(process);
-		return false;
+		if (drop_all || process->is_gone) {
+			clear_areas(process);
+			map_remove(&tasks->processes, process);
+		} else {
+			process->is_gone = has_ended(process->key);
+		}
 	}
-	process->is_gone = has_ended(process->key);
-	return true;
 }
 
 void tasks_sweep(struct tasks *tasks)
 {
-	keyed_filter(&tasks->threads, keep_thread, NULL);
-	keyed_filter(&tasks->processes, keep_process, NULL);
+	sweep(tasks, false);
 	binaries_sweep(&tasks->binaries);
 }
 
 void tasks_free(struct tasks *tasks)
 {
-	keyed_filter(&tasks->threads, keep_thread, tasks);
-	keyed_filter(&tasks->processes, keep_process, tasks);
-	keyed_free(&tasks->threads);
-	keyed_free(&tasks->processes);
+	sweep(tasks, true);
+	map_free(&tasks->threads);
+	map_free(&tasks->processes);
 	binaries_free(&tasks->binaries);
 }

@@ -19,7 +19,7 @@ struct process {
 /* Set `binaries.stacks`, and zero the rest. */
 struct tasks {
 	struct binaries binaries;
-	struct keyed processes, threads;
+	struct map processes, threads;
 };
 
 /* One that no record has announced is looked up in /proc. Valid until the next sweep. */

@@ -1,11 +1,11 @@
 /* From the counts on each call path, which goes by a hash, to the profile's tree. */
 #include "engine/uprobe/readout.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/lookup.h"
 
 #define PATHS_PER_SHARD (1 << 15)
 #define MAX_PATHS (1 << 18)
@@ -22,14 +22,14 @@ struct path_entry {
 
 /* The place in one of the tree's arrays for a key. */
 struct index {
-	uint32_t key[3];
+	struct key key;
 	uint32_t place;
 };
 
 struct builder {
 	const struct readout *readout;
 	struct profile_tree *tree;
-	void *frames, *tasks, *nodes; /* search trees of struct index */
+	struct map frames, tasks, nodes; /* of struct index */
 };
 
 void paths_size_map(struct collector *collector)
@@ -82,31 +82,23 @@ static int compare_entries(const void *left, const void *right)
 	return a->path != b->path ? compare_paths(a, b) : (a->tid > b->tid) - (a->tid < b->tid);
 }
 
-static int compare_indexes(const void *left, const void *right)
+/* The key's place; a new key gets `next`. */
+static uint32_t index_of(struct map *map, struct key key, size_t next)
 {
-	return memcmp(left, right, offsetof(struct index, place));
-}
+	struct index *index = map_find(map, key);
 
-/* The key's place; a new key gets `wanted.place`. */
-static uint32_t index_of(void **root, struct index wanted)
-{
-	struct index **found = tfind(&wanted, root, compare_indexes);
-
-	if (found)
-		return (*found)->place;
-	struct index *added = alloc_zeroed(1, sizeof(*added));
-	*added = wanted;
-	if (!tsearch(added, root, compare_indexes))
-		free(added);
-	return wanted.place; // NOLINT(clang-analyzer-unix.Malloc): the tree has it
+	if (!index) {
+		index = map_add(map, key, sizeof(*index));
+		index->place = (uint32_t)next;
+	}
+	return index->place;
 }
 
 static uint32_t frame_of(struct builder *builder, uint32_t id)
 {
 	struct profile_tree *tree = builder->tree;
 	const struct profile_function *function = readout_function(builder->readout, id);
-	uint32_t place =
-		index_of(&builder->frames, (struct index){ { id }, (uint32_t)tree->frame_count });
+	uint32_t place = index_of(&builder->frames, (struct key){ id, 0 }, tree->frame_count);
 
 	if (place == tree->frame_count)
 		*ARRAY_APPEND(tree->frames, tree->frame_count) =
@@ -118,8 +110,7 @@ static uint32_t frame_of(struct builder *builder, uint32_t id)
 static uint32_t task_of(struct builder *builder, uint32_t tid)
 {
 	struct profile_tree *tree = builder->tree;
-	uint32_t place =
-		index_of(&builder->tasks, (struct index){ { tid }, (uint32_t)tree->task_count });
+	uint32_t place = index_of(&builder->tasks, (struct key){ tid, 0 }, tree->task_count);
 
 	if (place == tree->task_count)
 		ARRAY_APPEND(tree->tasks, tree->task_count)->tid = (int)tid;
@@ -170,8 +161,8 @@ static uint32_t node_of(struct builder *builder, struct path_entry *entry, uint3
 					     task_of(builder, tid), NULL };
 
 		node = index_of(&builder->nodes,
-				(struct index){ { path.parent, path.frame, path.task },
-						(uint32_t)tree->path_count });
+				(struct key){ (uint64_t)path.parent << 32 | path.frame, path.task },
+				tree->path_count);
 		if (node == tree->path_count) {
 			path.values = alloc_zeroed(tree->metric_count, sizeof(*path.values));
 			*ARRAY_APPEND(tree->paths, tree->path_count) = path;
@@ -240,8 +231,8 @@ void paths_describe(struct readout *readout)
 	for (size_t i = 0; i < readout->path_count; i++)
 		add_values(&builder, &readout->paths[i]);
 	warn_of_folding(readout->collector->control, &profile->warnings);
-	tdestroy(builder.frames, free);
-	tdestroy(builder.tasks, free);
-	tdestroy(builder.nodes, free);
+	map_free(&builder.frames);
+	map_free(&builder.tasks);
+	map_free(&builder.nodes);
 	free(readout->paths);
 }
