@@ -41,6 +41,12 @@ tallies() {
 		'ok 4 # SKIP a_unit_test'
 }
 
+@test "an entry with a command excuses a skip only while that succeeds" {
+	printf '%s\n' '* | an old kernel | echo 5.4 | grep ^5' '* | no PMU | echo 6.1 | grep ^5' >"$LIST"
+	tallies 0 '0 passed, 0 failed, 2 skipped' 'ok a # skip an old kernel' 'ok b # skip an old kernel'
+	tallies 1 '0 passed, 1 failed' 'ok a # skip no PMU'
+}
+
 @test "the list does not excuse a failure" {
 	tallies 1 '0 passed, 1 failed' 'not ok counts (all) cycles # skip there is no PMU'
 }
@@ -58,13 +64,13 @@ tallies() {
 @test "each expected skip names a test that exists, and a reason that some test gives" {
 	local name reason entries=0
 	cd "$BATS_TEST_DIRNAME/.."
-	while IFS='|' read -r name reason; do
+	while IFS='|' read -r name reason _; do
 		entries=$((entries + 1))
 		[[ $name == '*' ]] || grep -rqF --include='*.bats' "@test \"$name\"" . ||
 			fail "no test is named: $name"
 		# Some tests fill in the end of their reason.
 		grep -rqF --exclude=expected-skips "$(cut -d ' ' -f 1-4 <<<"$reason")" . ||
 			fail "no test says: $reason"
-	done < <(sed -E '/^(#|$)/d; s/ +\| +/|/' expected-skips)
+	done < <(sed -E '/^(#|$)/d; s/ +\| +/|/g' expected-skips)
 	((entries > 0))
 }

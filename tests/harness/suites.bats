@@ -1,0 +1,109 @@
+#!/usr/bin/env bats
+# That no suite, and no file of tests, can be left out without a failure.
+# shellcheck disable=SC2154 # bats sets variables
+
+load ../e2e/assert
+
+TESTS=$(realpath "$BATS_TEST_DIRNAME/..")
+
+# A tree with the real runner, and stand-ins for what it runs.
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+	mkdir -p tests/{unit,page,cases/{common,one,two}} build/unit bin
+	cp "$TESTS"/{run,suite.bash,tally,expected-skips} tests
+	touch tests/unit/core_a.c
+	stand_in tests/cases/run 'echo ok one; echo ok two'
+	local program
+	for program in build/unit/core_a bin/bats bin/python3; do
+		stand_in "$program" 'echo 1..1; echo ok 1 a'
+	done
+}
+
+# stand_in FILE SCRIPT
+stand_in() {
+	printf '#!/bin/sh\n%s\n' "$2" >"$1"
+	chmod +x "$1"
+}
+
+runs() {
+	PATH=$PWD/bin:$PATH BUILD=build CLANGS=clang-1 run tests/run "$@"
+}
+
+# fails_with REGEX SUITE...: it is the one failure.
+fails_with() {
+	runs "${@:2}"
+	exits 1
+	matches "${lines[-1]}" ' 1 failed$'
+	matches "${lines[-2]}" "$1"
+}
+
+@test "suites that keep to their plans pass" {
+	runs unit e2e cases page harness package clangs
+	exits 0
+	equal "${lines[-1]}" '9 passed, 0 failed'
+}
+
+@test "a skip fails in every suite" {
+	local program
+	for program in build/unit/core_a bin/bats bin/python3; do
+		stand_in "$program" 'echo 1..1; echo "ok 1 a # skip no tool"'
+	done
+	stand_in tests/cases/run 'echo "ok one # skip no tool"; echo "ok two # skip no tool"'
+	runs unit e2e cases page harness package clangs
+	exits 1
+	equal "${lines[-1]}" '0 passed, 9 failed'
+}
+
+@test "a suite that runs no test fails, though the others pass" {
+	stand_in bin/bats 'echo 1..0'
+	fails_with 'tests/e2e ran no test' unit e2e cases
+	stand_in build/unit/core_a true
+	fails_with 'core_a ran no test' unit cases
+}
+
+@test "a suite that stops short of its plan fails, whatever follows it" {
+	stand_in bin/bats 'echo 1..2; echo ok 1 a'
+	fails_with '1 planned tests did not run in .*tests/e2e' e2e cases
+	stand_in tests/cases/run 'echo ok one'
+	fails_with '1 planned tests did not run in cases' cases page
+}
+
+@test "a suite without a plan fails" {
+	stand_in bin/python3 'echo ok a'
+	fails_with 'did not say how many tests' unit page
+}
+
+@test "a suite that is missing, or ends badly after its last test, fails" {
+	stand_in build/unit/core_a 'echo 1..1; echo ok 1 a; printf "a leak"; exit 23'
+	fails_with 'core_a ended with status 23' unit page
+	matches "$output" '^a leak$'
+	rm build/unit/core_a
+	fails_with 'core_a ended with status 127' unit page
+}
+
+@test "a suite whose end is never seen fails" {
+	run tests/tally <<<$'# suite begins: a guest\n1..1\nok 1 a'
+	exits 1
+	equal "${lines[-2]}" 'not ok a guest ended with status unknown'
+}
+
+@test "every bats file is in a suite, and the guests name only checks and cases that exist" {
+	local name
+	cd "$TESTS"
+	equal "$(find . -name '*.bats' | grep -vE '^\./(e2e|harness|package|vm)/[^/]*$' | sort)" \
+		"$(grep -o '/clangs/[a-z-]*\.bats' run | sed 's/^/./' | sort)"
+	equal "$(awk -F '|' '/^[a-z]/ { print $5, $6 }' vm/guests | xargs -n 1 | grep -vx cases | sort -u)" \
+		"$(basename -s .bats vm/*.bats | sort)"
+	while read -r name; do
+		[[ -e cases/$name/case.json ]] || fail "there is no case named $name"
+	done <vm/cases
+}
+
+@test "every test of the page is run, and none hides another of its name" {
+	local file
+	cd "$TESTS/page"
+	for file in test_*.py; do
+		matches "$(<run.py)" "vars\(${file%.py}\)"
+	done
+	equal "$(grep -ho '^def test_\w*' test_*.py | sort | uniq -d)" ''
+}
