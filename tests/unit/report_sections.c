@@ -51,7 +51,7 @@ static void a_slow_call_shows_when_it_ran_and_where_its_time_went(void **state)
 	add_slow_call(*state, 9000, 9000);
 	ASSERT_SHOWS(*state,
 		     "slowest calls of serve\n"
-		     "2023-11-15 UTC wall running queued blocked ctx-sw thread caller\n"
+		     "2023-11-15 UTC wall running run-queue blocked ctx-sw thread caller\n"
 		     "12:00:00.001234 50.0ms 10.0ms 10.0ms 30.0ms 2 7 io\\x1b loop\n"
 		     "12:00:00.001234 9.00µs",
 		     0);
@@ -76,15 +76,15 @@ static void a_wait_that_was_not_split_is_neither_queued_nor_blocked(void **state
 static void every_counter_of_a_slow_call_is_shown_at_any_width(void **state)
 {
 	struct profile profile = make_profile("cycles,instructions,cache-references,cache-misses,"
-					      "branch-instructions,branch-misses,page-faults");
+					      "branch-instructions,branch-misses,printer-faults");
 
 	(void)state;
 	add_function(&profile, "serve");
 	add_slow_call(&profile, 50000000, 10000000)->is_incomplete = true;
-	for (size_t width = PAGE_LEAST_WIDTH; width < 200; width += 7) {
+	for (size_t width = PRINTER_LEAST_WIDTH; width < 200; width += 7) {
 		struct text_buffer text;
 
-		slowest_write(&(struct page){ text_buffer_open(&text), width, false }, &profile,
+		slowest_write(&(struct printer){ text_buffer_open(&text), width, false }, &profile,
 			      &profile.functions[0], 0);
 		assert_fits(text_buffer_close(&text), width);
 		assert_holds(text.text, "≥2");
@@ -122,7 +122,7 @@ static void a_histogram_s_bars_add_up_to_its_calls_whatever_their_range(void **s
 
 		for (uint64_t i = 0; i < 500; i++)
 			stats_add(&stats, (i * 0x9e3779b97f4a7c15ULL) >> (64 - bits) >> i % bits);
-		histogram_write(&(struct page){ text_buffer_open(&text), 60, false }, &stats,
+		histogram_write(&(struct printer){ text_buffer_open(&text), 60, false }, &stats,
 				"cycles");
 		assert_fits(text_buffer_close(&text), 60);
 		assert_in_range(count_matches(text.text, "\n"), 2, 21);
@@ -151,7 +151,8 @@ static void estimates_stand_apart_from_the_exact_counts(void **state)
 		     "observed counted estimated calls range function\n"
 		     "25.0% 1 ≈12.3k 11.0k to 14.0k serve\n\n",
 		     0);
-	ASSERT_SHOWS(profile, "1 function is hidden: no call was seen, but the probes rested", 0);
+	ASSERT_SHOWS(profile,
+		     "1 function is hidden: no call was seen, but the probes were throttled", 0);
 	add_slow_call(profile, 5000, 5000);
 	ASSERT_SHOWS(profile, "Slower calls may be missing: it was observed for 25.0%", 0);
 	ASSERT_SHOWS(profile, ",false,0.25,12345,11000,14000,,\r\n", .format = "csv");

@@ -1,6 +1,6 @@
 /* Properties of random call trees. The truth comes from walking each path to its root. */
 #include "profile/tree_flat.h"
-#include "report/text/lines.h"
+#include "report/view/lines.h"
 #include "trees.h"
 
 #define TREES 300

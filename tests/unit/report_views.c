@@ -75,8 +75,8 @@ static void samples_are_listed_by_function_with_their_losses(void **state)
 		     "25.0% 25.0% 25 libzip.so.5+0x1a0 libzip.so.5.4.1\n"
 		     "20.0% 60.0% 20 parse prog\n",
 		     0);
-	ASSERT_SHOWS(profile, "100 samples of cpu-clock at 1000 Hz: 3 lost, 1 with a cut stack.",
-		     0);
+	ASSERT_SHOWS(profile,
+		     "100 samples of cpu-clock at 1000 Hz: 3 lost, 1 with a truncated stack.", 0);
 	ASSERT_SHOWS(profile, "20.0% 60.0% 20.0ms 60.0ms parse", .view.event = "cpu-ns");
 	ASSERT_SHOWS(profile, "\r\n0,true,parse," PROGRAM ",,,,,,20,60,20000000,60000000\r\n",
 		     .format = "csv");

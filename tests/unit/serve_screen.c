@@ -5,7 +5,8 @@
 
 #include "profile/tree.h"
 #include "report.h"
-#include "serve/tui/scene.h"
+#include "serve/tui/draw.h"
+#include "serve/tui/keys.h"
 #include "serve/tui/terminal.h"
 
 #define STEPS 1500
@@ -48,36 +49,36 @@ static struct profile profile_of(size_t count)
 	return profile;
 }
 
-static void take(struct scene *scene, struct profile profile)
+static void take(struct screen *screen, struct profile profile)
 {
-	scene_take(scene, &profile);
+	state_take(screen, &profile);
 }
 
 static void the_selection_stays_on_its_function_and_the_order_on_its_column(void **state)
 {
-	struct profile rested = profile_of(5);
+	struct profile throttled = profile_of(5);
 	const struct output_options options = { 0 };
-	struct scene scene;
+	struct screen screen;
 
 	(void)state;
-	scene_open(&options, &scene);
-	take(&scene, profile_of(3));
-	scene_press(&scene, KEY_RIGHT);
-	assert_int_equal(scene.listing.rows[0].index, 2);
-	scene_press(&scene, KEY_END);
-	take(&scene, profile_of(5));
-	assert_int_equal(scene_cursor(&scene), 4);
-	assert_int_equal(scene.listing.rows[4].index, 0);
+	state_open(&options, &screen);
+	take(&screen, profile_of(3));
+	keys_press(&screen, KEY_RIGHT);
+	assert_int_equal(screen.listing.items[0].index, 2);
+	keys_press(&screen, KEY_END);
+	take(&screen, profile_of(5));
+	assert_int_equal(state_cursor(&screen), 4);
+	assert_int_equal(screen.listing.items[4].index, 0);
 
-	while (strcmp(scene.listing.columns[scene.sort_column].title, "p99") != 0)
-		scene_press(&scene, KEY_RIGHT);
+	while (strcmp(screen.listing.columns.items[screen.sort_column].title, "p99") != 0)
+		keys_press(&screen, KEY_RIGHT);
 
-	size_t column = scene.sort_column;
+	size_t column = screen.sort_column;
 
-	rested.functions[0].estimate.unobserved = 0.5;
-	take(&scene, rested);
-	assert_int_equal(scene.sort_column, column + 1);
-	scene_close(&scene);
+	throttled.functions[0].estimate.unobserved = 0.5;
+	take(&screen, throttled);
+	assert_int_equal(screen.sort_column, column + 1);
+	state_close(&screen);
 }
 
 static void the_filter_takes_a_glob_or_a_part_of_a_name(void **state)
@@ -87,12 +88,12 @@ static void the_filter_takes_a_glob_or_a_part_of_a_name(void **state)
 	(void)state;
 	for (const char *const *text = (const char *[]){ "PUSH*", "vec*back", "[2J", NULL }; *text;
 	     text++) {
-		struct listing listing;
+		struct rows listing;
 
-		listing_of_calls(&profile, &listing);
+		rows_build(&profile, NULL, false, &listing);
 		listing_filter(&listing, *text);
-		assert_int_equal(listing.row_count, 1);
-		listing_free(&listing);
+		assert_int_equal(listing.count, 1);
+		rows_free(&listing);
 	}
 	profile_free(&profile);
 }
@@ -100,18 +101,18 @@ static void the_filter_takes_a_glob_or_a_part_of_a_name(void **state)
 static void a_function_without_a_figure_is_last_in_either_order(void **state)
 {
 	struct profile profile = profile_of(2);
-	struct listing listing;
+	struct rows listing;
 
 	(void)state;
 	add_function(&profile, "running")->tally.calls = 1;
-	listing_of_calls(&profile, &listing);
+	rows_build(&profile, NULL, false, &listing);
 	listing_sort(&listing, 0, false);
-	assert_int_equal(listing.rows[0].index, 0);
-	assert_string_equal(listing.rows[2].name, "running");
+	assert_int_equal(listing.items[0].index, 0);
+	assert_string_equal(listing.items[2].name, "running");
 	listing_sort(&listing, 0, true);
-	assert_int_equal(listing.rows[0].index, 1);
-	assert_string_equal(listing.rows[2].name, "running");
-	listing_free(&listing);
+	assert_int_equal(listing.items[0].index, 1);
+	assert_string_equal(listing.items[2].name, "running");
+	rows_free(&listing);
 	profile_free(&profile);
 }
 
@@ -120,14 +121,14 @@ static size_t below(unsigned *seed, size_t limit)
 	return (size_t)rand_r(seed) % limit;
 }
 
-static void take_any(struct scene *scene, unsigned *seed)
+static void take_any(struct screen *screen, unsigned *seed)
 {
 	struct profile profile = profile_of(below(seed, ARRAY_SIZE(names) + 1));
 
 	profile.resets = below(seed, 2);
 	profile.sampling.event = alloc_string("cpu-clock");
 	fill_tree(&profile.sampling.tree, "samples", below(seed, ARRAY_SIZE(names) + 1));
-	take(scene, profile);
+	take(screen, profile);
 }
 
 static void wander(const struct output_options *options, unsigned seed)
@@ -137,21 +138,21 @@ static void wander(const struct output_options *options, unsigned seed)
 				    '/',     '?',      'n',      'o',       'i',       'v',
 				    'e',     'd',      'b',      0xe6 };
 	static const unsigned short sizes[] = { 1, 2, 3, 6, 7, 8, 24, 80, 200 };
-	struct scene scene;
+	struct screen screen;
 
-	scene_open(options, &scene);
-	take_any(&scene, &seed);
+	state_open(options, &screen);
+	take_any(&screen, &seed);
 	for (int step = 0; step < STEPS; step++) {
 		struct winsize window = { .ws_row = sizes[below(&seed, ARRAY_SIZE(sizes) - 2)],
 					  .ws_col = sizes[below(&seed, ARRAY_SIZE(sizes))] };
 
 		ioctl(STDIN_FILENO, TIOCSWINSZ, &window);
 		if (below(&seed, 10) == 0)
-			take_any(&scene, &seed);
-		scene_press(&scene, keys[below(&seed, ARRAY_SIZE(keys))]);
-		scene_draw(&scene);
+			take_any(&screen, &seed);
+		keys_press(&screen, keys[below(&seed, ARRAY_SIZE(keys))]);
+		draw_screen(&screen);
 	}
-	scene_close(&scene);
+	state_close(&screen);
 }
 
 static _Noreturn void wander_in_terminal(int stderr_fd)

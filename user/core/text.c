@@ -50,30 +50,25 @@ static bool is_unsafe(uint32_t code)
 	return control || breaks_line || reorders || invisible;
 }
 
-/* The length of the start that needs no escape, and holds none of the ASCII characters `stops`. */
-static size_t safe_length(const char *text, const char *stops)
+/* Prints the start that needs no escape, and returns the rest. */
+static const char *print_safe(FILE *out, const char *text, bool is_json)
 {
-	size_t limit = strcspn(text, stops);
-	size_t length = 0;
+	const char *rest = text;
 
-	while (length < limit) {
-		struct character next = decode(text + length);
-
-		if (!next.valid || is_unsafe(next.code))
+	for (struct character next; (next = decode(rest)).valid; rest += next.length) {
+		if (is_unsafe(next.code) || (is_json && (next.code == '"' || next.code == '\\')))
 			break;
-		length += next.length;
 	}
-	return length;
+	fwrite(text, 1, (size_t)(rest - text), out);
+	return rest;
 }
 
-static void print_escaped(FILE *out, const char *text, bool keep_newlines)
+static void print(FILE *out, const char *text, bool keep_newlines)
 {
-	while (*text) {
+	while (*(text = print_safe(out, text, false))) {
 		struct character next = decode(text);
 
-		if (next.valid && !is_unsafe(next.code))
-			fwrite(text, 1, next.length, out);
-		else if (next.code == '\n')
+		if (next.code == '\n')
 			fputs(keep_newlines ? "\n" : "\\n", out);
 		else if (next.code == '\t' || next.code == '\r')
 			fputs(next.code == '\t' ? "\\t" : "\\r", out);
@@ -83,14 +78,6 @@ static void print_escaped(FILE *out, const char *text, bool keep_newlines)
 			fprintf(out, "\\u%04x", next.code);
 		text += next.length;
 	}
-}
-
-static void print(FILE *out, const char *text, bool keep_newlines)
-{
-	size_t length = safe_length(text, "");
-
-	fwrite(text, 1, length, out);
-	print_escaped(out, text + length, keep_newlines);
 }
 
 void text_print(FILE *out, const char *text)
@@ -117,22 +104,16 @@ void text_print_json(FILE *out, const char *text)
 		fputs("null", out);
 		return;
 	}
-
-	size_t length = safe_length(text, "\"\\");
-
 	fputc('"', out);
-	fwrite(text, 1, length, out);
-	for (text += length; *text;) {
+	while (*(text = print_safe(out, text, true))) {
 		struct character next = decode(text);
 
 		if (!next.valid)
 			fprintf(out, "\\\\x%02x", next.code);
 		else if (is_unsafe(next.code))
 			fprintf(out, "\\u%04x", next.code);
-		else if (next.code == '"' || next.code == '\\')
-			fprintf(out, "\\%c", *text);
 		else
-			fwrite(text, 1, next.length, out);
+			fprintf(out, "\\%c", *text);
 		text += next.length;
 	}
 	fputc('"', out);

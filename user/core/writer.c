@@ -265,7 +265,7 @@ bool writer_force(struct writer *writer)
 	socklen_t length = sizeof(int);
 	size_t room = 0;
 
-	/* Generously: a short write takes a page of a pipe, and a socket counts its overhead. */
+	/* Generously: a short write takes a memory page of a pipe; a socket counts its overhead. */
 	pthread_mutex_lock(&lock);
 	STAILQ_FOREACH(job, &writer->destination->jobs, link)
 	{

@@ -22,8 +22,7 @@ bool writer_close(struct writer *writer);
 
 /* Takes over the bytes. The caller bounds the backlog. `flags` are for `put`. */
 void writer_send(struct writer *writer, char *bytes, size_t length, unsigned flags);
-/* The same, but gives an idle destination a moment, so that normally the bytes are out on return.
- */
+/* The same, but gives an idle destination a moment, so that the bytes are mostly out on return. */
 void writer_send_now(struct writer *writer, char *bytes, size_t length);
 /* The bytes that were sent and are not yet written. */
 size_t writer_backlog(struct writer *writer);

@@ -9,7 +9,9 @@
 #include "core/log.h"
 #include "core/profile_json.h"
 #include "core/text.h"
+#include "report/diff/diff.h"
 #include "report/html/html.h"
+#include "report/text/report.h"
 
 static void json_write(FILE *out, const struct profile *profile, const struct view_options *options)
 {
@@ -22,12 +24,15 @@ static const struct format formats[] = {
 	{ "table",
 	  { NULL },
 	  table_write,
+	  diff_table_write,
 	  .for_people = true,
 	  .holds_warnings = true,
 	  .holds_single_calls = true },
+	{ "markdown", { ".md" }, .write_diff = diff_markdown_write },
 	{ "json",
 	  { ".json", ".jsonl", ".ndjson" },
 	  json_write,
+	  diff_json_write,
 	  .holds_warnings = true,
 	  .holds_single_calls = true,
 	  .is_whole_profile = true },
@@ -42,96 +47,97 @@ static const struct format formats[] = {
 	{ "pprof",
 	  { ".pprof", ".pb.gz" },
 	  pprof_write,
-	  pprof_check,
+	  .check_tree = pprof_check,
 	  .lacks_views = 1U << VIEW_FLAT | 1U << VIEW_BOTTOM_UP,
 	  .is_one_document = true,
 	  .is_binary = true },
 	{ "folded",
 	  { ".folded" },
 	  folded_write,
-	  folded_check,
+	  .check_tree = folded_check,
 	  .lacks_views = 1U << VIEW_FLAT,
 	  .is_one_document = true },
 };
 
-static const struct format *find_by_name(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (strcmp(formats[i].name, name) == 0)
-			return &formats[i];
-	}
-	return NULL;
-}
+/* They too promise something other than a table. */
+static const char *const other_extensions[] = {
+	".svg", ".png",  ".jpg",      ".jpeg", ".gif",     ".pdf",    ".ps",   ".dot",
+	".xml", ".yaml", ".yml",      ".toml", ".tsv",     ".xls",    ".xlsx", ".ods",
+	".doc", ".docx", ".markdown", ".tex",  ".parquet", ".sqlite", ".pb",   ".gz",
+	".bz2", ".xz",   ".zst",      ".zip",  ".tar",     NULL,
+};
 
-static bool ends_with(const char *path, const char *extension)
+const struct format *format_table(void)
 {
-	size_t path_length = strlen(path), length = strlen(extension);
-
-	return path_length >= length && strcasecmp(path + path_length - length, extension) == 0;
-}
-
-static const struct format *find_by_path(const char *path)
-{
-	for (size_t i = 0; path && i < ARRAY_SIZE(formats); i++) {
-		for (const char *const *extension = formats[i].extensions; *extension;
-		     extension++) {
-			if (ends_with(path, *extension))
-				return &formats[i];
-		}
-	}
 	return &formats[0];
 }
 
-bool format_is_foreign(const char *path)
+/* Which of the extensions the path ends with, from 1; else 0. */
+static size_t find_extension(const char *path, const char *const *extensions)
 {
-	static const char *const extensions[] = {
-		".svg", ".png",  ".jpg", ".jpeg",     ".gif", ".pdf",     ".ps",     ".dot",
-		".xml", ".yaml", ".yml", ".toml",     ".tsv", ".xls",     ".xlsx",   ".ods",
-		".doc", ".docx", ".md",  ".markdown", ".tex", ".parquet", ".sqlite", ".pb",
-		".gz",  ".bz2",  ".xz",  ".zst",      ".zip", ".tar",
-	};
+	for (size_t i = 0; path && extensions[i]; i++) {
+		size_t path_length = strlen(path), length = strlen(extensions[i]);
 
-	for (size_t i = 0; path && i < ARRAY_SIZE(extensions); i++) {
-		if (ends_with(path, extensions[i]))
-			return true;
+		if (path_length >= length &&
+		    strcasecmp(path + path_length - length, extensions[i]) == 0)
+			return i + 1;
 	}
-	return find_by_path(path) != &formats[0];
+	return 0;
 }
 
-int format_refuse_path(const char *path, const char *choices)
+static bool can_write(const struct format *format, bool is_diff)
 {
-	return log_error(
-		EINVAL,
-		"this command writes no %s files; end the name for one of: table (.txt), %s; "
-		"or give --format",
-		strrchr(path, '.'), choices);
+	return is_diff ? format->write_diff != NULL : format->write != NULL;
 }
 
-/* All but the table. */
-static char *list_names(bool with_extensions)
+static int refuse(const char *name, const char *path, bool is_diff)
 {
 	struct text_buffer list;
 
 	text_buffer_open(&list);
 	for (size_t i = 1; i < ARRAY_SIZE(formats); i++) {
-		fprintf(list.stream, "%s%s", i > 1 ? ", " : "", formats[i].name);
-		if (with_extensions)
-			fprintf(list.stream, " (%s)", formats[i].extensions[0]);
+		if (can_write(&formats[i], is_diff) && name)
+			fprintf(list.stream, ", %s", formats[i].name);
+		else if (can_write(&formats[i], is_diff))
+			fprintf(list.stream, ", %s (%s)", formats[i].name,
+				formats[i].extensions[0]);
 	}
-	return text_buffer_close(&list);
+	text_buffer_close(&list);
+	if (name)
+		log_error(EINVAL, "unknown format '%s'; choose one of: table%s", name, list.text);
+	else
+		log_error(EINVAL,
+			  "this command writes no %s files; end the name for one of: "
+			  "table (.txt)%s; or give --format",
+			  strrchr(path, '.'), list.text);
+	free(list.text);
+	return -EINVAL;
+}
+
+static int choose(const char *name, const char *path, bool is_diff, const struct format **format)
+{
+	bool is_foreign = find_extension(path, other_extensions);
+
+	for (*format = formats; *format < formats + ARRAY_SIZE(formats); ++*format) {
+		size_t extension = find_extension(path, (*format)->extensions);
+		/* A comparison is one document, and no JSON Lines. */
+		bool fits = name ? strcmp(name, (*format)->name) == 0
+				 : extension == 1 || (extension && !is_diff);
+
+		if (fits && can_write(*format, is_diff))
+			return 0;
+		is_foreign |= extension;
+	}
+	*format = format_table();
+	return name || is_foreign ? refuse(name, path, is_diff) : 0;
 }
 
 int format_choose(const char *name, const char *path, const struct format **format)
 {
-	*format = name ? find_by_name(name) : find_by_path(path);
-	if (*format && (name || *format != &formats[0] || !format_is_foreign(path)))
-		return 0;
+	return choose(name, path, false, format);
+}
 
-	char *choices = list_names(!name);
-	int error = name ? log_error(EINVAL, "unknown format '%s'; choose one of: table, %s", name,
-				     choices)
-			 : format_refuse_path(path, choices);
-
-	free(choices);
-	return error;
+int format_choose_for_diff(const char *name, const char *path, const struct format **format)
+{
+	return choose(name, path, true, format);
 }

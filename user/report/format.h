@@ -1,12 +1,14 @@
-/* The output formats. */
+/* The output formats. A new one has a file of its own, and a row in format.c. */
 #pragma once
 
+#include "profile/compare.h"
 #include "report/view/view.h"
 
 struct format {
 	const char *name;
 	const char *extensions[4]; /* ends with NULL */
 	void (*write)(FILE *out, const struct profile *profile, const struct view_options *options);
+	void (*write_diff)(FILE *out, const struct comparison *comparison); /* either may be NULL */
 	/* For an export of the call paths: whether these can be written. It words its own error. */
 	int (*check_tree)(const struct profile *profile, const struct view_options *options);
 	unsigned lacks_views; /* a bit for each enum view_kind */
@@ -22,7 +24,7 @@ struct format {
 
 /* By name; without one, by the path's extension; else the table. Either may be NULL. */
 int format_choose(const char *name, const char *path, const struct format **format);
-/* Whether the path's extension promises something other than a table. It may be NULL. */
-bool format_is_foreign(const char *path);
-/* For such a path, where the command has no such format. `choices` are those beside the table. */
-int format_refuse_path(const char *path, const char *choices);
+/* The same among those that can show a comparison. */
+int format_choose_for_diff(const char *name, const char *path, const struct format **format);
+/* The default of both. */
+const struct format *format_table(void);

@@ -118,11 +118,15 @@ static bool fits_pattern(const struct pattern *pattern, const char *name)
 	return fits;
 }
 
-static bool names_function(const struct function_name *name, const struct profile_frame *frame,
-			   bool has_module)
+static bool names_frame(const struct function_name *name, enum fit shortened,
+			const struct profile_frame *frame, bool has_module)
 {
 	if (!frame->name)
 		return false;
+	if (shortened != FIT_NONE)
+		return shortened_fit(name->text, frame->name) == shortened;
+	if (strcmp(frame->name, name->text) == 0)
+		return true;
 	if (name->is_address && name->pattern.glob)
 		return is_nameless(frame->name) &&
 		       fnmatch(name->text, strrchr(frame->name, '+') + 1, 0) == 0;
@@ -134,70 +138,44 @@ static bool names_function(const struct function_name *name, const struct profil
 	return fits_pattern(&name->pattern, frame->name);
 }
 
-static bool mark_shortened(const char *text, enum fit fit, struct module_name *module,
-			   const struct profile_tree *tree, uint8_t mark, uint8_t *marks)
+/* Takes over `module_text`, which is NULL for any module. */
+static bool mark_functions(char *module_text, const char *text, const struct profile_tree *tree,
+			   uint8_t mark, uint8_t *marks)
 {
-	bool found = false;
-
-	for (size_t i = 0; i < tree->frame_count; i++) {
-		const struct profile_frame *frame = &tree->frames[i];
-
-		if (frame->name && (!module || is_in_module(module, frame)) &&
-		    shortened_fit(text, frame->name) == fit) {
-			marks[i] |= mark;
-			found = true;
-		}
-	}
-	return found;
-}
-
-static bool mark_functions(const char *text, struct module_name *module,
-			   const struct profile_tree *tree, uint8_t mark, uint8_t *marks)
-{
+	/* As typed; else as a name that a table has shortened, the better fit first. */
+	static const enum fit tries[] = { FIT_NONE, FIT_EMPTIED, FIT_CUT };
+	size_t try_count = shortened_has_mark(text) ? ARRAY_SIZE(tries) : 1;
 	char *demangled = starts_with(text, "_Z") || starts_with(text, "_R")
 				  ? cplus_demangle(text, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI)
 				  : NULL;
 	struct function_name name = { .text = text,
-				      .is_address = module && pattern_is_address(text) };
+				      .is_address = module_text && pattern_is_address(text) };
+	struct module_name module = { .text = module_text };
 	bool found = false;
 
+	if (module_text && strchr(module_text, '/'))
+		module.real_path = rights_real_path(module_text);
 	pattern_parse(&name.pattern, demangled ? demangled : text);
-	for (size_t i = 0; i < tree->frame_count; i++) {
-		const struct profile_frame *frame = &tree->frames[i];
-
-		if (module && !is_in_module(module, frame))
-			continue;
-		if ((frame->name && strcmp(frame->name, text) == 0) ||
-		    names_function(&name, frame, module)) {
-			marks[i] |= mark;
-			found = true;
+	for (size_t try = 0; !found && try < try_count; try++) {
+		for (size_t i = 0; i < tree->frame_count; i++) {
+			if ((!module_text || is_in_module(&module, &tree->frames[i])) &&
+			    names_frame(&name, tries[try], &tree->frames[i], module_text)) {
+				marks[i] |= mark;
+				found = true;
+			}
 		}
 	}
 	pattern_free(&name.pattern);
 	free(demangled);
-	if (found || !shortened_has_mark(text))
-		return found;
-	return mark_shortened(text, FIT_EMPTIED, module, tree, mark, marks) ||
-	       mark_shortened(text, FIT_CUT, module, tree, mark, marks);
-}
-
-static bool mark_in_module(const char *module_text, size_t length, const char *function,
-			   const struct profile_tree *tree, uint8_t mark, uint8_t *marks)
-{
-	struct module_name module = { .text = alloc_printf("%.*s", (int)length, module_text) };
-
-	module.real_path = strchr(module.text, '/') ? rights_real_path(module.text) : NULL;
-
-	bool found = mark_functions(function, &module, tree, mark, marks);
-
 	free(module.real_path);
-	free(module.text);
+	free(module_text);
 	return found;
 }
 
-static bool mark_verbatim(const char *spec, const struct profile_tree *tree, uint8_t mark,
-			  uint8_t *marks)
+bool frame_spec_mark(const char *spec, const struct profile_tree *tree, uint8_t mark,
+		     uint8_t *marks)
 {
+	const char *separator = pattern_find_separator(spec);
 	bool found = false;
 
 	for (size_t i = 0; i < tree->frame_count; i++) {
@@ -209,23 +187,14 @@ static bool mark_verbatim(const char *spec, const struct profile_tree *tree, uin
 			found = true;
 		}
 	}
-	return found;
-}
-
-bool frame_spec_mark(const char *spec, const struct profile_tree *tree, uint8_t mark,
-		     uint8_t *marks)
-{
-	const char *separator = pattern_find_separator(spec);
 	/* A region's `:label` and `[kernel]` are no patterns. */
-	bool found = mark_verbatim(spec, tree, mark, marks);
-
 	if (found && (separator || *spec == '['))
 		return true;
 	if (separator)
-		return mark_in_module(spec, (size_t)(separator - spec), separator + 1, tree, mark,
-				      marks);
-	return mark_functions(spec, NULL, tree, mark, marks) ||
-	       mark_in_module(spec, strlen(spec), "*", tree, mark, marks);
+		return mark_functions(alloc_printf("%.*s", (int)(separator - spec), spec),
+				      separator + 1, tree, mark, marks);
+	return mark_functions(NULL, spec, tree, mark, marks) ||
+	       mark_functions(alloc_string(spec), "*", tree, mark, marks);
 }
 
 bool frame_is_system(const struct profile_frame *frame)

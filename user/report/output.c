@@ -9,9 +9,8 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "profile/interval.h"
-#include "report/format.h"
+#include "report/diff/words.h"
 #include "report/presentation.h"
-#include "report/request.h"
 
 struct output {
 	const struct format *format;
@@ -167,7 +166,7 @@ bool output_fall_back(struct output *output, const struct profile *profile)
 		output->request.view =
 			(struct view_request){ .slowest = output->request.view.slowest };
 	output->request.keeps_latest = false;
-	format_choose(NULL, NULL, &output->format);
+	output->format = format_table();
 	while (sink_fall_back(&output->sink)) {
 		output->colour = wants_colour(output->sink.fd);
 		output->continues = false;
@@ -234,4 +233,49 @@ void output_close(struct output *output)
 	sink_close(&output->sink);
 	profile_free(&output->previous);
 	free(output);
+}
+
+static void log_outcome(const struct comparison *comparison)
+{
+	char *outcome = diff_outcome(comparison);
+
+	for (size_t i = 0; i < comparison->warnings.count; i++)
+		log_warning("%s", comparison->warnings.lines[i]);
+	if (comparison->gate == GATE_FAILED ||
+	    (comparison->gate == GATE_PASSED && diff_unpaired(comparison)))
+		log_note("%s", outcome);
+	free(outcome);
+}
+
+static int write_diff(const struct format *format, const struct comparison *comparison,
+		      struct sink *sink)
+{
+	struct text_buffer report;
+
+	format->write_diff(text_buffer_open(&report), comparison);
+	text_buffer_close(&report);
+	return sink_write(sink, report.text, report.length, FILE_IS_LAST);
+}
+
+int diff_report(const struct output_options *options, const struct comparison *comparison)
+{
+	const struct sink_options place = { .path = options->path, .fallback = options->fallback };
+	const struct format *format;
+	struct sink sink;
+	int error = format_choose_for_diff(options->format, options->path, &format);
+
+	if (error)
+		return error;
+	error = sink_open(&place, &sink);
+	if (!error)
+		error = write_diff(format, comparison, &sink);
+	if (!error && !(sink.stream && format->for_people))
+		log_outcome(comparison);
+	/* `| head` has had all of a table that it wants. */
+	bool is_unwanted = error == -EPIPE && format->for_people;
+
+	while (!is_unwanted && sink.has_failed && sink_fall_back(&sink))
+		write_diff(format_table(), comparison, &sink);
+	sink_close(&sink);
+	return error;
 }

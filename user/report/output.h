@@ -1,30 +1,8 @@
 /* Where a run's or a saved profile's report goes, and in which format. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdio.h>
-
-#include "core/profile.h"
+#include "report/request.h"
 #include "report/sink.h"
-
-/* How a profile is to be shown, in the user's words. NULL stands for the default. */
-struct view_request {
-	const char *view, *by, *event, *data;
-	const char *histogram; /* an event; "" for the default one */
-	struct notes charge, hide, focus;
-	bool charge_system;
-	size_t slowest; /* how many calls of each function to show; 0 for all that were kept */
-};
-
-struct output_options {
-	const char *path;   /* NULL for `fallback`, "-" for standard output */
-	const char *format; /* NULL: by the path's extension, else a table */
-	FILE *fallback;
-	bool per_thread;
-	struct view_request view;
-	bool keeps_latest;               /* each dump takes the place of the one before */
-	bool in_background, must_be_new; /* see sink.h */
-};
 
 struct output;
 
@@ -66,3 +44,6 @@ bool output_holds_warnings(const struct output *output);
 bool output_shows_warnings(const struct output *output);
 /* A file that was created but never written to is removed. */
 void output_close(struct output *output);
+
+/* Chooses the format, and writes a comparison. Warnings that nobody would see there are logged. */
+int diff_report(const struct output_options *options, const struct comparison *comparison);

@@ -12,7 +12,6 @@
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
 #include "report/frame_spec.h"
-#include "report/request.h"
 #include "report/view/rows.h"
 
 /* As the profile spells it, if `typed` is another name of perf's for the event. */

@@ -1,8 +1,7 @@
 /* A profile as one view is to see it: with its data and event chosen, and its trees filtered. */
 #pragma once
 
-#include "report/format.h"
-#include "report/output.h"
+#include "report/request.h"
 
 struct presentation {
 	struct view_options options;

@@ -7,19 +7,6 @@
 #include "core/log.h"
 #include "report/frame_spec.h"
 
-static const char *const views[] = {
-	[VIEW_FLAT] = "flat",
-	[VIEW_TOP_DOWN] = "top-down",
-	[VIEW_BOTTOM_UP] = "bottom-up",
-};
-
-static const char *const groupings[] = {
-	[BY_FUNCTION] = "function",
-	[BY_THREAD] = "thread",
-	[BY_PROCESS] = "process",
-	[BY_MODULE] = "module",
-};
-
 static const char *const kinds_of_data[] = { "exact", "sampled" };
 
 /* 0 for no word, and -1 for an unknown one. */
@@ -48,8 +35,8 @@ static int check_specs(const char *option, const struct notes *specs)
 
 static int parse_words(const struct view_request *request, struct view_options *options)
 {
-	int view = find_word(request->view, views, ARRAY_SIZE(views));
-	int by = find_word(request->by, groupings, ARRAY_SIZE(groupings));
+	int view = find_word(request->view, view_names, ARRAY_SIZE(view_names));
+	int by = find_word(request->by, grouping_names, ARRAY_SIZE(grouping_names));
 	int data = find_word(request->data, kinds_of_data, ARRAY_SIZE(kinds_of_data));
 
 	if (view < 0)

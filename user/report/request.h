@@ -1,8 +1,26 @@
-/* From the user's words to a view's options. */
+/* What the user asks of a report, and the way from those words to a view's options. */
 #pragma once
 
 #include "report/format.h"
-#include "report/output.h"
+
+/* How a profile is to be shown, in the user's words. NULL stands for the default. */
+struct view_request {
+	const char *view, *by, *event, *data;
+	const char *histogram; /* an event; "" for the default one */
+	struct notes charge, hide, focus;
+	bool charge_system;
+	size_t slowest; /* how many calls of each function to show; 0 for all that were kept */
+};
+
+struct output_options {
+	const char *path;   /* NULL for `fallback`, "-" for standard output */
+	const char *format; /* NULL: by the path's extension, else a table */
+	FILE *fallback;
+	bool per_thread;
+	struct view_request view;
+	bool keeps_latest;               /* each dump takes the place of the one before */
+	bool in_background, must_be_new; /* see sink.h */
+};
 
 /* Checks the words, and that the format can do what they ask. Sets what needs no profile. */
 int request_parse(const struct output_options *request, const struct format *format,

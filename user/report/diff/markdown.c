@@ -11,29 +11,21 @@
 #define MAX_ROWS 50
 #define NAME_WIDTH 100
 
-/* As code, because there no link, mention or markup takes effect. The text is escaped already. */
-static void print_code(FILE *out, const char *text)
+/* As code, because there no link, mention or markup takes effect. */
+static void print_code(FILE *out, const char *raw)
 {
-	if (*text && !strpbrk(text, "`|")) {
-		fprintf(out, "`%s`", text);
-		return;
-	}
-	fputs("<code>", out);
-	for (; *text; text++) {
-		if (ispunct((unsigned char)*text))
-			fprintf(out, "&#%d;", *text);
+	char *text = text_escape(raw);
+	bool is_plain = *text && !strpbrk(text, "`|");
+
+	fputs(is_plain ? "`" : "<code>", out);
+	for (const char *next = text; *next; next++) {
+		if (!is_plain && ispunct((unsigned char)*next))
+			fprintf(out, "&#%d;", *next);
 		else
-			fputc(*text, out);
+			fputc(*next, out);
 	}
-	fputs("</code>", out);
-}
-
-static void print_users_text(FILE *out, const char *text)
-{
-	char *escaped = text_escape(text);
-
-	print_code(out, escaped);
-	free(escaped);
+	fputs(is_plain ? "`" : "</code>", out);
+	free(text);
 }
 
 static void print_row(FILE *out, const struct comparison *comparison, const struct change *change)
@@ -44,11 +36,10 @@ static void print_row(FILE *out, const struct comparison *comparison, const stru
 	print_code(out, name);
 	free(name);
 	for (enum diff_column column = 0; column < DIFF_COLUMN_COUNT; column++) {
-		char *cell = diff_cell(comparison, change, column);
 		const char *stress = change->fails && column <= DIFF_CHANGE ? "**" : "";
 
-		fprintf(out, " | %s%s%s", stress, cell, stress);
-		free(cell);
+		fprintf(out, " | %s%s%s", stress, diff_cell(comparison, change, column).text,
+			stress);
 	}
 	fputs(" |\n", out);
 }
@@ -91,26 +82,16 @@ static void print_warnings(FILE *out, const struct notes *warnings)
 
 void diff_markdown_write(FILE *out, const struct comparison *comparison)
 {
-	const struct comparison_request *request = &comparison->request;
-	char *summary = diff_summary(comparison), *outcome = diff_outcome(comparison);
+	char *outcome = diff_outcome(comparison);
 
 	if (outcome)
 		fprintf(out, "**%s**\n\n", outcome);
-	print_users_text(out, comparison->event);
-	fputs(" per call", out);
-	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		char *runs = diff_runs(request->profiles[side]);
-
-		fputs(side == SIDE_OLD ? ", from " : " to ", out);
-		print_users_text(out, request->names[side]);
-		fprintf(out, " (%s)", runs);
-		free(runs);
-	}
-	fprintf(out, ". %s\n", summary);
+	diff_print_subject(out, comparison, print_code);
+	fputs(". ", out);
+	diff_print_summary(out, comparison);
 	if (comparison->change_count)
 		print_rows(out, comparison);
 	if (comparison->warnings.count)
 		print_warnings(out, &comparison->warnings);
-	free(summary);
 	free(outcome);
 }

@@ -3,10 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/text.h"
-#include "report/view/figure.h"
+#include "report/view/caveats.h"
 #include "report/view/shorten.h"
 
 /* From here on, a factor is easier to read than a percentage. */
@@ -17,66 +18,56 @@ const char *const diff_headings[DIFF_COLUMN_COUNT] = { "verdict", "change", "int
 
 static struct figure percentage(double share)
 {
-	struct figure figure = { "-" };
 	double percent = fabs(100 * share);
 
+	if (isnan(share))
+		return NO_FIGURE;
 	if (isinf(share))
 		return (struct figure){ "+∞" };
 	if (percent < 1e-9)
 		return (struct figure){ "0%" };
 	if (share + 1 >= LEAST_FACTOR)
-		snprintf(figure.text, sizeof(figure.text), "×%.20s",
-			 figure_count(fmin(share + 1, 0x1p64)).text);
-	else if (percent < 0.05)
-		snprintf(figure.text, sizeof(figure.text), "%+.*f%%", percent < 0.005 ? 3 : 2,
-			 100 * share);
-	else if (!isnan(share))
-		snprintf(figure.text, sizeof(figure.text), "%+.*f%%", percent < 99.95, 100 * share);
-	return figure;
+		return figure_printf("×%s", figure_count(fmin(share + 1, 0x1p64)).text);
+	if (percent < 0.05)
+		return figure_printf("%+.*f%%", percent < 0.005 ? 3 : 2, 100 * share);
+	return figure_printf("%+.*f%%", percent < 99.95, 100 * share);
 }
 
-static char *per_call(const char *event, double value)
+static struct figure per_call(const char *event, double value)
 {
-	size_t length = strlen(event);
-	bool is_time = length > 3 && strcmp(event + length - 3, "-ns") == 0;
-
-	if (isnan(value))
-		return alloc_string("-");
-	return alloc_string(is_time ? figure_duration(value).text : figure_count(value).text);
+	return isnan(value) ? NO_FIGURE : figure_of_event(event, value);
 }
 
-static char *calls_of(const struct cost *cost)
+static struct figure calls_of(const struct cost *cost)
 {
 	if (isnan(cost->calls))
-		return alloc_string(cost->is_estimate ? "?" : "-");
-	return alloc_printf("%s%s", cost->is_estimate ? "≈" : "",
-			    figure_count(fmin(cost->calls, 0x1p64)).text);
+		return cost->is_estimate ? (struct figure){ "?" } : NO_FIGURE;
+	return figure_printf("%s%s", cost->is_estimate ? MARK_ESTIMATE : "",
+			     figure_count(fmin(cost->calls, 0x1p64)).text);
 }
 
-static char *calls_cell(const struct change *change)
+static struct figure calls_cell(const struct change *change)
 {
-	char *old = calls_of(&change->costs[SIDE_OLD]), *new = calls_of(&change->costs[SIDE_NEW]);
-	char *cell = strcmp(old, new) == 0 ? alloc_string(new) : alloc_printf("%s → %s", old, new);
+	struct figure old = calls_of(&change->costs[SIDE_OLD]);
+	struct figure new = calls_of(&change->costs[SIDE_NEW]);
 
-	free(old);
-	free(new);
-	return cell;
+	return strcmp(old.text, new.text) == 0 ? new : figure_printf("%s → %s", old.text, new.text);
 }
 
-char *diff_cell(const struct comparison *comparison, const struct change *change,
-		enum diff_column column)
+struct figure diff_cell(const struct comparison *comparison, const struct change *change,
+			enum diff_column column)
 {
 	switch (column) {
 	case DIFF_VERDICT:
-		return alloc_printf("%s%s", verdict_names[change->verdict],
-				    change->fails ? ": FAIL" : "");
+		return figure_printf("%s%s", verdict_names[change->verdict],
+				     change->fails ? ": FAIL" : "");
 	case DIFF_CHANGE:
-		return alloc_string(percentage(change->share).text);
+		return percentage(change->share);
 	case DIFF_INTERVAL:
 		if (isnan(change->low))
-			return alloc_string("-");
-		return alloc_printf("%s to %s", percentage(change->low).text,
-				    percentage(change->high).text);
+			return NO_FIGURE;
+		return figure_printf("%s to %s", percentage(change->low).text,
+				     percentage(change->high).text);
 	case DIFF_OLD:
 		return per_call(comparison->event, change->costs[SIDE_OLD].per_call);
 	case DIFF_NEW:
@@ -86,10 +77,8 @@ char *diff_cell(const struct comparison *comparison, const struct change *change
 	}
 }
 
-char *diff_summary(const struct comparison *comparison)
+void diff_print_summary(FILE *out, const struct comparison *comparison)
 {
-	struct text_buffer summary;
-	FILE *out = text_buffer_open(&summary);
 	const char *separator = "";
 
 	for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
@@ -99,8 +88,7 @@ char *diff_summary(const struct comparison *comparison)
 			verdict_names[verdict]);
 		separator = ", ";
 	}
-	fputs(comparison->change_count ? "." : "No function was called.", out);
-	return text_buffer_close(&summary);
+	fputs(comparison->change_count ? ".\n" : "No function was called.\n", out);
 }
 
 size_t diff_unpaired(const struct comparison *comparison)
@@ -123,10 +111,11 @@ char *diff_outcome(const struct comparison *comparison)
 	FILE *out = text_buffer_open(&outcome);
 
 	if (comparison->gate == GATE_FAILED)
-		fprintf(out, "The gate failed: %zu %s more than %g%% dearer beyond doubt.", failed,
-			failed == 1 ? "function is" : "functions are", limit);
+		fprintf(out, "The gate failed: %zu %s more than %g%% costlier beyond doubt.",
+			failed, failed == 1 ? "function is" : "functions are", limit);
 	else
-		fprintf(out, "The gate passed: no function is more than %g%% dearer beyond doubt.",
+		fprintf(out,
+			"The gate passed: no function is more than %g%% costlier beyond doubt.",
 			limit);
 	if (unpaired)
 		fprintf(out, " %zu added or removed %s not judged; a renamed function is both.",
@@ -134,40 +123,33 @@ char *diff_outcome(const struct comparison *comparison)
 	return text_buffer_close(&outcome);
 }
 
-char *diff_runs(const struct profile *profile)
+void diff_print_subject(FILE *out, const struct comparison *comparison,
+			void (*print_name)(FILE *out, const char *name))
 {
-	return profile->run_count > 1 ? alloc_printf("%u runs", profile->run_count)
-				      : alloc_string("1 run");
-}
+	print_name(out, comparison->event);
+	fputs(" per call", out);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		uint32_t runs = MAX(comparison->request.profiles[side]->run_count, 1);
 
-static const char *file_name(const char *path)
-{
-	const char *slash = path ? strrchr(path, '/') : NULL;
-
-	return slash ? slash + 1 : path;
+		fputs(side == SIDE_OLD ? ", from " : " to ", out);
+		print_name(out, comparison->request.names[side]);
+		fprintf(out, " (%u run%s)", runs, plural(runs));
+	}
 }
 
 /* With its folder, since namesakes may be in two files of one name. */
 static char *place_of(const struct profile_function *row)
 {
-	const char *module = row->module ? file_name(row->module) : "?";
+	const char *module = row->module ? basename(row->module) : "?";
 
 	if (!row->file)
 		return alloc_string(module);
 
-	const char *start = file_name(row->file);
+	const char *start = basename(row->file);
 
 	for (start -= start > row->file; start > row->file && start[-1] != '/';)
 		start--;
 	return alloc_printf("%s %s", module, start);
-}
-
-static char *fitted(const char *text, size_t columns, char *(*shorten)(const char *, size_t))
-{
-	char *escaped = text_escape(text), *shortened = shorten(escaped, columns);
-
-	free(escaped);
-	return shortened;
 }
 
 char *diff_name(const struct change *change, size_t columns)
@@ -175,12 +157,11 @@ char *diff_name(const struct change *change, size_t columns)
 	const struct source_function *function = pair_latest(change->pair);
 
 	if (!change->has_namesake)
-		return fitted(function->name, columns, shorten_name);
+		return shorten_name(function->name, columns);
 
-	char *name = fitted(function->name, columns / 2, shorten_name);
+	char *name = shorten_name(function->name, columns / 2);
 	char *whole_place = place_of(function->rows[0]);
-	char *place =
-		fitted(whole_place, columns - text_width(name) - strlen(" []"), shorten_middle);
+	char *place = shorten_middle(whole_place, columns - text_width(name) - strlen(" []"));
 	char *text = alloc_printf("%s [%s]", name, place);
 
 	free(name);

@@ -1,7 +1,10 @@
 /* What the table and the Markdown of a comparison say alike. The caller frees each string. */
 #pragma once
 
+#include <stdio.h>
+
 #include "profile/compare.h"
+#include "report/view/figure.h"
 
 enum diff_column {
 	DIFF_VERDICT,
@@ -16,14 +19,16 @@ enum diff_column {
 extern const char *const diff_headings[DIFF_COLUMN_COUNT];
 
 /* These hold no text of the user's. */
-char *diff_cell(const struct comparison *comparison, const struct change *change,
-		enum diff_column column);
-/* How many functions have which verdict. */
-char *diff_summary(const struct comparison *comparison);
+struct figure diff_cell(const struct comparison *comparison, const struct change *change,
+			enum diff_column column);
+/* Ends a line with how many functions have which verdict. */
+void diff_print_summary(FILE *out, const struct comparison *comparison);
 /* What the gate decided; NULL without one. */
 char *diff_outcome(const struct comparison *comparison);
-char *diff_runs(const struct profile *profile);
 
+/* What is compared. `print_name` prints the event and the files' names. */
+void diff_print_subject(FILE *out, const struct comparison *comparison,
+			void (*print_name)(FILE *out, const char *name));
 /* Escaped, at least 24 columns wide, and with the place that tells namesakes apart. */
 char *diff_name(const struct change *change, size_t columns);
 /* How many functions were added or removed. */

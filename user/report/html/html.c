@@ -45,16 +45,9 @@ static const char *write_until(FILE *out, const char *skeleton, const char *mark
 
 static void write_settings(FILE *out, const struct view_options *options)
 {
-	static const char *const views[] = {
-		[VIEW_FLAT] = "flat", [VIEW_TOP_DOWN] = "top-down", [VIEW_BOTTOM_UP] = "bottom-up"
-	};
-	static const char *const groupings[] = {
-		[BY_THREAD] = "thread", [BY_PROCESS] = "process", [BY_MODULE] = "module"
-	};
-
-	json_open(out, "view", views[options->view]);
+	json_open(out, "view", view_names[options->view]);
 	json_text_field(out, "data", options->shows_samples ? "sampled" : "exact");
-	json_text_field(out, "by", groupings[options->by]);
+	json_text_field(out, "by", options->by == BY_FUNCTION ? NULL : grouping_names[options->by]);
 	json_text_field(out, "event", options->event);
 	json_text_field(out, "histogram", options->histogram);
 	json_text_field(out, "filters", options->filters);

@@ -10,37 +10,36 @@
 
 #define TITLE_WIDTH 24
 
-static void start(struct grid *grid, const char *title, bool is_text)
+static void append(struct grid_column *column, char *text)
 {
-	ARRAY_APPEND(grid->columns, grid->count)->is_text = is_text;
-	grid_add_name(grid, title, TITLE_WIDTH);
-}
-
-void grid_start_figures(struct grid *grid, const char *title)
-{
-	start(grid, title, false);
-}
-
-void grid_start_text(struct grid *grid, const char *title)
-{
-	start(grid, title, true);
-}
-
-void grid_add(struct grid *grid, const char *text)
-{
-	struct grid_column *column = &grid->columns[grid->count - 1];
-
-	*ARRAY_APPEND(column->cells, column->count) = alloc_string(text);
+	*ARRAY_APPEND(column->cells, column->count) = text;
 	column->width = MAX(column->width, text_width(text));
 }
 
-void grid_add_name(struct grid *grid, const char *name, size_t width)
+static struct grid_column *next_column(struct grid *grid, size_t row, const char *title)
 {
-	char *escaped = text_escape(name ? name : "-"), *fitted = shorten_name(escaped, width);
+	for (size_t i = 0; i < grid->count; i++) {
+		if (grid->columns[i].count == 1 + row)
+			return &grid->columns[i];
+	}
 
-	grid_add(grid, fitted);
-	free(fitted);
-	free(escaped);
+	struct grid_column *column = ARRAY_APPEND(grid->columns, grid->count);
+
+	append(column, shorten_name(title, TITLE_WIDTH));
+	return column;
+}
+
+void grid_add(struct grid *grid, size_t row, const char *title, struct figure figure)
+{
+	append(next_column(grid, row, title), alloc_string(figure.text));
+}
+
+void grid_add_text(struct grid *grid, size_t row, const char *title, char *text)
+{
+	struct grid_column *column = next_column(grid, row, title);
+
+	column->is_text = true;
+	append(column, text);
 }
 
 size_t grid_width(const struct grid *grid)
@@ -48,15 +47,15 @@ size_t grid_width(const struct grid *grid)
 	size_t width = 0;
 
 	for (size_t i = 0; i < grid->count; i++)
-		width += grid->columns[i].width + (i ? GRID_GAP_WIDTH : 0);
+		width += grid->columns[i].width + (i ? GAP_WIDTH : 0);
 	return width;
 }
 
-size_t grid_room(const struct grid *grid, const struct page *page, size_t least)
+size_t grid_room(const struct grid *grid, const struct printer *printer, size_t least)
 {
-	size_t taken = grid_width(grid) + GRID_GAP_WIDTH;
+	size_t taken = grid_width(grid) + GAP_WIDTH;
 
-	return taken + least < page_width(page) ? page_width(page) - taken : least;
+	return taken + least < printer_width(printer) ? printer_width(printer) - taken : least;
 }
 
 void grid_move_last(struct grid *grid, size_t index)
@@ -77,7 +76,7 @@ void grid_drop_last(struct grid *grid)
 	free(column->cells);
 }
 
-static char *compose_line(const struct grid *grid, size_t row, size_t page_columns)
+static char *compose_line(const struct grid *grid, size_t row, size_t width)
 {
 	struct text_buffer line;
 	FILE *out = text_buffer_open(&line);
@@ -94,23 +93,19 @@ static char *compose_line(const struct grid *grid, size_t row, size_t page_colum
 		} else {
 			pending += spare;
 		}
-		pending += GRID_GAP_WIDTH;
+		pending += GAP_WIDTH;
 	}
 	text_buffer_close(&line);
-	line.text[text_head(line.text, page_columns)] = '\0';
+	line.text[text_head(line.text, width)] = '\0';
 	return line.text;
 }
 
-void grid_print(struct grid *grid, const struct page *page)
+void grid_print(struct grid *grid, const struct printer *printer)
 {
 	for (size_t row = 0; grid->count && row < grid->columns[0].count; row++) {
-		char *line = compose_line(grid, row, page_width(page));
+		char *line = compose_line(grid, row, printer_width(printer));
 
-		if (row)
-			fputs(line, page->out);
-		else
-			page_styled(page, STYLE_BOLD, line);
-		fputc('\n', page->out);
+		printer_line(printer, row ? NULL : STYLE_BOLD, line);
 		free(line);
 	}
 	while (grid->count)

@@ -1,9 +1,8 @@
 /* A small table of text under a line of titles: figures to the right, and names to the left. */
 #pragma once
 
-#include "report/view/page.h"
-
-#define GRID_GAP_WIDTH 2
+#include "report/text/printer.h"
+#include "report/view/figure.h"
 
 struct grid_column {
 	char **cells; /* the title comes first */
@@ -17,20 +16,20 @@ struct grid {
 	size_t count;
 };
 
-/* Each starts a column. The title is raw text. */
-void grid_start_figures(struct grid *grid, const char *title);
-void grid_start_text(struct grid *grid, const char *title);
-/* Adds a copy of escaped text to the latest column. All columns must end up equally long. */
-void grid_add(struct grid *grid, const char *text);
-/* The same for a raw name, which it shortens to `width`, at least 4. NULL gives "-". */
-void grid_add_name(struct grid *grid, const char *name, size_t width);
+/*
+ * Each adds a cell at the right of a row. Row 0 comes first, and starts a column with that title.
+ * All rows must end up equally long.
+ */
+void grid_add(struct grid *grid, size_t row, const char *title, struct figure figure);
+/* Takes over escaped text. */
+void grid_add_text(struct grid *grid, size_t row, const char *title, char *text);
 
-/* The width of the page that is left for one more column, or `least` if that is more. */
-size_t grid_room(const struct grid *grid, const struct page *page, size_t least);
+/* The width of a line that is left for one more column, or `least` if that is more. */
+size_t grid_room(const struct grid *grid, const struct printer *printer, size_t least);
 size_t grid_width(const struct grid *grid);
 /* Makes the latest column the one with that index. */
 void grid_move_last(struct grid *grid, size_t index);
 void grid_drop_last(struct grid *grid);
 
 /* Also frees the grid, and zeroes it. */
-void grid_print(struct grid *grid, const struct page *page);
+void grid_print(struct grid *grid, const struct printer *printer);

@@ -9,7 +9,6 @@
 #include "core/stats.h"
 #include "core/text.h"
 #include "report/text/grid.h"
-#include "report/view/figure.h"
 
 #define LEAST_BARS 5
 #define MOST_BARS 20
@@ -75,7 +74,7 @@ static struct bars choose_bars(const struct stats *stats)
 }
 
 /* A single call always leaves a mark: the rare slow one is what the reader looks for. */
-static void add_bar(struct grid *grid, uint64_t calls, uint64_t most_calls, size_t width)
+static char *draw_bar(uint64_t calls, uint64_t most_calls, size_t width)
 {
 	static const char *const parts[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
 	size_t eighths =
@@ -87,17 +86,16 @@ static void add_bar(struct grid *grid, uint64_t calls, uint64_t most_calls, size
 	for (size_t i = 0; i < eighths / 8; i++)
 		fputs("█", bar.stream);
 	fputs(parts[eighths % 8], bar.stream);
-	grid_add(grid, text_buffer_close(&bar));
-	free(bar.text);
+	return text_buffer_close(&bar);
 }
 
-void histogram_write(const struct page *page, const struct stats *stats, const char *event)
+void histogram_write(const struct printer *printer, const struct stats *stats, const char *event)
 {
 	if (!stats || !stats->histogram.count) {
-		page_note(page,
-			  stats ? "The profile holds no histogram of %s; record it again."
-				: "No call has a figure for %s.",
-			  event);
+		printer_note(printer,
+			     stats ? "The profile holds no histogram of %s; record it again."
+				   : "No call has a figure for %s.",
+			     event);
 		return;
 	}
 
@@ -105,27 +103,21 @@ void histogram_write(const struct page *page, const struct stats *stats, const c
 	struct grid grid = { 0 };
 	uint64_t calls = 0, most_calls = 0;
 
-	grid_start_figures(&grid, "from");
 	for (size_t i = 0; i < bars.count; i++) {
-		grid_add(&grid, figure_of_event(event, (double)bars.items[i].low).text);
 		calls += bars.items[i].calls;
 		most_calls = MAX(most_calls, bars.items[i].calls);
 	}
-	grid_start_figures(&grid, "to");
-	for (size_t i = 0; i < bars.count; i++)
-		grid_add(&grid, figure_of_event(event, (double)bars.items[i].high).text);
-	grid_start_figures(&grid, "calls");
-	for (size_t i = 0; i < bars.count; i++)
-		grid_add(&grid, figure_calls(bars.items[i].calls).text);
-	grid_start_figures(&grid, "share");
-	for (size_t i = 0; i < bars.count; i++)
-		grid_add(&grid, figure_share(bars.items[i].calls, calls).text);
+	for (size_t i = 0; i < bars.count; i++) {
+		grid_add(&grid, i, "from", figure_of_event(event, (double)bars.items[i].low));
+		grid_add(&grid, i, "to", figure_of_event(event, (double)bars.items[i].high));
+		grid_add(&grid, i, "calls", figure_calls(bars.items[i].calls));
+		grid_add(&grid, i, "share", figure_share(bars.items[i].calls, calls));
+	}
 
-	size_t width = MIN(grid_room(&grid, page, 1), BAR_WIDTH);
+	size_t width = MIN(grid_room(&grid, printer, 1), BAR_WIDTH);
 
-	grid_start_text(&grid, "");
 	for (size_t i = 0; i < bars.count; i++)
-		add_bar(&grid, bars.items[i].calls, most_calls, width);
-	grid_print(&grid, page);
+		grid_add_text(&grid, i, "", draw_bar(bars.items[i].calls, most_calls, width));
+	grid_print(&grid, printer);
 	free(bars.items);
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/profile.h"
-#include "report/view/page.h"
+#include "report/text/printer.h"
 
-/* A line of titles and at most 20 bars, or a line that says why there are none. `stats` may be
- * NULL. */
-void histogram_write(const struct page *page, const struct stats *stats, const char *event);
+/* Titles and at most 20 bars, or a line that says why there are none. `stats` may be NULL. */
+void histogram_write(const struct printer *printer, const struct stats *stats, const char *event);

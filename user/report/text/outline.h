@@ -1,9 +1,8 @@
 /* A call tree as text: flat, top-down or bottom-up, cut to the lines that matter. */
 #pragma once
 
-#include "report/view/page.h"
-#include "report/view/view.h"
+#include "report/text/printer.h"
+#include "report/view/outline.h"
 
-/* Shows view_tree() as the options' view, grouping and event say, under a line of titles. */
-void outline_write(const struct page *page, const struct profile *profile,
-		   const struct view_options *options);
+/* Its lines under their titles, and what 100% is. Nothing if the tree was not recorded. */
+void outline_print(const struct printer *printer, const struct outline *outline);

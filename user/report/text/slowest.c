@@ -7,9 +7,9 @@
 #include "core/alloc.h"
 #include "core/events.h"
 #include "core/system.h"
-#include "core/text.h"
 #include "report/text/grid.h"
-#include "report/view/figure.h"
+#include "report/view/caveats.h"
+#include "report/view/shorten.h"
 
 #define THREAD_WIDTH 23
 #define CALLER_LEAST_WIDTH 8
@@ -34,47 +34,41 @@ static void add_starts(struct grid *grid, const struct calls *calls)
 {
 	struct tm first = local_start(&calls->items[0]);
 	bool is_one_day = true;
-	char text[64];
+	char title[64], clock[32];
 
 	for (size_t i = 1; i < calls->count; i++) {
 		struct tm time = local_start(&calls->items[i]);
 
 		is_one_day &= time.tm_year == first.tm_year && time.tm_yday == first.tm_yday;
 	}
-	strftime(text, sizeof(text), is_one_day ? "%F %Z" : "started, %Z", &first);
-	grid_start_text(grid, text);
+	strftime(title, sizeof(title), is_one_day ? "%F %Z" : "started, %Z", &first);
 	for (size_t i = 0; i < calls->count; i++) {
 		struct tm time = local_start(&calls->items[i]);
-		size_t length = strftime(text, sizeof(text), is_one_day ? "%T" : "%m-%d %T", &time);
+		uint64_t started_ns = calls->items[i].started_unix_ns;
 
-		snprintf(text + length, sizeof(text) - length, ".%06u",
-			 (unsigned)(calls->items[i].started_unix_ns % NS_PER_SECOND / 1000));
-		grid_add(grid, calls->items[i].started_unix_ns ? text : "-");
+		strftime(clock, sizeof(clock), is_one_day ? "%T" : "%m-%d %T", &time);
+		grid_add_text(grid, i, title,
+			      started_ns ? alloc_printf("%s.%06llu", clock,
+							started_ns % NS_PER_SECOND / 1000)
+					 : alloc_string("-"));
 	}
 }
 
 static void add_event(struct grid *grid, const struct calls *calls, const char *title, int event,
 		      bool can_miss_slices)
 {
-	if (event < 0)
-		return;
-	grid_start_figures(grid, title);
-	for (size_t i = 0; i < calls->count; i++) {
+	for (size_t i = 0; event >= 0 && i < calls->count; i++) {
 		const struct profile_call *call = &calls->items[i];
 		const char *name = calls->profile->events[event].name;
-		char *text = alloc_printf(
-			"%s%s", can_miss_slices && call->is_incomplete ? "≥" : "",
-			call->counters ? figure_of_event(name, (double)call->counters[event]).text
-				       : "-");
+		struct figure figure =
+			call->counters ? figure_of_event(name, (double)call->counters[event])
+				       : NO_FIGURE;
 
-		grid_add(grid, text);
-		free(text);
+		grid_add(grid, i, title,
+			 figure_printf("%s%s",
+				       can_miss_slices && call->is_incomplete ? MARK_AT_LEAST : "",
+				       figure.text));
 	}
-}
-
-static void add_wait(struct grid *grid, const struct profile_call *call, uint64_t wait_ns)
-{
-	grid_add(grid, call->has_split ? figure_duration((double)wait_ns).text : "-");
 }
 
 static void add_times(struct grid *grid, const struct calls *calls)
@@ -89,34 +83,34 @@ static void add_times(struct grid *grid, const struct calls *calls)
 	if (split < calls->count)
 		add_event(grid, calls, "off-CPU", profile_find_measured(profile, "off-cpu-ns"),
 			  false);
-	if (!split)
-		return;
-	grid_start_figures(grid, "queued");
-	for (size_t i = 0; i < calls->count; i++)
-		add_wait(grid, &calls->items[i], calls->items[i].queued_ns);
-	grid_start_figures(grid, "blocked");
-	for (size_t i = 0; i < calls->count; i++)
-		add_wait(grid, &calls->items[i], calls->items[i].blocked_ns);
+	for (size_t i = 0; split && i < calls->count; i++) {
+		const struct profile_call *call = &calls->items[i];
+
+		grid_add(grid, i, "run-queue",
+			 call->has_split ? figure_duration((double)call->queued_ns) : NO_FIGURE);
+		grid_add(grid, i, "blocked",
+			 call->has_split ? figure_duration((double)call->blocked_ns) : NO_FIGURE);
+	}
 }
 
-static void add_threads(struct grid *grid, const struct calls *calls)
+static void add_names(struct grid *grid, const struct printer *printer, const struct calls *calls)
 {
-	grid_start_text(grid, "thread");
 	for (size_t i = 0; i < calls->count; i++) {
 		const char *name = calls->items[i].thread_name;
 		char *text = alloc_printf("%d%s%s", calls->items[i].tid, name ? " " : "",
 					  name ? name : "");
 
-		grid_add_name(grid, text, THREAD_WIDTH);
+		grid_add_text(grid, i, "thread", shorten_name(text, THREAD_WIDTH));
 		free(text);
 	}
-}
 
-static void add_callers(struct grid *grid, const struct calls *calls, size_t width)
-{
-	grid_start_text(grid, "caller");
-	for (size_t i = 0; i < calls->count; i++)
-		grid_add_name(grid, calls->items[i].caller, width);
+	size_t width = grid_room(grid, printer, CALLER_LEAST_WIDTH);
+
+	for (size_t i = 0; i < calls->count; i++) {
+		const char *caller = calls->items[i].caller;
+
+		grid_add_text(grid, i, "caller", shorten_name(caller ? caller : "-", width));
+	}
 }
 
 /* The first counter from `event` on; the number of events if there is none. */
@@ -138,13 +132,13 @@ static void add_counter(struct grid *grid, const struct calls *calls, size_t eve
 }
 
 /* Puts counters at `index` for as long as they fit. Returns the first that did not. */
-static size_t fill_with_counters(struct grid *grid, const struct page *page,
+static size_t fill_with_counters(struct grid *grid, const struct printer *printer,
 				 const struct calls *calls, size_t event, size_t index)
 {
 	for (; event < calls->profile->event_count;
 	     event = next_counter(calls->profile, event + 1)) {
 		add_counter(grid, calls, event);
-		if (grid->count > 2 && grid_width(grid) > page_width(page)) {
+		if (grid->count > 2 && grid_width(grid) > printer_width(printer)) {
 			grid_drop_last(grid);
 			break;
 		}
@@ -153,7 +147,7 @@ static size_t fill_with_counters(struct grid *grid, const struct page *page,
 	return event;
 }
 
-void slowest_write(const struct page *page, const struct profile *profile,
+void slowest_write(const struct printer *printer, const struct profile *profile,
 		   const struct profile_function *function, size_t most)
 {
 	struct calls calls = { profile, function->slowest, function->slowest_count };
@@ -168,16 +162,15 @@ void slowest_write(const struct page *page, const struct profile *profile,
 
 	size_t after_times = grid.count;
 
-	add_threads(&grid, &calls);
-	add_callers(&grid, &calls, grid_room(&grid, page, CALLER_LEAST_WIDTH));
+	add_names(&grid, printer, &calls);
 
 	size_t event =
-		fill_with_counters(&grid, page, &calls, next_counter(profile, 0), after_times);
+		fill_with_counters(&grid, printer, &calls, next_counter(profile, 0), after_times);
 
-	grid_print(&grid, page);
+	grid_print(&grid, printer);
 	while (event < profile->event_count) {
 		add_starts(&grid, &calls);
-		event = fill_with_counters(&grid, page, &calls, event, 1);
-		grid_print(&grid, page);
+		event = fill_with_counters(&grid, printer, &calls, event, 1);
+		grid_print(&grid, printer);
 	}
 }

@@ -1,77 +1,138 @@
 #include "report/view/caveats.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "core/alloc.h"
+#include "core/text.h"
 #include "profile/tree.h"
 #include "report/view/figure.h"
-#include "report/view/page.h"
 
-static void add_span(const struct profile *profile, struct notes *sentences)
+const struct outcome outcomes[OUTCOME_COUNT] = {
+	{ "unwound", "unwound", "by an exception, longjmp or exit",
+	  offsetof(struct tally, unwound) },
+	{ "open", "open", "still running", offsetof(struct tally, open) },
+	{ "lost", "lost", "end not seen", offsetof(struct tally, lost) },
+	{ "incomplete", "incomplete", "counters miss a slice", offsetof(struct tally, incomplete) },
+	{ "left_out", "left out", "returned, but on a switched stack",
+	  offsetof(struct tally, left_out) },
+};
+
+uint64_t outcome_calls(const struct outcome *outcome, const struct tally *tally)
+{
+	return *(const uint64_t *)((const char *)tally + outcome->offset);
+}
+
+size_t caveats_count_throttled(const struct profile *profile)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->function_count; i++)
+		count += profile->functions[i].estimate.unobserved > 0;
+	return count;
+}
+
+char *caveat_counted_from(const struct profile *profile)
 {
 	struct figure from = figure_duration((double)profile->counted_from_ns);
 
-	if (profile->run_count > 1)
-		notes_add(sentences, "The figures are the sum of %" PRIu32 " runs.",
-			  profile->run_count);
-	if (profile->resets && !profile->interval)
-		notes_add(sentences, "Counted from %s on, after %" PRIu64 " reset%s.", from.text,
-			  profile->resets, plural(profile->resets));
-	else if (profile->counted_from_ns && !profile->interval)
-		notes_add(sentences,
-			  "Calls are counted from %s on, when the samples had shown what to probe.",
-			  from.text);
-	if (profile->stopped_ns)
-		notes_add(sentences, "Counting was stopped for %s, and on for %s.",
-			  figure_duration((double)profile->stopped_ns).text,
-			  figure_duration((double)profile_counted_ns(profile)).text);
-	if (profile->is_stopped && !profile->final)
-		notes_add(sentences, "Counting is stopped; SIGUSR1 starts it.");
+	if (profile->interval || !(profile->resets || profile->counted_from_ns))
+		return NULL;
+	if (profile->resets)
+		return alloc_printf("Counted from %s on, after %" PRIu64 " reset%s.", from.text,
+				    profile->resets, plural(profile->resets));
+	return alloc_printf(
+		"Calls are counted from %s on, when the samples had shown what to probe.",
+		from.text);
 }
 
-static void add_sampling(const struct profile_sampling *sampling, struct notes *sentences)
+char *caveat_stopped(const struct profile *profile)
 {
+	if (!profile->stopped_ns)
+		return NULL;
+	return alloc_printf("Counting was stopped for %s, and on for %s.",
+			    figure_duration((double)profile->stopped_ns).text,
+			    figure_duration((double)profile_counted_ns(profile)).text);
+}
+
+char *caveat_sampling(const struct profile *profile)
+{
+	const struct profile_sampling *sampling = &profile->sampling;
 	uint64_t samples = sampling->tree.metric_count ? tree_total(&sampling->tree, 0) : 0;
 
-	notes_add(sentences,
-		  "%" PRIu64 " sample%s of %s at %" PRIu64 " Hz: %" PRIu64 " lost, %" PRIu64
-		  " with a cut stack.",
-		  samples, plural(samples), sampling->event, sampling->frequency_hz, sampling->lost,
-		  sampling->cut);
+	if (!sampling->event)
+		return NULL;
+	return alloc_printf("%" PRIu64 " sample%s of %s at %" PRIu64 " Hz: %" PRIu64
+			    " lost, %" PRIu64 " with a truncated stack.",
+			    samples, plural(samples), sampling->event, sampling->frequency_hz,
+			    sampling->lost, sampling->cut);
+}
+
+char *caveat_unmeasured_events(const struct profile *profile, size_t event)
+{
+	const struct profile_event *events = profile->events;
+	struct text_buffer list;
+	size_t first = 0;
+
+	if (!events[event].reason)
+		return NULL;
+	while (!events[first].reason || strcmp(events[first].reason, events[event].reason) != 0)
+		first++;
+	if (first < event)
+		return NULL;
+	fputs(events[event].name, text_buffer_open(&list));
+	for (size_t i = event + 1; i < profile->event_count; i++) {
+		if (events[i].reason && strcmp(events[i].reason, events[event].reason) == 0)
+			fprintf(list.stream, ", %s", events[i].name);
+	}
+	return text_buffer_close(&list);
+}
+
+/* Frees the sentence, which may be NULL. */
+static void add(struct notes *sentences, char *sentence)
+{
+	if (sentence)
+		notes_add(sentences, "%s", sentence);
+	free(sentence);
 }
 
 void caveats_of_run(const struct profile *profile, struct notes *sentences)
 {
-	add_span(profile, sentences);
-	if (profile->sampling.event)
-		add_sampling(&profile->sampling, sentences);
+	if (profile->run_count > 1)
+		notes_add(sentences, "The figures are the sum of %" PRIu32 " runs.",
+			  profile->run_count);
+	add(sentences, caveat_counted_from(profile));
+	add(sentences, caveat_stopped(profile));
+	if (profile->is_stopped && !profile->final)
+		notes_add(sentences, "Counting is stopped; SIGUSR1 starts it.");
+	add(sentences, caveat_sampling(profile));
 }
 
 void caveats_of_paths(const struct profile *profile, struct notes *sentences)
 {
 	uint64_t unfinished = 0;
-	size_t rested = 0;
+	size_t throttled = caveats_count_throttled(profile);
 
 	for (size_t i = 0; i < profile->function_count; i++) {
 		const struct tally *tally = &profile->functions[i].tally;
 
 		unfinished += tally->unwound + tally->open + tally->lost + tally->left_out;
-		rested += profile->functions[i].estimate.unobserved > 0;
 	}
 	if (unfinished)
 		notes_add(sentences,
 			  "The counters miss %" PRIu64 " call%s not seen to return normally.",
 			  unfinished, plural(unfinished));
-	if (rested)
+	if (throttled)
 		notes_add(sentences,
 			  "%zu function%s had no probes for part of the time; the paths hold only "
 			  "what was observed.",
-			  rested, plural(rested));
+			  throttled, plural(throttled));
 	if (profile->raw)
-		notes_add(sentences, "The figures are raw: they include the probes' own cost.");
+		notes_add(sentences, CAVEAT_RAW);
 }
 
-char *caveats_slowdown(const struct profile *profile)
+char *caveat_slowdown(const struct profile *profile)
 {
 	const struct profile_overhead *overhead = &profile->overhead;
 	struct figure slowdown = figure_percent(overhead->slowdown);

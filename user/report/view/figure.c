@@ -1,23 +1,39 @@
 #include "report/view/figure.h"
 
-#include <inttypes.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "core/events.h"
 
 #define MAX_DECIMALS 3
-#define ELEVEN_DIGITS 10000000000ULL
+#define ELEVEN_DIGITS 1e10
+#define HOUR_NS 3600e9
+#define YEAR_NS (365.25 * 24 * HOUR_NS)
+
+const struct duration_unit duration_units[DURATION_UNIT_COUNT] = {
+	{ "ns", 1, 999.5, 0 },         { "µs", 1e3, 999.5e3, 3 },    { "ms", 1e6, 999.5e6, 3 },
+	{ "s", 1e9, 10 * HOUR_NS, 3 }, { "h", HOUR_NS, YEAR_NS, 3 }, { "y", YEAR_NS, 0, 3 },
+};
+
+struct figure figure_printf(const char *format, ...)
+{
+	struct figure figure;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(figure.text, sizeof(figure.text), format, args);
+	va_end(args);
+	return figure;
+}
 
 static struct figure with_unit(double value, int digits, const char *unit)
 {
-	struct figure figure;
 	int decimals = value == 0 ? 0 : MAX_DECIMALS;
 
 	while (decimals > 0 && round(value * pow(10, decimals)) >= pow(10, digits))
 		decimals--;
-	snprintf(figure.text, sizeof(figure.text), "%.*f%s", decimals, value, unit);
-	return figure;
+	return figure_printf("%.*f%s", decimals, value, unit);
 }
 
 static struct figure whole(double value, const char *unit)
@@ -29,7 +45,7 @@ static struct figure with_prefix(double value)
 {
 	char prefix[2] = "";
 
-	for (const char *next = "kMGTPE"; *next && value >= 999.5; next++) {
+	for (const char *next = COUNT_PREFIXES; *next && value >= 999.5; next++) {
 		value /= 1000;
 		prefix[0] = *next;
 	}
@@ -54,17 +70,12 @@ struct figure figure_rough(double value)
 
 struct figure figure_calls(uint64_t calls)
 {
-	struct figure figure;
-
-	if (calls >= ELEVEN_DIGITS)
-		return with_prefix((double)calls);
-	snprintf(figure.text, sizeof(figure.text), "%" PRIu64, calls);
-	return figure;
+	return figure_decimal((double)calls, 0);
 }
 
 struct figure figure_decimal(double value, int digits)
 {
-	if (value >= (double)ELEVEN_DIGITS - 0.5)
+	if (value >= ELEVEN_DIGITS - 0.5)
 		return with_prefix(value);
 	if (value > 0 && value < 0.0005)
 		return (struct figure){ "<0.001" };
@@ -73,21 +84,12 @@ struct figure figure_decimal(double value, int digits)
 
 struct figure figure_duration(double duration_ns)
 {
-	const double hour_ns = 3600e9, year_ns = 365.25 * 24 * hour_ns;
+	const struct duration_unit *unit = duration_units;
 
-	if (duration_ns == 0)
-		return (struct figure){ "0" };
-	if (duration_ns < 999.5)
-		return whole(duration_ns, "ns");
-	if (duration_ns < 999.5e3)
-		return with_unit(duration_ns / 1e3, 3, "µs");
-	if (duration_ns < 999.5e6)
-		return with_unit(duration_ns / 1e6, 3, "ms");
-	if (duration_ns < 10 * hour_ns)
-		return with_unit(duration_ns / 1e9, 3, "s");
-	if (duration_ns < year_ns)
-		return with_unit(duration_ns / hour_ns, 3, "h");
-	return with_unit(duration_ns / year_ns, 3, "y");
+	while (unit + 1 < duration_units + DURATION_UNIT_COUNT && duration_ns >= unit->limit_ns)
+		unit++;
+	return with_unit(duration_ns / unit->size_ns, unit->digits,
+			 duration_ns == 0 ? "" : unit->name);
 }
 
 bool event_is_time(const char *event)
@@ -104,18 +106,19 @@ struct figure figure_of_event(const char *event, double value)
 
 struct figure figure_percent(double fraction)
 {
-	struct figure figure;
-
 	if (fraction > 0 && fraction < 0.0005)
 		return (struct figure){ "<0.1%" };
 	if (fraction == 0 || fraction >= 1)
 		return whole(100 * fraction, "%");
-	snprintf(figure.text, sizeof(figure.text), "%.1f%%", fmin(100 * fraction, 99.9));
-	return figure;
+	return figure_printf("%.1f%%", fmin(100 * fraction, 99.9));
 }
 
 struct figure figure_share(uint64_t part, uint64_t whole_value)
 {
-	return whole_value ? figure_percent((double)part / (double)whole_value)
-			   : (struct figure){ "-" };
+	return whole_value ? figure_percent((double)part / (double)whole_value) : NO_FIGURE;
+}
+
+const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
 }

@@ -4,9 +4,25 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Of large counts, from a thousand on. */
+#define COUNT_PREFIXES "kMGTPE"
+
+/* A duration takes the first unit whose limit it is below, or else the last. */
+#define DURATION_UNIT_COUNT 6
+extern const struct duration_unit {
+	const char *name;
+	double size_ns, limit_ns;
+	int digits;
+} duration_units[DURATION_UNIT_COUNT];
+
 struct figure {
-	char text[32];
+	char text[48];
 };
+
+#define NO_FIGURE ((struct figure){ "-" })
+
+/* One from others. What does not fit is cut off. */
+struct figure figure_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* 0.002, 3.25, 200002, 12.3M: whole up to six digits, and at most seven characters. */
 struct figure figure_count(double value);
@@ -26,3 +42,5 @@ struct figure figure_share(uint64_t part, uint64_t whole);
 struct figure figure_percent(double fraction);
 
 bool event_is_time(const char *event);
+/* "s", unless the count is 1. */
+const char *plural(uint64_t count);

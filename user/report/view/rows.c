@@ -1,15 +1,21 @@
 #include "report/view/rows.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/lookup.h"
 #include "core/text.h"
 #include "profile/tree.h"
+#include "profile/tree_flat.h"
+#include "profile/tree_transform.h"
 #include "report/view/shorten.h"
 
 #define MODULE_WIDTH 14
 #define FILE_WIDTH 24
+/* In place of an event's index. */
+#define SORT_BY_CALLS (-2)
 
 /* A function's row, to be sorted by some text of it. */
 struct keyed_row {
@@ -34,6 +40,11 @@ static int falling(uint64_t left, uint64_t right)
 	return (left < right) - (left > right);
 }
 
+static const char *own_name(const struct row *row)
+{
+	return !row->thread ? row->name : row->thread->name ? row->thread->name : "";
+}
+
 static int compare_rows(const void *left_row, const void *right_row)
 {
 	const struct row *left = left_row, *right = right_row;
@@ -44,7 +55,7 @@ static int compare_rows(const void *left_row, const void *right_row)
 	if (!order)
 		order = falling(left->tally->calls, right->tally->calls);
 	if (!order)
-		order = strcmp(left->name, right->name);
+		order = strcmp(own_name(left), own_name(right));
 	return order ? order : falling((uintptr_t)right->tally, (uintptr_t)left->tally);
 }
 
@@ -60,22 +71,90 @@ bool rows_show(const struct profile_function *function)
 	       function->estimate.calls_low > 0;
 }
 
-static void add_row(struct rows *rows, const struct profile_function *function,
-		    const struct profile_thread *thread, int sort_event, int wall_event)
+size_t rows_count_hidden(const struct profile *profile, bool throttled)
 {
-	const struct tally *tally = thread ? &thread->tally : &function->tally;
-	const char *name = thread ? thread->name : function->name;
+	struct name_index skipped = { 0 };
+	size_t count = 0;
 
-	if (thread ? !is_active(tally) : !rows_show(function))
-		return;
-	*ARRAY_APPEND(rows->items, rows->count) = (struct row){
-		.function = function,
-		.thread = thread,
-		.tally = tally,
-		.name = text_escape(name ? name : ""),
-		.total = sort_event == SORT_BY_CALLS ? tally->calls : total_of(tally, sort_event),
-		.wall_ns = total_of(tally, wall_event),
-	};
+	for (size_t i = 0; i < profile->skipped_count; i++)
+		name_index_add(&skipped, profile->skipped[i].name ? profile->skipped[i].name : "");
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct profile_function *function = &profile->functions[i];
+
+		count += !rows_show(function) && (function->estimate.unobserved > 0) == throttled &&
+			 name_index_find(&skipped, function->name) == LOOKUP_NONE;
+	}
+	name_index_free(&skipped);
+	return count;
+}
+
+static struct row *add_row(struct rows *rows, size_t index, const struct profile_frame *frame)
+{
+	struct row *row = ARRAY_APPEND(rows->items, rows->count);
+
+	row->index = index;
+	row->name = text_escape(frame->name ? frame->name : "");
+	row->key = alloc_printf("%" PRIx64 " %s\n%s", frame->vaddr, row->name,
+				frame->module ? frame->module : "");
+	row->cells = alloc_zeroed(rows->columns.count, sizeof(*row->cells));
+	return row;
+}
+
+static void fill_row(const struct columns *columns, const struct profile_function *function,
+		     const struct profile_thread *thread, int sort_event, struct row *row)
+{
+	row->function = function;
+	row->thread = thread;
+	row->tally = thread ? &thread->tally : &function->tally;
+	row->total =
+		sort_event == SORT_BY_CALLS ? row->tally->calls : total_of(row->tally, sort_event);
+	row->wall_ns = total_of(row->tally, columns->wall_event);
+	for (size_t i = 0; i < columns->count; i++) {
+		row->cells[i] = column_cell(columns, &columns->items[i], row->tally);
+		if (columns->items[i].kind == COLUMN_OBSERVED)
+			row->cells[i].value = 1 - function->estimate.unobserved;
+	}
+}
+
+static void add_threads(struct rows *rows, const struct profile_function *function, int sort_event)
+{
+	size_t first = rows->count;
+
+	for (size_t i = 0; i < function->thread_count; i++) {
+		const struct profile_thread *thread = &function->threads[i];
+
+		if (!is_active(&thread->tally))
+			continue;
+
+		const char *own = thread->name ? thread->name : "";
+		char *name = alloc_printf("tid %d%s%s", thread->tid, *own ? " " : "", own);
+
+		fill_row(&rows->columns, function, thread, sort_event,
+			 add_row(rows, i, &(struct profile_frame){ .name = name }));
+		free(name);
+	}
+	sort_from(rows, first);
+}
+
+static void fill_samples(struct rows *rows, const struct profile *profile)
+{
+	struct flat_row *samples = tree_samples_of_functions(profile);
+	double whole = samples ? (double)tree_total(&profile->sampling.tree, 0) : 0;
+
+	for (size_t i = 0; whole > 0 && i < rows->columns.count; i++) {
+		enum column_kind kind = rows->columns.items[i].kind;
+
+		for (size_t j = 0; kind >= COLUMN_OWN_SAMPLES && j < rows->count; j++) {
+			const struct flat_row *own = &samples[rows->items[j].index];
+
+			if (!rows->items[j].function->is_region)
+				rows->items[j].cells[i].value =
+					(double)(kind == COLUMN_OWN_SAMPLES ? own->self
+									    : own->total) /
+					whole;
+		}
+	}
+	free(samples);
 }
 
 static const char *file_name(const char *path)
@@ -85,11 +164,9 @@ static const char *file_name(const char *path)
 
 static char *decorate(const char *before, const char *path, size_t width, const char *after)
 {
-	char *escaped = text_escape(file_name(path));
-	char *fitted = shorten_file(escaped, width);
+	char *fitted = shorten_file(file_name(path), width);
 	char *text = *fitted ? alloc_printf("%s%s%s", before, fitted, after) : NULL;
 
-	free(escaped);
 	free(fitted);
 	return text;
 }
@@ -152,42 +229,92 @@ static void qualify_repeated_names(struct rows *rows)
 	resolve_repeats(keyed, rows->count, qualify);
 }
 
-void rows_build(const struct profile *profile, int sort_event, bool per_thread, struct rows *rows)
+void rows_build(const struct profile *profile, const char *event, bool per_thread,
+		struct rows *rows)
 {
-	int wall_event = profile_find_measured(profile, "wall-ns");
 	struct rows functions = { 0 };
 
-	for (size_t i = 0; i < profile->function_count; i++)
-		add_row(&functions, &profile->functions[i], NULL, sort_event, wall_event);
+	columns_choose(profile, &functions.columns);
+
+	int sort_event = !event                        ? functions.columns.lead_event
+			 : strcmp(event, "calls") == 0 ? SORT_BY_CALLS
+						       : profile_find_measured(profile, event);
+
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct profile_function *function = &profile->functions[i];
+		const struct profile_frame frame = { .name = function->name,
+						     .module = function->module,
+						     .vaddr = function->vaddr };
+
+		if (rows_show(function))
+			fill_row(&functions.columns, function, NULL, sort_event,
+				 add_row(&functions, i, &frame));
+	}
+	fill_samples(&functions, profile);
 	sort_from(&functions, 0);
 	qualify_repeated_names(&functions);
-
-	*rows = (struct rows){ .samples = tree_samples_of_functions(profile) };
-	rows->sample_count = rows->samples ? tree_total(&profile->sampling.tree, 0) : 0;
+	*rows = (struct rows){ .columns = functions.columns };
 	for (size_t i = 0; i < functions.count; i++) {
-		const struct profile_function *function = functions.items[i].function;
-
-		if (rows->samples && !function->is_region)
-			functions.items[i].samples = &rows->samples[function - profile->functions];
 		*ARRAY_APPEND(rows->items, rows->count) = functions.items[i];
-
-		size_t first_thread = rows->count;
-
-		for (size_t j = 0; per_thread && j < function->thread_count; j++)
-			add_row(rows, function, &function->threads[j], sort_event, wall_event);
-		sort_from(rows, first_thread);
+		if (per_thread)
+			add_threads(rows, functions.items[i].function, sort_event);
 	}
 	free(functions.items);
 }
 
+void rows_of_threads(const struct profile *profile, const struct profile_function *function,
+		     struct rows *rows)
+{
+	*rows = (struct rows){ 0 };
+	columns_choose(profile, &rows->columns);
+	add_threads(rows, function, rows->columns.lead_event);
+}
+
+void rows_of_tree(const struct profile_tree *tree, size_t metric, struct rows *rows)
+{
+	const char *event = tree->metrics[metric];
+	enum column_unit unit = event_is_time(event) ? UNIT_DURATION : UNIT_COUNT;
+	struct flat_row *flat = tree_flatten(tree, metric);
+	double whole = (double)tree_total(tree, metric);
+
+	*rows = (struct rows){ 0 };
+	columns_add(&rows->columns, "in the function", "self", UNIT_SHARE)->starts_group = true;
+	columns_add(&rows->columns, "in the function", event, unit);
+	columns_add(&rows->columns, "with callees", "total", UNIT_SHARE)->starts_group = true;
+	columns_add(&rows->columns, "with callees", event, unit);
+	for (size_t i = 0; i < tree->frame_count; i++) {
+		if (!flat[i].total)
+			continue;
+
+		const struct profile_frame *frame = &tree->frames[i];
+		struct row *row = add_row(rows, i, frame);
+		char *module = text_escape(frame->module ? frame_module_name(frame) : "");
+
+		if (*module && strcmp(module, row->name) != 0)
+			row->qualifier = alloc_printf(" in %s", module);
+		row->cells[0].value = (double)flat[i].self / whole;
+		row->cells[1].value = (double)flat[i].self;
+		row->cells[2].value = (double)flat[i].total / whole;
+		row->cells[3].value = (double)flat[i].total;
+		free(module);
+	}
+	free(flat);
+}
+
+void row_free(struct row *row)
+{
+	free(row->name);
+	free(row->qualifier);
+	free(row->key);
+	free(row->cells);
+}
+
 void rows_free(struct rows *rows)
 {
-	for (size_t i = 0; i < rows->count; i++) {
-		free(rows->items[i].name);
-		free(rows->items[i].qualifier);
-	}
+	for (size_t i = 0; i < rows->count; i++)
+		row_free(&rows->items[i]);
 	free(rows->items);
-	free(rows->samples);
+	columns_free(&rows->columns);
 	*rows = (struct rows){ 0 };
 }
 
@@ -221,15 +348,6 @@ void rows_tell_apart(struct rows *rows, size_t width, bool with_file)
 	}
 }
 
-static struct label thread_label(const struct row *row, size_t width)
-{
-	char *text =
-		alloc_printf("  tid %d%s%s", row->thread->tid, *row->name ? " " : "", row->name);
-
-	text[text_head(text, width)] = '\0';
-	return (struct label){ .name = text };
-}
-
 static bool fits_without_cuts(const char *name, size_t width)
 {
 	char *text = shorten_brackets(name, width);
@@ -242,7 +360,9 @@ static bool fits_without_cuts(const char *name, size_t width)
 struct label row_label(const struct row *row, size_t width, bool with_file)
 {
 	if (row->thread)
-		return thread_label(row, width);
+		return (struct label){ .name = alloc_printf("  %.*s",
+							    (int)text_head(row->name, width - 2),
+							    row->name) };
 
 	struct label label = { 0 };
 	char *suffix = row->footnote ? alloc_printf(" #%zu", row->footnote)

@@ -12,20 +12,28 @@
 #define GAP ".."
 #define GAP_WIDTH (sizeof(GAP) - 1)
 
-char *shorten_middle(const char *text, size_t columns)
+/* Takes over escaped text. */
+static char *cut_middle(char *text, size_t columns)
 {
 	if (text_width(text) <= columns)
-		return alloc_string(text);
+		return text;
 
 	size_t room = columns - GAP_WIDTH;
+	char *fitted = alloc_printf("%.*s" GAP "%s", (int)text_head(text, room / 2), text,
+				    text_tail(text, room - room / 2));
 
-	return alloc_printf("%.*s" GAP "%s", (int)text_head(text, room / 2), text,
-			    text_tail(text, room - room / 2));
+	free(text);
+	return fitted;
+}
+
+char *shorten_middle(const char *text, size_t columns)
+{
+	return cut_middle(text_escape(text), columns);
 }
 
 char *shorten_file(const char *name, size_t columns)
 {
-	char *text = alloc_string(name);
+	char *text = text_escape(name);
 	const char *suffix = strstr(text, ".so");
 	size_t fitting = text_head(text, columns);
 
@@ -34,11 +42,7 @@ char *shorten_file(const char *name, size_t columns)
 
 		text[(dot && dot > suffix ? dot : suffix) - text] = '\0';
 	}
-
-	char *fitted = shorten_middle(text, columns);
-
-	free(text);
-	return fitted;
+	return cut_middle(text, columns);
 }
 
 /* The length of an operator's name or an arrow, whose brackets pair with nothing; else 0. */
@@ -110,7 +114,7 @@ static char *collapse(const char *name, const char brackets[2])
 char *shorten_brackets(const char *name, size_t columns)
 {
 	static const char *const steps[] = { "<>", "[]", "()" };
-	char *text = alloc_string(name);
+	char *text = text_escape(name);
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps) && text_width(text) > columns; i++) {
 		char *shorter = collapse(text, steps[i]);
@@ -148,28 +152,30 @@ static const char *find_address(const char *name)
 		       : NULL;
 }
 
-/* A file's name that is cut at a dot still names the file. */
-static char *shorten_nameless(const char *name, const char *address, size_t room)
+/* Takes over the name. A file's name that is cut at a dot still names the file. */
+static char *shorten_nameless(char *name, const char *address, size_t room)
 {
 	const char *dot = memrchr(name + 1, '.', text_head(name, room));
-	char *file = dot ? alloc_printf("%.*s", (int)(dot - name), name)
-			 : alloc_printf("%.*s", (int)(address - name), name);
-	char *fitted = shorten_middle(file, room), *result = alloc_printf("%s%s", fitted, address);
+	char *file =
+		cut_middle(alloc_printf("%.*s", (int)((dot ? dot : address) - name), name), room);
+	char *result = alloc_printf("%s%s", file, address);
 
-	free(fitted);
 	free(file);
+	free(name);
 	return result;
 }
 
 char *shorten_name(const char *name, size_t columns)
 {
-	const char *address = find_address(name);
+	char *text = text_escape(name);
+	const char *address = find_address(text);
 
-	if (address && text_width(name) > columns && columns >= strlen(address) + 2 * GAP_WIDTH)
-		return shorten_nameless(name, address, columns - strlen(address));
-
-	char *text = shorten_brackets(name, columns);
-
+	if (text_width(text) <= columns)
+		return text;
+	if (address && columns >= strlen(address) + 2 * GAP_WIDTH)
+		return shorten_nameless(text, address, columns - strlen(address));
+	free(text);
+	text = shorten_brackets(name, columns);
 	if (text_width(text) <= columns)
 		return text;
 	char *clone = strstr(text, CLONE_MARK);

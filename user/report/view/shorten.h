@@ -1,6 +1,6 @@
 /*
  * Fits text into a number of columns, at least four, with ".." for what is left out. Each function
- * takes escaped text (see core/text.h), and returns a string for the caller to free.
+ * takes any text, and returns it escaped (see core/text.h), for the caller to free.
  */
 #pragma once
 

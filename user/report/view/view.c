@@ -6,10 +6,24 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/text.h"
 #include "profile/tree.h"
 
 #define MOST_SPELLED_BYTES (1ULL << 30)
 #define NUMBER_BYTES 3
+
+const char *const view_names[] = {
+	[VIEW_FLAT] = "flat",
+	[VIEW_TOP_DOWN] = "top-down",
+	[VIEW_BOTTOM_UP] = "bottom-up",
+};
+
+const char *const grouping_names[] = {
+	[BY_FUNCTION] = "function",
+	[BY_THREAD] = "thread",
+	[BY_PROCESS] = "process",
+	[BY_MODULE] = "module",
+};
 
 const struct profile_tree *view_tree(const struct profile *profile,
 				     const struct view_options *options)
@@ -24,6 +38,20 @@ size_t view_metric(const struct profile_tree *tree, const struct view_options *o
 	if (metric < 0 && tree->metric_count && tree_counts_calls(tree, 0))
 		metric = tree_find_metric(tree, "wall-ns");
 	return metric < 0 ? 0 : (size_t)metric;
+}
+
+char *view_target(const struct profile *profile, const char *fallback)
+{
+	struct text_buffer target;
+
+	if (profile->cgroup || !profile->command_count)
+		return text_escape(profile->cgroup ? profile->cgroup : fallback);
+	text_buffer_open(&target);
+	for (size_t i = 0; i < profile->command_count; i++) {
+		fputs(i ? " " : "", target.stream);
+		text_print(target.stream, profile->command[i]);
+	}
+	return text_buffer_close(&target);
 }
 
 int view_check_spelled_size(const struct profile_tree *tree, bool by_names)

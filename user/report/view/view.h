@@ -1,4 +1,4 @@
-/* The views of a profile. Each has a file of its own, and a row in format.c. */
+/* What any format is asked to show of a profile. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,6 +15,10 @@ enum view_kind {
 	VIEW_TOP_DOWN,
 	VIEW_BOTTOM_UP,
 };
+
+/* As --view and --by spell them. */
+extern const char *const view_names[VIEW_BOTTOM_UP + 1];
+extern const char *const grouping_names[BY_MODULE + 1];
 
 /* The profile that comes with these has --charge, --hide and --focus applied to both its trees. */
 struct view_options {
@@ -38,10 +42,12 @@ const struct profile_tree *view_tree(const struct profile *profile,
 /* Its metric to show: the one asked for, else wall-ns for exact calls, else the first. */
 size_t view_metric(const struct profile_tree *tree, const struct view_options *options);
 
+/* The cgroup or the command line, escaped and allocated; `fallback` if the profile has neither. */
+char *view_target(const struct profile *profile, const char *fallback);
+
 /* Refuses a tree whose paths, each spelled out by names or by numbers, would take over 1 GiB. */
 int view_check_spelled_size(const struct profile_tree *tree, bool by_names);
 
-void table_write(FILE *out, const struct profile *profile, const struct view_options *options);
 void csv_write(FILE *out, const struct profile *profile, const struct view_options *options);
 void pprof_write(FILE *out, const struct profile *profile, const struct view_options *options);
 int pprof_check(const struct profile *profile, const struct view_options *options);

@@ -16,13 +16,6 @@
 #define SECONDS "%llu.%09llu"
 #define IN_SECONDS(time_ns) (time_ns) / NS_PER_SECOND, (time_ns) % NS_PER_SECOND
 
-struct page {
-	FILE *out;
-	const struct profile *profile;
-	const struct series *series;
-	size_t count;
-};
-
 static const struct {
 	const char *name, *help;
 } call_counts[] = {
@@ -56,36 +49,37 @@ static void print_count(FILE *out, const char *name, const struct series *series
 	fprintf(out, "%s{%s} %" PRIu64 "\n", name, series->labels, count);
 }
 
-static void write_call_counts(const struct page *page)
+static void write_call_counts(FILE *out, const struct series_set *set)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(call_counts); i++) {
-		print_family(page->out, call_counts[i].name, "counter", call_counts[i].help);
-		for (size_t j = 0; j < page->count; j++)
-			print_count(page->out, call_counts[i].name, &page->series[j],
-				    page->series[j].values[i]);
+		print_family(out, call_counts[i].name, "counter", call_counts[i].help);
+		for (size_t j = 0; j < set->count; j++)
+			print_count(out, call_counts[i].name, &set->items[j],
+				    set->items[j].values[i]);
 	}
-	print_family(page->out, "pmbpf_open_calls", "gauge", "Calls that are running.");
-	for (size_t i = 0; i < page->count; i++)
-		print_count(page->out, "pmbpf_open_calls", &page->series[i], page->series[i].open);
+	print_family(out, "pmbpf_open_calls", "gauge", "Calls that are running.");
+	for (size_t i = 0; i < set->count; i++)
+		print_count(out, "pmbpf_open_calls", &set->items[i], set->items[i].open);
 }
 
-static void write_event(const struct page *page, const char *metric, int event, bool self)
+static void write_event(FILE *out, const struct profile *profile, const struct series_set *set,
+			const char *metric, int event, bool self)
 {
-	const char *name = page->profile->events[event].name;
+	const char *name = profile->events[event].name;
 	const struct event_kind *kind = event_kind_find(name);
 
-	for (size_t i = 0; i < page->count; i++) {
-		uint64_t value = page->series[i].values[VALUE_FIRST_EVENT + 2 * event + self];
+	for (size_t i = 0; i < set->count; i++) {
+		uint64_t value = set->items[i].values[VALUE_FIRST_EVENT + 2 * event + self];
 
-		fprintf(page->out, "%s{%s", metric, page->series[i].labels);
+		fprintf(out, "%s{%s", metric, set->items[i].labels);
 		if (!kind)
-			series_print_label(page->out, ",event", name);
-		fputs("} ", page->out);
+			series_print_label(out, ",event", name);
+		fputs("} ", out);
 		if (kind && kind->source == EVENT_TIME)
-			fprintf(page->out, SECONDS, IN_SECONDS(value));
+			fprintf(out, SECONDS, IN_SECONDS(value));
 		else
-			fprintf(page->out, "%" PRIu64, value);
-		fputc('\n', page->out);
+			fprintf(out, "%" PRIu64, value);
+		fputc('\n', out);
 	}
 }
 
@@ -116,41 +110,43 @@ static char *start_event_family(FILE *out, const struct event_kind *kind, bool s
 }
 
 /* A name that the user spells, such as cycles:k or r01c2, is safe only in a label. */
-static void write_events_of_kind(const struct page *page, const struct event_kind *kind, bool self)
+static void write_events_of_kind(FILE *out, const struct profile *profile,
+				 const struct series_set *set, const struct event_kind *kind,
+				 bool self)
 {
 	char *metric = NULL;
 
-	for (int i = 0; (size_t)i < page->profile->event_count; i++) {
-		const struct profile_event *event = &page->profile->events[i];
+	for (int i = 0; (size_t)i < profile->event_count; i++) {
+		const struct profile_event *event = &profile->events[i];
 
 		if (event->reason || event_kind_find(event->name) != kind)
 			continue;
 		if (!metric)
-			metric = start_event_family(page->out, kind, self);
-		write_event(page, metric, i, self);
+			metric = start_event_family(out, kind, self);
+		write_event(out, profile, set, metric, i, self);
 	}
 	free(metric);
 }
 
-static void write_events(const struct page *page)
+static void write_events(FILE *out, const struct profile *profile, const struct series_set *set)
 {
 	size_t count;
 	const struct event_kind *kinds = event_kinds(&count);
 
 	for (size_t i = 0; i <= count; i++) {
-		write_events_of_kind(page, i < count ? &kinds[i] : NULL, false);
-		write_events_of_kind(page, i < count ? &kinds[i] : NULL, true);
+		write_events_of_kind(out, profile, set, i < count ? &kinds[i] : NULL, false);
+		write_events_of_kind(out, profile, set, i < count ? &kinds[i] : NULL, true);
 	}
-	print_family(page->out, "pmbpf_unmeasured_event_info", "gauge",
+	print_family(out, "pmbpf_unmeasured_event_info", "gauge",
 		     "An event that was asked for and has no metric, and why.");
-	for (size_t i = 0; i < page->profile->event_count; i++) {
-		const struct profile_event *event = &page->profile->events[i];
+	for (size_t i = 0; i < profile->event_count; i++) {
+		const struct profile_event *event = &profile->events[i];
 
 		if (!event->reason)
 			continue;
-		series_print_label(page->out, "pmbpf_unmeasured_event_info{event", event->name);
-		series_print_label(page->out, ",reason", event->reason);
-		fputs("} 1\n", page->out);
+		series_print_label(out, "pmbpf_unmeasured_event_info{event", event->name);
+		series_print_label(out, ",reason", event->reason);
+		fputs("} 1\n", out);
 	}
 }
 
@@ -158,7 +154,7 @@ static void write_histogram(FILE *out, char *const *bounds, const struct series 
 {
 	const uint64_t *calls = &series->values[VALUE_FIRST_BOUND];
 
-	/* These lines are most of the page, and printf() would be most of its cost. */
+	/* These lines are most of the response, and printf() would be most of its cost. */
 	for (size_t i = 0; i < BOUND_COUNT; i++) {
 		fputs_unlocked(DURATION "_bucket{", out);
 		fputs_unlocked(series->labels, out);
@@ -171,16 +167,16 @@ static void write_histogram(FILE *out, char *const *bounds, const struct series 
 	print_count(out, DURATION "_count", series, calls[BOUND_COUNT - 1]);
 }
 
-static void write_durations(const struct page *page)
+static void write_durations(FILE *out, const struct series_set *set)
 {
 	char *bounds[BOUND_COUNT];
 
 	for (size_t i = 0; i + 1 < BOUND_COUNT; i++)
 		bounds[i] = alloc_printf(",le=\"" SECONDS "\"} ", IN_SECONDS(series_bound_ns(i)));
 	bounds[BOUND_COUNT - 1] = alloc_string(",le=\"+Inf\"} ");
-	print_family(page->out, DURATION, "histogram", "The wall time of each returned call.");
-	for (size_t i = 0; i < page->count; i++)
-		write_histogram(page->out, bounds, &page->series[i]);
+	print_family(out, DURATION, "histogram", "The wall time of each returned call.");
+	for (size_t i = 0; i < set->count; i++)
+		write_histogram(out, bounds, &set->items[i]);
 	for (size_t i = 0; i < BOUND_COUNT; i++)
 		free(bounds[i]);
 }
@@ -192,22 +188,22 @@ static void print_gauge(FILE *out, const char *name, const struct series *series
 	fputc('\n', out);
 }
 
-static void write_estimates(const struct page *page)
+static void write_estimates(FILE *out, const struct profile *profile, const struct series_set *set)
 {
-	print_family(page->out, "pmbpf_observed_ratio", "gauge",
+	print_family(out, "pmbpf_observed_ratio", "gauge",
 		     "The share of the time for which the function had its probes.");
-	for (size_t i = 0; i < page->count; i++)
-		print_gauge(page->out, "pmbpf_observed_ratio", &page->series[i],
-			    1 - page->series[i].unobserved);
-	if (page->profile->overhead.budget == 0)
+	for (size_t i = 0; i < set->count; i++)
+		print_gauge(out, "pmbpf_observed_ratio", &set->items[i],
+			    1 - set->items[i].unobserved);
+	if (profile->overhead.budget == 0)
 		return;
 	/* No counter: an estimate may fall, which Prometheus would take for a restart. */
-	print_family(page->out, "pmbpf_estimated_calls", "gauge",
+	print_family(out, "pmbpf_estimated_calls", "gauge",
 		     "An estimate of all calls, those made while the probes were out included.");
-	for (size_t i = 0; i < page->count; i++) {
-		if (!page->series[i].lacks_estimate)
-			print_gauge(page->out, "pmbpf_estimated_calls", &page->series[i],
-				    page->series[i].estimated_calls);
+	for (size_t i = 0; i < set->count; i++) {
+		if (!set->items[i].lacks_estimate)
+			print_gauge(out, "pmbpf_estimated_calls", &set->items[i],
+				    set->items[i].estimated_calls);
 	}
 }
 
@@ -241,12 +237,10 @@ static void write_run(FILE *out, const struct profile *profile, uint64_t probes_
 
 void exposition_write(FILE *out, const struct profile *profile, const struct series_set *set)
 {
-	const struct page page = { out, profile, set->items, set->count };
-
-	write_call_counts(&page);
-	write_events(&page);
-	write_durations(&page);
-	write_estimates(&page);
+	write_call_counts(out, set);
+	write_events(out, profile, set);
+	write_durations(out, set);
+	write_estimates(out, profile, set);
 	write_run(out, profile, set->probes_ns);
 }
 

@@ -21,16 +21,16 @@
 
 /* Past either limit, whoever has kept us waiting longest is dropped. */
 #define MAX_CLIENTS 128U
-#define MAX_OLD_PAGE_BYTES (64U << 20)
+#define MAX_UNREAD_BYTES (64U << 20)
 #define IDLE_SECONDS 30U
 
-/* After a page, the next one waits this many times the CPU time that it took. */
-#define REST_FACTOR 20
-#define LEAST_REST_NS (50 * NS_PER_MS)
-#define MOST_REST_NS (5 * NS_PER_SECOND) /* half of Prometheus's default timeout */
+/* After a response, the next one waits this many times the CPU time that it took. */
+#define THROTTLE_FACTOR 20
+#define LEAST_THROTTLE_NS (50 * NS_PER_MS)
+#define MOST_THROTTLE_NS (5 * NS_PER_SECOND) /* half of Prometheus's default timeout */
 
 /* The answer to all the scrapes that one profile served. */
-struct page {
+struct response {
 	char *text;
 	size_t length;
 	size_t readers;
@@ -40,42 +40,40 @@ struct client {
 	TAILQ_ENTRY(client) link;
 	struct MHD_Connection *connection;
 	int fd;
-	uint64_t asked_at_ns; /* 0 unless it waits for a page, with its connection suspended */
-	struct page *page;
+	uint64_t asked_at_ns; /* 0 unless it waits for a response, with its connection suspended */
+	struct response *response;
 	bool is_dropped;
 };
 
 struct metrics {
 	struct MHD_Daemon *daemon;
 	int timer_fd;
-	uint64_t cpu_at_last_page_ns, last_cost_ns;
+	uint64_t cpu_at_last_response_ns, last_cost_ns;
 	struct series_set series;
 
 	pthread_mutex_t lock; /* for all that follows; never held across I/O that can wait */
 	TAILQ_HEAD(, client) clients; /* the one that connected or was answered longest ago first */
 	uint64_t due_at_ns;           /* what the timer is set to; 0 while nobody waits */
-	uint64_t rests_until_ns;
-	size_t page_bytes;
+	uint64_t throttled_until_ns;
+	size_t response_bytes;
 	bool is_closing;
 };
 
 static void set_timer(struct metrics *metrics, uint64_t at_ns)
 {
-	struct itimerspec timer = {
-		.it_value = { (time_t)(at_ns / NS_PER_SECOND), (long)(at_ns % NS_PER_SECOND) },
-	};
+	struct itimerspec timer = { .it_value = timespec_from_ns(at_ns) };
 
 	metrics->due_at_ns = at_ns;
 	timerfd_settime(metrics->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
 }
 
-static void release_page(struct metrics *metrics, struct page *page)
+static void release_response(struct metrics *metrics, struct response *response)
 {
-	if (!page || --page->readers)
+	if (!response || --response->readers)
 		return;
-	metrics->page_bytes -= page->length;
-	free(page->text);
-	free(page);
+	metrics->response_bytes -= response->length;
+	free(response->text);
+	free(response);
 }
 
 /* libmicrohttpd cannot be told to close a connection, but does so when it finds it shut. */
@@ -100,18 +98,18 @@ static void make_room_for_client(struct metrics *metrics)
 		drop(stalest);
 }
 
-static void make_room_for_page(struct metrics *metrics)
+static void make_room_for_response(struct metrics *metrics)
 {
-	const struct page *oldest = NULL;
+	const struct response *oldest = NULL;
 	struct client *client;
 
-	if (metrics->page_bytes <= MAX_OLD_PAGE_BYTES)
+	if (metrics->response_bytes <= MAX_UNREAD_BYTES)
 		return;
 	TAILQ_FOREACH(client, &metrics->clients, link)
 	{
 		if (!oldest && !client->is_dropped)
-			oldest = client->page;
-		if (oldest && client->page == oldest)
+			oldest = client->response;
+		if (oldest && client->response == oldest)
 			drop(client);
 	}
 }
@@ -132,7 +130,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 		TAILQ_INSERT_TAIL(&metrics->clients, client, link);
 	} else {
 		TAILQ_REMOVE(&metrics->clients, client, link);
-		release_page(metrics, client->page);
+		release_response(metrics, client->response);
 		free(client);
 	}
 	pthread_mutex_unlock(&metrics->lock);
@@ -153,27 +151,27 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
 	(void)request;
 	(void)how;
 	pthread_mutex_lock(&metrics->lock);
-	release_page(metrics, client->page);
-	client->page = NULL;
+	release_response(metrics, client->response);
+	client->response = NULL;
 	pthread_mutex_unlock(&metrics->lock);
 }
 
 /* The text must last until the request ends. */
 static enum MHD_Result answer(struct MHD_Connection *connection, unsigned status, const char *text)
 {
-	struct MHD_Response *response =
+	struct MHD_Response *reply =
 		MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT);
 
-	if (!response)
+	if (!reply)
 		return MHD_NO;
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+	MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE,
 				status == MHD_HTTP_OK ? EXPOSITION_CONTENT_TYPE : "text/plain");
 	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+		MHD_add_response_header(reply, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
 
-	enum MHD_Result result = MHD_queue_response(connection, status, response);
+	enum MHD_Result result = MHD_queue_response(connection, status, reply);
 
-	MHD_destroy_response(response);
+	MHD_destroy_response(reply);
 	return result;
 }
 
@@ -184,18 +182,18 @@ static enum MHD_Result scrape(struct metrics *metrics, struct MHD_Connection *co
 
 	pthread_mutex_lock(&metrics->lock);
 
-	const struct page *page = client->page;
-	bool waits = !page && !metrics->is_closing;
+	const struct response *response = client->response;
+	bool waits = !response && !metrics->is_closing;
 
 	if (waits) {
 		client->asked_at_ns = monotonic_ns();
 		MHD_suspend_connection(connection);
 		if (!metrics->due_at_ns)
-			set_timer(metrics, MAX(client->asked_at_ns, metrics->rests_until_ns));
+			set_timer(metrics, MAX(client->asked_at_ns, metrics->throttled_until_ns));
 	}
 	pthread_mutex_unlock(&metrics->lock);
-	if (page)
-		return answer(connection, MHD_HTTP_OK, page->text);
+	if (response)
+		return answer(connection, MHD_HTTP_OK, response->text);
 	return waits ? MHD_YES
 		     : answer(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "pmbpf is ending\n");
 }
@@ -267,8 +265,8 @@ int metrics_open(const char *address, struct metrics **metrics)
 	return error;
 }
 
-/* Without a page, they are told that there will be none. Returns whether others still wait. */
-static bool resume_clients(struct metrics *metrics, uint64_t asked_by_ns, struct page *page)
+/* Without a response, they are told that there will be none. Returns whether others still wait. */
+static bool resume_clients(struct metrics *metrics, uint64_t asked_by_ns, struct response *response)
 {
 	TAILQ_HEAD(, client) answered = TAILQ_HEAD_INITIALIZER(answered);
 	bool others_wait = false;
@@ -279,9 +277,9 @@ static bool resume_clients(struct metrics *metrics, uint64_t asked_by_ns, struct
 		if (!client->asked_at_ns || client->asked_at_ns > asked_by_ns)
 			continue;
 		client->asked_at_ns = 0;
-		client->page = page;
-		if (page)
-			page->readers++;
+		client->response = response;
+		if (response)
+			response->readers++;
 		TAILQ_REMOVE(&metrics->clients, client, link);
 		TAILQ_INSERT_TAIL(&answered, client, link);
 		MHD_resume_connection(client->connection);
@@ -313,37 +311,37 @@ int metrics_fd(const struct metrics *metrics)
 	return metrics->timer_fd;
 }
 
-static struct page *render(struct metrics *metrics, const struct profile *profile)
+static struct response *render(struct metrics *metrics, const struct profile *profile)
 {
-	struct page *page = alloc_zeroed(1, sizeof(*page));
+	struct response *response = alloc_zeroed(1, sizeof(*response));
 	struct text_buffer buffer;
 
 	series_update(&metrics->series, profile);
 	exposition_write(text_buffer_open(&buffer), profile, &metrics->series);
 	exposition_write_process(buffer.stream);
-	page->text = text_buffer_close(&buffer);
-	page->length = buffer.length;
-	page->readers = 1;
-	return page;
+	response->text = text_buffer_close(&buffer);
+	response->length = buffer.length;
+	response->readers = 1;
+	return response;
 }
 
 /*
  * The profile was read out of our sight: in no more than the time, or the CPU time, gone by. Those
  * may hold other work, such as the attaching, so only a cost that comes twice counts.
  */
-static uint64_t rest_after_page_ns(struct metrics *metrics, uint64_t since_due_ns)
+static uint64_t throttle_ns(struct metrics *metrics, uint64_t since_due_ns)
 {
 	struct timespec used;
 
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
 
 	uint64_t cpu_ns = (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
-	uint64_t cost_ns = MIN(since_due_ns, cpu_ns - metrics->cpu_at_last_page_ns);
-	uint64_t rest_ns = REST_FACTOR * MIN(cost_ns, metrics->last_cost_ns);
+	uint64_t cost_ns = MIN(since_due_ns, cpu_ns - metrics->cpu_at_last_response_ns);
+	uint64_t wait_ns = THROTTLE_FACTOR * MIN(cost_ns, metrics->last_cost_ns);
 
-	metrics->cpu_at_last_page_ns = cpu_ns;
+	metrics->cpu_at_last_response_ns = cpu_ns;
 	metrics->last_cost_ns = cost_ns;
-	return MIN(MAX(rest_ns, LEAST_REST_NS), MOST_REST_NS);
+	return MIN(MAX(wait_ns, LEAST_THROTTLE_NS), MOST_THROTTLE_NS);
 }
 
 void metrics_publish(struct metrics *metrics, const struct profile *profile)
@@ -356,15 +354,16 @@ void metrics_publish(struct metrics *metrics, const struct profile *profile)
 	if (!due_at_ns || monotonic_ns() < due_at_ns)
 		return;
 
-	struct page *page = render(metrics, profile);
+	struct response *response = render(metrics, profile);
 	uint64_t now_ns = monotonic_ns();
 
 	pthread_mutex_lock(&metrics->lock);
-	metrics->rests_until_ns = now_ns + rest_after_page_ns(metrics, now_ns - due_at_ns);
-	make_room_for_page(metrics);
-	metrics->page_bytes += page->length;
+	metrics->throttled_until_ns = now_ns + throttle_ns(metrics, now_ns - due_at_ns);
+	make_room_for_response(metrics);
+	metrics->response_bytes += response->length;
 	/* A scrape that came after the timer may have come after the profile was read. */
-	set_timer(metrics, resume_clients(metrics, due_at_ns, page) ? metrics->rests_until_ns : 0);
-	release_page(metrics, page);
+	set_timer(metrics,
+		  resume_clients(metrics, due_at_ns, response) ? metrics->throttled_until_ns : 0);
+	release_response(metrics, response);
 	pthread_mutex_unlock(&metrics->lock);
 }

@@ -1,13 +1,13 @@
-/* Lays the scene out: two lines of heading, the list or a sheet, and a last line for the keys. */
+#include "serve/tui/draw.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/text.h"
-#include "report/view/page.h"
 #include "report/view/shorten.h"
-#include "serve/tui/scene.h"
+#include "serve/tui/panels.h"
 #include "serve/tui/terminal.h"
 
 #define HEADING_LINES 2
@@ -22,27 +22,21 @@ struct area {
 };
 
 /* Writes a line from left to right. */
-struct pen {
+struct position {
 	size_t line, column;
 };
 
-static void put(struct pen *pen, enum ink ink, const char *text)
+static void put(struct position *at, enum attribute attribute, const char *text)
 {
-	terminal_put(pen->line, pen->column, ink, text);
-	pen->column += text_width(text);
+	terminal_put(at->line, at->column, attribute, text);
+	at->column += text_width(text);
 }
 
 /* Frees the text. */
-static void put_owned(struct pen *pen, enum ink ink, char *text)
+static void put_owned(struct position *at, enum attribute attribute, char *text)
 {
-	put(pen, ink, text);
+	put(at, attribute, text);
 	free(text);
-}
-
-static void pad_to(struct pen *pen, enum ink ink, size_t column)
-{
-	if (column > pen->column)
-		put_owned(pen, ink, alloc_printf("%*s", (int)(column - pen->column), ""));
 }
 
 static size_t room_after(size_t used, size_t columns)
@@ -50,264 +44,215 @@ static size_t room_after(size_t used, size_t columns)
 	return columns > used + LEAST_SHORTENED_WIDTH ? columns - used : LEAST_SHORTENED_WIDTH;
 }
 
-static char *describe_target(const struct profile *profile)
+static void draw_target(const struct profile *profile, size_t columns)
 {
-	struct text_buffer text;
-	FILE *out = text_buffer_open(&text);
-
-	if (profile->cgroup)
-		text_print(out, profile->cgroup);
-	for (size_t i = 0; !profile->cgroup && i < profile->command_count; i++) {
-		fputs(i ? " " : "", out);
-		text_print(out, profile->command[i]);
-	}
-	if (!profile->cgroup && !profile->command_count)
-		fputs("pmbpf", out);
-	if (profile->pid_count > 1)
-		fprintf(out, " (%zu processes)", profile->pid_count);
-	else if (profile->pid > 0)
-		fprintf(out, " (pid %d)", profile->pid);
-	return text_buffer_close(&text);
-}
-
-static void draw_target(const struct scene *scene, size_t columns)
-{
-	const struct profile *profile = &scene->latest;
-	char *target = describe_target(profile);
-	struct pen pen = { 0, 0 };
+	char *name = view_target(profile, "pmbpf");
+	char *target = profile->pid_count > 1
+			       ? alloc_printf("%s (%zu processes)", name, profile->pid_count)
+		       : profile->pid > 0 ? alloc_printf("%s (pid %d)", name, profile->pid)
+					  : alloc_string(name);
+	struct position at = { 0, 0 };
 
 	if (profile->is_stopped)
-		put(&pen, INK_ALERT, "STOPPED  ");
+		put(&at, ATTR_ALERT, "STOPPED  ");
 	else
-		put(&pen, INK_PLAIN, "counting  ");
-	put_owned(&pen, INK_BOLD, shorten_middle(target, room_after(pen.column, columns)));
+		put(&at, ATTR_PLAIN, "counting  ");
+	put_owned(&at, ATTR_BOLD, shorten_middle(target, room_after(at.column, columns)));
 	free(target);
+	free(name);
 }
 
-static char *describe_span(const struct scene *scene)
+static struct figure describe_span(const struct profile *profile, bool is_interval)
 {
-	const struct profile *profile = &scene->shown.profile;
+	uint64_t from_ns = MAX(profile->interval_start_ns, profile->counted_from_ns);
 
-	if (scene->shows_interval) {
-		uint64_t from_ns = MAX(profile->interval_start_ns, profile->counted_from_ns);
+	if (is_interval)
+		return figure_printf("last %s",
+				     figure_duration((double)(profile->elapsed_ns - from_ns)).text);
+	return figure_printf("%s %s", figure_duration((double)profile_counted_ns(profile)).text,
+			     profile->resets ? "since the reset" : "in all");
+}
 
-		return alloc_printf("last %s",
-				    figure_duration((double)(profile->elapsed_ns - from_ns)).text);
+static void draw_state(const struct screen *screen)
+{
+	const struct profile *profile = &screen->latest;
+	const struct columns *columns = &screen->listing.columns;
+	size_t warnings = profile->warnings.count + screen->shown.remarks.count;
+	struct position at = { 1, 0 };
+
+	put(&at, ATTR_PLAIN, describe_span(&screen->shown.profile, screen->shows_interval).text);
+	if (screen->shown.options.shows_samples)
+		put(&at, ATTR_PLAIN, ", sampled");
+	if (screen->panel == PANEL_LIST) {
+		put(&at, ATTR_PLAIN, ", by ");
+		put(&at, ATTR_PLAIN,
+		    screen->sort_column < columns->count ? columns->items[screen->sort_column].title
+							 : "name");
+		put(&at, ATTR_PLAIN, screen->is_reversed ? " reversed" : "");
+		put(&at, ATTR_PLAIN, *screen->filter ? ", filter: " : "");
+		put_owned(&at, ATTR_BOLD, text_escape(screen->filter));
 	}
-
-	return alloc_printf("%s %s", figure_duration((double)profile_counted_ns(profile)).text,
-			    profile->resets ? "since the reset" : "in all");
-}
-
-static char *describe_order(const struct scene *scene)
-{
-	const struct listing *listing = &scene->listing;
-	bool by_name = scene->sort_column >= listing->column_count;
-
-	return alloc_printf(", by %s%s",
-			    by_name ? "name" : listing->columns[scene->sort_column].title,
-			    scene->is_reversed ? " reversed" : "");
-}
-
-static void draw_state(const struct scene *scene)
-{
-	const struct profile *profile = &scene->latest;
-	size_t warnings = profile->warnings.count + scene->shown.remarks.count;
-	struct pen pen = { 1, 0 };
-
-	put_owned(&pen, INK_PLAIN, describe_span(scene));
-	if (scene->shown.options.shows_samples)
-		put(&pen, INK_PLAIN, ", sampled");
-	if (scene->sheet == SHEET_LIST)
-		put_owned(&pen, INK_PLAIN, describe_order(scene));
-	if (scene->sheet == SHEET_LIST && *scene->filter) {
-		put(&pen, INK_PLAIN, ", filter: ");
-		put_owned(&pen, INK_BOLD, text_escape(scene->filter));
+	if (profile->overhead.is_known) {
+		put(&at, ATTR_PLAIN, ", slowdown about ");
+		put(&at, ATTR_PLAIN, figure_percent(profile->overhead.slowdown).text);
+	} else if (profile->overhead.probes_ns) {
+		put(&at, ATTR_ALERT, ", slowdown too large to tell");
 	}
-	if (profile->overhead.is_known)
-		put_owned(&pen, INK_PLAIN,
-			  alloc_printf(", slowdown about %s",
-				       figure_percent(profile->overhead.slowdown).text));
-	else if (profile->overhead.probes_ns)
-		put(&pen, INK_ALERT, ", slowdown too large to tell");
-	if (scene->shown.options.filters) {
-		put(&pen, INK_PLAIN, ", ");
-		put_owned(&pen, INK_PLAIN, text_escape(scene->shown.options.filters));
+	if (screen->shown.options.filters) {
+		put(&at, ATTR_PLAIN, ", ");
+		put_owned(&at, ATTR_PLAIN, text_escape(screen->shown.options.filters));
 	}
 	if (warnings) {
-		put(&pen, INK_PLAIN, ", ");
-		put_owned(&pen, INK_ALERT,
-			  alloc_printf("%zu warning%s (n)", warnings, plural(warnings)));
+		put(&at, ATTR_PLAIN, ", ");
+		put(&at, ATTR_ALERT,
+		    figure_printf("%zu warning%s (n)", warnings, plural(warnings)).text);
 	}
 }
 
 /* Scrolls sideways to the sorted column. The names get what they need, up to half the window. */
-static size_t choose_columns(struct scene *scene, size_t columns)
+static struct column_range choose_columns(struct screen *screen, size_t width)
 {
-	const struct listing *listing = &scene->listing;
-	size_t name_width = strlen("function");
+	const struct rows *listing = &screen->listing;
+	const struct columns *columns = &listing->columns;
+	size_t name_width = strlen("function"), sorted = screen->sort_column;
 
-	for (size_t i = 0; i < listing->row_count; i++)
-		name_width = MAX(name_width, text_width(listing->rows[i].name) +
-						     text_width(listing->rows[i].place));
+	for (size_t i = 0; i < listing->count; i++)
+		name_width = MAX(name_width, text_width(listing->items[i].name) +
+						     text_width(listing->items[i].qualifier));
 
-	size_t room = columns - MIN(name_width, columns / 2), *first = &scene->first_column;
+	size_t room = width - MIN(name_width, width / 2), *first = &screen->first_column;
 
-	if (scene->sort_column >= listing->column_count)
-		*first = 0;
-	else if (*first > scene->sort_column)
-		*first = scene->sort_column;
-	while (scene->sort_column < listing->column_count &&
-	       listing_columns_end(listing, *first, room) <= scene->sort_column)
+	*first = sorted < columns->count ? MIN(*first, sorted) : 0;
+	while (sorted < columns->count && listing_fit(columns, *first, room).end <= sorted)
 		++*first;
-	while (*first && listing_columns_end(listing, *first - 1, room) == listing->column_count)
+	while (*first && listing_fit(columns, *first - 1, room).end == columns->count)
 		--*first;
-	return listing_columns_end(listing, *first, room);
+	return listing_fit(columns, *first, room);
 }
 
-static void draw_groups(const struct scene *scene, size_t line, size_t end)
+static void draw_titles(const struct screen *screen, size_t line, struct column_range range)
 {
-	const struct listing_column *columns = scene->listing.columns;
+	const struct columns *columns = &screen->listing.columns;
+	size_t sorted = screen->sort_column, width = table_width(columns, range);
+	struct position at = { line, 0 };
 
-	for (size_t i = scene->first_column, left = 0, next; i < end; i = next) {
-		size_t width = columns[i].width + 1;
-
-		for (next = i + 1; next < end && listing_same_group(&scene->listing, i, next);
-		     next++)
-			width += columns[next].width + 1;
-		if (columns[i].group && text_width(columns[i].group) < width) {
-			struct pen pen = { line, left };
-
-			put(&pen, INK_DIM, columns[i].group);
-			put(&pen, INK_DIM, " ");
-			while (pen.column < left + width - 2)
-				put(&pen, INK_DIM, "-");
-		}
-		left += width;
-	}
-}
-
-static void draw_titles(const struct scene *scene, size_t line, size_t end)
-{
-	const struct listing *listing = &scene->listing;
-	struct pen pen = { line, 0 };
-
-	for (size_t i = scene->first_column; i < end; i++) {
-		const struct listing_column *column = &listing->columns[i];
-
-		pen.column += column->width - 1 - text_width(column->title);
-		put(&pen, i == scene->sort_column ? INK_SORTED : INK_BOLD, column->title);
-		put(&pen, INK_DIM, i + 1 == end && end < listing->column_count ? "> " : "  ");
-	}
-	put(&pen, scene->sort_column >= listing->column_count ? INK_SORTED : INK_BOLD, "function");
-}
-
-static void draw_row(const struct scene *scene, const struct listing_row *row, struct area area,
-		     size_t end, bool is_selected)
-{
-	enum ink ink = is_selected ? INK_REVERSE : INK_PLAIN;
-	struct pen pen = { area.top, 0 };
-
-	for (size_t i = scene->first_column; i < end; i++) {
-		struct figure figure = listing_cell_text(&row->cells[i]);
-
-		pad_to(&pen, ink,
-		       pen.column + scene->listing.columns[i].width - text_width(figure.text));
-		put(&pen, ink, figure.text);
-		put(&pen, ink, " ");
+	put_owned(&at, ATTR_BOLD, table_titles(columns, range, "function"));
+	if (range.end < columns->count)
+		terminal_put(line, width - GAP_WIDTH, ATTR_DIM, ">");
+	if (sorted >= columns->count) {
+		terminal_put(line, width, ATTR_SORTED, "function");
+		return;
 	}
 
-	size_t room = room_after(pen.column, area.columns);
+	const char *title = columns->items[sorted].title;
+	size_t end =
+		table_width(columns, (struct column_range){ range.first, sorted + 1 }) - GAP_WIDTH;
 
-	put_owned(&pen, ink,
-		  shorten_name(row->name, room_after(MIN(text_width(row->place), room / 2), room)));
-	put(&pen, is_selected ? ink : INK_DIM, row->place);
-	pad_to(&pen, ink, is_selected ? area.columns : 0);
+	terminal_put(line, end - text_width(title), ATTR_SORTED, title);
 }
 
-static const char *explain_no_rows(const struct scene *scene)
+static void draw_row(const struct screen *screen, const struct row *row, struct area area,
+		     struct column_range range, bool is_selected)
 {
-	if (*scene->filter)
+	enum attribute attribute = is_selected ? ATTR_REVERSE : ATTR_PLAIN;
+	struct position at = { area.top, 0 };
+
+	put_owned(&at, attribute, table_cells(&screen->listing.columns, range, row, false));
+
+	size_t room = room_after(at.column, area.columns);
+
+	put_owned(&at, attribute,
+		  shorten_name(row->name,
+			       room_after(MIN(text_width(row->qualifier), room / 2), room)));
+	put(&at, is_selected ? attribute : ATTR_DIM, row->qualifier);
+	while (is_selected && at.column < area.columns)
+		put(&at, attribute, " ");
+}
+
+static const char *explain_no_rows(const struct screen *screen)
+{
+	if (*screen->filter)
 		return "No function matches; Esc clears the filter.";
-	if (scene->latest.is_stopped)
+	if (screen->latest.is_stopped)
 		return "Nothing is counted; s starts.";
-	if (scene->shows_interval)
+	if (screen->shows_interval)
 		return "Nothing in this interval; i shows the whole run.";
-	return scene->shown.options.shows_samples ? "No samples yet." : "No calls yet.";
+	return screen->shown.options.shows_samples ? "No samples yet." : "No calls yet.";
 }
 
-static void draw_list(struct scene *scene, struct area area)
+static void draw_list(struct screen *screen, struct area area)
 {
-	const struct listing *listing = &scene->listing;
-	size_t end = choose_columns(scene, area.columns), cursor = scene_cursor(scene);
+	const struct rows *listing = &screen->listing;
+	struct column_range range = choose_columns(screen, area.columns);
+	size_t cursor = state_cursor(screen);
 	size_t titles = MIN(TITLE_LINES, area.lines / 2), lines = area.lines - titles;
 
 	if (titles == TITLE_LINES)
-		draw_groups(scene, area.top, end);
+		put_owned(&(struct position){ area.top, 0 }, ATTR_DIM,
+			  table_group_titles(&listing->columns, range));
 	if (titles)
-		draw_titles(scene, area.top + titles - 1, end);
+		draw_titles(screen, area.top + titles - 1, range);
 	area.top += titles;
-	if (!listing->row_count)
-		terminal_put(area.top, 0, INK_PLAIN, explain_no_rows(scene));
-	scene->page_lines = lines;
-	scene->first_row =
-		MIN(scene->first_row, listing->row_count - MIN(lines, listing->row_count));
-	scene->first_row = MIN(scene->first_row, cursor);
-	if (cursor >= scene->first_row + lines)
-		scene->first_row = cursor + 1 - lines;
-	for (size_t i = scene->first_row; i < MIN(listing->row_count, scene->first_row + lines);
+	if (!listing->count)
+		terminal_put(area.top, 0, ATTR_PLAIN, explain_no_rows(screen));
+	screen->window_lines = lines;
+	screen->first_row = MIN(screen->first_row, listing->count - MIN(lines, listing->count));
+	screen->first_row = MIN(screen->first_row, cursor);
+	if (cursor >= screen->first_row + lines)
+		screen->first_row = cursor + 1 - lines;
+	for (size_t i = screen->first_row; i < MIN(listing->count, screen->first_row + lines);
 	     i++) {
-		draw_row(scene, &listing->rows[i], area, end, i == cursor);
+		draw_row(screen, &listing->items[i], area, range, i == cursor);
 		area.top++;
 	}
 }
 
-static void draw_sheet(struct scene *scene, struct area area)
+static void draw_panel(struct screen *screen, struct area area)
 {
-	char *text = scene_sheet_text(scene, area.columns), *rest = text;
+	char *text = panel_text(screen, area.columns), *rest = text;
 	size_t count = 0;
 
 	for (const char *end = text; (end = strchr(end, '\n')); end++)
 		count++;
-	scene->page_lines = area.lines;
-	scene->first_line = MIN(scene->first_line, count - MIN(area.lines, count));
-	for (size_t i = 0; i < MIN(count, scene->first_line + area.lines); i++) {
+	screen->window_lines = area.lines;
+	screen->first_line = MIN(screen->first_line, count - MIN(area.lines, count));
+	for (size_t i = 0; i < MIN(count, screen->first_line + area.lines); i++) {
 		const char *line = strsep(&rest, "\n");
 
-		if (i >= scene->first_line)
-			terminal_put(area.top + i - scene->first_line, 0, i ? INK_PLAIN : INK_BOLD,
-				     line);
+		if (i >= screen->first_line)
+			terminal_put(area.top + i - screen->first_line, 0,
+				     i ? ATTR_PLAIN : ATTR_BOLD, line);
 	}
 	free(text);
 }
 
-static void draw_prompt(const struct scene *scene, struct pen pen, size_t columns)
+static void draw_prompt(const struct screen *screen, struct position at, size_t columns)
 {
-	char *typed = text_escape(scene->typed);
+	char *typed = text_escape(screen->typed);
 
-	put(&pen, INK_BOLD,
-	    scene->prompt == PROMPT_FILTER ? "Filter: " : "Save as (Enter for a dated name): ");
-	put(&pen, INK_PLAIN, text_tail(typed, room_after(pen.column + 1, columns)));
-	put(&pen, INK_REVERSE, " ");
+	put(&at, ATTR_BOLD,
+	    screen->prompt == PROMPT_FILTER ? "Filter: " : "Save as (Enter for a dated name): ");
+	put(&at, ATTR_PLAIN, text_tail(typed, room_after(at.column + 1, columns)));
+	put(&at, ATTR_REVERSE, " ");
 	free(typed);
 }
 
-static void draw_last_line(const struct scene *scene, size_t line, size_t columns)
+static void draw_last_line(const struct screen *screen, size_t line, size_t columns)
 {
-	struct pen pen = { line, 0 };
+	struct position at = { line, 0 };
 
-	if (scene->prompt != PROMPT_NONE)
-		draw_prompt(scene, pen, columns);
-	else if (scene->message)
-		put_owned(&pen, INK_ALERT, shorten_middle(scene->message, room_after(0, columns)));
-	else if (scene->sheet == SHEET_LIST)
-		put(&pen, INK_DIM,
+	if (screen->prompt != PROMPT_NONE)
+		draw_prompt(screen, at, columns);
+	else if (screen->message)
+		put_owned(&at, ATTR_ALERT, shorten_middle(screen->message, room_after(0, columns)));
+	else if (screen->panel == PANEL_LIST)
+		put(&at, ATTR_DIM,
 		    "? help  q quit  <> sort  / filter  Enter open  s start/stop  r reset  w save");
 	else
-		put(&pen, INK_DIM, "? help  q quit  Esc back  s start/stop  r reset  w save");
+		put(&at, ATTR_DIM, "? help  q quit  Esc back  s start/stop  r reset  w save");
 }
 
-void scene_draw(struct scene *scene)
+void draw_screen(struct screen *screen)
 {
 	struct terminal_size size;
 
@@ -318,16 +263,16 @@ void scene_draw(struct scene *scene)
 	bool has_heading = size.lines >= LEAST_LINES_FOR_HEADING;
 
 	if (has_heading) {
-		draw_target(scene, size.columns);
-		draw_state(scene);
-		area.top += HEADING_LINES + (scene->sheet != SHEET_LIST);
+		draw_target(&screen->latest, size.columns);
+		draw_state(screen);
+		area.top += HEADING_LINES + (screen->panel != PANEL_LIST);
 		area.lines -= area.top;
 	}
-	if (has_heading || scene->prompt != PROMPT_NONE || scene->message)
-		draw_last_line(scene, area.top + --area.lines, size.columns);
-	if (area.lines && scene->sheet == SHEET_LIST)
-		draw_list(scene, area);
+	if (has_heading || screen->prompt != PROMPT_NONE || screen->message)
+		draw_last_line(screen, area.top + --area.lines, size.columns);
+	if (area.lines && screen->panel == PANEL_LIST)
+		draw_list(screen, area);
 	else if (area.lines)
-		draw_sheet(scene, area);
+		draw_panel(screen, area);
 	terminal_end();
 }

@@ -1,5 +1,5 @@
-/* What each key does to the scene. sheets.c has the help that says so. */
-#include <errno.h>
+#include "serve/tui/keys.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -7,10 +7,8 @@
 #include <curses.h>
 
 #include "core/alloc.h"
-#include "core/rights.h"
 #include "core/text.h"
 #include "serve/tui/save.h"
-#include "serve/tui/scene.h"
 
 #define ESCAPE 27
 #define DELETE 127
@@ -27,33 +25,18 @@ static bool is_backspace(int key)
 }
 
 /* Takes over the text. */
-static void say(struct scene *scene, char *text)
+static void say(struct screen *screen, char *text)
 {
-	free(scene->message);
-	scene->message = text ? text_escape(text) : NULL;
+	free(screen->message);
+	screen->message = text ? text_escape(text) : NULL;
 	free(text);
 }
 
-static void set_filter(struct scene *scene, const char *text)
+static void set_filter(struct screen *screen, const char *text)
 {
-	free(scene->filter);
-	scene->filter = alloc_string(text);
-	scene_update(scene);
-}
-
-static void save(struct scene *scene)
-{
-	char *path = *scene->typed ? alloc_string(scene->typed) : save_default_path();
-	int error = save_profile(path, &scene->latest, scene->options);
-
-	if (error == -EEXIST)
-		say(scene, alloc_printf("Not saved: %s exists; press w for another name", path));
-	else if (error)
-		say(scene, alloc_printf("Not saved: %s: %s%s", path, strerror(-error),
-					rights_advice(-error)));
-	else
-		say(scene, alloc_printf("Saved %s", path));
-	free(path);
+	free(screen->filter);
+	screen->filter = alloc_string(text);
+	state_update(screen);
 }
 
 static void edit(char *typed, size_t size, int key)
@@ -72,81 +55,70 @@ static void edit(char *typed, size_t size, int key)
 	typed[length] = '\0';
 }
 
-static void type(struct scene *scene, int key)
+static void type(struct screen *screen, int key)
 {
-	edit(scene->typed, sizeof(scene->typed), key);
-	if (scene->prompt == PROMPT_FILTER)
-		set_filter(scene, scene->typed);
+	edit(screen->typed, sizeof(screen->typed), key);
+	if (screen->prompt == PROMPT_FILTER)
+		set_filter(screen, screen->typed);
 	else if (is_enter(key))
-		save(scene);
+		say(screen, save_profile(screen->typed, &screen->latest, screen->options));
 	if (is_enter(key) || key == ESCAPE)
-		scene->prompt = PROMPT_NONE;
+		screen->prompt = PROMPT_NONE;
 }
 
-static void ask(struct scene *scene, enum prompt prompt)
+static void ask(struct screen *screen, enum prompt prompt)
 {
-	scene->prompt = prompt;
-	scene->typed[0] = '\0';
+	screen->prompt = prompt;
+	screen->typed[0] = '\0';
 }
 
-static void turn_to(struct scene *scene, enum sheet sheet)
+static void turn_to(struct screen *screen, enum panel panel)
 {
-	scene->sheet = sheet;
-	scene->first_line = 0;
-	if (sheet == SHEET_LIST)
-		scene->view = VIEW_FLAT;
+	screen->panel = panel;
+	screen->first_line = 0;
+	if (panel == PANEL_LIST)
+		screen->view = VIEW_FLAT;
 }
 
-static void go_back(struct scene *scene)
+static void go_back(struct screen *screen)
 {
-	if (scene->sheet == SHEET_LIST)
-		set_filter(scene, "");
-	else if (scene->sheet == SHEET_TREE || scene->view == VIEW_FLAT)
-		turn_to(scene, SHEET_LIST);
+	if (screen->panel == PANEL_LIST)
+		set_filter(screen, "");
+	else if (screen->panel == PANEL_TREE || screen->view == VIEW_FLAT)
+		turn_to(screen, PANEL_LIST);
 	else
-		turn_to(scene, SHEET_TREE);
+		turn_to(screen, PANEL_TREE);
 }
 
-static void toggle_sheet(struct scene *scene, enum sheet sheet)
+static void toggle_panel(struct screen *screen, enum panel panel)
 {
-	if (scene->sheet == sheet)
-		go_back(scene);
+	if (screen->panel == panel)
+		go_back(screen);
 	else
-		turn_to(scene, sheet);
+		turn_to(screen, panel);
 }
 
-static void select_row(struct scene *scene, size_t row)
+/* Takes NULL for no row. */
+static void select_row(struct screen *screen, const struct row *row)
 {
-	const struct listing *listing = &scene->listing;
-
-	free(scene->selected);
-	scene->selected = NULL;
-	if (listing->row_count)
-		scene->selected = alloc_string(listing->rows[MIN(row, listing->row_count - 1)].key);
+	free(screen->selected);
+	screen->selected = row ? alloc_string(row->key) : NULL;
 }
 
-static void unselect(struct scene *scene)
+static void move_by(struct screen *screen, long steps)
 {
-	free(scene->selected);
-	scene->selected = NULL;
-}
+	size_t from = screen->panel == PANEL_LIST ? state_cursor(screen) : screen->first_line;
+	size_t to = (size_t)MAX((long)from + steps, 0), count = screen->listing.count;
 
-static void move_by(struct scene *scene, long steps)
-{
-	size_t from = scene->sheet == SHEET_LIST ? scene_cursor(scene) : scene->first_line;
-	size_t to = (size_t)MAX((long)from + steps, 0);
-
-	if (scene->sheet != SHEET_LIST)
-		scene->first_line = to;
-	else if (to)
-		select_row(scene, to);
+	if (screen->panel != PANEL_LIST)
+		screen->first_line = to;
 	else
-		unselect(scene);
+		select_row(screen, to && count ? &screen->listing.items[MIN(to, count - 1)] : NULL);
 }
 
-static long steps_of(const struct scene *scene, int key)
+static long steps_of(const struct screen *screen, int key)
 {
-	long page = (long)MAX(scene->page_lines, 1);
+	long lines = (long)MAX(screen->window_lines, 1);
 
 	switch (key) {
 	case KEY_UP:
@@ -156,9 +128,9 @@ static long steps_of(const struct scene *scene, int key)
 	case 'j':
 		return 1;
 	case KEY_PPAGE:
-		return -page;
+		return -lines;
 	case KEY_NPAGE:
-		return page;
+		return lines;
 	case KEY_HOME:
 	case 'g':
 		return -INT_MAX;
@@ -170,100 +142,94 @@ static long steps_of(const struct scene *scene, int key)
 	}
 }
 
-static void press_in_list(struct scene *scene, int key)
+static void press_in_list(struct screen *screen, int key)
 {
-	size_t choices = scene->listing.column_count + 1;
+	size_t choices = screen->listing.columns.count + 1;
 
-	if (is_enter(key) && scene->listing.row_count) {
-		select_row(scene, scene_cursor(scene));
-		turn_to(scene, SHEET_FUNCTION);
+	if (is_enter(key) && screen->listing.count) {
+		select_row(screen, &screen->listing.items[state_cursor(screen)]);
+		turn_to(screen, PANEL_FUNCTION);
 		return;
 	}
 	if (key == KEY_RIGHT || key == '>')
-		scene->sort_column = (scene->sort_column + 1) % choices;
+		screen->sort_column = (screen->sort_column + 1) % choices;
 	else if (key == KEY_LEFT || key == '<')
-		scene->sort_column = (scene->sort_column + choices - 1) % choices;
+		screen->sort_column = (screen->sort_column + choices - 1) % choices;
 	else if (key == 'o')
-		scene->is_reversed = !scene->is_reversed;
+		screen->is_reversed = !screen->is_reversed;
 	else
 		return;
-	unselect(scene);
-	listing_sort(&scene->listing, scene->sort_column, scene->is_reversed);
+	select_row(screen, NULL);
+	listing_sort(&screen->listing, screen->sort_column, screen->is_reversed);
 }
 
-static void next_view(struct scene *scene)
+static void next_view(struct screen *screen)
 {
-	scene->view = scene->view == VIEW_BOTTOM_UP ? VIEW_FLAT : scene->view + 1;
-	turn_to(scene, scene->view == VIEW_FLAT ? SHEET_LIST : SHEET_TREE);
+	screen->view = screen->view == VIEW_BOTTOM_UP ? VIEW_FLAT : screen->view + 1;
+	turn_to(screen, screen->view == VIEW_FLAT ? PANEL_LIST : PANEL_TREE);
 }
 
-static void next_event(struct scene *scene)
+static void next_event(struct screen *screen)
 {
-	const struct profile *profile = &scene->latest;
+	const struct profile *profile = &screen->latest;
 
 	for (size_t tried = 0; tried < profile->event_count; tried++) {
-		scene->histogram_event = (scene->histogram_event + 1) % profile->event_count;
-		if (!profile->events[scene->histogram_event].reason)
+		screen->histogram_event = (screen->histogram_event + 1) % profile->event_count;
+		if (!profile->events[screen->histogram_event].reason)
 			return;
 	}
 }
 
-static void switch_data(struct scene *scene)
+static void switch_data(struct screen *screen)
 {
-	if (!scene->latest.sampling.event || !scene->latest.event_count) {
-		say(scene, alloc_string("Only a run with both --func and --sample has both kinds"));
+	if (!screen->latest.sampling.event || !screen->latest.event_count) {
+		say(screen,
+		    alloc_string("Only a run with both --func and --sample has both kinds"));
 		return;
 	}
-	scene->request.data = scene->shown.options.shows_samples ? "exact" : "sampled";
-	scene->request.event = NULL;
-	if (scene->sheet == SHEET_FUNCTION)
-		turn_to(scene, SHEET_LIST);
-	scene_update(scene);
+	screen->request.data = screen->shown.options.shows_samples ? "exact" : "sampled";
+	screen->request.event = NULL;
+	if (screen->panel == PANEL_FUNCTION)
+		turn_to(screen, PANEL_LIST);
+	state_update(screen);
 }
 
-static void press_anywhere(struct scene *scene, int key)
+static void press_anywhere(struct screen *screen, int key)
 {
 	if (key == ESCAPE || is_backspace(key)) {
-		go_back(scene);
+		go_back(screen);
 	} else if (key == '?' || key == 'h' || key == KEY_F(1)) {
-		toggle_sheet(scene, SHEET_HELP);
+		toggle_panel(screen, PANEL_HELP);
 	} else if (key == 'n') {
-		toggle_sheet(scene, SHEET_NOTES);
+		toggle_panel(screen, PANEL_NOTES);
 	} else if (key == '/') {
-		turn_to(scene, SHEET_LIST);
-		ask(scene, PROMPT_FILTER);
+		turn_to(screen, PANEL_LIST);
+		ask(screen, PROMPT_FILTER);
 	} else if (key == 'w') {
-		ask(scene, PROMPT_SAVE);
+		ask(screen, PROMPT_SAVE);
 	} else if (key == 'i') {
-		scene->shows_interval = !scene->shows_interval;
-		scene_update(scene);
+		screen->shows_interval = !screen->shows_interval;
+		state_update(screen);
 	} else if (key == 'v') {
-		next_view(scene);
+		next_view(screen);
 	} else if (key == 'e') {
-		next_event(scene);
+		next_event(screen);
 	} else if (key == 'd') {
-		switch_data(scene);
-	} else if (steps_of(scene, key)) {
-		move_by(scene, steps_of(scene, key));
-	} else if (scene->sheet == SHEET_LIST) {
-		press_in_list(scene, key);
+		switch_data(screen);
+	} else if (steps_of(screen, key)) {
+		move_by(screen, steps_of(screen, key));
+	} else if (screen->panel == PANEL_LIST) {
+		press_in_list(screen, key);
 	}
 }
 
-enum screen_request scene_press(struct scene *scene, int key)
+void keys_press(struct screen *screen, int key)
 {
 	if (key == KEY_RESIZE)
-		return SCREEN_NOTHING;
-	say(scene, NULL);
-	if (scene->prompt != PROMPT_NONE)
-		type(scene, key);
-	else if (key == 'q')
-		return SCREEN_QUIT;
-	else if (key == 's' || key == ' ')
-		return SCREEN_SWITCH;
-	else if (key == 'r')
-		return SCREEN_RESET;
+		return;
+	say(screen, NULL);
+	if (screen->prompt != PROMPT_NONE)
+		type(screen, key);
 	else
-		press_anywhere(scene, key);
-	return SCREEN_NOTHING;
+		press_anywhere(screen, key);
 }

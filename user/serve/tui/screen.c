@@ -5,15 +5,12 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
-#include "serve/tui/scene.h"
+#include "serve/tui/draw.h"
+#include "serve/tui/keys.h"
 #include "serve/tui/terminal.h"
 
 /* So that a long paste leaves the event loop its turns. */
 #define MAX_KEYS_AT_ONCE 256
-
-struct screen {
-	struct scene scene;
-};
 
 int screen_open(const struct output_options *options, struct screen **screen)
 {
@@ -23,7 +20,7 @@ int screen_open(const struct output_options *options, struct screen **screen)
 	if (error)
 		return error;
 	*screen = alloc_zeroed(1, sizeof(**screen));
-	scene_open(options, &(*screen)->scene);
+	state_open(options, *screen);
 	return 0;
 }
 
@@ -32,7 +29,7 @@ void screen_close(struct screen *screen)
 	if (!screen)
 		return;
 	terminal_close();
-	scene_close(&screen->scene);
+	state_close(screen);
 	free(screen);
 }
 
@@ -47,16 +44,20 @@ enum screen_request screen_read_keys(struct screen *screen)
 	enum screen_request request = SCREEN_NOTHING;
 	size_t count = 0;
 
-	for (int key; request == SCREEN_NOTHING && count < MAX_KEYS_AT_ONCE; count++) {
-		key = terminal_key();
-		if (key == KEY_HANG_UP)
+	for (; request == SCREEN_NOTHING && count < MAX_KEYS_AT_ONCE; count++) {
+		bool is_command = screen->prompt == PROMPT_NONE;
+		int key = terminal_key();
+
+		if (key == KEY_HANG_UP || (is_command && key == 'q'))
 			return SCREEN_QUIT;
 		if (key == KEY_NOTHING)
 			break;
-		request = scene_press(&screen->scene, key);
+		if (is_command && (key == 's' || key == ' ' || key == 'r'))
+			request = key == 'r' ? SCREEN_RESET : SCREEN_SWITCH;
+		keys_press(screen, key);
 	}
-	if (count && request != SCREEN_QUIT)
-		scene_draw(&screen->scene);
+	if (count)
+		draw_screen(screen);
 	return request;
 }
 
@@ -64,19 +65,19 @@ void screen_signal(struct screen *screen, int signal_number)
 {
 	if (signal_number == SIGTSTP)
 		terminal_suspend();
-	if (screen->scene.has_profile)
-		scene_draw(&screen->scene);
+	if (screen->has_profile)
+		draw_screen(screen);
 }
 
 void screen_show(struct screen *screen, struct profile *profile)
 {
-	scene_take(&screen->scene, profile);
+	state_take(screen, profile);
 
 	char *message = log_last_held();
 
 	if (message) {
-		free(screen->scene.message);
-		screen->scene.message = message;
+		free(screen->message);
+		screen->message = message;
 	}
-	scene_draw(&screen->scene);
+	draw_screen(screen);
 }

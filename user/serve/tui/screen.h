@@ -1,7 +1,7 @@
 /* The full-screen view, on the controlling terminal. It sees only finished profiles. */
 #pragma once
 
-#include "report/output.h"
+#include "report/request.h"
 
 /* What the user's keys ask of the run. */
 enum screen_request {

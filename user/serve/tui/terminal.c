@@ -31,7 +31,7 @@
 #define PIPE_BYTES (1 << 20)
 /* More than a cell of a frame takes on average, with its share of the escape codes. */
 #define CELL_BYTES 16
-#define FAREWELL_NS (500 * NS_PER_MS)
+#define LAST_WRITE_NS (500 * NS_PER_MS)
 
 /*
  * ncurses waits for a terminal that has stopped reading, both to write and to set its modes. So it
@@ -48,7 +48,7 @@ static struct {
 	SCREEN *curses;
 	bool is_up;
 	struct termios modes; /* the shell's */
-	char farewell[256];   /* the codes that take the screen down */
+	char exit_codes[256]; /* the codes that take the screen down */
 } tty;
 
 static void send_drawing(void)
@@ -95,7 +95,7 @@ static void abandon_screen(void)
 		return;
 	tty.is_up = false;
 	set_modes(&tty.modes);
-	if (write(fileno(tty.device), tty.farewell, strlen(tty.farewell)) >= 0)
+	if (write(fileno(tty.device), tty.exit_codes, strlen(tty.exit_codes)) >= 0)
 		log_spill(fileno(tty.device));
 }
 
@@ -144,9 +144,9 @@ static int check_type(void)
 	bool moves_cursor = cursor_address != NULL;
 
 	/* `$` starts a delay, which is for tputs() and not for the terminal. */
-	for (size_t i = 0, used = 0; i < ARRAY_SIZE(codes); i++, used = strlen(tty.farewell)) {
+	for (size_t i = 0, used = 0; i < ARRAY_SIZE(codes); i++, used = strlen(tty.exit_codes)) {
 		if (codes[i])
-			snprintf(tty.farewell + used, sizeof(tty.farewell) - used, "%.*s",
+			snprintf(tty.exit_codes + used, sizeof(tty.exit_codes) - used, "%.*s",
 				 (int)strcspn(codes[i], "$"), codes[i]);
 	}
 	del_curterm(cur_term);
@@ -257,7 +257,7 @@ void terminal_close(void)
 		delscreen(tty.curses);
 	/* Nothing else waits for it, if the report and the messages go elsewhere. */
 	if (tty.writer)
-		writer_wait(tty.writer, FAREWELL_NS);
+		writer_wait(tty.writer, LAST_WRITE_NS);
 	writer_close(tty.writer);
 	if (tty.device)
 		fclose(tty.device);
@@ -275,7 +275,7 @@ void terminal_suspend(void)
 	sigset_t stop, previous;
 
 	take_down();
-	writer_wait(tty.writer, FAREWELL_NS);
+	writer_wait(tty.writer, LAST_WRITE_NS);
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
 	signal(SIGTSTP, SIG_DFL);
@@ -307,21 +307,21 @@ bool terminal_begin(struct terminal_size *size)
 	return true;
 }
 
-void terminal_put(size_t line, size_t column, enum ink ink, const char *text)
+void terminal_put(size_t line, size_t column, enum attribute attribute, const char *text)
 {
 	static const attr_t attributes[] = {
-		[INK_PLAIN] = A_NORMAL,
-		[INK_BOLD] = A_BOLD,
-		[INK_DIM] = A_DIM,
-		[INK_REVERSE] = A_REVERSE,
-		[INK_SORTED] = A_BOLD | A_UNDERLINE,
-		[INK_ALERT] = A_BOLD | COLOR_PAIR(ALERT_PAIR),
+		[ATTR_PLAIN] = A_NORMAL,
+		[ATTR_BOLD] = A_BOLD,
+		[ATTR_DIM] = A_DIM,
+		[ATTR_REVERSE] = A_REVERSE,
+		[ATTR_SORTED] = A_BOLD | A_UNDERLINE,
+		[ATTR_ALERT] = A_BOLD | COLOR_PAIR(ALERT_PAIR),
 	};
 	size_t width = (size_t)getmaxx(stdscr);
 
 	if (line >= (size_t)getmaxy(stdscr) || column >= width)
 		return;
-	attrset(attributes[ink]);
+	attrset(attributes[attribute]);
 	mvaddnstr((int)line, (int)column, text, (int)text_head(text, width - column));
 }
 

@@ -11,13 +11,13 @@
 #define KEY_NOTHING (-1)
 #define KEY_HANG_UP (-2)
 
-enum ink {
-	INK_PLAIN,
-	INK_BOLD,
-	INK_DIM,
-	INK_REVERSE,
-	INK_SORTED,
-	INK_ALERT,
+enum attribute {
+	ATTR_PLAIN,
+	ATTR_BOLD,
+	ATTR_DIM,
+	ATTR_REVERSE,
+	ATTR_SORTED,
+	ATTR_ALERT,
 };
 
 struct terminal_size {
@@ -31,7 +31,7 @@ void terminal_close(void);
 /* Starts a frame, with the screen up and blank. Returns false if nothing can be drawn now. */
 bool terminal_begin(struct terminal_size *size);
 /* Takes escaped text (see core/text.h), and cuts it at the window's edge. */
-void terminal_put(size_t line, size_t column, enum ink ink, const char *text);
+void terminal_put(size_t line, size_t column, enum attribute attribute, const char *text);
 /* Shows it. After Ctrl-L, or beside a launched program, it paints over whatever else is there. */
 void terminal_end(void);
 

@@ -1,19 +1,18 @@
-/* What the screen shows, and where the user is in it. Keys change it, and drawing only reads it. */
+/* The screen's state: what it shows, and where the user is in it. Keys change it. */
 #pragma once
 
 #include <limits.h>
 
 #include "report/presentation.h"
 #include "serve/tui/listing.h"
-#include "serve/tui/screen.h"
 
-/* The list of functions, or a page of text in its place. */
-enum sheet {
-	SHEET_LIST,
-	SHEET_TREE,
-	SHEET_FUNCTION,
-	SHEET_NOTES,
-	SHEET_HELP,
+/* The list of functions, or a panel of text in its place. */
+enum panel {
+	PANEL_LIST,
+	PANEL_TREE,
+	PANEL_FUNCTION,
+	PANEL_NOTES,
+	PANEL_HELP,
 };
 
 enum prompt {
@@ -22,13 +21,13 @@ enum prompt {
 	PROMPT_SAVE,
 };
 
-struct scene {
+struct screen {
 	const struct output_options *options;
 	struct profile latest, previous;
 	bool has_profile;
 
 	/* What the user chose. */
-	enum sheet sheet;
+	enum panel panel;
 	enum view_kind view;
 	struct view_request request;
 	bool shows_interval;
@@ -41,30 +40,23 @@ struct scene {
 	char typed[PATH_MAX];
 	char *message; /* escaped; stays until the next key */
 
-	/* What follows from that and the profiles: see scene_update(). */
+	/* What follows from that and the profiles: see state_update(). */
 	struct profile interval;
 	struct presentation shown;
 	bool lists_tree; /* the list is of `grouped`, and not of the functions' own figures */
 	struct profile_tree grouped;
-	struct listing listing;
+	struct rows listing;
 
 	/* Where the window is. Drawing keeps these within bounds. */
 	size_t first_row, first_column, first_line;
-	size_t page_lines;
+	size_t window_lines;
 };
 
-void scene_open(const struct output_options *options, struct scene *scene);
-void scene_close(struct scene *scene);
+void state_open(const struct output_options *options, struct screen *screen);
+void state_close(struct screen *screen);
 /* Takes over the profile, and zeroes the caller's. */
-void scene_take(struct scene *scene, struct profile *profile);
+void state_take(struct screen *screen, struct profile *profile);
 /* Call it after a change to which figures are shown, or to the filter. */
-void scene_update(struct scene *scene);
+void state_update(struct screen *screen);
 /* The index of the selected row; 0 if it is not in the list. */
-size_t scene_cursor(const struct scene *scene);
-
-/* keys.c */
-enum screen_request scene_press(struct scene *scene, int key);
-/* sheets.c: the text of any sheet but the list. The caller frees it. */
-char *scene_sheet_text(const struct scene *scene, size_t width);
-/* draw.c */
-void scene_draw(struct scene *scene);
+size_t state_cursor(const struct screen *screen);

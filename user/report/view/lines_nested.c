@@ -2,7 +2,7 @@
  * Grows the view from its roots, always by the line that matters most. A whole bottom-up tree can
  * be as large as the square of the profile, so only the lines that are shown get their children.
  */
-#include "report/text/lines.h"
+#include "report/view/lines.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -33,7 +33,7 @@ struct node {
 };
 
 /* Bottom-up: how far one path's own values have been followed towards its root. */
-struct climber {
+struct walk {
 	uint32_t node, at;
 	uint32_t root;
 };
@@ -44,10 +44,10 @@ struct growth {
 	bool has_task_roots;
 	struct node *nodes;
 	size_t count;
-	uint64_t *totals;         /* top-down: for each path */
-	uint64_t *total_calls;    /* likewise */
-	struct climber *climbers; /* bottom-up: for each path */
-	uint32_t *latest;         /* bottom-up: the last node made for each frame, or TOP */
+	uint64_t *totals;      /* top-down: for each path */
+	uint64_t *total_calls; /* likewise */
+	struct walk *walks;    /* bottom-up: for each path */
+	uint32_t *latest;      /* bottom-up: the last node made for each frame, or TOP */
 };
 
 static uint64_t calls_of(const struct profile_tree *tree, size_t path)
@@ -85,14 +85,14 @@ static void add_callees(struct growth *growth, uint32_t parent)
 }
 
 /* The part of the path that comes next in the view: its task, if any, then from its end upwards. */
-static uint32_t climb(const struct growth *growth, uint32_t path)
+static uint32_t step_up(const struct growth *growth, uint32_t path)
 {
-	struct climber *climber = &growth->climbers[path];
+	struct walk *walk = &growth->walks[path];
 
-	if (growth->has_task_roots && climber->node == TOP)
-		return climber->root;
-	climber->at = climber->at == NONE ? path : growth->tree->paths[climber->at].parent;
-	return growth->has_task_roots && climber->at == climber->root ? NO_PARENT : climber->at;
+	if (growth->has_task_roots && walk->node == TOP)
+		return walk->root;
+	walk->at = walk->at == NONE ? path : growth->tree->paths[walk->at].parent;
+	return growth->has_task_roots && walk->at == walk->root ? NO_PARENT : walk->at;
 }
 
 static void add_callers(struct growth *growth, uint32_t parent)
@@ -101,7 +101,7 @@ static void add_callers(struct growth *growth, uint32_t parent)
 	size_t first_child = growth->count;
 
 	for (uint32_t i = 0; i < tree->path_count; i++) {
-		uint32_t next = growth->climbers[i].node == parent ? climb(growth, i) : NO_PARENT;
+		uint32_t next = growth->walks[i].node == parent ? step_up(growth, i) : NO_PARENT;
 
 		if (next == NO_PARENT)
 			continue;
@@ -112,7 +112,7 @@ static void add_callers(struct growth *growth, uint32_t parent)
 			growth->latest[frame] = (uint32_t)growth->count;
 			add_node(growth, parent, frame);
 		}
-		growth->climbers[i].node = growth->latest[frame];
+		growth->walks[i].node = growth->latest[frame];
 
 		struct line *line = &growth->nodes[growth->latest[frame]].line;
 
@@ -121,30 +121,30 @@ static void add_callers(struct growth *growth, uint32_t parent)
 	}
 }
 
-static void start_climbers(struct growth *growth)
+static void start_walks(struct growth *growth)
 {
 	const struct profile_tree *tree = growth->tree;
 
 	growth->latest = alloc_zeroed(tree->frame_count, sizeof(*growth->latest));
-	growth->climbers = alloc_zeroed(tree->path_count, sizeof(*growth->climbers));
+	growth->walks = alloc_zeroed(tree->path_count, sizeof(*growth->walks));
 	for (uint32_t i = 0; i < tree->path_count; i++) {
 		const struct profile_path *path = &tree->paths[i];
 
-		growth->climbers[i] = (struct climber){
+		growth->walks[i] = (struct walk){
 			.node = path->values[growth->metric] || calls_of(tree, i) ? TOP : NONE,
 			.at = NONE,
-			.root = path->parent == NO_PARENT ? i : growth->climbers[path->parent].root,
+			.root = path->parent == NO_PARENT ? i : growth->walks[path->parent].root,
 		};
 	}
 }
 
 static void show(struct growth *growth, uint32_t index)
 {
-	double level_weight = growth->climbers ? CALLER_WEIGHT : CALLEE_WEIGHT;
+	double level_weight = growth->walks ? CALLER_WEIGHT : CALLEE_WEIGHT;
 	size_t first_child = growth->count;
 
 	growth->nodes[index].is_shown = true;
-	if (growth->climbers)
+	if (growth->walks)
 		add_callers(growth, index);
 	else
 		add_callees(growth, index);
@@ -157,7 +157,7 @@ static void show(struct growth *growth, uint32_t index)
 }
 
 /* TOP if none is left that has at least that total. */
-static uint32_t find_weightiest(const struct growth *growth, double least_total)
+static uint32_t find_heaviest(const struct growth *growth, double least_total)
 {
 	uint32_t best = TOP;
 
@@ -198,8 +198,8 @@ static void grow(struct growth *growth, struct lines *lines)
 
 	ARRAY_APPEND(growth->nodes, growth->count)->path = NO_PARENT;
 	show(growth, TOP);
-	while (count < (growth->climbers ? MOST_LINES / 2 : MOST_LINES)) {
-		uint32_t next = find_weightiest(growth, count < LEAST_LINES ? 0 : least_total);
+	while (count < (growth->walks ? MOST_LINES / 2 : MOST_LINES)) {
+		uint32_t next = find_heaviest(growth, count < LEAST_LINES ? 0 : least_total);
 
 		if (next == TOP)
 			break;
@@ -227,7 +227,7 @@ void lines_nested(const struct profile_tree *tree, size_t metric, enum grouping 
 		tree_group(tree, by, &lines->grouped);
 	tree_join_tasks(by == BY_FUNCTION ? tree : &lines->grouped, BY_FUNCTION, &lines->joined);
 	if (view == VIEW_BOTTOM_UP) {
-		start_climbers(&growth);
+		start_walks(&growth);
 	} else {
 		growth.totals = tree_path_totals(growth.tree, metric);
 		growth.total_calls = tree_path_totals(growth.tree, 0);
@@ -236,6 +236,6 @@ void lines_nested(const struct profile_tree *tree, size_t metric, enum grouping 
 	free(growth.nodes);
 	free(growth.totals);
 	free(growth.total_calls);
-	free(growth.climbers);
+	free(growth.walks);
 	free(growth.latest);
 }

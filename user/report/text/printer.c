@@ -1,4 +1,4 @@
-#include "report/view/page.h"
+#include "report/text/printer.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -9,23 +9,23 @@
 
 #define INDENT "  "
 
-void page_styled(const struct page *page, const char *style, const char *text)
+void printer_styled(const struct printer *printer, const char *style, const char *text)
 {
-	if (page->colour && *text)
-		fprintf(page->out, "\033[%sm%s\033[0m", style, text);
+	if (printer->colour && style && *text)
+		fprintf(printer->out, "\033[%sm%s\033[0m", style, text);
 	else
-		fputs(text, page->out);
+		fputs(text, printer->out);
 }
 
-void page_repeat(const struct page *page, const char *text, size_t count)
+void printer_line(const struct printer *printer, const char *style, const char *text)
 {
-	while (count--)
-		fputs(text, page->out);
+	printer_styled(printer, style, text);
+	fputc('\n', printer->out);
 }
 
-size_t page_width(const struct page *page)
+size_t printer_width(const struct printer *printer)
 {
-	return MAX(page->width, PAGE_LEAST_WIDTH);
+	return MAX(printer->width, PRINTER_LEAST_WIDTH);
 }
 
 /* At the last space that fits; not inside `backquotes`, which hold a command to copy. */
@@ -44,7 +44,7 @@ static size_t line_length(const char *text, size_t columns)
 	return space > limit / 2 ? space : limit;
 }
 
-void page_note(const struct page *page, const char *format, ...)
+void printer_note(const struct printer *printer, const char *format, ...)
 {
 	struct text_buffer raw;
 	va_list args;
@@ -57,16 +57,11 @@ void page_note(const struct page *page, const char *format, ...)
 	const char *indent = "";
 
 	for (const char *rest = text; *rest; indent = INDENT) {
-		size_t length = line_length(rest, page_width(page) - strlen(indent));
+		size_t length = line_length(rest, printer_width(printer) - strlen(indent));
 
-		fprintf(page->out, "%s%.*s\n", indent, (int)length, rest);
+		fprintf(printer->out, "%s%.*s\n", indent, (int)length, rest);
 		rest += length + strspn(rest + length, " ");
 	}
 	free(text);
 	free(raw.text);
-}
-
-const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
 }

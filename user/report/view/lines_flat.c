@@ -1,4 +1,4 @@
-#include "report/text/lines.h"
+#include "report/view/lines.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,4 @@
-/* Which lines a view of a call tree has: those that matter, in the order in which they are shown.
- */
+/* Which lines a view of a call tree has: those that matter, in the order of their showing. */
 #pragma once
 
 #include "report/view/view.h"
