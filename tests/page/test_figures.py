@@ -11,7 +11,7 @@ from unittest import SkipTest
 
 from browser import DOWN, HOME, RIGHT
 from page import Page, Row, holds, same, value_of
-from profiles import EVENTS, NO_PMU, function, profile, sampling, tally, tangled, tree
+from profiles import EVENTS, NO_PMU, function, profile, report, sampling, tally, tangled, tree
 
 Stacks = dict[tuple[str, ...], int]
 NAMES = ["main", "parse", "walk", "emit", "pack_open", "pack_read", "pack_grow"]
@@ -154,6 +154,22 @@ def test_doubtful_figures_are_marked_and_missing_ones_are_no_zero(page: Page) ->
     same(page.row("main")["Self"], "–")
 
 
+def test_the_page_and_the_table_give_a_caveat_in_the_same_words(page: Page) -> None:
+    functions = [function("tiny", [4, 6], noise=12, calls=1202, lost=1200)]
+    span = {"resets": 2, "counted_from_ns": 10**8, "stopped_ns": 5000}
+    page.show(profile(functions=functions, raw=True, **span))
+    table = report(page.pmbpf, page.file.with_suffix(".json"))
+    page.browser.click("#notes summary")
+    page.browser.press("?")
+    for text in table, page.text("#notes, #help"):
+        holds(text, "Counted from 100ms on, after 2 resets.", "Counting was stopped for 5.00µs")
+        holds(text, "calls lost (end not seen)", "The figures are raw", "the noise of the probes'")
+    same(
+        page.browser.each("#notes summary span"),
+        ["no cycles", "1,200 calls lost", "raw", "counted from 100 ms", "stopped for 5.00 µs"],
+    )
+
+
 def test_a_function_shows_its_histograms_threads_and_slowest_calls(page: Page) -> None:
     times = [1000] * 6 + [50_000] * 3 + [8_000_000]
     slow = {"tid": 8, "thread": "worker", "caller": "serve", "started_unix_us": 10**15}
@@ -168,7 +184,8 @@ def test_a_function_shows_its_histograms_threads_and_slowest_calls(page: Page) -
         return [[title, round(pixels / drawn[0][1], 1)] for title, pixels in drawn]
 
     same(bars(), [["6 calls", 1], ["3 calls", 0.5], ["1 call", 0.2]])
-    holds(page.text(".slowest"), "1.00 ms on a CPU, 2.00 ms queued, 5.00 ms blocked", "from serve")
+    holds(page.text(".slowest"), "1.00 ms on a CPU, 2.00 ms in the run queue, 5.00 ms blocked")
+    holds(page.text(".slowest"), "from serve")
     holds(page.text("#figures"), "worker 8\t4\t8.15 ms")
     page.choose("histogram-counter", "context-switches")
     same(bars(), [["5 calls", 1], ["5 calls", 1]])

@@ -7,16 +7,15 @@
  * @property {boolean} isCharged
  * @property {number} whole
  *
- * @typedef {{value: number | null, mark?: string}} Figure
+ * @typedef {{value: number | null, mark?: Term?}} Figure
  */
 
 const DEEPEST_INDENT = 24;
-/** @type {Record<string, string>} */
-const MARK_MEANINGS = {
-	"~": "within the noise of the probes' calibration",
-	"≈": "an estimate",
-	"≥": "no call returned, so only the callees count",
-};
+
+/** @param {keyof Words["columns"]} column */
+function titleOf(column) {
+	return capitalised(COLUMNS[column].name);
+}
 
 /** @param {Counter | null | undefined} counter @param {Statistic} statistic @returns {Figure} */
 function statisticFigure(counter, statistic) {
@@ -25,7 +24,7 @@ function statisticFigure(counter, statistic) {
 	const isNoise = value !== null && counter?.in_noise && statistic !== "stddev" &&
 		(addsCallsUp || value <= (counter.noise ?? 0));
 
-	return { value, mark: isNoise ? "~" : "" };
+	return { value, mark: isNoise ? MARKS.noise : null };
 }
 
 /**
@@ -37,35 +36,33 @@ function treeFigure(fn, value, { metric, isSampled, isCharged }) {
 	const counter = fn.measured?.counters[metric];
 
 	if (isSampled)
-		return { value, mark: metric === "samples" ? "" : "≈" };
+		return { value, mark: metric === "samples" ? null : MARKS.estimate };
 	if (counter?.total === null)
-		return value ? { value, mark: "≥" } : { value: null };
-	return { value, mark: counter?.in_noise && !isCharged ? "~" : "" };
+		return value ? { value, mark: MARKS.atLeast } : { value: null };
+	return { value, mark: counter?.in_noise && !isCharged ? MARKS.noise : null };
 }
 
 /** @param {Figure} figure @param {string} metric */
-function showFigure({ value, mark = "" }, metric) {
-	return mark + showValue(value, metric);
+function showFigure({ value, mark }, metric) {
+	return (mark?.name ?? "") + showValue(value, metric);
 }
 
 /** @param {Figure} figure @param {string} metric */
 function figureHint({ value, mark }, metric) {
 	if (value === null)
 		return "not measured";
-	return `${GROUPED.format(value)} ${metric}${mark ? `: ${MARK_MEANINGS[mark]}` : ""}`;
+	return `${GROUPED.format(value)} ${metric}${mark ? `: ${mark.meaning}` : ""}`;
 }
 
 /** @param {Measured?} measured */
 function tagsOf(measured) {
-	const tags = FATES.filter(([fate]) => measured?.[fate]).map(([fate, name, meaning]) =>
-		[`${showValue(measured?.[fate], "calls")} ${name}`, meaning]);
+	const tags = outcomesOf(measured ? [measured] : []).map(({ calls, name, meaning }) =>
+		[`${showCount(calls)} ${name}`, meaning]);
 
 	if (measured?.region)
 		tags.unshift(["region", "marked in the source"]);
-	if (measured?.estimate) {
-		tags.unshift([`seen ${showShare(measured.observed, 1)}`,
-			"its probes were in for this share of the time; its figures are of that time"]);
-	}
+	if (measured?.estimate)
+		tags.unshift([`seen ${showShare(measured.observed, 1)}`, COLUMNS.observed.meaning]);
 	return tags.map(([text, meaning]) =>
 		element("span", { class: "tag", title: `${text}: ${meaning}` }, [text]));
 }
@@ -110,12 +107,13 @@ function withNames(figures, isTree) {
 }
 
 /**
- * @param {string} title @param {string} hint @param {string} metric
+ * @param {Term} term @param {string} metric
  * @param {(item: any) => Figure} figureOf
  * @param {number} [whole] with it, a cell also shows its share
  * @returns {Column}
  */
-function figureColumn(title, hint, metric, figureOf, whole) {
+function figureColumn(term, metric, figureOf, whole) {
+	const [title, hint] = [term.name, term.meaning].map(capitalised);
 	/** @param {Row} row */
 	const cell = ({ item }) => {
 		const figure = figureOf(item);
@@ -125,7 +123,7 @@ function figureColumn(title, hint, metric, figureOf, whole) {
 
 		return element("div", {
 			role: "gridcell",
-			class: figure.value === null || figure.mark === "~" ? "quiet" : null,
+			class: figure.value === null || figure.mark === MARKS.noise ? "quiet" : null,
 			title: figureHint(figure, metric),
 		}, [showFigure(figure, metric), share]);
 	};
@@ -133,21 +131,14 @@ function figureColumn(title, hint, metric, figureOf, whole) {
 	return { title, hint, width: whole ? "11em" : "6em", key: (item) => figureOf(item).value, cell };
 }
 
-const TOTAL_HINT = "With callees; a recursion counts once";
-const SELF_HINT = "Without the callees that are shown";
-
 /** @param {Scale} scale @param {boolean} isTree @returns {Column[]} for items that are a Cost */
 function costColumns(scale, isTree) {
-	const { metric, whole } = scale;
-	const calls = figureColumn("Calls", "Entries", "calls", (cost) => ({ value: cost.calls }));
+	const columns = /** @type {const} */ (["total", "self"]).map((part) => figureColumn(
+		COLUMNS[part], scale.metric, (cost) => treeFigure(cost.fn, cost[part], scale), scale.whole));
 
-	return withNames([
-		figureColumn("Total", TOTAL_HINT, metric,
-			(cost) => treeFigure(cost.fn, cost.total, scale), whole),
-		figureColumn("Self", SELF_HINT, metric,
-			(cost) => treeFigure(cost.fn, cost.self, scale), whole),
-		...scale.isSampled ? [] : [calls],
-	], isTree);
+	if (!scale.isSampled)
+		columns.push(figureColumn(COLUMNS.calls, "calls", (cost) => ({ value: cost.calls })));
+	return withNames(columns, isTree);
 }
 
 /**
@@ -155,30 +146,26 @@ function costColumns(scale, isTree) {
  * @returns {Column[]} for items that have `fn` and `measured`
  */
 function measuredColumns(functions, { metric, whole }, samples) {
-	/** @type {(title: string, hint: string, statistic: Statistic, of?: number) => Column} */
-	const column = (title, hint, statistic, of) => figureColumn(title, hint, metric,
+	/** @type {(statistic: Statistic, of?: number) => Column} */
+	const column = (statistic, of) => figureColumn(COLUMNS[statistic], metric,
 		({ measured }) => statisticFigure(measured.counters[metric], statistic), of);
-	const columns = [column("Total", TOTAL_HINT, "total", whole), column("Self", SELF_HINT, "self")];
+	const columns = [column("total", whole), column("self")];
 
 	if (samples) {
 		const sums = sumCalls(samples, (call) => call.fn);
 
-		columns.push(figureColumn("Samples", "Stacks that it is on", "samples", ({ fn }) => ({
-			value: fn.measured.region ? null : sums.get(fn)?.total ?? 0,
-		}), samples[0].total));
+		columns.push(figureColumn({ name: "samples", meaning: "stacks that it is on" }, "samples",
+			({ fn }) => ({ value: fn.measured.region ? null : sums.get(fn)?.total ?? 0 }),
+			samples[0].total));
 	}
-	columns.push(figureColumn("Calls", "Entries that were counted", "calls",
-		({ measured }) => ({ value: measured.calls })));
+	columns.push(figureColumn(COLUMNS.calls, "calls", ({ measured }) => ({ value: measured.calls })));
 	if (functions.some(({ estimate }) => estimate)) {
-		columns.push(figureColumn("All calls", "With those made while its probes rested", "calls",
-			({ measured: { estimate, calls } }) => ({
-				value: estimate ? estimate.calls : calls, mark: estimate?.calls ? "≈" : "",
-			})));
+		const term = { name: "all calls", meaning: "with those made while it was throttled" };
+
+		columns.push(figureColumn(term, "calls", ({ measured: { estimate, calls } }) => ({
+			value: estimate ? estimate.calls : calls, mark: estimate?.calls ? MARKS.estimate : null,
+		})));
 	}
-	columns.push(
-		column("Per call", "The mean of one returned call", "mean"),
-		column("p50", "Half of the calls took at most this", "p50"),
-		column("p99", "99% of the calls took at most this", "p99"),
-		column("Max", "The greatest call", "max"));
+	columns.push(column("mean"), column("p50"), column("p99"), column("max"));
 	return withNames(columns, false);
 }

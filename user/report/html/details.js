@@ -3,15 +3,14 @@
 const MOST_RELATIVES = 6;
 const MOST_THREADS = 200;
 
-/** @param {string} title @param {(Node | null)[]} content */
+/** @param {string} title @param {Children} content */
 function part(title, content) {
 	return element("section", {}, [element("h3", {}, [title]), ...content]);
 }
 
 /** @param {[string, string][]} pairs */
 function tiles(pairs) {
-	return element("dl", { class: "tiles" }, pairs.map(([name, value]) =>
-		element("div", {}, [element("dt", {}, [name]), element("dd", {}, [value])])));
+	return element("dl", { class: "tiles" }, pairs.map(([name, value]) => definition(name, value)));
 }
 
 /** @param {Tally} tally @param {string} event @param {Statistic} statistic */
@@ -30,16 +29,16 @@ function placeOf({ module, address, measured }) {
 /** @param {Measured} measured */
 function callsSentence(measured) {
 	const { estimate } = measured;
-	const fates = FATES.filter(([fate]) => measured[fate]).map(([fate, name, meaning]) =>
-		`, ${GROUPED.format(measured[fate] ?? 0)} ${name} (${meaning})`);
-	let text = `${counted(measured.calls, "call")}${fates.join("")}.`;
+	const outcomes = outcomesOf([measured]).map(({ calls, name, meaning }) =>
+		`, ${GROUPED.format(calls)} ${name} (${meaning})`);
+	let text = `${counted(measured.calls, "call")}${outcomes.join("")}.`;
 
 	if (estimate) {
 		const low = showCount(Math.round(estimate.calls_low));
 		const range = estimate.calls_high === null ? `at least ${low}` :
 			`between ${low} and ${showCount(Math.round(estimate.calls_high))}`;
 		const guess = estimate.calls === null ? "unknown" :
-			`≈${showCount(Math.round(estimate.calls))}`;
+			MARKS.estimate.name + showCount(Math.round(estimate.calls));
 
 		text += ` Its probes were in for ${showShare(measured.observed, 1)} of the time, and all ` +
 			`its figures are of that time. Estimated calls in the whole time: ${guess}, ${range}.`;
@@ -49,43 +48,35 @@ function callsSentence(measured) {
 
 /** @param {Measured} measured @param {string} event */
 function distribution(measured, event) {
-	/** @type {[string, Statistic][]} */
-	const shown = [
-		["Mean", "mean"], ["Deviation", "stddev"], ["Min", "min"], ["Max", "max"],
-		["p50", "p50"], ["p90", "p90"], ["p99", "p99"],
-	];
+	const shown = /** @type {const} */ (["mean", "stddev", "min", "max", "p50", "p90", "p99"]);
+	const { name, meaning } = MARKS.noise;
 	const isNoise = measured.counters[event]?.in_noise;
 
 	return [
-		tiles(shown.map(([name, statistic]) => [name, showStatistic(measured, event, statistic)])),
-		isNoise ? element("p", { class: "quiet" }, [`~ is ${MARK_MEANINGS["~"]}.`]) : null,
+		tiles(shown.map((it) =>
+			[it === "mean" ? "Mean" : titleOf(it), showStatistic(measured, event, it)])),
+		isNoise && quiet(`${name} is ${meaning}.`),
 		...drawHistogram(measured.counters[event], event),
 	];
 }
 
 /** @param {Profile} profile @param {Measured} measured */
 function countersPart(profile, measured) {
-	const events = Object.entries(profile.events);
-	const rows = events.filter(([, event]) => event.measured).map(([name]) => [
-		visible(name),
-		showStatistic(measured, name, "total"),
-		showStatistic(measured, name, "self"),
-		showStatistic(measured, name, "mean"),
-	]);
+	const shown = /** @type {const} */ (["total", "self", "mean"]);
+	const rows = measuredEvents(profile).map((name) =>
+		[visible(name), ...shown.map((statistic) => showStatistic(measured, name, statistic))]);
 
 	return part("Counters", [
-		smallTable(["Counter", "Total", "Self", "Per call"], rows),
-		...unmeasuredNotes(profile).map((note) => element("p", { class: "quiet" }, [note.full])),
+		smallTable(["Counter", ...shown.map(titleOf)], rows),
+		...CAVEATS.unmeasured.map(({ sentence }) => quiet(visible(sentence))),
 	]);
 }
 
 /** @param {SlowCall} call @param {string} event */
 function slowCall(call, event) {
-	const kinds = [["cpu-ns", "on a CPU"], ["queued-ns", "queued"], ["blocked-ns", "blocked"]];
-
-	if (call["queued-ns"] === null)
-		kinds.splice(1, 2, ["off-cpu-ns", "off the CPU"]);
-	const spent = kinds.filter(([key]) => call[key]);
+	const waits = call["queued-ns"] === null ? [["off-cpu-ns", "off the CPU"]] :
+		[["queued-ns", "in the run queue"], ["blocked-ns", "blocked"]];
+	const spent = [["cpu-ns", "on a CPU"], ...waits].filter(([key]) => call[key]);
 	const started = new Date(call.started_unix_us / 1000);
 	const clock = `${started.toLocaleTimeString("en-GB")}.` +
 		String(started.getMilliseconds()).padStart(3, "0");
@@ -100,8 +91,8 @@ function slowCall(call, event) {
 		element("div", { class: "split", "aria-hidden": true }, spent.map(([key, name]) =>
 			element("span", { class: key, title: name, style: `flex:${call[key]}` }))),
 		element("p", {}, [words.filter(Boolean).join(", ")]),
-		element("p", { class: "quiet" }, [`${clock} in ${threadLabel(call.tid, call.thread)}` +
-			(call.caller ? `, from ${visible(call.caller)}` : "")]),
+		quiet(`${clock} in ${threadLabel(call.tid, call.thread)}` +
+			(call.caller ? `, from ${visible(call.caller)}` : "")),
 	]);
 }
 
@@ -111,7 +102,7 @@ function threadsPart(title, titles, rows) {
 
 	return !rows.length ? null : part(title, [
 		smallTable(["Thread", ...titles], rows.slice(0, MOST_THREADS)),
-		more > 0 ? element("p", { class: "quiet" }, [`And ${counted(more, "smaller one")}.`]) : null,
+		more > 0 && quiet(`And ${counted(more, "smaller one")}.`),
 	]);
 }
 
@@ -119,7 +110,7 @@ function threadsPart(title, titles, rows) {
 function measuredThreads({ threads = [] }, event) {
 	const total = (/** @type {Tally} */ thread) => thread.counters[event]?.total ?? 0;
 
-	return threadsPart("Threads", ["Calls", "Total", "Per call"], [...threads]
+	return threadsPart("Threads", [titleOf("calls"), titleOf("total"), titleOf("mean")], [...threads]
 		.sort((left, right) => total(right) - total(left))
 		.map((thread) => [
 			threadLabel(thread.tid, thread.name),
@@ -188,8 +179,8 @@ class Details {
 		]);
 
 		return !rows.length ? null : part(title, [
-			smallTable(["Function", "Total", "Share"], rows),
-			more > 0 ? element("p", { class: "quiet" }, [`And ${more} more.`]) : null,
+			smallTable(["Function", titleOf("total"), "Share"], rows),
+			more > 0 && quiet(`And ${more} more.`),
 		]);
 	}
 
@@ -202,10 +193,10 @@ class Details {
 
 		return {
 			sums: cost ? tiles([
-				["Total", show(cost.total)], ["Share", showShare(cost.total, scale.whole)],
-				["Self", show(cost.self)], ["Share", showShare(cost.self, scale.whole)],
+				[titleOf("total"), show(cost.total)], ["Share", showShare(cost.total, scale.whole)],
+				[titleOf("self"), show(cost.self)], ["Share", showShare(cost.self, scale.whole)],
 			]) : null,
-			threads: threadsPart("Sampled threads", ["Total"], tasks.map(
+			threads: threadsPart("Sampled threads", [titleOf("total")], tasks.map(
 				({ task, total }) => [threadLabel(task.tid, task.thread), show(total)])),
 		};
 	}
@@ -234,10 +225,10 @@ class Details {
 		this.root.setAttribute("style", fn.colour);
 		fill(this.root, [
 			isGone ? element("p", {}, ["It is on none of the paths that are left."]) : null,
-			sampled?.sums ?? null,
+			sampled?.sums,
 			...treeComesFirst ? relatives : [],
 			caveat,
-			...wholeRun.map((node) => node ?? null),
+			...wholeRun,
 			...treeComesFirst ? [] : relatives,
 		]);
 	}

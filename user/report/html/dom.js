@@ -1,6 +1,7 @@
 // Making and finding elements. Text enters the page only as text nodes and attribute values.
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
+/** @typedef {(Node | string | false | null | undefined)[]} Children Only nodes and text count. */
 
 /** @param {string} id */
 function byId(id) {
@@ -22,23 +23,33 @@ function setAttributes(target, attributes) {
 
 /**
  * Takes a list, since a call with as many arguments as a profile has names can overflow the stack.
- * @param {HTMLElement} parent @param {(Node | string | null)[]} children
+ * @param {HTMLElement} parent @param {Children} children
  */
 function fill(parent, children) {
 	parent.replaceChildren();
 	for (const child of children) {
-		if (child !== null)
+		if (child)
 			parent.append(child);
 	}
 	return parent;
 }
 
-/** @param {string} tag @param {Attributes} attributes @param {(Node | string | null)[]} children */
+/** @param {string} tag @param {Attributes} attributes @param {Children} children */
 function element(tag, attributes = {}, children = []) {
 	const made = document.createElement(tag);
 
 	setAttributes(made, attributes);
 	return fill(made, children);
+}
+
+/** @param {string} text */
+function quiet(text) {
+	return element("p", { class: "quiet" }, [text]);
+}
+
+/** @param {string} name @param {string} value */
+function definition(name, value) {
+	return element("div", {}, [element("dt", {}, [name]), element("dd", {}, [value])]);
 }
 
 /** @param {string} text @param {() => void} act @param {Attributes} attributes */
@@ -70,9 +81,12 @@ function indexAt(event) {
 	return item ? Number(item.getAttribute("data-index")) : -1;
 }
 
-/** @param {KeyboardEvent} event */
-function isPlainKey(event) {
-	return !event.ctrlKey && !event.metaKey && !event.altKey;
+/** @param {KeyboardEvent} event @param {Record<string, () => void>} keys what each does */
+function dispatchKey(event, keys) {
+	if (!event.ctrlKey && !event.metaKey && !event.altKey && keys[event.key]) {
+		event.preventDefault();
+		keys[event.key]();
+	}
 }
 
 /**

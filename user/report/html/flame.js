@@ -236,8 +236,7 @@ class Flame {
 
 	/** @param {KeyboardEvent} event */
 	press(event) {
-		/** @type {Record<string, () => void>} */
-		const keys = {
+		dispatchKey(event, {
 			ArrowUp: () => this.moveTo(this.active.parent),
 			ArrowDown: () => this.moveTo(this.firstCallee(this.active)),
 			ArrowLeft: () => this.moveTo(this.neighbour(-1)),
@@ -249,11 +248,6 @@ class Flame {
 				this.zoomed = this.tree[0];
 				this.draw();
 			},
-		};
-
-		if (isPlainKey(event) && keys[event.key]) {
-			event.preventDefault();
-			keys[event.key]();
-		}
+		});
 	}
 }

@@ -204,8 +204,8 @@ class Grid {
 	press(event) {
 		const page = Math.max(Math.floor(this.root.clientHeight / ROW_HEIGHT) - 2, 1);
 		const isOpen = this.rows[this.active]?.isOpen;
-		/** @type {Record<string, () => void>} */
-		const keys = {
+
+		dispatchKey(event, event.target !== this.root ? {} : {
 			ArrowDown: () => this.moveTo(this.active + 1),
 			ArrowUp: () => this.moveTo(this.active - 1),
 			PageDown: () => this.moveTo(this.active + page),
@@ -217,11 +217,6 @@ class Grid {
 				ArrowLeft: () => (isOpen ? this.toggle() : this.moveToParent()),
 				Enter: () => this.toggle(),
 			},
-		};
-
-		if (event.target === this.root && isPlainKey(event) && keys[event.key]) {
-			event.preventDefault();
-			keys[event.key]();
-		}
+		});
 	}
 }

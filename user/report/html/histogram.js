@@ -41,11 +41,8 @@ function barsOf(buckets) {
 
 /** @param {Counter | null | undefined} counter @param {string} metric */
 function drawHistogram(counter, metric) {
-	if (!counter?.histogram?.length) {
-		const why = counter?.total === null ? "No call returned." : "The profile has no histogram.";
-
-		return [element("p", { class: "quiet" }, [why])];
-	}
+	if (!counter?.histogram?.length)
+		return [quiet(counter?.total === null ? "No call returned." : "The profile has no histogram.")];
 	const bars = barsOf(counter.histogram);
 	const tallest = Math.max(...bars.map((bar) => bar.calls));
 	const all = bars.reduce((sum, bar) => sum + bar.calls, 0);
@@ -75,7 +72,7 @@ function drawHistogram(counter, metric) {
 		element("div", { class: "axis", "aria-hidden": true }, ticks),
 		element("details", {}, [
 			element("summary", {}, ["The bars as a table"]),
-			smallTable([visible(metric), "Calls", "Share"], rows),
+			smallTable([visible(metric), titleOf("calls"), "Share"], rows),
 		]),
 	];
 }

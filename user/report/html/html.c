@@ -6,6 +6,7 @@
 #include "core/json.h"
 #include "core/profile_json.h"
 #include "core/text.h"
+#include "report/html/words.h"
 
 /* The paths start where make runs; mk/page.mk rebuilds this file when one of them changes. */
 #define ASSET(file) ".incbin \"user/report/html/" file "\"\n"
@@ -81,6 +82,8 @@ static void write_data(FILE *out, const struct profile *profile, const struct vi
 
 	fputs("{\"settings\":", text_buffer_open(&data));
 	write_settings(data.stream, options);
+	fputs(",\"words\":", data.stream);
+	html_write_words(data.stream, profile, options);
 	fputs(",\"profile\":", data.stream);
 	if (options->by == BY_FUNCTION)
 		profile_write_json(data.stream, profile);

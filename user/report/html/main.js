@@ -123,7 +123,7 @@ class Page {
 				.filter((item) => (matches ? isWanted(item) :
 					item.measured.calls || item.measured.estimate));
 
-			return flatListing("exact", items, measuredColumns(functions, scale, samples), "Total");
+			return flatListing("exact", items, measuredColumns(functions, scale, samples), "total");
 		}
 		if (!tree)
 			return null;
@@ -134,7 +134,7 @@ class Page {
 		const costs = [...sumCalls(tree, (call) => call.fn).values()].filter(isWanted);
 
 		return flatListing(scale.isSampled ? "sampled" : "exact", costs, costColumns(scale, false),
-			scale.isSampled ? "Self" : "Total");
+			scale.isSampled ? "self" : "total");
 	}
 
 	search() {
@@ -184,11 +184,11 @@ class Page {
 		this.details.show(fn, this.shown);
 	}
 
-	/** @param {string} view */
-	chooseView(view) {
-		this.view = view;
+	/** @param {number} index past the last, it starts again */
+	chooseView(index) {
+		this.view = VIEWS[index % VIEWS.length];
 		this.drawTable();
-		byId(view).focus();
+		byId(this.view).focus();
 	}
 
 	listen() {
@@ -211,13 +211,11 @@ class Page {
 			this.grid.moveTo(this.grid.rows.findIndex((row) => row.isMatch));
 		});
 		for (const view of VIEWS)
-			byId(view).addEventListener("click", () => this.chooseView(view));
-		byId("tabs").addEventListener("keydown", (event) => {
-			const step = { ArrowRight: 1, ArrowLeft: VIEWS.length - 1 }[event.key];
-
-			if (step && isPlainKey(event))
-				this.chooseView(VIEWS[(VIEWS.indexOf(this.view) + step) % VIEWS.length]);
-		});
+			byId(view).addEventListener("click", () => this.chooseView(VIEWS.indexOf(view)));
+		byId("tabs").addEventListener("keydown", (event) => dispatchKey(event, {
+			ArrowRight: () => this.chooseView(VIEWS.indexOf(this.view) + 1),
+			ArrowLeft: () => this.chooseView(VIEWS.indexOf(this.view) + VIEWS.length - 1),
+		}));
 		byId("theme").addEventListener("click", switchTheme);
 		byId("show-help").addEventListener("click", showHelp);
 		document.addEventListener("keydown", (event) => this.press(event));
@@ -225,8 +223,9 @@ class Page {
 
 	/** @param {KeyboardEvent} event */
 	press(event) {
-		/** @type {Record<string, () => void>} */
-		const keys = {
+		const takers = event.key === "/" ? "input, dialog" : "input, select, dialog";
+
+		dispatchKey(event, /** @type {Element} */ (event.target).closest(takers) ? {} : {
 			"/": () => control("search").select(),
 			"?": showHelp,
 			c: () => this.filters.toggle("charge"),
@@ -234,14 +233,7 @@ class Page {
 			h: () => this.filters.toggle("hide"),
 			f: () => this.filters.toggle("focus"),
 			u: () => this.filters.undo(this.filters.applied.slice(-1)),
-		};
-		const takers = event.key === "/" ? "input, dialog" : "input, select, dialog";
-		const takesKeys = /** @type {Element} */ (event.target).closest(takers);
-
-		if (!takesKeys && isPlainKey(event) && keys[event.key]) {
-			event.preventDefault();
-			keys[event.key]();
-		}
+		});
 	}
 }
 
@@ -257,4 +249,4 @@ function switchTheme() {
 	style.colorScheme = isDark ? "light" : "dark";
 }
 
-new Page(JSON.parse(byId("embedded").textContent ?? ""));
+new Page(EMBEDDED);

@@ -5,14 +5,14 @@ const OPEN_SHARE = 0.1;
 
 /**
  * @param {string} name @param {{fn: Fn}[]} items @param {Column[]} columns
- * @param {string} sortedBy
+ * @param {Statistic} sortedBy
  * @returns {Listing}
  */
 function flatListing(name, items, columns, sortedBy) {
 	const rows = (/** @type {Order} */ order) =>
 		[...items].sort(order).map((item) => ({ fn: item.fn, item }));
 
-	return { name, columns, sortedBy, rows };
+	return { name, columns, sortedBy: titleOf(sortedBy), rows };
 }
 
 /**
@@ -74,7 +74,7 @@ function topDownListing(tree, scale, matches) {
 	return {
 		name: "top-down",
 		columns: costColumns(scale, true),
-		sortedBy: "Total",
+		sortedBy: titleOf("total"),
 		...outlineRows({
 			roots: childrenOf(tree[0]),
 			isBranch: (call) => call.children.length > 0,
@@ -117,8 +117,9 @@ function groupCallers(parts, spender) {
  */
 function bottomUpListing(tree, scale, matches) {
 	const spenders = tree.filter((call) => call.self && (!matches || matches(call.fn)));
-	const self = figureColumn("Self", "Of a function, and the part that came through each caller",
-		scale.metric, (caller) => treeFigure(caller.spender, caller.self, scale), scale.whole);
+	const meaning = "of a function, and the part that came through each caller";
+	const self = figureColumn({ ...COLUMNS.self, meaning }, scale.metric,
+		(caller) => treeFigure(caller.spender, caller.self, scale), scale.whole);
 	/** @param {Caller} caller */
 	const partsAbove = (caller) => caller.parts.flatMap((part) =>
 		(part.at.parent?.parent ? [{ at: part.at.parent, self: part.self }] : []));
@@ -126,7 +127,7 @@ function bottomUpListing(tree, scale, matches) {
 	return {
 		name: "bottom-up",
 		columns: withNames([self], true),
-		sortedBy: "Self",
+		sortedBy: self.title,
 		...outlineRows({
 			roots: groupCallers(spenders.map((at) => ({ at, self: at.self })), null),
 			isBranch: (caller) => caller.parts.some((part) => part.at.depth > 1),

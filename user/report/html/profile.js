@@ -4,8 +4,8 @@
  * @typedef {"total" | "self" | "mean" | "stddev" | "min" | "max" | "p50" | "p90" | "p99"} Statistic
  * @typedef {Record<Statistic, number | null> &
  *   {noise?: number, in_noise?: boolean, histogram?: [number, number, number][]}} Counter
- * @typedef {"unwound" | "open" | "lost" | "incomplete" | "left_out"} Fate
- * @typedef {Partial<Record<Fate, number>> &
+ * @typedef {"unwound" | "open" | "lost" | "incomplete" | "left_out"} Outcome
+ * @typedef {Partial<Record<Outcome, number>> &
  *   {calls: number, returned: number, counters: Record<string, Counter | null>}} Tally
  * @typedef {{name: string, module: string | null, address: string | null}} Frame
  * @typedef {{tid: number, thread: string | null, caller: string | null, incomplete?: boolean,
@@ -18,21 +18,18 @@
  *
  * @typedef {object} Profile
  * @property {boolean} final
- * @property {boolean} raw
  * @property {number} elapsed_ns
  * @property {number} counted_from_ns
  * @property {number} stopped_ns
  * @property {number} [runs]
- * @property {{command: string[], pid: number?, exit_status: number?, pids?: number[],
- *   cgroup?: string}} target
+ * @property {{pid: number?, exit_status: number?, pids?: number[]}} target
  * @property {{kernel: string?, architecture: string?, cpu: string?, cpus: number?}} machine
  * @property {{slowdown: number?, budget: number?}} overhead
- * @property {Record<string, {measured: boolean, reason?: string}>} events
+ * @property {Record<string, {measured: boolean}>} events
  * @property {Measured[]} functions
  * @property {{name: string, reason: string}[]} [skipped]
  * @property {Paths} [call_tree]
- * @property {{event: string, frequency_hz: number, lost: number, cut: number,
- *   tree?: Paths}} [sampling]
+ * @property {{frequency_hz: number, lost: number, cut: number, tree?: Paths}} [sampling]
  * @property {string[]} warnings
  *
  * @typedef {object} Settings What the command line asked for.
@@ -61,14 +58,16 @@
 const PATH = { parent: 0, frame: 1, task: 2, values: 3 };
 const MODULE_HUES = [28, 205, 145, 270, 340, 178, 85, 238];
 
-/** @type {[Fate, string, string][]} */
-const FATES = [
-	["unwound", "unwound", "by an exception, longjmp or exit"],
-	["open", "open", "still running"],
-	["lost", "lost", "end not seen"],
-	["incomplete", "incomplete", "counters miss a slice"],
-	["left_out", "left out", "returned, but on a switched stack"],
-];
+/**
+ * What became of those calls of some functions that did not simply return.
+ * @param {Measured[]} functions
+ */
+function outcomesOf(functions) {
+	return Object.entries(EMBEDDED.words.outcomes).map(([field, term]) => ({
+		...term,
+		calls: functions.reduce((sum, it) => sum + (it[/** @type {Outcome} */ (field)] ?? 0), 0),
+	})).filter(({ calls }) => calls);
+}
 
 class Catalogue {
 	/** @param {Measured[]} functions */

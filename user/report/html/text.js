@@ -1,5 +1,29 @@
 // Figures and names as text. A figure reads as it does in the terminal's table.
 
+/**
+ * @typedef {{name: string, meaning: string}} Term
+ *
+ * @typedef {object} Caveats A sentence is null where it does not apply.
+ * @property {string?} raw
+ * @property {string?} countedFrom
+ * @property {string?} stopped
+ * @property {string?} sampling
+ * @property {number} uncalled
+ * @property {{names: string, sentence: string}[]} unmeasured
+ *
+ * @typedef {object} Words What words.c writes.
+ * @property {string} target
+ * @property {Caveats} caveats
+ * @property {Record<"noise" | "estimate" | "atLeast", Term>} marks
+ * @property {Record<Outcome, Term>} outcomes
+ * @property {Record<Statistic | "calls" | "observed", Term>} columns
+ * @property {{name: string, size_ns: number, limit_ns: number}[]} durations
+ * @property {string} prefixes
+ */
+
+/** @type {{words: Words, settings: Settings, profile: Profile}} */
+const EMBEDDED = JSON.parse(byId("embedded").textContent ?? "");
+const { caveats: CAVEATS, marks: MARKS, columns: COLUMNS } = EMBEDDED.words;
 const UNMEASURED = "–";
 const UNSAFE = /[\0-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
 const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
@@ -17,6 +41,14 @@ function visible(text) {
 			return JSON.stringify(character).slice(1, -1);
 		return code < 0x80 ? `\\x${hex.padStart(2, "0")}` : `\\u${hex.padStart(4, "0")}`;
 	});
+}
+
+/**
+ * A name such as p50 stays as it is.
+ * @param {string} text
+ */
+function capitalised(text) {
+	return text.replace(/^[a-z](?!\d)/, (letter) => letter.toUpperCase());
 }
 
 /** @param {string} path */
@@ -45,18 +77,17 @@ function showCount(value) {
 
 	for (; value >= 999.5 && prefix < 5; prefix++)
 		value /= 1000;
-	return threeDigits(value) + "kMGTPE"[prefix];
+	return threeDigits(value) + EMBEDDED.words.prefixes[prefix];
 }
 
 /** @param {number} ns */
 function showDuration(ns) {
-	if (ns < 999.5)
-		return ns ? `${Math.round(ns)} ns` : "0";
-	if (ns < 999.5e3)
-		return `${threeDigits(ns / 1e3)} µs`;
-	if (ns < 999.5e6)
-		return `${threeDigits(ns / 1e6)} ms`;
-	return ns < 36000e9 ? `${threeDigits(ns / 1e9)} s` : `${threeDigits(ns / 3600e9)} h`;
+	const units = EMBEDDED.words.durations;
+	const unit = units.find((it) => ns < it.limit_ns) ?? units[units.length - 1];
+
+	if (!ns)
+		return "0";
+	return `${unit.size_ns > 1 ? threeDigits(ns / unit.size_ns) : Math.round(ns)} ${unit.name}`;
 }
 
 /** @param {number | null | undefined} value @param {string} metric */

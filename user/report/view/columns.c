@@ -28,17 +28,19 @@ struct chooser {
 };
 
 const struct column_words column_words[COLUMN_KIND_COUNT] = {
-	[COLUMN_TOTAL] = { "total", "with callees; a recursion counts once" },
-	[COLUMN_SELF] = { "self", "without the callees that are shown" },
-	[COLUMN_MEAN] = { "per call", "the mean of one returned call" },
-	[COLUMN_MIN] = { "min", "the least call" },
-	[COLUMN_P50] = { "p50", "half of the calls took at most this" },
-	[COLUMN_P90] = { "p90", "90% of the calls took at most this" },
-	[COLUMN_P99] = { "p99", "99% of the calls took at most this" },
-	[COLUMN_MAX] = { "max", "the greatest call" },
-	[COLUMN_CALLS] = { "calls", "entries that were counted" },
-	[COLUMN_OBSERVED] = { "observed", "its probes were in for this share of the time; its "
-					  "figures are of that time" },
+	[COLUMN_TOTAL] = { "total", "total", "with callees; a recursion counts once" },
+	[COLUMN_SELF] = { "self", "self", "without the callees that are shown" },
+	[COLUMN_MEAN] = { "mean", "per call", "the mean of one returned call" },
+	[COLUMN_STDDEV] = { "stddev", "deviation" },
+	[COLUMN_MIN] = { "min", "min" },
+	[COLUMN_P50] = { "p50", "p50", "half of the calls took at most this" },
+	[COLUMN_P90] = { "p90", "p90" },
+	[COLUMN_P99] = { "p99", "p99", "99% of the calls took at most this" },
+	[COLUMN_MAX] = { "max", "max", "the greatest call" },
+	[COLUMN_CALLS] = { "calls", "calls", "entries that were counted" },
+	[COLUMN_OBSERVED] = { "observed", "observed",
+			      "its probes were in for this share of the time; its "
+			      "figures are of that time" },
 };
 
 static const struct ratio {
@@ -148,7 +150,7 @@ static void choose_first(struct chooser *chooser, bool lacks_time)
 	    lacks_time ? event : wall);
 	for (struct column *column = columns->items; column < columns->items + columns->count;
 	     column++)
-		column->flags_brief =
+		column->marks_brief =
 			column->kind == COLUMN_MEAN && column->event == columns->lead_event;
 }
 
@@ -303,7 +305,7 @@ struct cell column_cell(const struct columns *columns, const struct column *colu
 
 	return (struct cell){
 		.value = value,
-		.brief = column->flags_brief && wall && stats_mean(wall) < BRIEF_NS,
+		.brief = column->marks_brief && wall && stats_mean(wall) < BRIEF_NS,
 		.in_noise = kind != COLUMN_STDDEV && stats_in_noise(stats) &&
 			    (adds_calls_up || value <= stats->noise),
 	};

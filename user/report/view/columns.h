@@ -38,7 +38,7 @@ struct column {
 	enum column_unit unit;
 	int event;
 	int divisor;      /* the second event of a ratio */
-	bool flags_brief; /* marks a function that takes under 1 µs */
+	bool marks_brief; /* marks a function that takes under 1 µs */
 	size_t width;     /* left for the layout to fill in */
 };
 
@@ -54,8 +54,9 @@ struct cell {
 	bool brief, in_noise;
 };
 
-/* What a kind of column is called in any view, and what it shows; NULL where that depends. */
+/* What a kind of column is called in any view, and what it shows. Any may be NULL. */
 extern const struct column_words {
+	const char *field; /* in a saved profile */
 	const char *title, *meaning;
 } column_words[COLUMN_KIND_COUNT];
 
