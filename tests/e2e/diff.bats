@@ -21,7 +21,7 @@ compare() {
 	exits "$1"
 }
 
-@test "diff finds what became dearer, cheaper or more frequent, and what came or went" {
+@test "diff finds what became costlier, cheaper or more frequent, and what came or went" {
 	compare 0 --event faults "$OLD" "$NEW"
 	holds '.event == "page-faults" and .gate == null' \
 		'fn("fn_dearer") | .verdict == "worse" and (.change | between(0.19; 0.21))' \

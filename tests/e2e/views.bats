@@ -95,7 +95,7 @@ pprof() {
 	needs_root
 	TZ=UTC pmbpf --func nap --slowest 1 --histogram "$TARGETS/obey" <<<$'nap 1\nnap 300'
 	exits 0
-	matches "$stderr" '^slowest calls of nap$' ' UTC +wall +running +queued +blocked ' \
+	matches "$stderr" '^slowest calls of nap$' ' UTC +wall +running +run-queue +blocked ' \
 		'^[0-9:.]{15} +[0-9.]+m?s +[^ ]+ +[^ ]+ +([0-9]{3}ms|[0-9.]+s) .* obey +serve$' \
 		'^wall-ns of one call of nap$'
 	equal "$(grep -c ' 1 *50.0% *█' <<<"$stderr")" 2

@@ -8,22 +8,22 @@
 #include <sys/xattr.h>
 
 #include "core/rights.h"
-#include "scene.h"
+#include "output_fixture.h"
 #include "trees.h"
 
 #define SOMEONE 54321
 
 static int set_up(void **state)
 {
-	struct scene *scene = alloc_zeroed(1, sizeof(*scene));
+	struct fixture *fixture = alloc_zeroed(1, sizeof(*fixture));
 	struct tree_builder builder;
 
-	*scene = (struct scene){ .folder = "/tmp/pmbpf-test-XXXXXX" };
-	scene->path = alloc_printf("%s/out.folded", mkdtemp(scene->folder));
-	start_samples(&builder, &scene->profile);
+	*fixture = (struct fixture){ .folder = "/tmp/pmbpf-test-XXXXXX" };
+	fixture->path = alloc_printf("%s/out.folded", mkdtemp(fixture->folder));
+	start_samples(&builder, &fixture->profile);
 	add_stack(&builder, 1, "main", 1000, 0);
 	tree_builder_close(&builder);
-	*state = scene;
+	*state = fixture;
 	return 0;
 }
 
@@ -37,28 +37,28 @@ static void assert_file_is(const char *path, const char *expected)
 
 static void a_file_of_one_document_holds_the_latest_dump(void **state)
 {
-	struct scene *scene = *state;
-	struct output *output = open_output((struct output_options){ .path = scene->path });
+	struct fixture *fixture = *state;
+	struct output *output = open_output((struct output_options){ .path = fixture->path });
 
-	assert_int_equal(output_write(output, &scene->profile), 0);
-	assert_file_is(scene->path, "main 1000\n");
-	scene->profile.sampling.tree.paths[0].values[0] = 5;
-	assert_int_equal(output_write(output, &scene->profile), 0);
-	assert_file_is(scene->path, "main 5\n");
+	assert_int_equal(output_write(output, &fixture->profile), 0);
+	assert_file_is(fixture->path, "main 1000\n");
+	fixture->profile.sampling.tree.paths[0].values[0] = 5;
+	assert_int_equal(output_write(output, &fixture->profile), 0);
+	assert_file_is(fixture->path, "main 5\n");
 	output_close(output);
 }
 
 static void a_stream_gets_only_the_last_document(void **state)
 {
-	struct scene *scene = *state;
-	FILE *stream = fopen(scene->path, "we");
+	struct fixture *fixture = *state;
+	FILE *stream = fopen(fixture->path, "we");
 	struct output *output =
 		open_output((struct output_options){ .format = "folded", .fallback = stream });
 
-	assert_int_equal(output_write(output, &scene->profile), 0);
-	assert_file_is(scene->path, "");
-	assert_int_equal(output_write_only(output, &scene->profile), 0);
-	assert_file_is(scene->path, "main 1000\n");
+	assert_int_equal(output_write(output, &fixture->profile), 0);
+	assert_file_is(fixture->path, "");
+	assert_int_equal(output_write_only(output, &fixture->profile), 0);
+	assert_file_is(fixture->path, "main 1000\n");
 	output_close(output);
 	fclose(stream);
 }
@@ -140,7 +140,7 @@ static struct stat status_of(const char *path)
 	return status;
 }
 
-static int write_to(const char *path, const struct scene *scene)
+static int write_to(const char *path, const struct fixture *fixture)
 {
 	struct output_options options = { .path = path, .format = "folded" };
 	struct messages messages;
@@ -151,18 +151,18 @@ static int write_to(const char *path, const struct scene *scene)
 	int error = output_open(&options, &output);
 
 	if (!error)
-		error = output_write_only(output, &scene->profile);
+		error = output_write_only(output, &fixture->profile);
 	output_close(output);
 	messages_stop(&messages);
 	return error;
 }
 
-static int write_as_someone(const struct scene *scene)
+static int write_as_someone(const struct fixture *fixture)
 {
 	assert_int_equal(rights_set_invoker(&(struct account){ .user = SOMEONE, .group = SOMEONE }),
 			 0);
 
-	int error = write_to(scene->path, scene);
+	int error = write_to(fixture->path, fixture);
 
 	rights_set_invoker(NULL);
 	return error;
@@ -170,53 +170,54 @@ static int write_as_someone(const struct scene *scene)
 
 static void a_new_file_is_the_user_s_and_made_only_where_they_may_write(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 
 	needs_root();
-	assert_int_equal(chmod(scene->folder, 0775), 0);
-	assert_int_equal(write_as_someone(scene), -EACCES);
-	assert_int_equal(access(scene->path, F_OK), -1);
-	assert_int_equal(chmod(scene->folder, 0777), 0);
-	assert_int_equal(write_as_someone(scene), 0);
-	assert_int_equal(status_of(scene->path).st_uid, SOMEONE);
-	assert_int_equal(status_of(scene->path).st_gid, SOMEONE);
+	assert_int_equal(chmod(fixture->folder, 0775), 0);
+	assert_int_equal(write_as_someone(fixture), -EACCES);
+	assert_int_equal(access(fixture->path, F_OK), -1);
+	assert_int_equal(chmod(fixture->folder, 0777), 0);
+	assert_int_equal(write_as_someone(fixture), 0);
+	assert_int_equal(status_of(fixture->path).st_uid, SOMEONE);
+	assert_int_equal(status_of(fixture->path).st_gid, SOMEONE);
 	assert_int_equal(geteuid(), 0);
 }
 
 static void a_file_that_the_user_may_write_but_not_replace_is_written_in_place(void **state)
 {
 	static const mode_t folder_modes[] = { 0755, 0777 };
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 
 	needs_root();
 	for (size_t i = 0; i < ARRAY_SIZE(folder_modes); i++) {
-		put_text(scene->path, "an older report, which is longer\n");
-		assert_int_equal(chmod(scene->folder, folder_modes[i]) | chmod(scene->path, 0666),
-				 0);
-		assert_int_equal(write_as_someone(scene), 0);
-		assert_file_is(scene->path, "main 1000\n");
-		assert_int_equal(status_of(scene->path).st_uid, 0);
+		put_text(fixture->path, "an older report, which is longer\n");
+		assert_int_equal(
+			chmod(fixture->folder, folder_modes[i]) | chmod(fixture->path, 0666), 0);
+		assert_int_equal(write_as_someone(fixture), 0);
+		assert_file_is(fixture->path, "main 1000\n");
+		assert_int_equal(status_of(fixture->path).st_uid, 0);
 	}
 }
 
 static void a_replaced_file_keeps_its_attributes_and_its_readers_the_old_report(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 	char value[8] = "";
 
 	needs_root();
-	put_text(scene->path, "old\n");
-	assert_int_equal(chown(scene->path, SOMEONE, SOMEONE + 1) | chmod(scene->path, 0640), 0);
+	put_text(fixture->path, "old\n");
+	assert_int_equal(chown(fixture->path, SOMEONE, SOMEONE + 1) | chmod(fixture->path, 0640),
+			 0);
 
-	bool has_attribute = setxattr(scene->path, "user.build", "7", 1, 0) == 0;
-	int reader = open(scene->path, O_RDONLY | O_CLOEXEC);
+	bool has_attribute = setxattr(fixture->path, "user.build", "7", 1, 0) == 0;
+	int reader = open(fixture->path, O_RDONLY | O_CLOEXEC);
 
-	assert_int_equal(write_to(scene->path, scene), 0);
-	assert_file_is(scene->path, "main 1000\n");
-	assert_int_equal(status_of(scene->path).st_mode, S_IFREG | 0640);
-	assert_int_equal(status_of(scene->path).st_uid, SOMEONE);
-	assert_int_equal(status_of(scene->path).st_gid, SOMEONE + 1);
-	assert_true(!has_attribute || getxattr(scene->path, "user.build", value, 1) == 1);
+	assert_int_equal(write_to(fixture->path, fixture), 0);
+	assert_file_is(fixture->path, "main 1000\n");
+	assert_int_equal(status_of(fixture->path).st_mode, S_IFREG | 0640);
+	assert_int_equal(status_of(fixture->path).st_uid, SOMEONE);
+	assert_int_equal(status_of(fixture->path).st_gid, SOMEONE + 1);
+	assert_true(!has_attribute || getxattr(fixture->path, "user.build", value, 1) == 1);
 	assert_int_equal(read(reader, value, sizeof(value) - 1), 4);
 	assert_string_equal(value, "old\n");
 	close(reader);
@@ -224,28 +225,28 @@ static void a_replaced_file_keeps_its_attributes_and_its_readers_the_old_report(
 
 static void links_and_descriptors_lead_to_the_new_report(void **state)
 {
-	struct scene *scene = *state;
-	char *other = alloc_printf("%s/other", scene->folder), name[32];
+	struct fixture *fixture = *state;
+	char *other = alloc_printf("%s/other", fixture->folder), name[32];
 
-	put_text(scene->path, "old\n");
+	put_text(fixture->path, "old\n");
 	assert_int_equal(symlink("out.folded", other), 0);
-	assert_int_equal(write_to(other, scene), 0);
+	assert_int_equal(write_to(other, fixture), 0);
 	assert_true(S_ISLNK(status_of(other).st_mode));
-	assert_file_is(scene->path, "main 1000\n");
+	assert_file_is(fixture->path, "main 1000\n");
 
-	put_text(scene->path, "old\n");
+	put_text(fixture->path, "old\n");
 	assert_int_equal(unlink(other), 0);
-	assert_int_equal(link(scene->path, other), 0);
-	assert_int_equal(write_to(other, scene), 0);
-	assert_file_is(scene->path, "main 1000\n");
+	assert_int_equal(link(fixture->path, other), 0);
+	assert_int_equal(write_to(other, fixture), 0);
+	assert_file_is(fixture->path, "main 1000\n");
 
-	put_text(scene->path, "old\n");
+	put_text(fixture->path, "old\n");
 	assert_int_equal(unlink(other), 0);
 
-	int fd = open(scene->path, O_RDONLY | O_CLOEXEC);
+	int fd = open(fixture->path, O_RDONLY | O_CLOEXEC);
 
 	snprintf(name, sizeof(name), "/proc/self/fd/%d", fd);
-	assert_int_equal(write_to(name, scene), 0);
+	assert_int_equal(write_to(name, fixture), 0);
 	assert_file_is(name, "main 1000\n");
 	close(fd);
 	free(other);
@@ -254,22 +255,22 @@ static void links_and_descriptors_lead_to_the_new_report(void **state)
 /* The end of the test finds the folder empty, so no temporary file is left either. */
 static void a_report_that_does_not_fit_leaves_the_old_one(void **state)
 {
-	struct scene *scene = *state;
-	char *other = alloc_printf("%s/other", scene->folder);
+	struct fixture *fixture = *state;
+	char *other = alloc_printf("%s/other", fixture->folder);
 	struct rlimit limit;
 
 	getrlimit(RLIMIT_FSIZE, &limit);
 	signal(SIGXFSZ, SIG_IGN);
-	put_text(scene->path, "old\n");
+	put_text(fixture->path, "old\n");
 	for (int has_link = 0; has_link < 2; has_link++) {
-		assert_true(!has_link || link(scene->path, other) == 0);
+		assert_true(!has_link || link(fixture->path, other) == 0);
 		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 6, limit.rlim_max });
 
-		int error = write_to(scene->path, scene);
+		int error = write_to(fixture->path, fixture);
 
 		setrlimit(RLIMIT_FSIZE, &limit);
 		assert_int_equal(error, -EFBIG);
-		assert_file_is(scene->path, "old\n");
+		assert_file_is(fixture->path, "old\n");
 	}
 	unlink(other);
 	free(other);
@@ -277,20 +278,20 @@ static void a_report_that_does_not_fit_leaves_the_old_one(void **state)
 
 static void a_file_that_is_removed_or_emptied_starts_again_with_its_header(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 	struct output *output =
-		open_output((struct output_options){ .path = scene->path, .format = "csv" });
+		open_output((struct output_options){ .path = fixture->path, .format = "csv" });
 
-	assert_int_equal(output_write(output, &scene->profile), 0);
+	assert_int_equal(output_write(output, &fixture->profile), 0);
 
-	char *first = read_file(scene->path);
+	char *first = read_file(fixture->path);
 
-	assert_int_equal(unlink(scene->path), 0);
-	assert_int_equal(output_write(output, &scene->profile), 0);
-	assert_file_is(scene->path, first);
-	assert_int_equal(truncate(scene->path, 0), 0);
-	assert_int_equal(output_write(output, &scene->profile), 0);
-	assert_file_is(scene->path, first);
+	assert_int_equal(unlink(fixture->path), 0);
+	assert_int_equal(output_write(output, &fixture->profile), 0);
+	assert_file_is(fixture->path, first);
+	assert_int_equal(truncate(fixture->path, 0), 0);
+	assert_int_equal(output_write(output, &fixture->profile), 0);
+	assert_file_is(fixture->path, first);
 	output_close(output);
 	free(first);
 }

@@ -4,18 +4,19 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "output_fixture.h"
 #include "report.h"
 #include "report/output.h"
-#include "scene.h"
 
 static int set_up(void **state)
 {
-	struct scene *scene = alloc_zeroed(1, sizeof(*scene));
+	struct fixture *fixture = alloc_zeroed(1, sizeof(*fixture));
 
-	*scene = (struct scene){ .folder = "/tmp/pmbpf-test-XXXXXX", .profile = make_profile("") };
-	scene->path = alloc_printf("%s/out.json", mkdtemp(scene->folder));
-	ADD_CALL(&scene->profile, &add_function(&scene->profile, "foo")->tally, 5000);
-	*state = scene;
+	*fixture =
+		(struct fixture){ .folder = "/tmp/pmbpf-test-XXXXXX", .profile = make_profile("") };
+	fixture->path = alloc_printf("%s/out.json", mkdtemp(fixture->folder));
+	ADD_CALL(&fixture->profile, &add_function(&fixture->profile, "foo")->tally, 5000);
+	*state = fixture;
 	return 0;
 }
 
@@ -45,11 +46,11 @@ static void assert_fails(struct output_options options, const struct profile *pr
 }
 
 /* Dumps after 1 s and 2 s and at the end: one call of 5 µs, then two of 7 µs. */
-static char *run_with_intervals(struct scene *scene, const char *format)
+static char *run_with_intervals(struct fixture *fixture, const char *format)
 {
 	struct output *output =
-		open_output((struct output_options){ .path = scene->path, .format = format });
-	struct profile *profile = &scene->profile;
+		open_output((struct output_options){ .path = fixture->path, .format = format });
+	struct profile *profile = &fixture->profile;
 
 	profile->final = false;
 	profile->elapsed_ns = 1000000000;
@@ -63,7 +64,7 @@ static char *run_with_intervals(struct scene *scene, const char *format)
 	profile->final = true;
 	assert_int_equal(output_write(output, profile), 0);
 	output_close(output);
-	return read_file(scene->path);
+	return read_file(fixture->path);
 }
 
 static void tables_show_each_interval_and_then_the_whole_run(void **state)
@@ -123,102 +124,103 @@ static void csv_names_stay_text_and_missing_figures_stay_empty(void **state)
 
 static void a_bad_format_or_view_is_refused_before_any_file_is_made(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 
-	assert_fails((struct output_options){ .path = scene->path, .format = "xml" }, NULL, -EINVAL,
-		     "unknown format 'xml'; choose one of: table, json, csv");
-	assert_fails((struct output_options){ .path = scene->path, .view.view = "up" }, NULL,
+	assert_fails((struct output_options){ .path = fixture->path, .format = "xml" }, NULL,
+		     -EINVAL, "unknown format 'xml'; choose one of: table, json, csv");
+	assert_fails((struct output_options){ .path = fixture->path, .view.view = "up" }, NULL,
 		     -EINVAL, "--view takes");
-	assert_int_equal(access(scene->path, F_OK), -1);
+	assert_int_equal(access(fixture->path, F_OK), -1);
 }
 
 static void a_place_that_cannot_be_written_is_refused_up_front(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 
 	assert_fails((struct output_options){ .path = "/no-such/out" }, NULL, -ENOENT,
 		     "cannot write the report to /no-such/out");
-	assert_fails((struct output_options){ .path = scene->folder }, NULL, -EISDIR, "directory");
+	assert_fails((struct output_options){ .path = fixture->folder }, NULL, -EISDIR,
+		     "directory");
 }
 
 static void an_existing_file_is_kept_until_there_is_a_report(void **state)
 {
-	struct scene *scene = *state;
-	struct output_options options = { .path = scene->path };
+	struct fixture *fixture = *state;
+	struct output_options options = { .path = fixture->path };
 	struct stat status;
 
-	write_once(options, &scene->profile);
-	assert_int_equal(truncate(scene->path, 100000), 0);
+	write_once(options, &fixture->profile);
+	assert_int_equal(truncate(fixture->path, 100000), 0);
 	output_close(open_output(options));
-	assert_int_equal(stat(scene->path, &status), 0);
+	assert_int_equal(stat(fixture->path, &status), 0);
 	assert_int_equal(status.st_size, 100000);
-	write_once(options, &scene->profile);
-	assert_int_equal(stat(scene->path, &status), 0);
+	write_once(options, &fixture->profile);
+	assert_int_equal(stat(fixture->path, &status), 0);
 	assert_in_range(status.st_size, 1, 5000);
 }
 
 static void a_new_file_is_hidden_from_the_target_and_removed_if_unused(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 	int next_fd = dup(STDERR_FILENO);
 
 	close(next_fd);
 
-	struct output *output = open_output((struct output_options){ .path = scene->path });
+	struct output *output = open_output((struct output_options){ .path = fixture->path });
 
 	assert_int_equal(fcntl(next_fd, F_GETFD), FD_CLOEXEC);
 	output_close(output);
-	assert_int_equal(access(scene->path, F_OK), -1);
+	assert_int_equal(access(fixture->path, F_OK), -1);
 }
 
 static void a_fifo_and_the_null_device_take_a_report(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 	char start[18] = "";
 
-	assert_int_equal(mkfifo(scene->path, 0600), 0);
+	assert_int_equal(mkfifo(fixture->path, 0600), 0);
 
-	int reader = open(scene->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int reader = open(fixture->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
-	write_once((struct output_options){ .path = scene->path }, &scene->profile);
+	write_once((struct output_options){ .path = fixture->path }, &fixture->profile);
 	assert_true(read(reader, start, sizeof(start) - 1) > 0);
 	assert_string_equal(start, "{\"format\":\"pmbpf\"");
 	close(reader);
-	write_once((struct output_options){ .path = "/dev/null" }, &scene->profile);
+	write_once((struct output_options){ .path = "/dev/null" }, &fixture->profile);
 }
 
 static void a_standard_stream_named_by_path_keeps_what_the_target_wrote(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 	struct messages messages;
 
 	messages_start(&messages);
 	fputs("from the target\n", stderr);
-	write_once((struct output_options){ .path = "/dev/stderr" }, &scene->profile);
+	write_once((struct output_options){ .path = "/dev/stderr" }, &fixture->profile);
 	assert_holds(messages_stop(&messages), "from the target\n./prog (pid 42)");
 }
 
 static void a_full_disk_and_a_closed_pipe_are_errors(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 	int ends[2];
 
-	assert_fails((struct output_options){ .path = "/dev/full" }, &scene->profile, -ENOSPC,
+	assert_fails((struct output_options){ .path = "/dev/full" }, &fixture->profile, -ENOSPC,
 		     "No space left");
 	assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
 	close(ends[0]);
 
 	FILE *stream = fdopen(ends[1], "w");
 
-	assert_fails((struct output_options){ .fallback = stream }, &scene->profile, -EPIPE,
+	assert_fails((struct output_options){ .fallback = stream }, &fixture->profile, -EPIPE,
 		     "Broken pipe");
 	fclose(stream);
 }
 
 static void a_report_reaches_an_unbuffered_stream_in_one_write(void **state)
 {
-	struct scene *scene = *state;
-	char *expected = render("table", &scene->profile);
+	struct fixture *fixture = *state;
+	char *expected = render("table", &fixture->profile);
 	char packet[4096] = "";
 	int ends[2];
 
@@ -227,7 +229,7 @@ static void a_report_reaches_an_unbuffered_stream_in_one_write(void **state)
 	FILE *stream = fdopen(ends[1], "w");
 
 	assert_int_equal(setvbuf(stream, NULL, _IONBF, 0), 0);
-	write_once((struct output_options){ .fallback = stream }, &scene->profile);
+	write_once((struct output_options){ .fallback = stream }, &fixture->profile);
 	assert_true(read(ends[0], packet, sizeof(packet) - 1) > 0);
 	assert_string_equal(packet, expected);
 	fclose(stream);
@@ -253,13 +255,13 @@ static bool is_coloured_on_a_terminal(const struct profile *profile)
 
 static void a_terminal_gets_colour_unless_the_user_declines(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 
 	setenv("TERM", "xterm", 1);
 	unsetenv("NO_COLOR");
-	assert_true(is_coloured_on_a_terminal(&scene->profile));
+	assert_true(is_coloured_on_a_terminal(&fixture->profile));
 	setenv("NO_COLOR", "1", 1);
-	assert_false(is_coloured_on_a_terminal(&scene->profile));
+	assert_false(is_coloured_on_a_terminal(&fixture->profile));
 }
 
 static bool shows_warnings(struct output_options options)
@@ -273,15 +275,15 @@ static bool shows_warnings(struct output_options options)
 
 static void warnings_count_as_shown_only_where_the_user_reads_them(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 
 	assert_true(shows_warnings((struct output_options){ .fallback = stderr }));
 	assert_true(shows_warnings((struct output_options){ .path = "-" }));
 	assert_false(shows_warnings((struct output_options){ .path = "-", .format = "json" }));
 	assert_false(
 		shows_warnings((struct output_options){ .fallback = stderr, .format = "csv" }));
-	assert_false(
-		shows_warnings((struct output_options){ .path = scene->path, .format = "table" }));
+	assert_false(shows_warnings(
+		(struct output_options){ .path = fixture->path, .format = "table" }));
 }
 
 #define SCENE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

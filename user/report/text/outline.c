@@ -77,7 +77,7 @@ static char *draw_branches(const struct lines *lines, size_t index, size_t step,
 static char *label_line(const struct line *line, const char *before, size_t width)
 {
 	const char *after = line->is_cut ? CUT_MARK : "";
-	const char *name = line->frame->name ? line->frame->name : "";
+	const char *name = or_empty(line->frame->name);
 	char *fitted = shorten_name(name, width - text_width(before) - strlen(after));
 	char *label = alloc_printf("%s%s%s", before, fitted, after);
 

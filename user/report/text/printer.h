@@ -6,7 +6,7 @@
 
 #define STYLE_BOLD "1"
 #define STYLE_DIM "2"
-#define STYLE_FLAG "33"
+#define STYLE_MARK "33"
 
 /* A narrower printer gets lines of this width. */
 #define PRINTER_LEAST_WIDTH 60

@@ -111,11 +111,6 @@ bool sections_single_calls(const struct printer *printer, const struct profile *
 	return has_any;
 }
 
-static const char *or_empty(const char *text)
-{
-	return text ? text : "";
-}
-
 static int compare_skipped(const void *left_item, const void *right_item, void *list)
 {
 	size_t a = *(const size_t *)left_item, b = *(const size_t *)right_item;

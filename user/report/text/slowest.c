@@ -98,7 +98,7 @@ static void add_names(struct grid *grid, const struct printer *printer, const st
 	for (size_t i = 0; i < calls->count; i++) {
 		const char *name = calls->items[i].thread_name;
 		char *text = alloc_printf("%d%s%s", calls->items[i].tid, name ? " " : "",
-					  name ? name : "");
+					  or_empty(name));
 
 		grid_add_text(grid, i, "thread", shorten_name(text, THREAD_WIDTH));
 		free(text);

@@ -95,9 +95,9 @@ char *table_cells(const struct columns *columns, struct column_range range, cons
 		gap += columns->items[i].width;
 		fprintf(line.stream, "%*s", (int)(gap - text_width(figure.text) - cell->in_noise),
 			"");
-		printer_styled(&printer, STYLE_FLAG, cell->in_noise ? MARK_NOISE : "");
+		printer_styled(&printer, STYLE_MARK, cell->in_noise ? MARK_NOISE : "");
 		fputs(figure.text, line.stream);
-		printer_styled(&printer, STYLE_FLAG, cell->brief ? MARK_BRIEF : "");
+		printer_styled(&printer, STYLE_MARK, cell->brief ? MARK_BRIEF : "");
 		gap = GAP_WIDTH - (size_t)cell->brief;
 	}
 	fprintf(line.stream, "%*s", (int)gap, "");
@@ -144,7 +144,7 @@ static void print_block(const struct printer *printer, const struct rows *rows,
 
 		fputs(cells, printer->out);
 		printer_styled(printer, row->thread ? STYLE_DIM : NULL, label.name);
-		printer_line(printer, STYLE_DIM, label.file ? label.file : "");
+		printer_line(printer, STYLE_DIM, or_empty(label.file));
 		label_free(&label);
 		free(cells);
 	}

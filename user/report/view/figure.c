@@ -122,3 +122,8 @@ const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
 }
+
+const char *or_empty(const char *text)
+{
+	return text ? text : "";
+}

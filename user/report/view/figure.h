@@ -44,3 +44,5 @@ struct figure figure_percent(double fraction);
 bool event_is_time(const char *event);
 /* "s", unless the count is 1. */
 const char *plural(uint64_t count);
+/* "" for NULL. */
+const char *or_empty(const char *text);

@@ -18,7 +18,7 @@ static bool is_empty(const struct flat_row *row)
 	return !row->total && !row->calls;
 }
 
-/* A single stack through the kernel or the loader would else bring a dozen rows. */
+/* A single stack through the kernel or the dynamic loader would else bring a dozen rows. */
 static bool matters(const struct flat_row *row, uint64_t whole)
 {
 	return row->self || row->calls || (double)row->total >= LEAST_SHARE * (double)whole;

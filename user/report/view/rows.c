@@ -42,7 +42,7 @@ static int falling(uint64_t left, uint64_t right)
 
 static const char *own_name(const struct row *row)
 {
-	return !row->thread ? row->name : row->thread->name ? row->thread->name : "";
+	return !row->thread ? row->name : or_empty(row->thread->name);
 }
 
 static int compare_rows(const void *left_row, const void *right_row)
@@ -77,7 +77,7 @@ size_t rows_count_hidden(const struct profile *profile, bool throttled)
 	size_t count = 0;
 
 	for (size_t i = 0; i < profile->skipped_count; i++)
-		name_index_add(&skipped, profile->skipped[i].name ? profile->skipped[i].name : "");
+		name_index_add(&skipped, or_empty(profile->skipped[i].name));
 	for (size_t i = 0; i < profile->function_count; i++) {
 		const struct profile_function *function = &profile->functions[i];
 
@@ -93,9 +93,9 @@ static struct row *add_row(struct rows *rows, size_t index, const struct profile
 	struct row *row = ARRAY_APPEND(rows->items, rows->count);
 
 	row->index = index;
-	row->name = text_escape(frame->name ? frame->name : "");
+	row->name = text_escape(or_empty(frame->name));
 	row->key = alloc_printf("%" PRIx64 " %s\n%s", frame->vaddr, row->name,
-				frame->module ? frame->module : "");
+				or_empty(frame->module));
 	row->cells = alloc_zeroed(rows->columns.count, sizeof(*row->cells));
 	return row;
 }
@@ -126,7 +126,7 @@ static void add_threads(struct rows *rows, const struct profile_function *functi
 		if (!is_active(&thread->tally))
 			continue;
 
-		const char *own = thread->name ? thread->name : "";
+		const char *own = or_empty(thread->name);
 		char *name = alloc_printf("tid %d%s%s", thread->tid, *own ? " " : "", own);
 
 		fill_row(&rows->columns, function, thread, sort_event,
@@ -366,7 +366,7 @@ struct label row_label(const struct row *row, size_t width, bool with_file)
 
 	struct label label = { 0 };
 	char *suffix = row->footnote ? alloc_printf(" #%zu", row->footnote)
-				     : alloc_string(row->qualifier ? row->qualifier : "");
+				     : alloc_string(or_empty(row->qualifier));
 	size_t room = width - text_width(suffix);
 
 	if (with_file && (row->footnote || !row->qualified_by_file))

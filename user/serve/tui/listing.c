@@ -24,8 +24,8 @@ void listing_lay_out(struct rows *listing)
 			figure_printf(" (%s observed)", figure_percent(observed).text);
 		char *qualifier = row->qualifier;
 
-		row->qualifier = alloc_printf("%s%s", qualifier ? qualifier : "",
-					      observed == 1 ? "" : share.text);
+		row->qualifier =
+			alloc_printf("%s%s", or_empty(qualifier), observed == 1 ? "" : share.text);
 		free(qualifier);
 	}
 }

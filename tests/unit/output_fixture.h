@@ -4,7 +4,7 @@
 #include "report.h"
 #include "report/output.h"
 
-struct scene {
+struct fixture {
 	char folder[32];
 	char *path; /* in the folder; nothing is there at first */
 	struct profile profile;
@@ -12,15 +12,15 @@ struct scene {
 
 static int tear_down(void **state)
 {
-	struct scene *scene = *state;
+	struct fixture *fixture = *state;
 
-	unlink(scene->path);
+	unlink(fixture->path);
 
-	int result = rmdir(scene->folder);
+	int result = rmdir(fixture->folder);
 
-	profile_free(&scene->profile);
-	free(scene->path);
-	free(scene);
+	profile_free(&fixture->profile);
+	free(fixture->path);
+	free(fixture);
 	return result;
 }
 
