@@ -143,11 +143,11 @@ static void a_trillion_calls_overflow_nothing(void **state)
 	stats_add(&stats, 9999997);
 	stats_add(&stats, 10000003);
 	while (stats.samples < 1000000000000ULL) {
-		struct stats copy = { 0 };
+		struct tally whole = { .counters = &stats }, copy = { 0 };
 
-		stats_merge(&copy, &stats);
-		stats_merge(&stats, &copy);
-		stats_free(&copy);
+		tally_merge(&copy, &whole, 1);
+		tally_merge(&whole, &copy, 1);
+		tally_free(&copy, 1);
 	}
 	assert_near(stats_mean(&stats), 1e7, 1e-15);
 	assert_near(stats_stddev(&stats), 3, 1e-12);

@@ -117,6 +117,38 @@ static void after_a_reset_the_interval_starts_at_the_reset(void **state)
 	}
 }
 
+static void a_function_that_starts_later_resets_no_other(void **state)
+{
+	struct profile earlier = make_profile(""), later = make_profile("");
+
+	(void)state;
+	earlier.elapsed_ns = 2000;
+	later.elapsed_ns = 3000;
+	add_function(&earlier, "named")->tally.calls = 10;
+	add_function(&earlier, "added_before")->tally.calls = 20;
+	add_function(&earlier, "added_again")->tally.calls = 30;
+	add_function(&later, "named")->tally.calls = 11;
+	add_function(&later, "added_before")->tally.calls = 22;
+	add_function(&later, "added_again")->tally.calls = 33;
+	earlier.functions[1].counted_from_ns = later.functions[1].counted_from_ns = 1500;
+	later.functions[2].counted_from_ns = 2600;
+	/* Throttled for 250 of its first 500 ns, and for 500 of the next 1000. */
+	earlier.functions[1].estimate.unobserved = later.functions[1].estimate.unobserved = 0.5;
+	later.functions[2].estimate.unobserved = 0.25;
+
+	struct profile interval = between(&earlier, &later);
+
+	assert_int_equal(profile_counted_ns(&interval), 1000);
+	assert_int_equal(interval.functions[0].tally.calls, 1);
+	assert_int_equal(interval.functions[1].tally.calls, 2);
+	assert_int_equal(interval.functions[2].tally.calls, 33);
+	assert_int_equal(profile_function_counted_ns(&interval, &interval.functions[1]), 1000);
+	assert_int_equal(profile_function_counted_ns(&interval, &interval.functions[2]), 400);
+	assert_float_equal(interval.functions[1].estimate.unobserved, 0.5, 1e-6);
+	assert_float_equal(interval.functions[2].estimate.unobserved, 0.25, 1e-6);
+	profile_free(&interval);
+}
+
 static void a_row_that_was_dropped_does_not_shift_the_others(void **state)
 {
 	struct profile earlier = make_profile(""), later = make_profile("");
@@ -216,6 +248,7 @@ int main(void)
 		cmocka_unit_test(a_dump_that_lags_behind_the_one_before_gives_zeros),
 		cmocka_unit_test(threads_are_matched_by_id_and_new_functions_count_whole),
 		cmocka_unit_test(after_a_reset_the_interval_starts_at_the_reset),
+		cmocka_unit_test(a_function_that_starts_later_resets_no_other),
 		cmocka_unit_test(a_row_that_was_dropped_does_not_shift_the_others),
 		cmocka_unit_test(a_tree_keeps_the_paths_that_grew_also_if_its_thread_was_renamed),
 		cmocka_unit_test(only_new_slow_calls_are_in_the_interval),

@@ -124,6 +124,30 @@ static void runs_of_different_builds_or_events_are_not_joined(void **state)
 	assert_holds(messages.text, "different options");
 }
 
+static void the_time_by_which_a_function_was_added_late_adds_up(void **state)
+{
+	struct profile whole = { 0 }, first = make_profile(""), second = make_profile("");
+
+	(void)state;
+	first.counted_from_ns = 100;
+	second.counted_from_ns = 1000;
+	add_function(&first, "never_late")->counted_from_ns = 100;
+	add_function(&first, "late_once");
+	add_function(&first, "late_twice")->counted_from_ns = 101;
+	add_function(&second, "never_late")->counted_from_ns = 500;
+	add_function(&second, "late_once")->counted_from_ns = 1020;
+	add_function(&second, "late_twice")->counted_from_ns = 1002;
+	add_function(&second, "in_one_run")->counted_from_ns = 1040;
+	profile_add_run(&whole, &first);
+	profile_add_run(&whole, &second);
+	assert_int_equal(whole.counted_from_ns, 1100);
+	assert_int_equal(whole.functions[0].counted_from_ns, 0);
+	assert_int_equal(whole.functions[1].counted_from_ns, 1120);
+	assert_int_equal(whole.functions[2].counted_from_ns, 1103);
+	assert_int_equal(whole.functions[3].counted_from_ns, 1140);
+	profile_free(&whole);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -131,6 +155,7 @@ int main(void)
 		cmocka_unit_test(a_run_may_bring_other_functions_lose_an_event_or_be_estimated),
 		cmocka_unit_test(each_final_dump_of_a_file_is_a_run),
 		cmocka_unit_test(runs_of_different_builds_or_events_are_not_joined),
+		cmocka_unit_test(the_time_by_which_a_function_was_added_late_adds_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -35,7 +35,7 @@ static struct profile_call *add_slow_call(struct profile *profile, uint64_t wall
 		.started_unix_ns = NOON_UNIX_NS + 1234567,
 		.counters = alloc_zeroed(profile->event_count, sizeof(uint64_t)),
 		.has_split = true,
-		.queued_ns = (wall_ns - cpu_ns) / 4,
+		.run_queue_ns = (wall_ns - cpu_ns) / 4,
 		.blocked_ns = (wall_ns - cpu_ns) / 4 * 3,
 	};
 	call->counters[WALL] = wall_ns;

@@ -68,7 +68,7 @@ static void samples_are_listed_by_function_with_their_losses(void **state)
 	struct profile *profile = *state;
 
 	profile->sampling.lost = 3;
-	profile->sampling.cut = 1;
+	profile->sampling.truncated = 1;
 	ASSERT_SHOWS(profile,
 		     "self% total% samples function module\n"
 		     "40.0% 40.0% 40 k_copy [kernel]\n"

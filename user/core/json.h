@@ -12,14 +12,7 @@ void json_comma(FILE *out, size_t index);
 /* An object's brace and its first field. */
 void json_open(FILE *out, const char *key, const char *text);
 void json_texts(FILE *out, char *const *texts, size_t count);
-/* For long lists, where fprintf() would take most of a dump's time. It takes no lock. */
-void json_count_after(FILE *out, const char *punctuation, uint64_t value);
-
-/* Each writes null for what is NULL, not known, or not finite. */
+void json_count_field(FILE *out, const char *key, uint64_t value);
+/* Each writes null for what is NULL, or not finite. */
 void json_text_field(FILE *out, const char *key, const char *text);
 void json_double_field(FILE *out, const char *key, double value);
-void json_int_field(FILE *out, const char *key, int value, bool known);
-void json_count_field(FILE *out, const char *key, uint64_t value, bool known);
-/* These two write null for 0. */
-void json_positive_field(FILE *out, const char *key, double value);
-void json_address_field(FILE *out, uint64_t vaddr);

@@ -1,4 +1,7 @@
-/* A result as plain data: what the collector fills in, the reports show, and a saved file holds. */
+/*
+ * A result as plain data: what an engine fills in, the reports show, and a saved file holds. Each
+ * member that is saved, or that points to memory, has a row in profile_fields.c.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -58,7 +61,7 @@ struct profile_thread {
 	int pid; /* 0 if unknown */
 };
 
-/* One of a function's slowest calls. Its wall time is its CPU time, queued_ns and blocked_ns. */
+/* One of a function's slowest calls. Its wall time is its CPU, run-queue and blocked time. */
 struct profile_call {
 	int tid;
 	char *thread_name;
@@ -67,7 +70,7 @@ struct profile_call {
 	uint64_t *counters;       /* one for each of the profile's events */
 	bool is_incomplete;       /* its perf counters miss a slice */
 	bool has_split;           /* false where the kernel keeps no account of waiting for a CPU */
-	uint64_t queued_ns, blocked_ns;
+	uint64_t run_queue_ns, blocked_ns;
 };
 
 /* The calls of the whole run, for a function whose probes were out for part of it. */
@@ -108,6 +111,8 @@ struct profile_function {
 	struct profile_estimate estimate;
 	struct profile_run *runs; /* with --repeat: those in which it was probed, in order */
 	size_t run_count;
+	/* The elapsed_ns at which it was added. It counts from this or the profile's, the later. */
+	uint64_t counted_from_ns;
 };
 
 struct profile_frame {
@@ -144,8 +149,8 @@ struct profile_tree {
 struct profile_sampling {
 	char *event; /* NULL if nothing was sampled */
 	uint64_t frequency_hz;
-	uint64_t lost; /* samples that there was no room for */
-	uint64_t cut;  /* samples whose stack could not be followed to its start */
+	uint64_t lost;      /* samples that there was no room for */
+	uint64_t truncated; /* samples whose stack lacks its outer frames */
 	struct profile_tree tree;
 };
 
@@ -214,7 +219,7 @@ struct profile {
 	char *cgroup;             /* NULL if none was followed */
 	bool is_stopped;          /* counting is switched off at this dump */
 	uint64_t resets;          /* the figures count from the last one */
-	uint64_t counted_from_ns; /* the elapsed_ns at the last reset, or when --hot had chosen */
+	uint64_t counted_from_ns; /* the elapsed_ns at the last reset */
 	uint64_t stopped_ns;      /* the time since then for which counting was switched off */
 	uint32_t run_count;       /* with --repeat; else 0 */
 	struct profile_machine machine;
@@ -224,6 +229,7 @@ struct profile {
 
 /* Adds to a bucket, in any order. */
 void histogram_add(struct histogram *histogram, uint32_t index, uint64_t count);
+void histogram_merge(struct histogram *whole, const struct histogram *part);
 
 /* Adds `part` into `whole`. Either may be zeroed, without counters. */
 void tally_merge(struct tally *whole, const struct tally *part, size_t event_count);
@@ -231,23 +237,25 @@ void tally_merge(struct tally *whole, const struct tally *part, size_t event_cou
 const struct stats *tally_stats(const struct tally *tally, int event);
 /* Zeroes for NULL. */
 struct run_stats run_stats_of(const struct stats *stats);
-void tally_free(struct tally *tally, size_t event_count);
 
 /* The event's index, or -1 if it was not asked for or not measured. */
 int profile_find_measured(const struct profile *profile, const char *event_name);
 
 /* The time that the figures cover: since the interval's start or the last reset, while counting. */
 uint64_t profile_counted_ns(const struct profile *profile);
+/* The same, but no more than the time since the function was added. */
+uint64_t profile_function_counted_ns(const struct profile *profile,
+				     const struct profile_function *function);
 
-/* The share of that time by which the probes delayed the target, from 0 to 1. */
+/* The share of the counted time by which the probes delayed the target, from 0 to 1. */
 double profile_delay_share(const struct profile *profile);
 
 /* Sets `machine` and `pmbpf_version` to this machine's and this release's. */
 void profile_describe_machine(struct profile *profile);
 
 /* Each frees all that its argument points to, and zeroes it. */
+void stats_free(struct stats *stats);
+void tally_free(struct tally *tally, size_t event_count);
 void profile_call_free(struct profile_call *call);
-void profile_function_free(struct profile_function *function, size_t event_count);
 void profile_tree_free(struct profile_tree *tree);
-void profile_machine_free(struct profile_machine *machine);
 void profile_free(struct profile *profile);

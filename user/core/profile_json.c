@@ -3,373 +3,196 @@
 #include <inttypes.h>
 
 #include "bucket.h"
-#include "core/json.h"
 #include "core/number.h"
+#include "core/profile_fields.h"
 #include "core/stats.h"
 #include "core/text.h"
 
-static void write_event_key(FILE *out, const struct profile *profile, size_t event)
+struct writer {
+	FILE *out;
+	const struct profile *profile;
+	size_t event; /* within what is BY_EVENT */
+	bool needs_comma;
+};
+
+/* These two take no lock and parse no format: fprintf() would take most of a dump's time. */
+static void put_plain(FILE *out, const char *text)
 {
-	json_comma(out, event);
-	text_print_json(out, profile->events[event].name);
-	fputc(':', out);
+	while (*text)
+		putc_unlocked(*text++, out);
+}
+
+static void put_count(FILE *out, const char *before, uint64_t value)
+{
+	char digits[sizeof("18446744073709551615")];
+	size_t count = 0;
+
+	put_plain(out, before);
+	do {
+		digits[count++] = (char)('0' + value % 10);
+		value /= 10;
+	} while (value);
+	while (count)
+		putc_unlocked(digits[--count], out);
+}
+
+/* Starts an object's field, or without a key, an array's item. A row's name needs no escapes. */
+static void start(struct writer *writer, const struct field *field, const char *key)
+{
+	put_plain(writer->out, writer->needs_comma ? "," : "");
+	writer->needs_comma = true;
+	if (key && key == field->name) {
+		put_plain(writer->out, "\"");
+		put_plain(writer->out, key);
+		put_plain(writer->out, "\":");
+	} else if (key) {
+		text_print_json(writer->out, key);
+		put_plain(writer->out, ":");
+	}
+}
+
+static void put_bracket(struct writer *writer, char bracket)
+{
+	putc_unlocked(bracket, writer->out);
+	writer->needs_comma = bracket == '}' || bracket == ']';
 }
 
 static void write_histogram(FILE *out, const struct histogram *histogram)
 {
-	fputs(",\"histogram\":[", out);
+	put_plain(out, "[");
 	for (size_t i = 0; i < histogram->count; i++) {
 		const struct histogram_bucket *bucket = &histogram->buckets[i];
 
-		json_count_after(out, i ? "],[" : "[", bucket_low(bucket->index));
-		json_count_after(out, ",", histogram_bucket_high(bucket->index));
-		json_count_after(out, ",", bucket->count);
+		put_count(out, i ? "],[" : "[", bucket_low(bucket->index));
+		put_count(out, ",", histogram_bucket_high(bucket->index));
+		put_count(out, ",", bucket->count);
 	}
-	fputs(histogram->count ? "]]" : "]", out);
+	put_plain(out, histogram->count ? "]]" : "]");
 }
 
-static void write_stats(FILE *out, const struct stats *stats)
-{
-	if (!stats) {
-		fputs("{\"total\":null,\"self\":null,\"mean\":null,\"stddev\":null,\"min\":null,"
-		      "\"max\":null,\"p50\":null,\"p90\":null,\"p99\":null,\"samples\":0}",
-		      out);
-		return;
-	}
-	fprintf(out, "{\"total\":%" PRIu64 ",\"self\":%" PRIu64, stats->total, stats->self);
-	json_double_field(out, "mean", number_round(stats_mean(stats)));
-	json_double_field(out, "stddev", number_round(stats_stddev(stats)));
-	fprintf(out, ",\"min\":%" PRIu64 ",\"max\":%" PRIu64, stats->min, stats->max);
-	for (enum percentile which = 0; which < PERCENTILE_COUNT; which++) {
-		uint64_t value;
-
-		if (stats_percentile(stats, which, &value))
-			fprintf(out, ",\"%s\":%" PRIu64, percentile_names[which], value);
-		else
-			fprintf(out, ",\"%s\":null", percentile_names[which]);
-	}
-	/* A string, because few JSON readers keep an integer of 128 bits. */
-	fprintf(out, ",\"samples\":%" PRIu64 ",\"sum\":%" PRIu64 ",\"sum_of_squares\":\"",
-		stats->samples, stats->sum);
-	number_print_u128(out, stats->sum_of_squares);
-	fprintf(out, "\",\"subtracted\":%" PRIu64, stats->subtracted);
-	json_double_field(out, "noise", stats->noise);
-	fprintf(out, ",\"in_noise\":%s", json_boolean(stats_in_noise(stats)));
-	write_histogram(out, &stats->histogram);
-	fputc('}', out);
-}
-
-static void write_tally(FILE *out, const struct profile *profile, const struct tally *tally)
-{
-	fprintf(out,
-		",\"calls\":%" PRIu64 ",\"returned\":%" PRIu64 ",\"unwound\":%" PRIu64
-		",\"open\":%" PRIu64 ",\"lost\":%" PRIu64,
-		tally->calls, tally->returned, tally->unwound, tally->open, tally->lost);
-	if (tally->incomplete)
-		fprintf(out, ",\"incomplete\":%" PRIu64, tally->incomplete);
-	if (tally->left_out)
-		fprintf(out, ",\"left_out\":%" PRIu64, tally->left_out);
-	fputs(",\"counters\":{", out);
-	for (size_t i = 0; i < profile->event_count; i++) {
-		write_event_key(out, profile, i);
-		if (profile->events[i].reason)
-			fputs("null", out);
-		else
-			write_stats(out, tally_stats(tally, (int)i));
-	}
-	fputc('}', out);
-}
-
-static void write_threads(FILE *out, const struct profile *profile,
-			  const struct profile_function *function)
-{
-	fputs(",\"threads\":[", out);
-	for (size_t i = 0; i < function->thread_count; i++) {
-		const struct profile_thread *thread = &function->threads[i];
-
-		json_comma(out, i);
-		fprintf(out, "{\"tid\":%d", thread->tid);
-		if (thread->pid)
-			json_int_field(out, "pid", thread->pid, true);
-		json_text_field(out, "name", thread->name);
-		write_tally(out, profile, &thread->tally);
-		fputc('}', out);
-	}
-	fputc(']', out);
-}
-
-static void write_call(FILE *out, const struct profile *profile, const struct profile_call *call)
-{
-	fprintf(out, "{\"tid\":%d", call->tid);
-	json_text_field(out, "thread", call->thread_name);
-	json_text_field(out, "caller", call->caller);
-	/* Nanoseconds since 1970 do not fit into the doubles of jq and JavaScript. */
-	json_count_field(out, "started_unix_us", call->started_unix_ns / 1000,
-			 call->started_unix_ns);
-	for (size_t i = 0; i < profile->event_count; i++) {
-		fputc(',', out);
-		text_print_json(out, profile->events[i].name);
-		if (profile->events[i].reason)
-			fputs(":null", out);
-		else
-			fprintf(out, ":%" PRIu64, call->counters[i]);
-	}
-	json_count_field(out, "queued-ns", call->queued_ns, call->has_split);
-	json_count_field(out, "blocked-ns", call->blocked_ns, call->has_split);
-	fputs(call->is_incomplete ? ",\"incomplete\":true}" : "}", out);
-}
-
-static void write_run(FILE *out, const struct profile *profile, const struct profile_run *run)
-{
-	fprintf(out, "{\"run\":%" PRIu32 ",\"calls\":%" PRIu64, run->index, run->calls);
-	json_double_field(out, "observed", number_round(1 - run->unobserved));
-	fputs(",\"counters\":{", out);
-	for (size_t i = 0; i < profile->event_count; i++) {
-		const struct run_stats *stats = &run->counters[i];
-
-		write_event_key(out, profile, i);
-		if (!stats->samples) {
-			fputs("null", out);
-			continue;
-		}
-		fprintf(out, "{\"samples\":%" PRIu64 ",\"sum\":%" PRIu64, stats->samples,
-			stats->sum);
-		json_double_field(out, "mean",
-				  number_round((double)stats->sum / (double)stats->samples));
-		json_count_field(out, "subtracted", stats->subtracted, true);
-		json_double_field(out, "noise", stats->noise);
-		fputc('}', out);
-	}
-	fputs("}}", out);
-}
-
-static void write_estimate(FILE *out, const struct profile_estimate *estimate)
-{
-	json_double_field(out, "observed", number_round(1 - estimate->unobserved));
-	if (estimate->unobserved <= 0)
-		return;
-	fputs(",\"estimate\":{\"calls_low\":", out);
-	number_print_double(out, estimate->calls_low);
-	json_positive_field(out, "calls", estimate->calls);
-	json_positive_field(out, "calls_high", estimate->calls_high);
-	fputc('}', out);
-}
-
-static void write_function(FILE *out, const struct profile *profile,
-			   const struct profile_function *function)
-{
-	json_open(out, "name", function->name);
-	if (function->symbol)
-		json_text_field(out, "symbol", function->symbol);
-	json_text_field(out, "module", function->module);
-	json_text_field(out, "file", function->file);
-	json_int_field(out, "line", function->line, function->line > 0);
-	json_address_field(out, function->vaddr);
-	if (function->is_region)
-		fputs(",\"region\":true", out);
-	json_text_field(out, "exit", function->exit);
-	write_tally(out, profile, &function->tally);
-	write_estimate(out, &function->estimate);
-	if (function->thread_count)
-		write_threads(out, profile, function);
-	fputs(",\"slowest\":[", out);
-	for (size_t i = 0; i < function->slowest_count; i++) {
-		json_comma(out, i);
-		write_call(out, profile, &function->slowest[i]);
-	}
-	fputc(']', out);
-	for (size_t i = 0; i < function->run_count; i++) {
-		fputs(i ? "," : ",\"runs\":[", out);
-		write_run(out, profile, &function->runs[i]);
-	}
-	if (function->run_count)
-		fputc(']', out);
-	fputc('}', out);
-}
-
-static void write_events(FILE *out, const struct profile *profile)
-{
-	fputs(",\"events\":{", out);
-	for (size_t i = 0; i < profile->event_count; i++) {
-		const char *reason = profile->events[i].reason;
-
-		write_event_key(out, profile, i);
-		fprintf(out, "{\"measured\":%s", json_boolean(!reason));
-		if (reason)
-			json_text_field(out, "reason", reason);
-		fputc('}', out);
-	}
-	fputc('}', out);
-}
-
-static void write_probe_cost(FILE *out, const struct profile *profile,
-			     const struct profile_probe_cost *probe)
-{
-	json_open(out, "kind", probe->kind);
-	fputs(",\"counters\":{", out);
-	for (size_t i = 0; i < profile->event_count; i++) {
-		write_event_key(out, profile, i);
-		if (profile->events[i].reason) {
-			fputs("null", out);
-			continue;
-		}
-		fputs("{\"cost\":", out);
-		number_print_double(out, probe->cost[i]);
-		json_double_field(out, "noise", probe->noise[i]);
-		fputc('}', out);
-	}
-	fputs("}}", out);
-}
-
-static void write_path(FILE *out, const struct profile_path *path, size_t metric_count)
+static void write_path(FILE *out, const struct profile_tree *tree, const struct profile_path *path)
 {
 	if (path->parent == NO_PARENT)
-		fputs("[null", out);
+		put_plain(out, "[null");
 	else
-		json_count_after(out, "[", path->parent);
-	json_count_after(out, ",", path->frame);
-	json_count_after(out, ",", path->task);
-	for (size_t i = 0; i < metric_count; i++)
-		json_count_after(out, ",", path->values[i]);
-	fputc(']', out);
+		put_count(out, "[", path->parent);
+	put_count(out, ",", path->frame);
+	put_count(out, ",", path->task);
+	for (size_t i = 0; i < tree->metric_count; i++)
+		put_count(out, ",", path->values[i]);
+	put_plain(out, "]");
 }
 
-static void write_tree(FILE *out, const char *key, const struct profile_tree *tree)
+static void write_value(FILE *out, const struct field *field, const void *owner, const void *value)
 {
-	if (!tree->metric_count)
+	if (field->type == FIELD_PATH) {
+		write_path(out, owner, value);
+	} else if (field->type == FIELD_HISTOGRAM) {
+		write_histogram(out, value);
+	} else if (field->type == FIELD_TEXT) {
+		text_print_json(out, *(char *const *)value);
+	} else if (field->type == FIELD_DOUBLE) {
+		double amount = *(const double *)value;
+
+		number_print_double(out,
+				    field->flags & COMPLEMENT ? number_round(1 - amount) : amount);
+	} else if (field->type == FIELD_BOOL) {
+		put_plain(out, *(const bool *)value ? "true" : "false");
+	} else if (field->type == FIELD_U128) {
+		put_plain(out, "\"");
+		number_print_u128(out, field_load(field->type, value));
+		put_plain(out, "\"");
+	} else {
+		uint64_t count = (uint64_t)field_load(field->type, value);
+
+		if (field->flags & HEXADECIMAL)
+			fprintf(out, "\"0x%" PRIx64 "\"", count);
+		else
+			put_count(out, "", field->flags & MICROSECONDS ? count / 1000 : count);
+	}
+}
+
+static void write_fields(struct writer *writer, const struct field *fields, const void *owner);
+
+/* NOLINTBEGIN(misc-no-recursion): as deep as the tables, which hold no cycle */
+static void write_item(struct writer *writer, const struct field *field, const void *owner,
+		       size_t index, const char *key)
+{
+	union field_value computed;
+	const void *value = field_value(field, owner, field_item(field, owner, index), &computed);
+
+	if (value && field->flags & WITHIN_EPOCH &&
+	    *(const uint64_t *)value <= writer->profile->counted_from_ns)
+		value = NULL;
+	if (!value && field->flags & OPTIONAL)
 		return;
-	fprintf(out, ",\"%s\":{\"metrics\":", key);
-	json_texts(out, tree->metrics, tree->metric_count);
-	fputs(",\"frames\":[", out);
-	for (size_t i = 0; i < tree->frame_count; i++) {
-		json_comma(out, i);
-		json_open(out, "name", tree->frames[i].name);
-		json_text_field(out, "module", tree->frames[i].module);
-		json_address_field(out, tree->frames[i].vaddr);
-		fputc('}', out);
+	start(writer, field, key);
+	if (!value) {
+		put_plain(writer->out, "null");
+	} else if (field->fields) {
+		put_bracket(writer, '{');
+		write_fields(writer, field->fields, value);
+		put_bracket(writer, '}');
+	} else {
+		write_value(writer->out, field, owner, value);
 	}
-	fputs("],\"tasks\":[", out);
-	for (size_t i = 0; i < tree->task_count; i++) {
-		const struct profile_task *task = &tree->tasks[i];
-
-		json_comma(out, i);
-		json_open(out, "process", task->process_name);
-		json_text_field(out, "thread", task->thread_name);
-		json_int_field(out, "pid", task->pid, task->pid > 0);
-		json_int_field(out, "tid", task->tid, task->tid > 0);
-		fputc('}', out);
-	}
-	fputs("],\"paths\":[", out);
-	for (size_t i = 0; i < tree->path_count; i++) {
-		json_comma(out, i);
-		write_path(out, &tree->paths[i], tree->metric_count);
-	}
-	fputs("]}", out);
 }
 
-static void write_sampling(FILE *out, const struct profile_sampling *sampling)
+static void write_array(struct writer *writer, const struct field *field, const void *owner)
 {
-	if (!sampling->event)
+	size_t length = field_length(field, owner, 0);
+	bool is_by_name = field->flags & BY_NAME;
+
+	if (!length && field->flags & OPTIONAL)
 		return;
-	fputs(",\"sampling\":", out);
-	json_open(out, "event", sampling->event);
-	fprintf(out, ",\"frequency_hz\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"cut\":%" PRIu64,
-		sampling->frequency_hz, sampling->lost, sampling->cut);
-	write_tree(out, "tree", &sampling->tree);
-	fputc('}', out);
+	start(writer, field, field->name);
+	put_bracket(writer, is_by_name ? '{' : '[');
+	for (size_t i = 0; i < length; i++)
+		write_item(writer, field, owner, i,
+			   is_by_name ? *(char **)field_item(field, owner, i) : NULL);
+	put_bracket(writer, is_by_name ? '}' : ']');
 }
 
-static void write_target(FILE *out, const struct profile *profile)
+static void write_by_event(struct writer *writer, const struct field *field, const void *owner)
 {
-	fputs(",\"target\":{\"command\":", out);
-	json_texts(out, profile->command, profile->command_count);
-	json_int_field(out, "pid", profile->pid, profile->pid > 0);
-	json_int_field(out, "exit_status", profile->exit_status, profile->has_exit_status);
-	for (size_t i = 0; i < profile->pid_count; i++)
-		fprintf(out, "%s%d", i ? "," : ",\"pids\":[", profile->pids[i]);
-	if (profile->pid_count)
-		fputc(']', out);
-	if (profile->cgroup)
-		json_text_field(out, "cgroup", profile->cgroup);
-	fputc('}', out);
-}
-
-static void write_origin(FILE *out, const struct profile *profile)
-{
-	const struct profile_machine *machine = &profile->machine;
-
-	json_text_field(out, "pmbpf_version", profile->pmbpf_version);
-	fputs(",\"machine\":", out);
-	json_open(out, "kernel", machine->kernel);
-	json_text_field(out, "architecture", machine->architecture);
-	json_text_field(out, "cpu", machine->cpu);
-	json_int_field(out, "cpus", machine->cpu_count, machine->cpu_count > 0);
-	fputs("},\"modules\":[", out);
-	for (size_t i = 0; i < profile->module_count; i++) {
-		json_comma(out, i);
-		json_open(out, "path", profile->modules[i].path);
-		json_text_field(out, "build_id", profile->modules[i].build_id);
-		fputc('}', out);
+	if (field->name) {
+		start(writer, field, field->name);
+		put_bracket(writer, '{');
 	}
-	fputc(']', out);
-}
+	for (writer->event = 0; writer->event < writer->profile->event_count; writer->event++) {
+		const struct profile_event *event = &writer->profile->events[writer->event];
 
-static void write_overhead(FILE *out, const struct profile_overhead *overhead)
-{
-	fputs(",\"overhead\":{\"slowdown\":", out);
-	if (overhead->is_known)
-		number_print_double(out, overhead->slowdown);
-	else
-		fputs("null", out);
-	json_count_field(out, "probes_ns", overhead->probes_ns,
-			 overhead->is_known || overhead->probes_ns);
-	json_positive_field(out, "budget", overhead->budget);
-	fputc('}', out);
-}
-
-static void write_skipped(FILE *out, const struct profile *profile)
-{
-	fputs(",\"skipped\":[", out);
-	for (size_t i = 0; i < profile->skipped_count; i++) {
-		json_comma(out, i);
-		json_open(out, "name", profile->skipped[i].name);
-		json_text_field(out, "module", profile->skipped[i].module);
-		json_text_field(out, "reason", profile->skipped[i].reason);
-		fputc('}', out);
+		if (field_has_event(field, event)) {
+			write_item(writer, field, owner, writer->event, event->name);
+		} else {
+			start(writer, field, event->name);
+			put_plain(writer->out, "null");
+		}
 	}
-	fputc(']', out);
+	if (field->name)
+		put_bracket(writer, '}');
 }
+
+static void write_fields(struct writer *writer, const struct field *fields, const void *owner)
+{
+	for (const struct field *field = fields; field->type; field++) {
+		if (field->flags & BY_EVENT)
+			write_by_event(writer, field, owner);
+		else if (field->name && field->shape == SHAPE_ARRAY)
+			write_array(writer, field, owner);
+		else if (field->name)
+			write_item(writer, field, owner, writer->event, field->name);
+		else if (field->fields && field->shape == SHAPE_SINGLE)
+			write_fields(writer, field->fields, field_item(field, owner, 0));
+	}
+}
+/* NOLINTEND(misc-no-recursion) */
 
 void profile_write_json(FILE *out, const struct profile *profile)
 {
-	fprintf(out, "{\"format\":\"pmbpf\",\"version\":%d,\"final\":%s,\"elapsed_ns\":%" PRIu64,
-		PROFILE_VERSION, json_boolean(profile->final), profile->elapsed_ns);
-	fprintf(out, ",\"raw\":%s,\"stopped\":%s", json_boolean(profile->raw),
-		json_boolean(profile->is_stopped));
-	fprintf(out, ",\"resets\":%" PRIu64 ",\"counted_from_ns\":%" PRIu64, profile->resets,
-		profile->counted_from_ns);
-	json_count_field(out, "stopped_ns", profile->stopped_ns, true);
-	if (profile->run_count)
-		json_count_field(out, "runs", profile->run_count, true);
-	write_target(out, profile);
-	write_origin(out, profile);
-	write_events(out, profile);
-	write_overhead(out, &profile->overhead);
-	fputs(",\"probe_costs\":[", out);
-	for (size_t i = 0; i < profile->probe_cost_count; i++) {
-		json_comma(out, i);
-		write_probe_cost(out, profile, &profile->probe_costs[i]);
-	}
-	fputs("],\"functions\":[", out);
-	for (size_t i = 0; i < profile->function_count; i++) {
-		json_comma(out, i);
-		write_function(out, profile, &profile->functions[i]);
-	}
-	fputc(']', out);
-	write_skipped(out, profile);
-	write_tree(out, "call_tree", &profile->calls);
-	write_sampling(out, &profile->sampling);
-	fputs(",\"warnings\":", out);
-	json_texts(out, profile->warnings.lines, profile->warnings.count);
-	fputs("}\n", out);
+	struct writer writer = { out, profile, .needs_comma = true };
+
+	put_count(out, "{\"format\":\"pmbpf\",\"version\":", PROFILE_VERSION);
+	write_fields(&writer, profile_fields, profile);
+	put_plain(out, "}\n");
 }

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
-#include "core/profile.h"
+#include "core/profile_fields.h"
 #include "core/system.h"
 
 static char *cpu_fact(const char *key)
@@ -38,7 +38,7 @@ void profile_describe_machine(struct profile *profile)
 	struct utsname system;
 
 	uname(&system);
-	profile_machine_free(&profile->machine);
+	fields_free(machine_fields, &profile->machine, 0);
 	profile->machine = (struct profile_machine){
 		.kernel = alloc_string(system.release),
 		.architecture = alloc_string(system.machine),

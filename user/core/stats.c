@@ -1,7 +1,6 @@
 #include "core/stats.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -36,6 +35,12 @@ void histogram_add(struct histogram *histogram, uint32_t index, uint64_t count)
 	*bucket = (struct histogram_bucket){ .index = index, .count = count };
 }
 
+void histogram_merge(struct histogram *whole, const struct histogram *part)
+{
+	for (size_t i = 0; i < part->count; i++)
+		histogram_add(whole, part->buckets[i].index, part->buckets[i].count);
+}
+
 void stats_add(struct stats *stats, uint64_t value)
 {
 	stats->min = stats->samples ? MIN(stats->min, value) : value;
@@ -46,36 +51,6 @@ void stats_add(struct stats *stats, uint64_t value)
 	stats->sum += value;
 	stats->sum_of_squares += (unsigned __int128)value * value;
 	histogram_add(&stats->histogram, bucket_of(value), 1);
-}
-
-void stats_merge(struct stats *whole, const struct stats *part)
-{
-	if (part->samples) {
-		double share =
-			(double)part->samples / ((double)whole->samples + (double)part->samples);
-
-		whole->min = whole->samples ? MIN(whole->min, part->min) : part->min;
-		whole->max = whole->samples ? MAX(whole->max, part->max) : part->max;
-		whole->noise += (part->noise - whole->noise) * share;
-		free(whole->stated_percentiles);
-		whole->stated_percentiles = NULL;
-	}
-	whole->samples += part->samples;
-	whole->total += part->total;
-	whole->self += part->self;
-	whole->sum += part->sum;
-	whole->sum_of_squares += part->sum_of_squares;
-	whole->subtracted += part->subtracted;
-	for (size_t i = 0; i < part->histogram.count; i++)
-		histogram_add(&whole->histogram, part->histogram.buckets[i].index,
-			      part->histogram.buckets[i].count);
-}
-
-void stats_free(struct stats *stats)
-{
-	free(stats->histogram.buckets);
-	free(stats->stated_percentiles);
-	*stats = (struct stats){ 0 };
 }
 
 double stats_mean(const struct stats *stats)

@@ -11,8 +11,6 @@ uint64_t histogram_bucket_high(uint32_t index);
 
 /* Records one call that is not nested in another. */
 void stats_add(struct stats *stats, uint64_t value);
-void stats_merge(struct stats *whole, const struct stats *part);
-void stats_free(struct stats *stats);
 
 /* These two need at least one sample. The deviation is the population's: every call is counted. */
 double stats_mean(const struct stats *stats);

@@ -1,7 +1,15 @@
 /* Whether two profiles can be compared, by which event, and what the user should know first. */
 #pragma once
 
-#include "profile/compare.h"
+#include "profile/pairing.h"
+
+struct comparison_request {
+	const struct profile *profiles[SIDE_COUNT];
+	const char *names[SIDE_COUNT]; /* of their files */
+	const char *event;             /* NULL for the steadiest that both have */
+	bool has_gate;
+	double fail_above; /* 0.05 for 5% */
+};
 
 /* Sets `*event` to a name that both profiles measured, or says why there is none. */
 int comparable_event(const struct comparison_request *request, const char **event);

@@ -8,8 +8,6 @@
 #include "core/alloc.h"
 #include "core/events.h"
 #include "core/log.h"
-#include "profile/comparable.h"
-#include "profile/evidence.h"
 
 /* A machine's speed moves more between two profiles than between the runs of one. */
 #define SPEED_DRIFT 0.02

@@ -1,18 +1,11 @@
-/* Says whether each function became cheaper or dearer per call; docs/gate.md gives the method. */
+/* Says whether each function became cheaper or costlier per call; docs/gate.md gives the method. */
 #pragma once
 
-#include "profile/pairing.h"
+#include "profile/comparable.h"
+#include "profile/evidence.h"
 
 /* That all of a comparison's intervals hold at once. */
 #define COMPARISON_CONFIDENCE 0.95
-
-struct comparison_request {
-	const struct profile *profiles[SIDE_COUNT];
-	const char *names[SIDE_COUNT]; /* of their files */
-	const char *event;             /* NULL for the steadiest that both have */
-	bool has_gate;
-	double fail_above; /* 0.05 for 5% */
-};
 
 /* In the order in which a report lists them. */
 enum verdict {
@@ -34,20 +27,11 @@ enum obstacle {
 	OBSTACLE_COUNT,
 };
 
-/* What one profile says of a function. What is unknown is NAN. */
-struct cost {
-	double per_call;
-	double calls;     /* in one run */
-	bool is_estimate; /* the calls are, because the probes were out for part of the time */
-	size_t runs;      /* in which a call was measured */
-};
-
 struct change {
 	const struct pair *pair;
 	bool has_namesake;
 	struct cost costs[SIDE_COUNT];
-	/* 0.2 for 20% dearer. NAN where unknown; INFINITY for a rise from zero, or no upper bound.
-	 */
+	/* 0.2 for 20% more. NAN where unknown; INFINITY for a rise from zero, or no upper bound. */
 	double share, low, high;
 	enum verdict verdict;
 	enum obstacle obstacle;

@@ -1,6 +1,6 @@
 /*
- * From parsed JSON to a profile's structs. Unknown fields are ignored, and those that the first
- * version of the format leaves optional may be missing.
+ * From parsed JSON to a profile's structs, by their tables. Unknown fields are ignored, and those
+ * that are not REQUIRED may be missing.
  */
 #pragma once
 
@@ -16,14 +16,12 @@ struct decoder {
 	size_t counter_budget;
 	/* The first field that was missing or of the wrong kind. Once set, the profile is junk. */
 	const char *bad_field;
+	size_t event;                           /* within what is BY_EVENT */
 	uint64_t totals[1 + DECODE_MAX_EVENTS]; /* by metric, of the tree that is being read */
 };
 
 /* All but the functions and the trees' paths, which need the rest. */
 void decode_header(struct decoder *decoder, json_object *root);
 void decode_function(struct decoder *decoder, json_object *object);
-/* The tree under `key`, if there is one, without its paths. `counted` names its first metric. */
-void decode_tree(struct decoder *decoder, json_object *object, const char *key, const char *counted,
-		 struct profile_tree *tree);
 /* Appends the path, or says what is wrong with it. */
 const char *decode_path(struct decoder *decoder, json_object *array, struct profile_tree *tree);

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "core/log.h"
-#include "profile/read.h"
 
 #define CHUNK_SIZE 65536
 /* What json-c allocates, roughly. Three bytes of text can cost it a whole object. */

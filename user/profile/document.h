@@ -8,6 +8,9 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#define PROFILE_MAX_FILE_GIB 2
+#define PROFILE_MAX_DOCUMENT_MIB 256
+
 /* The arrays that may be long. */
 enum list {
 	LIST_FUNCTIONS,

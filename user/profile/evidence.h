@@ -1,8 +1,16 @@
 /* What a profile knows of one source function's cost, over all its rows and runs. */
 #pragma once
 
-#include "profile/compare.h"
 #include "profile/inference.h"
+#include "profile/pairing.h"
+
+/* What one profile says of a function. What is unknown is NAN. */
+struct cost {
+	double per_call;
+	double calls;     /* in one run */
+	bool is_estimate; /* the calls are, because the probes were out for part of the time */
+	size_t runs;      /* in which a call was measured */
+};
 
 struct evidence {
 	struct cost cost;

@@ -5,9 +5,6 @@
 
 #include "core/profile.h"
 
-#define PROFILE_MAX_FILE_GIB 2
-#define PROFILE_MAX_DOCUMENT_MIB 256
-
 /* Reads the last whole document of the file; "-" is standard input. */
 int profile_read(const char *path, struct profile *profile);
 /* The same from an open stream, which messages call `name`. On failure `profile` is zeroed. */

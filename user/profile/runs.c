@@ -6,30 +6,8 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
-#include "profile/counterpart.h"
-
-/* Moves the items of one array to the end of another, however that one was allocated. */
-#define MOVE_ALL(to, to_count, from, from_count)                                                   \
-	do {                                                                                       \
-		(to) = joined((to), (to_count), (from), (from_count), sizeof(*(to)));              \
-		(to_count) += (from_count);                                                        \
-		(from_count) = 0;                                                                  \
-	} while (0)
-
-static void *joined(void *first, size_t first_count, const void *second, size_t second_count,
-		    size_t size)
-{
-	if (!second_count)
-		return first;
-
-	char *items = alloc_zeroed(first_count + second_count, size);
-
-	if (first_count)
-		memcpy(items, first, first_count * size);
-	memcpy(items + first_count * size, second, second_count * size);
-	free(first);
-	return items;
-}
+#include "core/profile_fields.h"
+#include "profile/tree_sum.h"
 
 static double blend(double whole, double part, double share_of_part)
 {
@@ -54,14 +32,6 @@ static int compare_longest_first(const void *left, const void *right)
 	uint64_t b = ((const struct profile_call *)right)->counters[0];
 
 	return (a < b) - (a > b);
-}
-
-static void merge_slowest(struct profile_function *whole, struct profile_function *part)
-{
-	if (!part->slowest_count)
-		return;
-	MOVE_ALL(whole->slowest, whole->slowest_count, part->slowest, part->slowest_count);
-	qsort(whole->slowest, whole->slowest_count, sizeof(*whole->slowest), compare_longest_first);
 }
 
 static struct profile_estimate estimate_of(const struct profile_function *function)
@@ -91,67 +61,44 @@ static struct profile_estimate merged_estimate(const struct profile_function *wh
 	};
 }
 
-static void merge_functions(struct profile *whole, struct profile *run, double share)
+static double share_of_time(uint64_t whole_ns, uint64_t part_ns)
 {
-	size_t *counterparts = counterpart_functions(run, whole), fresh = 0;
+	return (double)part_ns / MAX((double)part_ns + (double)whole_ns, 1);
+}
+
+static void merge_estimates(struct profile *whole, const struct profile *run)
+{
+	void **same = field_match(profile_functions_field(), run, whole, run->event_count);
 
 	for (size_t i = 0; i < run->function_count; i++) {
-		struct profile_function *part = &run->functions[i];
+		struct profile_function *function = same[i], *part = &run->functions[i];
 
-		if (counterparts[i] == NO_COUNTERPART) {
-			run->functions[fresh++] = *part;
+		if (!function)
 			continue;
-		}
 
-		struct profile_function *function = &whole->functions[counterparts[i]];
+		double share = share_of_time(profile_function_counted_ns(whole, function),
+					     profile_function_counted_ns(run, part));
 
 		function->estimate = merged_estimate(function, part, share);
-		tally_merge(&function->tally, &part->tally, whole->event_count);
-		MOVE_ALL(function->threads, function->thread_count, part->threads,
-			 part->thread_count);
-		*ARRAY_APPEND(function->runs, function->run_count) = part->runs[--part->run_count];
-		merge_slowest(function, part);
-		profile_function_free(part, run->event_count);
 	}
-	run->function_count = fresh;
-	MOVE_ALL(whole->functions, whole->function_count, run->functions, run->function_count);
-	free(counterparts);
+	free(same);
 }
 
-static void add_tree(struct tree_builder *builder, const struct profile_tree *part)
+/* What adds up over runs is how long after its profile's start each function was added. */
+static void move_starts(struct profile *profile, uint64_t from_ns, uint64_t to_ns)
 {
-	struct profile_tree *tree = builder->tree;
-	uint32_t *paths = counterpart_paths(part, builder, false);
+	for (size_t i = 0; i < profile->function_count; i++) {
+		uint64_t *start_ns = &profile->functions[i].counted_from_ns;
 
-	for (size_t metric = 0; metric < tree->metric_count; metric++) {
-		int own = tree_find_metric(part, tree->metrics[metric]);
-
-		for (size_t i = 0; i < part->path_count; i++)
-			tree->paths[paths[i]].values[metric] += part->paths[i].values[own];
+		*start_ns = *start_ns > from_ns ? *start_ns - from_ns + to_ns : 0;
 	}
-	free(paths);
 }
 
-static void merge_trees(struct profile_tree *whole, const struct profile_tree *part)
+static void sort_slowest(struct profile_function *function)
 {
-	const char **shared = alloc_zeroed(whole->metric_count, sizeof(*shared));
-	struct profile_tree merged = { 0 };
-	struct tree_builder builder;
-	size_t count = 0;
-
-	for (size_t i = 0; i < whole->metric_count; i++) {
-		if (tree_find_metric(part, whole->metrics[i]) >= 0)
-			shared[count++] = whole->metrics[i];
-	}
-	if (count) {
-		tree_builder_open(&builder, &merged, shared, count);
-		add_tree(&builder, whole);
-		add_tree(&builder, part);
-		tree_builder_close(&builder);
-	}
-	free(shared);
-	profile_tree_free(whole);
-	*whole = merged;
+	if (function->slowest_count)
+		qsort(function->slowest, function->slowest_count, sizeof(*function->slowest),
+		      compare_longest_first);
 }
 
 static void merge_calibrations(struct profile *whole, const struct profile *run)
@@ -169,51 +116,8 @@ static void merge_calibrations(struct profile *whole, const struct profile *run)
 	}
 }
 
-static bool lists_module(const struct profile *profile, const struct profile_module *module)
-{
-	for (size_t i = 0; i < profile->module_count; i++) {
-		const struct profile_module *listed = &profile->modules[i];
-
-		if (strcmp(listed->path, module->path) == 0 &&
-		    strcmp(listed->build_id ? listed->build_id : "",
-			   module->build_id ? module->build_id : "") == 0)
-			return true;
-	}
-	return false;
-}
-
-static bool lists_skipped(const struct profile *profile, const struct profile_skipped *skipped)
-{
-	for (size_t i = 0; i < profile->skipped_count; i++) {
-		if (strcmp(profile->skipped[i].name, skipped->name) == 0)
-			return true;
-	}
-	return false;
-}
-
-static void merge_lists(struct profile *whole, struct profile *run)
-{
-	for (size_t i = 0; i < run->module_count; i++) {
-		size_t one = 1;
-
-		if (lists_module(whole, &run->modules[i]))
-			continue;
-		MOVE_ALL(whole->modules, whole->module_count, &run->modules[i], one);
-		run->modules[i] = (struct profile_module){ 0 };
-	}
-	for (size_t i = 0; i < run->skipped_count; i++) {
-		size_t one = 1;
-
-		if (lists_skipped(whole, &run->skipped[i]))
-			continue;
-		MOVE_ALL(whole->skipped, whole->skipped_count, &run->skipped[i], one);
-		run->skipped[i] = (struct profile_skipped){ 0 };
-	}
-	for (size_t i = 0; i < run->warnings.count; i++)
-		notes_add(&whole->warnings, "%s", run->warnings.lines[i]);
-}
-
-static void merge_header(struct profile *whole, const struct profile *run, double share)
+/* By the rows' rules, after what those cannot say. `share` is the run's of the time. */
+static void merge(struct profile *whole, const struct profile *run, double share)
 {
 	double delay = blend(profile_delay_share(whole), profile_delay_share(run), share);
 
@@ -226,16 +130,8 @@ static void merge_header(struct profile *whole, const struct profile *run, doubl
 		whole->exit_status = run->exit_status;
 	}
 	whole->overhead.is_known &= run->overhead.is_known;
-	whole->overhead.probes_ns += run->overhead.probes_ns;
 	whole->overhead.slowdown = whole->overhead.is_known && delay < 1 ? delay / (1 - delay) : 0;
-	whole->sampling.lost += run->sampling.lost;
-	whole->sampling.cut += run->sampling.cut;
-	whole->final = run->final;
-	whole->is_stopped = run->is_stopped;
-	whole->elapsed_ns += run->elapsed_ns;
-	whole->resets += run->resets;
-	whole->counted_from_ns += run->counted_from_ns;
-	whole->stopped_ns += run->stopped_ns;
+	fields_merge(profile_fields, whole, run, whole->event_count);
 }
 
 void profile_add_run(struct profile *whole, struct profile *run)
@@ -246,15 +142,17 @@ void profile_add_run(struct profile *whole, struct profile *run)
 		*whole = *run;
 		*run = (struct profile){ 0 };
 	} else {
-		double run_ns = (double)profile_counted_ns(run);
-		double share = run_ns / MAX(run_ns + (double)profile_counted_ns(whole), 1);
-
-		merge_functions(whole, run, share);
-		merge_trees(&whole->calls, &run->calls);
-		merge_trees(&whole->sampling.tree, &run->sampling.tree);
+		merge_estimates(whole, run);
+		tree_merge(&whole->calls, &run->calls);
+		tree_merge(&whole->sampling.tree, &run->sampling.tree);
 		merge_calibrations(whole, run);
-		merge_lists(whole, run);
-		merge_header(whole, run, share);
+		move_starts(whole, whole->counted_from_ns, 0);
+		move_starts(run, run->counted_from_ns, 0);
+		merge(whole, run,
+		      share_of_time(profile_counted_ns(whole), profile_counted_ns(run)));
+		move_starts(whole, 0, whole->counted_from_ns);
+		for (size_t i = 0; i < whole->function_count; i++)
+			sort_slowest(&whole->functions[i]);
 		profile_free(run);
 	}
 	whole->run_count++;
@@ -307,9 +205,13 @@ const char *profile_append_runs(struct profile *whole, struct profile *more)
 	for (size_t i = 0; i < more->function_count; i++)
 		*ARRAY_APPEND(whole->functions, whole->function_count) = more->functions[i];
 	more->function_count = 0;
-	if (!whole->warnings.count && more->warnings.count)
-		notes_add(&whole->warnings, "%s", more->warnings.lines[0]);
-	merge_header(whole, more, 0);
+
+	/* A comparison needs no lists, and a file of many runs would make them long. */
+	struct profile header = *more;
+
+	header.module_count = header.skipped_count = 0;
+	header.warnings.count = !whole->warnings.count && more->warnings.count;
+	merge(whole, &header, 0);
 	whole->run_count += more->run_count;
 	return NULL;
 }

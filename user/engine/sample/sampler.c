@@ -363,7 +363,7 @@ void sampler_read(struct sampler *sampler, struct profile *profile)
 		.event = alloc_string(sampler->events.name),
 		.frequency_hz = sampler->events.sampling.sample_freq,
 		.lost = sampler->lost - sampler->lost_at_reset,
-		.cut = sampler->stacks.samples - sampler->ends[UNWOUND_WHOLE],
+		.truncated = sampler->stacks.samples - sampler->ends[UNWOUND_WHOLE],
 	};
 	stacks_export(&sampler->stacks, sampler->events.weight_name, &sampling->tree);
 	warn(sampler, profile);

@@ -91,8 +91,8 @@ static struct profile_call describe_call(const struct readout *readout, struct s
 		figures[SLOT_CPU] = figures[SLOT_WALL];
 	uint64_t off_ns = figures[SLOT_WALL] - figures[SLOT_CPU];
 	if (call->has_split) {
-		described.queued_ns = call->queued_ns < off_ns ? call->queued_ns : off_ns;
-		described.blocked_ns = off_ns - described.queued_ns;
+		described.run_queue_ns = call->queued_ns < off_ns ? call->queued_ns : off_ns;
+		described.blocked_ns = off_ns - described.run_queue_ns;
 	}
 	for (size_t slot = 0; slot < MAX_SLOTS; slot++) {
 		if (readout->event_of_slot[slot] >= 0)

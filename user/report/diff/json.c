@@ -30,7 +30,7 @@ static void write_side(FILE *out, const struct change *change, enum side side)
 	}
 	json_open(out, "module", function->rows[0]->module);
 	json_text_field(out, "file", function->rows[0]->file);
-	json_count_field(out, "runs", cost->runs, true);
+	json_count_field(out, "runs", cost->runs);
 	json_double_field(out, "per_call", cost->per_call);
 	json_double_field(out, "calls", cost->calls);
 	fprintf(out, ",\"calls_estimated\":%s}", json_boolean(cost->is_estimate));
@@ -57,7 +57,7 @@ void diff_json_write(FILE *out, const struct comparison *comparison)
 	const struct comparison_request *request = &comparison->request;
 
 	json_open(out, "format", "pmbpf-diff");
-	json_count_field(out, "version", DIFF_VERSION, true);
+	json_count_field(out, "version", DIFF_VERSION);
 	json_text_field(out, "event", comparison->event);
 	json_double_field(out, "confidence", COMPARISON_CONFIDENCE);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -65,7 +65,7 @@ void diff_json_write(FILE *out, const struct comparison *comparison)
 
 		fprintf(out, ",\"%s\":", side_names[side]);
 		json_open(out, "path", request->names[side]);
-		json_count_field(out, "runs", runs ? runs : 1, true);
+		json_count_field(out, "runs", runs ? runs : 1);
 		fputc('}', out);
 	}
 	json_text_field(out, "gate", gate_results[comparison->gate]);

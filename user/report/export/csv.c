@@ -1,165 +1,182 @@
-/* One row for each function of each dump, by RFC 4180. docs/format.md lists the columns. */
+/* A line for each function of each dump; or of a call tree, for each function or each path. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/alloc.h"
-#include "core/number.h"
-#include "core/stats.h"
-#include "core/text.h"
+#include "profile/tree.h"
 #include "profile/tree_flat.h"
-#include "report/export/csv.h"
+#include "report/export/csv_columns.h"
+#include "report/view/view.h"
 
-static const char *const figures[] = {
-	"total", "self", "mean", "stddev", "min", "max", "p50", "p90", "p99", "in_noise",
+static const struct field sample_fields[] = {
+	{ NULL, MEMBER(flat_row, self), .column = 23, .title = "samples.self" },
+	{ NULL, MEMBER(flat_row, total), .column = 24, .title = "samples.total" },
+	{ 0 },
 };
 
-void csv_write_text(FILE *out, const char *raw)
+/* A thread's line is its function's with the thread's tally, and without an estimate. */
+static void write_function(const struct csv *csv, struct profile_function function,
+			   const struct profile_thread *thread, const struct flat_row *samples)
 {
-	char *text = text_escape(raw ? raw : "");
-	char first = text[strspn(text, " ")];
-	/* Spreadsheets in some locales split at semicolons. */
-	bool quoted = strpbrk(text, "\",;") != NULL;
+	if (thread)
+		function.tally = thread->tally;
+	if (thread || function.estimate.unobserved <= 0)
+		function.estimate =
+			(struct profile_estimate){ .unobserved = function.estimate.unobserved };
+	csv_write_fields(csv, (const void *[]){ csv->profile, &function, thread, samples });
+	fputs("\r\n", csv->out);
+}
 
-	fputs(quoted ? ",\"" : ",", out);
-	/* A spreadsheet would run such a field as a formula, quoted or not. */
-	if (first && strchr("=+-@", first))
-		fputc('\'', out);
-	for (const char *at = text; *at; at++) {
-		if (*at == '"')
-			fputc('"', out);
-		fputc(*at, out);
+static void write_functions(FILE *out, const struct profile *profile,
+			    const struct view_options *options)
+{
+	static const struct field *const tables[] = { profile_fields, function_fields,
+						      thread_fields, sample_fields, NULL };
+	struct csv csv = csv_open(out, profile, tables);
+	struct flat_row *samples = tree_samples_of_functions(profile);
+
+	if (!options->continues) {
+		csv_write_titles(&csv);
+		fputs("\r\n", out);
 	}
-	if (quoted)
-		fputc('"', out);
-	free(text);
-}
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct profile_function *function = &profile->functions[i];
 
-void csv_start_row(FILE *out, const struct profile *profile)
-{
-	fprintf(out, "%" PRIu64 ",%s", profile->elapsed_ns, profile->final ? "true" : "false");
-}
-
-void csv_write_title(FILE *out, const char *event, const char *figure)
-{
-	char *title = alloc_printf("%s.%s", event, figure);
-
-	csv_write_text(out, title);
-	free(title);
-}
-
-void csv_write_address(FILE *out, uint64_t vaddr)
-{
-	fputc(',', out);
-	if (vaddr)
-		fprintf(out, "0x%" PRIx64, vaddr);
-}
-
-void csv_write_id(FILE *out, int64_t id)
-{
-	fputc(',', out);
-	if (id > 0)
-		fprintf(out, "%" PRId64, id);
-}
-
-static void write_header(FILE *out, const struct profile *profile)
-{
-	fputs("elapsed_ns,final,name,module,file,line,address,tid,thread,"
-	      "calls,returned,unwound,open,lost,incomplete,left_out",
-	      out);
-	for (size_t event = 0; event < profile->event_count; event++) {
-		for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-			csv_write_title(out, profile->events[event].name, figures[i]);
+		write_function(&csv, *function, NULL,
+			       samples && !function->is_region ? &samples[i] : NULL);
+		for (size_t j = 0; options->per_thread && j < function->thread_count; j++)
+			write_function(&csv, *function, &function->threads[j], NULL);
 	}
-	fputs(",region,observed,estimated_calls,estimated_calls_low,estimated_calls_high,"
-	      "samples.self,samples.total\r\n",
-	      out);
+	free(samples);
+	free(csv.columns);
 }
 
-static void write_stats(FILE *out, const struct stats *stats)
+static void write_tree_titles(const struct csv *csv, const struct profile_tree *tree,
+			      bool has_paths)
 {
-	if (!stats) {
-		for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-			fputc(',', out);
-		return;
-	}
-	fprintf(out, ",%" PRIu64 ",%" PRIu64 ",", stats->total, stats->self);
-	number_print_double(out, number_round(stats_mean(stats)));
-	fputc(',', out);
-	number_print_double(out, number_round(stats_stddev(stats)));
-	fprintf(out, ",%" PRIu64 ",%" PRIu64, stats->min, stats->max);
-	for (enum percentile which = 0; which < PERCENTILE_COUNT; which++) {
-		uint64_t value;
+	FILE *out = csv->out;
 
-		fputc(',', out);
-		if (stats_percentile(stats, which, &value))
-			fprintf(out, "%" PRIu64, value);
+	csv_write_titles(csv);
+	fputs(has_paths ? ",path,parent" : "", out);
+	for (size_t i = 0; i < tree->metric_count; i++) {
+		if (tree_counts_calls(tree, i)) {
+			fputs(",calls", out);
+			continue;
+		}
+		csv_write_title(out, tree->metrics[i], "self");
+		csv_write_title(out, tree->metrics[i], "total");
 	}
-	fputs(stats_in_noise(stats) ? ",true" : ",false", out);
+	fputs("\r\n", out);
 }
 
-static void write_estimate(FILE *out, const struct profile_estimate *estimate)
+static void start_line(const struct csv *csv, const struct profile_tree *tree, uint32_t frame,
+		       uint32_t task)
 {
-	const double calls[] = { estimate->calls, estimate->calls_low, estimate->calls_high };
-
-	fputc(',', out);
-	number_print_double(out, 1 - estimate->unobserved);
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
-		fputc(',', out);
-		if (estimate->unobserved > 0 && calls[i] > 0)
-			number_print_double(out, number_round(calls[i]));
-	}
+	csv_write_fields(
+		csv, (const void *[]){ csv->profile, &tree->frames[frame], &tree->tasks[task] });
 }
 
-static void write_row(FILE *out, const struct profile *profile,
-		      const struct profile_function *function, const struct profile_thread *thread,
-		      const struct flat_row *samples)
+static void write_values(FILE *out, const struct profile_tree *tree, size_t metric, uint64_t self,
+			 uint64_t total)
 {
-	const struct tally *tally = thread ? &thread->tally : &function->tally;
+	fprintf(out, ",%" PRIu64, self);
+	if (!tree_counts_calls(tree, metric))
+		fprintf(out, ",%" PRIu64, total);
+}
 
-	csv_start_row(out, profile);
-	csv_write_text(out, function->name);
-	csv_write_text(out, function->module);
-	csv_write_text(out, function->file);
-	csv_write_id(out, function->line);
-	csv_write_address(out, function->vaddr);
-	csv_write_id(out, thread ? thread->tid : 0);
-	csv_write_text(out, thread ? thread->name : NULL);
-	fprintf(out,
-		",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64,
-		tally->calls, tally->returned, tally->unwound, tally->open, tally->lost,
-		tally->incomplete, tally->left_out);
-	for (size_t i = 0; i < profile->event_count; i++)
-		write_stats(out, profile->events[i].reason ? NULL : tally_stats(tally, (int)i));
-	fputs(function->is_region ? ",true" : ",false", out);
-	write_estimate(
-		out,
-		thread ? &(struct profile_estimate){ .unobserved = function->estimate.unobserved }
-		       : &function->estimate);
-	if (samples)
-		fprintf(out, ",%" PRIu64 ",%" PRIu64 "\r\n", samples->self, samples->total);
+static void write_paths(const struct csv *csv, const struct profile_tree *tree)
+{
+	uint64_t **totals = alloc_zeroed(tree->metric_count, sizeof(*totals));
+
+	for (size_t i = 0; i < tree->metric_count; i++)
+		totals[i] = tree_path_totals(tree, i);
+	for (size_t i = 0; i < tree->path_count; i++) {
+		const struct profile_path *path = &tree->paths[i];
+
+		start_line(csv, tree, path->frame, path->task);
+		fprintf(csv->out, ",%zu,", i + 1);
+		if (path->parent != NO_PARENT)
+			fprintf(csv->out, "%" PRIu32, path->parent + 1);
+		for (size_t j = 0; j < tree->metric_count; j++)
+			write_values(csv->out, tree, j, path->values[j], totals[j][i]);
+		fputs("\r\n", csv->out);
+	}
+	for (size_t i = 0; i < tree->metric_count; i++)
+		free(totals[i]);
+	free(totals);
+}
+
+/* The same paths, with a frame for each function of each task: its `vaddr` says which they are. */
+static void split_frames(const struct profile_tree *tree, struct profile_tree *split)
+{
+	struct tree_builder builder;
+
+	tree_builder_open(&builder, split, (const char *const *)tree->metrics, tree->metric_count);
+	for (size_t i = 0; i < tree->path_count; i++) {
+		const struct profile_path *path = &tree->paths[i];
+		uint32_t frame = tree_add_frame(&builder, NULL, NULL,
+						(uint64_t)path->task << 32 | path->frame);
+
+		tree_add_values(&builder, tree_add_path(&builder, path->parent, frame, 0),
+				path->values);
+	}
+	tree_builder_close(&builder);
+}
+
+static void write_frames(const struct csv *csv, const struct profile_tree *tree, size_t sort_metric)
+{
+	struct flat_row **rows = alloc_zeroed(tree->metric_count, sizeof(struct flat_row *));
+	struct profile_tree split;
+
+	split_frames(tree, &split);
+	for (size_t i = 0; i < tree->metric_count; i++)
+		rows[i] = tree_flatten(&split, i);
+
+	struct flat_row *order = tree_flatten(&split, sort_metric);
+
+	flat_rows_sort(order, split.frame_count);
+	for (size_t i = 0; i < split.frame_count; i++) {
+		uint32_t frame = order[i].frame;
+		uint64_t which = split.frames[frame].vaddr;
+
+		start_line(csv, tree, (uint32_t)which, (uint32_t)(which >> 32));
+		for (size_t j = 0; j < tree->metric_count; j++)
+			write_values(csv->out, tree, j, rows[j][frame].self, rows[j][frame].total);
+		fputs("\r\n", csv->out);
+	}
+	for (size_t i = 0; i < tree->metric_count; i++)
+		free(rows[i]);
+	free(rows);
+	free(order);
+	profile_tree_free(&split);
+}
+
+static void write_tree(FILE *out, const struct profile *profile, const struct view_options *options)
+{
+	static const struct field *const tables[] = { profile_fields, frame_fields, task_fields,
+						      NULL };
+	struct csv csv = csv_open(out, profile, tables);
+	const struct profile_tree *tree = view_tree(profile, options);
+	struct profile_tree modules = { 0 }, joined;
+
+	if (options->by == BY_MODULE)
+		tree_group(tree, BY_MODULE, &modules);
+	tree_join_tasks(options->by == BY_MODULE ? &modules : tree, options->by, &joined);
+	if (!options->continues)
+		write_tree_titles(&csv, tree, options->view == VIEW_TOP_DOWN);
+	if (options->view == VIEW_TOP_DOWN)
+		write_paths(&csv, &joined);
 	else
-		fputs(",,\r\n", out);
+		write_frames(&csv, &joined, view_metric(tree, options));
+	profile_tree_free(&joined);
+	profile_tree_free(&modules);
+	free(csv.columns);
 }
 
 void csv_write(FILE *out, const struct profile *profile, const struct view_options *options)
 {
-	if (options->uses_tree) {
-		csv_write_tree(out, profile, options);
-		return;
-	}
-
-	struct flat_row *samples = tree_samples_of_functions(profile);
-
-	if (!options->continues)
-		write_header(out, profile);
-	for (size_t i = 0; i < profile->function_count; i++) {
-		const struct profile_function *function = &profile->functions[i];
-
-		write_row(out, profile, function, NULL,
-			  samples && !function->is_region ? &samples[i] : NULL);
-		for (size_t j = 0; options->per_thread && j < function->thread_count; j++)
-			write_row(out, profile, function, &function->threads[j], NULL);
-	}
-	free(samples);
+	if (options->uses_tree)
+		write_tree(out, profile, options);
+	else
+		write_functions(out, profile, options);
 }

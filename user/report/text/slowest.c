@@ -87,7 +87,7 @@ static void add_times(struct grid *grid, const struct calls *calls)
 		const struct profile_call *call = &calls->items[i];
 
 		grid_add(grid, i, "run-queue",
-			 call->has_split ? figure_duration((double)call->queued_ns) : NO_FIGURE);
+			 call->has_split ? figure_duration((double)call->run_queue_ns) : NO_FIGURE);
 		grid_add(grid, i, "blocked",
 			 call->has_split ? figure_duration((double)call->blocked_ns) : NO_FIGURE);
 	}

@@ -66,7 +66,7 @@ char *caveat_sampling(const struct profile *profile)
 	return alloc_printf("%" PRIu64 " sample%s of %s at %" PRIu64 " Hz: %" PRIu64
 			    " lost, %" PRIu64 " with a truncated stack.",
 			    samples, plural(samples), sampling->event, sampling->frequency_hz,
-			    sampling->lost, sampling->cut);
+			    sampling->lost, sampling->truncated);
 }
 
 char *caveat_unmeasured_events(const struct profile *profile, size_t event)
