@@ -15,7 +15,7 @@ is_well_saved() {
 }
 
 @test "the fixtures fit the schema and open, and a damaged one does not fit" {
-	"$E2E/check-schema" "$FIXTURES"/profile-v1*.json
+	"$E2E/check-schema" "$FIXTURES"/profile-v1*.json "$FIXTURES"/0.1.0/*.json
 	local fixture damage
 	for fixture in "$FIXTURES"/profile-v1*.json; do
 		pmbpf report "$fixture"
@@ -26,6 +26,33 @@ is_well_saved() {
 		run -1 "$E2E/check-schema" damaged.json
 		matches "$output" 'functions\[0\]'
 	done
+}
+
+# prints_as_before NAME FILE OPTION...: of the profile NAME, release 0.1.0 printed FILE.
+prints_as_before() {
+	"$PMBPF" report "${@:3}" "$FIXTURES/0.1.0/$1.json" >printed
+	"$E2E/check-printed" "$FIXTURES/0.1.0/printed/$2" <printed
+}
+
+@test "the profiles of release 0.1.0 give the JSON and CSV that it printed" {
+	local name
+	for name in budget hot intervals library regions repeat samples threads; do
+		prints_as_before "$name" "$name.json" --format json
+		prints_as_before "$name" "$name.csv" --format csv
+	done
+	prints_as_before threads threads.per-thread.csv --format csv --per-thread
+	prints_as_before threads threads.top-down.csv --format csv --view top-down --by thread
+	prints_as_before ../profile-v1-hot profile-v1-hot.csv --format csv
+	run -1 prints_as_before hot budget.json --format json
+	run -1 prints_as_before hot budget.csv --format csv
+}
+
+@test "a function has a start of its own only if that is after the profile's" {
+	jq -c '.counted_from_ns = 5 | .functions = [.functions[0] + {counted_from_ns: (4, 5, 6)}]' \
+		"$FIXTURES/profile-v1.json" >late.json
+	"$PMBPF" report --format json late.json >saved.json
+	jq -e '[.functions[].counted_from_ns] == [null, null, 6]' saved.json
+	"$E2E/check-schema" saved.json
 }
 
 @test "a cgroup, resets and stops are read back" {
