@@ -112,3 +112,16 @@ void address_sort(void *items, size_t count, size_t size)
 		}
 	}
 }
+
+size_t address_sort_unique(void *items, size_t count, size_t size)
+{
+	char *bytes = items;
+	size_t kept = 0;
+
+	address_sort(items, count, size);
+	for (size_t i = 0; i < count; i++) {
+		if (!kept || compare_addresses(bytes + (kept - 1) * size, bytes + i * size))
+			memmove(bytes + kept++ * size, bytes + i * size, size);
+	}
+	return kept;
+}

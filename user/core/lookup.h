@@ -41,6 +41,8 @@ void name_index_free(struct name_index *index);
 
 /* These take arrays of structs whose first member is a uint64_t address. */
 void address_sort(void *items, size_t count, size_t size);
+/* The same, keeping one item for each address. Returns how many that leaves. */
+size_t address_sort_unique(void *items, size_t count, size_t size);
 
 /* The last item at or below `vaddr` in a sorted array, or LOOKUP_NONE. */
 static inline size_t address_floor(const void *items, size_t count, size_t size, uint64_t vaddr)
@@ -58,6 +60,15 @@ static inline size_t address_floor(const void *items, size_t count, size_t size,
 	return low ? low - 1 : LOOKUP_NONE;
 }
 
+/* The last item at exactly that address, or NULL. */
+static inline void *address_find(const void *items, size_t count, size_t size, uint64_t vaddr)
+{
+	size_t at = address_floor(items, count, size, vaddr);
+	uint64_t *item = at == LOOKUP_NONE ? NULL : (uint64_t *)((const char *)items + at * size);
+
+	return item && *item == vaddr ? item : NULL;
+}
+
 /* For structs that begin with `start` and `end`: the one that holds `vaddr`, or NULL. */
 static inline void *address_range(const void *items, size_t count, size_t size, uint64_t vaddr)
 {
@@ -70,6 +81,8 @@ static inline void *address_range(const void *items, size_t count, size_t size, 
 }
 
 #define ADDRESS_SORT(items, count) address_sort((items), (count), sizeof(*(items)))
+#define ADDRESS_SORT_UNIQUE(items, count) address_sort_unique((items), (count), sizeof(*(items)))
+#define ADDRESS_FIND(items, count, vaddr) address_find((items), (count), sizeof(*(items)), (vaddr))
 #define ADDRESS_FLOOR(items, count, vaddr)                                                         \
 	address_floor((items), (count), sizeof(*(items)), (vaddr))
 #define ADDRESS_RANGE(items, count, vaddr)                                                         \

@@ -3,12 +3,13 @@
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/alloc.h"
 #include "core/shortened.h"
+#include "core/str.h"
 
 #define RUST_HASH_LENGTH 17
+#define CLONE_MARK " [clone "
 
 /* What the demanglers print for a code, so that it is not in the mangled name. */
 static const char generated_words[] =
@@ -21,13 +22,7 @@ static const char generated_words[] =
 	"reinterpret_cast non-virtual covariant return thunk to TLS init wrapper function for "
 	"transaction clone hidden alias global constructors destructors keyed initializer module "
 	"closure shim dyn mut unsafe extern fn as str u8 u16 u32 u64 u128 usize i8 i16 i32 i64 "
-	"i128 "
-	"isize f32 f64";
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
+	"i128 isize f32 f64";
 
 static bool is_operator_at(const char *text, const char *start)
 {
@@ -274,8 +269,7 @@ const char *pattern_find_separator(const char *text)
 	for (const char *at = text; *at;) {
 		size_t colons = strspn(at, ":");
 
-		/* Go has `type:.eq.T` and `go:itab`. Three colons are a module's, and those of
-		 * `::f`. */
+		/* Go has `type:.eq.T` and `go:itab`. Three colons are a module's and `::f`'s. */
 		bool is_gos =
 			at[0] == ':' && (at[1] == '.' || (colon && strncmp(colon, ":go:", 4) == 0));
 		bool is_half_cut = at - text >= 2 && starts_with(at - 2, "..");
@@ -317,4 +311,33 @@ bool pattern_names_file(const char *module, const char *file_name)
 	}
 	free(name);
 	return found;
+}
+
+static bool share_key(const char *typed, const char *name)
+{
+	struct pattern left, right;
+
+	pattern_parse(&left, typed);
+	pattern_parse(&right, name);
+
+	bool is_same = strcmp(left.key, right.key) == 0;
+
+	pattern_free(&left);
+	pattern_free(&right);
+	return is_same;
+}
+
+enum fit shortened_fit(const char *typed, const char *name)
+{
+	char *text = alloc_string(name), *clone = strstr(text, CLONE_MARK);
+
+	if (clone && !strstr(typed, CLONE_MARK))
+		*clone = '\0';
+
+	bool covers = shortened_covers(typed, text);
+
+	free(text);
+	if (!covers)
+		return FIT_NONE;
+	return share_key(typed, name) ? FIT_EMPTIED : FIT_CUT;
 }

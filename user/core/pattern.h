@@ -17,6 +17,8 @@ void pattern_free(struct pattern *pattern);
 
 /* For a glob. `key` is the canonical name, reduced. */
 bool pattern_covers(const struct pattern *pattern, const char *canonical, const char *key);
+/* For a name with the marks of shortened.h, which fits better if only brackets were emptied. */
+enum fit shortened_fit(const char *typed, const char *name);
 
 /* The last lone colon outside brackets, or the plus of `libz.so.1+0x3a10`; NULL if neither. */
 const char *pattern_find_separator(const char *text);

@@ -1,12 +1,6 @@
 #include "core/region_name.h"
 
-#include <stdbool.h>
-#include <string.h>
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
+#include "core/str.h"
 
 const char *region_name_of_function(const char *signature)
 {

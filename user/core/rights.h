@@ -48,8 +48,7 @@ int open_regular_file(int root_fd, const char *path);
 int open_regular_file_as(const struct account *target, int root_fd, const char *path);
 /* The same with pmbpf's own rights, for a path that the kernel made, such as one in map_files. */
 int open_kernel_link(const char *path);
-/* The same, but only if the path leads to that very file, which a target is known to have mapped.
- */
+/* The same, but only if the path leads to that very file, which a target has mapped. */
 int open_known_file(const char *path, dev_t device, ino_t inode);
 /* The same, but only if the file really lies below `folder`, which is the system's. */
 int open_system_file(const char *folder, const char *path);

@@ -1,13 +1,8 @@
 #include "core/shortened.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "core/alloc.h"
-#include "core/pattern.h"
-
 #define MARK ".."
-#define CLONE_MARK " [clone "
 
 static bool is_in_brackets(const char *typed, const char *dots, size_t count)
 {
@@ -81,33 +76,4 @@ bool shortened_covers(const char *typed, const char *text)
 		piece += length;
 	}
 	return rest;
-}
-
-static bool share_key(const char *typed, const char *name)
-{
-	struct pattern left, right;
-
-	pattern_parse(&left, typed);
-	pattern_parse(&right, name);
-
-	bool is_same = strcmp(left.key, right.key) == 0;
-
-	pattern_free(&left);
-	pattern_free(&right);
-	return is_same;
-}
-
-enum fit shortened_fit(const char *typed, const char *name)
-{
-	char *text = alloc_string(name), *clone = strstr(text, CLONE_MARK);
-
-	if (clone && !strstr(typed, CLONE_MARK))
-		*clone = '\0';
-
-	bool covers = shortened_covers(typed, text);
-
-	free(text);
-	if (!covers)
-		return FIT_NONE;
-	return share_key(typed, name) ? FIT_EMPTIED : FIT_CUT;
 }

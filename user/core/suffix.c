@@ -1,9 +1,9 @@
 #include "core/suffix.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #include "core/alloc.h"
+#include "core/str.h"
 
 bool suffix_starts_with(const char *text, const char *word)
 {
@@ -30,18 +30,14 @@ static bool is_compiler_word(const char *text)
 		"argelim", "argprom",   "retelim", "mmx",   "popcnt",  "aes",       "pclmul",
 		"xop",     "f16c",      "lzcnt",   "gfni",  "cfi",     "simdclone",
 	};
-	/* What target_clones names its clones after. */
-	static const char *const families[] = { "arch_", "sse", "ssse", "avx", "fma", "bmi", "_M" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
 		if (suffix_starts_with(text, words[i]))
 			return true;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
-		if (strncmp(text, families[i], strlen(families[i])) == 0)
-			return true;
-	}
-	return isdigit((unsigned char)*text);
+	/* target_clones names its clones after these. */
+	return starts_with_any(text, STRINGS("arch_", "sse", "ssse", "avx", "fma", "bmi", "_M")) ||
+	       isdigit((unsigned char)*text);
 }
 
 const char *suffix_find(const char *symbol)
