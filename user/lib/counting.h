@@ -47,9 +47,9 @@ struct settings {
 	uint64_t start_ns, start_ticks;
 };
 
-/* Fixed once settings_read() has returned. */
+/* Fixed once process_counts() has returned. */
 extern struct settings settings __attribute__((visibility("hidden")));
-/* Reads the environment the first time. Returns whether counting is on. */
+/* Returns whether the environment asks for counting. */
 bool settings_read(void);
 const char *settings_event_name(void);
 
@@ -112,14 +112,10 @@ struct thread {
 	struct frame frames[1 + MAX_DEPTH]; /* the first stands for no call */
 };
 
-extern _Thread_local struct thread *this_thread;
-/* The same for the usual TIC and TOC, which read one page: NULL with several kinds of core. */
-extern _Thread_local struct thread *quick_thread;
 bool threads_start(void);
 void threads_stop(void);
 /* Sets and returns this_thread; NULL if there is no room. */
 struct thread *threads_join(void);
-struct counter *threads_add_counter(struct thread *thread, struct region *region);
 /* In a forked child: drops all counts. */
 void threads_restart(void);
 
@@ -133,11 +129,8 @@ struct totals {
 /* Adds to `histogram` too, unless that is NULL. */
 struct totals threads_add_up(const struct region *region, uint64_t *histogram);
 
-/* frames.c */
-/* Gives up the open calls, at the thread's end. */
-void frames_unwind_all(struct thread *thread);
-/* Opens anew, in `thread`, the calls that are open in `old`. */
-void frames_reopen(struct thread *thread, const struct thread *old);
+/* process.c. Sets the library up the first time. Returns whether counting is on. */
+bool process_counts(void);
 
 /* save.c. Writes the profile to settings.output. */
 void save_profile(void);

@@ -57,7 +57,7 @@ static uint32_t sequence_of(const struct cycles *cycles)
 	return sequence;
 }
 
-/* The page of an event that is off the hardware holds its whole count. */
+/* The mapping of an event that is off the hardware holds its whole count. */
 static struct instant add_pages(const struct cycles *cycles)
 {
 	const volatile struct perf_event_mmap_page *page;

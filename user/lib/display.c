@@ -108,8 +108,8 @@ static void put_remark(struct line *line, uint64_t count, const char *what)
 
 static uint64_t rounded(double value)
 {
-	return (uint64_t)(value +
-			  0.5); /* NOLINT(bugprone-incorrect-roundings): it is not negative */
+	/* NOLINTNEXTLINE(bugprone-incorrect-roundings): it is not negative */
+	return (uint64_t)(value + 0.5);
 }
 
 static void put_figures(struct line *line, const struct totals *totals)
@@ -211,7 +211,7 @@ void display_cycle_counters(void)
 	int saved_errno = errno;
 	struct line line = { .length = 0 };
 
-	if (!settings_read())
+	if (!process_counts())
 		return;
 
 	struct rows *rows = map_memory(sizeof(*rows));

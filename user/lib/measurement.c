@@ -81,15 +81,14 @@ void pmbpf_measurement_start(struct pmbpf_measurement *measurement)
 		open_for_this_thread(measurement);
 	}
 	measurement->is_running = true;
-	/* The hardware comes last here and first at the stop, so that it sees least of this code.
-	 */
+	/* The hardware comes last here and first at the stop, so it sees least of this code. */
 	unsigned events = sources_read_software(&measurement->sources, measurement->started);
 	events |= sources_read_hardware(&measurement->sources, false, measurement->started);
 	measurement->missed |= ~events;
 	errno = saved_errno;
 }
 
-/* A page's times may lag behind those that a system call gave. Their difference does not. */
+/* A mapping's times may lag behind those that a system call gave. Their difference does not. */
 static void add_stretch(struct perf_reading *sum, const struct perf_reading *from,
 			const struct perf_reading *to)
 {

@@ -20,11 +20,11 @@ size_t perf_kind_count(void);
 int perf_open_hardware(size_t kind, enum perf_hw_id id, int leader_fd, bool is_pinned);
 int perf_open_software(enum perf_sw_ids id);
 
-/* NULL unless the event can be read through the page. A forked child does not inherit it. */
+/* NULL unless the event can be read through its mapping. A forked child does not inherit it. */
 struct perf_event_mmap_page *perf_map(int fd);
 void perf_unmap(struct perf_event_mmap_page *page);
 
-/* The time since the kernel last wrote the page's two. */
+/* The time since the kernel last wrote the mapping's two. */
 static inline uint64_t perf_page_age_ns(const volatile struct perf_event_mmap_page *page)
 {
 	uint64_t ticks = read_time_stamp(), multiplier = page->time_mult;

@@ -94,7 +94,7 @@ static struct region *label_of(struct pmbpf_site_ *site)
 static struct region *resolve(struct pmbpf_site_ *site, bool wants_label)
 {
 	int saved_errno = errno;
-	struct region *region = settings_read() ? label_of(site) : NULL;
+	struct region *region = label_of(site);
 
 	if (region && !wants_label && *site->label)
 		region = find_or_add(

@@ -36,8 +36,7 @@ static const char *why_no_cycles(int error)
 		return refusal;
 	if (error == -ENOENT && perf_kind_count() > 1)
 		return "this CPU has several kinds of core, and this kernel cannot count a thread "
-		       "on "
-		       "all of them; `pmbpf --region` can";
+		       "on all of them; `pmbpf --region` can";
 	return "the program could not read a cycle counter";
 }
 

@@ -112,7 +112,7 @@ static unsigned read_group(const struct group *group, struct perf_reading *readi
 		const struct perf_event_mmap_page *page = group->pages[i];
 		struct perf_reading *reading = &readings[group->events[i]];
 
-		/* An estimate needs the times, which some kernels' pages hold only as they were. */
+		/* An estimate needs the times, which some kernels leave stale in the mapping. */
 		if (!page || !perf_read_page(page, true, reading) ||
 		    (!page->cap_user_time && reading->enabled_ns != reading->running_ns))
 			return read_by_system_call(group, readings);

@@ -1,17 +1,15 @@
 /* Each thread's own counters, and their sum. */
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/param.h>
 
-#include "lib/counting.h"
+#include "lib/frames.h"
 
-_Thread_local struct thread *this_thread, *quick_thread;
 static struct thread *_Atomic threads;
 static pthread_key_t ending;
 static atomic_bool watches_endings;
 
-static void leave(void *value)
+static void end_thread(void *value)
 {
 	struct thread *thread = value;
 
@@ -21,7 +19,7 @@ static void leave(void *value)
 	atomic_signal_fence(memory_order_seq_cst);
 	this_thread = NULL;
 	atomic_signal_fence(memory_order_seq_cst);
-	frames_unwind_all(thread);
+	frames_unwind_to(thread, thread->frames);
 	cycles_close(&thread->cycles);
 	thread->is_busy = false;
 	thread->is_taken = false;
@@ -29,11 +27,11 @@ static void leave(void *value)
 
 bool threads_start(void)
 {
-	watches_endings = pthread_key_create(&ending, leave) == 0;
+	watches_endings = pthread_key_create(&ending, end_thread) == 0;
 	return watches_endings;
 }
 
-/* Linked into a plugin, leave() may be about to be unloaded. */
+/* Linked into a plugin, end_thread() may be about to be unloaded. */
 void threads_stop(void)
 {
 	watches_endings = false;
@@ -76,23 +74,6 @@ struct thread *threads_join(void)
 	}
 	errno = saved_errno;
 	return thread;
-}
-
-struct counter *threads_add_counter(struct thread *thread, struct region *region)
-{
-	int saved_errno = errno;
-	struct counter *counter = map_memory(sizeof(*counter));
-
-	if (counter) {
-		/* Its page faults come now, and not inside some later call. */
-		memset(counter, 0, sizeof(*counter));
-		counter->region = region;
-		counter->min = UINT64_MAX;
-		counter->latest_bucket = BUCKET_COUNT;
-		thread->counters[region->id] = counter;
-	}
-	errno = saved_errno;
-	return counter;
 }
 
 void threads_restart(void)
