@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "symbols/elf/bytes.h"
 #include "symbols/elf/rule.h"
 #include "symbols/names/match.h"
 
@@ -23,13 +24,12 @@ static void require(bool promise)
 static void ask_about(struct image *image, uint64_t vaddr)
 {
 	struct extent extent;
-	size_t available;
 	char *file;
 
 	require(image_is_code(image, vaddr));
 	require(image_extent_at(image, vaddr, &extent));
 	require(extent.start == vaddr && extent.end > vaddr);
-	require(image_bytes(image, vaddr, &available) && available >= extent.end - vaddr);
+	require(image_bytes(image, vaddr).size >= extent.end - vaddr);
 	image_is_mid_frame(image, extent.end - 1);
 	rule_at(image, extent.end - 1, &(struct rule){ 0 });
 	image_is_plt(image, vaddr);

@@ -9,6 +9,7 @@
 
 #include "core/alloc.h"
 #include "symbols/names/spec.h"
+#include "symbols/names/specs.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

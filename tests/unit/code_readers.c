@@ -7,7 +7,7 @@
 
 struct found {
 	size_t movers, checkers;
-	struct reader first; /* its range from the start of guarded() */
+	struct code_reader first; /* its range from the start of guarded() */
 };
 
 static struct found find_in(const char *machine, const char *level, const char *variant)

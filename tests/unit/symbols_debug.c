@@ -1,5 +1,6 @@
 /* Debug files, and the source lines in them. */
 #include "symbols.h"
+#include "symbols/elf/bytes.h"
 
 #define BY_BUILD_ID(format)                                                                        \
 	"readelf -n prog | sed -n 's|.*Build ID: \\(..\\)\\(.*\\)|" format "|p' | xargs "          \
@@ -189,7 +190,7 @@ static void a_module_that_changes_can_still_be_asked_and_matches_nothing(void **
 
 		assert_non_null(image_find(image, "step", NULL));
 		sh("F=victim; %s", damages[i]);
-		(void)*(const volatile uint8_t *)image_bytes(image, step, &size);
+		(void)*(const volatile uint8_t *)image_bytes(image, step).data;
 		image_extent_at(image, step, &extent);
 		image_slots(image, &size);
 		assert_false(image_source(image, step, &file, &(int){ 0 }));

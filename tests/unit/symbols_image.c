@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "symbols.h"
+#include "symbols/elf/bytes.h"
 
 /* Clears e_shoff, e_shnum and e_shstrndx. */
 #define DROP_SECTIONS(path)                                                                        \
@@ -139,14 +140,13 @@ static void addresses_lead_to_file_offsets_and_bytes(void **state)
 
 	struct image *image = open_image("fixed");
 	uint64_t start = address_of("fixed", "main"), offset, vaddr;
-	size_t available;
 
 	assert_true(image_file_offset(image, start, &offset));
 	assert_int_equal(offset,
 			 hex(sh("objdump -dF fixed | sed -n 's/^0.* <main> (File Offset: //p'")));
-	assert_int_equal(*image_bytes(image, start, &available),
+	assert_int_equal(*image_bytes(image, start).data,
 			 hex(sh("od -An -tx1 -N1 -j%llu fixed", (unsigned long long)offset)));
-	assert_null(image_bytes(image, 1, &available));
+	assert_null(image_bytes(image, 1).data);
 	assert_true(image_find_object(image, "seen", &vaddr));
 	assert_int_equal(vaddr, address_of("fixed", "seen"));
 	assert_false(image_is_code(image, vaddr));

@@ -6,7 +6,7 @@
 
 #include "code/effect.h"
 
-/* Added to the page that adrp has put in a register, since that page may be 0. */
+/* Added to the memory page that adrp has put in a register, since that may be 0. */
 #define PAGE_IS_KNOWN 1
 
 static bool decode_direct_branch(uint32_t word, struct insn *insn)

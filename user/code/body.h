@@ -1,7 +1,7 @@
 /* A function's control flow: every way out of it, and how it treats its stack. */
 #pragma once
 
-#include "code/code.h"
+#include "code/insn.h"
 
 enum transfer_kind {
 	TRANSFER_CALL,
@@ -31,8 +31,8 @@ enum sp_use {
 };
 
 struct body {
-	struct code *code;
 	uint64_t start, end;
+	struct code *code;
 	struct transfer *transfers;
 	size_t transfer_count;
 	uint64_t first_landing; /* the lowest address after `start` that it branches to itself */
@@ -48,11 +48,16 @@ struct body {
 	bool makes_syscall;
 	const struct body **tail_callees; /* whose probes end its calls, by the last plan */
 	size_t tail_callee_count;
-	/* Marks for those who walk the call graph. */
-	unsigned visit, exits_round, closed_round, measured_round;
+	/* The last search that met it, and the last plans that dealt with it: see struct reach. */
+	unsigned visit, exits_generation, closed_generation, measured_generation;
 	bool is_closed, uses_uretprobe;
 };
 
-struct body *body_read(struct code *code, uint64_t start);
-void body_free(struct body *body);
-bool body_has(const struct body *body, enum transfer_kind kind);
+static inline bool body_has(const struct body *body, enum transfer_kind kind)
+{
+	for (size_t i = 0; i < body->transfer_count; i++) {
+		if (body->transfers[i].kind == kind)
+			return true;
+	}
+	return false;
+}

@@ -2,14 +2,10 @@
 
 #include <elf.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "code/body.h"
-#include "code/hazards.h"
-#include "code/markers.h"
-#include "code/readers.h"
 #include "core/alloc.h"
 #include "core/lookup.h"
+#include "symbols/elf/bytes.h"
 
 #define MAX_STUB_INSNS 6
 #define MAX_SMALL_BYTES (2 << 20)
@@ -23,8 +19,9 @@ struct code *code_new(struct image *image)
 	struct code *code = alloc_zeroed(1, sizeof(*code));
 
 	code->image = image;
-	code->architecture = image_info(image)->machine == EM_AARCH64 ? &architecture_aarch64
-								      : &architecture_x86_64;
+	code->info = image_info(image);
+	code->architecture =
+		code->info->machine == EM_AARCH64 ? &architecture_aarch64 : &architecture_x86_64;
 	return code;
 }
 
@@ -32,12 +29,17 @@ void code_free(struct code *code)
 {
 	if (!code)
 		return;
-	for (size_t i = 0; i < code->body_count; i++)
-		body_free(code->bodies[i]);
-	module_hazards_free(code->hazards);
-	markers_free(code->markers);
-	readers_free(code->movers);
-	readers_free(code->checkers);
+	for (size_t i = 0; i < code->body_count; i++) {
+		free(code->bodies[i]->transfers);
+		free((void *)code->bodies[i]->tail_callees);
+		free(code->bodies[i]);
+	}
+	regions_free(&code->regions);
+	free(code->marker_is_sound);
+	free(code->hazards);
+	free(code->sp_changers);
+	free(code->movers.items);
+	free(code->checkers.items);
 	free(code->moved);
 	free(code->bodies);
 	hash_free(&code->bodies_by_start);
@@ -49,10 +51,11 @@ void code_free(struct code *code)
 bool code_decode(const struct code *code, struct decoding *decoding, uint64_t vaddr,
 		 struct insn *insn)
 {
-	size_t available;
-	const uint8_t *bytes = image_bytes(code->image, vaddr, &available);
+	struct bytes bytes = image_bytes(code->image, vaddr);
 
-	return bytes && code->architecture->decode(decoding, bytes, available, vaddr, insn);
+	return bytes.data &&
+	       code->architecture->decode(decoding ? decoding : &(struct decoding){ 0 }, bytes.data,
+					  bytes.size, vaddr, insn);
 }
 
 uint64_t code_slot_of_stub(const struct code *code, uint64_t vaddr)
@@ -86,50 +89,33 @@ const char *code_callee_name(struct code *code, const struct insn *insn)
 	return name;
 }
 
-bool name_is_among(const char *name, const char *const *names)
-{
-	while (name && *names && strcmp(name, *names) != 0)
-		names++;
-	return name && *names;
-}
-
 bool code_is_small(const struct code *code)
 {
-	const struct image_info *info = image_info(code->image);
 	uint64_t size = 0;
 
-	for (size_t i = 0; i < info->code_count; i++)
-		size += info->code[i].end - info->code[i].start;
+	for (size_t i = 0; i < code->info->code_count; i++)
+		size += code->info->code[i].end - code->info->code[i].start;
 	return size <= MAX_SMALL_BYTES;
 }
 
 const struct image_range *code_section_at(const struct code *code, uint64_t vaddr)
 {
-	const struct image_info *info = image_info(code->image);
-	size_t at = ADDRESS_FLOOR(info->code, info->code_count, vaddr);
-
-	return at != LOOKUP_NONE && info->code[at].start == vaddr ? &info->code[at] : NULL;
+	return ADDRESS_FIND(code->info->code, code->info->code_count, vaddr);
 }
 
 bool code_section_ends_at(const struct code *code, uint64_t vaddr)
 {
-	const struct image_info *info = image_info(code->image);
-	size_t at = ADDRESS_FLOOR(info->code, info->code_count, vaddr - 1);
+	const struct image_range *range =
+		ADDRESS_RANGE(code->info->code, code->info->code_count, vaddr - 1);
 
-	return at != LOOKUP_NONE && info->code[at].end == vaddr;
+	return range && range->end == vaddr;
 }
 
-struct body *code_body(struct code *code, uint64_t start)
+struct bytes code_section_bytes(const struct code *code, size_t section)
 {
-	HASH_FOR_EACH(slot, &code->bodies_by_start, hash_number(0, start)) {
-		if (code->bodies[slot->item]->start == start)
-			return code->bodies[slot->item];
-	}
-	struct body *body = body_read(code, start);
+	struct image_range range = code->info->code[section];
 
-	hash_add(&code->bodies_by_start, hash_number(0, start), code->body_count);
-	*ARRAY_APPEND(code->bodies, code->body_count) = body;
-	return body;
+	return bytes_slice(image_bytes(code->image, range.start), 0, range.end - range.start);
 }
 
 static void mark_target(void *context, uint64_t target)
@@ -146,41 +132,25 @@ static void mark_target(void *context, uint64_t target)
 
 static void scan_targets(struct code *code)
 {
-	const struct image_info *info = image_info(code->image);
-	uint64_t start = UINT64_MAX, end = 0;
+	const struct image_range *ranges = code->info->code;
+	size_t count = code->info->code_count;
 
-	for (size_t i = 0; i < info->code_count; i++) {
-		start = info->code[i].start < start ? info->code[i].start : start;
-		end = info->code[i].end > end ? info->code[i].end : end;
+	if (count && ranges[count - 1].end - ranges[0].start <= MAX_CODE_SPAN) {
+		code->targets_start = ranges[0].start;
+		code->targets_size = ranges[count - 1].end - ranges[0].start;
 	}
-	code->targets_start = start;
-	code->targets_size = end > start && end - start <= MAX_CODE_SPAN ? end - start : 0;
 	code->targets = alloc_zeroed(code->targets_size / 8 + 1, 1);
 	code->arrivals = alloc_zeroed(code->targets_size / ARRIVAL_BYTES + 1, 1);
-	for (size_t i = 0; i < info->code_count; i++) {
-		size_t size;
-		const uint8_t *bytes = code_range_bytes(code, &info->code[i], &size);
+	for (size_t i = 0; i < count; i++) {
+		struct bytes bytes = code_section_bytes(code, i);
 
-		code->architecture->scan_branches(bytes, size, info->code[i].start, mark_target,
-						  code);
+		code->architecture->scan_branches(bytes.data, bytes.size, ranges[i].start,
+						  mark_target, code);
 	}
-}
-
-const uint8_t *code_range_bytes(const struct code *code, const struct image_range *range,
-				size_t *size)
-{
-	const uint8_t *bytes = image_bytes(code->image, range->start, size);
-
-	if (!bytes)
-		*size = 0;
-	else if (*size > range->end - range->start)
-		*size = range->end - range->start;
-	return bytes;
 }
 
 bool code_starts_instruction(struct code *code, uint64_t vaddr, bool if_unknown)
 {
-	struct decoding decoding = { 0 };
 	struct extent extent;
 	struct insn insn;
 
@@ -189,7 +159,7 @@ bool code_starts_instruction(struct code *code, uint64_t vaddr, bool if_unknown)
 		return if_unknown;
 	uint64_t at = extent.start;
 	while (at < vaddr) {
-		if (!code_decode(code, &decoding, at, &insn))
+		if (!code_decode(code, NULL, at, &insn))
 			return if_unknown;
 		at += insn.length;
 	}
@@ -198,15 +168,13 @@ bool code_starts_instruction(struct code *code, uint64_t vaddr, bool if_unknown)
 
 uint64_t code_find(struct code *code, const char *pattern, size_t pattern_size)
 {
-	const struct image_info *info = image_info(code->image);
+	for (size_t i = 0; i < code->info->code_count; i++) {
+		struct bytes bytes = code_section_bytes(code, i);
 
-	for (size_t i = 0; i < info->code_count; i++) {
-		size_t size;
-		const uint8_t *bytes = code_range_bytes(code, &info->code[i], &size), *at = bytes;
-
-		for (; at && (at = memmem(at, size - (size_t)(at - bytes), pattern, pattern_size));
+		for (const uint8_t *at = bytes.data;
+		     at && (at = memmem(at, bytes.data + bytes.size - at, pattern, pattern_size));
 		     at++) {
-			uint64_t vaddr = info->code[i].start + (uint64_t)(at - bytes);
+			uint64_t vaddr = code->info->code[i].start + (uint64_t)(at - bytes.data);
 
 			if (code_starts_instruction(code, vaddr, false))
 				return vaddr;
@@ -221,14 +189,11 @@ static bool short_branch_enters(struct code *code, const struct body *body, uint
 	unsigned reach = code->architecture->short_reach;
 
 	for (uint64_t at = first > reach ? first - reach : 0; reach && at < last + reach; at++) {
-		size_t available;
+		struct bytes bytes = image_bytes(code->image, at);
 
-		if (at >= body->start && at < body->end)
+		if ((at >= body->start && at < body->end) || bytes.size < 2)
 			continue;
-		const uint8_t *bytes = image_bytes(code->image, at, &available);
-		if (!bytes || available < 2)
-			continue;
-		uint64_t target = code->architecture->short_branch(bytes, at);
+		uint64_t target = code->architecture->short_branch(bytes.data, at);
 		if (target >= first && target <= last && image_is_code(code->image, at) &&
 		    code_starts_instruction(code, at, true))
 			return true;
@@ -252,10 +217,9 @@ bool code_is_entered(struct code *code, const struct body *body, uint64_t first,
 		scan_targets(code);
 	for (uint64_t at = first; at <= last; at++) {
 		uint64_t offset = at - code->targets_start;
-		size_t count;
 
 		if (offset >= code->targets_size || code->targets[offset / 8] & 1U << offset % 8 ||
-		    image_symbols_at(code->image, at, &count))
+		    image_symbols_at(code->image, at, NULL))
 			return true;
 	}
 	return short_branch_enters(code, body, first, last);

@@ -1,32 +1,42 @@
 /* A module's machine code, with what has been learned about it so far. */
 #pragma once
 
-#include "code/insn.h"
+#include "code/body.h"
 #include "core/hash.h"
-#include "symbols/elf/image.h"
+#include "symbols/elf/regions.h"
 
-struct body;
-struct markers;
-struct readers;
-struct module_hazards;
+/* Functions that read code as data: see readers.h. */
+struct readers {
+	bool is_known;
+	struct code_reader {
+		uint64_t start;           /* of the function; 0 where only the range is known */
+		struct image_range range; /* that it reads; empty if it finds that as it runs */
+		bool runs_at_start;       /* a check: before main(). A move: from there, too */
+	} * items;
+	size_t count;
+};
 
 struct code {
 	struct image *image;
+	const struct image_info *info;
 	const struct architecture *architecture;
-	struct body **bodies;
-	size_t body_count;
-	struct hash_table bodies_by_start;
 	uint8_t *targets;  /* a bit for each byte from `targets_start`, where a branch may land */
 	uint8_t *arrivals; /* for each few bytes from there, how many branches may */
 	uint64_t targets_start, targets_size;
+	/* flow.h, hazards.h, markers.h and readers.h fill these in when they are first asked. */
+	struct body **bodies, **sp_changers;
+	size_t body_count, sp_changer_count;
+	struct hash_table bodies_by_start;
 	struct module_hazards *hazards;
-	struct markers *markers;
-	struct readers *movers, *checkers;
-	/* What the run has learned of the processes, for plan/withheld.h: */
+	bool has_sp_changers, has_regions;
+	struct regions regions;
+	bool *marker_is_sound; /* for each marker: it is on a no-op of its own */
+	struct readers movers, checkers;
+	/* What the run has learned of the processes, for withheld.h: */
 	bool has_started;          /* its constructors have run, and will not again */
 	struct image_range *moved; /* what lies in anonymous memory now */
 	size_t moved_count;
-	unsigned measured_round; /* the last plan that measured one of its functions */
+	unsigned measured_generation; /* of the last plan that measured one of its functions */
 };
 
 /* The modules of a process, which can call each other. */
@@ -39,15 +49,13 @@ struct program {
 struct code *code_new(struct image *image);
 void code_free(struct code *code);
 
+/* `decoding` is NULL for an instruction on its own. */
 bool code_decode(const struct code *code, struct decoding *decoding, uint64_t vaddr,
 		 struct insn *insn);
 /* The word through which a stub of the procedure linkage table jumps; 0 if it is none. */
 uint64_t code_slot_of_stub(const struct code *code, uint64_t vaddr);
 /* What a call or a jump leads to; NULL if it has no name. */
 const char *code_callee_name(struct code *code, const struct insn *insn);
-/* `names` ends with NULL, and `name` may be. */
-bool name_is_among(const char *name, const char *const *names);
-#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* With more code, decoding all of it would delay the start by more than it is worth. */
 bool code_is_small(const struct code *code);
@@ -56,11 +64,8 @@ const struct image_range *code_section_at(const struct code *code, uint64_t vadd
 bool code_section_ends_at(const struct code *code, uint64_t vaddr);
 /* `if_unknown` is the answer where no function is known to lie. */
 bool code_starts_instruction(struct code *code, uint64_t vaddr, bool if_unknown);
-/* As much of one of the image's code ranges as the file holds. */
-const uint8_t *code_range_bytes(const struct code *code, const struct image_range *range,
-				size_t *size);
-/* The code that runs from `start` until it returns or leaves its function. Never NULL. */
-struct body *code_body(struct code *code, uint64_t start);
+/* Those of `info->code[section]`. */
+struct bytes code_section_bytes(const struct code *code, size_t section);
 /* The first instruction at which the code is exactly these bytes; 0 if there is none. */
 uint64_t code_find(struct code *code, const char *pattern, size_t pattern_size);
 /* Whether branches from very many places lead there, or next to it. */

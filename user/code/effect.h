@@ -5,7 +5,7 @@
 
 #define REGISTER_COUNT 32
 #define ARGUMENT_COUNT 6
-/* A page gets its low bits within so many instructions. */
+/* The address of a memory page gets its low bits within so many instructions. */
 #define PAGE_USE_STEPS 16UL
 
 enum term_kind {
@@ -47,7 +47,8 @@ struct dataflow {
 	void (*decode)(const uint8_t *bytes, size_t size, uint64_t vaddr, struct effect *effect);
 	/*
 	 * The offset of the next place that may compute an address or load from a fixed one, or
-	 * `size`. `*address` is that address or its page. Immediates count only if `is_fixed`.
+	 * `size`. `*address` is that address or its memory page. Immediates count only if
+	 * `is_fixed`.
 	 */
 	size_t (*find_address)(const uint8_t *bytes, size_t size, size_t from, uint64_t vaddr,
 			       bool is_fixed, uint64_t *address);

@@ -60,10 +60,10 @@ static void decode_sum(uint32_t word, struct effect *effect)
 	effect->left = is_immediate ? register_or_sp(from) : register_or_zero(from);
 	effect->right = is_immediate ? number(bits(word, 10, 12) << 12 * bits(word, 22, 1))
 				     : register_or_zero(bits(word, 16, 5));
-	if (sets_flags && bits(word, 0, 5) == SP)
-		*effect = (struct effect){
-			effect->operation, { 0 }, effect->left, effect->right, .clobbered = 0
-		};
+	if (sets_flags && bits(word, 0, 5) == SP) {
+		effect->to = (struct term){ 0 };
+		effect->clobbered = 0;
+	}
 }
 
 /* A logical immediate of 32 bits; 0 for one whose pattern repeats. */
@@ -82,8 +82,7 @@ static void decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct eff
 		decode_load_or_store(word, effect);
 		return;
 	}
-	/* What remains of a constant after `movk` is its low half, where the flags of a call are.
-	 */
+	/* `movk` leaves a constant's low half, where the flags of a call are. */
 	if (((word & 0x1c000000) != 0x10000000 && (word & 0x0e000000) != 0x0a000000) ||
 	    (word & 0x7f800000) == 0x72800000)
 		return;
@@ -113,8 +112,8 @@ static void decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct eff
 }
 
 /*
- * Adds to the page of the `adrp` at `bytes` what the first `add` or 64-bit load that uses it does.
- * For a 64-bit store it stays a page. Returns whether there is any such use.
+ * Adds to the memory page of the `adrp` at `bytes` what the first `add` or 64-bit load that uses it
+ * does. A 64-bit store adds nothing. Returns whether there is any such use.
  */
 static bool add_low_bits(const uint8_t *bytes, size_t size, uint64_t *address)
 {

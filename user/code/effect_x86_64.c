@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "code/effect.h"
 #include "code/x86_64.h"
 
@@ -83,14 +81,6 @@ static void decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct eff
 		effect->to = first;
 	effect->left = effect->operation == OPERATION_MOVE ? second : first;
 	effect->right = second;
-}
-
-static uint64_t relative_target(const uint8_t *bytes, size_t at, uint64_t vaddr)
-{
-	int32_t displacement;
-
-	memcpy(&displacement, bytes + at, sizeof(displacement));
-	return vaddr + at + sizeof(displacement) + (uint64_t)(int64_t)displacement;
 }
 
 static size_t find_address(const uint8_t *bytes, size_t size, size_t from, uint64_t vaddr,

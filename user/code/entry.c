@@ -29,8 +29,7 @@ static bool is_negligible(const struct body *body, const struct insn *insn,
 		return false;
 	/* Go's stack check reads the goroutine, which is always in memory. */
 	if (!(insn->flags & INSN_LOADS) ||
-	    (image_info(body->code->image)->is_go &&
-	     insn->load_base == body->code->architecture->go_goroutine))
+	    (body->code->info->is_go && insn->load_base == body->code->architecture->go_goroutine))
 		return true;
 	return !rules->keep_loads && (!rules->keep_pointer_loads || insn->load_base == REGISTER_IP);
 }

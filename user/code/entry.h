@@ -1,7 +1,7 @@
 /* Where to probe a function's entry: as early as it is cheap, and passed once by each call. */
 #pragma once
 
-#include "code/body.h"
+#include "code/flow.h"
 
 struct entry_rules {
 	bool slide;

@@ -1,14 +1,13 @@
 #include "code/evaluate.h"
 
 #include "core/alloc.h"
-#include "symbols/elf/layout.h"
 
 #define MAX_GLOBALS 64
 
 /* Where a section of code starts or ends, or the file, as the linker's symbols give them. */
 static bool is_bound(const struct code *code, uint64_t vaddr)
 {
-	const struct image_info *info = image_info(code->image);
+	const struct image_info *info = code->info;
 	uint64_t file_offset;
 
 	return code_section_at(code, vaddr) || code_section_ends_at(code, vaddr) ||
@@ -22,8 +21,8 @@ static bool bounds_code(const struct code *code, uint64_t vaddr)
 	       is_bound(code, vaddr);
 }
 
-bool values_global(struct code *code, const struct globals *globals, uint64_t vaddr,
-		   uint64_t *bound)
+bool evaluate_global(struct code *code, const struct globals *globals, uint64_t vaddr,
+		     uint64_t *bound)
 {
 	for (size_t i = 0; i < globals->count; i++) {
 		*bound = globals->items[i].bound;
@@ -52,8 +51,7 @@ static struct value number_value(struct walk *walk, uint64_t number)
 {
 	struct value value = { 0 };
 
-	if (image_is_fixed(walk->code->image) &&
-	    (number % PAGE_BYTES || is_bound(walk->code, number)))
+	if (walk->code->info->is_fixed && (number % PAGE_BYTES || is_bound(walk->code, number)))
 		value = address_value(walk, number);
 	return value.kind ? value : (struct value){ .kind = VALUE_NUMBER, .number = number };
 }
@@ -70,7 +68,7 @@ static struct value add_constant(struct walk *walk, struct value value, int64_t 
 		return (struct value){ 0 };
 	if (value.kind != VALUE_PAGE)
 		return value;
-	/* The address of a variable stays in hand, as a page with nothing left to add. */
+	/* The address of a variable stays in hand, as a memory page with nothing left to add. */
 	struct value address = address_value(walk, value.number);
 
 	return address.kind ? address : value;
@@ -105,8 +103,7 @@ static struct value sum_in(struct walk *walk, const struct path *path, struct te
 	return sum;
 }
 
-/* Its place among the variables, or a free one; NULL if there is none, or it is not on the stack.
- */
+/* Its place among the variables, or a free one; NULL if there is none, or it is off the stack. */
 static struct variable *variable_at(const struct walk *walk, struct path *path, struct term place)
 {
 	struct variable *unused = NULL;
@@ -143,7 +140,7 @@ static struct value fixed_value(struct walk *walk, uint64_t vaddr)
 		slot && slot->name ? image_find(image, slot->name, NULL) : NULL;
 	uint64_t bound;
 
-	if (!slot && values_global(walk->code, walk->globals, vaddr, &bound))
+	if (!slot && evaluate_global(walk->code, walk->globals, vaddr, &bound))
 		return address_value(walk, bound);
 	if (!slot || slot->is_ifunc || (slot->name && !symbol))
 		return (struct value){ 0 };
@@ -169,7 +166,7 @@ static void store(struct walk *walk, struct path *path, struct term place, struc
 		*variable = (struct variable){ place, value };
 	else if (vaddr && walk->globals->count < MAX_GLOBALS && value.kind == VALUE_CODE &&
 		 !value.is_varied && is_bound(walk->code, value.number) &&
-		 !values_global(walk->code, walk->globals, vaddr, &known))
+		 !evaluate_global(walk->code, walk->globals, vaddr, &known))
 		*ARRAY_APPEND(walk->globals->items, walk->globals->count) =
 			(struct global){ vaddr, value.number };
 }
@@ -215,14 +212,12 @@ static struct value compute(struct walk *walk, struct path *path, const struct e
 		return left;
 	struct value right = value_of(walk, path, effect->right);
 	struct origin *origin = origin_of(walk, left);
+	bool is_exact = left.kind == VALUE_NUMBER && right.kind == VALUE_NUMBER;
 
 	if (effect->operation == OPERATION_SUBTRACT)
 		return subtract(walk, left, right);
 	if (effect->operation == OPERATION_OR)
-		return (struct value){ .kind = left.kind == VALUE_NUMBER &&
-							       right.kind == VALUE_NUMBER
-						       ? VALUE_NUMBER
-						       : VALUE_FLAGS,
+		return (struct value){ .kind = is_exact ? VALUE_NUMBER : VALUE_FLAGS,
 				       .number = known_bits(left) | known_bits(right) };
 	if (effect->operation == OPERATION_MASK && origin)
 		origin->is_rounded = true;

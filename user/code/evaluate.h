@@ -1,10 +1,43 @@
-/* The inside of values.h: what is known on one path, and what an instruction does to that. */
+/* For values.h: what is known on one path, and what an instruction does to that. */
 #pragma once
 
+#include "code/code.h"
 #include "code/effect.h"
-#include "code/values.h"
 
+#define PAGE_BYTES 4096
+#define MAX_ORIGINS 16
 #define MAX_VARIABLES 24
+
+/* What was done with one address of code, and with those computed from it. */
+struct origin {
+	uint64_t vaddr;
+	uint64_t end;    /* a higher one that it was compared with or taken from; else 0 */
+	bool is_read;    /* as data */
+	bool is_stepped; /* in a loop or by an index, or as a block */
+	bool is_rounded;
+};
+
+struct findings {
+	struct origin origins[MAX_ORIGINS];
+	size_t origin_count;
+	bool may_map_over;     /* it maps memory at an address of its choice, or may be told to */
+	bool maps_over_copied; /* after it has copied something, as a JIT does not */
+	bool makes_executable;
+	struct image_range replaced; /* code that it maps over */
+	bool replaces_unknown;       /* and memory at a place that is not known */
+};
+
+/* Variables at fixed addresses that are given a bound of the code. A walk adds to them. */
+struct globals {
+	struct global {
+		uint64_t vaddr, bound;
+	} * items;
+	size_t count;
+};
+
+/* The bound that a variable is given, or starts with; 0 is one too, so the result tells. */
+bool evaluate_global(struct code *code, const struct globals *globals, uint64_t vaddr,
+		     uint64_t *bound);
 
 struct value {
 	enum {

@@ -16,14 +16,14 @@ struct closure {
 
 static bool is_measured(const struct planning *planning, const struct body *body)
 {
-	return body->measured_round == planning->reach.round;
+	return body->measured_generation == planning->reach.generation;
 }
 
 static void include(struct closure *closure, struct body *body)
 {
-	if (body->exits_round == closure->planning->reach.round)
+	if (body->exits_generation == closure->planning->reach.generation)
 		return;
-	body->exits_round = closure->planning->reach.round;
+	body->exits_generation = closure->planning->reach.generation;
 	free((void *)body->tail_callees);
 	body->tail_callees = NULL;
 	body->tail_callee_count = 0;
@@ -33,11 +33,9 @@ static void include(struct closure *closure, struct body *body)
 static struct site *probe(struct closure *closure, const struct body *body,
 			  const struct transfer *transfer, unsigned roles)
 {
-	struct decoding decoding = { 0 };
 	struct insn insn;
 
-	if (!code_decode(body->code, &decoding, transfer->from, &insn) ||
-	    insn.flags & INSN_REFUSED ||
+	if (!code_decode(body->code, NULL, transfer->from, &insn) || insn.flags & INSN_REFUSED ||
 	    planning_withholds(closure->planning, body->code, insn.vaddr, insn.vaddr + 1)) {
 		closure->caveat = roles & ROLE_LOOP
 					  ? "the kernel cannot probe a jump that may lead back to "
@@ -58,12 +56,11 @@ static struct site *probe(struct closure *closure, const struct body *body,
 static bool can_take_uretprobe(const struct planning *planning, const struct body *body,
 			       const struct transfer *transfer)
 {
-	struct decoding decoding = { 0 };
 	struct insn insn;
 
 	return planning->options->exit != EXIT_RET && !planning->hazards.is_certain &&
 	       !planning->hazards.is_in_kernel && transfer->is_balanced && !body->is_irregular &&
-	       body->has_unwind_info && code_decode(body->code, &decoding, transfer->from, &insn) &&
+	       body->has_unwind_info && code_decode(body->code, NULL, transfer->from, &insn) &&
 	       insn.flow == FLOW_JUMP && !image_is_mid_frame(body->code->image, transfer->from);
 }
 
@@ -116,7 +113,7 @@ static bool can_follow(struct planning *planning, const struct callees *callees)
 
 		/* Without a filter, probes in a system library would trap the whole machine. */
 		if (planning->options->is_unfiltered &&
-		    callee->code->measured_round != planning->reach.round)
+		    callee->code->measured_generation != planning->reach.generation)
 			return false;
 		if (planning_withholds(planning, callee->code, callee->start, callee->end) ||
 		    callee->is_undecodable ||

@@ -1,43 +1,30 @@
 #include "code/hazards.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "code/readers.h"
-#include "code/table.h"
 #include "core/alloc.h"
-
-static bool is_named(const struct code *code, const char *const *prefixes)
-{
-	const char *soname = image_info(code->image)->soname;
-
-	for (; soname && *prefixes; prefixes++) {
-		if (strncmp(soname, *prefixes, strlen(*prefixes)) == 0)
-			return true;
-	}
-	return false;
-}
+#include "core/str.h"
+#include "symbols/elf/bytes.h"
+#include "symbols/names/name.h"
 
 static bool is_c_library(const struct code *code)
 {
-	return is_named(code, NAMES("libc.so", "libc.musl", "ld-linux", "ld-musl", "libpthread.so",
-				    "libdl.so", "librt.so", "libm.so"));
+	return starts_with_any(code->info->soname,
+			       STRINGS("libc.so", "libc.musl", "ld-linux", "ld-musl",
+				       "libpthread.so", "libdl.so", "librt.so", "libm.so"));
 }
 
 static bool is_runtime(struct code *code)
 {
 	/* An allocator's only handler is the one around operator new's out-of-memory callback. */
 	return is_c_library(code) ||
-	       is_named(code,
-			NAMES("libgcc_s.so", "libstdc++.so", "libc++.so", "libc++abi.so",
-			      "libunwind", "libjemalloc", "libtcmalloc_minimal", "libmimalloc"));
+	       starts_with_any(code->info->soname,
+			       STRINGS("libgcc_s.so", "libstdc++.so", "libc++.so", "libc++abi.so",
+				       "libunwind", "libjemalloc", "libtcmalloc_minimal",
+				       "libmimalloc"));
 }
 
 static bool is_static(const struct code *code)
 {
-	const struct image_info *info = image_info(code->image);
-
-	return info->is_program && !info->interpreter;
+	return code->info->is_program && !code->info->interpreter;
 }
 
 /* A static program holds a library function only if it uses it. */
@@ -53,7 +40,7 @@ static bool uses(struct code *code, const char *const *names)
 
 static bool passes_dlopen(struct code *code)
 {
-	for (const char *const *name = NAMES("dlopen", "dlmopen", "dlsym", "dlvsym"); *name;
+	for (const char *const *name = STRINGS("dlopen", "dlmopen", "dlsym", "dlvsym"); *name;
 	     name++) {
 		if (image_takes_address(code->image, *name))
 			return true;
@@ -61,79 +48,79 @@ static bool passes_dlopen(struct code *code)
 	return false;
 }
 
-static void find_sp_loaders(struct code *code, struct module_hazards *module)
+struct body *const *code_sp_changers(struct code *code, size_t *count)
 {
-	const struct image_info *info = image_info(code->image);
-
 	/* Go's own switches are seen through its scheduler. */
-	if (module->scanned_for_sp_loaders || info->is_go)
-		return;
-	for (size_t i = 0; i < info->code_count; i++) {
-		size_t size, at = 0;
-		const uint8_t *bytes = code_range_bytes(code, &info->code[i], &size);
+	for (size_t i = 0;
+	     !code->has_sp_changers && !code->info->is_go && i < code->info->code_count; i++) {
+		struct bytes bytes = code_section_bytes(code, i);
+		uint64_t start = code->info->code[i].start;
+		struct extent extent;
 
-		while ((at = code->architecture->find_sp_load(bytes, size, at)) < size) {
-			struct extent extent;
-
-			if (!image_extent_at(code->image, info->code[i].start + at++, &extent))
+		for (size_t at = 0; (at = code->architecture->find_sp_load(bytes.data, bytes.size,
+									   at)) < bytes.size;) {
+			if (!image_extent_at(code->image, start + at++, &extent))
 				continue;
 			struct body *body = code_body(code, extent.start);
 			/* A cold piece restores a stack pointer that its function has saved. */
 			if (body->sp_use != SP_USE_ORDINARY &&
 			    !image_is_mid_frame(code->image, extent.start))
-				*ARRAY_APPEND(module->sp_loaders, module->sp_loader_count) = body;
-			if (extent.end - info->code[i].start > at)
-				at = extent.end - info->code[i].start;
+				*ARRAY_APPEND(code->sp_changers, code->sp_changer_count) = body;
+			if (extent.end - start > at)
+				at = extent.end - start;
 		}
 	}
-	module->scanned_for_sp_loaders = true;
+	code->has_sp_changers = true;
+	*count = code->sp_changer_count;
+	return code->sp_changers;
 }
 
-static bool switches_stacks(struct code *code, struct module_hazards *module)
+static bool switches_stacks(struct code *code)
 {
-	find_sp_loaders(code, module);
-	for (size_t i = 0; i < module->sp_loader_count; i++) {
-		if (module->sp_loaders[i]->sp_use != SP_USE_JUMPS)
+	size_t count;
+	struct body *const *changers = code_sp_changers(code, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (changers[i]->sp_use != SP_USE_JUMPS)
 			return true;
 	}
 	/* greenlet moves the stack pointer by adding to it, as alloca does. */
 	return image_find(code->image, "PyInit__greenlet", NULL);
 }
 
-static void read_own_traits(struct code *code, struct module_hazards *module)
+static void find_application_hazards(struct code *code, struct module_hazards *module)
 {
-	const struct image_info *info = image_info(code->image);
 	enum handlers handlers = image_handlers(code->image);
 
 	module->is_opaque = is_static(code) && !image_find(code->image, "exit", NULL);
 	module->has_cleanups = handlers != HANDLERS_NONE;
-	module->catches = handlers == HANDLERS_CATCH || info->is_rust ||
-			  uses(code, NAMES("__gxx_personality_v0", "__cxa_throw")) ||
-			  (!is_static(code) && uses(code, NAMES("_Unwind_RaiseException")));
+	module->catches = handlers == HANDLERS_CATCH || code->info->is_rust ||
+			  uses(code, STRINGS("__gxx_personality_v0", "__cxa_throw")) ||
+			  (!is_static(code) && uses(code, STRINGS("_Unwind_RaiseException")));
 	module->walks_stack =
-		uses(code, NAMES("backtrace", "unw_backtrace", "_ULx86_64_step", "_ULaarch64_step",
-				 "unw_step")) ||
-		(!is_static(code) && (uses(code, NAMES("_Unwind_Backtrace")) ||
+		uses(code, STRINGS("backtrace", "unw_backtrace", "_ULx86_64_step",
+				   "_ULaarch64_step", "unw_step")) ||
+		(!is_static(code) && (uses(code, STRINGS("_Unwind_Backtrace")) ||
 				      image_find(code->image, "_Unwind_Backtrace", NULL)));
 	/* Rust's own handler takes no backtrace. */
 	module->handles_signals =
-		!info->is_rust && uses(code, NAMES("sigaction", "signal", "__sysv_signal"));
-	module->is_profiled = uses(code, NAMES("mcount", "_mcount", "__fentry__"));
-	module->ends_threads = uses(code, NAMES("pthread_exit", "pthread_cancel", "thrd_exit"));
-	module->cancels_anywhere = uses(code, NAMES("pthread_setcanceltype"));
+		!code->info->is_rust && uses(code, STRINGS("sigaction", "signal", "__sysv_signal"));
+	module->is_profiled = uses(code, STRINGS("mcount", "_mcount", "__fentry__"));
+	module->ends_threads = uses(code, STRINGS("pthread_exit", "pthread_cancel", "thrd_exit"));
+	module->cancels_anywhere = uses(code, STRINGS("pthread_setcanceltype"));
 	/* Rust's runtime has a signal stack only to report that the other one overflowed. */
-	module->uses_signal_stack = !info->is_rust && uses(code, NAMES("sigaltstack"));
-	module->may_use_seccomp = uses(code, NAMES("prctl", "syscall", "seccomp_load"));
+	module->uses_signal_stack = !code->info->is_rust && uses(code, STRINGS("sigaltstack"));
+	module->may_use_seccomp = uses(code, STRINGS("prctl", "syscall", "seccomp_load"));
 	module->passes_dlopen = passes_dlopen(code);
-	module->survives_faults =
-		info->is_go || (uses(code, NAMES("siglongjmp", "longjmp", "__longjmp_chk")) &&
-				module->handles_signals);
+	module->survives_faults = code->info->is_go ||
+				  (uses(code, STRINGS("siglongjmp", "longjmp", "__longjmp_chk")) &&
+				   module->handles_signals);
 	/* OpenSSL changes stacks only for a program that asks for asynchronous jobs. */
-	if (is_named(code, NAMES("libcrypto.so", "libssl.so")))
+	if (starts_with_any(code->info->soname, STRINGS("libcrypto.so", "libssl.so")))
 		return;
-	module->switches_stacks = uses(code, NAMES("swapcontext", "makecontext", "setcontext",
-						   "ASYNC_start_job", "SSL_get_all_async_fds")) ||
-				  switches_stacks(code, module);
+	module->switches_stacks = uses(code, STRINGS("swapcontext", "makecontext", "setcontext",
+						     "ASYNC_start_job", "SSL_get_all_async_fds")) ||
+				  switches_stacks(code);
 }
 
 static uint64_t find_execve(struct code *code)
@@ -157,41 +144,25 @@ const struct module_hazards *module_hazards_of(struct code *code)
 	module->is_runtime = is_runtime(code);
 	module->execve_vaddr = find_execve(code);
 	if (!is_c_library(code)) {
-		module->execs = uses(code, NAMES("execl", "execle", "execlp", "execv", "execve",
-						 "execveat", "execvp", "execvpe", "fexecve"));
+		module->execs = uses(code, STRINGS("execl", "execle", "execlp", "execv", "execve",
+						   "execveat", "execvp", "execvpe", "fexecve"));
 		module->execs |= is_static(code) && module->execve_vaddr;
-		module->loads_code = !is_static(code) && uses(code, NAMES("dlopen", "dlmopen"));
-		module->forks = uses(code, NAMES("fork", "_Fork", "__fork", "forkpty", "daemon",
-						 "clone", "__clone")) ||
-				(!module->is_runtime && uses(code, NAMES("syscall")));
+		module->loads_code = !is_static(code) && uses(code, STRINGS("dlopen", "dlmopen"));
+		module->forks = uses(code, STRINGS("fork", "_Fork", "__fork", "forkpty", "daemon",
+						   "clone", "__clone")) ||
+				(!module->is_runtime && uses(code, STRINGS("syscall")));
 	}
 	module->announces_loads = (is_c_library(code) || is_static(code)) &&
 				  image_find(code->image, "_dl_debug_state", NULL);
 	if (!module->is_runtime)
-		read_own_traits(code, module);
+		find_application_hazards(code, module);
 	else if (!is_c_library(code))
 		module->catches = image_handlers(code->image) == HANDLERS_CATCH;
 	return module;
 }
 
-struct body *const *code_sp_loaders(struct code *code, size_t *count)
-{
-	module_hazards_of(code);
-	find_sp_loaders(code, code->hazards);
-	*count = code->hazards->sp_loader_count;
-	return code->hazards->sp_loaders;
-}
-
-void module_hazards_free(struct module_hazards *module)
-{
-	if (module)
-		free(module->sp_loaders);
-	free(module);
-}
-
 bool code_looks_at_callers(struct code *code)
 {
-	const struct image_info *info = image_info(code->image);
 	size_t count;
 
 	if (module_hazards_of(code)->is_runtime || code->hazards->scanned_for_callers)
@@ -201,8 +172,8 @@ bool code_looks_at_callers(struct code *code)
 		return false;
 	const struct symbol *symbols = image_symbols(code->image, &count);
 	for (size_t i = 0; i < count; i++) {
-		if (symbols[i].vaddr != info->entry_vaddr &&
-		    !symbol_is_cold(code->image, &symbols[i]) &&
+		if (symbols[i].vaddr != code->info->entry_vaddr &&
+		    name_kind_of(code->image, &symbols[i]) != NAME_COLD &&
 		    code_body(code, symbols[i].vaddr)->reads_return_address)
 			code->hazards->looks_at_callers = true;
 	}
@@ -213,7 +184,7 @@ static const char *hazard_for_all(struct code *code)
 {
 	const struct module_hazards *module = module_hazards_of(code);
 
-	if (image_info(code->image)->is_go)
+	if (code->info->is_go)
 		return "Go moves its stacks";
 	if (module->switches_stacks)
 		return "the program switches stacks";
@@ -253,12 +224,11 @@ struct hazards hazards_of(const struct program *program)
 		hazards.loads_code |= module->loads_code;
 		hazards.execs |= module->execs;
 		hazards.forks |= module->forks;
-		hazards.movers += readers_movers(code)->count;
-		if (!hazards.for_all || image_info(code->image)->is_go)
+		if (!hazards.for_all || code->info->is_go)
 			hazards.for_all = hazard_for_all(code);
 		if (!hazards.for_callers)
 			hazards.for_callers = hazard_for_callers(module);
-		hazards.is_certain |= image_info(code->image)->is_go;
+		hazards.is_certain |= code->info->is_go;
 		hazards.switches_stacks += module->switches_stacks;
 		hazards.may_use_seccomp |= module->may_use_seccomp;
 		hazards.changes_stacks |= module->switches_stacks || module->uses_signal_stack;

@@ -1,16 +1,16 @@
 /* What a module does that makes it dangerous to replace return addresses in its process. */
 #pragma once
 
-#include "code/body.h"
+#include "code/flow.h"
 
 #define HAZARD_CRASH_REPORT "a signal handler may take a backtrace"
 #define HAZARD_LATE_CODE "the program may run new code before pmbpf has seen it"
 #define HAZARD_WORKER "a forked child may load code that pmbpf does not see"
 #define HAZARD_EXCEPTION "an exception may pass through it"
 
+/* Of one module, mostly from the names that it imports. */
 struct module_hazards {
-	bool is_runtime; /* the C or C++ library, the loader or an allocator: it acts when asked to
-			  */
+	bool is_runtime; /* the C or C++ library, the loader or an allocator: it acts when asked */
 	bool is_opaque;  /* static and stripped, so nothing can be told from names */
 	bool catches, has_cleanups;
 	bool handles_signals, is_profiled;
@@ -21,12 +21,11 @@ struct module_hazards {
 	bool announces_loads;  /* a dynamic loader, with the place for a debugger's hook */
 	uint64_t execve_vaddr; /* where its own code makes that system call, or 0 */
 	bool survives_faults;
-	bool passes_dlopen;       /* as a pointer */
-	struct body **sp_loaders; /* those of its functions with an unusual `sp_use` */
-	size_t sp_loader_count;
-	bool scanned_for_sp_loaders, scanned_for_callers, looks_at_callers;
+	bool passes_dlopen; /* as a pointer */
+	bool scanned_for_callers, looks_at_callers;
 };
 
+/* Of a whole program. */
 struct hazards {
 	const char *for_all;     /* why no function can have a uretprobe; NULL if some can */
 	const char *for_callers; /* why none that calls unknown code can */
@@ -37,16 +36,15 @@ struct hazards {
 	bool changes_stacks;      /* in that way, or for signals */
 	bool passes_dlopen;
 	bool loads_code, execs, forks, announces_loads;
-	size_t movers; /* see readers.h */
+	size_t movers; /* the planner counts these, from readers.h */
 };
 
 const struct module_hazards *module_hazards_of(struct code *code);
-void module_hazards_free(struct module_hazards *module);
 /* Whether the module has a function that reads its own return address. Decodes all of them. */
 bool code_looks_at_callers(struct code *code);
 
 /* The bodies in `code` that change stacks, of which the C library has its own few. */
-struct body *const *code_sp_loaders(struct code *code, size_t *count);
+struct body *const *code_sp_changers(struct code *code, size_t *count);
 
 struct hazards hazards_of(const struct program *program);
 /* Whether `now` holds one that `before` did not. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "code/hazards.h"
-#include "symbols/elf/regions.h"
 
 enum exit_mode {
 	EXIT_AUTO,
@@ -19,8 +18,7 @@ struct plan_options {
 	bool is_under_seccomp;
 	bool is_traced;
 	bool is_unfiltered; /* other processes that map a probed file take its traps too */
-	/* The kernel side cannot keep uretprobes out of those, nor out of one that gets new code.
-	 */
+	/* BPF cannot keep uretprobes out of those, nor out of one that gets new code. */
 	bool cannot_decline_uretprobe;
 	bool shadow_stack_kills_uretprobes;
 	bool has_unreadable_code;
@@ -61,11 +59,10 @@ struct plan_site {
 struct plan {
 	struct plan_site *sites; /* one for each address, grouped by module, in rising order */
 	size_t count;
-	const char *disobeyed_for; /* why `--exit uretprobe` was not obeyed for some; else NULL */
-	const char
-		*overridden_hazard; /* that `--exit uretprobe` was obeyed in spite of; else NULL */
-	bool endangers_children;    /* the last plan's uretprobes could now harm a forked child */
-	bool withholds;             /* probes that it has dropped must leave the target */
+	const char *disobeyed_for;     /* why `--exit uretprobe` was not obeyed for some, or NULL */
+	const char *overridden_hazard; /* in spite of which it was obeyed, or NULL */
+	bool endangers_children; /* the last plan's uretprobes could now harm a forked child */
+	bool withholds;          /* probes that it has dropped must leave the target */
 };
 
 /* What lasts from one plan for a program to the next. It starts zeroed. */

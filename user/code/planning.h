@@ -1,7 +1,6 @@
 /* What the parts of the planner share while they make one plan. */
 #pragma once
 
-#include "code/hazards.h"
 #include "code/plan.h"
 #include "code/reach.h"
 
@@ -11,6 +10,12 @@ struct planning {
 	struct hazards hazards;
 	bool has_new_hazards;
 	struct plan *plan;
+	/* Exits come after all entries, since they depend on which callees are measured. */
+	struct pending_exit {
+		struct plan_function *function;
+		struct body *body;
+	} * exits;
+	size_t exit_count;
 };
 
 /* Adds a site for the instruction, with no roles yet. Sites at one address are merged later. */
@@ -24,9 +29,8 @@ const char *planning_withholds(struct planning *planning, struct code *code, uin
 /* Why a uretprobe could harm the program while `body` runs; NULL if it cannot. */
 const char *planning_hazard(struct planning *planning, struct body *body);
 
-/* Probes every way out of a body and of its tail callees. Returns what those probes miss, or NULL.
- */
+/* exits.c. Probes all ways out of a body and its tail callees. Returns what they miss, or NULL. */
 const char *exits_plan(struct planning *planning, struct body *body);
 
-/* Probes the places where threads go from one goroutine's or coroutine's stack to another's. */
+/* switches.c. Probes the places where threads change from one coroutine's stack to another's. */
 void switches_plan(struct planning *planning);

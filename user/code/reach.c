@@ -1,10 +1,10 @@
 #include "code/reach.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "code/hazards.h"
 #include "core/alloc.h"
+#include "core/str.h"
 
 #define MAX_CLOSED_DEPTH 16
 /*
@@ -100,9 +100,9 @@ static void add_definitions(const struct reach *reach, const char *name, struct 
 	}
 	callees->is_unknown |= !callees->count;
 	all_runtime &= callees->count != 0;
-	callees->is_allocator = all_runtime && name_is_among(name, allocator_names);
+	callees->is_allocator = all_runtime && is_among(name, allocator_names);
 	callees->is_harmless =
-		callees->is_allocator || (all_runtime && name_is_among(name, harmless_names));
+		callees->is_allocator || (all_runtime && is_among(name, harmless_names));
 }
 
 void reach_callees(const struct reach *reach, const struct body *body,
@@ -138,10 +138,10 @@ static bool leads_out(const struct transfer *transfer)
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_CLOSED_DEPTH
 static bool is_closed(const struct reach *reach, struct body *body, unsigned depth)
 {
-	if (body->closed_round == reach->round)
+	if (body->closed_generation == reach->generation)
 		return body->is_closed;
 	/* A cycle meets this first answer. A system call may be a point of cancellation. */
-	body->closed_round = reach->round;
+	body->closed_generation = reach->generation;
 	body->is_closed = false;
 	if (depth == MAX_CLOSED_DEPTH || body->is_undecodable || body->is_irregular ||
 	    body->makes_syscall || body->has_unknown_table || body->reads_caller_frame ||

@@ -1,14 +1,14 @@
 /* Questions about the call graph, across the modules of a program. */
 #pragma once
 
-#include "code/body.h"
+#include "code/flow.h"
 
 #define MAX_CALLEES 24
 
 struct reach {
 	const struct program *program;
-	unsigned *stamp; /* the source of marks that no body carries yet */
-	unsigned round;  /* the mark of answers that hold for this set of modules */
+	unsigned *stamp; /* counts plans and searches, so that each has its own mark for bodies */
+	unsigned generation; /* this plan's mark */
 };
 
 struct callees {
@@ -29,8 +29,7 @@ void reach_callees(const struct reach *reach, const struct body *body,
 
 /* Whether all that it can run is known, and can neither unwind nor change stacks. */
 bool reach_is_closed(const struct reach *reach, struct body *body);
-/* Why its return address must stay as it is, by its own code or a tail callee's; NULL if it need
- * not. */
+/* Why it or a tail callee needs its return address as it is; NULL if none does. */
 const char *reach_needs_return_address(const struct reach *reach, struct body *body,
 				       bool passes_dlopen);
 /* Why a uretprobe suits it badly, from what lies a few direct calls away; NULL if nothing does. */

@@ -1,16 +1,16 @@
 #include "code/readers.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
-#include "code/effect.h"
 #include "code/hazards.h"
 #include "code/reach.h"
 #include "code/values.h"
 #include "core/alloc.h"
-#include "symbols/elf/layout.h"
+#include "core/str.h"
+#include "symbols/elf/bytes.h"
 
-#define HUGE_PAGE_BYTES (2 << 20)
+#define HUGE_PAGE_BYTES (2ULL << 20)
 #define STUB_ALIGNMENT 8
 /* A look at a function's first few bytes is a test for a patch or a probe, and no checksum. */
 #define MIN_RANGE_BYTES 32
@@ -33,22 +33,20 @@ struct starts {
 /* Adds the functions that call or jump to an address from `first` to `last`, or through one. */
 static void add_callers(struct code *code, uint64_t first, uint64_t last, struct starts *callers)
 {
-	const struct image_info *info = image_info(code->image);
-
-	for (const struct image_range *range = info->code; range < info->code + info->code_count;
-	     range++) {
-		size_t size;
-		const uint8_t *bytes = code_range_bytes(code, range, &size);
+	for (size_t i = 0; i < code->info->code_count; i++) {
+		struct bytes bytes = code_section_bytes(code, i);
+		uint64_t start = code->info->code[i].start;
 		struct extent extent;
 
-		for (size_t at = 0; (at = code->architecture->dataflow->find_call(
-					     bytes, size, at, range->start, first, last)) < size;
+		for (size_t at = 0;
+		     (at = code->architecture->dataflow->find_call(
+			      bytes.data, bytes.size, at, start, first, last)) < bytes.size;
 		     at++) {
-			if (image_is_plt(code->image, range->start + at) ||
-			    !image_extent_at(code->image, range->start + at, &extent))
+			if (image_is_plt(code->image, start + at) ||
+			    !image_extent_at(code->image, start + at, &extent))
 				continue;
 			*ARRAY_APPEND(callers->items, callers->count) = extent.start;
-			at = extent.end - range->start - 1;
+			at = extent.end - start - 1;
 		}
 	}
 }
@@ -56,7 +54,7 @@ static void add_callers(struct code *code, uint64_t first, uint64_t last, struct
 /* A call goes to the function itself, to its stub, or through its slot. */
 static void add_callers_of(struct code *code, const char *name, struct starts *callers)
 {
-	const struct image_info *info = image_info(code->image);
+	const struct image_info *info = code->info;
 	const struct symbol *own = image_find(code->image, name, NULL);
 	uint64_t slot_vaddr = 0, first = 0, last = 0;
 	size_t count = 0;
@@ -85,7 +83,7 @@ static void add_callers_of(struct code *code, const char *name, struct starts *c
 
 uint64_t readers_find_main(struct code *code)
 {
-	const struct image_info *info = image_info(code->image);
+	const struct image_info *info = code->info;
 	const struct symbol *symbol =
 		image_find(code->image, info->is_go ? "main.main" : "main", NULL);
 	struct callees named = { 0 };
@@ -153,15 +151,13 @@ static bool has_reader(const struct readers *readers, uint64_t start)
 	return false;
 }
 
-/* A static program holds the C library's loaders and allocator, which would take long to walk. */
+/* A static program holds libc's loader, locales and allocator, which would take long to walk. */
 static bool is_library_own(struct code *code, uint64_t start)
 {
-	const struct symbol *symbol = image_symbols_at(code->image, start, &(size_t){ 0 });
+	const struct symbol *symbol = image_symbols_at(code->image, start, NULL);
 
-	return symbol && !image_info(code->image)->interpreter &&
-	       (strncmp(symbol->name, "_dl_", strlen("_dl_")) == 0 ||
-		strncmp(symbol->name, "_nl_", strlen("_nl_")) == 0 ||
-		strncmp(symbol->name, "sysmalloc", strlen("sysmalloc")) == 0);
+	return symbol && !code->info->interpreter &&
+	       starts_with_any(symbol->name, STRINGS("_dl_", "_nl_", "sysmalloc"));
 }
 
 /* Returns whether it may be a mover's helper. */
@@ -181,7 +177,7 @@ static bool judge_mover(struct code *code, uint64_t start, bool is_direct, struc
 	if (!findings.replaced.end && !(findings.makes_executable && findings.maps_over_copied))
 		return findings.may_map_over && image_extent_at(code->image, start, &extent) &&
 		       extent.end - extent.start <= MAX_HELPER_BYTES;
-	*ARRAY_APPEND(movers->items, movers->count) = (struct reader){
+	*ARRAY_APPEND(movers->items, movers->count) = (struct code_reader){
 		start,
 		findings.replaces_unknown ? (struct image_range){ 0 } : findings.replaced,
 		runs_at_start(code, start, readers_find_main(code)),
@@ -201,22 +197,21 @@ static bool is_among_first(const struct starts *starts, size_t count, uint64_t s
 const struct readers *readers_movers(struct code *code)
 {
 	struct starts callers = { 0 };
-	struct image_range text;
+	struct readers *movers = &code->movers;
 
-	if (code->movers)
-		return code->movers;
-	struct readers *movers = code->movers = alloc_zeroed(1, sizeof(*movers));
-
+	if (movers->is_known)
+		return movers;
+	movers->is_known = true;
 	if (module_hazards_of(code)->is_runtime)
 		return movers;
 	/* BOLT's runtime makes its own system calls, before the program's first instruction. */
-	if (image_section(code->image, ".bolt.org.text", &text) &&
-	    image_sections_hold(code->image, ".rodata", "[hugify]") &&
-	    image_section(code->image, ".text", &text))
-		*ARRAY_APPEND(movers->items, movers->count) = (struct reader){
-			.range = { text.start / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
-				   (text.end + HUGE_PAGE_BYTES - 1) / HUGE_PAGE_BYTES *
-					   HUGE_PAGE_BYTES },
+	struct image_range text = image_section(code->image, ".text");
+
+	if (text.end && image_section(code->image, ".bolt.org.text").end &&
+	    image_sections_hold(code->image, ".rodata", "[hugify]"))
+		*ARRAY_APPEND(movers->items, movers->count) = (struct code_reader){
+			.range = { text.start & -HUGE_PAGE_BYTES,
+				   roundup(text.end, HUGE_PAGE_BYTES) },
 			.runs_at_start = true,
 		};
 	add_callers_of(code, "mremap", &callers);
@@ -254,7 +249,7 @@ struct search {
 static void add_checks(struct search *search, uint64_t vaddr, const struct findings *findings)
 {
 	struct code *code = search->code;
-	struct readers *checkers = code->checkers;
+	struct readers *checkers = &code->checkers;
 	struct image_range range;
 	struct extent extent;
 
@@ -270,51 +265,47 @@ static void add_checks(struct search *search, uint64_t vaddr, const struct findi
 		if (!origin->end && !code_section_at(code, origin->vaddr) &&
 		    !runs_at_start(code, extent.start, readers_find_main(code)))
 			continue;
-		*ARRAY_APPEND(checkers->items, checkers->count) = (struct reader){
+		*ARRAY_APPEND(checkers->items, checkers->count) = (struct code_reader){
 			extent.start,
 			range,
-			is_power_on_test(
-				image_symbols_at(code->image, extent.start, &(size_t){ 0 })) ||
+			is_power_on_test(image_symbols_at(code->image, extent.start, NULL)) ||
 				runs_at_start(code, extent.start, 0),
 		};
 	}
 }
 
-/* Whether the address is one of code, or holds one. A page may be given one. */
+/* Whether the address is one of code, or holds one. A memory page may be given one. */
 static bool may_lead_to_code(struct code *code, const struct globals *globals, uint64_t address)
 {
-	const struct image_info *info = image_info(code->image);
+	const struct image_info *info = code->info;
 	uint64_t bound;
 
 	return address % PAGE_BYTES == 0 ||
 	       (address >= info->code[0].start &&
 		address < info->code[info->code_count - 1].end + sizeof(address)) ||
-	       image_slot_at(code->image, address) || values_global(code, globals, address, &bound);
+	       image_slot_at(code->image, address) ||
+	       evaluate_global(code, globals, address, &bound);
 }
 
 static void check_each_address(struct search *search)
 {
 	struct code *code = search->code;
-	struct globals *globals = &search->globals;
-	const struct image_info *info = image_info(code->image);
-	bool is_fixed = image_is_fixed(code->image);
 	struct findings findings;
 	uint64_t address;
 
-	for (const struct image_range *range = info->code; range < info->code + info->code_count;
-	     range++) {
-		size_t size;
-		const uint8_t *bytes = code_range_bytes(code, range, &size);
+	for (size_t i = 0; i < code->info->code_count; i++) {
+		struct bytes bytes = code_section_bytes(code, i);
+		uint64_t start = code->info->code[i].start;
 
-		for (size_t at = 0;
-		     (at = code->architecture->dataflow->find_address(bytes, size, at, range->start,
-								      is_fixed, &address)) < size;
+		for (size_t at = 0; (at = code->architecture->dataflow->find_address(
+					     bytes.data, bytes.size, at, start,
+					     code->info->is_fixed, &address)) < bytes.size;
 		     at++) {
-			if (!may_lead_to_code(code, globals, address) ||
+			if (!may_lead_to_code(code, &search->globals, address) ||
 			    search->addresses++ >= MAX_ADDRESSES)
 				continue;
-			values_follow_address(code, range->start + at, globals, &findings);
-			add_checks(search, range->start + at, &findings);
+			values_follow_address(code, start + at, &search->globals, &findings);
+			add_checks(search, start + at, &findings);
 		}
 	}
 }
@@ -339,10 +330,10 @@ static void check_likely_functions(struct search *search)
 /* From Go 1.24, the bounds are in a table, and an environment variable asks for the check. */
 static void add_go_check(struct image *image, struct readers *checkers)
 {
-	struct reader check = { .runs_at_start = true };
-	struct image_range table;
+	struct code_reader check = { .runs_at_start = true };
+	struct image_range table = image_section(image, ".go.fipsinfo");
 
-	if (image_section(image, ".go.fipsinfo", &table) &&
+	if (table.end &&
 	    image_holds_pointer(image, table.start + GO_FIPS_TEXT_OFFSET, &check.range.start) &&
 	    image_holds_pointer(image, table.start + GO_FIPS_TEXT_OFFSET + sizeof(uint64_t),
 				&check.range.end))
@@ -352,11 +343,11 @@ static void add_go_check(struct image *image, struct readers *checkers)
 const struct readers *readers_checkers(struct code *code)
 {
 	struct search search = { .code = code };
+	struct readers *checkers = &code->checkers;
 
-	if (code->checkers)
-		return code->checkers;
-	struct readers *checkers = code->checkers = alloc_zeroed(1, sizeof(*checkers));
-
+	if (checkers->is_known)
+		return checkers;
+	checkers->is_known = true;
 	add_go_check(code->image, checkers);
 	if (module_hazards_of(code)->is_runtime)
 		return checkers;
@@ -369,11 +360,4 @@ const struct readers *readers_checkers(struct code *code)
 		check_each_address(&search);
 	free(search.globals.items);
 	return checkers;
-}
-
-void readers_free(struct readers *readers)
-{
-	if (readers)
-		free(readers->items);
-	free(readers);
 }

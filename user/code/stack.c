@@ -21,8 +21,7 @@ static int64_t moved(int64_t depth, int32_t bytes)
 	return depth == UNKNOWN ? UNKNOWN : depth - bytes;
 }
 
-/* To pop a call's arguments, gcc may reload a copy of the stack pointer that it kept across the
- * call. */
+/* To pop a call's arguments, gcc may reload a copy of the stack pointer from before the call. */
 static bool restores_own_sp(const struct body *body, const struct stack_use *use,
 			    const struct insn *insn)
 {

@@ -1,7 +1,7 @@
 /* How a function treats its stack, followed one instruction at a time. */
 #pragma once
 
-#include "code/body.h"
+#include "code/code.h"
 
 #define UNKNOWN INT64_MIN
 

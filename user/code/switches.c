@@ -41,11 +41,10 @@ static void probe_go_function(struct planning *planning, struct code *code, cons
 static void probe_sp_loads(struct planning *planning, const struct body *body)
 {
 	for (size_t i = 0; i < body->transfer_count; i++) {
-		struct decoding decoding = { 0 };
 		struct insn insn;
 
 		if (body->transfers[i].kind != TRANSFER_SP_LOAD ||
-		    !code_decode(body->code, &decoding, body->transfers[i].from, &insn) ||
+		    !code_decode(body->code, NULL, body->transfers[i].from, &insn) ||
 		    insn.flags & INSN_REFUSED)
 			continue;
 		planning_add_site(planning, body->code, &insn)->roles |=
@@ -68,28 +67,27 @@ static void probe_save(struct planning *planning, struct code *code)
 static void probe_coroutines(struct planning *planning, struct code *code)
 {
 	size_t count;
-	struct body *const *loaders = code_sp_loaders(code, &count);
+	struct body *const *changers = code_sp_changers(code, &count);
 
 	if (planning->hazards.switches_stacks)
 		probe_save(planning, code);
 	for (size_t i = 0; i < count; i++) {
-		if (planning->hazards.switches_stacks || loaders[i]->sp_use != SP_USE_SWITCHES)
-			probe_sp_loads(planning, loaders[i]);
+		if (planning->hazards.switches_stacks || changers[i]->sp_use != SP_USE_SWITCHES)
+			probe_sp_loads(planning, changers[i]);
 	}
 }
 
 void switches_plan(struct planning *planning)
 {
 	const struct program *program = planning->reach.program;
-	/* Every shell calls longjmp, so a mere signal stack is not worth an unfiltered probe there.
-	 */
+	/* Every shell calls longjmp, so a mere signal stack is not worth an unfiltered probe. */
 	bool has_coroutines = planning->options->is_unfiltered ? planning->hazards.switches_stacks
 							       : planning->hazards.changes_stacks;
 
 	for (size_t i = 0; i < program->count; i++) {
 		struct code *code = program->modules[i];
-		bool measures_go = image_info(code->image)->is_go &&
-				   code->measured_round == planning->reach.round;
+		bool measures_go = code->info->is_go &&
+				   code->measured_generation == planning->reach.generation;
 
 		for (size_t j = 0; measures_go && j < ARRAY_SIZE(go_switches); j++)
 			probe_go_function(planning, code, go_switches[j].function,

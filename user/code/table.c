@@ -1,47 +1,26 @@
 #include "code/table.h"
 
-#include <string.h>
-
+#include "symbols/elf/bytes.h"
 #include "symbols/names/name.h"
 
 #define MAX_ENTRIES 4096
 /* Nothing marks a table's end, and a case that cannot happen may point anywhere. */
-#define MAX_STRANGERS 2
-
-bool symbol_is_cold(struct image *image, const struct symbol *symbol)
-{
-	struct name name;
-
-	name_parse(&name, image, symbol);
-
-	bool is_cold = name.kind == NAME_COLD;
-	name_free(&name);
-	return is_cold;
-}
+#define MAX_OUTLIERS 2
 
 bool extent_is_cold(struct image *image, const struct extent *extent)
 {
-	size_t count;
-	const struct symbol *symbol = image_symbols_at(image, extent->start, &count);
+	const struct symbol *symbol = image_symbols_at(image, extent->start, NULL);
 
-	return symbol && symbol_is_cold(image, symbol);
+	return symbol && name_kind_of(image, symbol) == NAME_COLD;
 }
 
 static uint64_t entry_at(struct image *image, uint64_t vaddr, size_t index, bool relative)
 {
-	size_t available, width = relative ? sizeof(int32_t) : sizeof(uint64_t);
-	const uint8_t *bytes = image_bytes(image, vaddr + index * width, &available);
-	uint64_t absolute;
-	int32_t distance;
+	size_t width = relative ? sizeof(int32_t) : sizeof(uint64_t);
+	struct bytes bytes = image_bytes(image, vaddr + index * width);
+	uint64_t entry = bytes_number(bytes, 0, width);
 
-	if (!bytes || available < width)
-		return 0;
-	if (!relative) {
-		memcpy(&absolute, bytes, width);
-		return absolute;
-	}
-	memcpy(&distance, bytes, width);
-	return vaddr + distance;
+	return relative && bytes.size >= width ? vaddr + (int32_t)entry : entry;
 }
 
 /* Stripped of its name, a cold piece is still linked in front of the ordinary code. */
@@ -49,11 +28,10 @@ static bool add_piece(const struct body *body, uint64_t target, struct table *ta
 {
 	struct image *image = body->code->image;
 	struct extent extent;
-	size_t count;
 
 	if (!image_extent_at(image, target, &extent) || image_is_plt(image, target) ||
 	    !(extent_is_cold(image, &extent) ||
-	      (extent.end <= body->start && !image_symbols_at(image, extent.start, &count))))
+	      (extent.end <= body->start && !image_symbols_at(image, extent.start, NULL))))
 		return false;
 	for (size_t i = 0; i < table->piece_count; i++) {
 		if (table->pieces[i] == extent.start)
@@ -68,10 +46,10 @@ static bool add_piece(const struct body *body, uint64_t target, struct table *ta
 static bool read_as(const struct body *body, uint64_t vaddr, bool relative, struct table *table)
 {
 	struct image *image = body->code->image;
-	uint64_t stranger = 0;
+	uint64_t outlier = 0;
 
 	*table = (struct table){ .first_landing = UINT64_MAX };
-	for (size_t i = 0, strangers = 0; i < MAX_ENTRIES && strangers <= MAX_STRANGERS; i++) {
+	for (size_t i = 0, outliers = 0; i < MAX_ENTRIES && outliers <= MAX_OUTLIERS; i++) {
 		uint64_t target = entry_at(image, vaddr, i, relative);
 
 		if (target == body->start) {
@@ -81,9 +59,9 @@ static bool read_as(const struct body *body, uint64_t vaddr, bool relative, stru
 				table->first_landing = target;
 		} else if (!image_is_code(image, target)) {
 			break;
-		} else if (target != stranger && !add_piece(body, target, table)) {
-			stranger = target;
-			strangers++;
+		} else if (target != outlier && !add_piece(body, target, table)) {
+			outlier = target;
+			outliers++;
 		}
 	}
 	return table->first_landing < body->end;

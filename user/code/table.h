@@ -1,8 +1,7 @@
-/* Jump tables: arrays of addresses, or of 32-bit distances from the array, that a function names.
- */
+/* Jump tables: arrays of addresses, or of 32-bit distances from the array. */
 #pragma once
 
-#include "code/body.h"
+#include "code/code.h"
 
 #define MAX_TABLE_PIECES 4
 
@@ -18,5 +17,4 @@ struct table {
 bool table_read(const struct body *body, uint64_t vaddr, struct table *table);
 
 /* Whether it is named as a part that the compiler moved away from a function. */
-bool symbol_is_cold(struct image *image, const struct symbol *symbol);
 bool extent_is_cold(struct image *image, const struct extent *extent);

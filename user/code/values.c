@@ -1,11 +1,11 @@
 #include "code/values.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 
-#include "code/evaluate.h"
 #include "core/alloc.h"
+#include "core/str.h"
+#include "symbols/elf/bytes.h"
 
 #define STEPS_FROM_ADDRESS 192
 #define STEPS_IN_FUNCTION 4096
@@ -55,24 +55,24 @@ static bool note_call(struct walk *walk, struct path *path, const char *name)
 
 	for (size_t i = 0; i < ARGUMENT_COUNT; i++)
 		arguments[i] = path->registers[walk->dataflow->arguments[i]];
-	if (name_is_among(name, NAMES("memcpy", "memmove", "__memcpy_chk", "__memmove_chk"))) {
+	if (is_among(name, STRINGS("memcpy", "memmove", "__memcpy_chk", "__memmove_chk"))) {
 		path->has_copied = true;
 		note_block_read(walk, arguments[1], arguments[2]);
-	} else if (name_is_among(name, NAMES("mprotect"))) {
+	} else if (is_among(name, STRINGS("mprotect"))) {
 		findings->makes_executable |= has_flags(arguments[2], PROT_EXEC);
-	} else if (name_is_among(name, NAMES("mmap", "mmap64"))) {
+	} else if (is_among(name, STRINGS("mmap", "mmap64"))) {
 		findings->makes_executable |= has_flags(arguments[2], PROT_EXEC);
 		findings->may_map_over |= arguments[3].kind != VALUE_NUMBER;
 		if (has_flags(arguments[3], MAP_FIXED))
 			note_replacing(walk, path, arguments[0], arguments[1]);
-	} else if (name_is_among(name, NAMES("mremap"))) {
+	} else if (is_among(name, STRINGS("mremap"))) {
 		/* What it moves there was filled somehow. */
 		path->has_copied |= has_flags(arguments[3], MREMAP_FIXED);
 		if (has_flags(arguments[3], MREMAP_FIXED))
 			note_replacing(walk, path, arguments[4], arguments[2]);
-	} else if (!name_is_among(name, NAMES("madvise", "posix_madvise", "mlock", "munlock",
-					      "mincore", "msync", "munmap", "printf", "fprintf",
-					      "snprintf", "__printf_chk", "__fprintf_chk"))) {
+	} else if (!is_among(name, STRINGS("madvise", "posix_madvise", "mlock", "munlock",
+					   "mincore", "msync", "munmap", "printf", "fprintf",
+					   "snprintf", "__printf_chk", "__fprintf_chk"))) {
 		for (size_t i = 0; i + 1 < ARGUMENT_COUNT; i++) {
 			if (arguments[i + 1].kind == VALUE_LENGTH)
 				note_block_read(walk, arguments[i], arguments[i + 1]);
@@ -132,8 +132,7 @@ static bool step(struct walk *walk, struct path *path, struct decoding *decoding
 	struct code *code = walk->code;
 	struct effect effect = { 0 };
 	struct insn insn;
-	size_t size;
-	const uint8_t *bytes = image_bytes(code->image, path->vaddr, &size);
+	struct bytes bytes = image_bytes(code->image, path->vaddr);
 
 	if (!visit(walk, path->vaddr) || !code_decode(code, decoding, path->vaddr, &insn))
 		return false;
@@ -141,7 +140,7 @@ static bool step(struct walk *walk, struct path *path, struct decoding *decoding
 
 	path->vaddr += insn.length;
 	if (insn.flow == FLOW_NEXT) {
-		walk->dataflow->decode(bytes, size, insn.vaddr, &effect);
+		walk->dataflow->decode(bytes.data, bytes.size, insn.vaddr, &effect);
 		evaluate(walk, path, &effect);
 	} else if (insn.flow == FLOW_BRANCH) {
 		struct path *taken = ARRAY_APPEND(walk->pending, walk->pending_count);
@@ -149,15 +148,15 @@ static bool step(struct walk *walk, struct path *path, struct decoding *decoding
 		*taken = *path;
 		taken->vaddr = insn.target;
 	} else if (insn.flow == FLOW_JUMP && stays) {
-		if (image_symbols_at(code->image, insn.target, &(size_t){ 0 }) &&
+		if (image_symbols_at(code->image, insn.target, NULL) &&
 		    note_call(walk, path, code_callee_name(code, &insn)))
 			return false;
 		path->vaddr = insn.target;
 	} else if (insn.flow == FLOW_CALL || insn.flow == FLOW_JUMP) {
 		const char *name = code_callee_name(code, &insn);
 
-		if (name_is_among(name, NAMES("abort", "exit", "_exit", "err", "errx",
-					      "__assert_fail", "__stack_chk_fail")))
+		if (is_among(name, STRINGS("abort", "exit", "_exit", "err", "errx", "__assert_fail",
+					   "__stack_chk_fail")))
 			return false;
 		if (!note_call(walk, path, name) && stays)
 			enter_callee(walk, path, insn.target);
@@ -166,8 +165,7 @@ static bool step(struct walk *walk, struct path *path, struct decoding *decoding
 				path->registers[reg] = (struct value){ 0 };
 		}
 		/* After any other call that never returns comes another function. */
-		return insn.flow == FLOW_CALL &&
-		       !image_symbols_at(code->image, path->vaddr, &(size_t){ 0 });
+		return insn.flow == FLOW_CALL && !image_symbols_at(code->image, path->vaddr, NULL);
 	} else {
 		return false;
 	}

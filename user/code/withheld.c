@@ -1,17 +1,14 @@
 #include "code/withheld.h"
 
-#define MOVED                                                                                      \
-	"its code has been moved to anonymous memory, as huge-page loaders do, where the kernel "  \
-	"has no probes; turn that off in the program"
-#define MOVES                                                                                      \
-	"the program seems to copy this code to anonymous memory, as huge-page loaders do, and a " \
-	"copied "                                                                                  \
-	"probe would crash it; turn that off in the program, or if it does not, add --force"
-#define CHECKED                                                                                    \
-	"the program seems to read this code as data, as for a checksum or a copy, which a probe " \
-	"would "                                                                                   \
-	"spoil; --force sets the probes anyway"
-
+static const char moved[] =
+	"its code has been moved to anonymous memory, as is done for huge pages, where the kernel "
+	"has no probes; turn that off in the program";
+static const char moves[] =
+	"the program seems to copy this code to anonymous memory, as is done for huge pages, and a "
+	"copied probe would crash it; turn that off in the program, or if it does not, add --force";
+static const char checked[] =
+	"the program seems to read this code as data, as for a checksum or a copy, which a probe "
+	"would spoil; --force sets the probes anyway";
 const char withheld_until_main[] =
 	"the program checks this code as it starts, as FIPS builds do, which a probe would spoil; "
 	"attach with -p once it is running, without --children, or if the check is off, add "
@@ -48,11 +45,12 @@ static bool will_move(const struct program *program, const struct plan_options *
 		const struct readers *movers = readers_movers(program->modules[i]);
 		bool is_own = program->modules[i] == code;
 
-		for (const struct reader *mover = movers->items;
-		     movers->count && mover < movers->items + movers->count; mover++) {
+		for (size_t j = 0; j < movers->count; j++) {
+			const struct code_reader *mover = &movers->items[j];
+
 			if ((mover->runs_at_start || options->expects_move) &&
 			    (mover->range.end ? is_own && overlaps(mover->range, start, end)
-					      : is_own || image_info(code->image)->is_program))
+					      : is_own || code->info->is_program))
 				return true;
 		}
 	}
@@ -66,19 +64,19 @@ const char *withheld_why(const struct program *program, const struct plan_option
 
 	for (size_t i = 0; i < code->moved_count; i++) {
 		if (overlaps(code->moved[i], start, end))
-			return MOVED;
+			return moved;
 	}
 	if (options->is_forced)
 		return NULL;
 	if (will_move(program, options, code, start, end))
-		return MOVES;
+		return moves;
 
 	const struct readers *checkers = readers_checkers(code);
 	for (size_t i = 0; i < checkers->count; i++) {
 		if (!overlaps(checkers->items[i].range, start, end))
 			continue;
 		if (!checkers->items[i].runs_at_start)
-			return CHECKED;
+			return checked;
 		if (!start_is_over(options, code))
 			why = withheld_until_main;
 	}

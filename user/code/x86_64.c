@@ -1,8 +1,6 @@
 /* x86-64 instructions, and what arch/x86/kernel/uprobes.c does with a probe on each. */
 #include "code/x86_64.h"
 
-#include <string.h>
-
 #include "code/effect.h"
 
 static uint8_t register_of(const ZydisDecodedOperand *operand)
@@ -31,8 +29,7 @@ static bool kernel_refuses(const struct decoded *d, const uint8_t *bytes)
 	/* lock, and the segments es, cs, ss and ds, the last of which is also notrack */
 	static const uint8_t refused_prefixes[] = { 0xf0, 0x26, 0x2e, 0x36, 0x3e };
 
-	/* It reads a VEX opcode as a legacy one: it refuses vpxor, and skips vzeroupper as a `ja`.
-	 */
+	/* It reads a VEX opcode as a legacy one, so it refuses vpxor and skips vzeroupper. */
 	if (d->is.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
 		return true;
 	for (unsigned i = 0; i < d->is.raw.prefix_count; i++) {
@@ -41,8 +38,7 @@ static bool kernel_refuses(const struct decoded *d, const uint8_t *bytes)
 		if (bytes[i] == 0x66 && d->is.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
 			return true;
 	}
-	/* It takes `pause` and `xchg %r8,%rax` for no-ops, and may rewrite a long no-op to a call.
-	 */
+	/* It takes `pause` and `xchg %r8,%rax` for no-ops, and may make a long no-op a call. */
 	if (d->is.mnemonic == ZYDIS_MNEMONIC_NOP ||
 	    (d->is.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && d->is.opcode == 0x90))
 		return d->is.length > 1;
@@ -54,7 +50,7 @@ static bool kernel_refuses(const struct decoded *d, const uint8_t *bytes)
 	case ZYDIS_CATEGORY_SYSRET:
 		return true;
 	default:
-		/* A stepped pushf would show the trap flag; a repeat would trap on every round. */
+		/* A stepped pushf would show the trap flag; a repeat would trap each time. */
 		return d->is.attributes & (ZYDIS_ATTRIB_IS_PRIVILEGED | ZYDIS_ATTRIB_HAS_REP |
 					   ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE) ||
 		       d->is.mnemonic == ZYDIS_MNEMONIC_PUSHFQ ||
@@ -317,13 +313,9 @@ static void scan_branches(const uint8_t *bytes, size_t size, uint64_t vaddr,
 			  void (*mark)(void *context, uint64_t target), void *context)
 {
 	for (size_t i = 0; i + 5 <= size; i++) {
-		int32_t displacement;
-
-		if ((bytes[i] & 0xfe) != 0xe8 &&
-		    !((bytes[i] & 0xf0) == 0x80 && i && bytes[i - 1] == 0x0f))
-			continue;
-		memcpy(&displacement, bytes + i + 1, sizeof(displacement));
-		mark(context, vaddr + i + 5 + displacement);
+		if ((bytes[i] & 0xfe) == 0xe8 ||
+		    ((bytes[i] & 0xf0) == 0x80 && i && bytes[i - 1] == 0x0f))
+			mark(context, relative_target(bytes, i + 1, vaddr));
 	}
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Zydis/Zydis.h>
+#include <string.h>
 
 #include "code/insn.h"
 
@@ -46,4 +47,13 @@ static inline uint8_t register_number(ZydisRegister reg)
 static inline uint32_t bit_of(uint8_t reg)
 {
 	return reg < 16 ? 1U << reg : 0;
+}
+
+/* Where the 32-bit displacement at `bytes[at]` leads, if it ends its instruction. */
+static inline uint64_t relative_target(const uint8_t *bytes, size_t at, uint64_t vaddr)
+{
+	int32_t displacement;
+
+	memcpy(&displacement, bytes + at, sizeof(displacement));
+	return vaddr + at + sizeof(displacement) + (uint64_t)(int64_t)displacement;
 }

@@ -1,15 +1,12 @@
-/* Finds what was stripped from a file: by build id, by debug link, inside it, or on a server. */
-#include <elfutils/libdwelf.h>
+/* Finds what was stripped from a file: by build id, by debug link, or inside it. */
 #include <errno.h>
 #include <lzma.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/rights.h"
-#include "symbols/elf/debug_info.h"
-#include "symbols/elf/download.h"
+#include "core/str.h"
 #include "symbols/elf/image_parts.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -53,6 +50,12 @@ static bool accept_file(const struct image *image, int fd, const struct identity
 	return false;
 }
 
+bool debug_files_accept(const struct image *image, int fd, struct bytes build_id,
+			struct elf_file *file)
+{
+	return accept_file(image, fd, &(struct identity){ .build_id = build_id }, file);
+}
+
 static int open_in_own_root(struct image *image, const char *path)
 {
 	int fd = open_regular_file(-1, path);
@@ -60,8 +63,7 @@ static int open_in_own_root(struct image *image, const char *path)
 	if (fd != -EACCES || !rights_have_invoker())
 		return fd;
 	fd = open_system_file(DEBUG_FOLDER, path);
-	if (fd < 0 && !image->debug.denied_path &&
-	    strncmp(path, DEBUG_FOLDER "/", strlen(DEBUG_FOLDER "/")) != 0)
+	if (fd < 0 && !image->debug.denied_path && !starts_with(path, DEBUG_FOLDER "/"))
 		image->debug.denied_path = alloc_string(path);
 	return fd;
 }
@@ -166,55 +168,9 @@ const struct debug_files *debug_files_find(struct image *image)
 	return debug;
 }
 
-static bool await_download(struct image *image, uint64_t timeout_ns)
+const char *image_denied_debug_file(const struct image *image)
 {
-	struct identity wanted = { .build_id = elf_file_build_id(&image->file) };
-	struct debug_files *debug = &image->debug;
-
-	if (!debug->download) {
-		log_debug("asking %s for the debug file of %s", getenv("DEBUGINFOD_URLS"),
-			  image->info.path);
-		debug->download = download_start(wanted.build_id);
-	}
-	if (debug->download && !download_wait(debug->download, timeout_ns))
-		return false;
-
-	const char *path = debug->download ? download_path(debug->download) : NULL;
-	bool found =
-		path && accept_file(image, open_regular_file(-1, path), &wanted, &debug->separate);
-
-	if (found) {
-		debug->fetched_shared_path = alloc_string(download_shared_path(debug->download));
-		table_forget(&image->table);
-		debug_info_free(image->debug_info);
-		image->debug_info = NULL;
-	}
-	download_close(debug->download);
-	debug->download = NULL;
-	debug->is_wanted = false;
-	return found;
-}
-
-bool debug_files_fetch(struct image *image, uint64_t patience_ns)
-{
-	const char *urls = getenv("DEBUGINFOD_URLS");
-	struct debug_files *debug = &image->debug;
-
-	if (!urls || !*urls || !elf_file_build_id(&image->file).size || debug->is_fetched ||
-	    debug_files_find(image)->separate.elf)
-		return false;
-	debug->is_fetched = debug->is_wanted = true;
-	return patience_ns && await_download(image, patience_ns);
-}
-
-bool image_awaits_download(const struct image *image)
-{
-	return image->debug.is_wanted;
-}
-
-bool image_continue_download(struct image *image)
-{
-	return image->debug.is_wanted && await_download(image, 0);
+	return image->debug.denied_path;
 }
 
 Elf *debug_files_find_shared(struct image *image, const char *path, struct bytes build_id)
@@ -241,7 +197,6 @@ void debug_files_close(struct debug_files *debug)
 	elf_file_close(&debug->separate);
 	elf_file_close(&debug->mini);
 	elf_file_close(&debug->shared);
-	download_close(debug->download);
 	free(debug->last_path);
 	free(debug->denied_path);
 	free(debug->fetched_shared_path);

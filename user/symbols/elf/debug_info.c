@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "symbols/elf/go_table.h"
 #include "symbols/elf/image_parts.h"
 
 #define SMALL_DEBUG_INFO_BYTES ((uint64_t)4 << 20)
@@ -257,10 +258,9 @@ static struct unit *unit_at(struct image *image, uint64_t vaddr)
 
 static Dwarf_Die *function_at(struct unit *unit, uint64_t vaddr)
 {
-	size_t at = ADDRESS_FLOOR(unit->functions, unit->function_count, vaddr);
+	struct function_die *function = ADDRESS_FIND(unit->functions, unit->function_count, vaddr);
 
-	return at != LOOKUP_NONE && unit->functions[at].vaddr == vaddr ? &unit->functions[at].die
-								       : NULL;
+	return function ? &function->die : NULL;
 }
 
 /* dwarf_decl_file() takes file 0 for "none", but in DWARF 5 it is the unit's own source. */
@@ -357,12 +357,6 @@ uint64_t *debug_info_inliners(struct image *image, uint64_t vaddr, size_t *count
 		if (is_copy_of(&info->copies[i], &function))
 			*ARRAY_APPEND(callers, found) = info->copies[i].caller_vaddr;
 	}
-	if (found && !is_intact(image))
-		found = 0;
-	ADDRESS_SORT(callers, found);
-	for (size_t i = 0; i < found; i++) {
-		if (!*count || callers[i] != callers[*count - 1])
-			callers[(*count)++] = callers[i];
-	}
+	*count = is_intact(image) ? ADDRESS_SORT_UNIQUE(callers, found) : 0;
 	return callers;
 }

@@ -1,5 +1,7 @@
-#include "symbols/elf/download.h"
-
+/*
+ * Gets an image's debug file from the servers in DEBUGINFOD_URLS. A child process asks, as the user
+ * who ran sudo: the client can wait for minutes, and opens what paths the environment names.
+ */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -17,12 +19,13 @@
 #include "core/rights.h"
 #include "core/signals.h"
 #include "core/system.h"
-#include "symbols/elf/elf_file.h"
+#include "symbols/elf/debug_info.h"
+#include "symbols/elf/image_parts.h"
 
 #define ANSWER_FD (STDERR_FILENO + 1)
 
 struct answer {
-	char path[PATH_MAX], shared_path[PATH_MAX];
+	char path[PATH_MAX], shared_path[PATH_MAX]; /* the debug file and its dwz file, or "" */
 	int error;
 };
 
@@ -82,7 +85,7 @@ static _Noreturn void serve(struct bytes build_id, int answer_fd, pid_t parent)
 	_exit(write(ANSWER_FD, &answer, sizeof(answer)) < 0);
 }
 
-struct download *download_start(struct bytes build_id)
+static struct download *download_start(struct bytes build_id)
 {
 	pid_t parent = getpid();
 	int ends[2];
@@ -105,7 +108,8 @@ struct download *download_start(struct bytes build_id)
 	return download;
 }
 
-bool download_wait(struct download *download, uint64_t timeout_ns)
+/* Whether it has ended. A pending signal that asks pmbpf to end cuts the wait short. */
+static bool download_wait(struct download *download, uint64_t timeout_ns)
 {
 	struct answer *answer = &download->answer;
 	struct pollfd sources[] = { { download->answer_fd, POLLIN, 0 },
@@ -131,16 +135,6 @@ bool download_wait(struct download *download, uint64_t timeout_ns)
 	return true;
 }
 
-const char *download_path(const struct download *download)
-{
-	return *download->answer.path ? download->answer.path : NULL;
-}
-
-const char *download_shared_path(const struct download *download)
-{
-	return *download->answer.shared_path ? download->answer.shared_path : NULL;
-}
-
 void download_close(struct download *download)
 {
 	siginfo_t end;
@@ -154,4 +148,57 @@ void download_close(struct download *download)
 	}
 	close(download->answer_fd);
 	free(download);
+}
+
+static bool await_download(struct image *image, uint64_t timeout_ns)
+{
+	struct bytes build_id = elf_file_build_id(&image->file);
+	struct debug_files *debug = &image->debug;
+
+	if (!debug->download) {
+		log_debug("asking %s for the debug file of %s", getenv("DEBUGINFOD_URLS"),
+			  image->info.path);
+		debug->download = download_start(build_id);
+	}
+	if (debug->download && !download_wait(debug->download, timeout_ns))
+		return false;
+
+	const struct answer *answer = debug->download ? &debug->download->answer : NULL;
+	bool found = answer && *answer->path &&
+		     debug_files_accept(image, open_regular_file(-1, answer->path), build_id,
+					&debug->separate);
+
+	if (found) {
+		debug->fetched_shared_path =
+			*answer->shared_path ? alloc_string(answer->shared_path) : NULL;
+		table_forget(&image->table);
+		debug_info_free(image->debug_info);
+		image->debug_info = NULL;
+	}
+	download_close(debug->download);
+	debug->download = NULL;
+	debug->is_wanted = false;
+	return found;
+}
+
+bool image_download(struct image *image, uint64_t timeout_ns)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS");
+	struct debug_files *debug = &image->debug;
+
+	if (!urls || !*urls || !elf_file_build_id(&image->file).size || debug->is_fetched ||
+	    debug_files_find(image)->separate.elf)
+		return false;
+	debug->is_fetched = debug->is_wanted = true;
+	return timeout_ns && await_download(image, timeout_ns);
+}
+
+bool image_awaits_download(const struct image *image)
+{
+	return image->debug.is_wanted;
+}
+
+bool image_continue_download(struct image *image)
+{
+	return image->debug.is_wanted && await_download(image, 0);
 }

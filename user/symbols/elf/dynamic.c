@@ -1,5 +1,6 @@
 /* What a file tells the dynamic loader: its libraries, imports, relocations and linkage stubs. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "symbols/elf/image_parts.h"
@@ -16,6 +17,7 @@ enum relocation_kind {
 
 struct relocation_cursor {
 	size_t table, offset;
+	Elf64_Rela entry;
 };
 
 static bool entry_at(const struct dynamic *dynamic, size_t index, Elf64_Dyn *entry)
@@ -49,19 +51,17 @@ static struct bytes bytes_of(const struct image *image, int64_t tag)
 {
 	uint64_t vaddr = value_of(image, tag);
 
-	return vaddr ? image_bytes_from(image, vaddr) : (struct bytes){ 0 };
+	return vaddr ? image_bytes(image, vaddr) : (struct bytes){ 0 };
 }
 
-static bool next_relocation(const struct dynamic *dynamic, struct relocation_cursor *cursor,
-			    Elf64_Rela *relocation)
+static bool next_relocation(const struct dynamic *dynamic, struct relocation_cursor *at)
 {
-	for (; cursor->table < dynamic->relocation_table_count; cursor->table++) {
-		if (bytes_copy(dynamic->relocations[cursor->table], cursor->offset, relocation,
-			       sizeof(*relocation))) {
-			cursor->offset += sizeof(*relocation);
+	for (; at->table < dynamic->relocation_table_count; at->table++, at->offset = 0) {
+		if (bytes_copy(dynamic->relocations[at->table], at->offset, &at->entry,
+			       sizeof(at->entry))) {
+			at->offset += sizeof(at->entry);
 			return true;
 		}
-		cursor->offset = 0;
 	}
 	return false;
 }
@@ -113,7 +113,7 @@ static uint64_t count_by_gnu_hash(struct bytes table)
 	for (uint64_t i = 0; i < bucket_count && !reader.failed; i++) {
 		uint64_t start = read_number(&reader, 4);
 
-		last = start > last ? start : last;
+		last = MAX(start, last);
 	}
 	if (last < first || reader.failed)
 		return first;
@@ -128,15 +128,11 @@ static struct bytes symbols_without_sections(const struct image *image)
 {
 	struct bytes entries = bytes_of(image, DT_SYMTAB);
 	uint64_t count = bytes_number(bytes_of(image, DT_HASH), 4, 4);
-	struct relocation_cursor cursor = { 0 };
-	Elf64_Rela relocation;
 
 	if (!count)
 		count = count_by_gnu_hash(bytes_of(image, DT_GNU_HASH));
-	while (next_relocation(&image->dynamic, &cursor, &relocation)) {
-		if (ELF64_R_SYM(relocation.r_info) >= count)
-			count = ELF64_R_SYM(relocation.r_info) + 1;
-	}
+	for (struct relocation_cursor at = { 0 }; next_relocation(&image->dynamic, &at);)
+		count = MAX(count, ELF64_R_SYM(at.entry.r_info) + 1);
 	return bytes_slice(entries, 0, count * sizeof(Elf64_Sym));
 }
 
@@ -195,40 +191,55 @@ bool image_imports(struct image *image, const char *name)
 	return name_index_find(&dynamic->imports, name) != LOOKUP_NONE;
 }
 
-uint64_t dynamic_pointer_at(struct image *image, uint64_t vaddr)
+bool image_holds_pointer(struct image *image, uint64_t vaddr, uint64_t *pointer)
 {
 	struct dynamic *dynamic = &image->dynamic;
-	uint64_t stored = bytes_number(image_bytes_from(image, vaddr), 0, WORD);
-	struct relocation_cursor cursor = { 0 };
-	Elf64_Rela relocation;
 
 	/* Some linkers store the value in the word too; others leave it to the relocation. */
-	if (stored || image->is_fixed)
-		return stored;
+	*pointer = bytes_number(image_bytes(image, vaddr), 0, WORD);
+	if (*pointer || image->info.is_fixed)
+		return *pointer;
 	if (!dynamic->has_words) {
 		dynamic->has_words = true;
-		while (next_relocation(dynamic, &cursor, &relocation)) {
-			if (kind_of(image, &relocation) == RELOCATION_RELATIVE)
+		for (struct relocation_cursor at = { 0 }; next_relocation(dynamic, &at);) {
+			if (kind_of(image, &at.entry) == RELOCATION_RELATIVE)
 				*ARRAY_APPEND(dynamic->words, dynamic->word_count) =
-					(struct relocated_word){ relocation.r_offset,
-								 relocation.r_addend };
+					(struct relocated_word){ at.entry.r_offset,
+								 at.entry.r_addend };
 		}
 		ADDRESS_SORT(dynamic->words, dynamic->word_count);
 	}
 
-	size_t at = ADDRESS_FLOOR(dynamic->words, dynamic->word_count, vaddr);
-	return at != LOOKUP_NONE && dynamic->words[at].vaddr == vaddr ? dynamic->words[at].value
-								      : 0;
+	/* A pointer to the file's start is 0 too, but has a relocation. */
+	const struct relocated_word *word =
+		ADDRESS_FIND(dynamic->words, dynamic->word_count, vaddr);
+
+	*pointer = word ? word->value : 0;
+	return word;
 }
 
-static struct image_range section_range(const struct image *image, const char *name)
+uint64_t dynamic_pointer_at(struct image *image, uint64_t vaddr)
 {
-	const struct section *section = elf_file_section(&image->file, name);
+	uint64_t pointer;
 
-	if (!section)
-		return (struct image_range){ 0 };
-	return (struct image_range){ section->header.sh_addr,
-				     section->header.sh_addr + section->bytes.size };
+	image_holds_pointer(image, vaddr, &pointer);
+	return pointer;
+}
+
+bool image_is_constructor(struct image *image, uint64_t vaddr)
+{
+	for (size_t i = 0; i < image->file.section_count; i++) {
+		const struct section *section = &image->file.sections[i];
+
+		if (section->header.sh_type != SHT_INIT_ARRAY &&
+		    section->header.sh_type != SHT_PREINIT_ARRAY)
+			continue;
+		for (size_t at = 0; at < section->bytes.size; at += sizeof(uint64_t)) {
+			if (dynamic_pointer_at(image, section->header.sh_addr + at) == vaddr)
+				return true;
+		}
+	}
+	return false;
 }
 
 static bool in_range(struct image_range range, uint64_t vaddr)
@@ -241,20 +252,17 @@ bool image_takes_address(struct image *image, const char *name)
 	const struct dynamic *dynamic = &image->dynamic;
 	uint64_t for_calls =
 		image->info.machine == EM_X86_64 ? R_X86_64_JUMP_SLOT : R_AARCH64_JUMP_SLOT;
-	struct relocation_cursor cursor = { 0 };
-	Elf64_Rela relocation;
 	Elf64_Sym symbol;
 
 	if (!image_imports(image, name))
 		return false;
-	while (next_relocation(dynamic, &cursor, &relocation)) {
+	for (struct relocation_cursor at = { 0 }; next_relocation(dynamic, &at);) {
 		const char *bound =
-			elf_symbols_get(&dynamic->symbols, ELF64_R_SYM(relocation.r_info), &symbol);
+			elf_symbols_get(&dynamic->symbols, ELF64_R_SYM(at.entry.r_info), &symbol);
 
-		/* A fixed-address program uses its stub as the address, and says so in the value.
-		 */
+		/* A program at a fixed address uses its stub, and says so in the value. */
 		if (bound && strcmp(bound, name) == 0 &&
-		    (ELF64_R_TYPE(relocation.r_info) != for_calls || symbol.st_value))
+		    (ELF64_R_TYPE(at.entry.r_info) != for_calls || symbol.st_value))
 			return true;
 	}
 	return false;
@@ -279,19 +287,11 @@ static void add_relocated_slot(struct image *image, const Elf64_Rela *relocation
 	*ARRAY_APPEND(dynamic->slots, dynamic->slot_count) = slot;
 }
 
-static const struct slot *find_slot(const struct slot *slots, size_t count, uint64_t vaddr)
-{
-	size_t at = ADDRESS_FLOOR(slots, count, vaddr);
-
-	return at != LOOKUP_NONE && slots[at].vaddr == vaddr ? &slots[at] : NULL;
-}
-
 /* With packed relocations, or at a fixed address, the word itself says where it points. */
 static void add_stored_slots(struct image *image, struct image_range got)
 {
 	struct dynamic *dynamic = &image->dynamic;
-	struct bytes words =
-		bytes_slice(image_bytes_from(image, got.start), 0, got.end - got.start);
+	struct bytes words = bytes_slice(image_bytes(image, got.start), 0, got.end - got.start);
 	size_t sorted = dynamic->slot_count;
 
 	for (size_t at = 0; at + WORD <= words.size; at += WORD) {
@@ -299,7 +299,7 @@ static void add_stored_slots(struct image *image, struct image_range got)
 				     .target_vaddr = bytes_number(words, at, WORD) };
 
 		if (slot.target_vaddr && image_is_code(image, slot.target_vaddr) &&
-		    !find_slot(dynamic->slots, sorted, slot.vaddr))
+		    !ADDRESS_FIND(dynamic->slots, sorted, slot.vaddr))
 			*ARRAY_APPEND(dynamic->slots, dynamic->slot_count) = slot;
 	}
 	ADDRESS_SORT(dynamic->slots, dynamic->slot_count);
@@ -309,27 +309,20 @@ static void read_slots(struct image *image)
 {
 	struct dynamic *dynamic = &image->dynamic;
 	struct image_range got =
-		image->file.section_count ? section_range(image, ".got") : image->relro;
-	struct image_range got_plt = section_range(image, ".got.plt");
-	struct relocation_cursor cursor = { 0 };
-	Elf64_Rela relocation;
-	size_t kept = 0;
+		image->file.section_count ? image_section(image, ".got") : image->relro;
+	struct image_range got_plt = image_section(image, ".got.plt");
 
-	while (next_relocation(dynamic, &cursor, &relocation))
-		add_relocated_slot(image, &relocation,
-				   in_range(got, relocation.r_offset) ||
-					   in_range(got_plt, relocation.r_offset));
+	for (struct relocation_cursor at = { 0 }; next_relocation(dynamic, &at);)
+		add_relocated_slot(image, &at.entry,
+				   in_range(got, at.entry.r_offset) ||
+					   in_range(got_plt, at.entry.r_offset));
 	ADDRESS_SORT(dynamic->slots, dynamic->slot_count);
-	if (image->is_fixed || dynamic_has(image, DT_RELR)) {
+	if (image->info.is_fixed || dynamic_has(image, DT_RELR)) {
 		add_stored_slots(image, got);
 		add_stored_slots(image, got_plt);
 	}
 	/* DT_RELA may take in the table of DT_JMPREL. */
-	for (size_t i = 0; i < dynamic->slot_count; i++) {
-		if (!kept || dynamic->slots[i].vaddr != dynamic->slots[kept - 1].vaddr)
-			dynamic->slots[kept++] = dynamic->slots[i];
-	}
-	dynamic->slot_count = kept;
+	dynamic->slot_count = ADDRESS_SORT_UNIQUE(dynamic->slots, dynamic->slot_count);
 	dynamic->has_slots = true;
 }
 
@@ -346,13 +339,13 @@ const struct slot *image_slot_at(struct image *image, uint64_t vaddr)
 	size_t count;
 	const struct slot *slots = image_slots(image, &count);
 
-	return find_slot(slots, count, vaddr);
+	return ADDRESS_FIND(slots, count, vaddr);
 }
 
 /* [endbr64] [bnd] jmp *slot(%rip) */
 static bool is_x86_stub(const struct image *image, uint64_t vaddr)
 {
-	struct bytes code = image_bytes_from(image, vaddr);
+	struct bytes code = image_bytes(image, vaddr);
 	uint64_t at = bytes_number(code, 0, 4) == 0xfa1e0ff3 ? 4 : 0;
 
 	at += bytes_number(code, at, 1) == 0xf2;
@@ -360,14 +353,14 @@ static bool is_x86_stub(const struct image *image, uint64_t vaddr)
 		return false;
 
 	int64_t displacement = (int32_t)bytes_number(code, at + 2, 4);
-	return find_slot(image->dynamic.slots, image->dynamic.slot_count,
-			 vaddr + at + 6 + displacement) != NULL;
+	return ADDRESS_FIND(image->dynamic.slots, image->dynamic.slot_count,
+			    vaddr + at + 6 + displacement) != NULL;
 }
 
 /* [bti c] adrp x16, ...; ldr x17, [x16, ...] */
 static bool is_arm64_stub(const struct image *image, uint64_t vaddr)
 {
-	struct bytes code = image_bytes_from(image, vaddr);
+	struct bytes code = image_bytes(image, vaddr);
 	uint64_t at = bytes_number(code, 0, 4) == 0xd503245f ? 4 : 0;
 
 	return (bytes_number(code, at, 4) & 0x9f00001f) == 0x90000010 &&

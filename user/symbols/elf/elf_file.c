@@ -15,7 +15,7 @@ static void keep(const struct elf_file *file, struct section *section)
 	if (!file->map || !section->bytes.size || section->copy)
 		return;
 	section->copy = alloc_zeroed(section->bytes.size, 1);
-	/* Not from the mapping, whose pages would then count as pmbpf's memory too. */
+	/* Not from the mapping, whose memory pages would then count as pmbpf's memory too. */
 	ssize_t size = pread(file->fd, section->copy, section->bytes.size,
 			     (off_t)section->header.sh_offset);
 

@@ -92,7 +92,7 @@ struct file_map *file_map_open(int fd, void **memory, size_t *size)
 
 	if (fstat(fd, &status) != 0 || status.st_size <= 0)
 		return NULL;
-	/* A page of zeroes follows, to end a string or a list that has lost its own end. */
+	/* A memory page of zeroes follows, to end a string or a list that has lost its own end. */
 	size_t reserved_bytes = (size_t)status.st_size + (size_t)getpagesize();
 	char *start = map_private(NULL, reserved_bytes, MAP_ANONYMOUS, -1);
 

@@ -1,4 +1,5 @@
-/* The table that Go's runtime keeps for its stack traces, and that stripping cannot remove. */
+#include "symbols/elf/go_table.h"
+
 #include <limits.h>
 #include <stdlib.h>
 
@@ -40,7 +41,7 @@ struct header {
 
 static bool read_header(const struct image *image, uint64_t vaddr, struct header *header)
 {
-	struct reader reader = { .bytes = image_bytes_from(image, vaddr) };
+	struct reader reader = { .bytes = image_bytes(image, vaddr) };
 	uint64_t magic = read_number(&reader, 4);
 
 	if ((magic != MAGIC_GO_1_16 && magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) ||
@@ -86,7 +87,7 @@ static bool find_header(const struct image *image, struct header *header)
 	/* An external linker merges the table into another section. */
 	for (size_t i = image->segment_count; i-- > 0;) {
 		const struct segment *segment = &image->segments[i];
-		struct bytes bytes = image_segment_bytes(image, segment);
+		struct bytes bytes = image_bytes(image, segment->start);
 
 		for (uint64_t at = first_word(segment); has_word_at(segment, at); at += WORD) {
 			if (bytes_number(bytes, at - segment->start + 1, 3) == 0xffffff &&
@@ -121,7 +122,7 @@ static uint64_t find_text(struct image *image, const struct header *header)
 static void read_functions(struct image *image, const struct header *header)
 {
 	struct go_table *go = &image->go;
-	struct bytes all = image_bytes_from(image, header->vaddr);
+	struct bytes all = image_bytes(image, header->vaddr);
 	struct bytes names = bytes_slice(all, header->names, header->units - header->names);
 	struct bytes table = bytes_from(all, header->functions);
 	size_t field = header->has_offsets ? 4 : WORD;

@@ -4,8 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct account;
+struct bytes;
 struct image;
 
 struct image_range {
@@ -13,24 +15,41 @@ struct image_range {
 };
 
 struct image_info {
-	const char *path;        /* as users know it */
+	const char *path;      /* as users know it */
+	const char *file_name; /* the end of that */
+	dev_t device;
+	ino_t inode;
 	int fd;                  /* stays open as long as the image */
 	unsigned machine;        /* EM_X86_64 or EM_AARCH64 */
 	uint64_t entry_vaddr;    /* 0 if there is none */
 	const char *interpreter; /* NULL in a static program and in most libraries */
 	const char *soname;      /* NULL if there is none */
 	bool is_program;         /* not a shared library */
+	bool is_fixed;           /* not position-independent: code may hold addresses as numbers */
 	bool is_go, is_rust;
-	const struct image_range *code; /* the executable sections, or else segments */
+	const struct image_range *code; /* the executable sections, or else segments, rising */
 	size_t code_count;
 };
 
 struct symbol {
-	const char *name; /* mangled, without a version */
 	uint64_t vaddr;
-	uint64_t size; /* 0 if unknown */
-	bool is_ifunc; /* vaddr is the resolver's */
+	const char *name; /* mangled, without a version */
+	uint64_t size;    /* 0 if unknown */
+	bool is_ifunc;    /* vaddr is the resolver's */
 	bool is_exported;
+};
+
+/* Of a symbol that is defined, and is no function. */
+enum data_kind {
+	DATA_NONE,
+	DATA_VARIABLE,
+	DATA_LABEL, /* it lies in the code, and has no type */
+};
+
+/* What one entry of .eh_frame covers. */
+struct fde {
+	uint64_t start, end;
+	uint64_t lsda_vaddr; /* 0 if there is none */
 };
 
 /* A stretch of code that is one function, or one piece of one. */
@@ -74,20 +93,29 @@ const struct image_info *image_info(const struct image *image);
 /* In hexadecimal, allocated; NULL if it has none. */
 char *image_build_id(const struct image *image);
 
-/* The file's bytes at an address, and how many follow in that segment; NULL if it holds none. */
-const uint8_t *image_bytes(const struct image *image, uint64_t vaddr, size_t *available);
+/* The file's bytes from an address to the end of its segment; empty if it holds none. */
+struct bytes image_bytes(const struct image *image, uint64_t vaddr);
 bool image_file_offset(const struct image *image, uint64_t vaddr, uint64_t *file_offset);
 bool image_vaddr(const struct image *image, uint64_t file_offset, uint64_t *vaddr);
 bool image_is_code(const struct image *image, uint64_t vaddr);
 /* Whether the address is in a procedure linkage table. */
 bool image_is_plt(const struct image *image, uint64_t vaddr);
+/* Empty if there is no such section. */
+struct image_range image_section(const struct image *image, const char *name);
+/* Whether a section whose name starts with `prefix` holds the text. */
+bool image_sections_hold(const struct image *image, const char *prefix, const char *text);
 
 /* All function symbols by rising address: .symtab, .dynsym, local debug files and .gopclntab. */
 const struct symbol *image_symbols(struct image *image, size_t *count);
-/* The symbols that start exactly there; NULL if none does. */
+/* The symbols that start exactly there; NULL if none does. `count` may be NULL. */
 const struct symbol *image_symbols_at(struct image *image, uint64_t vaddr, size_t *count);
 /* Iterates over the functions with exactly this mangled name; start with `after` NULL. */
 const struct symbol *image_find(struct image *image, const char *name, const struct symbol *after);
+/* Whether only the exported functions have names. */
+bool image_is_stripped(struct image *image);
+/* The first variable or label whose name `fits` what is `wanted`. */
+enum data_kind image_find_data(struct image *image, bool (*fits)(const void *, const char *name),
+			       const void *wanted, uint64_t *vaddr);
 /* The address of a variable, such as _r_debug. */
 bool image_find_object(struct image *image, const char *name, uint64_t *vaddr);
 /* Whether the name is undefined in .dynsym. */
@@ -97,8 +125,8 @@ bool image_takes_address(struct image *image, const char *name);
 
 /* The function around an address, from the symbols or else from .eh_frame. */
 bool image_extent_at(struct image *image, uint64_t vaddr, struct extent *extent);
-/* Whether calls enter there, so that --func accepts the address. */
-bool image_starts_function(struct image *image, uint64_t vaddr);
+/* By rising address. */
+const struct fde *image_fdes(struct image *image, size_t *count);
 /* Whether .eh_frame says that this is not a function's start: the stack already holds a frame. */
 bool image_is_mid_frame(struct image *image, uint64_t vaddr);
 enum handlers image_handlers(struct image *image);
@@ -106,8 +134,19 @@ enum handlers image_handlers(struct image *image);
 /* The relocated words of the global offset tables, by rising address. */
 const struct slot *image_slots(struct image *image, size_t *count);
 const struct slot *image_slot_at(struct image *image, uint64_t vaddr);
+/* The pointer at that address, once the file is relocated to address 0. False if it is null. */
+bool image_holds_pointer(struct image *image, uint64_t vaddr, uint64_t *pointer);
+/* Whether the loader or the C library calls that address before main(). */
+bool image_is_constructor(struct image *image, uint64_t vaddr);
 
-/* Whether specs_match() has left a download of its debug file unfinished. */
+/* The first debug file that was found but may not be read; else NULL. */
+const char *image_denied_debug_file(const struct image *image);
+/*
+ * Asks the servers in DEBUGINFOD_URLS for its debug file, once. True if that came within the time.
+ * If not, image_continue_download() goes on with it; with no time at all, that also starts it.
+ */
+bool image_download(struct image *image, uint64_t timeout_ns);
+/* Whether that has left a download unfinished. */
 bool image_awaits_download(const struct image *image);
 /* Starts that download, or sees to it, without waiting. True if it has brought new names. */
 bool image_continue_download(struct image *image);

@@ -1,9 +1,7 @@
-/* The inside of an image, for this folder only. Each part is read by one file, when first needed.
- */
+/* The inside of an image, for this folder only. Each part is read when it is first needed. */
 #pragma once
 
 #include <elfutils/libdw.h>
-#include <sys/types.h>
 
 #include "core/lookup.h"
 #include "symbols/elf/elf_file.h"
@@ -11,7 +9,7 @@
 
 struct segment {
 	uint64_t start, end; /* the vaddrs that the file has bytes for */
-	uint64_t file_offset;
+	const uint8_t *data;
 	unsigned flags;
 };
 
@@ -47,24 +45,11 @@ struct symbol_table {
 	size_t kept_count;
 };
 
-/* What one entry of .eh_frame covers. */
-struct fde {
-	uint64_t start, end;
-	uint64_t lsda_vaddr; /* 0 if there is none */
-};
-
 struct unwind {
-	bool is_read, has_cfi, has_handlers;
+	bool is_read, has_cfi;
 	struct fde *fdes;
 	size_t count;
 	Dwarf_CFI *cfi;
-	enum handlers handlers;
-};
-
-struct go_function {
-	uint64_t start, end;
-	const char *name;
-	struct bytes record; /* the runtime's _func, from the field after its entry */
 };
 
 struct go_table {
@@ -73,11 +58,6 @@ struct go_table {
 	size_t count;
 	struct bytes names, units, files, values;
 	size_t flags_field; /* in a function's record */
-};
-
-struct go_frame {
-	int32_t size; /* how far the stack pointer has moved since the entry */
-	bool is_outermost, switches_stacks;
 };
 
 struct debug_files {
@@ -95,9 +75,6 @@ struct image {
 	struct elf_file file;
 	int root_fd;
 	struct account *account; /* or NULL */
-	dev_t device;
-	ino_t inode;
-	bool is_fixed; /* not position-independent */
 	struct segment *segments;
 	size_t segment_count;
 	struct image_range *code, *plts;
@@ -112,11 +89,6 @@ struct image {
 	struct debug_info *debug_info;
 };
 
-/* image.c */
-struct bytes image_bytes_from(const struct image *image, uint64_t vaddr);
-struct bytes image_segment_bytes(const struct image *image, const struct segment *segment);
-const char *image_file_name(const struct image *image);
-
 /* dynamic.c */
 void dynamic_read(struct image *image, struct bytes entries);
 void dynamic_free(struct dynamic *dynamic);
@@ -125,38 +97,24 @@ bool dynamic_has(const struct image *image, int64_t tag);
 uint64_t dynamic_pointer_at(struct image *image, uint64_t vaddr);
 
 /* table.c */
-#define SYMBOL_SOURCES 4
-void table_sources(struct image *image, struct elf_symbols sources[SYMBOL_SOURCES]);
-/* Whether only the exported functions have names. */
-bool table_is_stripped(struct image *image);
 /* Has the table read again when next needed. Symbols that were handed out stay valid. */
 void table_forget(struct symbol_table *table);
 void table_free(struct symbol_table *table);
 
 /* unwind.c */
-const struct fde *unwind_entries(struct image *image, size_t *count);
-const struct fde *unwind_entry_at(struct image *image, uint64_t vaddr);
+const struct fde *unwind_fde_at(struct image *image, uint64_t vaddr);
 /* Allocated; NULL where .eh_frame says nothing. */
 Dwarf_Frame *unwind_frame_at(struct image *image, uint64_t vaddr);
 void unwind_free(struct unwind *unwind);
 
-/* go_table.c */
-const struct go_function *go_functions(struct image *image, size_t *count);
-const struct go_function *go_function_at(struct image *image, uint64_t vaddr);
-/* Whether the table holds the name, as it does for inlined functions too. */
-bool go_mentions(struct image *image, const char *name);
-bool go_frame_at(const struct image *image, const struct go_function *function, uint64_t vaddr,
-		 struct go_frame *frame);
-/* The file in which a function starts, or NULL. */
-const char *go_source(const struct image *image, const struct go_function *function, int *line);
-
 /* debug_files.c */
 const struct debug_files *debug_files_find(struct image *image);
-/*
- * Asks the servers in DEBUGINFOD_URLS, once. True if that brought a debug file within the time. If
- * not, image_continue_download() goes on with it; with no time at all, that also starts it.
- */
-bool debug_files_fetch(struct image *image, uint64_t patience_ns);
+/* Takes over `fd`, and opens `file` on it if it is a debug file with that build id. */
+bool debug_files_accept(const struct image *image, int fd, struct bytes build_id,
+			struct elf_file *file);
 /* The file in which dwz put what several debug files have in common; NULL if it is missing. */
 Elf *debug_files_find_shared(struct image *image, const char *path, struct bytes build_id);
 void debug_files_close(struct debug_files *debug);
+
+/* download.c. Stops one that has not ended. */
+void download_close(struct download *download);

@@ -28,7 +28,7 @@ struct cache_entry {
 struct object {
 	struct image *image;
 	char *origin;
-	size_t loader; /* the object that asked for it; LOOKUP_NONE for the program */
+	size_t parent; /* the object that asked for it; LOOKUP_NONE for the program */
 };
 
 struct search {
@@ -88,16 +88,16 @@ static char *folder_of(const char *path)
 	return slash ? alloc_printf("%.*s", (int)(slash - path), path) : alloc_string(".");
 }
 
-static void add_object(struct search *search, struct image *image, const char *path, size_t loader)
+static void add_object(struct search *search, struct image *image, const char *path, size_t parent)
 {
 	*ARRAY_APPEND(search->objects, search->count) =
-		(struct object){ image, folder_of(path), loader };
+		(struct object){ image, folder_of(path), parent };
 	if (image->info.soname)
 		name_index_add(&search->known, image->info.soname);
 }
 
 /* True if the search for this library is over. */
-static bool try_file(struct search *search, const char *path, size_t loader)
+static bool try_file(struct search *search, const char *path, size_t parent)
 {
 	if (++search->attempts > MAX_ATTEMPTS)
 		return true;
@@ -121,12 +121,12 @@ static bool try_file(struct search *search, const char *path, size_t loader)
 
 	bool fits = image->info.machine == search->objects[0].image->info.machine, is_new = true;
 	for (size_t i = 0; i < search->count; i++) {
-		const struct image *other = search->objects[i].image;
+		const struct image_info *other = &search->objects[i].image->info;
 
-		is_new &= other->device != image->device || other->inode != image->inode;
+		is_new &= other->device != image->info.device || other->inode != image->info.inode;
 	}
 	if (fits && is_new)
-		add_object(search, image, path, loader);
+		add_object(search, image, path, parent);
 	else
 		image_close(image);
 	return fits;
@@ -176,7 +176,7 @@ static char *expand(const struct search *search, const char *text, size_t length
 
 /* `owner` is the object whose folder $ORIGIN stands for. */
 static bool try_folders(struct search *search, const char *list, size_t owner, const char *name,
-			size_t loader)
+			size_t parent)
 {
 	bool found = false;
 
@@ -187,7 +187,7 @@ static bool try_folders(struct search *search, const char *list, size_t owner, c
 		for (const char *const *sub = search->subfolders; *sub && !found; sub++) {
 			char *path = alloc_printf("%s/%s%s", folder, *sub, name);
 
-			found = try_file(search, path, loader);
+			found = try_file(search, path, parent);
 			free(path);
 		}
 		free(folder);
@@ -196,7 +196,7 @@ static bool try_folders(struct search *search, const char *list, size_t owner, c
 	return found;
 }
 
-static bool try_cache(struct search *search, const char *name, size_t loader)
+static bool try_cache(struct search *search, const char *name, size_t parent)
 {
 	/* Before glibc 2.32, a table in an older format comes first. */
 	const uint8_t *start = search->cache.data ? memmem(search->cache.data, search->cache.size,
@@ -221,65 +221,64 @@ static bool try_cache(struct search *search, const char *name, size_t loader)
 			const char *path = bytes_string(cache, entry.path);
 
 			if (key && path && strcmp(key, name) == 0 && strstr(path, *sub) &&
-			    try_file(search, path, loader))
+			    try_file(search, path, parent))
 				return true;
 		}
 	}
 	return false;
 }
 
-static bool try_system(struct search *search, const char *name, size_t loader)
+static bool try_system(struct search *search, const char *name, size_t parent)
 {
-	if (search->objects[loader].image->dynamic.flags_1 & DF_1_NODEFLIB)
+	if (search->objects[parent].image->dynamic.flags_1 & DF_1_NODEFLIB)
 		return false;
-	if (try_cache(search, name, loader))
+	if (try_cache(search, name, parent))
 		return true;
 
 	char *folders = alloc_printf("/lib/%s:/usr/lib/%s:/lib64:/usr/lib64:/lib:/usr/lib",
 				     search->triplet, search->triplet);
-	bool found = try_folders(search, folders, loader, name, loader);
+	bool found = try_folders(search, folders, parent, name, parent);
 
 	free(folders);
 	return found;
 }
 
-static bool find_library(struct search *search, const char *name, size_t loader)
+static bool find_library(struct search *search, const char *name, size_t parent)
 {
-	const char *runpath = search->objects[loader].image->dynamic.runpath;
+	const char *runpath = search->objects[parent].image->dynamic.runpath;
 
 	if (strchr(name, '/')) {
-		char *path = expand(search, name, strlen(name), loader);
-		bool found = try_file(search, path, loader);
+		char *path = expand(search, name, strlen(name), parent);
+		bool found = try_file(search, path, parent);
 
 		free(path);
 		return found;
 	}
-	/* An RPATH serves all that its owner brings in; a RUNPATH only its owner, and disables it.
-	 */
-	for (size_t i = loader; !runpath && i != LOOKUP_NONE; i = search->objects[i].loader) {
+	/* An RPATH serves all that its owner brings in; a RUNPATH only its owner, and wins. */
+	for (size_t i = parent; !runpath && i != LOOKUP_NONE; i = search->objects[i].parent) {
 		const struct dynamic *dynamic = &search->objects[i].image->dynamic;
 
-		if (!dynamic->runpath && try_folders(search, dynamic->rpath, i, name, loader))
+		if (!dynamic->runpath && try_folders(search, dynamic->rpath, i, name, parent))
 			return true;
 	}
-	return try_folders(search, search->library_path, 0, name, loader) ||
-	       try_folders(search, runpath, loader, name, loader) ||
-	       try_system(search, name, loader);
+	return try_folders(search, search->library_path, 0, name, parent) ||
+	       try_folders(search, runpath, parent, name, parent) ||
+	       try_system(search, name, parent);
 }
 
-static void load(struct search *search, const char *name, size_t loader)
+static void load(struct search *search, const char *name, size_t parent)
 {
 	if (name_index_find(&search->known, name) != LOOKUP_NONE)
 		return;
-	if (find_library(search, name, loader))
+	if (find_library(search, name, parent))
 		name_index_add(&search->known, name);
 	else if (search->refused && rights_have_invoker())
 		log_warning("cannot read %s, which %s needs: %s%s", search->refused,
-			    search->objects[loader].image->info.path, strerror(EACCES),
+			    search->objects[parent].image->info.path, strerror(EACCES),
 			    rights_advice(EACCES));
 	else
 		log_debug("cannot find %s, which %s needs", name,
-			  search->objects[loader].image->info.path);
+			  search->objects[parent].image->info.path);
 	free(search->refused);
 	search->refused = NULL;
 }

@@ -74,16 +74,15 @@ static void take_source(struct reading *reading, struct bytes contents)
 
 static void add_source(const struct reading *reading, uint64_t shift, struct mark *mark)
 {
-	size_t at = ADDRESS_FLOOR(reading->sources, reading->source_count, mark->vaddr - shift);
+	const struct source *source =
+		ADDRESS_FIND(reading->sources, reading->source_count, mark->vaddr - shift);
 
-	if (at >= reading->source_count || reading->sources[at].vaddr != mark->vaddr - shift)
+	if (!source)
 		return;
 
-	const struct source *source = &reading->sources[at];
 	const char *function =
-		bytes_string(image_bytes_from(reading->image, source->function_vaddr + shift), 0);
-	const char *file =
-		bytes_string(image_bytes_from(reading->image, source->file_vaddr + shift), 0);
+		bytes_string(image_bytes(reading->image, source->function_vaddr + shift), 0);
+	const char *file = bytes_string(image_bytes(reading->image, source->file_vaddr + shift), 0);
 
 	if (function && !mark->is_label)
 		mark->name = region_name_of_function(function);
@@ -221,9 +220,7 @@ void regions_free(struct regions *regions)
 
 bool regions_have_marker_at(const struct regions *regions, uint64_t vaddr)
 {
-	size_t at = ADDRESS_FLOOR(regions->markers, regions->marker_count, vaddr);
-
-	return at != LOOKUP_NONE && regions->markers[at].vaddr == vaddr;
+	return ADDRESS_FIND(regions->markers, regions->marker_count, vaddr);
 }
 
 static bool fits(const char *pattern, const char *name)

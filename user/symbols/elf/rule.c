@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "symbols/elf/go_table.h"
 #include "symbols/elf/image_parts.h"
 
 #define WORD 8
@@ -196,8 +197,8 @@ static bool from_arm64_sigreturn(struct image *image, uint64_t vaddr, struct rul
 	uint64_t next = (vaddr + 1) & ~3UL;
 
 	if (image->info.machine != EM_AARCH64 ||
-	    (bytes_number(image_bytes_from(image, next), 0, WORD) != ARM64_SIGRETURN &&
-	     bytes_number(image_bytes_from(image, next - 4), 0, WORD) != ARM64_SIGRETURN))
+	    (bytes_number(image_bytes(image, next), 0, WORD) != ARM64_SIGRETURN &&
+	     bytes_number(image_bytes(image, next - 4), 0, WORD) != ARM64_SIGRETURN))
 		return false;
 	begin(rule, registers.stack_pointer, ARM64_SIGNAL_REGISTERS);
 	for (unsigned reg = 0; reg <= RULE_ARM64_PC; reg++)
@@ -211,8 +212,8 @@ static bool from_x86_64_clone(struct image *image, uint64_t vaddr, struct rule *
 {
 	for (uint64_t call = vaddr; image->info.machine == EM_X86_64 && vaddr - call < CLONE_BYTES;
 	     call--) {
-		if (bytes_number(image_bytes_from(image, call), 0, 2) == X86_64_SYSCALL &&
-		    !unwind_entry_at(image, call) && from_eh_frame(image, call - 1, rule)) {
+		if (bytes_number(image_bytes(image, call), 0, 2) == X86_64_SYSCALL &&
+		    !unwind_fde_at(image, call) && from_eh_frame(image, call - 1, rule)) {
 			rule->flags.is_clone = true;
 			return true;
 		}
@@ -232,7 +233,6 @@ void rule_at(struct image *image, uint64_t vaddr, struct rule *rule)
 		return;
 	}
 	rule_by_frame_pointer(image->info.machine, rule);
-	rule->flags.is_planted =
-		unwind_entry_at(image, vaddr + 1) && !unwind_entry_at(image, vaddr);
+	rule->flags.is_planted = unwind_fde_at(image, vaddr + 1) && !unwind_fde_at(image, vaddr);
 	rule->flags.is_outermost = rule->flags.is_planted || (entry && vaddr - entry < ENTRY_BYTES);
 }

@@ -25,16 +25,16 @@ struct rule_step {
 	int32_t number;
 };
 
+/* What an unwinder must know of the frame, besides the steps. */
 struct rule_flags {
 	bool is_outermost; /* there is no caller */
 	bool is_signal;    /* the "caller" was interrupted, and made no call */
 	bool is_planted; /* a return to the next byte, a function's start, as makecontext sets up */
 	bool is_clone;   /* it is the outermost in the new thread, where register 0 holds 0 */
 	bool is_guess;   /* no table says so: the frame pointer is taken on trust */
-	/* The frame pointer points to the caller's and the return address, `record` from the CFA.
-	 */
+	/* A frame record, which is the caller's frame pointer and the return address, is saved. */
 	bool has_record;
-	int32_t record;
+	int32_t record; /* where, from the CFA */
 };
 
 struct rule {

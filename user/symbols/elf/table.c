@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "core/alloc.h"
+#include "core/str.h"
+#include "symbols/elf/go_table.h"
 #include "symbols/elf/image_parts.h"
 
 /* The code of the symbols at one address. */
@@ -20,10 +22,11 @@ enum {
 	SOURCE_DYNSYM,
 	SOURCE_SYMTAB,
 	SOURCE_DEBUG_FILE,
-	SOURCE_MINI
+	SOURCE_MINI,
+	SYMBOL_SOURCES
 };
 
-void table_sources(struct image *image, struct elf_symbols sources[SYMBOL_SOURCES])
+static void table_sources(struct image *image, struct elf_symbols sources[SYMBOL_SOURCES])
 {
 	const struct debug_files *debug = debug_files_find(image);
 
@@ -33,7 +36,7 @@ void table_sources(struct image *image, struct elf_symbols sources[SYMBOL_SOURCE
 	sources[SOURCE_MINI] = elf_file_symbols(&debug->mini, SHT_SYMTAB);
 }
 
-bool table_is_stripped(struct image *image)
+bool image_is_stripped(struct image *image)
 {
 	struct elf_symbols sources[SYMBOL_SOURCES];
 	size_t go_count;
@@ -48,26 +51,16 @@ bool table_is_stripped(struct image *image)
 }
 
 /* Go's linker gives these the type of a function, but they mark places or hold data. */
-static bool is_go_marker(const char *name)
-{
-	static const char *const markers[] = {
-		"runtime.text", "runtime.etext",    "go.buildid",
-		"go:buildid",   "go:textfipsstart", "go:textfipsend"
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(markers); i++) {
-		if (strcmp(name, markers[i]) == 0)
-			return true;
-	}
-	return false;
-}
+#define GO_MARKERS                                                                                 \
+	STRINGS("runtime.text", "runtime.etext", "go.buildid", "go:buildid", "go:textfipsstart",   \
+		"go:textfipsend")
 
 static void add_symbol(struct image *image, struct symbol symbol)
 {
 	const struct image_range *code =
 		ADDRESS_RANGE(image->code, image->info.code_count, symbol.vaddr);
 
-	if (!code || (image->info.is_go && is_go_marker(symbol.name)))
+	if (!code || (image->info.is_go && is_among(symbol.name, GO_MARKERS)))
 		return;
 	/* mold names its stubs. */
 	if (ADDRESS_RANGE(image->plts, image->plt_count, symbol.vaddr))
@@ -86,12 +79,12 @@ static bool is_function(struct image *image, const Elf64_Sym *symbol, const char
 	if (type == STT_FUNC || type == STT_GNU_IFUNC)
 		return true;
 	if (type != STT_NOTYPE || ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ||
-	    !image_is_code(image, symbol->st_value) || strncmp(name, "__start_", 8) == 0 ||
-	    strncmp(name, "__stop_", 7) == 0)
+	    !image_is_code(image, symbol->st_value) ||
+	    starts_with_any(name, STRINGS("__start_", "__stop_")))
 		return false;
 
 	/* Assembly that lacks `.type`. A bare label may as well be data, so ask .eh_frame. */
-	const struct fde *fde = unwind_entry_at(image, symbol->st_value);
+	const struct fde *fde = unwind_fde_at(image, symbol->st_value);
 	return fde && fde->start == symbol->st_value;
 }
 
@@ -171,7 +164,7 @@ static uint64_t end_without_size(struct image *image, uint64_t start, uint64_t n
 {
 	const struct image_range *code = ADDRESS_RANGE(image->code, image->info.code_count, start);
 	size_t count;
-	const struct fde *fdes = unwind_entries(image, &count);
+	const struct fde *fdes = image_fdes(image, &count);
 	size_t at = ADDRESS_FLOOR(fdes, count, start);
 	size_t next = at == LOOKUP_NONE ? 0 : at + 1;
 	uint64_t end = code && code->end < next_symbol ? code->end : next_symbol;
@@ -250,20 +243,13 @@ const struct symbol *image_symbols_at(struct image *image, uint64_t vaddr, size_
 {
 	size_t total;
 	const struct symbol *symbols = image_symbols(image, &total);
-	size_t first = 0;
+	const struct symbol *last = ADDRESS_FIND(symbols, total, vaddr), *first = last;
 
-	while (first < total) {
-		size_t middle = first + (total - first) / 2;
-
-		if (symbols[middle].vaddr < vaddr)
-			first = middle + 1;
-		else
-			total = middle;
-	}
-	*count = 0;
-	while (first + *count < image->table.count && symbols[first + *count].vaddr == vaddr)
-		++*count;
-	return *count ? &symbols[first] : NULL;
+	while (first && first > symbols && first[-1].vaddr == vaddr)
+		first--;
+	if (count)
+		*count = first ? last - first + 1 : 0;
+	return first;
 }
 
 const struct symbol *image_find(struct image *image, const char *name, const struct symbol *after)
@@ -282,26 +268,39 @@ const struct symbol *image_find(struct image *image, const char *name, const str
 	return item == LOOKUP_NONE ? NULL : &symbols[count - 1 - item];
 }
 
-bool image_find_object(struct image *image, const char *name, uint64_t *vaddr)
+enum data_kind image_find_data(struct image *image, bool (*fits)(const void *, const char *name),
+			       const void *wanted, uint64_t *vaddr)
 {
 	struct elf_symbols sources[SYMBOL_SOURCES];
-	size_t length = strlen(name);
 
 	table_sources(image, sources);
 	for (size_t source = 0; source < SYMBOL_SOURCES; source++) {
 		for (size_t i = 0; i < elf_symbols_count(&sources[source]); i++) {
-			Elf64_Sym symbol;
-			const char *found = elf_symbols_get(&sources[source], i, &symbol);
+			Elf64_Sym symbol = { 0 };
+			const char *name = elf_symbols_get(&sources[source], i, &symbol);
+			unsigned type = ELF64_ST_TYPE(symbol.st_info);
+			bool is_label = type == STT_NOTYPE && image_is_code(image, symbol.st_value);
+			bool is_variable =
+				type == STT_OBJECT || type == STT_TLS || type == STT_COMMON;
 
-			if (found && ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
-			    symbol.st_shndx != SHN_UNDEF && strncmp(found, name, length) == 0 &&
-			    (!found[length] || found[length] == '@')) {
+			if (name && symbol.st_shndx != SHN_UNDEF && (is_label || is_variable) &&
+			    fits(wanted, name)) {
 				*vaddr = symbol.st_value;
-				return true;
+				return is_label ? DATA_LABEL : DATA_VARIABLE;
 			}
 		}
 	}
-	return false;
+	return DATA_NONE;
+}
+
+static bool is_a_version_of(const void *wanted, const char *name)
+{
+	return starts_with(name, wanted) && strcspn(name, "@") == strlen(wanted);
+}
+
+bool image_find_object(struct image *image, const char *name, uint64_t *vaddr)
+{
+	return image_find_data(image, is_a_version_of, name, vaddr) == DATA_VARIABLE;
 }
 
 bool image_extent_at(struct image *image, uint64_t vaddr, struct extent *extent)
@@ -315,7 +314,7 @@ bool image_extent_at(struct image *image, uint64_t vaddr, struct extent *extent)
 
 	size_t at =
 		span_holding(table, ADDRESS_FLOOR(table->spans, table->span_count, vaddr), vaddr);
-	const struct fde *fde = unwind_entry_at(image, vaddr);
+	const struct fde *fde = unwind_fde_at(image, vaddr);
 
 	if (at != LOOKUP_NONE)
 		*extent = (struct extent){ .start = table->spans[at].start,

@@ -69,13 +69,13 @@ static struct eh_frame find_eh_frame(const struct image *image)
 	if (!image->eh_frame_hdr_vaddr)
 		return (struct eh_frame){ 0 };
 
-	struct reader header = { image_bytes_from(image, image->eh_frame_hdr_vaddr), 4, false };
+	struct reader header = { image_bytes(image, image->eh_frame_hdr_vaddr), 4, false };
 	uint64_t vaddr =
 		read_pointer(&header, bytes_number(header.bytes, 1, 1), image->eh_frame_hdr_vaddr);
 
 	if (header.failed)
 		return (struct eh_frame){ 0 };
-	return (struct eh_frame){ .bytes = image_bytes_from(image, vaddr), .vaddr = vaddr };
+	return (struct eh_frame){ .bytes = image_bytes(image, vaddr), .vaddr = vaddr };
 }
 
 /* libdw's dwarf_next_cfi() leaves the pointers encoded, and tells nothing of the LSDA. */
@@ -111,12 +111,11 @@ static void read_cie(struct eh_frame *frame, struct reader *reader, uint64_t off
 static void read_fde(struct image *image, const struct eh_frame *frame, struct reader *reader,
 		     uint64_t cie_offset)
 {
-	size_t at = ADDRESS_FLOOR(frame->cies, frame->cie_count, cie_offset);
+	const struct cie *cie = ADDRESS_FIND(frame->cies, frame->cie_count, cie_offset);
 
-	if (!frame->cies || at == LOOKUP_NONE || frame->cies[at].offset != cie_offset)
+	if (!cie)
 		return;
 
-	const struct cie *cie = &frame->cies[at];
 	struct fde fde = { .start = read_pointer(reader, cie->fde_encoding, frame->vaddr) };
 	uint64_t size = read_encoded_number(reader, cie->fde_encoding);
 
@@ -162,7 +161,7 @@ static void read_entries(struct image *image)
 	free(frame.cies);
 }
 
-const struct fde *unwind_entries(struct image *image, size_t *count)
+const struct fde *image_fdes(struct image *image, size_t *count)
 {
 	if (!image->unwind.is_read)
 		read_entries(image);
@@ -170,10 +169,10 @@ const struct fde *unwind_entries(struct image *image, size_t *count)
 	return image->unwind.fdes;
 }
 
-const struct fde *unwind_entry_at(struct image *image, uint64_t vaddr)
+const struct fde *unwind_fde_at(struct image *image, uint64_t vaddr)
 {
 	size_t count;
-	const struct fde *fdes = unwind_entries(image, &count);
+	const struct fde *fdes = image_fdes(image, &count);
 
 	return ADDRESS_RANGE(fdes, count, vaddr);
 }
@@ -215,7 +214,7 @@ Dwarf_Frame *unwind_frame_at(struct image *image, uint64_t vaddr)
 	struct unwind *unwind = &image->unwind;
 	Dwarf_Frame *frame;
 
-	if (!unwind_entry_at(image, vaddr))
+	if (!unwind_fde_at(image, vaddr))
 		return NULL;
 	if (!unwind->has_cfi)
 		unwind->cfi = dwarf_getcfi_elf(image->file.elf);
@@ -237,7 +236,7 @@ bool image_is_mid_frame(struct image *image, uint64_t vaddr)
 /* An area that cannot be read counts as having one, which is the careful answer. */
 static bool has_type_table(const struct image *image, uint64_t lsda_vaddr)
 {
-	struct reader reader = { .bytes = image_bytes_from(image, lsda_vaddr) };
+	struct reader reader = { .bytes = image_bytes(image, lsda_vaddr) };
 	uint8_t pad_base_encoding = read_number(&reader, 1);
 
 	if (pad_base_encoding != DW_EH_PE_omit)
@@ -247,18 +246,14 @@ static bool has_type_table(const struct image *image, uint64_t lsda_vaddr)
 
 enum handlers image_handlers(struct image *image)
 {
-	struct unwind *unwind = &image->unwind;
+	enum handlers handlers = HANDLERS_NONE;
 	size_t count;
-	const struct fde *fdes = unwind_entries(image, &count);
+	const struct fde *fdes = image_fdes(image, &count);
 
-	if (unwind->has_handlers)
-		return unwind->handlers;
-	for (size_t i = 0; i < count && unwind->handlers != HANDLERS_CATCH; i++) {
+	for (size_t i = 0; i < count && handlers != HANDLERS_CATCH; i++) {
 		if (fdes[i].lsda_vaddr)
-			unwind->handlers = has_type_table(image, fdes[i].lsda_vaddr)
-						   ? HANDLERS_CATCH
-						   : HANDLERS_CLEANUP;
+			handlers = has_type_table(image, fdes[i].lsda_vaddr) ? HANDLERS_CATCH
+									     : HANDLERS_CLEANUP;
 	}
-	unwind->has_handlers = true;
-	return unwind->handlers;
+	return handlers;
 }

@@ -7,35 +7,21 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
-#include "symbols/elf/image_parts.h"
+#include "symbols/names/match.h"
 #include "symbols/names/spec.h"
-
-static bool is_cold(struct image *image, const struct symbol *symbol)
-{
-	struct name name;
-
-	name_parse(&name, image, symbol);
-	name_free(&name);
-	return name.kind == NAME_COLD;
-}
-
-static bool starts_extent(struct image *image, uint64_t vaddr)
-{
-	struct extent extent;
-
-	return image_extent_at(image, vaddr, &extent) && extent.start == vaddr;
-}
 
 bool image_starts_function(struct image *image, uint64_t vaddr)
 {
+	struct extent extent;
 	size_t count;
 	const struct symbol *aliases = image_symbols_at(image, vaddr, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		if (!is_cold(image, &aliases[i]))
+		if (name_kind_of(image, &aliases[i]) != NAME_COLD)
 			return true;
 	}
-	return !aliases && starts_extent(image, vaddr) && !image_is_plt(image, vaddr) &&
+	return !aliases && image_extent_at(image, vaddr, &extent) && extent.start == vaddr &&
+	       !image_is_plt(image, vaddr) &&
 	       (vaddr == image_info(image)->entry_vaddr || !image_is_mid_frame(image, vaddr));
 }
 
@@ -49,7 +35,7 @@ static uint64_t nearest_start(struct image *image, uint64_t vaddr)
 {
 	size_t symbol_count, fde_count;
 	const struct symbol *symbols = image_symbols(image, &symbol_count);
-	const struct fde *fdes = unwind_entries(image, &fde_count);
+	const struct fde *fdes = image_fdes(image, &fde_count);
 	struct extent extent;
 	uint64_t best = 0;
 
@@ -86,15 +72,14 @@ int address_check(const struct spec *spec, struct image *image)
 		return 0;
 
 	uint64_t nearest = nearest_start(image, spec->vaddr);
-	char *name = image_symbols_at(image, nearest, &(size_t){ 0 })
-			     ? name_of_function(image, nearest)
-			     : NULL;
+	char *name =
+		image_symbols_at(image, nearest, NULL) ? name_of_function(image, nearest) : NULL;
 	char *advice =
 		nearest ? alloc_printf("the nearest start of a function is %s:0x%" PRIx64 "%s%s",
 				       spec->module, nearest, name ? ", " : "", name ? name : "")
 			: alloc_string("the file does not say where its functions start");
 	int error = log_error(EINVAL, "cannot measure '%s': in %s, that address %s; %s", spec->text,
-			      image->info.path, what_is_there(image, spec->vaddr), advice);
+			      image_info(image)->path, what_is_there(image, spec->vaddr), advice);
 
 	free(advice);
 	free(name);
@@ -104,7 +89,7 @@ int address_check(const struct spec *spec, struct image *image)
 uint64_t *address_find_nameless(struct image *image, const char *glob, size_t *count)
 {
 	size_t fde_count;
-	const struct fde *fdes = unwind_entries(image, &fde_count);
+	const struct fde *fdes = image_fdes(image, &fde_count);
 	uint64_t *starts = NULL;
 
 	*count = 0;
@@ -114,8 +99,7 @@ uint64_t *address_find_nameless(struct image *image, const char *glob, size_t *c
 
 		snprintf(text, sizeof(text), "0x%" PRIx64, start);
 		if (fnmatch(glob, text, FNM_CASEFOLD) == 0 &&
-		    !image_symbols_at(image, start, &(size_t){ 0 }) &&
-		    image_starts_function(image, start))
+		    !image_symbols_at(image, start, NULL) && image_starts_function(image, start))
 			*ARRAY_APPEND(starts, *count) = start;
 	}
 	return starts;

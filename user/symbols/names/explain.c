@@ -5,8 +5,8 @@
 #include "core/alloc.h"
 #include "core/rights.h"
 #include "symbols/elf/debug_info.h"
-#include "symbols/elf/image_parts.h"
-#include "symbols/names/module.h"
+#include "symbols/elf/go_table.h"
+#include "symbols/names/match.h"
 #include "symbols/names/near_miss.h"
 #include "symbols/names/spec.h"
 
@@ -30,7 +30,7 @@ static char *list_modules(const struct inquiry *inquiry)
 	size_t count = 0;
 
 	for (; count < inquiry->image_count && count < ARRAY_SIZE(names); count++)
-		names[count] = alloc_string(image_file_name(inquiry->images[count]));
+		names[count] = alloc_string(image_info(inquiry->images[count])->file_name);
 	return phrase_list(names, count, inquiry->image_count, "and");
 }
 
@@ -66,13 +66,11 @@ static char *is_a_piece(const struct inquiry *inquiry, struct image *image)
 	scan_symbols(inquiry->specs, active, image, &hits);
 	for (size_t i = 0; i < hits.count && !reason; i++) {
 		const struct hit *hit = &hits.items[i];
-		struct name name;
 
 		if (hit->spec != index || (hit->kind != NAME_COLD && hit->kind != NAME_PART))
 			continue;
-		name_parse(&name, image, hit->symbol);
-
-		char *piece = name_display(&name), *whole = name_in_source(&name);
+		char *piece = name_of_symbol(image, hit->symbol, false);
+		char *whole = name_of_symbol(image, hit->symbol, true);
 
 		reason =
 			alloc_printf("%s is %s, not a function of its own; measure %s, which "
@@ -83,45 +81,29 @@ static char *is_a_piece(const struct inquiry *inquiry, struct image *image)
 				     whole);
 		free(whole);
 		free(piece);
-		name_free(&name);
 	}
 	free(hits.items);
 	free(active);
 	return reason;
 }
 
-static const char *what_else(const struct image *image, const Elf64_Sym *symbol)
+static bool names_data(const void *spec, const char *name)
 {
-	unsigned type = ELF64_ST_TYPE(symbol->st_info);
-
-	if (symbol->st_shndx == SHN_UNDEF)
-		return NULL;
-	if (type == STT_OBJECT || type == STT_TLS || type == STT_COMMON)
-		return "a variable, not a function; if it points to one, name that";
-	if (type == STT_NOTYPE && image_is_code(image, symbol->st_value))
-		return "a label that may as well be data; if it starts a function, say so with "
-		       "`.type NAME, @function`";
-	return NULL;
+	return scan_names_symbol(spec, name);
 }
 
 static char *is_no_function(const struct inquiry *inquiry, struct image *image)
 {
-	struct elf_symbols sources[SYMBOL_SOURCES];
-
 	if (inquiry->spec->kind != SPEC_NAME)
 		return NULL;
-	table_sources(image, sources);
-	for (size_t source = 0; source < SYMBOL_SOURCES; source++) {
-		for (size_t i = 0; i < elf_symbols_count(&sources[source]); i++) {
-			Elf64_Sym symbol;
-			const char *name = elf_symbols_get(&sources[source], i, &symbol);
-			const char *what = name ? what_else(image, &symbol) : NULL;
 
-			if (what && scan_names_symbol(inquiry->spec, name))
-				return alloc_printf("in %s it is %s", image_file_name(image), what);
-		}
-	}
-	return NULL;
+	enum data_kind kind = image_find_data(image, names_data, inquiry->spec, &(uint64_t){ 0 });
+	const char *what = "a variable, not a function; if it points to one, name that";
+
+	if (kind == DATA_LABEL)
+		what = "a label that may as well be data; if it starts a function, say so with "
+		       "`.type NAME, @function`";
+	return kind ? alloc_printf("in %s it is %s", image_info(image)->file_name, what) : NULL;
 }
 
 static bool names_copy(const struct spec *spec, const struct inlined_copy *copy)
@@ -131,8 +113,7 @@ static bool names_copy(const struct spec *spec, const struct inlined_copy *copy)
 	if (scan_names_symbol(spec, copy->name))
 		return true;
 
-	/* GCC records only the last part of the name of a C++ function that is local to its file.
-	 */
+	/* GCC records only the unqualified name of a C++ function that is local to its file. */
 	const char *last = strrchr(spec->pattern.key, ':');
 	size_t length = strcspn(copy->name, "<");
 
@@ -142,7 +123,7 @@ static bool names_copy(const struct spec *spec, const struct inlined_copy *copy)
 
 static char *was_inlined(const struct inquiry *inquiry, struct image *image)
 {
-	size_t copy_count, found = 0, count = 0;
+	size_t copy_count, found = 0;
 	const struct inlined_copy *copies = debug_info_copies(image, &copy_count);
 	uint64_t *callers = NULL;
 
@@ -152,17 +133,12 @@ static char *was_inlined(const struct inquiry *inquiry, struct image *image)
 	}
 	if (!found)
 		return NULL;
-	ADDRESS_SORT(callers, found);
-	for (size_t i = 0; i < found; i++) {
-		if (!count || callers[i] != callers[count - 1])
-			callers[count++] = callers[i];
-	}
 
-	char *list = phrase_functions(image, callers, count);
+	char *list = phrase_functions(image, callers, ADDRESS_SORT_UNIQUE(callers, found));
 	char *reason =
 		alloc_printf("in %s it was inlined into every caller; measure %s instead, or "
 			     "mark it noinline",
-			     image_file_name(image), list);
+			     image_info(image)->file_name, list);
 
 	free(list);
 	free(callers);
@@ -176,7 +152,7 @@ static char *was_inlined_by_go(const struct inquiry *inquiry, struct image *imag
 		return NULL;
 	return alloc_printf("in %s it was inlined into every caller; measure those instead, or "
 			    "mark it //go:noinline",
-			    image_file_name(image));
+			    image_info(image)->file_name);
 }
 
 static char *is_in_another_module(const struct inquiry *inquiry, struct image *image)
@@ -188,8 +164,8 @@ static char *is_in_another_module(const struct inquiry *inquiry, struct image *i
 	for (size_t i = 0; i < count; i++) {
 		if (scan_names_symbol(spec, symbols[i].name))
 			return alloc_printf("it is not in %s but in %s; write '%s:%s'",
-					    spec->module, image_file_name(image),
-					    image_file_name(image), spec->name);
+					    spec->module, image_info(image)->file_name,
+					    image_info(image)->file_name, spec->name);
 	}
 	return NULL;
 }
@@ -200,34 +176,36 @@ static char *is_only_imported(const struct inquiry *inquiry, struct image *image
 		return NULL;
 	return alloc_printf("%s refers to it, but no loaded file defines it; check with ldd that "
 			    "its library is found",
-			    image_file_name(image));
+			    image_info(image)->file_name);
 }
 
 /* Libraries are stripped as a rule, so one is blamed only if it was asked for. */
 static char *is_stripped(const struct inquiry *inquiry, struct image *image)
 {
-	if ((!image->info.is_program && !inquiry->spec->module && inquiry->image_count > 1) ||
-	    !table_is_stripped(image))
+	const struct image_info *info = image_info(image);
+	const char *denied = image_denied_debug_file(image);
+
+	if ((!info->is_program && !inquiry->spec->module && inquiry->image_count > 1) ||
+	    !image_is_stripped(image))
 		return NULL;
-	if (image->debug.denied_path)
-		return alloc_printf("the file %s is stripped, and %s may not be read%s",
-				    image->info.path, image->debug.denied_path,
-				    rights_advice(EACCES));
+	if (denied)
+		return alloc_printf("the file %s is stripped, and %s may not be read%s", info->path,
+				    denied, rights_advice(EACCES));
 	return alloc_printf(
 		"the file %s is stripped, so only the functions that it exports have "
 		"names: use a build with symbols, install its debug package, set "
 		"DEBUGINFOD_URLS, or give an address from `pmbpf list --func '%s:0x*' %s`",
-		image->info.path, image_file_name(image), image->info.path);
+		info->path, info->file_name, info->path);
 }
 
 static char *lacks_debug_info(const struct inquiry *inquiry, struct image *image)
 {
-	if ((!image->info.is_program && !inquiry->spec->module) ||
+	if ((!image_info(image)->is_program && !inquiry->spec->module) ||
 	    inquiry->spec->kind != SPEC_NAME || debug_info_exists(image))
 		return NULL;
 	return alloc_printf("if the compiler inlined it, a build with -g would tell where; "
 			    "`pmbpf list %s` shows the functions",
-			    image->info.path);
+			    image_info(image)->path);
 }
 
 static char *ask_images(const struct inquiry *inquiry, bool wanted,
@@ -275,8 +253,9 @@ static char *find_reason(const struct inquiry *inquiry)
 	bool any = false;
 
 	for (size_t i = 0; i < inquiry->image_count; i++) {
-		inquiry->wanted[i] = !spec->module ||
-				     module_fit(spec->module, inquiry->images[i]) != MODULE_OTHER;
+		inquiry->wanted[i] =
+			!spec->module ||
+			module_fit(spec->module, image_info(inquiry->images[i])) != MODULE_OTHER;
 		any |= inquiry->wanted[i];
 	}
 	if (!any && spec->module)
@@ -291,7 +270,7 @@ static char *find_reason(const struct inquiry *inquiry)
 
 		if (inquiry->wanted[i] && !(reason = is_a_piece(inquiry, image)) &&
 		    !(reason = is_no_function(inquiry, image)) &&
-		    (image->info.is_program || spec->module || debug_info_is_small(image)))
+		    (image_info(image)->is_program || spec->module || debug_info_is_small(image)))
 			reason = was_inlined(inquiry, image);
 	}
 	if (!reason)

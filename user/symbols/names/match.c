@@ -2,11 +2,10 @@
 #include "symbols/names/match.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/alloc.h"
 #include "symbols/elf/debug_info.h"
-#include "symbols/elf/image_parts.h"
-#include "symbols/names/module.h"
 #include "symbols/names/spec.h"
 
 /* Past this many, warnings about single functions give way to one line. */
@@ -16,7 +15,7 @@ struct choice {
 	uint64_t vaddr;
 	const struct symbol *symbol; /* NULL if it has none */
 	bool is_exact;
-	bool is_remnant; /* a .part piece that is all that is left of its function */
+	bool is_lone_part; /* a .part piece that is all that is left of its function */
 };
 
 struct matcher {
@@ -28,10 +27,8 @@ struct matcher {
 	size_t choice_count;
 	struct symbol *parts; /* split off functions that were named exactly */
 	size_t part_count;
-	bool knows_wholes;
-	struct name_index wholes; /* the source names of the whole functions with a suffix */
-	char **bases;
-	size_t base_count;
+	bool has_bases;
+	struct name_index bases; /* owns the names of renamed and cloned functions, less suffixes */
 };
 
 static bool is_active(const struct spec *spec, enum module_fit fit)
@@ -53,7 +50,7 @@ static bool select_specs(struct matcher *matcher)
 
 		if (spec->module && (!last_module || strcmp(spec->module, last_module) != 0)) {
 			last_module = spec->module;
-			fit = module_fit(spec->module, matcher->image);
+			fit = module_fit(spec->module, image_info(matcher->image));
 		}
 		matcher->active[i] = !spec->module || is_active(spec, fit);
 		any |= matcher->active[i];
@@ -69,7 +66,7 @@ static void choose(struct matcher *matcher, size_t spec, enum fit fit, struct ch
 		matcher->specs->items[spec].best_fit = fit;
 }
 
-static void learn_wholes(struct matcher *matcher)
+static void index_bases(struct matcher *matcher)
 {
 	size_t count;
 	const struct symbol *symbols = image_symbols(matcher->image, &count);
@@ -80,26 +77,24 @@ static void learn_wholes(struct matcher *matcher)
 		if (!strchr(symbols[i].name, '.'))
 			continue;
 		name_parse(&name, matcher->image, &symbols[i]);
-		if (name.kind == NAME_WHOLE || name.kind == NAME_CLONE) {
-			*ARRAY_APPEND(matcher->bases, matcher->base_count) = name.base;
-			name_index_add(&matcher->wholes, name.base);
-		} else {
+		if (name.kind == NAME_WHOLE || name.kind == NAME_CLONE)
+			name_index_add(&matcher->bases, name.base);
+		else
 			name_free(&name);
-		}
 	}
-	matcher->knows_wholes = true;
+	matcher->has_bases = true;
 }
 
-static bool is_remnant(struct matcher *matcher, const struct symbol *part)
+static bool is_lone_part(struct matcher *matcher, const struct symbol *part)
 {
 	struct name name;
 
-	if (!matcher->knows_wholes)
-		learn_wholes(matcher);
+	if (!matcher->has_bases)
+		index_bases(matcher);
 	name_parse(&name, matcher->image, part);
 
 	bool has_whole = image_find(matcher->image, name.base, NULL) ||
-			 name_index_find(&matcher->wholes, name.base) != LOOKUP_NONE;
+			 name_index_find(&matcher->bases, name.base) != LOOKUP_NONE;
 	name_free(&name);
 	return !has_whole;
 }
@@ -110,7 +105,7 @@ static bool is_call(struct matcher *matcher, const struct hit *hit)
 	case NAME_COLD:
 		return false;
 	case NAME_PART:
-		if (hit->has_suffix || is_remnant(matcher, hit->symbol))
+		if (hit->has_suffix || is_lone_part(matcher, hit->symbol))
 			return true;
 		if (hit->is_exact)
 			*ARRAY_APPEND(matcher->parts, matcher->part_count) = *hit->symbol;
@@ -156,19 +151,14 @@ static void match_names_after_fetching(struct matcher *matcher)
 		       (spec->kind == SPEC_NAME || spec->kind == SPEC_GLOB) &&
 		       !image_imports(matcher->image, spec->name);
 	}
-	if (!any || !table_is_stripped(matcher->image))
+	if (!any || !image_is_stripped(matcher->image))
 		return;
-	if (debug_files_fetch(matcher->image, matcher->specs->patience_ns)) {
-		matcher->knows_wholes = false;
+	if (image_download(matcher->image, matcher->specs->download_timeout_ns)) {
+		matcher->has_bases = false;
 		match_names(matcher);
 	} else if (image_awaits_download(matcher->image)) {
-		matcher->specs->patience_ns = 0;
+		matcher->specs->download_timeout_ns = 0;
 	}
-}
-
-void specs_set_patience(struct specs *specs, uint64_t patience_ns)
-{
-	specs->patience_ns = patience_ns;
 }
 
 static void match_nameless(struct matcher *matcher, size_t spec, const char *glob)
@@ -241,32 +231,30 @@ static void keep_best_aliases(struct matcher *matcher)
 
 static struct match describe(struct image *image, const struct choice *choice)
 {
-	struct match match = { .vaddr = choice->vaddr, .by_glob = !choice->is_exact };
-	struct name name;
+	const struct symbol *symbol = choice->symbol;
+	char *name = symbol ? name_of_symbol(image, symbol, false)
+			    : name_of_function(image, choice->vaddr);
 
-	if (!choice->symbol) {
-		match.name = name_of_function(image, choice->vaddr);
-		return match;
-	}
-	name_parse(&name, image, choice->symbol);
-	match.name = name_display(&name);
-	match.is_ifunc = choice->symbol->is_ifunc;
-	if (strcmp(match.name, name.symbol) != 0)
-		match.symbol = alloc_string(name.symbol);
-	name_free(&name);
-	return match;
+	return (struct match){
+		.vaddr = choice->vaddr,
+		.name = name,
+		.symbol = symbol && strcmp(name, symbol->name) != 0 ? alloc_string(symbol->name)
+								    : NULL,
+		.is_ifunc = symbol && symbol->is_ifunc,
+		.by_glob = !choice->is_exact,
+	};
 }
 
 /* True if some calls of the function do not pass its entry. `warnings` may be NULL. */
-static bool warn_if_inlined(struct image *image, const struct match *match, bool is_remnant,
+static bool warn_if_inlined(struct image *image, const struct match *match, bool is_lone_part,
 			    struct notes *warnings)
 {
 	size_t count = 0;
-	uint64_t *callers = is_remnant || match->is_ifunc
+	uint64_t *callers = is_lone_part || match->is_ifunc
 				    ? NULL
 				    : debug_info_inliners(image, match->vaddr, &count);
 
-	if (warnings && is_remnant) {
+	if (warnings && is_lone_part) {
 		notes_add(warnings,
 			  "%s is all that is left of its function: the beginning was inlined, so "
 			  "calls that return early are not counted; mark the function noinline to "
@@ -282,7 +270,7 @@ static bool warn_if_inlined(struct image *image, const struct match *match, bool
 		free(list);
 	}
 	free(callers);
-	return is_remnant || count;
+	return is_lone_part || count;
 }
 
 static void warn_of_inlining(const struct matcher *matcher, const struct matches *matches,
@@ -295,19 +283,19 @@ static void warn_of_inlining(const struct matcher *matcher, const struct matches
 
 	for (size_t i = 0; i < matcher->choice_count; i++) {
 		const struct match *match = &matches->items[i];
-		bool is_remnant = matcher->choices[i].is_remnant;
+		bool is_lone_part = matcher->choices[i].is_lone_part;
 
 		if (!match->by_glob && warned < MAX_WARNINGS)
-			warned += warn_if_inlined(image, match, is_remnant, warnings);
-		else if ((is_remnant || is_cheap || !match->by_glob) &&
-			 warn_if_inlined(image, match, is_remnant, NULL))
+			warned += warn_if_inlined(image, match, is_lone_part, warnings);
+		else if ((is_lone_part || is_cheap || !match->by_glob) &&
+			 warn_if_inlined(image, match, is_lone_part, NULL))
 			*ARRAY_APPEND(others, other_count) = match->vaddr;
 	}
 	if (other_count) {
 		char *list = phrase_functions(image, others, other_count);
 
 		notes_add(warnings, "in %s, some calls of %s were inlined, and are not counted",
-			  image_file_name(image), list);
+			  image_info(image)->file_name, list);
 		free(list);
 	}
 	free(others);
@@ -319,17 +307,13 @@ static void warn_of_splitting(const struct matcher *matcher, struct notes *warni
 	if (!matcher->part_count || debug_info_exists(matcher->image))
 		return;
 	for (size_t i = 0; i < matcher->part_count && i < MAX_WARNINGS; i++) {
-		struct name name;
+		char *whole = name_of_symbol(matcher->image, &matcher->parts[i], true);
 
-		name_parse(&name, matcher->image, &matcher->parts[i]);
-
-		char *whole = name_in_source(&name);
 		notes_add(warnings,
 			  "the beginning of %s was also inlined into some callers: those calls are "
 			  "not counted; mark it noinline to count them all",
 			  whole);
 		free(whole);
-		name_free(&name);
 	}
 }
 
@@ -343,7 +327,7 @@ int specs_match(struct specs *specs, struct image *image, struct matches *matche
 	int error = 0;
 
 	*matches = (struct matches){ 0 };
-	if (select_specs(&matcher) || image->info.is_go) {
+	if (select_specs(&matcher) || image_info(image)->is_go) {
 		match_names(&matcher);
 		match_names_after_fetching(&matcher);
 		error = match_addresses(&matcher);
@@ -360,12 +344,11 @@ int specs_match(struct specs *specs, struct image *image, struct matches *matche
 		matches_free(matches);
 		notes_add(warnings,
 			  "%s was overwritten while it was being read, and is not measured",
-			  image->info.path);
+			  image_info(image)->path);
 	}
-	for (size_t i = 0; i < matcher.base_count; i++)
-		free(matcher.bases[i]);
-	name_index_free(&matcher.wholes);
-	free(matcher.bases);
+	for (size_t i = 0; i < matcher.bases.count; i++)
+		free((char *)matcher.bases.names[i]);
+	name_index_free(&matcher.bases);
 	free(matcher.parts);
 	free(matcher.choices);
 	free(matcher.found);

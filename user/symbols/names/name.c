@@ -8,8 +8,9 @@
 
 #undef ARRAY_SIZE /* libiberty has its own */
 #include "core/alloc.h"
+#include "core/spelling.h"
 #include "core/suffix.h"
-#include "symbols/elf/image_parts.h"
+#include "symbols/elf/go_table.h"
 
 /* Back-references let a short symbol stand for a name of any length. */
 #define MAX_DEMANGLED_BYTES 32768
@@ -68,21 +69,21 @@ static bool demangle_into(const char *symbol, struct output *output)
  */
 static bool declares_absurd_lifetimes(const char *symbol, struct output *output)
 {
-	char *probe = NULL;
+	char *changed = NULL;
 
 	for (const char *at = symbol; symbol[1] == 'R' && (at = strchr(at + 1, 'G'));) {
 		if (!strchr("FD", at[-1]) || strcspn(at + 1, "_") < 3)
 			continue;
-		probe = probe ? probe : alloc_string(symbol);
-		probe[at - symbol] = 'Z';
+		changed = changed ? changed : alloc_string(symbol);
+		changed[at - symbol] = 'Z';
 	}
 
-	bool is_absurd = probe && !demangle_into(probe, output);
-	free(probe);
+	bool is_absurd = changed && !demangle_into(changed, output);
+	free(changed);
 	return is_absurd;
 }
 
-char *name_demangle(const char *symbol)
+static char *demangle(const char *symbol)
 {
 	struct output output;
 
@@ -91,6 +92,15 @@ char *name_demangle(const char *symbol)
 		return NULL;
 	output.text[output.length] = '\0';
 	return alloc_string(output.text);
+}
+
+char *name_canonical(const char *symbol)
+{
+	char *demangled = demangle(symbol);
+	char *canonical = demangled ? spelling_canonical(demangled) : NULL;
+
+	free(demangled);
+	return canonical;
 }
 
 static const char *find_suffix(const struct name *name)
@@ -178,9 +188,18 @@ void name_free(struct name *name)
 	free(name->base);
 }
 
+enum name_kind name_kind_of(struct image *image, const struct symbol *symbol)
+{
+	struct name name;
+
+	name_parse(&name, image, symbol);
+	name_free(&name);
+	return name.kind;
+}
+
 char *name_display(const struct name *name)
 {
-	char *demangled = name->is_mangled ? name_demangle(name->base) : NULL;
+	char *demangled = name->is_mangled ? demangle(name->base) : NULL;
 
 	if (!demangled)
 		return alloc_string(name->kind == NAME_WHOLE ? name->base : name->symbol);
@@ -192,12 +211,17 @@ char *name_display(const struct name *name)
 	return text;
 }
 
-char *name_in_source(const struct name *name)
+char *name_of_symbol(struct image *image, const struct symbol *symbol, bool in_source)
 {
-	struct name whole = *name;
+	struct name name;
 
-	whole.kind = NAME_WHOLE;
-	return name_display(&whole);
+	name_parse(&name, image, symbol);
+	if (in_source)
+		name.kind = NAME_WHOLE;
+
+	char *text = name_display(&name);
+	name_free(&name);
+	return text;
 }
 
 bool name_is_better(const struct symbol *symbol, const struct symbol *other)
@@ -223,29 +247,24 @@ char *name_of_function(struct image *image, uint64_t vaddr)
 {
 	size_t count;
 	const struct symbol *aliases = image_symbols_at(image, vaddr, &count), *best = aliases;
-	struct name name;
+	const struct image_info *info = image_info(image);
 
 	if (!aliases)
-		return alloc_printf(
-			"%s+0x%" PRIx64,
-			image->info.soname ? image->info.soname : image_file_name(image), vaddr);
+		return alloc_printf("%s+0x%" PRIx64, info->soname ? info->soname : info->file_name,
+				    vaddr);
 	for (size_t i = 1; i < count; i++) {
 		if (name_is_better(&aliases[i], best))
 			best = &aliases[i];
 	}
-	name_parse(&name, image, best);
-
-	char *text = name_display(&name);
-	name_free(&name);
-	return text;
+	return name_of_symbol(image, best, false);
 }
 
 uint64_t name_owner_of_piece(struct image *image, uint64_t vaddr)
 {
-	const struct symbol *piece = image_symbols_at(image, vaddr, &(size_t){ 0 });
+	const struct symbol *piece = image_symbols_at(image, vaddr, NULL);
 	const char *cold = piece ? strstr(piece->name, ".cold") : NULL;
 
-	if (!cold || image->info.is_go)
+	if (!cold || image_info(image)->is_go)
 		return vaddr;
 
 	char *name = alloc_printf("%.*s", (int)(cold - piece->name), piece->name);

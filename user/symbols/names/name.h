@@ -23,13 +23,14 @@ struct name {
 
 void name_parse(struct name *name, struct image *image, const struct symbol *symbol);
 void name_free(struct name *name);
+enum name_kind name_kind_of(struct image *image, const struct symbol *symbol);
+
 /* Allocated. Demangled, with the argument list, without a return type or a hash. */
 char *name_display(const struct name *name);
-/* Likewise, the function that this is a clone or a piece of. */
-char *name_in_source(const struct name *name);
-
-/* The same for a C++ or Rust symbol without a suffix; NULL if it is neither. */
-char *name_demangle(const char *symbol);
+/* The same for a symbol. `in_source` asks for the function that it is a clone or a piece of. */
+char *name_of_symbol(struct image *image, const struct symbol *symbol, bool in_source);
+/* Allocated: a C++ or Rust symbol without a suffix, spelled canonically; NULL if it is neither. */
+char *name_canonical(const char *symbol);
 /* Allocated: the best of the names of the function that starts there, or `libz.so.1+0x3a10`. */
 char *name_of_function(struct image *image, uint64_t vaddr);
 /* The start of the function whose cold piece starts there, if the symbols tell; else `vaddr`. */

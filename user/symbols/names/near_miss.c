@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 
@@ -67,16 +68,10 @@ void near_misses_free(struct near_misses *misses)
 
 static char *key_of(const char *base)
 {
-	char *demangled = name_demangle(base);
-
-	if (!demangled)
-		return alloc_string(base);
-
-	char *canonical = spelling_canonical(demangled);
-	char *key = spelling_reduce(canonical, KEEP_NOTHING);
+	char *canonical = name_canonical(base);
+	char *key = canonical ? spelling_reduce(canonical, KEEP_NOTHING) : alloc_string(base);
 
 	free(canonical);
-	free(demangled);
 	return key;
 }
 
@@ -102,11 +97,6 @@ static bool same_letter(char a, char b)
 	return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-static unsigned least(unsigned a, unsigned b)
-{
-	return a < b ? a : b;
-}
-
 /* Insertions, deletions, changes and swaps, whatever the case. FAR if too many for a slip. */
 static unsigned count_edits(const char *typed, const char *name)
 {
@@ -123,12 +113,13 @@ static unsigned count_edits(const char *typed, const char *name)
 
 		row[0] = y;
 		for (size_t x = 1; x <= width; x++) {
-			row[x] = least(least(row[x - 1], above[x]) + 1,
-				       above[x - 1] + !same_letter(typed[y - 1], name[x - 1]));
+			unsigned changed = above[x - 1] + !same_letter(typed[y - 1], name[x - 1]);
+
+			row[x] = MIN(MIN(row[x - 1], above[x]) + 1, changed);
 			if (x > 1 && y > 1 && same_letter(typed[y - 1], name[x - 2]) &&
 			    same_letter(typed[y - 2], name[x - 1]))
-				row[x] = least(row[x], rows[(y - 2) % 3][x - 2] + 1);
-			best = least(best, row[x]);
+				row[x] = MIN(row[x], rows[(y - 2) % 3][x - 2] + 1);
+			best = MIN(best, row[x]);
 		}
 		if (best > limit)
 			return FAR;
@@ -181,9 +172,20 @@ static unsigned score_glob(const char *glob, const char *needle, const char *key
 
 		memcpy(start, key, used);
 		start[used] = '\0';
-		edits = least(edits, count_edits(needle, start));
+		unsigned here = count_edits(needle, start);
+		edits = MIN(edits, here);
 	}
 	return edits == FAR ? FAR : SCORE_NO_SCOPE + SCORE_EDIT * edits;
+}
+
+static struct suggestion rate(const struct pattern *pattern, const char *typed, const char *key,
+			      size_t file)
+{
+	return (struct suggestion){
+		.score = pattern->glob ? score_glob(pattern->glob, pattern->needle, key)
+				       : score_name(typed, key),
+		.rank = file * SPEC_MAX_BYTES + strlen(key),
+	};
 }
 
 static bool is_before(const struct suggestion *a, const struct suggestion *b)
@@ -194,14 +196,13 @@ static bool is_before(const struct suggestion *a, const struct suggestion *b)
 static bool has_place(const struct suggestion *best, size_t count,
 		      const struct suggestion *suggestion)
 {
-	return count < MAX_SUGGESTIONS || is_before(suggestion, &best[count - 1]);
+	return suggestion->score != FAR &&
+	       (count < MAX_SUGGESTIONS || is_before(suggestion, &best[count - 1]));
 }
 
-static void offer_name(struct suggestion *best, size_t *count, struct suggestion suggestion,
-		       const char *name)
+static void offer(struct suggestion *best, size_t *count, struct suggestion suggestion,
+		  const char *name)
 {
-	if (!has_place(best, *count, &suggestion))
-		return;
 	suggestion.text = alloc_printf("'%s'", name);
 	for (size_t i = 0; i < *count; i++) {
 		if (strcmp(best[i].text, suggestion.text) == 0) {
@@ -216,21 +217,6 @@ static void offer_name(struct suggestion *best, size_t *count, struct suggestion
 	for (; at > 0 && is_before(&suggestion, &best[at - 1]); at--)
 		best[at] = best[at - 1];
 	best[at] = suggestion;
-}
-
-static void offer(struct suggestion *best, size_t *count, struct suggestion suggestion,
-		  struct image *image, const struct symbol *symbol)
-{
-	struct name name;
-
-	if (!has_place(best, *count, &suggestion))
-		return;
-	name_parse(&name, image, symbol);
-
-	char *display = name_in_source(&name);
-	offer_name(best, count, suggestion, display);
-	free(display);
-	name_free(&name);
 }
 
 /* Frees the suggestions' texts. */
@@ -264,16 +250,14 @@ char *near_misses_find(struct near_misses *misses, const struct spec *spec, cons
 		if (wanted[i] && !file->is_read)
 			read_names(file);
 		for (size_t k = 0; wanted[i] && k < file->count; k++) {
-			const char *key = file->candidates[k].key;
-			unsigned score = pattern->glob
-						 ? score_glob(pattern->glob, pattern->needle, key)
-						 : score_name(typed, key);
+			struct suggestion rated = rate(pattern, typed, file->candidates[k].key, i);
 
-			if (score != FAR)
-				offer(best, &count,
-				      (struct suggestion){ score, i * SPEC_MAX_BYTES + strlen(key),
-							   NULL },
-				      file->image, file->candidates[k].symbol);
+			if (!has_place(best, count, &rated))
+				continue;
+
+			char *name = name_of_symbol(file->image, file->candidates[k].symbol, true);
+			offer(best, &count, rated, name);
+			free(name);
 		}
 	}
 	free(typed);
@@ -288,12 +272,10 @@ char *near_misses_among(const char *typed, const char *const *names, size_t name
 
 	pattern_parse(&pattern, typed);
 	for (size_t i = 0; i < name_count; i++) {
-		unsigned score = pattern.glob ? score_glob(pattern.glob, pattern.needle, names[i])
-					      : score_name(typed, names[i]);
+		struct suggestion rated = rate(&pattern, typed, names[i], 0);
 
-		if (score != FAR)
-			offer_name(best, &count,
-				   (struct suggestion){ score, strlen(names[i]), NULL }, names[i]);
+		if (has_place(best, count, &rated))
+			offer(best, &count, rated, names[i]);
 	}
 	pattern_free(&pattern);
 	return phrase_best(best, count);

@@ -2,28 +2,26 @@
 #include <stdlib.h>
 
 #include "core/alloc.h"
+#include "core/text.h"
 #include "symbols/names/spec.h"
 
 #define MAX_LISTED_FUNCTIONS 5
 
 char *phrase_list(char **items, size_t count, size_t total, const char *conjunction)
 {
-	char *text = alloc_string(""), *longer;
+	struct text_buffer text;
+	FILE *out = text_buffer_open(&text);
 
 	for (size_t i = 0; i < count; i++) {
 		if (i > 0 && i + 1 == total)
-			longer = alloc_printf("%s %s %s", text, conjunction, items[i]);
+			fprintf(out, " %s %s", conjunction, items[i]);
 		else
-			longer = alloc_printf("%s%s%s", text, i ? ", " : "", items[i]);
-		free(text);
+			fprintf(out, "%s%s", i ? ", " : "", items[i]);
 		free(items[i]);
-		text = longer;
 	}
-	if (total == count)
-		return text;
-	longer = alloc_printf("%s %s %zu more", text, conjunction, total - count);
-	free(text);
-	return longer;
+	if (total > count)
+		fprintf(out, " %s %zu more", conjunction, total - count);
+	return text_buffer_close(&text);
 }
 
 char *phrase_functions(struct image *image, const uint64_t *vaddrs, size_t count)

@@ -25,9 +25,9 @@ struct scan {
 	struct name name;
 };
 
-static bool is_mangled_spec(const struct spec *spec)
+static bool has_mangled_prefix(const char *name)
 {
-	return spec->name[0] == '_' && (spec->name[1] == 'Z' || spec->name[1] == 'R');
+	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
 static bool covers_everything(const struct spec *spec)
@@ -44,7 +44,7 @@ static void prepare(struct scan *scan)
 			continue;
 		if (spec->kind == SPEC_GLOB)
 			*ARRAY_APPEND(scan->globs, scan->glob_count) = i;
-		if (is_mangled_spec(spec) || covers_everything(spec))
+		if (has_mangled_prefix(spec->name) || covers_everything(spec))
 			continue;
 		if (shortened_has_mark(spec->name))
 			*ARRAY_APPEND(scan->shortened, scan->shortened_count) = i;
@@ -128,7 +128,7 @@ static bool glob_covers_symbol(const struct spec *spec, const struct name *name)
 {
 	if (covers_everything(spec))
 		return true;
-	if (name->is_mangled && !is_mangled_spec(spec))
+	if (name->is_mangled && !has_mangled_prefix(spec->name))
 		return false;
 	return fnmatch(spec->pattern.glob, name->base, 0) == 0 ||
 	       (*name->suffix && fnmatch(spec->pattern.glob, name->symbol, 0) == 0);
@@ -148,15 +148,6 @@ static bool is_worth_demangling(const struct scan *scan)
 	return scan->demangles_all;
 }
 
-static char *canonical_of(const char *symbol)
-{
-	char *demangled = name_demangle(symbol);
-	char *canonical = demangled ? spelling_canonical(demangled) : NULL;
-
-	free(demangled);
-	return canonical;
-}
-
 static bool has_typed_extras(const struct pattern *pattern, const struct name *name)
 {
 	return (!pattern->hash || strstr(name->base, pattern->hash)) &&
@@ -167,7 +158,7 @@ static void find_demangled(struct scan *scan)
 {
 	const struct name *name = &scan->name;
 	const struct name_index *index = &scan->specs->by_key;
-	char *canonical = canonical_of(name->base);
+	char *canonical = name_canonical(name->base);
 
 	if (!canonical)
 		return;
@@ -246,15 +237,14 @@ void scan_symbols(const struct specs *specs, const bool *active, struct image *i
 bool scan_names_symbol(const struct spec *spec, const char *symbol)
 {
 	const struct pattern *pattern = &spec->pattern;
-	bool is_mangled = symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
 
 	if (strcmp(spec->name, symbol) == 0)
 		return true;
-	if (!is_mangled || is_mangled_spec(spec))
+	if (!has_mangled_prefix(symbol) || has_mangled_prefix(spec->name))
 		return pattern->glob ? fnmatch(pattern->glob, symbol, 0) == 0
 				     : strcmp(pattern->key, symbol) == 0;
 
-	char *canonical = has_needle(pattern, symbol) ? canonical_of(symbol) : NULL;
+	char *canonical = has_needle(pattern, symbol) ? name_canonical(symbol) : NULL;
 	if (!canonical)
 		return false;
 

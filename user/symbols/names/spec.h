@@ -3,7 +3,6 @@
 
 #include "core/lookup.h"
 #include "core/pattern.h"
-#include "symbols/names/match.h"
 #include "symbols/names/name.h"
 
 #define SPEC_MAX_BYTES 65536
@@ -30,10 +29,10 @@ struct specs {
 	struct spec *items;
 	size_t count;
 	struct name_index by_text, by_name, by_key;
-	uint64_t patience_ns;
+	uint64_t download_timeout_ns;
 };
 
-/* spec.c. As specs_add(), with `origin` ("list.txt:3: " or "") before any message. */
+/* specs.c. As specs_add(), with `origin` ("list.txt:3: " or "") before any message. */
 int specs_add_from(struct specs *specs, const char *text, const char *origin);
 
 /* One symbol that one spec names. */
@@ -56,6 +55,15 @@ void scan_symbols(const struct specs *specs, const bool *active, struct image *i
 		  struct hits *hits);
 /* Whether a spec names a symbol, or a function known only by its name in DWARF. */
 bool scan_names_symbol(const struct spec *spec, const char *symbol);
+
+enum module_fit {
+	MODULE_OTHER,
+	MODULE_WITH_LIB, /* only with "lib" before it, as `sqlite3` names libsqlite3.so.0 */
+	MODULE_NAMED,
+};
+
+/* module.c */
+enum module_fit module_fit(const char *module, const struct image_info *info);
 
 /* address.c */
 /* Fails, with a message, unless a function starts at the spec's address. */

@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "core/rights.h"
 #include "symbols/names/spec.h"
+#include "symbols/names/specs.h"
 
 #define MAX_FILE_MIB 16
 #define MAX_FILE_BYTES ((size_t)MAX_FILE_MIB << 20)

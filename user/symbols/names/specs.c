@@ -1,5 +1,4 @@
-/* Splits a spec into its module and its name or address. */
-#include "symbols/names/spec.h"
+#include "symbols/names/specs.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -8,6 +7,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "symbols/names/spec.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 #define ADDRESS_DIGITS 16
@@ -16,7 +16,7 @@ struct specs *specs_new(void)
 {
 	struct specs *specs = alloc_zeroed(1, sizeof(*specs));
 
-	specs->patience_ns = PATIENCE_FOR_EVER_NS;
+	specs->download_timeout_ns = PATIENCE_FOR_EVER_NS;
 	return specs;
 }
 
@@ -41,6 +41,11 @@ void specs_free(struct specs *specs)
 	free(specs);
 }
 
+void specs_set_patience(struct specs *specs, uint64_t timeout_ns)
+{
+	specs->download_timeout_ns = timeout_ns;
+}
+
 size_t specs_count(const struct specs *specs)
 {
 	return specs->count;
@@ -49,7 +54,7 @@ size_t specs_count(const struct specs *specs)
 bool specs_any_unmatched(const struct specs *specs)
 {
 	for (size_t i = 0; i < specs->count; i++) {
-		if (specs->items[i].best_fit == FIT_NONE)
+		if (specs_unmatched(specs, i))
 			return true;
 	}
 	return false;

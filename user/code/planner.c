@@ -1,56 +1,15 @@
-#include "code/plan.h"
-
+/* Makes the plan: chooses each function's kind of exit and its entry, and merges all the sites. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "code/entry.h"
 #include "code/markers.h"
 #include "code/planning.h"
-#include "code/withheld.h"
+#include "code/readers.h"
 #include "core/alloc.h"
 
 #define NEVER_RETURNS "it never returns"
 #define NAMING_ROLES (ROLE_ENTRY | ROLE_REGION_BEGIN | ROLE_REGION_END)
-
-struct site *planning_add_site(struct planning *planning, struct code *code,
-			       const struct insn *insn)
-{
-	struct plan_site *added = ARRAY_APPEND(planning->plan->sites, planning->plan->count);
-
-	added->code = code;
-	image_file_offset(code->image, insn->vaddr, &added->file_offset);
-	added->site = (struct site){
-		.roles = image_info(code->image)->is_go ? ROLE_GO : 0,
-		.kind = insn->flags & INSN_EMULATED ? PROBE_EMULATED : PROBE_STEPPED,
-		.condition = insn->condition,
-		.operand = insn->operand,
-	};
-	return &added->site;
-}
-
-const char *planning_withholds(struct planning *planning, struct code *code, uint64_t start,
-			       uint64_t end)
-{
-	const char *why =
-		withheld_why(planning->reach.program, planning->options, code, start, end);
-
-	planning->plan->withholds |= why != NULL;
-	return why;
-}
-
-const char *planning_hazard(struct planning *planning, struct body *body)
-{
-	const struct hazards *hazards = &planning->hazards;
-	const char *for_callers = hazards->for_callers;
-
-	if (hazards->for_all)
-		return hazards->for_all;
-	if (module_hazards_of(body->code)->catches)
-		for_callers = HAZARD_EXCEPTION;
-	if (for_callers && !reach_is_closed(&planning->reach, body))
-		return for_callers;
-	return reach_needs_return_address(&planning->reach, body, hazards->passes_dlopen);
-}
 
 /* What rules a uretprobe out, even when the user asks for one. */
 static const char *rules_out_uretprobe(const struct planning *planning, const struct body *body)
@@ -63,7 +22,7 @@ static const char *rules_out_uretprobe(const struct planning *planning, const st
 		return "it loops back to its start";
 	if (!returns && !body_has(body, TRANSFER_TAIL) && !body_has(body, TRANSFER_COMPUTED))
 		return NEVER_RETURNS;
-	if (body->is_irregular || body->start == image_info(body->code->image)->entry_vaddr ||
+	if (body->is_irregular || body->start == body->code->info->entry_vaddr ||
 	    (!returns && !body->has_unwind_info && body_has(body, TRANSFER_COMPUTED)) ||
 	    image_is_mid_frame(body->code->image, body->start))
 		return "it handles the stack in an unusual way";
@@ -149,7 +108,7 @@ static void claim_bodies(const struct planning *planning, const struct plan_func
 				  function->is_ifunc ? function->chosen_vaddr : function->vaddr);
 	*bodies = (struct callees){ .is_unknown = !all.count };
 	for (size_t i = 0; i < all.count; i++) {
-		if (all.bodies[i]->measured_round != planning->reach.round)
+		if (all.bodies[i]->measured_generation != planning->reach.generation)
 			bodies->bodies[bodies->count++] = all.bodies[i];
 	}
 }
@@ -188,7 +147,7 @@ static bool plan_entry(struct planning *planning, struct plan_function *function
 	site->skipped = (uint8_t)entry.skipped;
 	site->frame_bytes = entry.frame_bytes;
 
-	body->measured_round = body->code->measured_round = planning->reach.round;
+	body->measured_generation = body->code->measured_generation = planning->reach.generation;
 	body->uses_uretprobe = function->uses_uretprobe;
 	function->entry_offset = (uint32_t)(entry.insn.vaddr - body->start);
 	function->entry_kind = site->kind;
@@ -201,18 +160,7 @@ static bool plan_entry(struct planning *planning, struct plan_function *function
 	return true;
 }
 
-struct pending_exit {
-	struct plan_function *function;
-	struct body *body;
-};
-
-struct pending_exits {
-	struct pending_exit *items;
-	size_t count;
-};
-
-static void plan_function(struct planning *planning, struct plan_function *function,
-			  struct pending_exits *exits)
+static void plan_function(struct planning *planning, struct plan_function *function)
 {
 	struct callees bodies;
 	size_t entered = 0;
@@ -242,7 +190,7 @@ static void plan_function(struct planning *planning, struct plan_function *funct
 			continue;
 		entered++;
 		if (!function->uses_uretprobe)
-			*ARRAY_APPEND(exits->items, exits->count) =
+			*ARRAY_APPEND(planning->exits, planning->exit_count) =
 				(struct pending_exit){ function, bodies.bodies[i] };
 	}
 	if (!entered)
@@ -266,7 +214,7 @@ static void plan_region(struct planning *planning, struct plan_function *functio
 		const struct marker *marker = &regions->markers[function->region->markers[i]];
 		struct insn insn;
 
-		code_decode(function->code, &(struct decoding){ 0 }, marker->vaddr, &insn);
+		code_decode(function->code, NULL, marker->vaddr, &insn);
 
 		struct site *site = planning_add_site(planning, function->code, &insn);
 		site->roles |= marker->is_begin ? ROLE_REGION_BEGIN : ROLE_REGION_END;
@@ -301,42 +249,31 @@ static void merge_site(struct site *into, const struct site *other)
 	into->roles |= other->roles;
 }
 
-/* For sites that are no function's own entry: cold pieces, and stack switches. */
-static void drop_withheld_sites(struct planning *planning)
+static void merge_sites(struct planning *planning)
 {
 	struct plan *plan = planning->plan;
 	size_t kept = 0;
 
+	if (plan->count)
+		qsort(plan->sites, plan->count, sizeof(*plan->sites), compare_sites);
 	for (size_t i = 0; i < plan->count; i++) {
+		struct plan_site *site = &plan->sites[i],
+				 *last = kept ? &plan->sites[kept - 1] : NULL;
 		uint64_t vaddr = 0;
 
-		image_vaddr(plan->sites[i].code->image, plan->sites[i].file_offset, &vaddr);
-		if (!planning_withholds(planning, plan->sites[i].code, vaddr, vaddr + 1))
-			plan->sites[kept++] = plan->sites[i];
-	}
-	plan->count = kept;
-}
-
-static void merge_sites(struct plan *plan)
-{
-	size_t kept = 0;
-
-	if (!plan->count)
-		return;
-	qsort(plan->sites, plan->count, sizeof(*plan->sites), compare_sites);
-	for (size_t i = 1; i < plan->count; i++) {
-		struct plan_site *last = &plan->sites[kept];
-
-		if (plan->sites[i].code == last->code &&
-		    plan->sites[i].file_offset == last->file_offset) {
-			merge_site(&last->site, &plan->sites[i].site);
-			if (last->body != plan->sites[i].body)
+		/* For sites that are no function's own entry: cold pieces, and stack switches. */
+		image_vaddr(site->code->image, site->file_offset, &vaddr);
+		if (planning_withholds(planning, site->code, vaddr, vaddr + 1))
+			continue;
+		if (last && site->code == last->code && site->file_offset == last->file_offset) {
+			merge_site(&last->site, &site->site);
+			if (last->body != site->body)
 				last->body = NULL;
 		} else {
-			plan->sites[++kept] = plan->sites[i];
+			plan->sites[kept++] = *site;
 		}
 	}
-	plan->count = kept + 1;
+	plan->count = kept;
 }
 
 /* Why code could run that no plan has seen, and meet a uretprobe; NULL if none can. */
@@ -360,6 +297,8 @@ static struct hazards hazards_with(const struct program *program,
 	struct hazards hazards = hazards_of(program);
 	const char *unseen = hazard_of_unseen_code(&hazards, options);
 
+	for (size_t i = 0; i < program->count; i++)
+		hazards.movers += readers_movers(program->modules[i])->count;
 	if (!hazards.for_all)
 		hazards.for_all = unseen;
 	/* From Linux 6.11, x86-64's uretprobe is a system call, made before the exit is seen. */
@@ -401,10 +340,9 @@ void plan_make(const struct program *program, const struct plan_options *options
 		.options = options,
 		.reach = { .program = program,
 			   .stamp = &planner->stamp,
-			   .round = ++planner->stamp },
+			   .generation = ++planner->stamp },
 		.plan = plan,
 	};
-	struct pending_exits exits = { 0 };
 
 	*plan = (struct plan){ 0 };
 	if (!function_count)
@@ -421,17 +359,16 @@ void plan_make(const struct program *program, const struct plan_options *options
 			if (functions[i].region)
 				plan_region(&planning, &functions[i]);
 			else
-				plan_function(&planning, &functions[i], &exits);
+				plan_function(&planning, &functions[i]);
 		}
 	}
-	for (size_t i = 0; i < exits.count; i++) {
-		const char *caveat = exits_plan(&planning, exits.items[i].body);
+	for (size_t i = 0; i < planning.exit_count; i++) {
+		const char *caveat = exits_plan(&planning, planning.exits[i].body);
 
 		if (caveat)
-			exits.items[i].function->caveat = caveat;
+			planning.exits[i].function->caveat = caveat;
 	}
 	switches_plan(&planning);
-	drop_withheld_sites(&planning);
-	merge_sites(plan);
-	free(exits.items);
+	merge_sites(&planning);
+	free(planning.exits);
 }

@@ -1,5 +1,4 @@
-#include "symbols/elf/image.h"
-
+/* Checks an ELF file's headers, and reads from them what every user of an image needs. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 
 #include "core/alloc.h"
 #include "core/rights.h"
+#include "core/str.h"
 #include "symbols/elf/debug_info.h"
 #include "symbols/elf/image_parts.h"
 
@@ -79,7 +79,7 @@ static const char *add_segment(struct image *image, const Elf64_Phdr *header)
 		return "is damaged: a segment lies outside the address space";
 	*ARRAY_APPEND(image->segments, image->segment_count) =
 		(struct segment){ header->p_vaddr, header->p_vaddr + header->p_filesz,
-				  header->p_offset, header->p_flags };
+				  image->file.bytes.data + header->p_offset, header->p_flags };
 	return NULL;
 }
 
@@ -120,12 +120,6 @@ static const char *read_segments(struct image *image, const Elf64_Ehdr *elf_head
 	return image->segment_count ? NULL : "is damaged: it has nothing to load";
 }
 
-static bool is_plt_name(const char *name)
-{
-	return strcmp(name, ".plt") == 0 || strcmp(name, ".iplt") == 0 ||
-	       strncmp(name, ".plt.", 5) == 0;
-}
-
 static void drop_overlaps(struct image_range *ranges, size_t *count)
 {
 	size_t kept = 0;
@@ -146,12 +140,13 @@ static void find_code(struct image *image)
 		const struct section *section = &image->file.sections[i];
 		uint64_t start = section->header.sh_addr, size = section->header.sh_size;
 
-		if (!is_code_section(section) || image_bytes_from(image, start).size < size)
+		if (!is_code_section(section) || image_bytes(image, start).size < size)
 			continue;
 
 		struct image_range range = { start, start + size };
 		*ARRAY_APPEND(image->code, count) = range;
-		if (is_plt_name(section->name))
+		if (is_among(section->name, STRINGS(".plt", ".iplt")) ||
+		    starts_with(section->name, ".plt."))
 			*ARRAY_APPEND(image->plts, image->plt_count) = range;
 	}
 
@@ -172,7 +167,7 @@ static void find_code(struct image *image)
 static bool segments_contain(const struct image *image, const char *text)
 {
 	for (size_t i = 0; i < image->segment_count; i++) {
-		if (bytes_contain(image_segment_bytes(image, &image->segments[i]), text))
+		if (bytes_contain(image_bytes(image, image->segments[i].start), text))
 			return true;
 	}
 	return false;
@@ -199,7 +194,7 @@ static bool is_rust(const struct image *image)
 	    elf_file_section(file, ".rustc"))
 		return true;
 	for (size_t i = 0; i < image->dynamic.needed_count; i++) {
-		if (strncmp(image->dynamic.needed[i], "libstd-", 7) == 0)
+		if (starts_with(image->dynamic.needed[i], "libstd-"))
 			return true;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
@@ -213,7 +208,7 @@ static bool is_rust(const struct image *image)
 
 static bool is_program(const struct image *image)
 {
-	if (image->is_fixed || (image->dynamic.flags_1 & DF_1_PIE))
+	if (image->info.is_fixed || (image->dynamic.flags_1 & DF_1_PIE))
 		return true;
 	/* Some libraries, libc among them, have an interpreter so that they can print a version. */
 	return image->info.interpreter && (!image->info.soname || dynamic_has(image, DT_DEBUG));
@@ -239,9 +234,9 @@ static const char *read_image(struct image *image, int fd)
 	if (why)
 		return why;
 
-	image->device = status.st_dev;
-	image->inode = status.st_ino;
-	image->is_fixed = header.e_type == ET_EXEC;
+	image->info.device = status.st_dev;
+	image->info.inode = status.st_ino;
+	image->info.is_fixed = header.e_type == ET_EXEC;
 	image->info.fd = fd;
 	image->info.machine = header.e_machine;
 	image->info.entry_vaddr = header.e_entry;
@@ -261,18 +256,14 @@ int image_open(int fd, const char *path, int root_fd, struct image **image, char
 	struct image *opened = alloc_zeroed(1, sizeof(*opened));
 
 	opened->info.path = alloc_string(path);
+	opened->info.file_name = basename(opened->info.path);
 	opened->root_fd = root_fd < 0 ? -1 : fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
 
-	const char *problem = read_image(opened, fd);
-	if (problem) {
+	*why = alloc_string(read_image(opened, fd));
+	*image = *why ? NULL : opened;
+	if (*why)
 		image_close(opened);
-		*image = NULL;
-		*why = alloc_string(problem);
-		return -ENOEXEC;
-	}
-	*image = opened;
-	*why = NULL;
-	return 0;
+	return *why ? -ENOEXEC : 0;
 }
 
 void image_close(struct image *image)
@@ -280,6 +271,7 @@ void image_close(struct image *image)
 	if (!image)
 		return;
 	debug_info_free(image->debug_info);
+	download_close(image->debug.download);
 	debug_files_close(&image->debug);
 	unwind_free(&image->unwind);
 	table_free(&image->table);
@@ -294,79 +286,4 @@ void image_close(struct image *image)
 	free(image->plts);
 	free((char *)image->info.path);
 	free(image);
-}
-
-void image_set_account(struct image *image, const struct account *account)
-{
-	account_free(image->account);
-	image->account = account_copy(account);
-}
-
-bool image_is_intact(const struct image *image)
-{
-	return elf_file_is_intact(&image->file);
-}
-
-const struct image_info *image_info(const struct image *image)
-{
-	return &image->info;
-}
-
-char *image_build_id(const struct image *image)
-{
-	return elf_file_hex(elf_file_build_id(&image->file));
-}
-
-const char *image_file_name(const struct image *image)
-{
-	return basename(image->info.path);
-}
-
-struct bytes image_segment_bytes(const struct image *image, const struct segment *segment)
-{
-	return bytes_slice(image->file.bytes, segment->file_offset, segment->end - segment->start);
-}
-
-struct bytes image_bytes_from(const struct image *image, uint64_t vaddr)
-{
-	const struct segment *segment = ADDRESS_RANGE(image->segments, image->segment_count, vaddr);
-
-	if (!segment)
-		return (struct bytes){ 0 };
-	return bytes_from(image_segment_bytes(image, segment), vaddr - segment->start);
-}
-
-const uint8_t *image_bytes(const struct image *image, uint64_t vaddr, size_t *available)
-{
-	struct bytes bytes = image_bytes_from(image, vaddr);
-
-	*available = bytes.size;
-	return bytes.data;
-}
-
-bool image_file_offset(const struct image *image, uint64_t vaddr, uint64_t *file_offset)
-{
-	struct bytes bytes = image_bytes_from(image, vaddr);
-
-	if (bytes.data)
-		*file_offset = bytes.data - image->file.bytes.data;
-	return bytes.data != NULL;
-}
-
-bool image_vaddr(const struct image *image, uint64_t file_offset, uint64_t *vaddr)
-{
-	for (size_t i = 0; i < image->segment_count; i++) {
-		const struct segment *segment = &image->segments[i];
-
-		if (file_offset - segment->file_offset < segment->end - segment->start) {
-			*vaddr = segment->start + (file_offset - segment->file_offset);
-			return true;
-		}
-	}
-	return false;
-}
-
-bool image_is_code(const struct image *image, uint64_t vaddr)
-{
-	return ADDRESS_RANGE(image->code, image->info.code_count, vaddr) != NULL;
 }

@@ -1,10 +1,12 @@
-#include "code/body.h"
+#include "code/flow.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "code/stack.h"
 #include "code/table.h"
 #include "core/alloc.h"
+#include "symbols/elf/bytes.h"
 
 #define MAX_PIECES 16
 #define MAX_PADDING_BYTES 64
@@ -49,14 +51,11 @@ static bool add_piece(struct walk *walk, uint64_t vaddr)
 {
 	struct image *image = walk->body->code->image;
 	struct extent extent;
-	size_t available;
 
 	if (walk->piece_count == MAX_PIECES || !image_is_code(image, vaddr) ||
-	    !image_extent_at(image, vaddr, &extent) ||
-	    !image_bytes(image, extent.start, &available))
+	    !image_extent_at(image, vaddr, &extent))
 		return false;
-	if (extent.end - extent.start > available)
-		extent.end = extent.start + available;
+	extent.end = MIN(extent.end, extent.start + image_bytes(image, extent.start).size);
 	if (vaddr >= extent.end)
 		return false;
 	walk->pieces[walk->piece_count++] =
@@ -99,12 +98,11 @@ static bool leads_to_own_piece(struct walk *walk, const struct insn *insn, const
 {
 	struct image *image = walk->body->code->image;
 	struct extent extent;
-	size_t count;
 
 	if (image_is_plt(image, insn->target) || !image_extent_at(image, insn->target, &extent))
 		return false;
 	bool starts_function =
-		insn->target == extent.start && image_symbols_at(image, extent.start, &count);
+		insn->target == extent.start && image_symbols_at(image, extent.start, NULL);
 	return extent_is_cold(image, &extent) || (!starts_function && holds_frame(walk, insn, at));
 }
 
@@ -159,7 +157,7 @@ static void follow_indirect(struct walk *walk, const struct insn *insn, const st
 	if (in_frame || is_table || insn->flags & INSN_INDEXED_JUMP) {
 		int64_t depth = in_frame && at->depth > 0 ? at->depth : in_frame;
 
-		body->blind_depth = depth < body->blind_depth ? depth : body->blind_depth;
+		body->blind_depth = MIN(depth, body->blind_depth);
 	}
 	if (!walk->table.vaddr)
 		walk->table = *at;
@@ -282,7 +280,7 @@ static void follow_unreached(struct walk *walk, const struct piece *piece)
 	struct code *code = walk->body->code;
 	bool expected = walk->table.vaddr || piece->extent.has_landing_pads;
 
-	if (!expected && !image_info(code->image)->is_go)
+	if (!expected && !code->info->is_go)
 		return;
 	for (uint64_t at = piece->extent.start; at < piece->extent.end; at++) {
 		struct cursor root = { at, UNKNOWN, UNKNOWN, false };
@@ -337,7 +335,7 @@ static void judge_tables(const struct walk *walk)
 		body->blind_depth = 1;
 }
 
-struct body *body_read(struct code *code, uint64_t start)
+static struct body *read_body(struct code *code, uint64_t start)
 {
 	struct body *body = alloc_zeroed(1, sizeof(*body));
 	struct walk walk = { .body = body };
@@ -372,20 +370,15 @@ struct body *body_read(struct code *code, uint64_t start)
 	return body;
 }
 
-void body_free(struct body *body)
+struct body *code_body(struct code *code, uint64_t start)
 {
-	if (!body)
-		return;
-	free(body->transfers);
-	free((void *)body->tail_callees);
-	free(body);
-}
-
-bool body_has(const struct body *body, enum transfer_kind kind)
-{
-	for (size_t i = 0; i < body->transfer_count; i++) {
-		if (body->transfers[i].kind == kind)
-			return true;
+	HASH_FOR_EACH(slot, &code->bodies_by_start, hash_number(0, start)) {
+		if (code->bodies[slot->item]->start == start)
+			return code->bodies[slot->item];
 	}
-	return false;
+	struct body *body = read_body(code, start);
+
+	hash_add(&code->bodies_by_start, hash_number(0, start), code->body_count);
+	*ARRAY_APPEND(code->bodies, code->body_count) = body;
+	return body;
 }

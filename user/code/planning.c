@@ -1,0 +1,44 @@
+#include "code/planning.h"
+
+#include "code/withheld.h"
+#include "core/alloc.h"
+
+struct site *planning_add_site(struct planning *planning, struct code *code,
+			       const struct insn *insn)
+{
+	struct plan_site *added = ARRAY_APPEND(planning->plan->sites, planning->plan->count);
+
+	added->code = code;
+	image_file_offset(code->image, insn->vaddr, &added->file_offset);
+	added->site = (struct site){
+		.roles = code->info->is_go ? ROLE_GO : 0,
+		.kind = insn->flags & INSN_EMULATED ? PROBE_EMULATED : PROBE_STEPPED,
+		.condition = insn->condition,
+		.operand = insn->operand,
+	};
+	return &added->site;
+}
+
+const char *planning_withholds(struct planning *planning, struct code *code, uint64_t start,
+			       uint64_t end)
+{
+	const char *why =
+		withheld_why(planning->reach.program, planning->options, code, start, end);
+
+	planning->plan->withholds |= why != NULL;
+	return why;
+}
+
+const char *planning_hazard(struct planning *planning, struct body *body)
+{
+	const struct hazards *hazards = &planning->hazards;
+	const char *for_callers = hazards->for_callers;
+
+	if (hazards->for_all)
+		return hazards->for_all;
+	if (module_hazards_of(body->code)->catches)
+		for_callers = HAZARD_EXCEPTION;
+	if (for_callers && !reach_is_closed(&planning->reach, body))
+		return for_callers;
+	return reach_needs_return_address(&planning->reach, body, hazards->passes_dlopen);
+}

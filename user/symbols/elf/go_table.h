@@ -1,0 +1,25 @@
+/* The table that Go's runtime keeps for its stack traces, and that stripping cannot remove. */
+#pragma once
+
+#include "symbols/elf/bytes.h"
+#include "symbols/elf/image.h"
+
+struct go_function {
+	uint64_t start, end;
+	const char *name;
+	struct bytes record; /* the runtime's _func, from the field after its entry */
+};
+
+struct go_frame {
+	int32_t size; /* how far the stack pointer has moved since the entry */
+	bool is_outermost, switches_stacks;
+};
+
+const struct go_function *go_functions(struct image *image, size_t *count);
+const struct go_function *go_function_at(struct image *image, uint64_t vaddr);
+/* Whether the table holds the name, as it does for inlined functions too. */
+bool go_mentions(struct image *image, const char *name);
+bool go_frame_at(const struct image *image, const struct go_function *function, uint64_t vaddr,
+		 struct go_frame *frame);
+/* The file in which a function starts, or NULL. */
+const char *go_source(const struct image *image, const struct go_function *function, int *line);

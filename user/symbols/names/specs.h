@@ -1,0 +1,26 @@
+/* The arguments of --func, parsed. Each remembers whether it has matched anything yet. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct specs;
+
+struct specs *specs_new(void);
+void specs_free(struct specs *specs);
+int specs_add(struct specs *specs, const char *text);
+/* One spec a line, with comments. */
+int specs_add_file(struct specs *specs, const char *path);
+size_t specs_count(const struct specs *specs);
+/*
+ * How long specs_match() waits for a debug file from a server; at first, for ever. Once it has
+ * waited in vain, it waits no more until this is called again. See image_awaits_download().
+ */
+#define PATIENCE_FOR_EVER_NS ((uint64_t)INT64_MAX)
+void specs_set_patience(struct specs *specs, uint64_t timeout_ns);
+
+/* Whether some spec has matched nothing so far. */
+bool specs_any_unmatched(const struct specs *specs);
+/* The spec with that index as it was typed, if it is one of those; else NULL. */
+const char *specs_unmatched(const struct specs *specs, size_t index);
