@@ -87,6 +87,33 @@ fails_with() {
 	equal "${lines[-2]}" 'not ok a guest ended with status unknown'
 }
 
+# Two guests, whose emulator and console are stand-ins too.
+runs_guests() {
+	mkdir -p tests/vm
+	cp "$TESTS/vm/run" tests/vm
+	printf '%s | amd64 | 6.1 | gcc-O2 | %s | | |\n' first threads second "$1" >tests/vm/guests
+	touch tests/vm/cases tests/cases/case.bash
+	echo 'await_line() { true; }' >tests/vm/serial.bash
+	stand_in tests/vm/initramfs true
+	stand_in bin/qemu-system-x86_64 true
+	PATH=$PWD/bin:$PATH BUILD=build run bash -c 'tests/vm/run | tests/tally'
+}
+
+@test "a guest fails if one of its checks runs no test, or if its run is cut short" {
+	runs_guests paths
+	equal "$status: ${lines[-1]}" '0: 2 passed, 0 failed'
+	runs_guests 'cases paths'
+	equal "$status: ${lines[-2]}" '1: not ok second: run_cases ran no test'
+	stand_in bin/bats 'case $* in *paths*) exit 1 ;; esac; echo 1..1; echo ok 1 a'
+	runs_guests paths
+	exits 1
+	matches "${lines[-2]}" 'second: .*paths.bats ended with status 1'
+	# shellcheck disable=SC2016 # for the stand-in
+	stand_in bin/mkfifo 'case $1 in *second*) kill -KILL $PPID ;; esac'
+	runs_guests threads
+	equal "$status: ${lines[-2]}" '1: not ok second: ended with status 137'
+}
+
 @test "every bats file is in a suite, and the guests name only checks and cases that exist" {
 	local name
 	cd "$TESTS"
