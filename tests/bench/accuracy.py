@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 
-from harness import FAILED, Harness, Series, ratio, show, show_ns
+from harness import FAILED, Harness, Series, against_best, ratio, show, show_ns
 from tools import FUNCLATENCY, PEERS, UNTRACED, Job
 
 EMPTY_CALLS = 10_000
@@ -29,21 +29,24 @@ def empty_functions(harness: Harness, rounds: int) -> None:
     for entry, function in entries:
         command = ["./calls", function, str(EMPTY_CALLS), "1"]
         job = Job(harness.folder, command, {function: EMPTY_CALLS}, wants_median=True)
+        peers = [Series(peer, job) for peer in PEERS]
         for exit_kind in ("uretprobe", "ret"):
             option = ("--exit", exit_kind)
             tools = (harness.pmbpf(*option), harness.pmbpf(*option, "--raw"))
-            peers = PEERS if exit_kind == "uretprobe" else ()
-            cases.append((f"{entry}, {exit_kind}", [Series(tool, job) for tool in tools + peers]))
-    harness.run((series for _, all_series in cases for series in all_series), rounds)
+            cases.append((f"{entry}, {exit_kind}", [Series(tool, job) for tool in tools], peers))
+    everything = {id(each): each for _, ours, peers in cases for each in ours + peers}
+    harness.run(everything.values(), rounds)
     rows = []
-    for label, all_series in cases:
-        percent = 100 * ratio(median_ns(all_series[0]), median_ns(all_series[1]))
-        cells = [*map(show_median, all_series), *[""] * len(PEERS)][: 2 + len(PEERS)]
-        rows.append([label, *cells, show(percent, "%"), "≤ 15%", harness.judge(percent, 15)])
+    for label, (net, raw), peers in cases:
+        percent = 100 * ratio(median_ns(net), median_ns(raw))
+        best = against_best(median_ns(net), {each.tool.name: median_ns(each) for each in peers})
+        cells = [*map(show_median, (net, raw, *peers)), best.peer, show(percent, "%")]
+        rows.append([label, *cells, "≤ 15%", harness.judge(percent, 15)])
     harness.report(
         f"The median wall time that each tool reports for an empty function; medians of {rounds} "
         "rounds. funclatency knows only the power of two. The peers have one kind of exit.",
-        ["Entry, exit", "pmbpf", "`--raw`", *PEER_NAMES, "Share of raw", "Target", "Result"],
+        ["Entry, exit", "pmbpf", "`--raw`", *PEER_NAMES, "Best peer"]
+        + ["Share of raw", "Target", "Result"],
         rows,
     )
 
@@ -82,7 +85,10 @@ def working_functions(harness: Harness, rounds: int) -> None:
         return f"{show_median(series)} ({share_of_twin(series) - 1:+.1%})"
 
     def cells(label: str, case: list[Series]) -> list[str]:
-        return [label, show_ns(case[0].result_ns), *map(cell, case)]
+        exact = [each for each in case[1:] if each.tool is not FUNCLATENCY and not each.failed]
+        closest = min(exact, key=lambda each: abs(share_of_twin(each) - 1), default=None)
+        best = closest.tool.name if closest else show(FAILED)
+        return [label, show_ns(case[0].result_ns), *map(cell, case), best]
 
     def verdict(share: float, most_percent: int, of_what: str) -> list[str]:
         target = f"within {most_percent}% of {of_what}"
@@ -93,7 +99,7 @@ def working_functions(harness: Harness, rounds: int) -> None:
         "The same for a function that does a fixed amount of arithmetic. Its untraced time is that "
         "of an unprobed twin, which the program calls in turn with it and times itself. In "
         "brackets is each tool's error against the twin in its own run.",
-        ["Function", "untraced", "pmbpf", *PEER_NAMES, "Ratio", "Target", "Result"],
+        ["Function", "untraced", "pmbpf", *PEER_NAMES, "Best peer", "Ratio", "Target", "Result"],
         [
             cells("20 µs", brief) + verdict(share_of_twin(brief[0]), 10, "untraced"),
             cells("1 ms", long) + verdict(share_of_twin(long[0]), 2, "untraced"),

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
-from harness import FAILED, Harness, Series, least, ratio, show, show_ns
-from tools import BPFTRACE, FUNCLATENCY, PEERS, UNTRACED, Job, Tool
+from harness import BEST_COLUMNS, FAILED, Harness, Series, against_peers, ratio, show, show_ns
+from process import Failure
+from tools import PEERS, UNTRACED, Job, Tool
 
 CALLS = 25_000
 TOOL_NAMES = ["pmbpf", *(peer.name for peer in PEERS)]
+COLUMNS = [*TOOL_NAMES, *BEST_COLUMNS]
+# The collector has to stop a goroutine inside the function, which it may miss in one run.
+HAZARD_TRIES = 3
 
 
 def shape_job(harness: Harness, function: str, threads: int = 1) -> Job:
@@ -26,8 +31,11 @@ class Comparison:
     def added_ns(self, tool_name: str) -> float:
         return self.series[tool_name].result_ns - self.series[UNTRACED.name].result_ns
 
-    def cells(self) -> list[str]:
-        return [show_ns(self.added_ns(name)) for name in TOOL_NAMES]
+    def versus_peers(self, unable: Collection[str] = ()) -> tuple[list[str], float]:
+        """The cells for COLUMNS, and the last one's ratio, which the targets are for."""
+        figures = {name: self.added_ns(name) for name in TOOL_NAMES}
+        best, with_uprobes = against_peers(figures, unable)
+        return [*map(show_ns, figures.values()), str(best), str(with_uprobes)], with_uprobes.share
 
 
 def run(harness: Harness, comparisons: Iterable[Comparison], rounds: int) -> None:
@@ -48,15 +56,14 @@ def calls(harness: Harness) -> None:
     run(harness, comparisons, rounds)
     rows = []
     for (label, _, most), each in zip(shapes, comparisons):
-        faster_ns = least(each.added_ns(FUNCLATENCY.name), each.added_ns(BPFTRACE.name))
-        share = ratio(each.added_ns("pmbpf"), faster_ns)
+        cells, share = each.versus_peers()
         verdict = [f"≤ {most}×", harness.judge(share, most)] if most else ["", ""]
-        rows.append([label, *each.cells(), show(share, "×"), *verdict])
+        rows.append([label, *cells, *verdict])
     harness.report(
-        f"A loop of {CALLS:,} calls to an empty function; medians of {rounds} rounds. The ratio is "
-        "to the faster of funclatency and bpftrace, which read only a clock. uftrace uses no "
-        "uprobes: it patches the function from inside the process.",
-        ["Function starts with", *TOOL_NAMES, "Ratio", "Target", "Result"],
+        f"A loop of {CALLS:,} calls to an empty function; medians of {rounds} rounds. The targets "
+        "are for the ratio to the best peer with uprobes. uftrace uses none: it patches the "
+        "function from inside a process that it starts. No peer is unsafe for these functions.",
+        ["Function starts with", *COLUMNS, "Target", "Result"],
         rows,
     )
 
@@ -70,17 +77,34 @@ def threads(harness: Harness) -> None:
     one, two = (Comparison(shape_job(harness, "starts_push", count), tools) for count in (1, 2))
     rounds = harness.rounds(5)
     run(harness, (one, two), rounds)
-    rows = []
-    for name in TOOL_NAMES:
-        alone_ns, together_ns = one.added_ns(name), two.added_ns(name)
-        share = ratio(together_ns, alone_ns)
-        verdict = ["≤ 1.2×", harness.judge(share, 1.2)] if name == "pmbpf" else ["", ""]
-        rows.append([name, show_ns(alone_ns), show_ns(together_ns), show(share, "×"), *verdict])
+    growth = {name: ratio(two.added_ns(name), one.added_ns(name)) for name in TOOL_NAMES}
     harness.report(
         f"Added time per call, with each thread on a CPU of its own; medians of {rounds} rounds.",
-        ["Tool", "1 thread", "2 threads", "Ratio", "Target", "Result"],
-        rows,
+        ["Threads", *COLUMNS, "Target", "Result"],
+        [
+            ["1", *one.versus_peers()[0], "", ""],
+            ["2", *two.versus_peers()[0], "", ""],
+            [
+                "2, to 1",
+                *(show(share, "×") for share in growth.values()),
+                *[""] * len(BEST_COLUMNS),
+                "≤ 1.2×",
+                harness.judge(growth["pmbpf"], 1.2),
+            ],
+        ],
     )
+
+
+def unsafe_tools(harness: Harness, job: Job, tools: Iterable[Tool]) -> str:
+    """Those that kill the program once it throws, panics or moves its stack."""
+    hazardous, names = replace(job, command=[*job.command, "hazard"]), []
+    for tool in (UNTRACED, *tools):
+        try:
+            if any(tool.kills(hazardous) for _ in range(HAZARD_TRIES)):
+                names.append(tool.name)
+        except Failure as failure:
+            harness.fail(f"{tool.name} on `{' '.join(hazardous.command)}`", failure)
+    return ", ".join(names) or "none"
 
 
 def languages(harness: Harness) -> None:
@@ -100,23 +124,26 @@ def languages(harness: Harness) -> None:
         for _, program, function, _ in cases
     ]
     push = Comparison(shape_job(harness, "starts_push"), [harness.pmbpf()])
-    mov = Comparison(shape_job(harness, "starts_mov"), [BPFTRACE])
     rounds = harness.rounds(3)
-    run(harness, (*comparisons, push, mov), rounds)
-    fast_ns, stepped_ns = push.added_ns("pmbpf"), mov.added_ns(BPFTRACE.name)
+    run(harness, (*comparisons, push), rounds)
+    fast_ns = push.added_ns("pmbpf")
     rows = []
-    for (label, _, function, must_be_fast), each in zip(cases, comparisons):
-        trials = each.series["pmbpf"].trials
-        exit_kind = trials[0].exits[function] if trials else ""
-        share = ratio(each.added_ns("pmbpf"), fast_ns if must_be_fast else stepped_ns)
-        target = "uretprobe, ≤ 1.2× A" if must_be_fast else "≤ 1.2× B"
-        verdict = harness.judge(share, 1.2, also=not must_be_fast or exit_kind == "uretprobe")
-        rows.append([label, *each.cells(), exit_kind, show(share, "×"), target, verdict])
+    for (label, program, function, must_be_fast), each in zip(cases, comparisons):
+        ours = each.series["pmbpf"]
+        exit_kind = ours.trials[0].exits[function] if ours.trials else ""
+        # Any peer may refuse a Go program, kill it, or count a call twice when it is preempted.
+        cells, share = each.versus_peers(unable=TOOL_NAMES if program == "./go" else ())
+        is_fast = exit_kind == "uretprobe" and each.added_ns("pmbpf") <= 1.2 * fast_ns
+        target = "≤ 1.2×" + (f", uretprobe, ≤ {show_ns(1.2 * fast_ns)}" if must_be_fast else "")
+        verdict = harness.judge(share, 1.2, also=is_fast or not must_be_fast)
+        unsafe = unsafe_tools(harness, ours.job, tools)
+        rows.append([label, exit_kind, *cells, target, verdict, unsafe])
     harness.report(
-        f"Medians of {rounds} rounds. A is the fast path: what pmbpf adds to a C function that "
-        f"starts with `push` ({show_ns(fast_ns)}). B is what bpftrace adds to one that starts with "
-        f"`mov` ({show_ns(stepped_ns)}). Nothing throws, panics or grows its stack in these "
-        "loops, so the peers' uretprobes do no harm.",
-        ["Function", *TOOL_NAMES, "pmbpf's exit", "Ratio", "Target", "Result"],
+        f"Medians of {rounds} rounds. The targets are for the ratio to the best peer with uprobes. "
+        "A C++ or Rust function that calls nothing must also stay within 1.2× of what pmbpf adds "
+        f"to a C function that starts with `push` ({show_ns(fast_ns)}). Nothing throws in the "
+        "timed loops. The unsafe tools are those under which the same program dies when it does "
+        "throw, panic, or grow its stack and collect garbage.",
+        ["Function", "pmbpf's exit", *COLUMNS, "Target", "Result", "Unsafe"],
         rows,
     )

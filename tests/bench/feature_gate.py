@@ -87,7 +87,7 @@ def gate(harness: Harness) -> None:
     cases = [
         Case("the same build", "base", "again", False),
         Case("20% more work", "base", "more", True),
-        Case("20% more work, dearer first instruction", "again", "stepped", True),
+        Case("20% more work, slower first instruction", "again", "stepped", True),
         Case("the reverse of that", "stepped", "base", False),
     ]
     probes_ns: dict[str, list[float]] = {name: [] for name in BUILDS}
@@ -104,8 +104,8 @@ def gate(harness: Harness) -> None:
                     probes_ns[profile].append(measure(harness, build, steps, path))
                 for case in cases:
                     compare(harness, case, folder)
-        usual, dearer = (show_ns(statistics.median(probes_ns[key])) for key in ("base", "stepped"))
-        facts = f" The probes add {usual} to a call, or {dearer} with the dearer first instruction."
+        usual, slower = (show_ns(statistics.median(probes_ns[key])) for key in ("base", "stepped"))
+        facts = f" The probes add {usual} to a call, or {slower} with the slower first instruction."
     except Failure as failure:
         harness.fail("pmbpf on the gate's builds", failure)
     harness.report(

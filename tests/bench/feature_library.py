@@ -41,7 +41,7 @@ def race(harness: Harness, program: str, *arguments: str, is_on: bool = False) -
 def ratio_row(harness: Harness, name: str, times_ns: list[float], most: float) -> list[str]:
     times = ratio(*times_ns)
     verdict = harness.judge(times, most)
-    return [name, *map(show_ns, times_ns), show(times, "x"), f"at most {most}x", verdict]
+    return [name, *map(show_ns, times_ns), show(times, "×"), f"≤ {most}×", verdict]
 
 
 def library(harness: Harness) -> None:
@@ -50,7 +50,7 @@ def library(harness: Harness) -> None:
     for kind in ("static", "shared"):
         off_ns, _ = race(harness, f"library-{kind}")
         verdict = harness.judge(off_ns, 2)
-        rows.append([f"A region, off, {kind}", show_ns(off_ns), "", "", "at most 2 ns", verdict])
+        rows.append([f"A region, off, {kind}", show_ns(off_ns), "", "", "≤ 2 ns", verdict])
         times_ns = race(harness, f"library-{kind}", is_on=True)
         rows.append(ratio_row(harness, f"A region, on, {kind}", times_ns, 1.5))
     for name, mask in MASKS.items():

@@ -51,7 +51,7 @@ def measure(harness: Harness, chromium: browser.Browser, folder: Path, calls: in
         harness.fail(f"the page with {calls} calls a function", error)
         full_s = bare_s = FAILED
     figures = [show_bytes(full.stat().st_size), show_s(full_s), show_s(bare_s)]
-    return [str(calls), *figures, show(ratio(full_s, bare_s), "x"), harness.judge(full_s, MOST_S)]
+    return [str(calls), *figures, show(ratio(full_s, bare_s), "×"), harness.judge(full_s, MOST_S)]
 
 
 def page(harness: Harness) -> None:

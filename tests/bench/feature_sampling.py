@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import json
-import statistics
 import time
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
-from harness import FAILED, Harness, Series, ratio, show, show_bytes, show_ns, show_s
+from harness import (
+    Harness,
+    Series,
+    Show,
+    against_best,
+    ratio,
+    show,
+    show_bytes,
+    show_ns,
+    show_s,
+    spread,
+)
 from process import Failure, Process
 from tools import UNTRACED, Job, Tool, Trial, run_work
 
 HZ = 997
 SQLITE_ROWS = 600_000
-# Long enough to go round the rings, whose pages some kernels count once they have been read.
+# Long enough to go round the rings, whose memory pages some kernels count once they have been read.
 SHORT_CALLS, LONGER = 2_000_000_000, 5
-# A run with fewer of the samples that were due would look cheaper than it is.
-LEAST_SHARE_SAMPLED = 0.8
 
 
 @dataclass
@@ -29,6 +38,9 @@ class SampledTrial(Trial):
 class Sampler(Tool):
     """Saves a file, and then prints a report of it."""
 
+    # A run with fewer of the samples that were due would look cheaper than it is.
+    least_share_sampled = 0.8
+
     def record(self, file: Path) -> list[str]:
         raise NotImplementedError
 
@@ -39,17 +51,18 @@ class Sampler(Tool):
         raise NotImplementedError
 
     def run(self, job: Job, scratch: Path) -> Trial:
-        trial, file = SampledTrial(), scratch / "samples.json"
+        trial, file, started = SampledTrial(), scratch / "samples.json", time.monotonic()
         with Process([*self.record(file), *job.command], job.folder) as process:
             process.expect("ready")
-            released = run_work(process, process, trial, time.monotonic())
+            released = run_work(process, process, trial, started)
             process.finish()
+            trial.outside_s = trial.start_s + time.monotonic() - released
             trial.peak_bytes = process.peak_bytes()
         with Process(self.report(file), job.folder) as process:
             report = process.finish()
         trial.ready_s = time.monotonic() - released
         trial.file_bytes = file.stat().st_size
-        if self.samples(file, report) < LEAST_SHARE_SAMPLED * trial.result_ns * HZ / 1e9:
+        if self.samples(file, report) < self.least_share_sampled * trial.result_ns * HZ / 1e9:
             raise Failure("it took too few samples; is the machine idle?")
         return trial
 
@@ -72,12 +85,14 @@ class PmbpfSample(Sampler):
 
 
 class PerfRecord(Sampler):
-    name = "perf record"
+    def __init__(self, *options: str) -> None:
+        self._command = ["perf", "record", *options]
+        self.name = " ".join(self._command)
 
     def record(self, file: Path) -> list[str]:
         # Without its cache of files, and without watching BPF, which can delay its end by a second.
         quick = ["--no-buildid", "--no-buildid-cache", "--no-bpf-event"]
-        return ["perf", "record", "-F", str(HZ), "--call-graph", "dwarf", *quick, "-o", str(file)]
+        return [*self._command, "-F", str(HZ), "--call-graph", "dwarf", *quick, "-o", str(file)]
 
     def report(self, file: Path) -> list[str]:
         # pmbpf does not look for inlined functions either, and that is most of perf's time.
@@ -88,41 +103,38 @@ class PerfRecord(Sampler):
         return sum(int(row[2]) for row in rows if len(row) == 4 and row[1].endswith("%"))
 
 
-def sampled_median(series: Series, figure: str) -> float:
-    return series.median(lambda trial: float(getattr(trial, figure)))
-
-
-def slowdown(series: Series, base: Series) -> float:
-    """The median over the rounds, each of which is compared with its own run of the base."""
-    if series.failed or base.failed:
-        return FAILED
-    pairs = zip(series.trials, base.trials, strict=True)
-    return statistics.median(trial.result_ns / other.result_ns for trial, other in pairs)
-
-
 def compare_with_perf(harness: Harness) -> None:
     job = Job(harness.folder, ["./sqlite", str(SQLITE_ROWS)], {})
-    tools = (UNTRACED, PmbpfSample(harness.pmbpf_path), PerfRecord())
-    untraced, ours, perf = (Series(tool, job) for tool in tools)
+    tools = (UNTRACED, PmbpfSample(harness.pmbpf_path), PerfRecord(), PerfRecord("-z"))
+    untraced, ours, *perfs = all_series = [Series(tool, job) for tool in tools]
     rounds = harness.rounds(21)
-    harness.run((untraced, ours, perf), rounds)
+    harness.run(all_series, rounds)
 
-    def row(label: str, cells: list[str], value: float, most: float) -> list[str]:
-        return [label, *cells, show(value, "×"), f"≤ {most}×", harness.judge(value, most)]
+    def row(label: str, field: str, shows: Show, bases: list[Series], most: float) -> list[str]:
+        figure = attrgetter(field)
+        medians = {each.tool.name: each.median(figure) for each in bases}
+        best = against_best(ours.median(figure), medians)
+        base = next((each for each in bases if each.tool.name == best.peer), bases[0])
+        return [
+            label,
+            *(shows(each.median(figure)) if each in (ours, *bases) else "" for each in all_series),
+            str(best),
+            spread(ours.values(figure), base.values(figure)),
+            f"≤ {most}×",
+            harness.judge(best.share, most),
+        ]
 
-    times = [show_ns(series.result_ns) for series in (ours, perf)]
-    ready = [sampled_median(series, "ready_s") for series in (ours, perf)]
-    sizes = [sampled_median(series, "file_bytes") for series in (ours, perf)]
     harness.report(
-        f"SQLite without frame pointers, which takes {show_ns(untraced.result_ns)} alone, sampled at "
-        f"{HZ} Hz; medians of {rounds} rounds. A result is ready once the tool has ended and a call "
-        "tree has been printed from its file.",
-        ["Figure", ours.tool.name, perf.tool.name, "Ratio", "Target", "Result"],
+        f"SQLite without frame pointers, sampled at {HZ} Hz; medians of {rounds} rounds. The ratio "
+        "is to the best other figure in its row, and half of the rounds' own ratios lie in the "
+        "range after it. A result is ready once the tool has ended and a call tree has been "
+        "printed from its file. `-z` compresses perf's file. Sampling is safe with either tool.",
+        ["Figure", *(tool.name for tool in tools), "Ratio", "Middle half", "Target", "Result"],
         [
-            row("Run time, to that alone", times, slowdown(ours, untraced), 1.03),
-            row("Run time, to that under perf", times, slowdown(ours, perf), 1),
-            row("Ready to read after", [*map(show_s, ready)], ratio(*ready), 1),
-            row("Saved file", [*map(show_bytes, sizes)], ratio(*sizes), 0.02),
+            row("Run time, to that alone", "result_ns", show_ns, [untraced], 1.03),
+            row("Run time, to that under perf", "result_ns", show_ns, perfs, 1),
+            row("Ready to read after", "ready_s", show_s, perfs, 1),
+            row("Saved file", "file_bytes", show_bytes, perfs, 0.02),
         ],
     )
 

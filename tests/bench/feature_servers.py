@@ -14,9 +14,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import FAILED, Harness, Series, ratio, show, show_bytes, show_ns
+from harness import FAILED, Harness, Series, against_best, ratio, show, show_bytes, show_ns
 from process import Failure, Process
-from tools import Job, Tool, Trial
+from tools import Job, Tool, Trial, func_options, funclatency_buckets
 
 LOOPBACK = "127.0.0.1"
 REQUESTS = 100_000
@@ -41,10 +41,6 @@ def cpu_ns(pid: int) -> int:
     """Of all its threads that are still there."""
     tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(path.read_text().split()[0]) for path in tasks)
-
-
-def func_options(names: Sequence[str]) -> list[str]:
-    return [word for name in names for word in ("--func", name)]
 
 
 class OnRedis(Tool):
@@ -110,6 +106,27 @@ class BpftraceOnRedis(OnRedis):
                     trial.calls[name[1:]] = sum(bucket["count"] for bucket in buckets)
 
 
+class FunclatencyOnRedis(OnRedis):
+    """One copy for each function."""
+
+    name = "funclatency"
+
+    @contextlib.contextmanager
+    def attached(self, job: Job, pid: int, trial: Trial) -> Iterator[None]:
+        command = ["stdbuf", "-oL", "funclatency", "-p", str(pid)]
+        with contextlib.ExitStack() as stack:
+            copies = {
+                name: stack.enter_context(Process([*command, f":{name}"], job.folder))
+                for name in REDIS_FUNCTIONS
+            }
+            for copy in copies.values():
+                copy.expect("Tracing")
+            yield
+            for name, copy in copies.items():
+                copy.interrupt()
+                trial.calls[name] = sum(count for _, count in funclatency_buckets(copy.finish()))
+
+
 def redis(harness: Harness) -> None:
     """Redis, with five functions measured"""
     job = Job(harness.folder, ["./redis-server"], {"setCommand": REQUESTS})
@@ -117,30 +134,37 @@ def redis(harness: Harness) -> None:
         OnRedis(),
         PmbpfOnRedis(harness.pmbpf_path),
         PmbpfOnRedis(harness.pmbpf_path, "--exit", "uretprobe"),
+        FunclatencyOnRedis(),
         BpftraceOnRedis(),
     )
-    untraced, auto, _, bpftrace = all_series = [Series(tool, job) for tool in tools]
+    untraced, auto, forced, *peers = all_series = [Series(tool, job) for tool in tools]
     rounds = harness.rounds(3)
     harness.run(all_series, rounds)
 
+    def added_ns(series: Series) -> float:
+        return series.result_ns - untraced.result_ns
+
     def row(series: Series) -> list[str]:
         exits = Counter(series.trials[0].exits.values() if series.trials else ())
-        share = ratio(series.result_ns, bpftrace.result_ns)
+        best = against_best(added_ns(series), {peer.tool.name: added_ns(peer) for peer in peers})
         return [
             series.tool.name,
             ", ".join(f"{count} {kind}" for kind, count in sorted(exits.items())),
             show(1e9 / series.result_ns),
             show(ratio(untraced.result_ns, series.result_ns), "×"),
-            show_ns(series.result_ns - untraced.result_ns) if series is not untraced else "",
-            *(["≥ bpftrace", harness.judge(share, 1)] if series is auto else ["", ""]),
+            show_ns(added_ns(series)) if series is not untraced else "",
+            str(best) if series in (auto, forced) else "",
+            *(["≤ 1×", harness.judge(best.share, 1)] if series is auto else ["", ""]),
+            "cuts a crash report's backtrace short" if series in (forced, *peers) else "",
         ]
 
     harness.report(
         f"`redis-benchmark -t set -n {REQUESTS}` on loopback, with server and client on a CPU "
         f"each; medians of {rounds} rounds. The functions are "
-        f"{', '.join(f'`{name}`' for name in REDIS_FUNCTIONS)}. bpftrace uses uretprobes, and "
-        "reads only a clock.",
-        ["Tool", "Exits", "Requests a second", "Of untraced", "Added to each", "Target", "Result"],
+        f"{', '.join(f'`{name}`' for name in REDIS_FUNCTIONS)}. The peers use uretprobes, and read "
+        "only a clock. uftrace cannot attach to a running server.",
+        ["Tool", "Exits", "Requests a second", "Of untraced", "Added to each", "To the best peer"]
+        + ["Target", "Result", "Unsafe"],
         map(row, all_series),
     )
 

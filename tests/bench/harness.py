@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from process import Failure
-from tools import Job, Pmbpf, Tool, Trial
+from tools import UPROBE_PEERS, Job, Pmbpf, Tool, Trial
 
 # The figure of a run that failed. Arithmetic carries it into every ratio that rests on it.
 FAILED = math.nan
 MB = 1e6
+Show = Callable[[float], str]
 
 
 @dataclass
@@ -26,8 +27,11 @@ class Series:
     trials: list[Trial] = field(default_factory=list)
     failed: bool = False
 
+    def values(self, figure: Callable[[Trial], float]) -> list[float]:
+        return [FAILED] if self.failed else [figure(trial) for trial in self.trials]
+
     def median(self, figure: Callable[[Trial], float]) -> float:
-        return FAILED if self.failed else statistics.median(map(figure, self.trials))
+        return statistics.median(self.values(figure))
 
     @property
     def result_ns(self) -> float:
@@ -65,9 +69,44 @@ def ratio(value: float, base: float) -> float:
     return value / base if base > 0 else FAILED
 
 
-def least(*values: float) -> float:
-    """Unknown if any is: a peer that failed might have been the faster."""
-    return FAILED if any(map(math.isnan, values)) else min(values)
+@dataclass(frozen=True)
+class Best:
+    """pmbpf's figure over the least of its peers' for the same job."""
+
+    peer: str
+    share: float
+
+    def __str__(self) -> str:
+        return f"{show(self.share, '×')} {self.peer}".strip()
+
+
+def against_best(ours: float, peers: Mapping[str, float], unable: Collection[str] = ()) -> Best:
+    """Unknown if a peer failed, for it might have been the best, unless it cannot do this job."""
+    able = {name: each for name, each in peers.items() if not (name in unable and math.isnan(each))}
+    if not able or any(map(math.isnan, able.values())):
+        return Best("", FAILED)
+    name = min(able, key=able.__getitem__)
+    return Best(name, ratio(ours, able[name]))
+
+
+BEST_COLUMNS = ["To the best peer", "To the best with uprobes"]
+
+
+def against_peers(figures: Mapping[str, float], unable: Collection[str] = ()) -> tuple[Best, Best]:
+    """For BEST_COLUMNS, from the figure of each tool."""
+    peers = {name: figure for name, figure in figures.items() if name != "pmbpf"}
+    with_uprobes = {peer.name: peers[peer.name] for peer in UPROBE_PEERS}
+    ours = figures["pmbpf"]
+    return against_best(ours, peers, unable), against_best(ours, with_uprobes, unable)
+
+
+def spread(values: Sequence[float], bases: Sequence[float]) -> str:
+    """The quartiles of the rounds' own ratios, which tell a difference from noise."""
+    shares = [ratio(value, base) for value, base in zip(values, bases)]
+    if len(shares) < 2 or any(map(math.isnan, shares)):
+        return ""
+    low, _, high = statistics.quantiles(shares, method="inclusive")
+    return f"{show(low)} to {show(high, '×')}"
 
 
 class Harness:

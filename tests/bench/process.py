@@ -22,6 +22,10 @@ class Failure(Exception):
     """A run that gives no figure; the text says why."""
 
 
+class Ended(Failure):
+    """The process ended by itself, too soon or with an error."""
+
+
 @dataclass(frozen=True)
 class KernelMemory:
     total_bytes: int = 0
@@ -87,7 +91,7 @@ class Process:
         if self._timed_out:
             return Failure(f"no answer in {self._watchdog.interval} s")
         said = (self._files / "stderr").read_text(errors="replace").strip().splitlines()
-        return Failure(f"{what}: {said[-1].strip()[:160]}" if said else what)
+        return Ended(f"{what}: {said[-1].strip()[:160]}" if said else what)
 
     @property
     def pid(self) -> int:

@@ -7,16 +7,30 @@ import re
 import statistics
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness import FAILED, MB, Harness, Series, least, ratio, show, show_bytes, show_ns, show_s
+from harness import (
+    BEST_COLUMNS,
+    FAILED,
+    MB,
+    Harness,
+    Series,
+    Show,
+    against_best,
+    against_peers,
+    ratio,
+    show,
+    show_bytes,
+    show_ns,
+    show_s,
+)
 from process import Failure, Process
 from tools import PEERS, UFTRACE, UNTRACED, BpftraceEntries, Job, Trial
 
 SQLITE_ROWS = 3_000
 MANY_CPUS = 256
-MAPS_HEADER = Path(__file__).parents[2] / "include" / "maps.h"
+HEADERS = Path(__file__).parents[2] / "include"
 
 
 def outside_s(series: Series) -> float:
@@ -36,36 +50,45 @@ def sqlite_job(harness: Harness, rows: int) -> Job:
     return Job(harness.folder, ["./sqlite", str(rows)], calls, "sqlite3_*", "libsqlite3.so.0")
 
 
+def trivial_job(harness: Harness) -> Job:
+    return Job(harness.folder, ["./calls", "starts_push", "1", "1"], {"starts_push": 1})
+
+
+def llvm_job(harness: Harness) -> Job:
+    library = llvm_library(harness).name
+    return Job(harness.folder, ["./llvm"], {"LLVMContextCreate": 1}, library=library)
+
+
 def start(harness: Harness) -> None:
     """Start-up"""
-    trivial = Job(harness.folder, ["./calls", "starts_push", "1", "1"], {"starts_push": 1})
-    library = llvm_library(harness).name
-    large = Job(harness.folder, ["./llvm"], {"LLVMContextCreate": 1}, library=library)
+    trivial, large = trivial_job(harness), llvm_job(harness)
     tools = (harness.pmbpf(), *PEERS)
     on_trivial, on_large = ([Series(tool, job) for tool in tools] for job in (trivial, large))
     rounds = harness.rounds(5)
     harness.run((*on_trivial, *on_large), rounds)
-    whole_s = [outside_s(series) for series in on_trivial]
-    ready_s = [series.median(lambda trial: trial.start_s) for series in on_large]
-    share = ratio(whole_s[0], least(*whole_s[1:3]))
+    whole_s = {series.tool.name: outside_s(series) for series in on_trivial}
+    ready_s = {series.tool.name: series.median(lambda trial: trial.start_s) for series in on_large}
+
+    def cells(figures_s: dict[str, float]) -> list[str]:
+        return [*map(show_s, figures_s.values()), *map(str, against_peers(figures_s))]
+
+    _, with_uprobes = against_peers(whole_s)
     harness.report(
-        f"One function, called once; medians of {rounds} rounds. The ratio is to the faster of "
-        "funclatency and bpftrace.",
-        ["", *(tool.name for tool in tools), "Ratio", "Target", "Result"],
+        f"One function, called once; medians of {rounds} rounds. The target of 1× is for the "
+        "ratio to the best peer with uprobes. No peer is unsafe for these functions.",
+        ["", *whole_s, *BEST_COLUMNS, "Target", "Result"],
         [
             [
                 "Start to report, trivial program",
-                *map(show_s, whole_s),
-                show(share, "×"),
+                *cells(whole_s),
                 "≤ 300 ms, ≤ 1×",
-                harness.judge(share, 1, also=whole_s[0] <= 0.3),
+                harness.judge(with_uprobes.share, 1, also=whole_s["pmbpf"] <= 0.3),
             ],
             [
-                f"Start to `main`, function in {library}",
-                *map(show_s, ready_s),
-                show(ratio(ready_s[0], least(*ready_s[1:3])), "×"),
+                f"Start to `main`, function in {large.library}",
+                *cells(ready_s),
                 "≤ 2 s",
-                harness.judge(ready_s[0], 2),
+                harness.judge(ready_s["pmbpf"], 2),
             ],
         ],
     )
@@ -83,41 +106,36 @@ def sqlite(harness: Harness) -> None:
     def added_ns(series: Series) -> float:
         return series.result_ns - untraced.result_ns
 
-    harness.report(
-        f"{SQLITE_ROWS:,} rows are inserted, indexed and queried, in {show_ns(untraced.result_ns)} "
-        f"untraced; medians of {rounds} rounds. bpftrace runs once, and without return probes, "
-        "because it takes so long to detach. funclatency takes only one function.",
-        ["Tool", "Calls counted", "Added run time", "Attach, detach and report", "Memory"],
-        [
-            [
-                series.tool.name,
-                show(counted_calls(series)),
-                show_ns(added_ns(series)),
-                show_s(outside_s(series)),
-                show_bytes(series.memory_bytes),
-            ]
-            for series in (slid, first_bytes, bpftrace, uftrace)
-        ],
-    )
+    shown = (slid, first_bytes, bpftrace, uftrace)
+
+    def cells(figure: Callable[[Series], float], shows: Show) -> list[str]:
+        peers = {series.tool.name: figure(series) for series in (bpftrace, uftrace)}
+        return [*(shows(figure(each)) for each in shown), str(against_best(figure(slid), peers))]
+
     share = ratio(added_ns(slid), added_ns(first_bytes))
     same_calls = counted_calls(slid) == counted_calls(first_bytes)
-    probed = show(slid.median(lambda trial: len(trial.exits)))
     harness.report(
-        "`--no-slide` puts the same probes at the functions' first bytes.",
-        ["", "pmbpf", "Target", "Result"],
+        f"{SQLITE_ROWS:,} rows are inserted, indexed and queried, in {show_ns(untraced.result_ns)} "
+        f"untraced, with {show(slid.median(lambda trial: len(trial.exits)))} functions measured; "
+        f"medians of {rounds} rounds. `--no-slide` puts the same probes at the functions' first "
+        "bytes. bpftrace runs once, and without return probes, because it takes so long to detach. "
+        "funclatency takes only one function.",
+        ["", *(series.tool.name for series in shown), BEST_COLUMNS[0], "Target", "Result"],
         [
+            ["Calls counted", *(show(counted_calls(series)) for series in shown), "", "", ""],
             [
-                "Added run time against `--no-slide`",
-                show(share, "×"),
-                "≤ 0.25×, same calls",
-                harness.judge(share, 0.25, also=same_calls),
+                "Added run time",
+                *cells(added_ns, show_ns),
+                "≤ 0.25× `--no-slide`, same calls",
+                f"{show(share, '×')}, {harness.judge(share, 0.25, also=same_calls)}",
             ],
             [
-                f"Attach plus detach, {probed} functions",
-                show_s(outside_s(slid)),
+                "Attach, detach and report",
+                *cells(outside_s, show_s),
                 "≤ 1 s",
                 harness.judge(outside_s(slid), 1),
             ],
+            ["Memory", *cells(lambda series: series.memory_bytes, show_bytes), "", ""],
         ],
     )
 
@@ -129,8 +147,9 @@ def thousand_job(harness: Harness, cpus: int) -> Job:
 
 
 def shard_limit() -> int:
-    match = re.search(r"#define MAX_SHARDS (\d+)", MAPS_HEADER.read_text())
-    return int(match[1]) if match else MANY_CPUS
+    text = "".join(header.read_text() for header in HEADERS.glob("*.h"))
+    (limit,) = re.findall(r"#define MAX_SHARDS (\d+)", text)
+    return int(limit)
 
 
 def estimate_on_many_cpus(one: Series, several: Series, cpus: int) -> float:
@@ -149,24 +168,28 @@ def memory(harness: Harness) -> None:
         thousand_job(harness, 1),
         thousand_job(harness, cpus),
     )
-    short, long, one, several = all_series = [Series(harness.pmbpf(), job) for job in jobs]
-    harness.run(all_series, harness.rounds(1))
+    short, long, one, several = ours = [Series(harness.pmbpf(), job) for job in jobs]
+    peers = [Series(UFTRACE, job) for job in jobs]
+    harness.run(ours + peers, harness.rounds(1))
 
     def kernel_bytes(trial: Trial) -> float:
         return trial.kernel.total_bytes
 
     def row(label: str, series: Series, *verdict: str) -> list[str]:
         process_bytes = series.median(lambda trial: trial.peak_bytes)
-        figures = (process_bytes, series.median(kernel_bytes), series.memory_bytes)
-        return [label, *map(show_bytes, figures), *(verdict or ("", ""))]
+        peer_bytes = next(peer for peer in peers if peer.job is series.job).memory_bytes
+        figures = (process_bytes, series.median(kernel_bytes), series.memory_bytes, peer_bytes)
+        share = show(ratio(series.memory_bytes, peer_bytes), "×")
+        return [label, *map(show_bytes, figures), share, *(verdict or ("", ""))]
 
     growth = ratio(long.memory_bytes, short.memory_bytes)
     estimate = estimate_on_many_cpus(one, several, cpus)
     harness.report(
         "pmbpf's peak resident size, and its BPF maps and programs when the work ends. The last "
         f"row is an estimate: the growth from one CPU to {cpus}, carried on to the "
-        f"{shard_limit()} shards that CPUs share, and per-CPU maps times {MANY_CPUS}.",
-        ["", "Process", "Kernel", "Together", "Target", "Result"],
+        f"{shard_limit()} shards that CPUs share, and per-CPU maps times {MANY_CPUS}. uftrace is "
+        "the peer that needs least; its figure leaves out the file to which it writes every call.",
+        ["", "Process", "Kernel", "Together", "uftrace", "Ratio", "Target", "Result"],
         [
             row(
                 f"All `sqlite3_*`, {show(counted_calls(short))} calls",
@@ -187,6 +210,8 @@ def memory(harness: Harness) -> None:
                 "",
                 "",
                 show_bytes(estimate),
+                "",
+                "",
                 "≤ 1,000 MB",
                 harness.judge(estimate, 1000 * MB),
             ],
@@ -234,6 +259,7 @@ def listing(harness: Harness) -> None:
                 path.name,
                 f"{show_s(seconds)}, {show_bytes(peak)}",
                 f"{show_s(peer_seconds)}, {show_bytes(peer_peak)}",
+                f"{show(ratio(seconds, peer_seconds), '×')}, {show(ratio(peak, peer_peak), '×')}",
                 f"≤ {most_s} s" + (f", ≤ {most_mb:,} MB" if most_mb else ""),
                 harness.judge(seconds, most_s, also=not most_mb or peak <= most_mb * MB),
             ]
@@ -241,6 +267,6 @@ def listing(harness: Harness) -> None:
     harness.report(
         f"Time and peak resident size; medians of {rounds} rounds. pmbpf plans every function's "
         "probes, while bpftrace prints only names.",
-        ["File", "`pmbpf list`", "`bpftrace -l`", "Target", "Result"],
+        ["File", "`pmbpf list`", "`bpftrace -l`", "Ratios", "Target", "Result"],
         rows,
     )

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from process import Failure, KernelMemory, Process
+from process import Ended, Failure, KernelMemory, Process
 
 Span = tuple[float, float]  # the least and the greatest that a figure can be
 
@@ -48,6 +48,10 @@ class Trial:
     exits: dict[str, str] = field(default_factory=dict)  # pmbpf's choice for each function
 
 
+class Died(Failure):
+    """The program was ready, and ended before its work did."""
+
+
 def weighted_median(buckets: Iterable[tuple[Span, int]]) -> Span:
     ordered = sorted(buckets)
     left = sum(count for _, count in ordered) / 2
@@ -62,7 +66,10 @@ def run_work(program: Process, tool: Process, trial: Trial, started: float) -> f
     """Lets a program that is ready do its work. Returns the time at which it was let go again."""
     trial.start_s = time.monotonic() - started
     program.proceed()
-    trial.result_ns = float(program.expect("result"))
+    try:
+        trial.result_ns = float(program.expect("result"))
+    except Ended as ended:
+        raise Died(ended) from None
     trial.kernel = tool.kernel_memory()
     released = time.monotonic()
     program.proceed()
@@ -81,6 +88,10 @@ def launch(command: Sequence[str], job: Job, env: Mapping[str, str] | None = Non
     return trial
 
 
+def func_options(names: Iterable[str]) -> list[str]:
+    return [word for name in names for word in ("--func", name)]
+
+
 class Tool:
     name = ""
 
@@ -95,6 +106,15 @@ class Tool:
             if seen != expected:
                 raise Failure(f"counted {seen} of {expected} calls")
         return trial
+
+    def kills(self, job: Job) -> bool:
+        """Whether the program dies under this tool, whatever is counted."""
+        with tempfile.TemporaryDirectory(prefix="pmbpf-bench-") as scratch:
+            try:
+                self.run(job, Path(scratch))
+            except Died:
+                return True
+        return False
 
 
 class Untraced(Tool):
@@ -113,15 +133,40 @@ class Pmbpf(Tool):
 
     def run(self, job: Job, scratch: Path) -> Trial:
         output = scratch / "profile.json"
-        specs = [word for name in job.probed for word in ("--func", name)]
-        trial = launch([*self.command, *specs, "-o", str(output), *job.command], job)
-        for function in json.loads(output.read_text().splitlines()[-1])["functions"]:
+        command = [*self.command, *func_options(job.probed), "-o", str(output), *job.command]
+        return self.read(launch(command, job), job, output.read_text())
+
+    @staticmethod
+    def read(trial: Trial, job: Job, dumps: str) -> Trial:
+        for function in json.loads(dumps.splitlines()[-1])["functions"]:
             wall = function["counters"]["wall-ns"]
             trial.calls[function["name"]] += wall["samples"]
             trial.exits[function["name"]] = function["exit"]
             if job.wants_median and function["name"] == job.probed[0]:
                 trial.median_ns = (wall["p50"], wall["p50"])
         return trial
+
+
+class PmbpfAttached(Pmbpf):
+    """Attaches to the program with -p. Its first dump shows that the probes are in."""
+
+    def run(self, job: Job, scratch: Path) -> Trial:
+        command = [*self.command, *func_options(job.probed), "--format", "json", "-i", "10ms"]
+        with Process(job.command, job.folder) as program:
+            program.expect("ready")
+            trial, started = Trial(), time.monotonic()
+            with Process([*command, "-p", str(program.pid)], job.folder) as pmbpf:
+                pmbpf.expect("{")
+                released = run_work(program, pmbpf, trial, started)
+                dumps = pmbpf.finish()
+                trial.outside_s = trial.start_s + time.monotonic() - released
+                trial.peak_bytes = pmbpf.peak_bytes()
+        return self.read(trial, job, dumps)
+
+
+def funclatency_buckets(output: str) -> list[tuple[Span, int]]:
+    rows = re.findall(r"(\d+) -> (\d+) +: (\d+)", output)
+    return [((float(low), float(high)), int(count)) for low, high, count in rows]
 
 
 class Funclatency(Tool):
@@ -146,8 +191,7 @@ class Funclatency(Tool):
             program.finish()
             for name, copy in copies.items():
                 copy.interrupt()
-                rows = re.findall(r"(\d+) -> (\d+) +: (\d+)", copy.finish())
-                buckets = [((float(low), float(high)), int(n)) for low, high, n in rows]
+                buckets = funclatency_buckets(copy.finish())
                 trial.calls[name] = sum(count for _, count in buckets)
                 trial.peak_bytes += copy.peak_bytes()
                 if job.wants_median and name == job.probed[0]:
@@ -245,4 +289,5 @@ class Uftrace(Tool):
 
 UNTRACED = Untraced()
 FUNCLATENCY, BPFTRACE, UFTRACE = Funclatency(), Bpftrace(), Uftrace()
-PEERS = (FUNCLATENCY, BPFTRACE, UFTRACE)
+UPROBE_PEERS = (FUNCLATENCY, BPFTRACE)
+PEERS = (*UPROBE_PEERS, UFTRACE)

@@ -1,6 +1,7 @@
 /*
- * cxx leaf|caller|dispatcher CALLS: calls a function under a handler. leaf() calls nothing, and the
- * others call code that could throw: directly, and through a pointer. Result: time per call.
+ * cxx leaf|caller|dispatcher CALLS [hazard]: calls a function under a handler. leaf() calls
+ * nothing, and the others call code that could throw: directly, and through a pointer. With
+ * `hazard` it does throw, once. Result: time per call.
  */
 #include <cstring>
 #include <stdexcept>
@@ -50,8 +51,11 @@ int main(int argc, char **argv)
 	try {
 		for (long i = 0; i < calls; i++)
 			function(i);
+		if (argc > 3)
+			function(-1);
 	} catch (const std::range_error &) {
-		return 1;
+		if (argc <= 3)
+			return 1;
 	}
 	bench_end((now_ns() - start_ns) / static_cast<double>(calls));
 	return 0;

@@ -1,11 +1,13 @@
-// go main.leaf|main.caller CALLS: calls a function. leaf calls nothing; caller calls another, and
-// so checks its stack. Result: time per call. bench.h describes the protocol.
+// go main.leaf|main.caller CALLS [hazard]: calls a function. leaf calls nothing; caller calls
+// another, and so checks its stack. With `hazard` the stack grows under caller, and the garbage
+// collector runs throughout. Result: time per call. bench.h describes the protocol.
 package main
 
 import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
 	"strconv"
 	"time"
 )
@@ -26,6 +28,22 @@ func caller(value int) int {
 	return callback(value) + 1
 }
 
+func descend(depth int) int {
+	if depth == 0 {
+		return 0
+	}
+	return descend(depth-1) + 1
+}
+
+func startHazards() {
+	callback = func(int) int { return descend(1000) }
+	go func() {
+		for {
+			runtime.GC()
+		}
+	}()
+}
+
 func sayAndWait(line string) {
 	fmt.Println(line)
 	_, _ = os.Stdin.Read(make([]byte, 1))
@@ -42,6 +60,9 @@ func main() {
 	}
 
 	sayAndWait("ready")
+	if len(os.Args) > 3 {
+		startHazards()
+	}
 	start := time.Now()
 	for value := 0; value < calls; value++ {
 		function(value)

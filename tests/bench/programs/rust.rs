@@ -1,5 +1,6 @@
-//! rust leaf|caller CALLS: calls a function under `catch_unwind`. `leaf` calls nothing; `caller`
-//! calls code that could panic. Result: time per call. bench.h describes the protocol.
+//! rust leaf|caller CALLS [hazard]: calls a function under `catch_unwind`. `leaf` calls nothing;
+//! `caller` calls code that could panic. With `hazard` it does panic, once. Result: time per call.
+//! bench.h describes the protocol.
 
 use std::io::Read;
 use std::time::Instant;
@@ -51,5 +52,8 @@ fn main() {
     })
     .expect("no call panics");
     let per_call_ns = start.elapsed().as_nanos() as f64 / calls as f64;
+    if arguments.len() > 3 {
+        let _ = std::panic::catch_unwind(|| function(-1));
+    }
     say_and_wait(&format!("result {per_call_ns}"));
 }
