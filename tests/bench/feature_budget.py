@@ -5,11 +5,14 @@ from __future__ import annotations
 import json
 import math
 import os
+import statistics
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from harness import FAILED, Harness, Series, show, show_ns
+from harness import Harness, Series, show, show_ns
 from process import Failure
 from tools import UNTRACED, Job, Tool, Trial, launch
 
@@ -21,10 +24,27 @@ WARM_RUN_NS = 1e9
 
 @dataclass
 class Estimate(Trial):
-    slowdown: float = FAILED
+    """None is what the profile leaves null."""
+
+    slowdown: float | None = None
     observed: float = 1
-    share_of_truth: float = FAILED  # the estimated calls, over those that were made
-    is_within_bounds: bool = False
+    error: float | None = None  # of the estimated calls, as a share of those that were made
+    is_within_bounds: bool | None = None
+
+
+def read_estimate(profile: dict[str, Any], truth: int) -> Estimate:
+    (function,) = profile["functions"]
+    if function["observed"] == 1 and function["calls"] != truth:
+        raise Failure(f"counted {function['calls']} of {truth} calls")
+    estimate = function.get("estimate") or {}
+    calls, low, high = (estimate.get(key) for key in ("calls", "calls_low", "calls_high"))
+    has_bounds = low is not None or high is not None
+    return Estimate(
+        slowdown=profile["overhead"]["slowdown"],
+        observed=function["observed"],
+        error=None if calls is None else calls / truth - 1,
+        is_within_bounds=(low or 0) <= truth <= (high or math.inf) if has_bounds else None,
+    )
 
 
 class Estimating(Tool):
@@ -39,20 +59,7 @@ class Estimating(Tool):
             output = Path(scratch) / "profile.json"
             trial = launch([*self.command, "-f", "work", "-o", str(output), *job.command], job)
             profile = json.loads(output.read_text().splitlines()[-1])
-        (function,), truth = profile["functions"], job.calls["work"]
-        if function["observed"] == 1 and function["calls"] != truth:
-            raise Failure(f"counted {function['calls']} of {truth} calls")
-        estimate = function.get("estimate") or {}
-        slowdown = profile["overhead"]["slowdown"]
-        return Estimate(
-            result_ns=trial.result_ns,
-            slowdown=FAILED if slowdown is None else slowdown,
-            observed=function["observed"],
-            share_of_truth=(estimate.get("calls") or FAILED) / truth,
-            is_within_bounds=estimate.get("calls_low", 0)
-            <= truth
-            <= (estimate.get("calls_high") or math.inf),
-        )
+        return replace(read_estimate(profile, job.calls["work"]), result_ns=trial.result_ns)
 
 
 def steady(harness: Harness, shape: str, steps: int, calls: int, threads: int = 1) -> Job:
@@ -70,8 +77,26 @@ def steps_for(harness: Harness, shape: str, call_ns: float) -> int:
     return steps
 
 
-def percent(share: float) -> str:
-    return show(100 * share, "%")
+def percent(share: float | None) -> str:
+    return "none" if share is None else show(100 * share, "%")
+
+
+def median_if_all(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.median(known) if len(known) == len(values) else None
+
+
+def estimate_cells(harness: Harness, held: Series) -> list[str]:
+    """A run that gives no estimate misses the target."""
+    errors = held.values(lambda trial: trial.error)
+    error = median_if_all(errors)
+    bounded = [trial for trial in held.trials if trial.is_within_bounds is not None]
+    inside = sum(trial.is_within_bounds for trial in bounded)
+    return [
+        f"{percent(error)}, {harness.judge(math.inf if error is None else abs(error), 0.1)}",
+        ", ".join(map(percent, errors)),
+        f"{inside} of {len(bounded)}" if bounded else "no bounds",
+    ]
 
 
 def hot_loops(harness: Harness) -> None:
@@ -83,22 +108,21 @@ def hot_loops(harness: Harness) -> None:
         held = Series(tool, steady(harness, shape, steps, HOT_CALLS))
         harness.run([plain, held], harness.rounds(3))
         lost = 1 - plain.result_ns / held.result_ns
-        error = held.median(lambda trial: trial.share_of_truth) - 1
         rows.append(
             [
                 label,
                 show(1000 / plain.result_ns, " M/s"),
-                percent(held.median(lambda trial: trial.observed)),
+                show(1000 / held.result_ns, " M/s"),
                 f"{percent(lost)}, {harness.judge(lost, 0.1)}",
-                f"{percent(error)}, {harness.judge(abs(error), 0.1)}",
-                ", ".join(percent(trial.share_of_truth - 1) for trial in held.trials),
-                f"{sum(trial.is_within_bounds for trial in held.trials)} of {len(held.trials)}",
+                percent(held.median(lambda trial: trial.observed)),
+                *estimate_cells(harness, held),
             ]
         )
     harness.report(
         "A loop of about 10 million calls a second, under `--max-overhead 5%`. Targets: it loses "
         "at most 10% of its throughput, and its estimated calls are within 10%.",
-        ["Calls", "Untraced", "Observed", "Lost", "Estimate's error", "Each run", "In bounds"],
+        ["Calls", "Untraced", "Throttled", "Lost", "Observed"]
+        + ["Estimate's error", "Each run", "In bounds"],
         rows,
     )
 
@@ -115,13 +139,15 @@ def slowdowns(harness: Harness) -> None:
             [
                 show_ns(call_ns),
                 str(threads),
+                show_ns(plain.result_ns),
+                show_ns(probed.result_ns),
                 percent(probed.result_ns / plain.result_ns - 1),
-                percent(probed.median(lambda trial: trial.slowdown)),
+                percent(median_if_all(probed.values(lambda trial: trial.slowdown))),
             ]
         )
     harness.report(
         "Without a budget: the slowdown by the program's own clock, and the one in the report.",
-        ["A call takes", "Threads", "Slowdown", "Estimated"],
+        ["A call takes", "Threads", "Untraced", "Probed", "Slowdown", "Estimated"],
         rows,
     )
 
