@@ -13,8 +13,8 @@ bench:
 	$(call install_and_make,bench,run-bench)
 
 run-bench: $(BENCH_PROGRAMS) | $(BUILD)/pmbpf
-	@env -u SUDO_UID python3 -B tests/bench/bench.py $(BUILD)/pmbpf $(BENCH) $(if $(ONLY),--only $(ONLY)) \
-		$(if $(ROUNDS),--rounds $(ROUNDS))
+	@env -u SUDO_UID RELEASE=$(RELEASE) RELEASE_MOST=$(RELEASE_MOST) python3 -B tests/bench/bench.py \
+		$(BUILD)/pmbpf $(BENCH) $(if $(ONLY),--only $(ONLY)) $(if $(ROUNDS),--rounds $(ROUNDS))
 
 $(BENCH_PROGRAMS): $(BENCH_SOURCES)/bench.h | $(BENCH)
 $(BENCH):

@@ -1,6 +1,9 @@
 # What the benchmark needs to compare with the latest release, or with `RELEASE=COMMIT`.
 
-RELEASE ?= 13c713d
+LATEST_RELEASE := 13c713d
+RELEASE ?= $(LATEST_RELEASE)
+# The most that a figure may be, over that build's. A release may add more than one change may.
+RELEASE_MOST ?= $(if $(filter $(LATEST_RELEASE),$(RELEASE)),1.1,1.05)
 
 run-bench: $(BENCH)/calls-forks $(BENCH)/release/$(RELEASE)
 
