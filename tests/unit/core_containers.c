@@ -1,6 +1,7 @@
 /* The containers against plain arrays, on seeded random steps and on patterned keys. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -31,7 +32,7 @@ static void a_map_holds_what_an_array_by_key_does(void **state)
 		size_t count = 0;
 
 		for (int step = 0; step < STEPS; step++) {
-			int at = rand_r(&random) % (1 + KEYS * seed / SEEDS);
+			int at = rand_r(&random) % (int)(1 + KEYS * seed / SEEDS);
 			struct key key = { at / 7, (uint64_t)(at % 7) << 60 };
 
 			assert_ptr_equal(map_find(&map, key), model[at]);
@@ -148,7 +149,7 @@ static void patterned_keys_spread_like_random_ones(void **state)
 
 			memset(name, 'a', sizeof(name) - 1);
 			for (int bit = 0; bit < 15; bit++)
-				name[bit * stride + stride - 1] |= (char)((i >> bit & 1) << 7);
+				((uint8_t *)name)[bit * stride + stride - 1] |= (i >> bit & 1) << 7;
 			hash_add(&table, hash_text(0, name), i);
 		}
 		expect_short_searches(&table);
@@ -191,6 +192,36 @@ static void appending_copies_each_element_a_few_times_even_if_the_count_is_lower
 	free(items);
 }
 
+static void sorting_keeps_each_address_once_and_only_those_are_found(void **state)
+{
+	struct {
+		uint64_t vaddr, twice;
+	} items[KEYS];
+
+	(void)state;
+	for (unsigned seed = 1; seed <= SEEDS; seed++) {
+		size_t count = (seed - 1) * KEYS / SEEDS, distinct = 0;
+		bool is_held[KEYS] = { 0 };
+		unsigned random = seed;
+
+		for (size_t i = 0; i < count; i++) {
+			uint64_t vaddr = rand_r(&random) % KEYS;
+
+			items[i].vaddr = vaddr;
+			items[i].twice = 2 * vaddr;
+			is_held[vaddr] = true;
+		}
+		count = ADDRESS_SORT_UNIQUE(items, count);
+		for (uint64_t vaddr = 0; vaddr < KEYS; vaddr++) {
+			assert_ptr_equal(ADDRESS_FIND(items, count, vaddr),
+					 is_held[vaddr] ? &items[distinct] : NULL);
+			if (is_held[vaddr])
+				assert_int_equal(items[distinct++].twice, 2 * vaddr);
+		}
+		assert_int_equal(count, distinct);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -201,6 +232,7 @@ int main(void)
 		cmocka_unit_test(any_array_on_the_heap_can_be_appended_to),
 		cmocka_unit_test(
 			appending_copies_each_element_a_few_times_even_if_the_count_is_lowered),
+		cmocka_unit_test(sorting_keeps_each_address_once_and_only_those_are_found),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

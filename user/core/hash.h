@@ -27,9 +27,11 @@ uint64_t hash_number(uint64_t hash, uint64_t number);
 uint64_t hash_text(uint64_t hash, const char *text); /* which may be NULL */
 
 /* Visits the slots that may hold the key with this hash. The loop's body compares the keys. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `slot` is the name that it declares */
 #define HASH_FOR_EACH(slot, table, hash)                                                           \
 	for (struct hash_slot *slot = hash_first(table, hash); (slot);                             \
 	     (slot) = hash_next(table, slot))
+/* NOLINTEND(bugprone-macro-parentheses) */
 struct hash_slot *hash_first(const struct hash_table *table, uint64_t hash);
 struct hash_slot *hash_next(const struct hash_table *table, const struct hash_slot *slot);
 
