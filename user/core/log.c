@@ -31,11 +31,6 @@ void log_set_verbose(bool verbose)
 	verbose_since_ns = verbose ? monotonic_ns() : 0;
 }
 
-bool log_is_verbose(void)
-{
-	return verbose_since_ns != 0;
-}
-
 /* These take over the text. */
 static void pass_on(char *text)
 {

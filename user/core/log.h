@@ -7,7 +7,6 @@
 #define EXIT_PMBPF_ERROR 125
 
 void log_set_verbose(bool verbose);
-bool log_is_verbose(void);
 
 /* Prints what failed, why, and what to do. Returns -error, for `return log_error(EINVAL, ...)`. */
 int log_error(int error, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -54,7 +54,8 @@ void rule_by_frame_pointer(unsigned machine, struct rule *rule)
 	rule->flags.is_guess = true;
 }
 
-void rule_at_entry(unsigned machine, struct rule *rule)
+/* At a function's first instruction. */
+static void rule_at_entry(unsigned machine, struct rule *rule)
 {
 	struct rule_registers registers = rule_registers(machine);
 

@@ -48,5 +48,3 @@ struct rule_registers rule_registers(unsigned machine);
 /* From .eh_frame, Go's table or the kind of code; failing those, as rule_by_frame_pointer(). */
 void rule_at(struct image *image, uint64_t vaddr, struct rule *rule);
 void rule_by_frame_pointer(unsigned machine, struct rule *rule);
-/* At a function's first instruction. */
-void rule_at_entry(unsigned machine, struct rule *rule);
