@@ -1,0 +1,17 @@
+/* All that a policy knows of the world at one moment. */
+#pragma once
+
+#include "core/meter.h"
+
+struct reading {
+	uint64_t now_ns;
+	const struct meter *meter;
+
+	/* These take system calls, so they are there only when the policy asks. */
+	bool has_clocks;
+	bool has_ended;      /* no process is left, and so no clock */
+	double cpu_ns;       /* of all the target's processes, since the start */
+	double run_queue_ns; /* of the busiest thread, since the policy named it */
+	/* Reading these interrupts the threads. The policy names one in each group. */
+	struct thread_usage threads[METER_GROUPS];
+};
