@@ -62,8 +62,9 @@ $(BUILD)/%.bpf.o: bpf/%.bpf.c $(BUILD)/clang.version
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name $*_bpf && echo '// NOLINTEND'; } >$@
 # Unmarked, it keeps a shadow stack off pmbpf itself, which calibrates with uretprobes on any kernel.
-$(BUILD)/user/engine/uprobe/specimens.o: override CFLAGS += $(if $(filter x86_64,$(ARCH)),-fcf-protection=none)
-$(filter $(BUILD)/user/engine/uprobe/%,$(OBJECTS)): $(BUILD)/pmbpf.skel.h
+$(BUILD)/user/engine/uprobe/stubs.o: override CFLAGS += $(if $(filter x86_64,$(ARCH)),-fcf-protection=none)
+$(filter $(BUILD)/user/engine/uprobe/%,$(OBJECTS)): $(BUILD)/uprobe.skel.h
+$(addprefix $(BUILD)/,user/target/members.o sanitized/user/target/members.o): $(BUILD)/tracker.skel.h
 
 # Unit tests: tests/unit/STAGE_*.c links that stage and those it builds on, under the sanitizers.
 sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(call sources,$1))

@@ -16,11 +16,6 @@
 	for (__u32 slot = SLOT_FIRST_COUNTER;                                                      \
 	     slot < MAX_SLOTS && slot < SLOT_FIRST_COUNTER + counter_count; slot++)
 
-static __always_inline __u64 switches_of(struct task_struct *task)
-{
-	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
-}
-
 /*
  * The events are pinned, so one that is not counting fails and never gives a small number. The
  * newer helper also tells whether it has ever stopped.
@@ -54,7 +49,7 @@ static __always_inline __u64 queue_clock_ns(struct task_struct *task)
 	return BPF_CORE_READ(task, se.cfs_rq, rq, clock);
 }
 
-static __always_inline bool knows_queueing(void)
+static __always_inline bool knows_run_queue_time(void)
 {
 	return slowest_count &&
 	       bpf_core_field_exists(((struct task_struct *)0)->sched_info.run_delay);
@@ -66,7 +61,7 @@ static __always_inline bool knows_queueing(void)
  */
 static __always_inline void clock_wake(struct clock *clock, struct task_struct *task)
 {
-	if (!knows_queueing() || !clock->is_asleep)
+	if (!knows_run_queue_time() || !clock->is_asleep)
 		return;
 	__u64 now_ns = queue_clock_ns(task), queued_at_ns = task->sched_info.last_queued;
 
@@ -95,7 +90,7 @@ static __always_inline void clock_switch_off(struct clock *clock, struct task_st
 	clock->off_since_ns = now_ns;
 	clock->off_since_queue_ns = queue_clock_ns(task);
 	clock->runtime_ns = runtime_ns;
-	if (knows_queueing()) {
+	if (knows_run_queue_time()) {
 		clock->is_asleep = !is_preempted && task->__state;
 		clock->run_delay_ns = task->sched_info.run_delay;
 	}
@@ -172,9 +167,9 @@ VERIFIED_ONCE int clock_try_read(struct thread *thread)
 	clock_put(thread, TASK_MAJOR_FAULTS, task->maj_flt);
 	clock_put(thread, TASK_SWITCHES, switches);
 	clock_put(thread, TASK_MIGRATIONS, task->se.nr_migrations);
-	if (knows_queueing())
-		thread->queued_ns = task->sched_info.run_delay - clock->false_delay_ns -
-				    thread->stack.foreign_queued_ns;
+	if (knows_run_queue_time())
+		thread->run_queue_ns = task->sched_info.run_delay - clock->false_delay_ns -
+				       thread->stack.foreign_run_queue_ns;
 	barrier();
 	return switches_of(task) != switches;
 }

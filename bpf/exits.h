@@ -14,9 +14,9 @@
 static __always_inline struct totals *frame_totals(const struct frame *frame,
 						   const struct totals_key *key)
 {
-	struct totals *sums = is_before_reset(frame->period) ? NULL : totals_at(key);
+	struct totals *sums = is_before_reset(frame->sequence) ? NULL : totals_at(key);
 
-	if (!sums || !is_outdated(frame->function, frame->period))
+	if (!sums || !is_outdated(frame->function, frame->sequence))
 		return sums;
 	add(&sums->lost_outdated, 1);
 	return NULL;
@@ -28,14 +28,14 @@ static __always_inline int frame_abandon(struct thread *thread, bool for_lack_of
 
 	if (!top)
 		return 0;
-	struct totals_key key = totals_key_of(top->function, top->tid, top->period);
+	struct totals_key key = totals_key_of(top->function, top->tid, top->sequence);
 	struct totals *sums = frame_totals(top, &key);
 	if (!sums)
 		return frame_discard(thread);
 	add(for_lack_of_room ? &sums->lost_no_room : &sums->unwound, 1);
 	/* A goroutine's positions are negative, and never in doubt. */
 	if (thread->may_stray && !for_lack_of_room && (__s64)top->position > 0) {
-		struct pair place = { thread->image, top->position };
+		struct pair place = { thread->exec_id, top->position };
 
 		bpf_map_update_elem(&strays, &place, &key, BPF_ANY);
 	}
@@ -86,7 +86,7 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 	if (!top || exit_kind >= PROBE_KINDS)
 		return 0;
 	struct stack *stack = &thread->stack;
-	struct chunk_key key = { .totals = totals_key_of(top->function, top->tid, top->period) };
+	struct chunk_key key = { .totals = totals_key_of(top->function, top->tid, top->sequence) };
 	struct totals *sums = frame_totals(top, &key.totals);
 	if (!sums)
 		return frame_discard(thread);
@@ -151,7 +151,7 @@ static long close_one(__u32 turn, struct frame_walk *walk)
 /* An exit with no frame may be that of a call that was given up when the thread changed stacks. */
 static __always_inline void revive_stray(struct thread *thread, __u64 position)
 {
-	struct pair place = { thread->image, position };
+	struct pair place = { thread->exec_id, position };
 	struct totals_key *key = bpf_map_lookup_elem(&strays, &place);
 	struct totals *sums = key ? bpf_map_lookup_elem(&totals, key) : NULL;
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "clock.h"
-#include "permission.h"
+#include "threads.h"
 #include "totals.h"
 
 static __always_inline __u64 frame_bytes(void)
@@ -156,7 +156,7 @@ static __always_inline struct frame *frame_create(struct thread *thread)
 
 /* Returns nonzero if there is no room for the frame. */
 static __always_inline int frame_open(struct thread *thread, struct site *site, __u64 position,
-				      __u64 period, __u32 return_address, bool has_uretprobe)
+				      __u64 sequence, __u32 return_address, bool has_uretprobe)
 {
 	struct stack *stack = &thread->stack;
 	struct recursion_search search = { thread, site->function };
@@ -169,7 +169,7 @@ static __always_inline int frame_open(struct thread *thread, struct site *site, 
 	if (!frame)
 		return 1;
 	frame->position = position;
-	frame->period = period;
+	frame->sequence = sequence;
 	frame->gap_ns = 0;
 	frame->is_region = (site->roles & ROLE_REGION_BEGIN) != 0;
 	if (records_paths) {
@@ -193,7 +193,7 @@ static __always_inline int frame_open(struct thread *thread, struct site *site, 
 	clock_read(thread);
 	frame->gaps = stack_gaps(thread);
 	if (slowest_count)
-		frame->queued_ns = thread->queued_ns;
+		frame->run_queue_ns = thread->run_queue_ns;
 	if (thread->clock.gap_ns)
 		frame_take_gap(thread, stack->depth - 2);
 	for_each_slot(slot) {

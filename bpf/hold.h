@@ -1,53 +1,61 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Holding a thread while the loader sets probes in code that it is about to run. Unlike a stop
+ * Holding a thread while user space sets probes in code that it is about to run. Unlike a stop
  * signal, a hold ends by itself: at its time limit, or when pmbpf dies.
  */
 #pragma once
 
-#include "clock.h"
 #include "permission.h"
 
 #define MAX_LOOP_TURNS (1 << 23)
 #define RT_CONSISTENT 0
 #define PATIENCE_WITH_CLOSE_NS 200000000
 
-/*
- * Set while the loader closes a perf event for a rest. A close that began just before a hold waits
- * for the hold, and the attach that would end the hold waits for the close.
- */
-bool close_is_under_way;
+const volatile __u64 hold_limit_ns;
 
 struct hold {
-	__u64 start_ns;
+	__u64 start_ns, now_ns, off_cpu_ns;
+	__u64 switches; /* the thread's, just before `now_ns` */
 	__u64 stack_address;
 	__u32 ticket;
 };
 
 static __always_inline bool is_released(__u32 ticket)
 {
-	return (__s32)(READ_ONCE(control.released[ticket % HOLD_PLACES]) - ticket) >= 0;
+	return (__s32)(READ_ONCE(tracker.released[ticket % HOLD_PLACES]) - ticket) >= 0;
 }
 
 static __always_inline bool hold_is_over(const struct hold *hold)
 {
-	return is_released(hold->ticket) || READ_ONCE(control.abandoned);
+	return is_released(hold->ticket) || READ_ONCE(tracker.abandoned);
+}
+
+/* A turn is so short that one with a context switch counts as off the CPU altogether. */
+static __always_inline void hold_read_clock(struct hold *hold, struct task_struct *task)
+{
+	__u64 switches = switches_of(task), now_ns = bpf_ktime_get_ns();
+
+	if (switches_of(task) != hold->switches)
+		hold->off_cpu_ns += now_ns - hold->now_ns;
+	hold->switches = switches;
+	hold->now_ns = now_ns;
 }
 
 static long hold_turn(__u32 turn, struct hold *hold)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	char byte;
 
 	/* BPF cannot sleep at will, but this helper offers the CPU to others, pmbpf among them. */
-	bpf_copy_from_user_task(&byte, sizeof(byte), (const void *)hold->stack_address,
-				bpf_get_current_task_btf(), 0);
-	__u64 held_ns = bpf_ktime_get_ns() - hold->start_ns;
+	bpf_copy_from_user_task(&byte, sizeof(byte), (const void *)hold->stack_address, task, 0);
+	hold_read_clock(hold, task);
+	__u64 held_ns = hold->now_ns - hold->start_ns;
 
 	return hold_is_over(hold) || held_ns > hold_limit_ns ||
-	       (READ_ONCE(close_is_under_way) && held_ns > PATIENCE_WITH_CLOSE_NS);
+	       (READ_ONCE(tracker.close_is_under_way) && held_ns > PATIENCE_WITH_CLOSE_NS);
 }
 
-static long hold_round(__u32 round, struct hold *hold)
+static long hold_many_turns(__u32 turn, struct hold *hold)
 {
 	return bpf_loop(MAX_LOOP_TURNS, hold_turn, hold, 0) != MAX_LOOP_TURNS;
 }
@@ -66,65 +74,49 @@ static __always_inline bool hold_is_needed(const registers *regs, __u64 cookie)
 	return state == RT_CONSISTENT;
 }
 
-static __always_inline __u64 cpu_time_ns(const struct clock *clock, __u64 now_ns)
+static __always_inline void hold_record(struct task_struct *task, struct held *spent)
 {
-	return clock->used[SLOT_CPU] + now_ns - clock->base[SLOT_CPU];
-}
+	__u64 key = (__u64)task;
+	const struct held *before = bpf_map_lookup_elem(&held, &key);
 
-/* The wait is the probes' cost. Perf counters cannot be read here, so theirs is calibrated. */
-static __always_inline void hold_charge(struct thread *thread, __u64 wall_ns, __u64 cpu_ns)
-{
-	__s64 *overhead = thread->stack.overhead;
-
-	if (!control.costs.held_per_1024_ns[SLOT_CPU] || cpu_ns > wall_ns)
-		return;
-	for_each_slot(slot)
-		overhead[slot] += control.costs.held_per_1024_ns[slot] * cpu_ns / 1024;
-	overhead[SLOT_WALL] += wall_ns - cpu_ns;
-	overhead[SLOT_OFF_CPU] += wall_ns - cpu_ns;
-}
-
-static __always_inline void hold_charge_count(struct thread *thread, enum task_count count,
-					      __s64 amount)
-{
-	__u32 slot = task_count_slots[count];
-
-	if (slot && slot < MAX_SLOTS && control.costs.held_per_1024_ns[SLOT_CPU])
-		thread->stack.overhead[slot] += amount;
+	if (before) {
+		spent->wall_ns += before->wall_ns;
+		spent->off_cpu_ns += before->off_cpu_ns;
+		spent->switches += before->switches;
+		spent->migrations += before->migrations;
+	}
+	insert(&held, &key, spent, BPF_ANY);
+	add(&tracker.holds, 1);
 }
 
 static __always_inline void hold_thread(const registers *regs, struct process *process, __u32 type)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = thread_of(task);
 	__u64 switches = switches_of(task), migrations = task->se.nr_migrations;
 	__u64 start_ns = bpf_ktime_get_ns();
-	__u64 start_cpu_ns = thread ? cpu_time_ns(&thread->clock, start_ns) : 0;
-	struct hold hold = { .start_ns = start_ns, .stack_address = regs->sp };
+	struct hold hold = { .start_ns = start_ns,
+			     .now_ns = start_ns,
+			     .switches = switches,
+			     .stack_address = regs->sp };
 	bool is_answered = false;
 
 	/* Until pmbpf has answered a hold that ran out, more of them would only slow the target. */
-	if (type == NOTICE_MOVE || is_released(READ_ONCE(control.late_ticket))) {
-		hold.ticket = __sync_fetch_and_add(&control.last_ticket, 1) + 1;
+	if (type == NOTICE_MOVE || is_released(READ_ONCE(tracker.late_ticket))) {
+		hold.ticket = __sync_fetch_and_add(&tracker.last_ticket, 1) + 1;
 		if (!notify(type, hold.ticket, registers_first_argument(regs))) {
-			bpf_loop(MAX_LOOP_TURNS, hold_round, &hold, 0);
+			bpf_loop(MAX_LOOP_TURNS, hold_many_turns, &hold, 0);
 			is_answered = hold_is_over(&hold);
 			if (!is_answered)
-				control.late_ticket = hold.ticket;
+				tracker.late_ticket = hold.ticket;
 		}
 	}
 	if (!is_answered) {
-		add(&control.hold_timeouts, 1);
+		add(&tracker.hold_timeouts, 1);
 		if (process)
 			permission_withdraw(process);
 	}
-	if (thread) {
-		__u64 end_ns = bpf_ktime_get_ns();
-
-		hold_charge(thread, end_ns - start_ns,
-			    cpu_time_ns(&thread->clock, end_ns) - start_cpu_ns);
-		hold_charge_count(thread, TASK_SWITCHES, switches_of(task) - switches);
-		hold_charge_count(thread, TASK_MIGRATIONS,
-				  READ_ONCE(task->se.nr_migrations) - migrations);
-	}
+	hold_read_clock(&hold, task);
+	hold_record(task, &(struct held){ hold.now_ns - start_ns, hold.off_cpu_ns,
+					  switches_of(task) - switches,
+					  READ_ONCE(task->se.nr_migrations) - migrations });
 }

@@ -14,9 +14,9 @@ static long skip_outdated(__u32 turn, struct parent_search *search)
 {
 	struct frame *frame = frame_at(search->thread, search->thread->stack.depth - 1 - turn);
 
-	if (!frame || is_before_reset(frame->period))
+	if (!frame || is_before_reset(frame->sequence))
 		return 1;
-	if (is_outdated(frame->function, frame->period))
+	if (is_outdated(frame->function, frame->sequence))
 		return 0;
 	search->depth = search->thread->stack.depth - turn;
 	return 1;
@@ -33,18 +33,19 @@ VERIFIED_ONCE __u32 path_find_parent(struct thread *thread)
 }
 
 /* Counts a call from the top frame. If it did, it notes in `thread` where. */
-VERIFIED_ONCE int path_enter(struct thread *thread, __u32 function, __u64 period)
+VERIFIED_ONCE int path_enter(struct thread *thread, __u32 function, __u64 sequence)
 {
 	struct frame *parent = records_paths && thread ? frame_top(thread) : NULL;
 
-	if (parent && parent->period != period) {
+	if (parent && parent->sequence != sequence) {
 		__u32 found = path_find_parent(thread);
 
 		parent = found ? frame_at(thread, found - 1) : NULL;
 	}
 	if (!parent)
 		return 0;
-	struct path_key key = { totals_key_of(function, thread->tid, period), parent->parent_path };
+	struct path_key key = { totals_key_of(function, thread->tid, sequence),
+				parent->parent_path };
 	if (thread->stack.depth < MAX_PATH_LENGTH)
 		key.parent = path_extend(key.parent, parent->function);
 	else if (!control.path_was_too_long)
@@ -74,7 +75,7 @@ VERIFIED_ONCE int path_leave(struct thread *thread)
 		return 0;
 	struct path_key key = {
 		{ top->function, per_thread ? top->tid : top->path_shard,
-		  top->period >> ERA_SHIFT },
+		  top->sequence >> EPOCH_SHIFT },
 		top->parent_path,
 	};
 	struct path_totals *sums = bpf_map_lookup_elem(&paths, &key);

@@ -27,30 +27,6 @@ static __always_inline void permission_withdraw(struct process *process)
 {
 	process->code_change = new_id();
 	/* This one returns its result, which orders it after the store on any CPU. */
-	if (__sync_fetch_and_add(&control.withdrawals, 1))
+	if (__sync_fetch_and_add(&tracker.withdrawals, 1))
 		permission_request(process);
-}
-
-VERIFIED_ONCE int permission_look_up(struct thread *thread)
-{
-	__u64 withdrawals = __sync_val_compare_and_swap(&control.withdrawals, 0, 0);
-	struct process *process = current_process();
-
-	if (!process || !process->image)
-		return false;
-	if (!is_permitted(process, current_pid())) {
-		if (!process->awaits_check)
-			permission_request(process);
-		return false;
-	}
-	if (thread)
-		thread->permitted_at = withdrawals;
-	return true;
-}
-
-static __always_inline bool may_replace_return(struct thread *thread)
-{
-	if (READ_ONCE(control.abandoned))
-		return false;
-	return thread->permitted_at == READ_ONCE(control.withdrawals) || permission_look_up(thread);
 }

@@ -1,8 +1,44 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Which threads are measured, and notices about them to the loader. */
+/*
+ * Which processes are measured, and notices about them to user space. An engine's object uses the
+ * tracker's copy of these maps: see members_share().
+ */
 #pragma once
 
 #include "service.h"
+#include "tracker_maps.h"
+
+struct tracker_state tracker SEC(".data.tracker");
+
+struct {
+	GROWING_MAP(__u32);
+	__uint(value_size, sizeof(struct process));
+	__uint(max_entries, 1 << 15);
+} processes SEC(".maps");
+
+/* By pid: the `code_change` that user space has looked at. Only user space adds to it. */
+struct {
+	GROWING_MAP(__u32);
+	__uint(value_size, sizeof(__u64));
+	__uint(max_entries, 1 << 15);
+} checked_changes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 18);
+} notices SEC(".maps");
+
+/* By the task's address. */
+struct {
+	GROWING_MAP(__u64);
+	__uint(value_size, sizeof(struct held));
+	__uint(max_entries, 1 << 12);
+} held SEC(".maps");
+
+static __always_inline __u64 new_id(void)
+{
+	return __sync_fetch_and_add(&tracker.last_id, 1) + 1;
+}
 
 struct pid_search {
 	struct upid *numbers;
@@ -15,7 +51,7 @@ static long match_namespace(__u32 level, struct pid_search *search)
 	struct upid *number =
 		(void *)search->numbers + (__u64)level * bpf_core_type_size(struct upid);
 
-	if (BPF_CORE_READ(number, ns, ns.inum) != pid_namespace_inode)
+	if (BPF_CORE_READ(number, ns, ns.inum) != tracker.pid_namespace_inode)
 		return 0;
 	search->found = BPF_CORE_READ(number, nr);
 	return 1;
@@ -44,16 +80,16 @@ VERIFIED_ONCE __u32 current_tid(void)
 /* A process of the service is measured from when it is first seen. Returns whether it is. */
 VERIFIED_ONCE int process_adopt(__u32 pid)
 {
-	if (!pid || pid == own_pid || !is_in_service())
+	if (!pid || pid == tracker.own_pid || !is_in_service(&tracker))
 		return false;
-	__u64 image = new_id();
-	struct process process = { .image = image, .code_change = image };
+	__u64 exec_id = new_id();
+	struct process process = { .exec_id = exec_id, .code_change = exec_id };
 	long error = insert(&processes, &pid, &process, BPF_NOEXIST);
 
 	if (!error)
-		add((__u64 *)&control.processes, 1);
+		add((__u64 *)&tracker.processes, 1);
 	else if (error != -EEXIST)
-		add(&control.dropped, 1);
+		add(&tracker.dropped, 1);
 	return true;
 }
 
@@ -66,42 +102,11 @@ static __always_inline struct process *current_process(void)
 	return process || !process_adopt(pid) ? process : bpf_map_lookup_elem(&processes, &pid);
 }
 
-static __always_inline __u64 current_image(void)
+static __always_inline __u64 current_exec_id(void)
 {
 	struct process *process = current_process();
 
-	return process ? process->image : 0;
-}
-
-/*
- * From Linux 7.0, a tracepoint's program can be preempted, and the kernel then skips it for others
- * on that CPU. So the state may be that of a thread that ended unseen, at the same address.
- */
-static __always_inline struct thread *thread_of(struct task_struct *task)
-{
-	__u64 key = (__u64)task;
-	struct thread *thread = bpf_map_lookup_elem(&threads, &key);
-
-	return thread && thread->start_time == task->start_time ? thread : NULL;
-}
-
-/* Starts to keep state for the current thread, if its process is measured. */
-static __always_inline struct thread *thread_create(struct task_struct *task)
-{
-	__u64 image = current_image(), key = (__u64)task;
-
-	if (!image)
-		return NULL;
-	bpf_map_delete_elem(&threads, &key);
-	struct thread *thread = lookup_or_create(&threads, &key);
-	if (!thread) {
-		add(&control.dropped, 1);
-		return NULL;
-	}
-	thread->image = image;
-	thread->start_time = task->start_time;
-	thread->tid = current_tid();
-	return thread;
+	return process ? process->exec_id : 0;
 }
 
 VERIFIED_ONCE int notify(__u32 type, __u32 ticket, __u64 value)

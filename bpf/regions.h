@@ -99,7 +99,7 @@ static long find_beginning(__u32 turn, struct region_search *search)
 		return 1;
 	if (!frame->is_region)
 		return frame->position >= search->sp + !RETURN_ADDRESS_BYTES &&
-		       !is_outdated(frame->function, frame->period);
+		       !is_outdated(frame->function, frame->sequence);
 	if (frame->function != search->region)
 		return 0;
 	if (!search->depth || region_began_at(frame, search->sp))

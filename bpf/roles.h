@@ -62,7 +62,7 @@ static __always_inline enum arrival arrival_at_top(struct thread *thread, __u32 
 {
 	struct frame *top = frame_top(thread);
 
-	if (!top || is_outdated(top->function, top->period))
+	if (!top || is_outdated(top->function, top->sequence))
 		return CALLED;
 	if (top->looped) {
 		top->looped = false;
@@ -92,7 +92,7 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 		return 0;
 	if (thread->stack.loop_position == position) {
 		thread->stack.loop_position = 0;
-		if (!is_outdated(site->function, thread->stack.loop_period))
+		if (!is_outdated(site->function, thread->stack.loop_sequence))
 			return 0;
 	}
 	enum arrival arrival = at_top ? arrival_at_top(thread, return_address) : CALLED;
@@ -101,14 +101,14 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	if (at_top && arrival == CALLED)
 		frames_abandon(thread, position + 1, false);
 	if (thread->may_stray) {
-		struct pair place = { thread->image, position };
+		struct pair place = { thread->exec_id, position };
 
 		if (bpf_map_lookup_elem(&strays, &place))
 			bpf_map_delete_elem(&strays, &place);
 	}
 
-	__u64 period = READ_ONCE(control.period);
-	struct totals_key key = totals_key_of(site->function, thread->tid, period);
+	__u64 sequence = READ_ONCE(control.sequence);
+	struct totals_key key = totals_key_of(site->function, thread->tid, sequence);
 	struct totals *sums = totals_at(&key);
 	if (!sums)
 		return 0;
@@ -118,7 +118,7 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 		thread->nesting = OUTERMOST;
 		thread->parent_path = NO_PATH;
 		if (thread->stack.depth)
-			path_enter(thread, site->function, period);
+			path_enter(thread, site->function, sequence);
 	}
 	add(&sums->calls[records_paths ? thread->nesting & NESTED : OUTERMOST], 1);
 	bool wants_uretprobe = site->roles & ROLE_URETPROBE;
@@ -129,8 +129,8 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 		add(&sums->lost_declined, 1);
 	} else if (wants_uretprobe && arrival == CALLED && uretprobes_are_used_up()) {
 		if (!__sync_fetch_and_add(&sums->lost_uretprobe, 1))
-			notify(NOTICE_TOO_NESTED, 0, site->function);
-	} else if (frame_open(thread, site, position, period, return_address,
+			bpf_ringbuf_output(&too_nested, &key, sizeof(key.function), 0);
+	} else if (frame_open(thread, site, position, sequence, return_address,
 			      wants_uretprobe || arrival == JUMPED_UNDER_URETPROBE)) {
 		add(&sums->lost_no_room, 1);
 	} else {
@@ -156,13 +156,13 @@ VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position, __u32
 		return 0;
 	struct frame *top = frames_unwind(thread, position) ? frame_top(thread) : NULL;
 
-	if (top && is_outdated(top->function, top->period)) {
+	if (top && is_outdated(top->function, top->sequence)) {
 		frames_abandon(thread, position + 1, false);
 		top = NULL;
 	}
 	if (!top && roles & ROLE_LOOP) {
 		thread->stack.loop_position = position;
-		thread->stack.loop_period = control.period;
+		thread->stack.loop_sequence = control.sequence;
 	}
 	if (!top)
 		return 0;

@@ -2,7 +2,8 @@
 /* Whether a thread belongs to the cgroup that is followed. Its id changes at each restart. */
 #pragma once
 
-#include "state.h"
+#include "common.h"
+#include "tracker_maps.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -32,12 +33,8 @@ struct task_struct___cgroups {
 
 #pragma clang attribute pop
 
-#define CGROUP_NAME_SIZE 256
-
-__u64 service_parent_id;
-char service_name[CGROUP_NAME_SIZE];
-
 struct service_search {
+	const struct tracker_state *wanted;
 	struct cgroup *cgroup;
 	const char *name;
 	bool is_same;
@@ -49,7 +46,7 @@ static long find_child_of_parent(__u32 turn, struct service_search *search)
 		      *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
 
 	search->cgroup = parent;
-	if (BPF_CORE_READ(parent, kn, id) != service_parent_id)
+	if (BPF_CORE_READ(parent, kn, id) != search->wanted->service_parent_id)
 		return 0;
 	search->name = BPF_CORE_READ(cgroup, kn, name);
 	return 1;
@@ -60,17 +57,17 @@ static long compare_name(__u32 at, struct service_search *search)
 	char letter = 0;
 
 	bpf_probe_read_kernel(&letter, sizeof(letter), search->name + at);
-	search->is_same = letter == service_name[at % CGROUP_NAME_SIZE];
+	search->is_same = letter == search->wanted->service_name[at % CGROUP_NAME_SIZE];
 	return !search->is_same || !letter;
 }
 
-static __always_inline bool is_in_service(void)
+static __always_inline bool is_in_service(const struct tracker_state *wanted)
 {
 	struct task_struct___cgroups *task = (void *)bpf_get_current_task();
 	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
-	struct service_search search = { .cgroup = cgroup };
+	struct service_search search = { .wanted = wanted, .cgroup = cgroup };
 
-	if (service_parent_id)
+	if (wanted->service_parent_id)
 		bpf_loop(BPF_CORE_READ(cgroup, level), find_child_of_parent, &search, 0);
 	if (search.name)
 		bpf_loop(CGROUP_NAME_SIZE, compare_name, &search, 0);

@@ -51,7 +51,7 @@ static long contest_turn(__u32 turn, struct contest *contest)
 
 static __always_inline struct totals_key ranking_key(const struct frame *frame)
 {
-	return (struct totals_key){ frame->function, 0, frame->period >> ERA_SHIFT };
+	return (struct totals_key){ frame->function, 0, frame->sequence >> EPOCH_SHIFT };
 }
 
 /* Lets the top frame compete with that rank. Returns the lowest rank before it did. */
@@ -138,10 +138,10 @@ VERIFIED_ONCE __u64 slowest_store(bool is_incomplete, __u64 least_rank)
 				      : NULL;
 	call->tail_caller = outer ? outer->function + 1 : 0;
 	call->started_ns = top->events[SLOT_WALL].start;
-	call->queued_ns = not_negative(thread->queued_ns - top->queued_ns);
+	call->run_queue_ns = not_negative(thread->run_queue_ns - top->run_queue_ns);
 	call->tid = thread->tid;
 	call->is_incomplete = is_incomplete;
-	call->has_split = knows_queueing();
+	call->has_split = knows_run_queue_time();
 	bpf_get_current_comm(call->thread_name, sizeof(call->thread_name));
 	for_each_slot(slot)
 		call->figures[slot] = thread->figures[slot];

@@ -44,7 +44,7 @@ static __always_inline void stack_turn_clock(struct thread *thread)
 	for_each_slot(slot)
 		stack->foreign[slot] = thread->now[slot];
 	stack->foreign_gaps = stack_gaps(thread);
-	stack->foreign_queued_ns = thread->queued_ns;
+	stack->foreign_run_queue_ns = thread->run_queue_ns;
 }
 
 /* Leaves the thread with an empty stack. With `name` 0, the old one can never be resumed. */
@@ -53,7 +53,7 @@ VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 	if (!thread)
 		return 0;
 	struct stack *stack = &thread->stack;
-	struct pair key = { thread->image, name };
+	struct pair key = { thread->exec_id, name };
 	struct frame_walk walk = { .thread = thread };
 
 	if (!name) {
@@ -73,7 +73,7 @@ VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 
 static __always_inline struct stack *stack_find(struct thread *thread, __u64 name)
 {
-	struct pair key = { thread->image, name };
+	struct pair key = { thread->exec_id, name };
 
 	return bpf_map_lookup_elem(&parked, &key);
 }
@@ -85,7 +85,7 @@ VERIFIED_ONCE int stack_resume(struct thread *thread, __u64 name)
 
 	if (!saved)
 		return 0;
-	struct pair key = { thread->image, name };
+	struct pair key = { thread->exec_id, name };
 	__builtin_memcpy(&thread->stack, saved, sizeof(*saved));
 	bpf_map_delete_elem(&parked, &key);
 	stack_turn_clock(thread);

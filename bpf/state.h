@@ -2,56 +2,25 @@
 /* The settings, the maps, and what is kept for each thread. */
 #pragma once
 
-#include <asm-generic/errno-base.h>
-
-#include ARCHITECTURE_HEADER
 #include "maps.h"
-
-/*
- * A function that is neither static nor inlined is verified once, on its own, which keeps loading
- * quick. But it must check its pointers for NULL, and where the kernel guards returns against
- * speculation, each call costs some 20 ns: so the path of an ordinary hit has few.
- *
- * Also for quick loading, rare paths follow kernel pointers with BPF_CORE_READ: for each pointer
- * that is loaded directly, the verifier searches all of the kernel's types.
- *
- * It is weak so that clang, like the verifier, compiles its callers without knowing what it does.
- * Else they rely on a result being 0 or 1, for instance, and are rejected.
- */
-#define VERIFIED_ONCE __noinline __weak
+#include "processes.h"
 
 /* Fixed before loading, so that the verifier removes what they switch off. */
 const volatile __u32 slot_count = SLOT_FIRST_COUNTER;
 const volatile __u32 counter_count;
 const volatile __u32 task_count_slots[TASK_COUNTS]; /* 0 where the count is not wanted */
-const volatile __u32 pid_namespace_inode;
-const volatile __u32 own_pid;
 const volatile __u64 page_bytes;
 const volatile __u32 sharded_sites;
-const volatile __u64 hold_limit_ns;
 const volatile bool can_read_value;
 const volatile bool has_sessions;
 const volatile bool misses_switch_ins; /* for tests */
 const volatile bool per_thread;
-const volatile bool follow_children;
 const volatile bool has_regions;
 const volatile bool records_paths;
 const volatile bool buckets_only_wall;
 const volatile __u32 slowest_count;
-const volatile bool never;
 
 struct control control;
-
-/*
- * Every program on a uprobe begins with this. From Linux 6.13, the kernel moves a large stack frame
- * to memory of which each CPU has one copy, although these programs can be preempted by each
- * other. It exempts those that hold a tail call, and sees this one before it finds it to be dead.
- */
-static __always_inline void refuse_private_stack(void *context)
-{
-	if (never)
-		bpf_tail_call(context, NULL, 0);
-}
 
 #define for_each_slot(slot) for (__u32 slot = 0; slot < MAX_SLOTS && slot < slot_count; slot++)
 
@@ -67,8 +36,8 @@ struct stack {
 	__u32 strays;        /* times that its thread ran other code for an unknown while */
 	__u64 top_position;  /* the top frame's, or 0 */
 	__u64 loop_position; /* the next entry there is a loop, in a call that has no frame */
-	__u64 loop_period;
-	__u64 foreign_queued_ns;
+	__u64 loop_sequence;
+	__u64 foreign_run_queue_ns;
 	__u64 foreign[MAX_SLOTS];     /* the part of the thread's counts that is not this stack's */
 	__s64 overhead[MAX_SLOTS];    /* the probes' cost so far */
 	__u16 latest[LATEST_BUCKETS]; /* 1 + the depth of the top frame in each bucket of functions
@@ -91,15 +60,16 @@ struct clock {
 #define INLINE_FRAME_BYTES 6144
 
 struct thread {
-	__u64 image;        /* see struct process */
+	__u64 exec_id;      /* see struct process */
 	__u64 start_time;   /* the task's */
-	__u64 permitted_at; /* `control.withdrawals` when its process last had permission */
+	__u64 permitted_at; /* `tracker.withdrawals` when its process last had permission */
+	__u64 holds_seen;   /* `tracker.holds` when its own were last charged */
 	__u32 tid;
 	__u32 may_stray; /* it changes stacks in ways that do not tell which frames are dead */
 	__u64 saved_sp;  /* see ROLE_SAVE */
 	/* Scratch space, for which the 512 bytes of BPF stack are too few. */
 	__u64 now[MAX_SLOTS], figures[MAX_SLOTS];
-	__u64 queued_ns; /* read with `now` */
+	__u64 run_queue_ns; /* read with `now` */
 	__u64 outer;
 	__u64 parent_path;
 	__u8 nesting, path_shard;
@@ -118,12 +88,7 @@ struct pair {
 	__u64 owner, place;
 };
 
-#define GROWING_MAP(key_type)                                                                      \
-	__uint(type, BPF_MAP_TYPE_HASH);                                                           \
-	__uint(map_flags, BPF_F_NO_PREALLOC);                                                      \
-	__uint(key_size, sizeof(key_type))
-
-/* The loader sets the sizes that are missing here. */
+/* User space sets the sizes that are missing here. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -136,8 +101,8 @@ struct {
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__type(key, __u32);
 	__type(value, __u64);
-	__uint(max_entries, TRUST_MARKS);
-} trust SEC(".maps");
+	__uint(max_entries, VALID_MARKS);
+} valid_marks SEC(".maps");
 
 /* By hits_index(). */
 struct {
@@ -192,14 +157,14 @@ struct {
 	__uint(max_entries, 1 << 17);
 } deep_frames SEC(".maps");
 
-/* By process image, and the goroutine or the stack pointer that will resume it. */
+/* By the process's exec_id, and the goroutine or the stack pointer that will resume it. */
 struct {
 	GROWING_MAP(struct pair);
 	__uint(value_size, sizeof(struct stack));
 	__uint(max_entries, 1 << 17);
 } parked SEC(".maps");
 
-/* By process image and position: calls taken for unwound that may yet return. */
+/* By the process's exec_id and position: calls taken for unwound that may yet return. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__type(key, struct pair);
@@ -207,42 +172,14 @@ struct {
 	__uint(max_entries, 1 << 13);
 } strays SEC(".maps");
 
-struct {
-	GROWING_MAP(__u32);
-	__uint(value_size, sizeof(struct process));
-	__uint(max_entries, 1 << 15);
-} processes SEC(".maps");
-
-/* By pid: the `code_change` that user space has looked at. Only user space adds to it. */
-struct {
-	GROWING_MAP(__u32);
-	__uint(value_size, sizeof(__u64));
-	__uint(max_entries, 1 << 15);
-} checked_changes SEC(".maps");
-
+/* The ids of functions that got no uretprobe, because too many were pending. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 1 << 18);
-} notices SEC(".maps");
+	__uint(max_entries, 1 << 16);
+} too_nested SEC(".maps");
 
 /* Large enough to be any map's new value. */
 static const struct thread zeroes;
-
-/*
- * The allocator behind a growing map keeps few elements at hand, and refills them from an
- * interrupt that it sends itself. So a burst fails for a moment, and trying again succeeds.
- */
-#define INSERT_ATTEMPTS 6
-
-static __always_inline long insert(void *map, const void *key, const void *value, __u64 flags)
-{
-	long error = -ENOMEM;
-
-#pragma nounroll
-	for (int attempt = 0; attempt < INSERT_ATTEMPTS && error == -ENOMEM; attempt++)
-		error = bpf_map_update_elem(map, key, value, flags);
-	return error;
-}
 
 static __always_inline void *lookup_or_create(void *map, const void *key)
 {
@@ -262,14 +199,4 @@ static __always_inline bool store(void *map, const void *key, const void *value,
 	void *stored = lookup_or_create(map, key);
 
 	return stored && !bpf_probe_read_kernel(stored, size, value);
-}
-
-static __always_inline void add(__u64 *total, __u64 amount)
-{
-	__sync_fetch_and_add(total, amount);
-}
-
-static __always_inline __u64 new_id(void)
-{
-	return __sync_fetch_and_add(&control.last_id, 1) + 1;
 }

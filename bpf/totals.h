@@ -6,47 +6,47 @@
 
 #define RAISE_ATTEMPTS 4
 
-static __always_inline struct totals_key totals_key_of(__u32 function, __u32 tid, __u64 period)
+static __always_inline struct totals_key totals_key_of(__u32 function, __u32 tid, __u64 sequence)
 {
 	return (struct totals_key){
 		.function = function,
 		.shard = per_thread ? tid : bpf_get_smp_processor_id() % MAX_SHARDS,
-		.era = period >> ERA_SHIFT,
+		.epoch = sequence >> EPOCH_SHIFT,
 	};
 }
 
-VERIFIED_ONCE int predates_trust(__u32 function, __u64 period)
+VERIFIED_ONCE int predates_mark(__u32 function, __u64 sequence)
 {
-	__u32 index = function % TRUST_MARKS;
-	const __u64 *mark = bpf_map_lookup_elem(&trust, &index);
+	__u32 index = function % VALID_MARKS;
+	const __u64 *mark = bpf_map_lookup_elem(&valid_marks, &index);
 
-	return period < control.trusted_from || (mark && period < *mark);
+	return sequence < control.valid_from || (mark && sequence < *mark);
 }
 
-/* Whether the function's probes have been out since that period. */
-static __always_inline bool is_outdated(__u32 function, __u64 period)
+/* Whether the function's probes have been out since that sequence. */
+static __always_inline bool is_outdated(__u32 function, __u64 sequence)
 {
-	return period != control.period && predates_trust(function, period);
+	return sequence != control.sequence && predates_mark(function, sequence);
 }
 
-static __always_inline bool is_before_reset(__u64 period)
+static __always_inline bool is_before_reset(__u64 sequence)
 {
-	return (period ^ control.period) >> ERA_SHIFT;
+	return (sequence ^ control.sequence) >> EPOCH_SHIFT;
 }
 
 static __always_inline struct totals *totals_at(const struct totals_key *key)
 {
 	struct totals *found = lookup_or_create(&totals, key);
-	__u64 period = READ_ONCE(control.period);
+	__u64 sequence = READ_ONCE(control.sequence);
 
 	if (!found) {
 		add(&control.dropped, 1);
-	} else if (found->period != period) {
-		/* So the loader knows of outdated calls, although their threads may never be back.
+	} else if (found->sequence != sequence) {
+		/* So user space knows of outdated calls, although their threads may never be back.
 		 */
-		if (found->period && predates_trust(key->function, found->period))
+		if (found->sequence && predates_mark(key->function, found->sequence))
 			found->outdated = totals_unsettled(found);
-		found->period = period;
+		found->sequence = sequence;
 	}
 	return found;
 }

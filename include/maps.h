@@ -1,4 +1,4 @@
-/* The contents of the BPF maps, as the kernel side and the loader share them. */
+/* The uprobe engine's maps, as its BPF programs and user space share them. */
 #pragma once
 
 #include <linux/types.h>
@@ -40,23 +40,24 @@ static inline __u32 hits_index(__u32 site, __u32 group, __u32 sharded_sites)
 }
 
 /*
- * Time is cut into periods, whose number rises whenever the loader stops trusting some calls in
- * progress. Its top bits are the era, which a reset advances.
+ * Time is cut into periods, whose number rises whenever user space stops trusting some calls in
+ * progress. Its top bits are the epoch, which a reset advances.
  */
-#define ERA_SHIFT 44
+#define EPOCH_SHIFT 44
 #define THREAD_ID_BITS 22
 
 struct totals_key {
 	__u32 function;
-	__u32 shard : THREAD_ID_BITS;    /* the thread's id with --per-thread, else from the CPU */
-	__u32 era : 32 - THREAD_ID_BITS; /* only the low bits: a reset deletes all older entries */
+	__u32 shard : THREAD_ID_BITS; /* the thread's id with --per-thread, else from the CPU */
+	__u32 epoch : 32 -
+		THREAD_ID_BITS; /* only the low bits: a reset deletes all older entries */
 };
 
 /*
- * A mark is a period: calls that began earlier are outdated. Functions share one if their ids are a
- * multiple of this apart.
+ * A mark is a sequence: calls that began earlier are outdated. Functions share one if their ids are
+ * a multiple of this apart.
  */
-#define TRUST_MARKS (1 << 15)
+#define VALID_MARKS (1 << 15)
 
 /*
  * Whether a call is counted on a path. The others are kept apart, so that they need no entry among
@@ -68,7 +69,7 @@ enum nesting {
 	NESTINGS,
 };
 
-/* Samples of zero add nothing anywhere: the loader finds their number from the histogram's. */
+/* Samples of zero add nothing anywhere: user space finds their number from the histogram's. */
 struct event_sums {
 	__u64 sum[NESTINGS];
 	__u64 in_callees[NESTINGS]; /* sum - self */
@@ -85,7 +86,7 @@ struct totals {
 	__u64 left_out;
 	__u64 revived; /* counted as unwound, but returned after all */
 	__u64 lost_too_deep, lost_uretprobe, lost_declined, lost_no_room, lost_outdated;
-	__u64 period;       /* in which this last changed; 0 while it is new */
+	__u64 sequence;     /* in which this last changed; 0 while it is new */
 	__s64 outdated;     /* totals_unsettled() when the function's calls were last outdated */
 	__u64 slow_from_ns; /* a shorter call is not among the slowest */
 	__u64 pid;          /* with --per-thread, as are the names */
@@ -158,7 +159,7 @@ struct file_place {
 
 struct slow_call {
 	__u64 started_ns; /* by the monotonic clock */
-	__u64 queued_ns;
+	__u64 run_queue_ns;
 	struct file_place caller; /* inside the call instruction */
 	__u32 tail_caller;        /* 1 + the measured function that jumped to this one, or 0 */
 	__u32 tid;
@@ -178,9 +179,9 @@ struct frame_event {
 struct frame {
 	__u64 position;        /* the stack pointer at the entry; lower is deeper */
 	__u64 caller_position; /* the next frame's, or 0 */
-	__u64 period;          /* at the entry */
+	__u64 sequence;        /* at the entry */
 	__u64 gap_ns;          /* of its own CPU time, before its latest callee */
-	__u64 queued_ns;       /* the stack's at the entry */
+	__u64 run_queue_ns;    /* the stack's at the entry */
 	__u64 parent_path;
 	__u32 function;
 	__u32 tid;
@@ -207,67 +208,14 @@ struct probe_costs {
 	__s64 held_per_1024_ns[MAX_SLOTS];
 };
 
-/* Processes go by their id in pmbpf's pid namespace. */
-struct process {
-	__u64 image; /* changes with each exec; 0 for a launched program until its first */
-	/*
-	 * Names the latest time that it got code which user space had not seen, or is 0. Until that
-	 * name is among the checked changes, it gets no uretprobe. For a process that was running
-	 * when it was first seen, the name is its image.
-	 */
-	__u64 code_change;
-	__u32 awaits_check; /* user space has been told */
-};
-
-enum notice_type {
-	NOTICE_LOADER,      /* held: the dynamic loader has changed the list of modules */
-	NOTICE_BEFORE_EXEC, /* held: `value` is the address of the path */
-	NOTICE_START,       /* held: at a program's entry point */
-	NOTICE_THREAD_EXIT, /* held: the first thread is about to exit */
-	NOTICE_MAIN,        /* held: the constructors have run */
-	NOTICE_MOVE,        /* held, measured or not: code is about to be copied */
-	NOTICE_EXEC,        /* `value` is 1 if another thread than the first did it */
-	NOTICE_FORK,        /* of a child that is not measured; once until the next sweep */
-	NOTICE_LEADER_GONE,
-	NOTICE_ALL_GONE,
-	NOTICE_TOO_NESTED, /* function `value` got no uretprobe */
-	NOTICE_UNCHECKED,  /* see struct process */
-};
-
-/* A hold's cookie is its notice, and for NOTICE_LOADER, above it, the distance to r_state. */
-#define HOLD_DISTANCE_SHIFT 32
-#define HOLD_PLACES 256
-
-struct notice {
-	__u32 type;
-	__u32 pid, tid;
-	__u32 ticket; /* of a held thread; else 0 */
-	__u64 value;
-};
-
-#define WATCHED_SIGNALS 16
-
 /* Shared memory between the two sides. */
 struct control {
 	__u32 generation; /* probes of any other do nothing; 0 stops them all */
-	__u32 last_ticket;
-	__u32 released[HOLD_PLACES]; /* each holds a ticket, at its remainder */
-	__u32 late_ticket;           /* the last whose hold ran out */
-	__u32 abandoned;             /* nobody will answer a hold */
-	__u32 fork_is_noticed;
-	__u64 period;
-	__u64 trusted_from; /* the mark for all functions */
-	__u64 withdrawals;  /* from 1; rises whenever a process loses its uretprobes */
-	__u64 last_id;
-	__s64 processes; /* measured, and alive */
-	__u64 children;
-	__u32 launched_pid;
-	__u32 trapped_pid;                      /* the last measured process that died of SIGTRAP */
-	__u64 signalled_at_ns[WATCHED_SIGNALS]; /* when anyone but pmbpf last sent it each signal */
-	__u64 hold_timeouts;
+	__u64 sequence;
+	__u64 valid_from;    /* the mark for all functions */
 	__u64 gap_ns;        /* CPU time within calls that the perf counters miss */
 	__u64 ended_at_jump; /* whether any call has */
-	__u64 dropped;       /* calls and processes that no map had room for */
+	__u64 dropped;       /* calls that no map had room for */
 	__u32 path_was_too_long, paths_were_full, slow_call_was_missed;
 	__u32 counter_failed_on[MAX_SLOTS]; /* 1 + a CPU on which the counter could not be read */
 	struct probe_costs costs;

@@ -20,5 +20,6 @@ clangs: $(BUILD)/pmbpf
 			$(BUILD)/clangs/$$clang/pmbpf || exit; \
 	done
 
-SKELETON_SOURCES := $(filter user/engine/uprobe/% user/engine/sample/returns.c,$(SOURCES))
+SKELETON_SOURCES := $(filter user/engine/uprobe/% user/engine/sample/returns.c \
+	user/target/members.c,$(SOURCES))
 SHARED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SKELETON_SOURCES),$(SOURCES)))

@@ -27,7 +27,7 @@ lint-shell:
 	shellcheck -x $(call tracked,'*.bash' '*.bats') \
 		$$(git grep -lE '^#!/(usr/)?bin/(ba)?sh' -- ':!*.bats' ':!*.json' ':!*.md')
 
-$(BUILD)/tidy/%.done: % .clang-tidy $(BUILD)/pmbpf.skel.h
+$(BUILD)/tidy/%.done: % .clang-tidy $(BUILD)/uprobe.skel.h $(BUILD)/tracker.skel.h
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(ANALYZER_FLAGS) \
 		$(if $(filter bpf/%,$<),$(BPF_FLAGS),$(TIDY_FLAGS)) >$@ 2>&1 || \

@@ -10,6 +10,3 @@ int command_list_events(void);
 int command_report(struct options *options);
 int command_diff(struct options *options);
 int command_doctor(struct options *options);
-
-/* Says what is wrong with the command line, and returns pmbpf's status for its own errors. */
-int usage_error(const char *message);

@@ -8,8 +8,8 @@
 #include "core/log.h"
 #include "core/perf_refusal.h"
 #include "core/system.h"
-#include "engine/uprobe/collector.h"
-#include "engine/uprobe/counters.h"
+#include "engine/counters.h"
+#include "run/measurement.h"
 
 /* Enough for every event on a large machine, with some thousand probes on an older kernel. */
 #define ENOUGH_FILES 4096
@@ -102,23 +102,29 @@ static void show_features(const struct kernel_features *features)
 				  : "bpf_perf_event_read, as this kernel rejects the newer helper");
 }
 
-static bool show_probe_costs(const struct kernel_features *features, struct event_list *events)
+static bool show_probe_costs(struct run_options *run)
 {
-	struct collector_options options = { .events = events, .features = *features };
 	struct profile profile = { 0 };
-	struct collector *collector;
+	struct measurement measurement;
 
 	fflush(stdout);
-	if (event_list_add(events, NULL) || collector_open(&options, &collector))
-		return show("probes", "pmbpf could not measure a function of its own", true, NULL);
-	show("probes", NULL, false, "work; with the default events, each pair adds to a call:");
-	collector_describe(collector, &profile);
+	run->engine.probe = true;
+	int error = measurement_open(run, &measurement);
+
+	if (!error)
+		error = event_list_add(run->engine.events, NULL);
+	if (!error) {
+		measurement_assess(&measurement, engine_table, &run->engine);
+		error = measurement_load(&measurement, &profile);
+	}
+	show("probes", error ? "pmbpf could not measure a function of its own" : NULL, true,
+	     "work; with the default events, each pair adds to a call:");
 	for (size_t i = 0; i < profile.probe_cost_count; i++)
 		printf("%27s%-20s %6.0f ns\n", "", profile.probe_costs[i].kind,
-		       profile.probe_costs[i].cost[SLOT_WALL]);
+		       profile.probe_costs[i].cost[profile_find_measured(&profile, "wall-ns")]);
 	profile_free(&profile);
-	collector_close(collector);
-	return true;
+	measurement_close(&measurement);
+	return !error;
 }
 
 int command_doctor(struct options *options)
@@ -133,7 +139,7 @@ int command_doctor(struct options *options)
 		struct kernel_features features = kernel_features();
 
 		show_features(&features);
-		works = show_probe_costs(&features, &options->events);
+		works = show_probe_costs(&options->run);
 	}
 	return works ? 0 : EXIT_PMBPF_ERROR;
 }

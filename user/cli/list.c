@@ -9,46 +9,15 @@
 #include "core/log.h"
 #include "core/rights.h"
 #include "core/text.h"
-#include "engine/uprobe/kernel.h"
+#include "engine/names.h"
 #include "report/view/shorten.h"
-#include "run/selection.h"
-#include "target/target.h"
+#include "run/measurement.h"
 
 #define LINE_WIDTH 100
 #define NAME_COLUMN 44
 
 /* By the number of probes that are stepped. What a step costs differs much between machines. */
 static const char *const costs[] = { "1x", "2-8x", "3-15x" };
-
-static int find_modules(const struct options *options, struct selection *selection)
-{
-	struct target target;
-	struct procfs procfs;
-	char *path = NULL;
-	int error, status;
-
-	if (!options->run.scope.pid_count) {
-		const char *name = options->operands[0];
-
-		if (strchr(name, '/') || rights_access(name, F_OK) == 0)
-			return modules_predict(&selection->modules, name);
-		error = target_find_program(name, &path, &status);
-		if (!error)
-			error = modules_predict(&selection->modules, path);
-		free(path);
-		return error;
-	}
-	error = target_attach(options->run.scope.pids[0], &target);
-	if (!error && !procfs_open(target.pid, &procfs)) {
-		modules_scan(&selection->modules, &procfs, true, &selection->warnings);
-		selection->options.is_under_seccomp = procfs_is_under_seccomp(&procfs);
-		selection->options.is_traced = procfs_is_traced(&procfs);
-		selection_mark_started(selection);
-		procfs_close(&procfs);
-	}
-	target_close(&target);
-	return error;
-}
 
 /* Goes on from column `used`, and ends the line. Further lines start under the names. */
 static void print_wrapped(const char *text, size_t used)
@@ -154,24 +123,12 @@ static void print_names(const struct selection *selection)
 	}
 }
 
-static int list(const struct options *options, struct selection *selection)
+static int list(const struct options *options, struct measurement *measurement, bool lists_all)
 {
-	bool lists_all = !specs_count(selection->specs) && !options->run.regions.count;
-	char every[] = "*";
-	const struct notes all_regions = { &(char *){ every }, 1 };
+	struct selection *selection = &measurement->selection;
 	struct notes unmatched = { 0 };
-	struct plan plan;
-	int error = lists_all ? specs_add(selection->specs, "*") : 0;
+	int error = 0;
 
-	if (!error)
-		error = find_modules(options, selection);
-	selection->regions = lists_all ? &all_regions : &options->run.regions;
-	if (!error && selection->modules.count)
-		error = selection_match(selection, lists_all ? selection->modules.items[0] : NULL);
-	/* It is no fault in a file to have no regions. */
-	selection->regions = &options->run.regions;
-	if (error)
-		return error;
 	if (lists_all && !selection->count)
 		return log_error(ENOENT,
 				 "no function was found: the file has neither symbols nor unwind "
@@ -179,15 +136,16 @@ static int list(const struct options *options, struct selection *selection)
 	if (options->lists_names) {
 		print_names(selection);
 	} else {
-		selection_plan(selection, &plan);
-		free(plan.sites);
+		measurement_assess(measurement, engine_table, &options->run.engine);
 		print_functions(selection);
 	}
 	fflush(stdout);
 
-	for (size_t i = 0; i < selection->warnings.count; i++)
-		log_warning("%s", selection->warnings.lines[i]);
-	selection_explain_unmatched(selection, false, &unmatched);
+	for (size_t i = 0; i < selection->warnings->count; i++)
+		log_warning("%s", selection->warnings->lines[i]);
+	/* It is no fault in a file to have no regions. */
+	selection->regions = &options->run.regions;
+	names_explain(selection, false, &unmatched);
 	for (size_t i = 0; i < unmatched.count; i++)
 		error = log_error(ENOENT, "%s", unmatched.lines[i]);
 	notes_free(&unmatched);
@@ -201,18 +159,27 @@ int command_list(struct options *options)
 	if (options->operand_count != (options->run.scope.pid_count ? 0 : 1))
 		return usage_error("give one file, or -p PID: pmbpf list ./binary");
 
-	struct selection selection = {
-		.specs = options->run.specs,
-		.options = { .exit = options->run.exit,
-			     .no_slide = options->run.no_slide,
-			     .is_forced = options->run.force,
-			     .cannot_decline_uretprobe = !kernel_check_privileges() &&
-							 !kernel_features().uprobe_session,
-			     .shadow_stack_kills_uretprobes =
-				     kernel_shadow_stack_kills_uretprobes(),
-			     .seccomp_kills_uretprobes = kernel_seccomp_kills_uretprobes() },
-	};
-	int error = list(options, &selection);
-	selection_free(&selection);
+	struct run_options run = options->run;
+	const char *name = options->operand_count ? options->operands[0] : NULL;
+	char every[] = "*", *lines[] = { every }, *path = NULL;
+	struct measurement measurement;
+	int status;
+
+	run.is_dry_run = run.engine.probe = true;
+	run.skips_libraries = !specs_count(run.specs) && !run.regions.count;
+	run.scope.pid_count = !name;
+	if (run.skips_libraries)
+		run.regions = (struct notes){ lines, 1 };
+	if ((run.skips_libraries && specs_add(run.specs, every)) ||
+	    (name && !strchr(name, '/') && rights_access(name, F_OK) &&
+	     target_find_program(name, &path, &status)))
+		return EXIT_PMBPF_ERROR;
+	run.scope.file = path ? path : name;
+	int error = measurement_open(&run, &measurement);
+
+	if (!error)
+		error = list(options, &measurement, run.skips_libraries);
+	measurement_close(&measurement);
+	free(path);
 	return error ? EXIT_PMBPF_ERROR : 0;
 }

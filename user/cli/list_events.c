@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
-#include "engine/uprobe/counters.h"
+#include "engine/counters.h"
 
 static void print_named(void *context, const char *name, const char *description)
 {

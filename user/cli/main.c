@@ -90,12 +90,6 @@ static const struct command_row {
 	  "  sudo pmbpf doctor\n" },
 };
 
-int usage_error(const char *message)
-{
-	log_error(EINVAL, "%s", message);
-	return EXIT_PMBPF_ERROR;
-}
-
 static int run_command(const struct command_row *row, struct options *options)
 {
 	log_set_verbose(options->is_verbose);

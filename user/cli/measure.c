@@ -26,10 +26,10 @@ static const char *problem_with_repeat(const struct options *options)
 
 	if (run->repeat && !options->operand_count)
 		return "--repeat needs a program to launch";
-	if (run->repeat && (run->interval_ns || run->live || run->listen || run->paused))
+	if (run->repeat && (run->interval_ns || run->live || run->listen || run->engine.paused))
 		return "--repeat gives one report of whole runs, so leave out -i, --live, --listen "
 		       "and --paused";
-	if (run->repeat && run->hot)
+	if (run->repeat && run->engine.hot)
 		return "--hot could choose other functions in each run; run it once, then name "
 		       "them "
 		       "with --func for --repeat";
@@ -44,7 +44,7 @@ static int check_first_operand(const struct options *options)
 	const char *first = options->operand_count ? options->operands[0] : "";
 	bool is_number = *first && !first[strspn(first, "0123456789")];
 
-	if (is_number && run->hot)
+	if (is_number && run->engine.hot)
 		return log_error(EINVAL,
 				 "write --hot=%s for a number of functions, or ./%s for a program",
 				 first, first);
@@ -83,16 +83,16 @@ int command_measure(struct options *options)
 
 	if (check_first_operand(options))
 		return EXIT_PMBPF_ERROR;
-	if (!specs_count(run->specs) && !run->regions.count && !run->hot)
+	if (!specs_count(run->specs) && !run->regions.count && !run->engine.hot)
 		return usage_error(
 			"name a function to measure, before the program: pmbpf --func NAME "
 			"PROGRAM\n"
 			"`pmbpf list PROGRAM` shows its functions, and --hot finds the hot ones;\n"
 			"a command, such as sample or report, goes first on the line; see `pmbpf "
 			"--help`");
-	run->probe = true;
-	run->sample |= run->hot > 0;
-	if (run->frequency_hz && !run->sample)
+	run->engine.probe = true;
+	run->engine.sample |= run->engine.hot > 0;
+	if (run->engine.frequency_hz && !run->engine.sample)
 		return usage_error("--frequency is that of the samples: add --sample or --hot");
 	if (!options->events.count && event_list_add(&options->events, NULL))
 		return EXIT_PMBPF_ERROR;
@@ -101,6 +101,6 @@ int command_measure(struct options *options)
 
 int command_sample(struct options *options)
 {
-	options->run.sample = true;
+	options->run.engine.sample = true;
 	return check_first_operand(options) ? EXIT_PMBPF_ERROR : start(options);
 }

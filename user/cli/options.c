@@ -10,7 +10,7 @@
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/system.h"
-#include "engine/uprobe/collector.h"
+#include "maps.h"
 
 #define MIN_INTERVAL_NS NS_PER_MS
 #define MAX_TIME_NS 1e18
@@ -128,7 +128,7 @@ static int take_exit(struct options *options, const char *argument)
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (strcmp(argument, names[i]) == 0) {
-			options->run.exit = (enum exit_mode)i;
+			options->run.engine.exit = (enum exit_mode)i;
 			return 0;
 		}
 	}
@@ -172,12 +172,14 @@ static int take_region(struct options *options, const char *argument)
 
 static int take_hot(struct options *options, const char *argument)
 {
-	return parse_count("--hot", argument ? argument : DEFAULT_HOT, MAX_HOT, &options->run.hot);
+	return parse_count("--hot", argument ? argument : DEFAULT_HOT, MAX_HOT,
+			   &options->run.engine.hot);
 }
 
 static int take_frequency(struct options *options, const char *argument)
 {
-	return parse_count("--frequency", argument, MAX_FREQUENCY_HZ, &options->run.frequency_hz);
+	return parse_count("--frequency", argument, MAX_FREQUENCY_HZ,
+			   &options->run.engine.frequency_hz);
 }
 
 static int take_repeat(struct options *options, const char *argument)
@@ -192,7 +194,8 @@ static int take_slowest(struct options *options, const char *argument)
 
 static int take_max_overhead(struct options *options, const char *argument)
 {
-	return parse_percentage("--max-overhead", argument, 0.01, 1000, &options->run.max_overhead);
+	return parse_percentage("--max-overhead", argument, 0.01, 1000,
+				&options->run.engine.max_overhead);
 }
 
 static int take_fail_above(struct options *options, const char *argument)
@@ -254,7 +257,7 @@ static const struct option_row rows[] = {
 	{ "events", 0, NULL, COMMAND_LIST, FLAG(lists_events),
 	  "list the events, and which work here" },
 	{ "names", 0, NULL, COMMAND_LIST, FLAG(lists_names), "print only the names, one a line" },
-	{ "sample", 0, NULL, COMMAND_MEASURE, FLAG(run.sample), "also sample whole stacks" },
+	{ "sample", 0, NULL, COMMAND_MEASURE, FLAG(run.engine.sample), "also sample whole stacks" },
 	{ "frequency", 'F', "HZ", RUNS, take_frequency, 0,
 	  "samples a second (default: about 1000)" },
 	{ "interval", 'i', "T", RUNS, take_interval, 0, "also report every T: 2, 0.5, 200ms, 1m" },
@@ -262,7 +265,7 @@ static const struct option_row rows[] = {
 	  "stop measuring after T; the target runs on" },
 	{ "repeat", 0, "N", COMMAND_MEASURE, take_repeat, 0,
 	  "run the program N times into one profile, for `pmbpf diff`" },
-	{ "paused", 0, NULL, RUNS, FLAG(run.paused),
+	{ "paused", 0, NULL, RUNS, FLAG(run.engine.paused),
 	  "begin stopped; SIGUSR1 starts and stops, and SIGUSR2 resets" },
 	{ "max-overhead", 0, "P%", COMMAND_MEASURE, take_max_overhead, 0,
 	  "slow the target by at most this, by resting the hottest probes" },
@@ -300,11 +303,11 @@ static const struct option_row rows[] = {
 	  "fold the system's libraries and the kernel into their callers" },
 	{ "hide", 0, "SPEC", REPORTS, take_hide, 0, "drop the paths through a function" },
 	{ "focus", 0, "SPEC", REPORTS, take_focus, 0, "keep only the paths through a function" },
-	{ "raw", 0, NULL, COMMAND_MEASURE, FLAG(run.raw),
+	{ "raw", 0, NULL, COMMAND_MEASURE, FLAG(run.engine.raw),
 	  "leave the probes' own cost in the figures" },
 	{ "exit", 0, "HOW", PLANS, take_exit, 0,
 	  "how returns are seen: auto (the default, and safe), uretprobe or ret" },
-	{ "no-slide", 0, NULL, PLANS, FLAG(run.no_slide),
+	{ "no-slide", 0, NULL, PLANS, FLAG(run.engine.no_slide),
 	  "probe each function's first instruction, even where that is slow" },
 	{ "force", 0, NULL, PLANS, FLAG(run.force),
 	  "probe even code that the program seems to check or to copy" },
@@ -379,7 +382,7 @@ int options_parse(enum command command, int argc, char **argv, struct options *o
 	char *next_letter = stpcpy(letters, command & RUNS ? "+:" : ":");
 
 	*options = (struct options){ .command = command, .run.specs = specs_new() };
-	options->run.events = &options->events;
+	options->run.engine.events = &options->events;
 	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
 		if (!(row->commands & command))
 			continue;
@@ -428,4 +431,10 @@ void options_print(enum command command)
 			printf("      %-20s %s\n", usage, row->help);
 		free(usage);
 	}
+}
+
+int usage_error(const char *message)
+{
+	log_error(EINVAL, "%s", message);
+	return EXIT_PMBPF_ERROR;
 }

@@ -29,3 +29,6 @@ int options_parse(enum command command, int argc, char **argv, struct options *o
 void options_free(struct options *options);
 /* Prints the options that the command takes. */
 void options_print(enum command command);
+
+/* Says what is wrong with the command line, and returns pmbpf's status for its own errors. */
+int usage_error(const char *message);

@@ -202,7 +202,7 @@ void profile_interval(const struct profile *earlier, const struct profile *later
 	const struct profile nothing = { .warnings = earlier->warnings };
 
 	if (earlier->event_count != later->event_count || earlier->resets != later->resets ||
-	    earlier->counted_from_ns != later->counted_from_ns)
+	    (earlier->function_count && earlier->counted_from_ns != later->counted_from_ns))
 		earlier = &nothing;
 
 	const struct dumps dumps = { earlier, later, later->event_count };

@@ -20,10 +20,7 @@
 #define SAME_SIGNAL_AFTER_NS (20 * NS_PER_MS)
 
 enum source {
-	SOURCE_NOTICES,
-	SOURCE_FILES,
-	SOURCE_SAMPLES,
-	SOURCE_TARGETS,
+	SOURCE_TARGETS = MEASUREMENT_FDS, /* the measurement's come first */
 	SOURCE_SIGNALS,
 	SOURCE_KEYS,
 	SOURCE_SCRAPES,
@@ -76,12 +73,10 @@ static const struct target *running_program(const struct loop *loop)
 /* A signal to the whole process group has reached the program already, and must not do so twice. */
 static void forward_signal(struct loop *loop)
 {
-	const struct measurement *measurement = loop->measurement;
+	struct measurement *measurement = loop->measurement;
 
-	if (!measurement->probing ||
-	    collector_signalled_at_ns(measurement->probing->collector, loop->sent_signal) +
-			    SAME_SIGNAL_BEFORE_NS <
-		    loop->forward_at_ns)
+	if (!tracker_saw_signal(&measurement->tracker, loop->sent_signal,
+				loop->forward_at_ns - SAME_SIGNAL_BEFORE_NS))
 		pidfd_send_signal(measurement->scope.launched->pidfd, loop->sent_signal, NULL, 0);
 	loop->forward_at_ns = 0;
 }
@@ -152,8 +147,10 @@ static void on_ending_signal(struct loop *loop, int number, bool is_from_termina
 	loop->finish_at_ns = earlier_deadline(loop->finish_at_ns, monotonic_ns() + GRACE_NS);
 	/* The terminal signals the program itself, except that a hang-up goes to the leader alone.
 	 */
-	if (is_from_terminal && (number != SIGHUP || getsid(0) != getpid()))
+	if (is_from_terminal && (number != SIGHUP || getsid(0) != getpid())) {
+		tracker_saw_signal(&loop->measurement->tracker, number, 0);
 		return;
+	}
 	if (loop->forward_at_ns && number != loop->sent_signal)
 		forward_signal(loop);
 	loop->leaves_program =
@@ -213,25 +210,28 @@ static void on_timer(struct loop *loop, uint64_t now_ns)
 	}
 }
 
-static void on_target_end(struct loop *loop)
+/* Whatever has woken the loop, a module's file may have changed, and must not be read then. */
+static void on_processes(struct loop *loop, bool has_target_ended)
 {
 	struct measurement *measurement = loop->measurement;
 
-	scope_reap(&measurement->scope);
-	if (scope_has_ended(&measurement->scope) && measurement_has_children_left(measurement) &&
-	    !loop->finish_at_ns)
+	if (has_target_ended)
+		scope_reap(&measurement->scope);
+	if (is_measuring(loop))
+		check(loop, measurement_drain(measurement));
+	if (!scope_has_ended(&measurement->scope))
+		return;
+	if (!tracker_has_children(&measurement->tracker))
+		finish(loop);
+	else if (has_target_ended && !loop->finish_at_ns)
 		log_note("the target has ended; measuring its children until they do, or Ctrl-C");
 }
 
 static void await(const struct loop *loop, struct pollfd *sources)
 {
 	const struct measurement *measurement = loop->measurement;
-	const struct probing *probing = measurement->probing;
 	const struct outputs *outputs = loop->outputs;
-	const int fds[SOURCE_COUNT] = {
-		[SOURCE_NOTICES] = probing ? collector_notice_fd(probing->collector) : -1,
-		[SOURCE_FILES] = probing ? probing->selection.modules.watch_fd : -1,
-		[SOURCE_SAMPLES] = measurement->sampler ? sampler_fd(measurement->sampler) : -1,
+	int fds[SOURCE_COUNT] = {
 		[SOURCE_TARGETS] = measurement->scope.fd,
 		[SOURCE_SIGNALS] = loop->signal_fd,
 		[SOURCE_KEYS] = outputs->screen ? screen_fd(outputs->screen) : -1,
@@ -241,6 +241,7 @@ static void await(const struct loop *loop, struct pollfd *sources)
 	uint64_t at_ns = deadline_ns(loop), now_ns = monotonic_ns();
 	struct timespec wait = timespec_from_ns(at_ns > now_ns ? at_ns - now_ns : 0);
 
+	measurement_fds(measurement, fds);
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		sources[i] = (struct pollfd){ fds[i], POLLIN, 0 };
 	ppoll(sources, SOURCE_COUNT, at_ns ? &wait : NULL, NULL);
@@ -253,16 +254,7 @@ static void turn(struct loop *loop)
 	struct pollfd sources[SOURCE_COUNT];
 
 	await(loop, sources);
-	if (measurement->probing)
-		follow_files(&measurement->probing->follower);
-	if (sources[SOURCE_NOTICES].revents && measurement->probing)
-		check(loop, follow_notices(&measurement->probing->follower));
-	if (sources[SOURCE_SAMPLES].revents && measurement->sampler)
-		sampler_drain(measurement->sampler);
-	if (sources[SOURCE_TARGETS].revents)
-		on_target_end(loop);
-	if (scope_has_ended(&measurement->scope) && !measurement_has_children_left(measurement))
-		finish(loop);
+	on_processes(loop, sources[SOURCE_TARGETS].revents);
 	if (sources[SOURCE_SIGNALS].revents)
 		on_signal(loop);
 	if (sources[SOURCE_KEYS].revents)
@@ -275,8 +267,6 @@ static void turn(struct loop *loop)
 	uint64_t at_ns = deadline_ns(loop), now_ns = monotonic_ns();
 	if (at_ns && now_ns >= at_ns)
 		on_timer(loop, now_ns);
-	if (measurement->probing)
-		collector_settle(measurement->probing->collector);
 }
 
 static void greet(const struct loop *loop)
@@ -286,7 +276,7 @@ static void greet(const struct loop *loop)
 
 	if (options->live)
 		return;
-	if (options->paused)
+	if (options->engine.paused)
 		log_note("not counting yet; `kill -USR1 %d` starts and stops, and -USR2 resets",
 			 getpid());
 	else if (!measurement->scope.launched && !options->duration_ns && isatty(STDERR_FILENO))

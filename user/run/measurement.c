@@ -4,100 +4,129 @@
 
 #include "core/log.h"
 #include "core/system.h"
+#include "engine/names.h"
+#include "run/checks.h"
+#include "run/trials.h"
 
-/* The live screen shows each function's threads and slowest calls without being asked. */
-#define LIVE_SLOWEST 10
+/* What all the functions that --hot chooses may slow the target by, without --max-overhead. */
+#define HOT_LIMIT_LAUNCHED 0.2
+#define HOT_LIMIT_ATTACHED 0.05
+
+/* Calls an operation of each engine that has it, until one fails. */
+#define TELL_ENGINES(measurement, error, operation, ...)                                           \
+	for (const struct engine *each = (measurement)->engines;                                   \
+	     !(error) && each < (measurement)->engines + (measurement)->engine_count; each++)      \
+	(error) = each->type->operation ? each->type->operation(each->state, ##__VA_ARGS__) : 0
+
+static void assess(struct measurement *measurement)
+{
+	for (size_t i = 0; i < measurement->engine_count; i++) {
+		if (measurement->engines[i].type->assess)
+			measurement->engines[i].type->assess(measurement->engines[i].state);
+	}
+	selection_note_assessment(&measurement->selection);
+}
+
+static int on_code(struct measurement *measurement, const struct process_event *event)
+{
+	struct selection *selection = &measurement->selection;
+	size_t rows_before = selection->row_count;
+	int error = names_match(selection);
+
+	if (error)
+		return error;
+	if (event->procfs)
+		selection_resolve_ifuncs(selection, event->procfs);
+	assess(measurement);
+	if (event->is_late && selection->row_count > rows_before)
+		notes_add(selection->warnings,
+			  "some code was found only once it was running, so its "
+			  "first calls may be missing");
+	measurement->applied_changes = selection->modules->changes;
+	TELL_ENGINES(measurement, error, apply);
+	return error;
+}
+
+static int on_process_event(void *context, const struct process_event *event)
+{
+	struct measurement *measurement = context;
+	int error = event->type == PROCESS_CODE ? on_code(measurement, event) : 0;
+
+	if (event->type == PROCESS_OVERWRITTEN)
+		selection_forget(&measurement->selection, event->module);
+	TELL_ENGINES(measurement, error, process_event, event);
+	return error;
+}
 
 int measurement_open(const struct run_options *options, struct measurement *measurement)
 {
-	*measurement = (struct measurement){ .options = options, .is_stopped = options->paused };
-	return scope_open(&options->scope, &options->environment, &measurement->scope);
-}
-
-static int open_probes(struct measurement *measurement, const struct output *output)
-{
-	const struct run_options *options = measurement->options;
-	struct probing_detail detail = {
-		.threads = options->live || output_needs_threads(output),
-		.paths = options->live || output_needs_paths(output),
-		.histograms = options->live || output_needs_histograms(output),
-		.slowest = options->output.view.slowest,
-	};
-
-	if (options->live && !detail.slowest)
-		detail.slowest = LIVE_SLOWEST;
-	specs_set_patience(options->specs, PATIENCE_FOR_EVER_NS);
-	int error = probing_open(options, detail, &measurement->scope, &measurement->probing);
-
-	if (!error)
-		downloads_start(&measurement->downloads, measurement->probing,
-				measurement->scope.launched);
-	return error;
-}
-
-static int open_sampler(struct measurement *measurement)
-{
-	const struct run_options *options = measurement->options;
-	const struct scope *scope = &measurement->scope;
-	struct sampler_options sampling = {
-		.pids = scope->pids,
-		.pid_count = scope->count,
-		.cgroup = scope->cgroup.path,
-		.from_exec = scope->launched,
+	struct tracker_options tracking = {
 		.children = options->children,
-		.is_stopped = options->paused,
-		.beside_probes = options->probe,
-		.frequency_hz = options->frequency_hz,
+		.reads_code = options->engine.probe,
+		.holds_threads = options->engine.probe && !options->is_dry_run,
+		.throttles = options->engine.max_overhead,
+		.is_forced = options->force,
+		.listener = on_process_event,
+		.context = measurement,
 	};
 
-	return sampler_open(&sampling, &measurement->sampler);
+	*measurement = (struct measurement){
+		.options = options,
+		.tracker.modules.watch_fd = -1,
+		.selection = { options->specs, &options->regions, options->skips_libraries,
+			       &measurement->tracker.modules, &measurement->tracker.warnings },
+		.is_stopped = true,
+	};
+	if (tracking.holds_threads)
+		specs_set_patience(options->specs, PATIENCE_FOR_EVER_NS);
+	int error = scope_open(&options->scope, &options->environment, &measurement->scope);
+
+	if (!error)
+		error = tracker_open(&tracking, &measurement->scope, &measurement->tracker);
+	log_debug("matched %zu functions", measurement->selection.count);
+	return error ? error : check_modules(&measurement->tracker.modules, options);
 }
 
-static int check_report(const struct measurement *measurement, const struct output *output)
+void measurement_assess(struct measurement *measurement, const struct engine_type *const *types,
+			const struct engine_options *options)
 {
-	struct profile expected = { 0 };
+	struct engine_context context = { *options, &measurement->tracker,
+					  &measurement->selection };
 
-	if (measurement->probing)
-		collector_describe(measurement->probing->collector, &expected);
-	if (measurement->sampler)
-		sampler_read(measurement->sampler, &expected);
-	int error = output_check_ahead(output, &expected);
-	profile_free(&expected);
+	for (; *types; types++) {
+		struct engine engine = { *types, (*types)->open(&context) };
+
+		if (!engine.state)
+			continue;
+		measurement->engines[measurement->engine_count++] = engine;
+		if (engine.type->meter)
+			throttler_open(&measurement->throttler, engine, &measurement->tracker,
+				       options->max_overhead);
+	}
+	assess(measurement);
+}
+
+int measurement_load(struct measurement *measurement, struct profile *preview)
+{
+	int error = check_names(&measurement->selection, &measurement->options->scope);
+
+	if (!error)
+		error = tracker_load(&measurement->tracker);
+	TELL_ENGINES(measurement, error, load);
+	TELL_ENGINES(measurement, error, read, NULL, preview);
 	return error;
 }
 
-int measurement_start(struct measurement *measurement, const struct output *output)
+static int set_state(struct measurement *measurement, enum engine_state state)
 {
-	const struct run_options *options = measurement->options;
-	int error = options->probe ? open_probes(measurement, output) : 0;
+	struct throttler *throttler = &measurement->throttler;
+	int error = 0;
 
-	if (!error && options->sample)
-		error = open_sampler(measurement);
-	if (!error)
-		error = check_report(measurement, output);
-	if (!error && measurement->probing && !options->paused)
-		error = probing_switch(measurement->probing, true);
-	if (error)
-		return error;
-	if (options->hot)
-		measurement->hot = hot_open(options, measurement->probing, measurement->sampler);
-	measurement->start_ns = monotonic_ns();
-	measurement->counted_from_ns = measurement->stopped_at_ns = measurement->start_ns;
-	return measurement->scope.launched ? target_start(measurement->scope.launched) : 0;
-}
-
-int measurement_switch(struct measurement *measurement)
-{
-	bool on = measurement->is_stopped;
-
-	if (!on)
-		measurement->stopped_at_ns = monotonic_ns();
-	int error = measurement->probing ? probing_switch(measurement->probing, on) : 0;
-	if (measurement->sampler)
-		sampler_switch(measurement->sampler, on);
-	if (on)
-		measurement->stopped_ns += monotonic_ns() - measurement->stopped_at_ns;
-	measurement->is_stopped = !on;
+	if (throttler->budget && state != ENGINE_COUNTING && !measurement->is_stopped)
+		throttler_switch(throttler, false);
+	TELL_ENGINES(measurement, error, set_state, state);
+	if (!error && throttler->budget && state == ENGINE_COUNTING)
+		error = throttler_switch(throttler, true);
 	return error;
 }
 
@@ -107,66 +136,183 @@ static void count_from_now(struct measurement *measurement)
 	measurement->stopped_ns = 0;
 }
 
+int measurement_start(struct measurement *measurement)
+{
+	const struct engine_options *options = &measurement->options->engine;
+	struct target *launched = measurement->scope.launched;
+	double hot_limit = launched ? HOT_LIMIT_LAUNCHED : HOT_LIMIT_ATTACHED;
+	int error = tracker_start(&measurement->tracker, options->paused);
+
+	if (!error)
+		error = set_state(measurement, options->paused ? ENGINE_STOPPED : ENGINE_COUNTING);
+	if (error)
+		return error;
+	downloads_start(&measurement->downloads, &measurement->selection, launched);
+	count_from_now(measurement);
+	measurement->start_ns = measurement->counted_from_ns;
+	measurement->is_stopped = options->paused;
+	if (options->hot)
+		measurement->hot = hot_open(options->hot, options->max_overhead ? 0 : hot_limit,
+					    measurement->start_ns);
+	return launched ? target_start(launched) : 0;
+}
+
+int measurement_switch(struct measurement *measurement)
+{
+	bool on = measurement->is_stopped;
+	int error = on ? tracker_switch(&measurement->tracker, true) : 0;
+
+	if (!on)
+		measurement->stopped_at_ns = monotonic_ns();
+	if (!error)
+		error = set_state(measurement, on ? ENGINE_COUNTING : ENGINE_STOPPED);
+	if (!error && !on)
+		error = tracker_switch(&measurement->tracker, false);
+	if (on)
+		measurement->stopped_ns += monotonic_ns() - measurement->stopped_at_ns;
+	measurement->is_stopped = !on;
+	return error;
+}
+
 int measurement_reset(struct measurement *measurement)
 {
-	if (measurement->sampler)
-		sampler_reset(measurement->sampler);
-	int error = measurement->probing ? probing_reset(measurement->probing) : 0;
+	int error = 0;
+
+	tracker_reset(&measurement->tracker);
+	TELL_ENGINES(measurement, error, reset);
+	if (measurement->throttler.budget)
+		throttler_reset(&measurement->throttler);
 	count_from_now(measurement);
 	measurement->resets++;
 	return error;
 }
 
-static uint64_t choice_deadline_ns(const struct measurement *measurement)
+void measurement_fds(const struct measurement *measurement, int fds[MEASUREMENT_FDS])
 {
-	return measurement->hot && !measurement->is_stopped ? hot_deadline_ns(measurement->hot) : 0;
+	const struct tracker *tracker = &measurement->tracker;
+
+	for (size_t i = 0; i < MAX_ENGINES; i++) {
+		const struct engine *engine = &measurement->engines[i];
+
+		*fds++ = i < measurement->engine_count && engine->type->fd
+				 ? engine->type->fd(engine->state)
+				 : -1;
+	}
+	*fds++ = tracker->members ? tracker->members->fd : -1;
+	*fds = tracker->modules.watch_fd;
 }
 
-static uint64_t download_deadline_ns(const struct measurement *measurement)
+/* An engine or a download may have learned something that calls for a new plan. */
+static int refresh(struct measurement *measurement)
 {
-	return measurement->probing && !measurement->is_stopped
-		       ? downloads_deadline_ns(&measurement->downloads)
+	struct tracker *tracker = &measurement->tracker;
+
+	return tracker->options.reads_code &&
+			       tracker->modules.changes != measurement->applied_changes
+		       ? tracker_refresh(tracker)
 		       : 0;
+}
+
+/* The engines come last: one may know of a child of a process whose end the tracker has just seen.
+ */
+int measurement_drain(struct measurement *measurement)
+{
+	int error = tracker_drain(&measurement->tracker, monotonic_ns());
+
+	TELL_ENGINES(measurement, error, drain);
+	return error ? error : refresh(measurement);
+}
+
+static uint64_t budget_due_ns(const struct measurement *measurement)
+{
+	return measurement->throttler.budget ? budget_deadline_ns(measurement->throttler.budget)
+					     : 0;
+}
+
+static uint64_t choice_due_ns(const struct measurement *measurement)
+{
+	return measurement->hot ? hot_deadline_ns(measurement->hot) : 0;
 }
 
 uint64_t measurement_deadline_ns(const struct measurement *measurement)
 {
-	if (!measurement->probing)
+	if (measurement->is_stopped)
 		return 0;
-	return earlier_deadline(probing_deadline_ns(measurement->probing),
-				earlier_deadline(choice_deadline_ns(measurement),
-						 download_deadline_ns(measurement)));
+	return earlier_deadline(earlier_deadline(tracker_deadline_ns(&measurement->tracker),
+						 budget_due_ns(measurement)),
+				earlier_deadline(choice_due_ns(measurement),
+						 downloads_deadline_ns(&measurement->downloads)));
+}
+
+static int choose(struct measurement *measurement)
+{
+	const struct run_options *options = measurement->options;
+	const struct engine *metered = &measurement->throttler.engine;
+	struct profile sampled = { 0 };
+	int error = 0;
+
+	TELL_ENGINES(measurement, error, read, NULL, &sampled);
+	if (!error && hot_judge(measurement->hot, monotonic_ns(), &sampled.sampling,
+				metered->type->meter(metered->state))) {
+		error = trial_begin(measurement->hot, &measurement->selection,
+				    &measurement->tracker);
+		hot_begin_trial(measurement->hot, monotonic_ns(),
+				metered->type->meter(metered->state));
+		/* No function has been counted for longer. */
+		if (!specs_count(options->specs) && !options->regions.count)
+			count_from_now(measurement);
+	}
+	profile_free(&sampled);
+	return error;
+}
+
+static bool is_due(uint64_t deadline_ns)
+{
+	return deadline_ns && monotonic_ns() >= deadline_ns;
 }
 
 int measurement_timer(struct measurement *measurement)
 {
-	uint64_t choice_at_ns = choice_deadline_ns(measurement);
-	uint64_t download_at_ns = download_deadline_ns(measurement);
-	int error = measurement->probing ? probing_timer(measurement->probing) : 0;
-	bool has_restarted = false;
+	if (measurement->is_stopped)
+		return 0;
+	int error = tracker_timer(&measurement->tracker, monotonic_ns());
 
-	if (!error && download_at_ns && monotonic_ns() >= download_at_ns)
+	if (!error && is_due(budget_due_ns(measurement)))
+		error = throttler_timer(&measurement->throttler);
+	if (!error && is_due(downloads_deadline_ns(&measurement->downloads)))
 		error = downloads_timer(&measurement->downloads);
-	if (!error && choice_at_ns && monotonic_ns() >= choice_at_ns)
-		error = hot_timer(measurement->hot, &has_restarted);
-	if (has_restarted)
-		count_from_now(measurement);
-	return error;
+	if (!error && is_due(choice_due_ns(measurement)))
+		error = choose(measurement);
+	return error ? error : refresh(measurement);
 }
 
-bool measurement_has_children_left(const struct measurement *measurement)
+/* Returns each id's row. A function on trial has none yet, as its figures may be thrown away. */
+static size_t *describe_functions(struct measurement *measurement, struct profile *profile)
 {
-	return measurement->options->children && measurement->probing &&
-	       collector_processes(measurement->probing->collector);
+	struct selection *selection = &measurement->selection;
+	size_t *rows = selection_describe(selection, !profile->final && choice_due_ns(measurement),
+					  profile);
+
+	for (size_t id = 0; id < selection->count; id++) {
+		if (rows[id] != NO_ROW && selection->selected[id].chosen_at_ns)
+			profile->functions[rows[id]].counted_from_ns =
+				selection->selected[id].chosen_at_ns - measurement->start_ns;
+	}
+	selection_explain(selection, &profile->warnings);
+	if (profile->final) {
+		names_explain(selection, false, &profile->warnings);
+		downloads_describe(&measurement->downloads, profile);
+	}
+	return rows;
 }
 
 int measurement_read(struct measurement *measurement, bool final, struct profile *profile)
 {
 	/* The report does not wait for the probes to be gone, nor the target for the report. */
-	if (final && measurement->probing)
-		probing_detach(measurement->probing);
-	if (final && measurement->sampler)
-		sampler_switch(measurement->sampler, false);
+	int error = final ? set_state(measurement, ENGINE_ENDED) : 0;
+
+	if (final)
+		tracker_end(&measurement->tracker);
 	uint64_t now_ns = monotonic_ns();
 
 	*profile = (struct profile){
@@ -180,29 +326,39 @@ int measurement_read(struct measurement *measurement, bool final, struct profile
 	};
 	profile_describe_machine(profile);
 	scope_describe(&measurement->scope, profile);
-	int error = measurement->probing ? probing_read(measurement->probing, profile) : 0;
-	if (measurement->probing && final)
-		downloads_describe(&measurement->downloads, profile);
-	if (measurement->sampler)
-		sampler_read(measurement->sampler, profile);
-	if (measurement->hot)
-		hot_describe(measurement->hot, profile);
+	tracker_describe(&measurement->tracker, profile);
+	size_t *rows = describe_functions(measurement, profile);
+
+	TELL_ENGINES(measurement, error, read, rows, profile);
+	if (!error && measurement->throttler.budget)
+		throttler_describe(&measurement->throttler, rows, profile);
+	if (!error && measurement->hot)
+		hot_describe(measurement->hot, rows, profile);
+	free(rows);
 	return error;
 }
 
 void measurement_end(struct measurement *measurement)
 {
 	hot_close(measurement->hot);
-	sampler_close(measurement->sampler);
-	probing_close(measurement->probing);
 	measurement->hot = NULL;
-	measurement->sampler = NULL;
-	measurement->probing = NULL;
+	throttler_close(&measurement->throttler);
+	if (measurement->tracker.members)
+		set_state(measurement, ENGINE_ENDED);
+	tracker_end(&measurement->tracker);
+	while (measurement->engine_count) {
+		const struct engine *engine = &measurement->engines[--measurement->engine_count];
+
+		engine->type->close(engine->state);
+	}
+	selection_free(&measurement->selection);
+	tracker_close(&measurement->tracker);
 	measurement->has_ended = true;
 }
 
 void measurement_close(struct measurement *measurement)
 {
-	measurement_end(measurement);
+	if (!measurement->has_ended)
+		measurement_end(measurement);
 	scope_close(&measurement->scope);
 }

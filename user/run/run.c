@@ -15,6 +15,8 @@
 #include "run/loop.h"
 
 #define LAST_MESSAGES_NS NS_PER_SECOND
+/* The live screen shows each function's threads and slowest calls without being asked. */
+#define LIVE_SLOWEST 10
 
 /* Each CPU's counters, each module, and on older kernels each probe, take a descriptor. */
 static void raise_file_limit(struct rlimit limit)
@@ -33,6 +35,28 @@ static void fill_closed_streams(void)
 	}
 }
 
+/* The engines record what the outputs are going to show. */
+static int prepare(struct measurement *measurement, const struct output *output)
+{
+	const struct run_options *options = measurement->options;
+	struct engine_options engine = options->engine;
+	struct profile preview = { 0 };
+
+	engine.threads = options->live || output_needs_threads(output);
+	engine.paths = options->live || output_needs_paths(output);
+	engine.histograms = options->live || output_needs_histograms(output);
+	engine.slowest = options->output.view.slowest;
+	if (options->live && !engine.slowest)
+		engine.slowest = LIVE_SLOWEST;
+	measurement_assess(measurement, engine_table, &engine);
+	int error = measurement_load(measurement, &preview);
+
+	if (!error)
+		error = output_check_ahead(output, &preview);
+	profile_free(&preview);
+	return error;
+}
+
 static struct loop_end run_once(const struct run_options *options, struct outputs *outputs,
 				int signal_fd)
 {
@@ -41,7 +65,9 @@ static struct loop_end run_once(const struct run_options *options, struct output
 	int error = measurement_open(options, &measurement);
 
 	if (!error)
-		error = measurement_start(&measurement, outputs->output);
+		error = prepare(&measurement, outputs->output);
+	if (!error)
+		error = measurement_start(&measurement);
 	if (!error)
 		end = loop_run(&measurement, outputs, signal_fd);
 	else if (measurement.scope.launched)

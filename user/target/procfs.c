@@ -234,33 +234,42 @@ size_t procfs_read(const struct procfs *procfs, uint64_t address, void *bytes, s
 	return length > 0 ? (size_t)length : 0;
 }
 
-int *procfs_descendants(int pid, size_t *count)
+int *procfs_children(int pid, size_t *count)
 {
+	char *pattern = alloc_printf("/proc/%d/task/*/children", pid);
+	glob_t files = { 0 };
 	int *found = NULL;
 
 	*count = 0;
-	if (system_number(system_line("Pid:", "/proc/self/status"), 10, 0) != getpid())
-		return NULL;
-	for (size_t done = 0;; pid = found[done++]) {
-		char *pattern = alloc_printf("/proc/%d/task/*/children", pid);
-		glob_t files = { 0 };
-
+	if (system_number(system_line("Pid:", "/proc/self/status"), 10, 0) == getpid())
 		glob(pattern, GLOB_NOSORT, NULL, &files);
-		for (size_t i = 0; i < files.gl_pathc; i++) {
-			char *line = system_line("", "%s", files.gl_pathv[i]), *at = line;
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		char *line = system_line("", "%s", files.gl_pathv[i]), *at = line;
 
-			/* pmbpf may have been started from the very shell that it measures. */
-			for (long child; at && (child = strtol(at, &at, 10)) > 0;) {
-				if (child != getpid())
-					*ARRAY_APPEND(found, *count) = (int)child;
-			}
-			free(line);
+		/* pmbpf may have been started from the very shell that it measures. */
+		for (long child; at && (child = strtol(at, &at, 10)) > 0;) {
+			if (child != getpid())
+				*ARRAY_APPEND(found, *count) = (int)child;
 		}
-		globfree(&files);
-		free(pattern);
-		if (done == *count)
-			return found;
+		free(line);
 	}
+	globfree(&files);
+	free(pattern);
+	return found;
+}
+
+uint64_t procfs_signals(int pid, const char *key)
+{
+	struct procfs procfs;
+
+	if (procfs_open(pid, &procfs))
+		return 0;
+	procfs_close(&procfs);
+	char *line = system_line(key, "/proc/%d/status", procfs.id);
+	uint64_t signals = line ? strtoull(line, NULL, 16) : 0;
+
+	free(line);
+	return signals;
 }
 
 bool procfs_is_traced(const struct procfs *procfs)

@@ -39,8 +39,10 @@ char *procfs_absolute(const struct procfs *procfs, const char *path);
 /* Reads up to `size` bytes, and returns how many. */
 size_t procfs_read(const struct procfs *procfs, uint64_t address, void *bytes, size_t size);
 
-/* Its children, theirs, and so on; none if /proc is another namespace's. The caller frees them. */
-int *procfs_descendants(int pid, size_t *count);
+/* None if /proc is another namespace's. The caller frees them. */
+int *procfs_children(int pid, size_t *count);
+/* A set from its status, such as "SigIgn:", with signal 1 in the lowest bit. */
+uint64_t procfs_signals(int pid, const char *key);
 
 bool procfs_is_traced(const struct procfs *procfs);
 bool procfs_is_under_seccomp(const struct procfs *procfs);

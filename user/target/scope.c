@@ -32,6 +32,7 @@ int scope_open(const struct scope_options *options, const struct launch_environm
 
 	*scope = (struct scope){ .targets = alloc_zeroed(count, sizeof(struct target)),
 				 .pids = alloc_zeroed(count, sizeof(int)),
+				 .file = options->file,
 				 .fd = -1 };
 	if (options->cgroup)
 		return cgroup_find(options->cgroup, options->may_wait, &scope->cgroup);
@@ -39,8 +40,15 @@ int scope_open(const struct scope_options *options, const struct launch_environm
 		scope->launched = &scope->targets[scope->count++];
 		error = target_launch(options->command, environment, scope->launched);
 	}
-	for (; !error && scope->count < count; scope->count++)
-		error = target_attach(options->pids[scope->count], &scope->targets[scope->count]);
+	for (size_t i = 0; !error && !options->command && i < count; i++) {
+		size_t first = 0;
+
+		/* A process that is named twice would have each call counted twice. */
+		while (options->pids[first] != options->pids[i])
+			first++;
+		if (first == i)
+			error = target_attach(options->pids[i], &scope->targets[scope->count++]);
+	}
 	return error ? error : watch_targets(scope);
 }
 

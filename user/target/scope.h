@@ -11,7 +11,8 @@ struct scope_options {
 	int *pids;
 	size_t pid_count;
 	const char *cgroup;
-	bool may_wait; /* for a cgroup that does not exist yet */
+	const char *file; /* to be read, and not run */
+	bool may_wait;    /* for a cgroup that does not exist yet */
 };
 
 struct scope {
@@ -20,7 +21,8 @@ struct scope {
 	size_t count;
 	struct target *launched; /* the one target, if pmbpf starts it; else NULL */
 	struct cgroup cgroup;    /* its path is NULL if there is none */
-	int fd;                  /* readable when a target has ended */
+	const char *file;
+	int fd; /* readable when a target has ended */
 };
 
 /* Call scope_close() even if it fails. A launched program waits for target_start(). */

@@ -215,14 +215,7 @@ int target_attach(int pid, struct target *target)
 
 bool target_ignores(const struct target *target, int signal_number)
 {
-	struct procfs procfs;
-
-	if (procfs_open(target->pid, &procfs))
-		return false;
-	long long ignored =
-		system_number(system_line("SigIgn:", "/proc/%d/status", procfs.id), 16, 0);
-	procfs_close(&procfs);
-	return ignored >> (signal_number - 1) & 1;
+	return procfs_signals(target->pid, "SigIgn:") >> (signal_number - 1) & 1;
 }
 
 void target_reap(struct target *target)

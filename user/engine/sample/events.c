@@ -275,11 +275,11 @@ static int open_new_threads(struct sample_events *events, int pid, struct map *s
 			error = 0;
 	}
 	free(tids);
-	return (error == -ESRCH || error == -ENOENT) && seen->count ? 0 : error;
+	return error;
 }
 
 /* A thread that has no events yet may start another, so look until a look finds none. */
-static int open_process(struct sample_events *events, int pid, bool is_waiting)
+int sample_events_add(struct sample_events *events, int pid, bool is_waiting)
 {
 	struct map seen = { 0 };
 	int error = is_waiting ? open_on_cpus(events, pid, 0) : 0;
@@ -292,7 +292,8 @@ static int open_process(struct sample_events *events, int pid, bool is_waiting)
 			break;
 	}
 	map_free(&seen);
-	if (!error)
+	/* The tracker is about to learn that it has ended. */
+	if (!error || error == -ESRCH || error == -ENOENT)
 		return 0;
 
 	char *what = alloc_printf("process %d", pid);
@@ -334,42 +335,43 @@ int sample_events_follow_cgroup(struct sample_events *events)
 	return error ? explain(events, error, events->cgroup, PERF_NEED_CPU) : 0;
 }
 
-static int open_targets(struct sample_events *events, const struct sampler_options *options)
+static int open_scope(struct sample_events *events, const struct tracker *tracker)
 {
 	struct perf_event_attr *sampling = &events->sampling, *tracking = &events->tracking;
-	int error = 0;
+	const struct scope *scope = tracker->scope;
+	bool from_exec = scope->launched;
 
 	*tracking = software_event(PERF_COUNT_SW_DUMMY);
 	tracking->mmap = tracking->mmap2 = tracking->comm = tracking->comm_exec = tracking->task =
 		1;
-	sampling->disabled = options->is_stopped || options->from_exec;
-	events->cgroup = alloc_string(options->cgroup);
-	if (options->cgroup)
+	sampling->disabled = !events->is_enabled || from_exec;
+	events->cgroup = alloc_string(scope->cgroup.path);
+	if (events->cgroup)
 		return sample_events_follow_cgroup(events);
-	if (!options->pid_count) {
-		error = open_on_cpus(events, -1, 0);
+	if (!scope->count) {
+		int error = open_on_cpus(events, -1, 0);
+
 		return error ? explain(events, error, "every process", PERF_NEED_CPU) : 0;
 	}
-	tracking->disabled = tracking->enable_on_exec = options->from_exec;
-	sampling->enable_on_exec = options->from_exec && !options->is_stopped;
+	tracking->disabled = tracking->enable_on_exec = from_exec;
+	sampling->enable_on_exec = from_exec && events->is_enabled;
 	sampling->inherit = tracking->inherit = 1;
-	sampling->inherit_thread = tracking->inherit_thread = !options->children;
-	for (size_t i = 0; !error && i < options->pid_count; i++)
-		error = open_process(events, options->pids[i], options->from_exec);
-	return error;
+	sampling->inherit_thread = tracking->inherit_thread = !tracker->options.children;
+	return 0;
 }
 
-int sample_events_open(const struct sampler_options *options, struct sample_events *events)
+int sample_events_open(const struct engine_options *options, const struct tracker *tracker,
+		       struct sample_events *events)
 {
-	*events = (struct sample_events){ 0 };
+	*events = (struct sample_events){ .is_enabled = !options->paused };
 	find_cpus(events);
 
 	int error = choose_event(events, options->frequency_hz);
-	if (!error && options->beside_probes)
+	if (!error && options->probe)
 		events->returns = returns_open();
 	if (!error)
 		error = open_rings(events);
-	return error ? error : open_targets(events, options);
+	return error ? error : open_scope(events, tracker);
 }
 
 void sample_events_close(struct sample_events *events)
@@ -383,6 +385,9 @@ void sample_events_close(struct sample_events *events)
 
 void sample_events_switch(struct sample_events *events, bool on)
 {
+	if (on == events->is_enabled)
+		return;
+	events->is_enabled = on;
 	events->sampling.disabled = !on;
 	for (size_t i = 0; i < events->fd_count; i += 2)
 		ioctl(events->fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "engine/engine.h"
 #include "engine/sample/rings.h"
-#include "engine/sample/sampler.h"
 
 struct sample_events {
 	const char *name, *weight_name;
@@ -17,14 +17,18 @@ struct sample_events {
 	struct rings rings; /* for each CPU, the samples' and then the other */
 	int *fds;           /* likewise in pairs */
 	size_t fd_count;
+	bool is_enabled; /* or will be, by the exec that a launched program waits for */
 	char *cgroup;
 	uint64_t cgroup_inode;
 	uint64_t earlier_lost[2]; /* by the events of the former cgroups of that name */
 	struct returns *returns;  /* NULL unless beside probes */
 };
 
-/* The events must be closed also on failure. */
-int sample_events_open(const struct sampler_options *options, struct sample_events *events);
+/* For a cgroup or the machine, they sample at once. They must be closed also on failure. */
+int sample_events_open(const struct engine_options *options, const struct tracker *tracker,
+		       struct sample_events *events);
+/* `is_waiting` if it has yet to run its program, and so has one thread. */
+int sample_events_add(struct sample_events *events, int pid, bool is_waiting);
 void sample_events_close(struct sample_events *events);
 
 /* Moves to the cgroup that has the name now, if it is a new one: a service gets one at each start.

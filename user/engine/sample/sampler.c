@@ -19,24 +19,26 @@
 #define TICKS_PER_SWEEP 16
 #define MANY_STARTS 50
 #define MAX_KERNEL_DEPTH 128
-/* Below this share of the samples, cut stacks are counted but not warned of. */
+/* Below this share of the samples, truncated stacks are counted but not warned of. */
 #define NOTABLE_SHARE 0.01
 
 struct sampler {
+	struct engine_options options;
+	struct tracker *tracker;
 	struct sample_events events;
 	const char *kernel_refusal; /* NULL if kernel mode is sampled */
 	int epoll_fd, timer_fd;
 	uint64_t ticks;
-	bool is_on, beside_probes, has_rival_events;
+	bool is_on, has_rival_events;
+	int error; /* of the tracker, while records were drained */
 	struct stacks stacks;
 	struct tasks tasks;
 	struct kernel_names kernel_names;
-	uint32_t cut_frame, probes_frame, kernel_frame;
+	uint32_t truncated_frame, probes_frame, kernel_frame;
 	uint64_t ends[UNWOUND_END_COUNT]; /* samples, by how their unwinding ended */
 	uint64_t lost, lost_at_reset, lost_others;
 	uint64_t starts; /* of sampled threads */
 	bool was_throttled;
-	bool minds_children, had_children; /* that go unsampled, with nobody else to say so */
 };
 
 /* Returns how many, the running function first. */
@@ -51,7 +53,7 @@ static size_t kernel_frames(struct sampler *sampler, const struct sample *sample
 			&sampler->kernel_names, &sampler->stacks, chain->items[i] - (i > 0));
 		uint32_t frame = place.is_known ? place.frame : sampler->kernel_frame;
 
-		any->is_probes |= place.is_probes && sampler->beside_probes;
+		any->is_probes |= place.is_probes && sampler->options.probe;
 		any->is_exec |= place.is_exec;
 		if (place.is_known || !depth || frames[depth - 1] != frame)
 			frames[depth++] = frame;
@@ -62,7 +64,7 @@ static size_t kernel_frames(struct sampler *sampler, const struct sample *sample
 }
 
 /* A kernel thread has none, and neither has a process in the middle of exec or late in exit. */
-static bool has_user_stack(struct tasks *tasks, struct process *process,
+static bool has_user_stack(struct tasks *tasks, struct sampled_process *process,
 			   const struct sample *sample)
 {
 	if (process->is_in_exec &&
@@ -75,7 +77,7 @@ static bool has_user_stack(struct tasks *tasks, struct process *process,
 static void unwind(struct tasks *tasks, const struct sample *sample, struct kernel_place kernel,
 		   struct unwound *unwound)
 {
-	struct process *process = tasks_process(tasks, sample->pid);
+	struct sampled_process *process = tasks_process(tasks, sample->pid);
 
 	if (kernel.is_exec || !has_user_stack(tasks, process, sample)) {
 		unwound->end = UNWOUND_WHOLE;
@@ -91,7 +93,7 @@ static void unwind(struct tasks *tasks, const struct sample *sample, struct kern
 /* The loader's hook is an empty function, in which a thread waits for pmbpf to set its probes. */
 static bool is_held(const struct sampler *sampler, const struct unwound *unwound)
 {
-	return sampler->beside_probes && unwound->depth &&
+	return sampler->options.probe && unwound->depth &&
 	       strcmp(sampler->stacks.frames.frames[unwound->frames[0]].name, "_dl_debug_state") ==
 		       0;
 }
@@ -114,7 +116,7 @@ static void count_sample(struct sampler *sampler, const struct sample *sample)
 	memcpy(frames + depth, unwound.frames, unwound.depth * sizeof(*frames));
 	depth += unwound.depth;
 	if (unwound.end != UNWOUND_WHOLE)
-		frames[depth++] = sampler->cut_frame;
+		frames[depth++] = sampler->truncated_frame;
 	sampler->ends[unwound.end]++;
 
 	uint32_t task = tasks_number(&sampler->tasks, sample->pid > 0 ? sample->pid : 0,
@@ -146,7 +148,8 @@ static void take_record(void *context, size_t cpu, const struct perf_event_heade
 
 		sampler->starts += sampler->is_on && (fork->pid == fork->parent_pid ||
 						      !sampler->events.sampling.inherit_thread);
-		sampler->had_children |= sampler->is_on && fork->pid != fork->parent_pid;
+		if (fork->pid != fork->parent_pid && !sampler->error)
+			sampler->error = tracker_note_child(sampler->tracker, fork->pid);
 		tasks_fork(tasks, fork->pid, fork->tid, fork->parent_pid, fork->parent_tid);
 	} else if (record->type == PERF_RECORD_COMM) {
 		const struct record_name *name = (const void *)record;
@@ -182,44 +185,59 @@ static int watch_rings(struct sampler *sampler)
 	return failed ? log_error(errno, "cannot wait for samples: %s", strerror(errno)) : 0;
 }
 
-int sampler_open(const struct sampler_options *options, struct sampler **opened)
+static void *sampler_open(const struct engine_context *context)
 {
+	const struct scope *scope = context->tracker->scope;
+
+	if (!context->options.sample)
+		return NULL;
 	struct sampler *sampler = alloc_zeroed(1, sizeof(*sampler));
 
+	sampler->options = context->options;
+	sampler->tracker = context->tracker;
 	sampler->epoll_fd = sampler->timer_fd = -1;
-	sampler->is_on = !options->is_stopped;
-	sampler->beside_probes = options->beside_probes;
-	sampler->has_rival_events = options->pid_count && !options->from_exec && !options->cgroup;
-	sampler->minds_children = options->pid_count && !options->cgroup && !options->children &&
-				  !options->beside_probes;
+	sampler->has_rival_events = scope->count && !scope->launched;
 	stacks_init(&sampler->stacks);
 	sampler->tasks.binaries.stacks = &sampler->stacks;
-	sampler->cut_frame = stacks_mark(&sampler->stacks, "[cut]");
+	sampler->truncated_frame = stacks_mark(&sampler->stacks, "[cut]");
 	sampler->probes_frame = stacks_mark(&sampler->stacks, "[probes]");
 	sampler->kernel_frame = stacks_mark(&sampler->stacks, KERNEL_MODULE);
+	return sampler;
+}
+
+static int sampler_load(void *engine)
+{
+	struct sampler *sampler = engine;
 
 	kernel_names_read(&sampler->kernel_names);
+	int error = sample_events_open(&sampler->options, sampler->tracker, &sampler->events);
 
-	int error = sample_events_open(options, &sampler->events);
-	if (!error)
-		error = watch_rings(sampler);
 	if (!error && sampler->events.kernel_error)
 		sampler->kernel_refusal =
 			perf_refusal(sampler->events.kernel_error, PERF_NEED_KERNEL)
 				?: strerror(-sampler->events.kernel_error);
+	return error ? error : watch_rings(sampler);
+}
+
+static int sampler_process_event(void *engine, const struct process_event *event)
+{
+	struct sampler *sampler = engine;
+	const struct scope *scope = sampler->tracker->scope;
+
+	if (event->type != PROCESS_FOUND || !scope->count)
+		return 0;
+	int error = sample_events_add(&sampler->events, event->pid, scope->launched);
+
 	/* After the events, so that nothing is mapped unseen in between. */
-	for (size_t i = 0; !error && sampler->has_rival_events && i < options->pid_count; i++)
-		tasks_process(&sampler->tasks, options->pids[i]);
-	if (error)
-		sampler_close(sampler);
-	*opened = error ? NULL : sampler;
+	if (!error && !scope->launched)
+		tasks_process(&sampler->tasks, event->pid);
 	return error;
 }
 
-void sampler_close(struct sampler *sampler)
+static void sampler_close(void *engine)
 {
-	if (!sampler)
-		return;
+	struct sampler *sampler = engine;
+
 	if (sampler->epoll_fd >= 0)
 		close(sampler->epoll_fd);
 	if (sampler->timer_fd >= 0)
@@ -231,29 +249,23 @@ void sampler_close(struct sampler *sampler)
 	free(sampler);
 }
 
-int sampler_fd(const struct sampler *sampler)
+static int sampler_fd(void *engine)
 {
-	return sampler->epoll_fd;
+	return ((struct sampler *)engine)->epoll_fd;
 }
 
-void sampler_drain(struct sampler *sampler)
+static int sampler_drain(void *engine)
 {
+	struct sampler *sampler = engine;
 	uint64_t expirations;
 
 	rings_drain(&sampler->events.rings, take_record, sampler);
 	if (read(sampler->timer_fd, &expirations, sizeof(expirations)) <= 0)
-		return;
+		return sampler->error;
 	sample_events_follow_cgroup(&sampler->events);
 	if (++sampler->ticks % TICKS_PER_SWEEP == 0)
 		tasks_sweep(&sampler->tasks);
-}
-
-void sampler_switch(struct sampler *sampler, bool on)
-{
-	sample_events_switch(&sampler->events, on);
-	if (!on)
-		sampler_drain(sampler);
-	sampler->is_on = on;
+	return sampler->error;
 }
 
 /* Asking interrupts the CPUs that the threads run on, so it is not done without cause. */
@@ -265,18 +277,37 @@ static void drain_and_count_lost(struct sampler *sampler)
 	sampler->events.rings.was_full = false;
 }
 
-void sampler_reset(struct sampler *sampler)
+static int sampler_reset(void *engine)
 {
+	struct sampler *sampler = engine;
+
 	drain_and_count_lost(sampler);
 	stacks_reset(&sampler->stacks);
 	tasks_forget_numbers(&sampler->tasks);
 	memset(sampler->ends, 0, sizeof(sampler->ends));
 	sampler->lost_at_reset = sampler->lost;
 	sampler->starts = 0;
-	sampler->was_throttled = sampler->had_children = false;
+	sampler->was_throttled = false;
+	return 0;
 }
 
-static void warn_of_cuts(const struct sampler *sampler, struct notes *warnings)
+static int sampler_set_state(void *engine, enum engine_state state)
+{
+	struct sampler *sampler = engine;
+	bool on = state == ENGINE_COUNTING;
+
+	/* The events are enabled from the load, since a thread that starts during a switch can miss
+	 * it. */
+	if (on && sampler->events.is_enabled)
+		sampler_reset(sampler);
+	sample_events_switch(&sampler->events, on);
+	if (!on && sampler->is_on)
+		sampler_drain(sampler);
+	sampler->is_on = on;
+	return 0;
+}
+
+static void warn_of_truncation(const struct sampler *sampler, struct notes *warnings)
 {
 	double notable = NOTABLE_SHARE * (double)sampler->stacks.samples;
 	uint64_t astray = sampler->ends[UNWOUND_NO_CODE] + sampler->ends[UNWOUND_ASTRAY];
@@ -294,7 +325,7 @@ static void warn_of_cuts(const struct sampler *sampler, struct notes *warnings)
 			  "large array that was never written: their inner functions are under "
 			  "[cut], and their outer ones lack those samples",
 			  sampler->events.sampling.sample_stack_user / 1024);
-	if ((double)astray > notable && sampler->beside_probes && !sampler->events.returns)
+	if ((double)astray > notable && sampler->options.probe && !sampler->events.returns)
 		notes_add(warnings, "this kernel does not tell which return addresses uretprobes "
 				    "replaced, so stacks are cut there: use --exit ret");
 	else if ((double)astray > notable)
@@ -323,8 +354,6 @@ static void warn(const struct sampler *sampler, struct profile *profile)
 	const struct notes *files = &sampler->tasks.binaries.warnings;
 	struct notes *warnings = &profile->warnings;
 
-	if (sampler->minds_children && sampler->had_children)
-		notes_add(warnings, "the target had child processes; --children samples those too");
 	if (sampler->kernel_refusal)
 		notes_add(warnings, "time in the kernel was not sampled: %s",
 			  sampler->kernel_refusal);
@@ -347,18 +376,18 @@ static void warn(const struct sampler *sampler, struct profile *profile)
 		notes_add(warnings,
 			  "many threads or processes were brief, and those that end before their "
 			  "first sample is due go unseen: raise --frequency, or use --cgroup");
-	warn_of_cuts(sampler, warnings);
+	warn_of_truncation(sampler, warnings);
 	for (size_t i = 0; i < files->count; i++)
 		notes_add(warnings, "%s", files->lines[i]);
 }
 
-void sampler_read(struct sampler *sampler, struct profile *profile)
+static int sampler_read(void *engine, const size_t *rows, struct profile *profile)
 {
+	struct sampler *sampler = engine;
 	struct profile_sampling *sampling = &profile->sampling;
 
+	(void)rows;
 	drain_and_count_lost(sampler);
-	free(sampling->event);
-	profile_tree_free(&sampling->tree);
 	*sampling = (struct profile_sampling){
 		.event = alloc_string(sampler->events.name),
 		.frequency_hz = sampler->events.sampling.sample_freq,
@@ -367,4 +396,17 @@ void sampler_read(struct sampler *sampler, struct profile *profile)
 	};
 	stacks_export(&sampler->stacks, sampler->events.weight_name, &sampling->tree);
 	warn(sampler, profile);
+	return 0;
 }
+
+const struct engine_type sample_engine = {
+	.open = sampler_open,
+	.load = sampler_load,
+	.process_event = sampler_process_event,
+	.set_state = sampler_set_state,
+	.reset = sampler_reset,
+	.read = sampler_read,
+	.fd = sampler_fd,
+	.drain = sampler_drain,
+	.close = sampler_close,
+};

@@ -48,7 +48,7 @@ static void read_name(char name[TASK_NAME_BYTES], int id)
 	free(text);
 }
 
-static void clear_areas(struct process *process)
+static void clear_areas(struct sampled_process *process)
 {
 	for (size_t i = 0; i < process->area_count; i++)
 		binary_release(process->areas[i].binary);
@@ -58,14 +58,14 @@ static void clear_areas(struct process *process)
 }
 
 /* The index of the first area that ends after the address. */
-static size_t first_after(const struct process *process, uint64_t address)
+static size_t first_after(const struct sampled_process *process, uint64_t address)
 {
 	size_t at = ADDRESS_FLOOR(process->areas, process->area_count, address);
 
 	return at == LOOKUP_NONE ? 0 : at + (process->areas[at].end <= address);
 }
 
-static void replace_areas(struct process *process, size_t from, size_t to,
+static void replace_areas(struct sampled_process *process, size_t from, size_t to,
 			  const struct area *pieces, size_t piece_count)
 {
 	size_t tail = process->area_count - to, count = from + piece_count + tail;
@@ -82,7 +82,8 @@ static void replace_areas(struct process *process, size_t from, size_t to,
 }
 
 /* Nothing reports an unmapping: an area lasts until another takes its place. */
-static void add_area(struct tasks *tasks, struct process *process, const struct mapping *mapping)
+static void add_area(struct tasks *tasks, struct sampled_process *process,
+		     const struct mapping *mapping)
 {
 	const struct area *areas = process->areas;
 	size_t from = first_after(process, mapping->start), to = from, count = 0;
@@ -105,7 +106,7 @@ static void add_area(struct tasks *tasks, struct process *process, const struct 
 	replace_areas(process, from, to, pieces, count);
 }
 
-static void read_areas(struct tasks *tasks, struct process *process)
+static void read_areas(struct tasks *tasks, struct sampled_process *process)
 {
 	struct procfs procfs;
 	size_t count;
@@ -127,9 +128,9 @@ static void read_areas(struct tasks *tasks, struct process *process)
 	procfs_close(&procfs);
 }
 
-static struct process *empty_process(struct tasks *tasks, int pid)
+static struct sampled_process *empty_process(struct tasks *tasks, int pid)
 {
-	struct process *process = map_find(&tasks->processes, key_of(pid));
+	struct sampled_process *process = map_find(&tasks->processes, key_of(pid));
 
 	if (!process)
 		process = map_add(&tasks->processes, key_of(pid), sizeof(*process));
@@ -139,9 +140,9 @@ static struct process *empty_process(struct tasks *tasks, int pid)
 	return process;
 }
 
-struct process *tasks_process(struct tasks *tasks, int pid)
+struct sampled_process *tasks_process(struct tasks *tasks, int pid)
 {
-	struct process *process = map_find(&tasks->processes, key_of(pid));
+	struct sampled_process *process = map_find(&tasks->processes, key_of(pid));
 
 	if (!process) {
 		process = empty_process(tasks, pid);
@@ -151,7 +152,8 @@ struct process *tasks_process(struct tasks *tasks, int pid)
 	return process;
 }
 
-const struct place *tasks_place(struct tasks *tasks, struct process *process, uint64_t address)
+const struct place *tasks_place(struct tasks *tasks, struct sampled_process *process,
+				uint64_t address)
 {
 	const struct area *area = ADDRESS_RANGE(process->areas, process->area_count, address);
 
@@ -161,7 +163,7 @@ const struct place *tasks_place(struct tasks *tasks, struct process *process, ui
 			      address - area->start + area->file_offset);
 }
 
-bool tasks_refresh(struct tasks *tasks, struct process *process)
+bool tasks_refresh(struct tasks *tasks, struct sampled_process *process)
 {
 	if (process->read_ns && monotonic_ns() - process->read_ns < REFRESH_NS)
 		return false;
@@ -200,8 +202,8 @@ void tasks_fork(struct tasks *tasks, int pid, int tid, int parent_pid, int paren
 	if (pid == parent_pid)
 		return;
 
-	const struct process *parent = tasks_process(tasks, parent_pid);
-	struct process *child = empty_process(tasks, pid);
+	const struct sampled_process *parent = tasks_process(tasks, parent_pid);
+	struct sampled_process *child = empty_process(tasks, pid);
 
 	child->parent_pid = parent_pid;
 	child->is_in_exec = false;
@@ -212,7 +214,8 @@ void tasks_fork(struct tasks *tasks, int pid, int tid, int parent_pid, int paren
 
 void tasks_rename(struct tasks *tasks, int pid, int tid, const char *name, bool is_exec)
 {
-	struct process *process = is_exec ? empty_process(tasks, pid) : tasks_process(tasks, pid);
+	struct sampled_process *process =
+		is_exec ? empty_process(tasks, pid) : tasks_process(tasks, pid);
 
 	process->is_in_exec |= is_exec;
 	if (tid == pid)
@@ -272,7 +275,7 @@ static void sweep(struct tasks *tasks, bool drop_all)
 		}
 	}
 	for (size_t i = tasks->processes.count; i--;) {
-		struct process *process = tasks->processes.items[i];
+		struct sampled_process *process = tasks->processes.items[i];
 
 		if (drop_all || process->is_gone) {
 			clear_areas(process);

@@ -5,7 +5,7 @@
 
 #define TASK_NAME_BYTES 16
 
-struct process {
+struct sampled_process {
 	struct key key;
 	bool is_gone;
 	int pid, parent_pid;
@@ -23,11 +23,12 @@ struct tasks {
 };
 
 /* One that no record has announced is looked up in /proc. Valid until the next sweep. */
-struct process *tasks_process(struct tasks *tasks, int pid);
+struct sampled_process *tasks_process(struct tasks *tasks, int pid);
 /* NULL where it has no code. */
-const struct place *tasks_place(struct tasks *tasks, struct process *process, uint64_t address);
+const struct place *tasks_place(struct tasks *tasks, struct sampled_process *process,
+				uint64_t address);
 /* Asks /proc again, for mappings that no record told of; false if that was done lately. */
-bool tasks_refresh(struct tasks *tasks, struct process *process);
+bool tasks_refresh(struct tasks *tasks, struct sampled_process *process);
 
 void tasks_fork(struct tasks *tasks, int pid, int tid, int parent_pid, int parent_tid);
 void tasks_rename(struct tasks *tasks, int pid, int tid, const char *name, bool is_exec);

@@ -10,7 +10,7 @@
 
 struct walk {
 	struct tasks *tasks;
-	struct process *process;
+	struct sampled_process *process;
 	const struct sample *sample;
 	struct rule_registers names;
 	struct stack_copy stack;
@@ -224,7 +224,7 @@ static size_t list_starts(const struct walk *walk, struct start *starts)
 	return count;
 }
 
-void unwinder_run(struct tasks *tasks, struct process *process, const struct sample *sample,
+void unwinder_run(struct tasks *tasks, struct sampled_process *process, const struct sample *sample,
 		  bool is_trapped, struct unwound *unwound)
 {
 	struct rule_registers names = rule_registers(SAMPLED_MACHINE);

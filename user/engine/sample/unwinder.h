@@ -24,5 +24,5 @@ struct unwound {
 };
 
 /* `is_trapped`: the kernel was handling a uprobe, and may have been changing the registers. */
-void unwinder_run(struct tasks *tasks, struct process *process, const struct sample *sample,
+void unwinder_run(struct tasks *tasks, struct sampled_process *process, const struct sample *sample,
 		  bool is_trapped, struct unwound *unwound);

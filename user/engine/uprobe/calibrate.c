@@ -2,10 +2,11 @@
  * Measures what the probes add to each event, with the programs that will measure the target: pmbpf
  * probes functions of its own, whose true cost is a few instructions.
  */
-#include "engine/uprobe/state.h"
+#include "engine/uprobe/probes.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <math.h>
 #include <stdlib.h>
@@ -14,8 +15,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
-#include "core/perf_refusal.h"
-#include "engine/uprobe/specimens.h"
+#include "engine/uprobe/stubs.h"
 
 #define ROUNDS 15
 #define CALLS 32
@@ -45,41 +45,40 @@ enum trial {
 	TRIAL_COUNT,
 };
 
-/* Those with a uretprobe come first. */
+/* They have the first sites. */
 static const struct {
-	specimen *place;
+	calibration_stub *place;
 	uint16_t roles;
 } probes[] = {
-	{ specimen_emulated_uretprobe, ROLE_ENTRY | ROLE_URETPROBE },
-	{ specimen_stepped_uretprobe, ROLE_ENTRY | ROLE_URETPROBE },
-	{ (specimen *)specimen_caller, ROLE_ENTRY | ROLE_URETPROBE },
-	{ specimen_emulated_hit, 0 },
-	{ specimen_stepped_hit, 0 },
-	{ specimen_emulated_ret, ROLE_ENTRY },
-	{ specimen_stepped_ret, ROLE_ENTRY },
-	{ specimen_emulated_ret_end, ROLE_RETURN },
-	{ specimen_stepped_ret_end, ROLE_RETURN },
-	{ specimen_region, ROLE_REGION_BEGIN },
-	{ specimen_region_marker, ROLE_REGION_END },
+	{ stub_emulated_uretprobe, ROLE_ENTRY | ROLE_URETPROBE },
+	{ stub_stepped_uretprobe, ROLE_ENTRY | ROLE_URETPROBE },
+	{ (calibration_stub *)stub_caller, ROLE_ENTRY | ROLE_URETPROBE },
+	{ stub_emulated_hit, 0 },
+	{ stub_stepped_hit, 0 },
+	{ stub_emulated_ret, ROLE_ENTRY },
+	{ stub_stepped_ret, ROLE_ENTRY },
+	{ stub_emulated_ret_end, ROLE_RETURN },
+	{ stub_stepped_ret_end, ROLE_RETURN },
+	{ stub_region, ROLE_REGION_BEGIN },
+	{ stub_region_marker, ROLE_REGION_END },
 };
-#define PROBES_WITH_URETPROBE 3
 
 static const struct {
-	specimen *callee;
+	calibration_stub *callee;
 	unsigned calls;
 	uint16_t toggled_roles; /* at the callee's first instruction, for this trial only */
 } trials[TRIAL_COUNT] = {
-	[TRIAL_ONE_CALL] = { specimen_unprobed, 1, 0 },
-	[TRIAL_UNPROBED] = { specimen_unprobed, UNPROBED_CALLS + 1, 0 },
-	[TRIAL_EMULATED_HIT] = { specimen_emulated_hit, CALLS, 0 },
-	[TRIAL_STEPPED_HIT] = { specimen_stepped_hit, CALLS, 0 },
-	[TRIAL_IDLE_URETPROBE] = { specimen_emulated_uretprobe, CALLS, ROLE_ENTRY },
-	[TRIAL_EMULATED_URETPROBE] = { specimen_emulated_uretprobe, CALLS, 0 },
-	[TRIAL_STEPPED_URETPROBE] = { specimen_stepped_uretprobe, CALLS, 0 },
-	[TRIAL_EMULATED_RET] = { specimen_emulated_ret, CALLS, 0 },
-	[TRIAL_STEPPED_RET] = { specimen_stepped_ret, CALLS, 0 },
-	[TRIAL_ONE_HIT] = { specimen_emulated_hit, CALLS, ROLE_ENTRY | ROLE_RETURN },
-	[TRIAL_REGION] = { specimen_region, CALLS, 0 },
+	[TRIAL_ONE_CALL] = { stub_unprobed, 1, 0 },
+	[TRIAL_UNPROBED] = { stub_unprobed, UNPROBED_CALLS + 1, 0 },
+	[TRIAL_EMULATED_HIT] = { stub_emulated_hit, CALLS, 0 },
+	[TRIAL_STEPPED_HIT] = { stub_stepped_hit, CALLS, 0 },
+	[TRIAL_IDLE_URETPROBE] = { stub_emulated_uretprobe, CALLS, ROLE_ENTRY },
+	[TRIAL_EMULATED_URETPROBE] = { stub_emulated_uretprobe, CALLS, 0 },
+	[TRIAL_STEPPED_URETPROBE] = { stub_stepped_uretprobe, CALLS, 0 },
+	[TRIAL_EMULATED_RET] = { stub_emulated_ret, CALLS, 0 },
+	[TRIAL_STEPPED_RET] = { stub_stepped_ret, CALLS, 0 },
+	[TRIAL_ONE_HIT] = { stub_emulated_hit, CALLS, ROLE_ENTRY | ROLE_RETURN },
+	[TRIAL_REGION] = { stub_region, CALLS, 0 },
 };
 
 /* The sums of one round of a trial, as the caller and the callee saw them. */
@@ -103,53 +102,53 @@ static int to_file_offset(struct dl_phdr_info *info, size_t size, void *context)
 	return 1;
 }
 
-static int attach_own_probes(struct collector *collector)
+static int attach_own_probes(struct uprobes *uprobes, int file_fd)
 {
-	uint64_t file_offsets[ARRAY_SIZE(probes)], cookies[ARRAY_SIZE(probes)];
-	bool refused[ARRAY_SIZE(probes)] = { 0 };
-	int error = 0;
+	uint64_t generation = (uint64_t)uprobes->generation << COOKIE_GENERATION_SHIFT;
+	struct link_request sites = probes_request(uprobes, false);
+	struct link_request returns = probes_request(uprobes, true);
+	const int pid = getpid();
 
 	for (size_t i = 0; i < ARRAY_SIZE(probes); i++) {
-		file_offsets[i] = (uintptr_t)probes[i].place;
-		dl_iterate_phdr(to_file_offset, &file_offsets[i]);
-		cookies[i] = collector->site_count | (uint64_t)collector->generation
-							     << COOKIE_GENERATION_SHIFT;
-		collector->sites[collector->site_count++] = (struct site){
+		uint64_t file_offset = (uintptr_t)probes[i].place;
+		bool has_uretprobe = probes[i].roles & ROLE_URETPROBE;
+
+		dl_iterate_phdr(to_file_offset, &file_offset);
+		if (has_uretprobe)
+			link_request_add(&returns, file_offset, i | generation);
+		/* A session sees the entry too. */
+		if (!has_uretprobe || !uprobes->features.uprobe_session)
+			link_request_add(&sites, file_offset, i | generation);
+		uprobes->sites[uprobes->site_count++] = (struct site){
 			.roles = probes[i].roles,
-			.function =
-				probes[i].place == (specimen *)specimen_caller ? CALLER : CALLEE,
+			.function = probes[i].place == (calibration_stub *)stub_caller ? CALLER
+										       : CALLEE,
 		};
 	}
-	for (int at_return = 0; !error && at_return <= 1; at_return++) {
-		struct multi_link link = probes_link(collector, at_return, getpid());
-		/* A session sees the entry too. */
-		size_t first = !at_return && collector->options.features.uprobe_session
-				       ? PROBES_WITH_URETPROBE
-				       : 0;
+	sites.filter = returns.filter = (struct filter){ &pid, 1 };
+	sites.file_fd = returns.file_fd = file_fd;
+	sites.file_name = returns.file_name = "pmbpf's own file";
+	int error = links_attach(&uprobes->own_links, &sites);
 
-		link.path = "/proc/self/exe";
-		link.file_offsets = file_offsets + first;
-		link.cookies = cookies + first;
-		link.count = at_return ? PROBES_WITH_URETPROBE : ARRAY_SIZE(probes) - first;
-		error = links_attach(&collector->own_links, &link, refused);
-	}
-	return error;
+	/* With no places, the second call only frees. */
+	returns.count = error ? 0 : returns.count;
+	return links_attach(&uprobes->own_links, &returns) ?: error;
 }
 
 /* Adds the function's sums so far, times `sign`, to one round's readings. */
-static void read_sums(const struct collector *collector, uint32_t function, int sign,
+static void read_sums(const struct uprobes *uprobes, uint32_t function, int sign,
 		      double (*readings)[ROUNDS], int round)
 {
-	bool per_thread = collector->options.per_thread;
+	bool per_thread = uprobes->options.threads;
 
-	for (uint32_t shard = 0; shard < (per_thread ? 1 : shard_count(collector)); shard++) {
-		struct totals_key key = totals_key_now(collector, function,
-						       per_thread ? (uint32_t)gettid() : shard);
+	for (uint32_t shard = 0; shard < (per_thread ? 1 : shard_count(uprobes)); shard++) {
+		struct totals_key key =
+			totals_key_now(uprobes, function, per_thread ? (uint32_t)gettid() : shard);
 		struct totals totals;
 
-		if (bpf_map_lookup_elem(bpf_map__fd(collector->bpf->maps.totals), &key, &totals))
+		if (bpf_map_lookup_elem(bpf_map__fd(uprobes->bpf->maps.totals), &key, &totals))
 			continue;
-		for (size_t slot = 0; slot < collector->counters.slot_count; slot++)
+		for (size_t slot = 0; slot < uprobes->counters.slot_count; slot++)
 			readings[slot][round] +=
 				sign * (double)(totals.events[slot].sum[OUTERMOST] +
 						totals.events[slot].sum[NESTED]);
@@ -164,20 +163,20 @@ static void toggle_roles(struct site *sites, enum trial trial)
 	}
 }
 
-static void run_trials(struct collector *collector, struct site *sites, struct readings *readings)
+static void run_trials(struct uprobes *uprobes, struct site *sites, struct readings *readings)
 {
-	int count = collector->options.regions ? TRIAL_COUNT : TRIAL_REGION;
+	int count = uprobes->has_regions ? TRIAL_COUNT : TRIAL_REGION;
 
 	/* The trials take turns, so that a change in the machine's speed touches all alike. */
 	for (int round = 0; round < ROUNDS; round++) {
 		for (int trial = 0; trial < count; trial++) {
 			toggle_roles(sites, trial);
-			specimen_caller(trials[trial].callee, WARM_UP_CALLS);
+			stub_caller(trials[trial].callee, WARM_UP_CALLS);
 			for (int sign = -1; sign <= 1; sign += 2) {
-				read_sums(collector, CALLER, sign, readings->outside[trial], round);
-				read_sums(collector, CALLEE, sign, readings->inside[trial], round);
+				read_sums(uprobes, CALLER, sign, readings->outside[trial], round);
+				read_sums(uprobes, CALLEE, sign, readings->inside[trial], round);
 				if (sign < 0)
-					specimen_caller(trials[trial].callee, trials[trial].calls);
+					stub_caller(trials[trial].callee, trials[trial].calls);
 			}
 			toggle_roles(sites, trial);
 		}
@@ -219,7 +218,7 @@ static void derive_costs(struct readings *readings, const struct event *event,
 	if (event_counts_in_user_mode(event, PERF_COUNT_HW_INSTRUCTIONS) ||
 	    event_counts_in_user_mode(event, PERF_COUNT_HW_CPU_CYCLES))
 		costs->instruction[slot] =
-			llround(loop / (SPECIMEN_INSTRUCTIONS + SPECIMEN_LOOP_INSTRUCTIONS));
+			llround(loop / (STUB_INSTRUCTIONS + STUB_LOOP_INSTRUCTIONS));
 	costs->inside_one_hit[slot] =
 		llround(median(readings->inside[TRIAL_ONE_HIT][source]) / CALLS) -
 		costs->instruction[slot];
@@ -248,7 +247,7 @@ static void derive_costs(struct readings *readings, const struct event *event,
 
 			costs->inside[entry][exit][slot] =
 				llround(median(readings->inside[trial][source]) / CALLS) -
-				SPECIMEN_INSTRUCTIONS * costs->instruction[slot];
+				STUB_INSTRUCTIONS * costs->instruction[slot];
 			costs->recording[entry][exit][slot] =
 				llround(added[trial]) - costs->hit[entry][slot] -
 				costs->hit[returns ? RETURN_KIND : exit][slot];
@@ -263,9 +262,9 @@ static void derive_costs(struct readings *readings, const struct event *event,
 	}
 }
 
-static int derive_all(struct collector *collector, struct readings *readings)
+static int derive_all(struct uprobes *uprobes, struct readings *readings)
 {
-	const struct event_list *list = collector->options.events;
+	const struct event_list *list = uprobes->options.events;
 	struct probe_costs costs = { 0 };
 
 	for (size_t i = 0; i < list->count; i++) {
@@ -275,46 +274,42 @@ static int derive_all(struct collector *collector, struct readings *readings)
 		if (event->reason || event->slot == SLOT_OFF_CPU ||
 		    (event->kind && event->kind->source == EVENT_TASK))
 			continue;
-		derive_costs(readings, event, &costs, &collector->calibration);
+		derive_costs(readings, event, &costs, &uprobes->calibration);
 		if (!event->attribute.exclude_kernel && costs.hit[PROBE_EMULATED][SLOT_WALL] > 0)
 			costs.held_per_1024_ns[event->slot] =
 				1024 * costs.hit[PROBE_EMULATED][event->slot] /
 				costs.hit[PROBE_EMULATED][SLOT_WALL];
 	}
-	if (collector->options.raw)
+	if (uprobes->options.raw)
 		return 0;
 	if (costs.inside[PROBE_EMULATED][PROBE_URETPROBE][SLOT_WALL] <= 0 &&
 	    !median(readings->outside[TRIAL_STEPPED_RET][SLOT_WALL]))
 		return log_error(EIO, "probes on pmbpf's own file did not fire, so their cost is "
 				      "unknown; run it from another file system, or use --raw");
-	collector->control->costs = costs;
+	uprobes->control->costs = costs;
 	return 0;
 }
 
-int calibrate(struct collector *collector)
+int calibrate(struct uprobes *uprobes)
 {
-	int processes_fd = bpf_map__fd(collector->bpf->maps.processes), pid = getpid();
-	struct site *sites = &collector->sites[collector->site_count];
-	struct process process = { .image = ++collector->control->last_id };
-	int error = attach_own_probes(collector);
-	const char *refusal = collector->options.features.uprobe_multi
-				      ? NULL
-				      : perf_refusal(error, PERF_NEED_UPROBE);
+	struct members *members = uprobes->tracker->members;
+	int pid = getpid(), file_fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+	int error = attach_own_probes(uprobes, file_fd);
 
-	if (refusal)
-		return log_error(-error, "cannot set probes: %s", refusal);
+	close(file_fd);
 	if (!error)
-		error = bpf_map_update_elem(processes_fd, &pid, &process, BPF_ANY);
+		error = members_add(members, pid, false);
 	if (error)
-		return log_error(-error, "cannot set probes: %s; `pmbpf doctor` checks the machine",
-				 strerror(-error));
-
+		return error;
 	struct readings *readings = alloc_zeroed(1, sizeof(*readings));
-	collector_start(collector);
-	run_trials(collector, sites, readings);
-	collector->control->generation = 0;
-	bpf_map_delete_elem(processes_fd, &pid);
-	error = derive_all(collector, readings);
+
+	members_permit(members, pid, members_code_change(members, pid));
+	calls_outdate(uprobes, NO_FUNCTION);
+	uprobes->control->generation = uprobes->generation;
+	run_trials(uprobes, uprobes->sites, readings);
+	uprobes->control->generation = 0;
+	members_remove(members, pid);
+	error = derive_all(uprobes, readings);
 	log_debug("calibrated the probes");
 	free(readings);
 	return error;

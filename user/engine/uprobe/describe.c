@@ -3,10 +3,10 @@
 
 #include "core/alloc.h"
 
-static void describe_cost(const struct collector *collector, struct profile *profile, char *kind,
+static void describe_cost(const struct uprobes *uprobes, struct profile *profile, char *kind,
 			  const double *by_slot, const double *noise_by_slot)
 {
-	const struct event_list *list = collector->options.events;
+	const struct event_list *list = uprobes->options.events;
 	struct profile_probe_cost *cost =
 		ARRAY_APPEND(profile->probe_costs, profile->probe_cost_count);
 
@@ -21,27 +21,27 @@ static void describe_cost(const struct collector *collector, struct profile *pro
 	}
 }
 
-static void describe_call(const struct collector *collector, struct profile *profile,
+static void describe_call(const struct uprobes *uprobes, struct profile *profile,
 			  enum probe_kind entry, enum probe_kind exit)
 {
 	static const char *const names[] = { "emulated", "stepped", "uretprobe" };
 
-	describe_cost(collector, profile, alloc_printf("%s+%s", names[entry], names[exit]),
-		      collector->calibration.call[entry][exit],
-		      collector->calibration.noise[entry][exit]);
+	describe_cost(uprobes, profile, alloc_printf("%s+%s", names[entry], names[exit]),
+		      uprobes->calibration.call[entry][exit],
+		      uprobes->calibration.noise[entry][exit]);
 }
 
-void collector_describe(const struct collector *collector, struct profile *profile)
+void calibration_describe(const struct uprobes *uprobes, struct profile *profile)
 {
-	const struct event_list *list = collector->options.events;
+	const struct event_list *list = uprobes->options.events;
 
-	profile->raw = collector->options.raw;
+	profile->raw = uprobes->options.raw;
 	for (size_t i = 0; i < list->count; i++) {
 		const struct event *event = &list->events[i];
 		struct profile_event *described =
 			ARRAY_APPEND(profile->events, profile->event_count);
 		uint32_t failed_on =
-			event->reason ? 0 : collector->control->counter_failed_on[event->slot];
+			event->reason ? 0 : uprobes->control->counter_failed_on[event->slot];
 
 		described->name = alloc_string(event->name);
 		described->reason =
@@ -52,10 +52,10 @@ void collector_describe(const struct collector *collector, struct profile *profi
 				: alloc_string(event->reason);
 	}
 	for (int entry = 0; !profile->raw && entry < ENTRY_KINDS; entry++) {
-		describe_call(collector, profile, entry, PROBE_URETPROBE);
-		describe_call(collector, profile, entry, RETURN_KIND);
+		describe_call(uprobes, profile, entry, PROBE_URETPROBE);
+		describe_call(uprobes, profile, entry, RETURN_KIND);
 	}
-	if (!profile->raw && collector->options.regions)
-		describe_cost(collector, profile, alloc_string("region"),
-			      collector->calibration.region, collector->calibration.region_noise);
+	if (!profile->raw && uprobes->has_regions)
+		describe_cost(uprobes, profile, alloc_string("region"), uprobes->calibration.region,
+			      uprobes->calibration.region_noise);
 }

@@ -22,7 +22,7 @@ static void visit_chunk(void *context, const void *any_key, const void *value)
 	const struct chunk_key *key = any_key;
 	const struct chunk *chunk = value;
 
-	if (key->totals.function >= readout->names->id_count)
+	if (key->totals.function >= readout->id_count)
 		return;
 	const size_t *bounds = &readout->first_shards[key->totals.function];
 	struct shard *shard = bsearch(&key->totals, readout->shards + bounds[0],
@@ -41,13 +41,13 @@ static void visit_chunk(void *context, const void *any_key, const void *value)
 int histograms_read(struct readout *readout)
 {
 	return readout->count
-		       ? for_each_entry(readout->collector->bpf->maps.chunks, visit_chunk, readout)
+		       ? for_each_entry(readout->uprobes->bpf->maps.chunks, visit_chunk, readout)
 		       : 0;
 }
 
 bool histograms_cover(const struct readout *readout, size_t slot)
 {
-	return slot == SLOT_WALL || !readout->collector->options.only_wall_histogram;
+	return slot == SLOT_WALL || readout->uprobes->options.histograms;
 }
 
 static void add_to(struct dense *dense, size_t place, uint64_t count)
@@ -75,7 +75,7 @@ static void move_out(struct dense *dense, size_t slot, struct histogram *histogr
 void histograms_fill(const struct readout *readout, const struct shard *shards, size_t count,
 		     struct tally *tally)
 {
-	size_t slot_count = readout->collector->counters.slot_count;
+	size_t slot_count = readout->uprobes->counters.slot_count;
 	uint64_t nonzero[MAX_SLOTS] = { 0 };
 
 	for (const struct shard *shard = shards; shard < shards + count; shard++) {

@@ -2,7 +2,7 @@
  * Which probes a function needs: those of its own body, of every body that it can end in by a tail
  * call, and those that serve all functions, such as the probes on stack switches.
  */
-#include "engine/uprobe/state.h"
+#include "engine/uprobe/probes.h"
 
 #include <stdlib.h>
 
@@ -10,272 +10,118 @@
 #include "core/alloc.h"
 
 #define ROLES_OF_REGIONS (ROLE_REGION_BEGIN | ROLE_REGION_END)
-#define KEPT UINT32_MAX
 
-/* Probes that are needed together. */
+/* The probes of one body, or of one region. */
 struct part {
-	const struct body *body; /* NULL for a region's, and for the common part */
-	uint32_t region;         /* else NO_FUNCTION */
-	uint32_t mark;
-	double cost_ns;
-};
-
-/* A function's way into a part. An IFUNC has several. */
-struct way {
-	uint32_t function;
-	struct probe *probe;
-};
-
-struct needs {
-	const struct collector *collector;
-	struct part *parts; /* sorted */
+	struct key key;
+	const struct body *body;
+	uint32_t *probes;
 	size_t count;
-	struct way *ways; /* by function */
-	size_t way_count;
-	uint32_t last_mark;
+	uint32_t listed_for; /* 1 + the function that was last found to need it */
 };
 
-static struct part key_of(const struct collector *collector, const struct probe *probe)
+static struct part *part_for(struct map *parts, const struct body *body, uint32_t region)
 {
-	bool is_region = !probe->body && probe->roles & ROLES_OF_REGIONS &&
-			 !(probe->roles & ~(ROLES_OF_REGIONS | ROLE_GO));
+	struct key key = { (uintptr_t)body, region };
+	struct part *part = map_find(parts, key) ?: map_add(parts, key, sizeof(*part));
 
-	return (struct part){ .body = probe->body,
-			      .region = is_region ? collector->sites[probe->index].function
-						  : NO_FUNCTION };
+	part->body = body;
+	return part;
 }
 
-static int compare_parts(const void *left, const void *right)
+/* NULL for a probe that serves all functions. */
+static struct part *part_of(struct map *parts, const struct uprobes *uprobes,
+			    const struct probe *probe)
 {
-	const struct part *a = left, *b = right;
-
-	if (a->body != b->body)
-		return (uintptr_t)a->body < (uintptr_t)b->body ? -1 : 1;
-	return (a->region > b->region) - (a->region < b->region);
+	if (probe->body)
+		return part_for(parts, probe->body, NO_FUNCTION);
+	return probe->roles & ROLES_OF_REGIONS && !(probe->roles & ~(ROLES_OF_REGIONS | ROLE_GO))
+		       ? part_for(parts, NULL, uprobes->sites[probe->site].function)
+		       : NULL;
 }
 
-static int compare_ways(const void *left, const void *right)
+/* The function's list holds its entries so far. An IFUNC has several. */
+static void list_needs(struct map *parts, struct uprobes *uprobes, uint32_t id)
 {
-	const struct way *a = left, *b = right;
-
-	return (a->function > b->function) - (a->function < b->function);
-}
-
-static struct part *find_part(const struct needs *needs, struct part key)
-{
-	return bsearch(&key, needs->parts, needs->count, sizeof(key), compare_parts);
-}
-
-static double cost_so_far_ns(const struct collector *collector, const struct probe *probe)
-{
-	uint64_t hits = 0;
-
-	for (uint32_t group = 0; group < THREAD_GROUPS; group++)
-		hits += probe_hits(collector, probe, group);
-	return (double)hits * probe_price_ns(collector, probe);
-}
-
-/* A body without probes still leads on to its tail callees, so it needs a part to be marked in. */
-static void add_callees(struct needs *needs)
-{
-	for (size_t sorted = 0; sorted < needs->count;) {
-		size_t kept = 0;
-
-		qsort(needs->parts, needs->count, sizeof(struct part), compare_parts);
-		for (size_t i = 1; i < needs->count; i++) {
-			if (compare_parts(&needs->parts[kept], &needs->parts[i]))
-				needs->parts[++kept] = needs->parts[i];
-			else
-				needs->parts[kept].cost_ns += needs->parts[i].cost_ns;
-		}
-		needs->count = sorted = kept + 1;
-		for (size_t i = 0; i < sorted; i++) {
-			const struct body *body = needs->parts[i].body;
-
-			for (size_t j = 0; body && j < body->tail_callee_count; j++) {
-				struct part key = { body->tail_callees[j], NO_FUNCTION, 0, 0 };
-
-				if (!bsearch(&key, needs->parts, sorted, sizeof(key),
-					     compare_parts))
-					*ARRAY_APPEND(needs->parts, needs->count) = key;
-			}
-		}
-	}
-}
-
-static struct needs needs_make(const struct collector *collector, bool by_heat)
-{
-	struct needs needs = { .collector = collector };
-	struct probe_cursor cursor = { 0 };
-
-	ARRAY_APPEND(needs.parts, needs.count)->region = NO_FUNCTION;
-	for (struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
-		struct part part = key_of(collector, probe);
-
-		if (!probe->roles)
-			continue;
-		part.cost_ns = by_heat ? probe->heat_ns : cost_so_far_ns(collector, probe);
-		*ARRAY_APPEND(needs.parts, needs.count) = part;
-		if (probe->roles & ROLES_THAT_CALL)
-			*ARRAY_APPEND(needs.ways, needs.way_count) =
-				(struct way){ probe->entered, probe };
-	}
-	add_callees(&needs);
-	if (needs.way_count)
-		qsort(needs.ways, needs.way_count, sizeof(struct way), compare_ways);
-	return needs;
-}
-
-static void needs_free(struct needs *needs)
-{
-	free(needs->parts);
-	free(needs->ways);
-}
-
-/* Marks what the function needs, and returns the cost of what was not KEPT before. */
-static double mark_needs(struct needs *needs, uint32_t function, uint32_t mark)
-{
-	const struct way *end = needs->ways + needs->way_count, key = { function, NULL };
-	const struct way *way = needs->way_count ? bsearch(&key, needs->ways, needs->way_count,
-							   sizeof(key), compare_ways)
-						 : NULL;
-	struct part *pending = NULL;
+	struct meter_function *function = &uprobes->meter.functions[id];
+	struct part **pending = NULL;
 	size_t count = 0;
-	double cost_ns = 0;
 
-	if (!way)
-		return 0;
-	while (way > needs->ways && way[-1].function == function)
-		way--;
-	for (; way < end && way->function == function; way++)
-		*ARRAY_APPEND(pending, count) = key_of(needs->collector, way->probe);
-	ARRAY_APPEND(pending, count)->region = NO_FUNCTION;
+	for (size_t i = 0; i < function->probe_count; i++)
+		*ARRAY_APPEND(pending, count) =
+			part_of(parts, uprobes, probe_at(uprobes, function->probes[i]));
+	function->probe_count = 0;
 	for (size_t i = 0; i < count; i++) {
-		struct part *part = find_part(needs, pending[i]);
+		struct part *part = pending[i];
 
-		if (part->mark == KEPT || part->mark == mark)
+		if (!part || part->listed_for == id + 1)
 			continue;
-		part->mark = mark;
-		cost_ns += part->cost_ns;
+		part->listed_for = id + 1;
+		for (size_t j = 0; j < part->count; j++)
+			*ARRAY_APPEND(function->probes, function->probe_count) = part->probes[j];
 		for (size_t j = 0; part->body && j < part->body->tail_callee_count; j++)
 			*ARRAY_APPEND(pending, count) =
-				(struct part){ part->body->tail_callees[j], NO_FUNCTION, 0, 0 };
+				part_for(parts, part->body->tail_callees[j], NO_FUNCTION);
 	}
 	free(pending);
-	return cost_ns;
 }
 
-static double added_cost_ns(struct needs *needs, uint32_t function)
+void needs_find(struct uprobes *uprobes)
 {
-	return mark_needs(needs, function, ++needs->last_mark);
-}
+	struct meter *meter = &uprobes->meter;
+	struct map parts = { 0 };
 
-double collector_cost_ns(const struct collector *collector, uint32_t function)
-{
-	struct needs needs = needs_make(collector, false);
-	double cost_ns = added_cost_ns(&needs, function);
+	for (size_t id = 0; id < meter->function_count; id++)
+		meter->functions[id].probe_count = 0;
+	for (uint32_t i = 0; i < meter->probe_count; i++) {
+		const struct probe *probe = probe_at(uprobes, i);
+		struct part *part = probe->roles ? part_of(&parts, uprobes, probe) : NULL;
 
-	needs_free(&needs);
-	return cost_ns;
-}
+		meter->probes[i].is_common = probe->roles && !part;
+		meter->probes[i].entered = probe->entered;
+		if (part)
+			*ARRAY_APPEND(part->probes, part->count) = i;
+		if (probe->roles & ROLES_THAT_CALL) {
+			struct meter_function *function = &meter->functions[probe->entered];
 
-void collector_heats(const struct collector *collector, double *heats_ns, size_t count)
-{
-	struct needs needs = needs_make(collector, true);
-
-	for (uint32_t id = 0; id < count; id++)
-		heats_ns[id] = added_cost_ns(&needs, id);
-	needs_free(&needs);
-}
-
-static int compare_heats(const void *left, const void *right, void *heats_ns)
-{
-	double a = ((const double *)heats_ns)[*(const uint32_t *)left];
-	double b = ((const double *)heats_ns)[*(const uint32_t *)right];
-
-	return (a > b) - (a < b);
-}
-
-static int compare_entry_heats(const void *left, const void *right)
-{
-	double a = ((const struct way *)left)->probe->heat_ns;
-	double b = ((const struct way *)right)->probe->heat_ns;
-
-	return (a > b) - (a < b);
-}
-
-/*
- * Rare calls follow the clock as often as the thread's progress, so scaling them is a guess, and
- * counting them is cheap. The heat of a probe that has rested says nothing of what it would cost.
- */
-static void keep_cheap_entries(struct needs *needs, double allowance_ns, const bool *is_hot,
-			       size_t count)
-{
-	if (needs->way_count)
-		qsort(needs->ways, needs->way_count, sizeof(struct way), compare_entry_heats);
-	for (size_t i = 0; i < needs->way_count; i++) {
-		struct probe *probe = needs->ways[i].probe;
-
-		probe->stays_to_count = probe->entered < count && is_hot[probe->entered] &&
-					probe->shift == FULL_TIME && probe->heat_ns <= allowance_ns;
-		allowance_ns -= probe->stays_to_count ? probe->heat_ns : 0;
+			*ARRAY_APPEND(function->probes, function->probe_count) = i;
+		}
 	}
+	for (uint32_t id = 0; id < meter->function_count; id++)
+		list_needs(&parts, uprobes, id);
+	for (size_t i = 0; i < parts.count; i++)
+		free(((struct part *)parts.items[i])->probes);
+	map_free(&parts);
 }
 
-void collector_find_hot(struct collector *collector, double allowance_ns, bool *is_hot,
-			size_t count)
+bool needs_mark_throttled(struct uprobes *uprobes)
 {
-	struct needs needs = needs_make(collector, true);
-	double *heats_ns = alloc_zeroed(count, sizeof(*heats_ns));
-	uint32_t *order = alloc_zeroed(count, sizeof(*order));
+	struct meter *meter = &uprobes->meter;
+	bool needs_common = false, has_changed = false;
 
-	for (uint32_t id = 0; id < count; id++) {
-		order[id] = id;
-		heats_ns[id] = added_cost_ns(&needs, id);
+	for (size_t i = 0; i < meter->probe_count; i++)
+		meter->probes[i].is_steady = false;
+	for (uint32_t id = 0; id < meter->function_count; id++) {
+		struct meter_function *function = &meter->functions[id];
+
+		function->is_throttled = false;
+		for (size_t i = 0; !throttle_of(uprobes, id) && i < function->probe_count; i++)
+			needs_common = meter->probes[function->probes[i]].is_steady = true;
 	}
-	qsort_r(order, count, sizeof(*order), compare_heats, heats_ns);
-	for (size_t i = 0; i < count; i++) {
-		if (!is_hot[order[i]] && added_cost_ns(&needs, order[i]) <= allowance_ns)
-			allowance_ns -= mark_needs(&needs, order[i], KEPT);
-		else
-			is_hot[order[i]] = true;
-	}
-	keep_cheap_entries(&needs, allowance_ns / 2, is_hot, count);
-	free(order);
-	free(heats_ns);
-	needs_free(&needs);
-}
+	for (size_t i = 0; i < meter->probe_count; i++) {
+		struct meter_probe *metered = &meter->probes[i];
+		struct probe *probe = probe_at(uprobes, i);
+		bool is_entry = probe->roles & ROLES_THAT_CALL;
 
-bool probes_assign_shifts(struct collector *collector)
-{
-	const struct probes *probes = &collector->probes;
-	struct probe_cursor cursor = { 0 };
-	bool has_changed = false;
-
-	if (!probes->function_count)
-		return false;
-	struct needs needs = needs_make(collector, true);
-	for (size_t i = 0; i < needs.way_count; i++) {
-		uint32_t function = needs.ways[i].function;
-
-		if (function >= probes->function_count || !probes->is_hot[function])
-			mark_needs(&needs, function, KEPT);
-	}
-	for (struct probe *probe; (probe = probes_next(probes, &cursor));) {
 		if (!probe->roles)
 			continue;
-		enum shift shift = probe->roles & ROLES_THAT_CALL && probe->entered == probes->pacer
-					   ? PART_TIME_PACER
-					   : PART_TIME_OTHERS;
-		bool is_needed = find_part(&needs, key_of(collector, probe))->mark == KEPT;
-		probe->stays_to_count &= !is_needed;
-		if (is_needed || probe->stays_to_count)
-			shift = FULL_TIME;
-		bool stays_part_time = shift != FULL_TIME && probe->shift != FULL_TIME;
-		has_changed |= shift != probe->shift &&
-			       (stays_part_time ? probe->is_attached : probe->was_attached);
-		probe->shift = shift;
+		metered->is_steady |=
+			(metered->is_common && needs_common) ||
+			(is_entry && throttle_of(uprobes, probe->entered) != THROTTLE_ALL);
+		has_changed |= probe->was_attached && probe->is_throttled == metered->is_steady;
+		probe->is_throttled = !metered->is_steady;
+		if (is_entry)
+			meter->functions[probe->entered].is_throttled |= probe->is_throttled;
 	}
-	needs_free(&needs);
 	return has_changed;
 }

@@ -32,18 +32,17 @@ struct builder {
 	struct map frames, tasks, nodes; /* of struct index */
 };
 
-void paths_size_map(struct collector *collector)
+void paths_size_map(struct uprobes *uprobes)
 {
-	const struct collector_options *options = &collector->options;
-	uint32_t entries =
-		options->per_thread ? MAX_PATHS : shard_count(collector) * PATHS_PER_SHARD;
+	const struct engine_options *options = &uprobes->options;
+	uint32_t entries = options->threads ? MAX_PATHS : shard_count(uprobes) * PATHS_PER_SHARD;
 
 	if (entries > MAX_PATHS)
 		entries = MAX_PATHS;
-	bpf_map__set_max_entries(collector->bpf->maps.paths, options->paths ? entries : 1);
-	bpf_map__set_value_size(collector->bpf->maps.paths,
+	bpf_map__set_max_entries(uprobes->bpf->maps.paths, options->paths ? entries : 1);
+	bpf_map__set_value_size(uprobes->bpf->maps.paths,
 				(uint32_t)(offsetof(struct path_totals, self) +
-					   collector->counters.slot_count * sizeof(uint64_t)));
+					   uprobes->counters.slot_count * sizeof(uint64_t)));
 }
 
 static void add_entry(struct readout *readout, const struct path_key *key, const void *totals)
@@ -53,9 +52,9 @@ static void add_entry(struct readout *readout, const struct path_key *key, const
 	entry->path = path_extend(key->parent, key->totals.function);
 	entry->parent = key->parent;
 	entry->function = key->totals.function;
-	entry->tid = readout->collector->options.per_thread ? key->totals.shard : 0;
+	entry->tid = readout->uprobes->options.threads ? key->totals.shard : 0;
 	entry->node = UNPLACED;
-	memcpy(&entry->totals, totals, bpf_map__value_size(readout->collector->bpf->maps.paths));
+	memcpy(&entry->totals, totals, bpf_map__value_size(readout->uprobes->bpf->maps.paths));
 }
 
 static void visit_path(void *context, const void *key, const void *value)
@@ -65,7 +64,7 @@ static void visit_path(void *context, const void *key, const void *value)
 
 int paths_read(struct readout *readout)
 {
-	return for_each_entry(readout->collector->bpf->maps.paths, visit_path, readout);
+	return for_each_entry(readout->uprobes->bpf->maps.paths, visit_path, readout);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -186,7 +185,7 @@ static void add_values(struct builder *builder, struct path_entry *entry)
 		if (!readout->profile->events[i].reason)
 			*values++ +=
 				entry->totals
-					.self[readout->collector->options.events->events[i].slot];
+					.self[readout->uprobes->options.events->events[i].slot];
 	}
 }
 
@@ -219,7 +218,7 @@ void paths_describe(struct readout *readout)
 	for (size_t i = 0; i < readout->count; i++) {
 		const struct shard *shard = &readout->shards[i];
 
-		if (readout->collector->options.per_thread)
+		if (readout->uprobes->options.threads)
 			name_task(&builder, shard);
 		if (memcmp(&shard->outermost, &nothing, sizeof(nothing)) != 0)
 			add_entry(readout, &(struct path_key){ shard->key, NO_PATH },
@@ -230,7 +229,7 @@ void paths_describe(struct readout *readout)
 		      compare_entries);
 	for (size_t i = 0; i < readout->path_count; i++)
 		add_values(&builder, &readout->paths[i]);
-	warn_of_folding(readout->collector->control, &profile->warnings);
+	warn_of_folding(readout->uprobes->control, &profile->warnings);
 	map_free(&builder.frames);
 	map_free(&builder.tasks);
 	map_free(&builder.nodes);

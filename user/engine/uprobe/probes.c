@@ -1,424 +1,189 @@
 /*
- * The links behind the probes and hooks. They close in the background, so a probe that is attached
- * again gets a new generation: only one of its two links then counts a hit.
+ * The links behind the probes. They close in the background, so a probe that is attached again gets
+ * a new generation: only one of its two links then counts a hit.
  */
-#include "engine/uprobe/state.h"
+#include "engine/uprobe/probes.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-
-#include "core/alloc.h"
-#include "core/log.h"
-#include "core/perf_refusal.h"
-#include "core/system.h"
 
 #define COOKIE_OF_NO_SITE UINT64_MAX
 
-struct places {
-	uint64_t *file_offsets, *cookies;
-	size_t count, cookie_count;
-};
-
-enum attachment {
-	ATTACH_SITES,
-	ATTACH_RETURNS,
-	ATTACH_HOOKS,
-};
-
-static void add_place(struct places *places, uint64_t file_offset, uint64_t cookie)
+struct link_request probes_request(const struct uprobes *uprobes, bool at_return)
 {
-	*ARRAY_APPEND(places->file_offsets, places->count) = file_offset;
-	*ARRAY_APPEND(places->cookies, places->cookie_count) = cookie;
-}
+	const struct uprobe_bpf *bpf = uprobes->bpf;
 
-struct multi_link probes_link(const struct collector *collector, bool at_return, int pid)
-{
-	const struct kernel_features *features = &collector->options.features;
-	const struct pmbpf_bpf *bpf = collector->bpf;
-
-	if (at_return && features->uprobe_session)
-		return (struct multi_link){ .program_fd = bpf_program__fd(bpf->progs.on_session),
-					    .attach_type = ATTACH_UPROBE_SESSION,
-					    .pid = pid };
-	return (struct multi_link){
+	if (at_return && uprobes->features.uprobe_session)
+		return (struct link_request){ .program_fd = bpf_program__fd(bpf->progs.on_session),
+					      .attach_type = ATTACH_UPROBE_SESSION };
+	return (struct link_request){
 		.program_fd =
 			bpf_program__fd(at_return ? bpf->progs.on_return : bpf->progs.on_site),
-		.attach_type = features->uprobe_multi ? ATTACH_UPROBE_MULTI : 0,
+		.attach_type = uprobes->features.uprobe_multi ? ATTACH_UPROBE_MULTI : 0,
 		.at_return = at_return,
-		.pid = pid,
 	};
 }
 
-/* Makes links for each process of the filter. Consumes `places`. */
-static int attach(struct collector *collector, struct links *links, enum attachment what,
-		  const struct filter *filter, const struct image *image, struct places *places)
+static struct link_request request_in(const struct uprobes *uprobes, const struct probed_file *file,
+				      bool at_return)
 {
-	const struct image_info *info = image_info(image);
-	char *path = descriptor_path(info->fd);
-	bool *refused = alloc_zeroed(places->count, sizeof(*refused));
-	int error = 0;
+	struct link_request request = probes_request(uprobes, at_return);
 
-	for (size_t i = 0; !error && (!i || i < filter->count); i++) {
-		struct multi_link link = probes_link(collector, what == ATTACH_RETURNS,
-						     filter->count ? filter->pids[i] : 0);
-
-		if (what == ATTACH_HOOKS)
-			link.program_fd = bpf_program__fd(collector->bpf->progs.on_hook);
-		link.path = path;
-		link.file_offsets = places->file_offsets;
-		link.cookies = places->cookies;
-		link.count = places->count;
-		error = links_attach(links, &link, refused);
-		/* The process has ended, which the caller is about to learn. */
-		if (error == -ESRCH)
-			error = 0;
-	}
-	for (size_t i = 0; what == ATTACH_SITES && i < places->count; i++) {
-		if (refused[i])
-			notes_add(collector->probes.warnings,
-				  "the kernel refused a probe at offset 0x%" PRIx64
-				  " of %s, so the function there misses calls",
-				  places->file_offsets[i], info->path);
-	}
-	free(refused);
-	free(path);
-	free(places->file_offsets);
-	free(places->cookies);
-	if (!error)
-		return 0;
-
-	const char *refusal = collector->options.features.uprobe_multi
-				      ? NULL
-				      : perf_refusal(error, PERF_NEED_UPROBE);
-	if (refusal)
-		return log_error(-error, "cannot set probes in %s: %s", info->path, refusal);
-	return log_error(-error, "cannot set probes in %s: %s; %s", info->path, strerror(-error),
-			 error == -EMFILE ? "raise `ulimit -n`, or measure fewer functions"
-					  : "`pmbpf doctor` checks the machine");
+	request.filter = uprobes->tracker->filter;
+	request.file_fd = image_info(file->image)->fd;
+	request.file_name = image_info(file->image)->path;
+	request.warnings = at_return ? NULL : &uprobes->tracker->warnings;
+	return request;
 }
 
-static bool is_on_duty(const struct collector *collector, enum shift shift, bool at_return)
+static int attach_missing(struct uprobes *uprobes, struct probed_file *file, bool throttled,
+			  bool at_return)
 {
-	const struct probes *probes = &collector->probes;
+	struct link_request request = request_in(uprobes, file, at_return);
+	uint64_t generation = (uint64_t)uprobes->generation << COOKIE_GENERATION_SHIFT;
 
-	if (probes->is_suspended)
-		return false;
-	if (shift == FULL_TIME || probes->duty <= DUTY_DRAIN)
-		return true;
-	return probes->duty == DUTY_PACE && shift == PART_TIME_PACER &&
-	       (!at_return || collector->options.features.uprobe_session);
-}
-
-static int attach_missing(struct collector *collector, struct probed_file *file, enum shift shift,
-			  enum attachment what)
-{
-	uint64_t generation = (uint64_t)collector->generation << COOKIE_GENERATION_SHIFT;
-	bool at_return = what == ATTACH_RETURNS;
-	struct places places = { 0 };
-
-	if (!is_on_duty(collector, shift, at_return))
-		return 0;
 	for (size_t i = 0; i < file->count; i++) {
-		struct probe *probe = &file->probes[i];
+		struct probe *probe = file->probes[i];
 		bool *is_there = at_return ? &probe->has_uretprobe : &probe->is_attached;
 
-		if (probe->shift != shift || *is_there ||
+		if (probe->is_throttled != throttled || *is_there ||
 		    !(at_return ? probe->roles & ROLE_URETPROBE : probe->roles))
 			continue;
-		add_place(&places, probe->file_offset, probe->index | generation);
+		link_request_add(&request, probe->key.second, probe->site | generation);
 		*is_there = probe->was_attached = true;
 		/* A session sees the entry too. */
-		probe->is_attached |= collector->options.features.uprobe_session;
+		probe->is_attached |= uprobes->features.uprobe_session;
 	}
-	if (!places.count)
-		return 0;
-	return attach(collector, at_return ? &file->return_links[shift] : &file->site_links[shift],
-		      what, &collector->probes.filter, file->image, &places);
+	return links_attach(at_return ? &file->return_links[throttled]
+				      : &file->site_links[throttled],
+			    &request);
+}
+
+void probes_update_roles(struct uprobes *uprobes)
+{
+	for (size_t i = 0; i < uprobes->probes.count; i++) {
+		const struct probe *probe = probe_at(uprobes, i);
+		bool is_muted = uprobes->throttling.duty != DUTY_OBSERVE &&
+				throttle_of(uprobes, probe->entered);
+
+		__atomic_store_n(&uprobes->sites[probe->site].roles,
+				 probe->roles & ~(is_muted ? ROLES_THAT_CALL | ROLE_URETPROBE : 0),
+				 __ATOMIC_SEQ_CST);
+	}
 }
 
 /* A session tells of a return only through the link that saw the entry. */
-static void outdate_orphans(struct collector *collector)
+static void outdate_orphans(struct uprobes *uprobes)
 {
-	struct probe_cursor cursor = { 0 };
+	for (size_t i = 0; i < uprobes->probes.count; i++) {
+		struct probe *probe = probe_at(uprobes, i);
 
-	for (struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
-		if (collector->options.features.uprobe_session && probe->has_lost_uretprobe &&
+		if (uprobes->features.uprobe_session && probe->has_lost_uretprobe &&
 		    probe->roles & ROLE_URETPROBE && probe->roles & ROLE_ENTRY)
-			collector_outdate(collector, probe->entered);
+			calls_outdate(uprobes, probe->entered);
 		probe->has_lost_uretprobe = false;
 	}
 }
 
-int probes_attach(struct collector *collector)
+int probes_attach(struct uprobes *uprobes)
 {
-	struct probes *probes = &collector->probes;
 	int error = 0;
 
-	for (size_t i = 0; i < probes->file_count; i++) {
-		for (enum shift shift = 0; shift < SHIFTS; shift++) {
-			if (!error)
-				error = attach_missing(collector, &probes->files[i], shift,
-						       ATTACH_RETURNS);
-			if (!error)
-				error = attach_missing(collector, &probes->files[i], shift,
-						       ATTACH_SITES);
+	if (uprobes->state != ENGINE_COUNTING)
+		return 0;
+	for (size_t i = 0; i < uprobes->files.count; i++) {
+		for (int throttled = 0; throttled <= (uprobes->throttling.duty != DUTY_OFF);
+		     throttled++) {
+			for (int at_return = 1; !error && at_return >= 0; at_return--)
+				error = attach_missing(uprobes, uprobes->files.items[i], throttled,
+						       at_return);
 		}
 	}
-	outdate_orphans(collector);
+	outdate_orphans(uprobes);
+	if (uprobes->control->generation)
+		__atomic_store_n(&uprobes->control->generation, uprobes->generation,
+				 __ATOMIC_SEQ_CST);
+	probes_update_roles(uprobes);
 	return error;
 }
 
-void probes_discard_uretprobes(struct probes *probes, struct probed_file *file, enum shift shift)
+void probes_discard_uretprobes(struct uprobes *uprobes, struct probed_file *file, bool throttled,
+			       enum harm harm)
 {
-	links_move(&probes->unwanted, &file->return_links[shift]);
+	detacher_add(uprobes->tracker->detacher, &file->return_links[throttled], harm);
 	for (size_t i = 0; i < file->count; i++) {
-		struct probe *probe = &file->probes[i];
+		struct probe *probe = file->probes[i];
 
-		if (probe->shift != shift)
+		if (probe->is_throttled != throttled)
 			continue;
 		probe->has_lost_uretprobe |= probe->has_uretprobe;
 		probe->has_uretprobe = false;
 	}
 }
 
-void probes_discard(struct probes *probes, struct probed_file *file, enum shift shift)
+void probes_discard(struct uprobes *uprobes, const struct code *code, bool only_throttled,
+		    enum harm harm)
 {
-	links_move(&probes->unwanted, &file->site_links[shift]);
-	for (size_t i = 0; i < file->count; i++)
-		file->probes[i].is_attached &= file->probes[i].shift != shift;
-	probes_discard_uretprobes(probes, file, shift);
-}
+	for (size_t i = 0; i < uprobes->files.count; i++) {
+		struct probed_file *file = uprobes->files.items[i];
 
-static void discard_file(struct probes *probes, struct probed_file *file)
-{
-	for (enum shift shift = 0; shift < SHIFTS; shift++)
-		probes_discard(probes, file, shift);
-}
-
-static void discard_all(struct probes *probes)
-{
-	for (size_t i = 0; i < probes->file_count; i++)
-		discard_file(probes, &probes->files[i]);
-	for (size_t i = 0; i < probes->hook_count; i++)
-		links_move(&probes->unwanted, &probes->hooks[i].links);
-}
-
-int probes_renew(struct collector *collector)
-{
-	struct probes *probes = &collector->probes;
-
-	for (size_t i = 0; i < probes->file_count; i++)
-		discard_file(probes, &probes->files[i]);
-	collector->generation++;
-	int error = probes_attach(collector);
-	if (collector->control->generation)
-		__atomic_store_n(&collector->control->generation, collector->generation,
-				 __ATOMIC_SEQ_CST);
-	return error;
-}
-
-int collector_prune(struct collector *collector)
-{
-	struct probe_cursor cursor = { 0 };
-
-	for (const struct probe *probe; (probe = probes_next(&collector->probes, &cursor));) {
-		if (probe->is_attached && !probe->roles)
-			return probes_renew(collector);
-	}
-	return 0;
-}
-
-int collector_withdraw(struct collector *collector)
-{
-	size_t before = collector->probes.unwanted.count;
-	int error = collector_prune(collector);
-
-	collector->probes.some_would_kill |= collector->probes.unwanted.count > before;
-	return error;
-}
-
-static void end_hook(struct probes *probes, struct hook *hook)
-{
-	links_move(&probes->unwanted, &hook->links);
-	hook->image = NULL;
-}
-
-void collector_unhook(struct collector *collector, const struct image *image, uint64_t vaddr)
-{
-	struct probes *probes = &collector->probes;
-	uint64_t file_offset = 0;
-
-	image_file_offset(image, vaddr, &file_offset);
-	for (size_t i = 0; i < probes->hook_count; i++) {
-		if (probes->hooks[i].image != image || probes->hooks[i].file_offset != file_offset)
+		if (code && file->key.first != (uintptr_t)code)
 			continue;
-		end_hook(probes, &probes->hooks[i]);
-		probes->some_would_kill = true;
+		for (int throttled = only_throttled; throttled <= 1; throttled++) {
+			detacher_add(uprobes->tracker->detacher, &file->site_links[throttled],
+				     harm);
+			probes_discard_uretprobes(uprobes, file, throttled, harm);
+		}
+		for (size_t j = 0; j < file->count; j++) {
+			file->probes[j]->is_attached &=
+				only_throttled && !file->probes[j]->is_throttled;
+			if (code)
+				file->probes[j]->roles = 0;
+		}
 	}
 }
 
-void collector_forget(struct collector *collector, const struct image *image)
+int probes_renew(struct uprobes *uprobes, enum harm harm)
 {
-	struct probes *probes = &collector->probes;
-
-	for (size_t i = 0; i < probes->file_count; i++) {
-		if (probes->files[i].image != image)
-			continue;
-		discard_file(probes, &probes->files[i]);
-		probes->files[i].count = 0;
-	}
-	for (size_t i = 0; i < probes->hook_count; i++) {
-		if (probes->hooks[i].image == image)
-			end_hook(probes, &probes->hooks[i]);
-	}
-	probes->some_may_harm = true;
+	probes_discard(uprobes, NULL, false, harm);
+	uprobes->generation++;
+	return probes_attach(uprobes);
 }
 
-static int attach_hook(struct collector *collector, struct hook *hook)
+static int sweep_file(struct uprobes *uprobes, const struct probed_file *file)
 {
-	struct places places = { 0 };
-
-	if (!hook->image || collector->probes.is_suspended)
-		return 0;
-	add_place(&places, hook->file_offset, hook->cookie);
-	return attach(collector, &hook->links, ATTACH_HOOKS,
-		      hook->is_for_once ? &(struct filter){ 0 } : &collector->probes.hook_filter,
-		      hook->image, &places);
-}
-
-int collector_hook(struct collector *collector, struct image *image, uint64_t vaddr,
-		   uint64_t cookie, bool unfiltered)
-{
-	struct probes *probes = &collector->probes;
-	struct hook hook = { .image = image, .cookie = cookie, .is_for_once = unfiltered };
-
-	if (!image_file_offset(image, vaddr, &hook.file_offset))
-		return 0;
-	for (size_t i = 0; i < probes->hook_count; i++) {
-		const struct hook *other = &probes->hooks[i];
-
-		if (other->image == image && other->file_offset == hook.file_offset &&
-		    other->is_for_once == unfiltered)
-			return 0;
-	}
-	struct hook *added = ARRAY_APPEND(probes->hooks, probes->hook_count);
-	*added = hook;
-	return attach_hook(collector, added);
-}
-
-/* A pid that is named twice would count each hit twice. */
-static void set_filter(struct filter *filter, const int *pids, size_t count)
-{
-	free(filter->pids);
-	*filter = (struct filter){ 0 };
-	for (size_t i = 0; i < count; i++) {
-		size_t at = 0;
-
-		while (pids[at] != pids[i])
-			at++;
-		if (at == i)
-			*ARRAY_APPEND(filter->pids, filter->count) = pids[i];
-	}
-}
-
-int collector_filter(struct collector *collector, const int *pids, size_t count)
-{
-	struct probes *probes = &collector->probes;
-
-	set_filter(&probes->filter, pids, count);
-	int error = probes_renew(collector);
-	/* Hooks are in the loader and the C library: unfiltered, they would trap every process. */
-	if (!count)
-		return error;
-	set_filter(&probes->hook_filter, pids, count);
-	for (size_t i = 0; !error && i < probes->hook_count; i++) {
-		links_move(&probes->unwanted, &probes->hooks[i].links);
-		if (probes->hooks[i].is_for_once)
-			probes->hooks[i].image = NULL;
-		error = attach_hook(collector, &probes->hooks[i]);
-	}
-	return error;
-}
-
-int collector_suspend(struct collector *collector)
-{
-	struct probes *probes = &collector->probes;
-
-	probes->is_suspended = probes->some_may_harm = true;
-	discard_all(probes);
-	collector_settle(collector);
-	return 0;
-}
-
-int collector_resume(struct collector *collector)
-{
-	struct probes *probes = &collector->probes;
-	int error = 0;
-
-	if (!probes->is_suspended)
-		return 0;
-	probes->is_suspended = false;
-	for (size_t i = 0; !error && i < probes->hook_count; i++)
-		error = attach_hook(collector, &probes->hooks[i]);
-	return error ? error : probes_renew(collector);
-}
-
-static int sweep_file(struct collector *collector, const struct probed_file *file)
-{
-	struct probes *probes = &collector->probes;
-	size_t before = probes->unwanted.count;
+	struct link_request request = request_in(uprobes, file, false);
+	const struct filter all = request.filter;
+	struct links links = { 0 };
 	int error = 0;
 
 	/* One link does it for all processes, but its own must be alive. */
-	for (size_t i = 0; !error && i < probes->filter.count && probes->unwanted.count == before;
-	     i++) {
-		struct places places = { 0 };
-
+	for (size_t i = 0; !error && i < all.count && !links.count; i++) {
 		for (size_t j = 0; j < file->count; j++) {
-			if (file->probes[j].is_attached)
-				add_place(&places, file->probes[j].file_offset, COOKIE_OF_NO_SITE);
+			if (file->probes[j]->is_attached)
+				link_request_add(&request, file->probes[j]->key.second,
+						 COOKIE_OF_NO_SITE);
 		}
-		error = attach(collector, &probes->unwanted, ATTACH_SITES,
-			       &(struct filter){ &probes->filter.pids[i], 1 }, file->image,
-			       &places);
+		request.filter = (struct filter){ &all.pids[i], 1 };
+		error = links_attach(&links, &request);
 	}
+	detacher_add(uprobes->tracker->detacher, &links, HARM_NONE);
 	return error;
 }
 
 /* Whenever a probe is detached, the kernel takes it out of each process that no filter wants. */
-int collector_sweep(struct collector *collector)
+int probes_sweep(struct uprobes *uprobes)
 {
 	int error = 0;
 
-	collector->control->fork_is_noticed = false;
-	for (size_t i = 0; !error && i < collector->probes.file_count; i++)
-		error = sweep_file(collector, &collector->probes.files[i]);
+	for (size_t i = 0; !error && i < uprobes->files.count; i++)
+		error = sweep_file(uprobes, uprobes->files.items[i]);
 	return error;
 }
 
-void probes_remove(struct collector *collector)
+void probes_free(struct uprobes *uprobes)
 {
-	struct probes *probes = &collector->probes;
-
-	discard_all(probes);
-	links_move(&probes->unwanted, &collector->own_links);
-	probes_close_unwanted(collector);
-}
-
-void probes_free(struct collector *collector)
-{
-	struct probes *probes = &collector->probes;
-
-	for (size_t i = 0; i < probes->file_count; i++)
-		free(probes->files[i].probes);
-	for (size_t i = 0; i < probes->closing_count; i++)
-		closing_finish(probes->closings[i]);
-	free(probes->closings);
-	free(probes->files);
-	free(probes->hooks);
-	free(probes->is_hot);
-	free(probes->filter.pids);
-	free(probes->hook_filter.pids);
+	for (size_t i = 0; i < uprobes->files.count; i++)
+		free(((struct probed_file *)uprobes->files.items[i])->probes);
+	map_free(&uprobes->files);
+	map_free(&uprobes->probes);
 }

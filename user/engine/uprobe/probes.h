@@ -1,39 +1,75 @@
-/* Setting and removing the probes and hooks in the target's files. */
+/* The probes in the target's files. An address has one, for the whole run, attached or not. */
 #pragma once
 
-#include "engine/uprobe/collector.h"
+#include "engine/uprobe/state.h"
 
-/* Sets the probes up anew, for these processes or with none for all. Some may have ended. */
-int collector_filter(struct collector *collector, const int *pids, size_t count);
-/*
- * Makes the probes those of the plan. A site that the kernel refuses gets a warning. One that the
- * plan has dropped does nothing, but stays ready for a library that is loaded again.
- */
-int collector_apply(struct collector *collector, const struct plan *plan, struct notes *warnings);
-/* Takes the probes that the last plan dropped out of the target. */
-int collector_prune(struct collector *collector);
-/* The same, for probes that would harm it: collector_settle() then waits for them to go. */
-int collector_withdraw(struct collector *collector);
-/* Detaches all probes and hooks from a file. */
-void collector_forget(struct collector *collector, const struct image *image);
+#define ROLES_THAT_CALL (ROLE_ENTRY | ROLE_REGION_BEGIN)
+
+struct probe {
+	struct key key;   /* its file's code, and its offset there */
+	uint32_t site;    /* its index in the map of sites */
+	uint16_t roles;   /* as planned; 0 for an idle probe */
+	uint32_t entered; /* the function whose entry it is, or last was; else NO_FUNCTION */
+	const struct body *body;
+	const struct plan_site *planned; /* while a plan is applied */
+	bool is_throttled;               /* only throttled functions need it */
+	bool is_attached, has_uretprobe, was_attached;
+	bool has_lost_uretprobe;      /* since the last attaching */
+	uint64_t hits[THREAD_GROUPS]; /* at the last meter_read() */
+};
+
+/* A link is closed as a whole, so the throttled probes have links of their own. */
+struct probed_file {
+	struct key key; /* its code */
+	const struct image *image;
+	struct probe **probes;
+	size_t count;
+	struct links site_links[2], return_links[2]; /* by `is_throttled` */
+};
+
+static inline struct probe *probe_at(const struct uprobes *uprobes, size_t index)
+{
+	return uprobes->probes.items[index];
+}
+
+static inline enum throttle throttle_of(const struct uprobes *uprobes, uint32_t function)
+{
+	return function < uprobes->throttling.count ? uprobes->throttling.functions[function]
+						    : THROTTLE_NONE;
+}
+
+/* probes.c */
+/* For `on_site`, or with `at_return` for the uretprobes. It has no filter, file or places yet. */
+struct link_request probes_request(const struct uprobes *uprobes, bool at_return);
+/* Attaches the probes that are wanted now and are missing, and then lets their entries count. */
+int probes_attach(struct uprobes *uprobes);
+/* Replaces every link with one of a new generation. Idle probes get none. */
+int probes_renew(struct uprobes *uprobes, enum harm harm);
+/* A throttled function's entries count only on DUTY_OBSERVE. */
+void probes_update_roles(struct uprobes *uprobes);
+void probes_discard_uretprobes(struct uprobes *uprobes, struct probed_file *file, bool throttled,
+			       enum harm harm);
+/* Those of one file, or for NULL of all. */
+void probes_discard(struct uprobes *uprobes, const struct code *code, bool only_throttled,
+		    enum harm harm);
 /* Takes the probes out of children, which inherit them with the target's memory. */
-int collector_sweep(struct collector *collector);
-/* Holds measured threads that reach a place, with a notice. See HOLD_DISTANCE_SHIFT. */
-int collector_hook(struct collector *collector, struct image *image, uint64_t vaddr,
-		   uint64_t cookie, bool unfiltered);
-/* Withdraws any hook from that place. */
-void collector_unhook(struct collector *collector, const struct image *image, uint64_t vaddr);
+int probes_sweep(struct uprobes *uprobes);
+void probes_free(struct uprobes *uprobes);
 
-/*
- * The calls above attach at once, but leave detaching to this one, because a detach that waits for
- * a held thread can block all attaching. Call it after them, and before releasing the thread.
- */
-void collector_settle(struct collector *collector);
+/* sites.c: makes the probes those of the plan. */
+int sites_apply(struct uprobes *uprobes, const struct plan *plan);
 
-/* Takes every probe and hook out. Until collector_resume(), the calls above only take note. */
-int collector_suspend(struct collector *collector);
-/* A filter needs its process's first thread: for one that has lost it, drop the filter before. */
-int collector_resume(struct collector *collector);
+/* needs.c */
+/* Lists in the meter which probes each function needs. */
+void needs_find(struct uprobes *uprobes);
+/* Marks the probes that no unthrottled function needs. Returns whether one with a link changed. */
+bool needs_mark_throttled(struct uprobes *uprobes);
 
-/* What all hits of the probes that a function needs have cost so far, whatever the resets. */
-double collector_cost_ns(const struct collector *collector, uint32_t function);
+/* meter.c */
+bool meter_is_detailed(const struct uprobes *uprobes);
+/* Call it before the probes' roles change, too. */
+void meter_read(struct uprobes *uprobes);
+void meter_free(struct meter *meter);
+
+/* throttle.c */
+int throttle_apply(struct uprobes *uprobes, const struct throttling *throttling);

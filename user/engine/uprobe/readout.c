@@ -48,7 +48,7 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 		return;
 	struct shard *shard = ARRAY_APPEND(readout->shards, readout->count);
 	shard->key = *key;
-	shard->still_outdated = (totals->period < trusted_from(readout->collector, key->function)
+	shard->still_outdated = (totals->sequence < valid_from(readout->uprobes, key->function)
 					 ? totals_unsettled(totals)
 					 : totals->outdated) -
 				(int64_t)totals->lost_outdated;
@@ -68,7 +68,7 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 		.incomplete = totals->incomplete,
 		.counters = alloc_zeroed(readout->profile->event_count, sizeof(struct stats)),
 	};
-	for (size_t slot = 0; slot < readout->collector->counters.slot_count; slot++) {
+	for (size_t slot = 0; slot < readout->uprobes->counters.slot_count; slot++) {
 		if (readout->event_of_slot[slot] < 0 || !totals->returned)
 			continue;
 		shard->tally.counters[readout->event_of_slot[slot]] =
@@ -98,8 +98,8 @@ static int compare_keys(const void *left, const void *right)
 
 static int read_totals(struct readout *readout)
 {
-	size_t id_count = readout->names->id_count;
-	int error = for_each_entry(readout->collector->bpf->maps.totals, visit_totals, readout);
+	size_t id_count = readout->id_count;
+	int error = for_each_entry(readout->uprobes->bpf->maps.totals, visit_totals, readout);
 
 	if (readout->count)
 		qsort(readout->shards, readout->count, sizeof(struct shard), compare_keys);
@@ -115,9 +115,9 @@ static int read_totals(struct readout *readout)
 /* The error of what was taken out grows with the number of probes inside a call. */
 static void set_noise(const struct readout *readout, struct tally *tally)
 {
-	const struct calibration *calibration = &readout->collector->calibration;
+	const struct calibration *calibration = &readout->uprobes->calibration;
 
-	for (size_t slot = 0; slot < readout->collector->counters.slot_count; slot++) {
+	for (size_t slot = 0; slot < readout->uprobes->counters.slot_count; slot++) {
 		if (readout->event_of_slot[slot] < 0 || !tally->counters)
 			continue;
 		struct stats *stats = &tally->counters[readout->event_of_slot[slot]];
@@ -150,7 +150,7 @@ static void lose_outdated(struct readout *readout, struct shard *shards, size_t 
 static void add_shards(struct readout *readout, struct shard *shards, size_t count)
 {
 	struct profile_function *function = readout_function(readout, shards->key.function);
-	bool per_thread = readout->collector->options.per_thread;
+	bool per_thread = readout->uprobes->options.threads;
 	size_t event_count = readout->profile->event_count;
 
 	if (!per_thread)
@@ -189,7 +189,7 @@ static void finish_tally(const struct readout *readout, struct tally *tally, boo
 
 static void warn_of_losses(const struct readout *readout, struct notes *warnings)
 {
-	const struct control *control = readout->collector->control;
+	const struct control *control = readout->uprobes->control;
 
 	if (readout->too_deep)
 		notes_add(warnings,
@@ -212,7 +212,7 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 	if (readout->outdated)
 		notes_add(warnings,
 			  "some calls are counted, but lost to the counters: counting was "
-			  "stopped, or the probes rested or were set anew, while they ran");
+			  "stopped, or the probes were throttled or set anew, while they ran");
 	if (readout->left_out)
 		notes_add(warnings, "some calls' counters are left out: their thread ran another "
 				    "coroutine meanwhile, and pmbpf could not see for how long");
@@ -220,7 +220,7 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 		notes_add(warnings,
 			  "calls that end in a tail call through a pointer, or to a function with "
 			  "very many callers, are incomplete: their figures leave that callee out");
-	if (readout->collector->counters.count && readout->is_often_incomplete &&
+	if (readout->uprobes->counters.count && readout->is_often_incomplete &&
 	    control->gap_ns * RARE_ONE_IN > readout->cpu_ns)
 		notes_add(
 			warnings,
@@ -234,27 +234,17 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 		notes_add(warnings,
 			  "the kernel had no room to count some calls at all, so every figure "
 			  "may be too low; measure fewer functions, or leave out --per-thread");
-	if (control->trapped_pid)
-		notes_add(warnings,
-			  "process %u died of SIGTRAP; if it does not without pmbpf, it had copied "
-			  "its "
-			  "code with the probes in it, as huge-page loaders do, so turn that off",
-			  control->trapped_pid);
-	if (control->hold_timeouts)
-		notes_add(warnings,
-			  "a library or program started before its probes were in place, so "
-			  "its first calls may be missing");
 }
 
-int collector_read(struct collector *collector, const struct collector_names *names,
-		   struct profile *profile)
+int totals_read(struct uprobes *uprobes, const size_t *rows, struct profile *profile)
 {
-	const struct event_list *list = collector->options.events;
-	struct readout readout = { .collector = collector,
-				   .names = names,
+	const struct event_list *list = uprobes->options.events;
+	struct readout readout = { .uprobes = uprobes,
+				   .rows = rows,
+				   .id_count = uprobes->selection->count,
 				   .profile = profile,
 				   .dense = alloc_zeroed(1, sizeof(struct dense)) };
-	bool has_ended = collector_processes(collector) == 0;
+	bool has_ended = !uprobes->tracker->members->state->processes;
 
 	memset(readout.event_of_slot, -1, sizeof(readout.event_of_slot));
 	for (size_t i = 0; i < list->count; i++) {
@@ -267,7 +257,7 @@ int collector_read(struct collector *collector, const struct collector_names *na
 		error = paths_read(&readout);
 	if (!error)
 		error = histograms_read(&readout);
-	for (size_t id = 0; id < names->id_count; id++) {
+	for (size_t id = 0; id < readout.id_count; id++) {
 		const size_t *bounds = &readout.first_shards[id];
 
 		if (bounds[1] > bounds[0])
@@ -283,10 +273,10 @@ int collector_read(struct collector *collector, const struct collector_names *na
 			finish_tally(&readout, &function->threads[j].tally, has_ended);
 	}
 	warn_of_losses(&readout, &profile->warnings);
-	if (collector->options.paths)
+	if (uprobes->options.paths)
 		paths_describe(&readout);
-	if (!error && collector->options.slowest) {
-		slowest_set_clock(collector);
+	if (!error && uprobes->options.slowest) {
+		slowest_set_clock(uprobes);
 		error = slowest_read(&readout);
 	}
 	free(readout.shards);

@@ -28,8 +28,9 @@ struct dense {
 };
 
 struct readout {
-	const struct collector *collector;
-	const struct collector_names *names;
+	const struct uprobes *uprobes;
+	const size_t *rows;
+	size_t id_count;
 	struct profile *profile;
 	int event_of_slot[MAX_SLOTS]; /* -1 for one that was not measured */
 	struct shard *shards;         /* sorted by key */
@@ -46,10 +47,8 @@ struct readout {
 /* NULL for an id that is not in the profile. */
 static inline struct profile_function *readout_function(const struct readout *readout, uint32_t id)
 {
-	const struct collector_names *names = readout->names;
-
-	return id < names->id_count && names->rows[id] != SIZE_MAX
-		       ? &readout->profile->functions[names->rows[id]]
+	return id < readout->id_count && readout->rows[id] != NO_ROW
+		       ? &readout->profile->functions[readout->rows[id]]
 		       : NULL;
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "core/system.h"
+#include "symbols/names/name.h"
 
 /* For functions of libraries that are loaded later, and for records that are still competing. */
 #define SPARE_FUNCTIONS (1 << 12)
@@ -21,11 +22,12 @@ struct records {
 	size_t count;
 };
 
-void slowest_size_maps(struct collector *collector)
+void slowest_size_maps(struct uprobes *uprobes)
 {
-	const struct pmbpf_bpf *bpf = collector->bpf;
-	uint32_t kept = (uint32_t)collector->options.slowest;
-	uint32_t functions = (uint32_t)collector->options.function_count + SPARE_FUNCTIONS;
+	const struct uprobe_bpf *bpf = uprobes->bpf;
+	uint32_t kept = (uint32_t)uprobes->options.slowest;
+	uint32_t functions =
+		(uint32_t)(uprobes->selection->count + uprobes->options.hot) + SPARE_FUNCTIONS;
 
 	bpf_map__set_max_entries(bpf->maps.rankings, kept ? functions : 1);
 	bpf_map__set_value_size(bpf->maps.rankings, (kept ? kept : 1) * sizeof(uint64_t));
@@ -47,7 +49,7 @@ static int compare_longest_first(const void *left, const void *right)
 	return (a->key.rank < b->key.rank) - (a->key.rank > b->key.rank);
 }
 
-void slowest_set_clock(struct collector *collector)
+void slowest_set_clock(struct uprobes *uprobes)
 {
 	struct timespec now;
 	uint64_t before_ns = monotonic_ns();
@@ -57,20 +59,61 @@ void slowest_set_clock(struct collector *collector)
 	int64_t offset_ns = now.tv_sec * (int64_t)NS_PER_SECOND + now.tv_nsec - (int64_t)after_ns;
 
 	/* A call keeps its time from dump to dump, unless the clock has been set. */
-	if ((uint64_t)llabs(offset_ns - collector->unix_offset_ns) >
+	if ((uint64_t)llabs(offset_ns - uprobes->unix_offset_ns) >
 	    NS_PER_MS + 2 * (after_ns - before_ns))
-		collector->unix_offset_ns = offset_ns;
+		uprobes->unix_offset_ns = offset_ns;
+}
+
+/* Without its file, the place is looked for where the last scan found the module. */
+static bool module_holds(const struct module *module, const struct file_place *place,
+			 uint64_t *vaddr)
+{
+	if (!module->code || module->is_stale)
+		return false;
+	if (!place->file_size) {
+		*vaddr = place->address - module->load_bias;
+		return image_is_code(module->code->image, *vaddr);
+	}
+	return (uint32_t)module->inode == place->inode_low && module->size == place->file_size &&
+	       image_vaddr(module->code->image, place->file_offset, vaddr);
+}
+
+static char *function_at(const struct modules *modules, const struct file_place *place)
+{
+	struct image *image = NULL;
+	struct extent extent;
+	uint64_t vaddr = 0;
+
+	for (size_t i = 0; i < modules->count; i++) {
+		uint64_t found;
+
+		if (!module_holds(modules->items[i], place, &found))
+			continue;
+		/* No name is better than another program's. */
+		if (image)
+			return NULL;
+		image = modules->items[i]->code->image;
+		vaddr = found;
+	}
+	if (!image || !image_is_intact(image) || !image_extent_at(image, vaddr, &extent))
+		return NULL;
+
+	char *name = name_of_function(image, extent.start);
+
+	if (image_is_intact(image))
+		return name;
+	free(name);
+	return NULL;
 }
 
 static char *name_caller(const struct readout *readout, const struct slow_call *call)
 {
-	const struct collector_names *names = readout->names;
 	const struct profile_function *jumper =
 		call->tail_caller ? readout_function(readout, call->tail_caller - 1) : NULL;
 
 	if (jumper)
 		return alloc_string(jumper->name);
-	return names->function_at(names->context, &call->caller);
+	return function_at(readout->uprobes->selection->modules, &call->caller);
 }
 
 static struct profile_call describe_call(const struct readout *readout, struct slow_call *call)
@@ -79,7 +122,7 @@ static struct profile_call describe_call(const struct readout *readout, struct s
 		.tid = (int)call->tid,
 		.thread_name = alloc_printf("%.*s", THREAD_NAME_SIZE, call->thread_name),
 		.caller = name_caller(readout, call),
-		.started_unix_ns = call->started_ns + (uint64_t)readout->collector->unix_offset_ns,
+		.started_unix_ns = call->started_ns + (uint64_t)readout->uprobes->unix_offset_ns,
 		.counters = alloc_zeroed(readout->profile->event_count, sizeof(uint64_t)),
 		.is_incomplete = call->is_incomplete,
 		.has_split = call->has_split,
@@ -91,7 +134,7 @@ static struct profile_call describe_call(const struct readout *readout, struct s
 		figures[SLOT_CPU] = figures[SLOT_WALL];
 	uint64_t off_ns = figures[SLOT_WALL] - figures[SLOT_CPU];
 	if (call->has_split) {
-		described.run_queue_ns = call->queued_ns < off_ns ? call->queued_ns : off_ns;
+		described.run_queue_ns = call->run_queue_ns < off_ns ? call->run_queue_ns : off_ns;
 		described.blocked_ns = off_ns - described.run_queue_ns;
 	}
 	for (size_t slot = 0; slot < MAX_SLOTS; slot++) {
@@ -103,9 +146,9 @@ static struct profile_call describe_call(const struct readout *readout, struct s
 
 int slowest_read(const struct readout *readout)
 {
-	const struct collector *collector = readout->collector;
+	const struct uprobes *uprobes = readout->uprobes;
 	struct records records = { 0 };
-	int error = for_each_entry(collector->bpf->maps.slow_calls, visit_record, &records);
+	int error = for_each_entry(uprobes->bpf->maps.slow_calls, visit_record, &records);
 
 	if (records.count)
 		qsort(records.items, records.count, sizeof(*records.items), compare_longest_first);
@@ -113,11 +156,11 @@ int slowest_read(const struct readout *readout)
 		struct profile_function *function =
 			readout_function(readout, records.items[i].key.totals.function);
 
-		if (function && function->slowest_count < collector->options.slowest)
+		if (function && function->slowest_count < uprobes->options.slowest)
 			*ARRAY_APPEND(function->slowest, function->slowest_count) =
 				describe_call(readout, &records.items[i].call);
 	}
-	if (collector->control->slow_call_was_missed)
+	if (uprobes->control->slow_call_was_missed)
 		notes_add(&readout->profile->warnings,
 			  "the kernel had no room for some of the slowest calls; lower --slowest, "
 			  "or measure fewer functions");

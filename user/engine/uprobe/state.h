@@ -1,12 +1,14 @@
-/* What the parts of the collector share. */
+/* What the parts of the uprobe engine share. */
 #pragma once
 
-#include "engine/uprobe/collector.h"
-#include "engine/uprobe/counters.h"
-#include "engine/uprobe/links.h"
-#include "engine/uprobe/probe_state.h"
+#include "core/lookup.h"
+#include "engine/counters.h"
+#include "engine/engine.h"
+#include "maps.h"
 
-#include "pmbpf.skel.h"
+#include "uprobe.skel.h"
+
+_Static_assert(THREAD_GROUPS == METER_GROUPS, "hits are metered as they are counted");
 
 /* For each slot, what a call through each pair of probes costs its caller, and how that varies. */
 struct calibration {
@@ -17,50 +19,80 @@ struct calibration {
 	double relative_noise[MAX_SLOTS]; /* of any amount that was subtracted */
 };
 
-struct collector {
-	struct collector_options options;
+struct uprobes {
+	struct engine_options options;
+	struct tracker *tracker;
+	struct selection *selection;
+	struct kernel_features features;
+	bool has_regions;
+	enum engine_state state;
+
+	struct plan_options plan_options;
+	struct planner planner;
+	struct plan plan; /* until it is applied */
+	bool has_plan;
+	uint64_t planned_changes, planned_arrivals, applied_drops;
+
 	struct counters counters;
-	struct pmbpf_bpf *bpf;
+	struct uprobe_bpf *bpf;
 	struct control *control;
-	__u64 *trust, *hits;
+	__u64 *valid_marks, *hits;
 	struct site *sites;
 	size_t site_count, site_capacity;
-	struct ring_buffer *ring;
-	struct notice *notices;
-	size_t notice_count;
-
-	uint32_t generation;
-	struct probes probes;
+	struct ring_buffer *too_nested;
 	struct links own_links; /* closed last, because a close waits for any hold to end */
 	struct calibration calibration;
 	int64_t unix_offset_ns; /* from the monotonic clock to the time of day */
+
+	uint32_t generation;
+	struct map files, probes; /* see probes.h */
+	struct throttling throttling;
+	struct meter meter;
+	double cost_ns; /* of all hits in this epoch */
 };
 
 /* Function ids from here on are calibration's. */
 #define FIRST_OWN_FUNCTION 0xffffff00U
 
-size_t totals_size(const struct collector *collector);
 /* How many entries of the totals a function can have, without --per-thread. */
-uint32_t shard_count(const struct collector *collector);
-/* A function's key in the present era. */
-struct totals_key totals_key_now(const struct collector *collector, uint32_t function,
-				 uint32_t shard);
-/* Calls of the function that began before this period are outdated. */
-uint64_t trusted_from(const struct collector *collector, uint32_t function);
+static inline uint32_t shard_count(const struct uprobes *uprobes)
+{
+	size_t cpus = uprobes->counters.cpu_count;
 
-/* The map may change meanwhile, but no entry is seen half replaced. */
+	return cpus < MAX_SHARDS ? (uint32_t)cpus : MAX_SHARDS;
+}
+
+/* load.c */
+int programs_load(struct uprobes *uprobes);
+/* The hooks are on from the load. They must be on whenever probes count. */
+int programs_hook_scheduler(struct uprobes *uprobes, bool on);
+void programs_free(struct uprobes *uprobes);
+
+/* calibrate.c, describe.c */
+int calibrate(struct uprobes *uprobes);
+/* Sets the profile's events, and what calibration found. */
+void calibration_describe(const struct uprobes *uprobes, struct profile *profile);
+
+/* epochs.c */
+struct totals_key totals_key_now(const struct uprobes *uprobes, uint32_t function, uint32_t shard);
+/* Calls of the function that began before this sequence number are outdated. */
+uint64_t valid_from(const struct uprobes *uprobes, uint32_t function);
+/*
+ * The function's calls in progress become lost, since their ends may go unseen; with NO_FUNCTION,
+ * all do. Call it once the entries have stopped counting, and before the exits do.
+ */
+void calls_outdate(struct uprobes *uprobes, uint32_t function);
+/* It waits some tens of milliseconds for the kernel, but the target does not. */
+int epoch_begin(struct uprobes *uprobes);
+
+/* entries.c: the map may change meanwhile, but no entry is seen half replaced. */
 typedef void entry_visitor(void *context, const void *key, const void *value);
 int for_each_entry(const struct bpf_map *map, entry_visitor *visit, void *context);
 
-/* A link for `on_site`, or with `at_return` for the uretprobes, but for its places. */
-struct multi_link probes_link(const struct collector *collector, bool at_return, int pid);
-/* Begins to close every probe's link. */
-void probes_remove(struct collector *collector);
-/* Waits until they are closed. */
-void probes_free(struct collector *collector);
+/* readout.c: while the probes count, paths and histograms may hold more calls than the totals. */
+int totals_read(struct uprobes *uprobes, const size_t *rows, struct profile *profile);
 
-void paths_size_map(struct collector *collector);
-void slowest_size_maps(struct collector *collector);
-void slowest_set_clock(struct collector *collector);
-
-int calibrate(struct collector *collector);
+/* paths.c, slowest.c */
+void paths_size_map(struct uprobes *uprobes);
+void slowest_size_maps(struct uprobes *uprobes);
+void slowest_set_clock(struct uprobes *uprobes);

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+/* The uprobe engine's programs: one for each kind of probe, and those that follow threads. */
+#include "regions.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+#define ROLES_JUMP (ROLE_LOOP | ROLE_TAIL | ROLE_ESCAPE | ROLE_COMPUTED)
+#define ROLES_WITH_OPERAND (ROLE_GO_RUN | ROLE_COMPUTED | ROLE_SWITCH | ROLE_JUMP)
+#define ROLES_WITHOUT_FRAME                                                                        \
+	(ROLE_ENTRY | ROLE_REGION_BEGIN | ROLE_LOOP | ROLE_GO_RUN | ROLE_SWITCH | ROLE_JUMP |      \
+	 ROLE_SAVE)
+
+static __always_inline struct site *site_of(__u64 cookie)
+{
+	__u32 index = (__u32)cookie;
+
+	if (cookie >> COOKIE_GENERATION_SHIFT != control.generation)
+		return NULL;
+	return bpf_map_lookup_elem(&sites, &index);
+}
+
+static __always_inline void count_hit(__u32 site, struct task_struct *task, struct thread *thread)
+{
+	__u32 group = (__u32)task->pid % THREAD_GROUPS;
+	__u32 index = hits_index(site, group, sharded_sites);
+	__u64 *count = bpf_map_lookup_elem(&hits, &index);
+
+	if (count)
+		add(count, 1);
+	if (thread)
+		control.last_hit[group].tid = thread->tid;
+}
+
+/* Returns whether the return address is to be replaced, which only a session is asked. */
+static __always_inline bool handle_hit(registers *regs, bool in_session)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	struct site *site = site_of(cookie);
+
+	if (!site)
+		return false;
+	__u32 roles = site->roles, how = site->kind;
+	struct thread *thread = thread_of(task);
+	if (!thread && roles & ROLES_WITHOUT_FRAME)
+		thread = thread_create(task);
+	if (thread || current_exec_id())
+		count_hit(cookie, task, thread);
+	if (!thread)
+		return false;
+	holds_catch_up(thread);
+
+	bool gets_uretprobe =
+		roles & ROLE_URETPROBE && (in_session ? may_replace_return(thread) : !has_sessions);
+	thread->gets_uretprobe = gets_uretprobe;
+
+	__u64 operand = roles & ROLES_WITH_OPERAND ? operand_value(regs, &site->operand) : 0;
+	__u64 sp = regs->sp + site->frame_bytes;
+	__u64 position = native_position(task, sp);
+	if (roles & ROLE_GO && roles & (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP) && position == sp)
+		position = goroutine_position(thread, sp, registers_goroutine(regs));
+
+	if (slowest_count) {
+		/* A region's caller is the function around it. */
+		thread->exit_address =
+			roles & ROLE_REGION_END ? registers_ip(regs) + 1 : registers_link(regs);
+		thread->exit_sp = sp;
+	}
+	if (has_regions && roles & ROLE_REGION_BEGIN) {
+		frames_charge_hit(thread, site->kind);
+		region_begin(thread, site, position, registers_ip(regs), registers_link(regs));
+		return false;
+	}
+	if (has_regions && roles & ROLE_REGION_END) {
+		region_end(thread, site, position);
+		frames_charge_hit(thread, site->kind);
+		return false;
+	}
+
+	/* A hit's cost goes before an entry's reading and after an exit's: outside the call. */
+	if (roles & ROLE_ENTRY) {
+		bool at_top = frames_unwind(thread, position);
+
+		frames_charge_hit(thread, site->kind);
+		bool needs_address = at_top || !(roles & ROLE_URETPROBE);
+		if (enter(thread, site, position, at_top,
+			  needs_address ? registers_return_address(regs, sp) : 0))
+			how |= END_AT_ENTRY;
+	}
+	if (roles & ROLE_SHARED && !site->frame_bytes && thread->stack.top_position - 1 < position)
+		drop_other_callers(thread, position, registers_return_address(regs, sp));
+	if (roles & ROLE_RETURN)
+		frames_return(thread, position, how);
+	if (roles & ROLES_JUMP) {
+		__u32 taken = roles;
+
+		if (roles & ROLE_COMPUTED)
+			taken = computed_roles(site, registers_ip(regs), operand);
+		else if (!condition_holds(regs, &site->condition))
+			taken = 0;
+		if (taken)
+			jump(thread, taken, position, how);
+	}
+	if (!(roles & ROLE_ENTRY))
+		frames_charge_hit(thread, site->kind);
+	if (roles & (ROLE_SWITCH | ROLE_SAVE))
+		thread->saved_sp = regs->sp;
+	if (roles & (ROLE_SWITCH | ROLE_JUMP))
+		stack_switch(thread, regs->sp, operand);
+	else if (roles & (ROLE_GO_PARK | ROLE_GO_RUN))
+		goroutine_switch(thread, operand);
+	return gets_uretprobe;
+}
+
+SEC("uprobe")
+int on_site(registers *regs)
+{
+	refuse_private_stack(regs);
+	handle_hit(regs, false);
+	return 0;
+}
+
+static __always_inline void handle_return(registers *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+
+	if (!thread)
+		return;
+	holds_catch_up(thread);
+	if (slowest_count)
+		thread->exit_address = registers_ip(regs);
+	/* Any generation will do: a return ends its frames once, however many probes see it. */
+	if (control.generation &&
+	    frames_return(thread, native_position(task, regs->sp - RETURN_ADDRESS_BYTES),
+			  PROBE_URETPROBE))
+		frames_charge_hit(thread, PROBE_URETPROBE);
+}
+
+SEC("uretprobe")
+int on_return(registers *regs)
+{
+	refuse_private_stack(regs);
+	handle_return(regs);
+	return 0;
+}
+
+/*
+ * A session link (Linux 6.13) takes the place of both programs above, and at the entry nonzero
+ * declines the uretprobe. With a pid filter, it does not ask in a forked child, and replaces the
+ * return address there.
+ */
+SEC("uprobe")
+int on_session(registers *regs)
+{
+	refuse_private_stack(regs);
+	if (registers_ip(regs) != bpf_get_func_ip(regs)) {
+		handle_return(regs);
+		return 0;
+	}
+	return !handle_hit(regs, true);
+}
+
+/* A tracepoint's context is its arguments, one word each. */
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+	/* This runs for every task on the machine, and few have ever hit a uprobe. */
+	struct thread *thread = previous->utask ? thread_of(previous) : NULL;
+
+	if (thread && thread->stack.depth)
+		clock_switch_off(&thread->clock, previous, (bool)(__u8)arguments[0]);
+	thread = next->utask ? thread_of(next) : NULL;
+	if (thread && thread->stack.depth && !misses_switch_ins)
+		clock_switch_on(&thread->clock, next);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct thread *thread = task->utask ? thread_of(task) : NULL;
+
+	if (thread)
+		clock_wake(&thread->clock, task);
+	return 0;
+}
+
+static __always_inline void forget_thread(void)
+{
+	__u64 key = bpf_get_current_task();
+	struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+
+	if (!thread)
+		return;
+	if (!tracker.abandoned)
+		frames_abandon(thread, EVERY_POSITION, false);
+	bpf_map_delete_elem(&threads, &key);
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_thread_exec(__u64 *arguments)
+{
+	forget_thread();
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_thread_exit(__u64 *arguments)
+{
+	forget_thread();
+	return 0;
+}

@@ -1,0 +1,236 @@
+#include "engine/selection.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "code/hazards.h"
+#include "code/withheld.h"
+#include "core/alloc.h"
+#include "core/meter.h"
+#include "core/text.h"
+
+#define NAMES_SHOWN 3
+
+uint32_t selection_add(struct selection *selection, struct module *module, struct match *match)
+{
+	uint32_t id = (uint32_t)selection->count;
+
+	selection->functions =
+		alloc_one_more(selection->functions, id, sizeof(struct plan_function));
+	selection->functions[id] = (struct plan_function){
+		.code = module->code,
+		.vaddr = match->vaddr,
+		.id = id,
+		.is_ifunc = match->is_ifunc,
+	};
+	*ARRAY_APPEND(selection->selected, selection->count) =
+		(struct selected){ .match = *match, .module = module };
+	*match = (struct match){ 0 };
+	module->is_measured = true;
+	selection->modules->changes++;
+	return id;
+}
+
+uint32_t selection_find(const struct selection *selection, const struct module *module,
+			uint64_t vaddr)
+{
+	for (uint32_t id = 0; id < selection->count; id++) {
+		const struct selected *selected = &selection->selected[id];
+
+		if (selected->module == module && selected->match.vaddr == vaddr &&
+		    !selected->is_dropped)
+			return id;
+	}
+	return NO_FUNCTION;
+}
+
+void selection_drop(struct selection *selection, size_t id)
+{
+	selection->selected[id].is_dropped = selection->functions[id].is_gone = true;
+	selection->functions[id].refusal = selection->functions[id].caveat = NULL;
+	selection->drops++;
+	selection->modules->changes++;
+}
+
+void selection_forget(struct selection *selection, const struct module *module)
+{
+	for (size_t id = 0; id < selection->count; id++)
+		selection->functions[id].is_gone |= selection->selected[id].module == module;
+}
+
+/* Until the loader has filled a slot, it holds the resolver or a stub, or is not relocated at all.
+ */
+static uint64_t implementation_in(const struct module *holder, const struct selected *ifunc,
+				  const struct procfs *procfs)
+{
+	const char *name = ifunc->match.symbol ? ifunc->match.symbol : ifunc->match.name;
+	struct image *image = ifunc->module->code->image;
+	size_t count;
+	const struct slot *slots = image_slots(holder->code->image, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t vaddr;
+
+		if (slots[i].name ? strcmp(slots[i].name, name) != 0
+				  : holder != ifunc->module || !slots[i].is_ifunc ||
+					    slots[i].target_vaddr != ifunc->match.vaddr)
+			continue;
+		if (procfs_read(procfs, holder->load_bias + slots[i].vaddr, &vaddr,
+				sizeof(vaddr)) != sizeof(vaddr))
+			continue;
+		vaddr -= ifunc->module->load_bias;
+		if (image_is_code(image, vaddr) && !image_is_plt(image, vaddr) &&
+		    vaddr != ifunc->match.vaddr)
+			return vaddr;
+	}
+	return 0;
+}
+
+void selection_resolve_ifuncs(struct selection *selection, const struct procfs *procfs)
+{
+	struct modules *modules = selection->modules;
+
+	for (size_t id = 0; id < selection->count; id++) {
+		struct plan_function *function = &selection->functions[id];
+		const struct selected *selected = &selection->selected[id];
+
+		/* Nothing calls the C library's other implementations, so probes there do no harm.
+		 */
+		if (!function->is_ifunc || function->chosen_vaddr || selected->is_dropped ||
+		    !selected->module->is_present ||
+		    (function->is_planned && module_hazards_of(function->code)->is_runtime))
+			continue;
+		function->chosen_vaddr = implementation_in(selected->module, selected, procfs);
+		/* By name, another module may be bound to another version of the function. */
+		for (size_t i = 0; !module_hazards_of(function->code)->is_runtime &&
+				   !function->chosen_vaddr && i < modules->count;
+		     i++) {
+			if (modules->items[i]->is_present)
+				function->chosen_vaddr =
+					implementation_in(modules->items[i], selected, procfs);
+		}
+		modules->changes += function->chosen_vaddr != 0;
+	}
+}
+
+static bool can_hook_main(const struct modules *modules)
+{
+	for (size_t i = 0; !modules->facts.is_unfiltered && i < modules->count; i++) {
+		const struct module *module = modules->items[i];
+		uint64_t main_vaddr =
+			module->is_present && image_info(module->code->image)->is_program
+				? readers_find_main(module->code)
+				: 0;
+
+		if (main_vaddr && !modules_withhold(modules, module->code, main_vaddr))
+			return true;
+	}
+	return false;
+}
+
+void selection_note_assessment(struct selection *selection)
+{
+	bool awaits_main = false;
+
+	for (size_t id = 0; id < selection->count; id++) {
+		awaits_main |= selection->functions[id].refusal == withheld_until_main;
+		if (selection->functions[id].is_planned && !selection->selected[id].has_row) {
+			selection->selected[id].has_row = true;
+			*ARRAY_APPEND(selection->order, selection->row_count) = id;
+		}
+	}
+	selection->modules->is_main_awaited = awaits_main && can_hook_main(selection->modules);
+}
+
+static const char *problem_of(const struct plan_function *function)
+{
+	return function->refusal ? function->refusal : function->caveat;
+}
+
+static void explain_problem(const struct selection *selection, size_t first, struct notes *messages)
+{
+	const struct plan_function *function = &selection->functions[first];
+	const char *problem = problem_of(function);
+	struct text_buffer names;
+	size_t count = 0;
+
+	text_buffer_open(&names);
+	for (size_t id = first; id < selection->count; id++) {
+		if (problem_of(&selection->functions[id]) == problem && count++ < NAMES_SHOWN)
+			fprintf(names.stream, "%s%s", id == first ? "" : ", ",
+				selection->selected[id].match.name);
+	}
+	if (count > NAMES_SHOWN)
+		fprintf(names.stream, " and %zu more", count - NAMES_SHOWN);
+	notes_add(messages, "%s%s: %s", text_buffer_close(&names),
+		  !function->refusal || function->is_alias ? ""
+		  : function->is_planned                   ? " stopped being counted"
+							   : " cannot be measured",
+		  problem);
+	free(names.text);
+}
+
+void selection_explain(const struct selection *selection, struct notes *messages)
+{
+	struct notes explained = { 0 };
+
+	for (size_t id = 0; id < selection->count; id++) {
+		const char *problem = problem_of(&selection->functions[id]);
+
+		if (problem && notes_add(&explained, "%s", problem))
+			explain_problem(selection, id, messages);
+	}
+	notes_free(&explained);
+}
+
+static const char *exit_of(const struct plan_function *function)
+{
+	if (function->region)
+		return NULL;
+	return function->uses_uretprobe ? "uretprobe" : "ret";
+}
+
+size_t *selection_describe(struct selection *selection, bool only_named, struct profile *profile)
+{
+	size_t *rows = alloc_zeroed(selection->count, sizeof(*rows));
+
+	for (size_t id = 0; id < selection->count; id++)
+		rows[id] = NO_ROW;
+	for (size_t i = 0; i < selection->row_count; i++) {
+		size_t id = selection->order[i];
+		struct selected *selected = &selection->selected[id];
+		struct image *image = selected->module->code->image;
+
+		if (selected->is_dropped || (only_named && selected->chosen_at_ns))
+			continue;
+		if (!selected->has_looked_up_source && !selected->module->is_stale)
+			image_source(image, selected->match.vaddr, &selected->file,
+				     &selected->line);
+		selected->has_looked_up_source = true;
+		rows[id] = profile->function_count;
+		*ARRAY_APPEND(profile->functions, profile->function_count) =
+			(struct profile_function){
+				.name = alloc_string(selected->match.name),
+				.symbol = alloc_string(selected->match.symbol),
+				.module = alloc_string(image_info(image)->path),
+				.file = alloc_string(selected->file),
+				.line = selected->line,
+				.vaddr = selected->match.vaddr,
+				.exit = alloc_string(exit_of(&selection->functions[id])),
+				.is_region = selection->functions[id].region != NULL,
+			};
+	}
+	return rows;
+}
+
+void selection_free(struct selection *selection)
+{
+	for (size_t id = 0; id < selection->count; id++) {
+		free(selection->selected[id].match.name);
+		free(selection->selected[id].match.symbol);
+		free(selection->selected[id].file);
+	}
+	free(selection->selected);
+	free(selection->functions);
+	free(selection->order);
+}

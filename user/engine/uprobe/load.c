@@ -1,0 +1,190 @@
+/* Setting up the BPF programs and their maps. */
+#include "engine/uprobe/state.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/log.h"
+
+/* Room for what libraries that are loaded later may add. Only the tables' slots cost memory. */
+#define SPARE_SITES (1 << 17)
+#define SPARE_SHARDED_SITES (1 << 12)
+#define SPARE_TOTALS (1 << 15)
+#define THREAD_TOTALS (1 << 18)
+#define CHUNKS_PER_TOTALS 48
+#define MIN_CHUNKS (1 << 17)
+#define MAX_CHUNKS (1 << 21)
+
+static void size_maps(struct uprobes *uprobes)
+{
+	const struct counters *counters = &uprobes->counters;
+	struct uprobe_bpf *bpf = uprobes->bpf;
+	size_t shards = shard_count(uprobes);
+	size_t totals = uprobes->options.threads
+				? THREAD_TOTALS
+				: (uprobes->selection->count + uprobes->options.hot) * shards;
+	size_t chunks = MIN_CHUNKS;
+	size_t counter_entries = counters->count * counters->cpu_count;
+
+	/* Each dump scans the whole table, whose size is a power of two. */
+	while (chunks < MAX_CHUNKS && chunks < MIN_CHUNKS / 2 + totals * CHUNKS_PER_TOTALS)
+		chunks *= 2;
+	uprobes->site_capacity = 2 * uprobes->plan.count + SPARE_SITES;
+	bpf_map__set_max_entries(bpf->maps.sites, (uint32_t)uprobes->site_capacity);
+	bpf->rodata->sharded_sites = (uint32_t)uprobes->plan.count + SPARE_SHARDED_SITES;
+	bpf_map__set_max_entries(bpf->maps.hits, hits_index((uint32_t)uprobes->site_capacity, 0,
+							    bpf->rodata->sharded_sites));
+	bpf_map__set_max_entries(bpf->maps.counters,
+				 counter_entries ? (uint32_t)counter_entries : 1);
+	bpf_map__set_max_entries(bpf->maps.totals, (uint32_t)(totals + SPARE_TOTALS));
+	bpf_map__set_value_size(bpf->maps.totals,
+				(uint32_t)(offsetof(struct totals, events) +
+					   counters->slot_count * sizeof(struct event_sums)));
+	bpf_map__set_max_entries(bpf->maps.chunks, (uint32_t)chunks);
+	bpf_map__set_value_size(bpf->maps.deep_frames,
+				(uint32_t)(offsetof(struct frame, events) +
+					   counters->slot_count * sizeof(struct frame_event)));
+}
+
+static void configure(struct uprobes *uprobes)
+{
+	const struct engine_options *options = &uprobes->options;
+	struct uprobe_bpf *bpf = uprobes->bpf;
+
+	bpf->rodata->slot_count = (uint32_t)uprobes->counters.slot_count;
+	bpf->rodata->counter_count = (uint32_t)uprobes->counters.count;
+	bpf->rodata->can_read_value = uprobes->features.read_value;
+	bpf->rodata->has_sessions = uprobes->features.uprobe_session;
+	bpf->rodata->misses_switch_ins = uprobes->features.misses_switch_ins;
+	bpf->rodata->per_thread = options->threads;
+	bpf->rodata->has_regions = uprobes->has_regions;
+	bpf->rodata->records_paths = options->paths;
+	bpf->rodata->buckets_only_wall = !options->histograms;
+	bpf->rodata->slowest_count = (uint32_t)options->slowest;
+	bpf->rodata->page_bytes = (uint64_t)getpagesize();
+	for (size_t i = 0; i < options->events->count; i++) {
+		const struct event *event = &options->events->events[i];
+
+		if (event->kind && event->kind->source == EVENT_TASK)
+			bpf->rodata->task_count_slots[event->kind->config] = (uint32_t)event->slot;
+	}
+	if (uprobes->features.uprobe_multi) {
+		bpf_program__set_expected_attach_type(bpf->progs.on_site, ATTACH_UPROBE_MULTI);
+		bpf_program__set_expected_attach_type(bpf->progs.on_return, ATTACH_UPROBE_MULTI);
+	}
+	bpf_program__set_expected_attach_type(bpf->progs.on_session, ATTACH_UPROBE_SESSION);
+	bpf_program__set_autoload(bpf->progs.on_session, uprobes->features.uprobe_session);
+	bpf_program__set_autoload(bpf->progs.on_return, !uprobes->features.uprobe_session);
+	bpf_program__set_autoload(bpf->progs.on_wakeup, options->slowest > 0);
+	size_maps(uprobes);
+	paths_size_map(uprobes);
+	slowest_size_maps(uprobes);
+}
+
+static size_t array_bytes(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static void *share_array(const struct bpf_map *map)
+{
+	void *items = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(map), 0);
+
+	return items == MAP_FAILED ? NULL : items;
+}
+
+static void unshare_array(const struct bpf_map *map, void *items)
+{
+	if (items)
+		munmap(items, array_bytes(map));
+}
+
+static int connect_maps(struct uprobes *uprobes)
+{
+	const struct counters *counters = &uprobes->counters;
+	struct uprobe_bpf *bpf = uprobes->bpf;
+
+	uprobes->control = &bpf->bss->control;
+	for (size_t i = 0; i < counters->count * counters->cpu_count; i++) {
+		uint32_t key = (uint32_t)(i % counters->cpu_count * counters->count +
+					  i / counters->cpu_count);
+
+		if (counters->fds[i] >= 0 && bpf_map_update_elem(bpf_map__fd(bpf->maps.counters),
+								 &key, &counters->fds[i], BPF_ANY))
+			return kernel_fail(errno, "hand the counters to the kernel");
+	}
+	uprobes->sites = share_array(bpf->maps.sites);
+	uprobes->valid_marks = share_array(bpf->maps.valid_marks);
+	uprobes->hits = share_array(bpf->maps.hits);
+	if (!uprobes->sites || !uprobes->valid_marks || !uprobes->hits)
+		return kernel_fail(errno, "map the tables of probes");
+	return 0;
+}
+
+/* They are the function's own, and no cost of the probes. */
+static void count_skipped_instructions(struct uprobes *uprobes)
+{
+	const struct event_list *list = uprobes->options.events;
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (!list->events[i].reason &&
+		    event_counts_in_user_mode(&list->events[i], PERF_COUNT_HW_INSTRUCTIONS))
+			uprobes->control->costs.instruction[list->events[i].slot] = 1;
+	}
+}
+
+int programs_load(struct uprobes *uprobes)
+{
+	counters_open(uprobes->options.events, &uprobes->counters);
+	uprobes->bpf = uprobe_bpf__open();
+	if (!uprobes->bpf)
+		return kernel_fail(errno, "open the BPF programs");
+	configure(uprobes);
+	int error = members_share(uprobes->tracker->members, uprobes->bpf->obj);
+
+	if (!error && uprobe_bpf__load(uprobes->bpf))
+		error = kernel_fail(errno, "load the BPF programs");
+	if (!error)
+		error = connect_maps(uprobes);
+	if (error)
+		return error;
+	log_debug("loaded the BPF programs");
+	if (uprobes->options.raw)
+		count_skipped_instructions(uprobes);
+	return uprobe_bpf__attach(uprobes->bpf) ? kernel_fail(errno, "hook the scheduler") : 0;
+}
+
+static int set_hook(const struct bpf_program *program, struct bpf_link **link, bool on)
+{
+	if (!on) {
+		bpf_link__destroy(*link);
+		*link = NULL;
+	} else if (!*link) {
+		*link = bpf_program__attach(program);
+	}
+	return on && !*link ? kernel_fail(errno, "hook the scheduler") : 0;
+}
+
+int programs_hook_scheduler(struct uprobes *uprobes, bool on)
+{
+	struct uprobe_bpf *bpf = uprobes->bpf;
+	int error = set_hook(bpf->progs.on_switch, &bpf->links.on_switch, on);
+
+	if (error || !uprobes->options.slowest)
+		return error;
+	return set_hook(bpf->progs.on_wakeup, &bpf->links.on_wakeup, on);
+}
+
+void programs_free(struct uprobes *uprobes)
+{
+	if (uprobes->bpf) {
+		unshare_array(uprobes->bpf->maps.sites, uprobes->sites);
+		unshare_array(uprobes->bpf->maps.valid_marks, uprobes->valid_marks);
+		unshare_array(uprobes->bpf->maps.hits, uprobes->hits);
+	}
+	uprobe_bpf__destroy(uprobes->bpf);
+	counters_close(&uprobes->counters);
+}

@@ -1,0 +1,270 @@
+#include "engine/uprobe/uprobes.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/alloc.h"
+#include "core/log.h"
+#include "engine/uprobe/probes.h"
+
+#define NOTABLE_SHARE 0.05
+
+static void *uprobes_open(const struct engine_context *context)
+{
+	const struct engine_options *options = &context->options;
+	const struct modules *modules = &context->tracker->modules;
+
+	if (!options->probe)
+		return NULL;
+	struct uprobes *uprobes = alloc_zeroed(1, sizeof(*uprobes));
+
+	*uprobes = (struct uprobes){
+		.options = *options,
+		.tracker = context->tracker,
+		.selection = context->selection,
+		.features = context->tracker->features,
+		.has_regions = context->selection->regions->count,
+		.generation = 1,
+		.plan_options = { .shadow_stack_kills_uretprobes =
+					  kernel_shadow_stack_kills_uretprobes(),
+				  .seccomp_kills_uretprobes = kernel_seccomp_kills_uretprobes() },
+	};
+	/* Without the rights to ask, functions are assessed as for a new kernel. */
+	uprobes->features.uprobe_session |= kernel_check_privileges() != NULL;
+	/* These replace links, which costs a session the calls in progress. */
+	if (meter_is_detailed(uprobes) && !modules->facts.is_unfiltered &&
+	    !modules_can_grow(modules))
+		uprobes->features.uprobe_session = false;
+	return uprobes;
+}
+
+static struct plan_options plan_options_now(const struct uprobes *uprobes)
+{
+	struct plan_options options = uprobes->tracker->modules.facts;
+
+	options.exit = uprobes->options.exit;
+	options.no_slide = uprobes->options.no_slide;
+	options.counts_faults = event_list_counts_faults(uprobes->options.events);
+	options.cannot_decline_uretprobe =
+		!uprobes->tracker->has_hooks || !uprobes->features.uprobe_session;
+	options.shadow_stack_kills_uretprobes = uprobes->plan_options.shadow_stack_kills_uretprobes;
+	options.seccomp_kills_uretprobes = uprobes->plan_options.seccomp_kills_uretprobes;
+	return options;
+}
+
+static void uprobes_assess(void *engine)
+{
+	struct uprobes *uprobes = engine;
+	struct selection *selection = uprobes->selection;
+	const struct modules *modules = selection->modules;
+	struct program program = modules_in_use(modules);
+	struct plan *plan = &uprobes->plan;
+
+	uprobes->plan_options = plan_options_now(uprobes);
+	bool is_outdated = modules->changes != uprobes->planned_changes ||
+			   (modules->arrivals != uprobes->planned_arrivals && selection->count &&
+			    plan_is_outdated(&program, &uprobes->plan_options, &uprobes->planner));
+
+	uprobes->planned_changes = modules->changes;
+	uprobes->planned_arrivals = modules->arrivals;
+	if (!is_outdated)
+		return;
+	free(plan->sites);
+	plan_make(&program, &uprobes->plan_options, &uprobes->planner, selection->functions,
+		  selection->count, plan);
+	uprobes->has_plan = true;
+	log_debug("planned %zu probes", plan->count);
+	/* Said at once too, while there is still time to stop. */
+	if (plan->overridden_hazard &&
+	    notes_add(selection->warnings,
+		      "--exit uretprobe can crash this program: %s; --exit auto is safe",
+		      plan->overridden_hazard))
+		log_warning("%s", selection->warnings->lines[selection->warnings->count - 1]);
+	if (plan->disobeyed_for)
+		notes_add(selection->warnings,
+			  "some functions have `ret` exits in spite of --exit uretprobe: %s",
+			  plan->disobeyed_for);
+}
+
+static int on_too_nested(void *engine, void *id, size_t size)
+{
+	struct uprobes *uprobes = engine;
+	struct selection *selection = uprobes->selection;
+	uint32_t index = size == sizeof(index) ? *(const uint32_t *)id : NO_FUNCTION;
+
+	if (index < selection->count && uprobes->options.exit == EXIT_AUTO &&
+	    selection->functions[index].uses_uretprobe) {
+		selection->functions[index].insists_on_ret = "it was nested past 64 uretprobes";
+		selection->modules->changes++;
+	}
+	return 0;
+}
+
+static int uprobes_load(void *engine)
+{
+	struct uprobes *uprobes = engine;
+	int error = programs_load(uprobes);
+
+	if (error)
+		return error;
+	uprobes->too_nested = ring_buffer__new(bpf_map__fd(uprobes->bpf->maps.too_nested),
+					       on_too_nested, uprobes, NULL);
+	return uprobes->too_nested ? calibrate(uprobes) : kernel_fail(errno, "map the ring buffer");
+}
+
+static int uprobes_apply(void *engine)
+{
+	struct uprobes *uprobes = engine;
+	int error = uprobes->has_plan ? sites_apply(uprobes, &uprobes->plan) : 0;
+
+	free(uprobes->plan.sites);
+	uprobes->plan.sites = NULL;
+	uprobes->has_plan = false;
+	return error;
+}
+
+static int uprobes_throttle(void *engine, const struct throttling *throttling)
+{
+	return throttle_apply(engine, throttling);
+}
+
+static int uprobes_process_event(void *engine, const struct process_event *event)
+{
+	if (event->type == PROCESS_OVERWRITTEN)
+		probes_discard(engine, event->module->code, false, HARM_POSSIBLE);
+	if (event->type == PROCESS_FORKED)
+		return probes_sweep(engine);
+	return event->type == PROCESS_FILTER ? probes_renew(engine, HARM_NONE) : 0;
+}
+
+static int start(struct uprobes *uprobes)
+{
+	int error = programs_hook_scheduler(uprobes, true);
+
+	if (!error)
+		error = probes_renew(uprobes, HARM_NONE);
+	if (error)
+		return error;
+	log_debug("attached the probes");
+	/* A probe that was under way at the stop may have opened a frame after it. */
+	calls_outdate(uprobes, NO_FUNCTION);
+	__atomic_store_n(&uprobes->control->generation, uprobes->generation, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+static int uprobes_set_state(void *engine, enum engine_state state)
+{
+	struct uprobes *uprobes = engine;
+
+	uprobes->state = state;
+	if (state == ENGINE_COUNTING)
+		return start(uprobes);
+	if (uprobes->control)
+		__atomic_store_n(&uprobes->control->generation, 0, __ATOMIC_SEQ_CST);
+	probes_discard(uprobes, NULL, false, state == ENGINE_STOPPED ? HARM_POSSIBLE : HARM_NONE);
+	if (state == ENGINE_STOPPED) {
+		calls_outdate(uprobes, NO_FUNCTION);
+		return programs_hook_scheduler(uprobes, false);
+	}
+	if (uprobes->own_links.count)
+		detacher_add(uprobes->tracker->detacher, &uprobes->own_links, HARM_NONE);
+	return 0;
+}
+
+static int uprobes_reset(void *engine)
+{
+	struct uprobes *uprobes = engine;
+
+	meter_read(uprobes);
+	uprobes->cost_ns = 0;
+	return epoch_begin(uprobes);
+}
+
+static const struct meter *uprobes_meter(void *engine)
+{
+	struct uprobes *uprobes = engine;
+
+	meter_read(uprobes);
+	uprobes->meter.is_settled = detacher_settle(uprobes->tracker->detacher);
+	return &uprobes->meter;
+}
+
+/* Only the user can tell whether these dangers are worth the slower exits. */
+static void offer_cheaper_exits(struct uprobes *uprobes, struct profile *profile)
+{
+	static const struct {
+		const char *hazard, *risk;
+	} offers[] = {
+		{ HAZARD_CRASH_REPORT, "would cut such a backtrace, as in a crash report, short" },
+		{ HAZARD_LATE_CODE, "could crash it if that code throws or switches stacks" },
+		{ HAZARD_WORKER, "would crash the child if that code throws or switches stacks" },
+	};
+	const char *hazard = uprobes->planner.hazards.for_all;
+	enum probe_kind return_kind = RETURN_KIND;
+
+	if (!hazard || uprobes->options.exit != EXIT_AUTO || return_kind != PROBE_STEPPED)
+		return;
+	meter_read(uprobes);
+	for (size_t i = 0; i < ARRAY_SIZE(offers); i++) {
+		if (strcmp(hazard, offers[i].hazard) == 0 &&
+		    uprobes->cost_ns > NOTABLE_SHARE * (double)profile->elapsed_ns)
+			notes_add(&profile->warnings,
+				  "%s, so the exits are the slower kind; --exit uretprobe costs "
+				  "less, but %s",
+				  hazard, offers[i].risk);
+	}
+}
+
+static int uprobes_read(void *engine, const size_t *rows, struct profile *profile)
+{
+	calibration_describe(engine, profile);
+	if (!rows)
+		return 0;
+	int error = totals_read(engine, rows, profile);
+
+	offer_cheaper_exits(engine, profile);
+	return error;
+}
+
+static int uprobes_fd(void *engine)
+{
+	return bpf_map__fd(((struct uprobes *)engine)->bpf->maps.too_nested);
+}
+
+static int uprobes_drain(void *engine)
+{
+	struct uprobes *uprobes = engine;
+
+	ring_buffer__consume(uprobes->too_nested);
+	return 0;
+}
+
+static void uprobes_close(void *engine)
+{
+	struct uprobes *uprobes = engine;
+
+	ring_buffer__free(uprobes->too_nested);
+	programs_free(uprobes);
+	probes_free(uprobes);
+	meter_free(&uprobes->meter);
+	free(uprobes->throttling.functions);
+	free(uprobes->plan.sites);
+	free(uprobes);
+}
+
+const struct engine_type uprobe_engine = {
+	.open = uprobes_open,
+	.assess = uprobes_assess,
+	.load = uprobes_load,
+	.apply = uprobes_apply,
+	.throttle = uprobes_throttle,
+	.process_event = uprobes_process_event,
+	.set_state = uprobes_set_state,
+	.reset = uprobes_reset,
+	.meter = uprobes_meter,
+	.read = uprobes_read,
+	.fd = uprobes_fd,
+	.drain = uprobes_drain,
+	.close = uprobes_close,
+};

@@ -1,0 +1,57 @@
+#include "run/checks.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "core/log.h"
+#include "core/rights.h"
+#include "engine/names.h"
+
+int check_modules(const struct modules *modules, const struct run_options *options)
+{
+	struct stat output = { 0 };
+
+	if (options->output.path)
+		rights_stat(options->output.path, &output);
+	for (size_t i = 0; !options->is_dry_run && i < modules->count; i++) {
+		const struct module *module = modules->items[i];
+
+		if (!module->code)
+			continue;
+		const struct image_info *info = image_info(module->code->image);
+		if (module->device == output.st_dev && module->inode == output.st_ino)
+			return log_error(EINVAL,
+					 "the report would overwrite %s, which the target runs; "
+					 "name another file with -o",
+					 info->path);
+		if (info->machine != NATIVE_MACHINE)
+			return log_error(ENOEXEC,
+					 "%s is built for another kind of CPU; `pmbpf list` "
+					 "can read it, but it cannot be measured here",
+					 info->path);
+	}
+	return 0;
+}
+
+int check_names(const struct selection *selection, const struct scope_options *scope)
+{
+	struct notes messages = { 0 };
+	bool can_wait = scope->cgroup || modules_can_grow(selection->modules);
+
+	names_explain(selection, can_wait, &messages);
+	if (!selection->row_count && !(scope->command && selection->modules->is_main_awaited))
+		selection_explain(selection, &messages);
+	for (size_t i = 0; !can_wait && messages.count && i < selection->warnings->count; i++)
+		log_warning("%s", selection->warnings->lines[i]);
+	for (size_t i = 0; i < messages.count; i++) {
+		if (can_wait)
+			log_warning("%s", messages.lines[i]);
+		else
+			log_error(ENOENT, "%s", messages.lines[i]);
+	}
+	if (can_wait && messages.count)
+		log_note("the program can load more code, so the search goes on while it runs");
+	int error = messages.count && !can_wait ? -ENOENT : 0;
+	notes_free(&messages);
+	return error;
+}

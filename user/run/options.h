@@ -1,0 +1,20 @@
+/* What the user asked to have measured. */
+#pragma once
+
+#include "engine/engine.h"
+#include "report/output.h"
+
+struct run_options {
+	struct scope_options scope;
+	struct launch_environment environment;
+	struct specs *specs;
+	struct notes regions;
+	struct engine_options engine;
+	struct output_options output;
+	uint64_t interval_ns, duration_ns; /* 0 for none */
+	const char *listen;                /* [HOST]:PORT, or NULL */
+	size_t repeat;                     /* 0 to run once */
+	bool children, force, live;
+	bool is_dry_run;      /* the functions are only assessed */
+	bool skips_libraries; /* names are matched in the program alone */
+};

@@ -1,0 +1,31 @@
+/* Joins the budget to an engine and the target's clocks: it takes readings, and grants wishes. */
+#pragma once
+
+#include "engine/engine.h"
+#include "policy/budget.h"
+#include "target/clocks.h"
+
+struct throttler {
+	struct engine engine;
+	const struct tracker *tracker;
+	struct budget *budget;
+	struct process_clocks processes;
+	struct thread_clock threads[METER_GROUPS];
+	int busiest_tid;
+	uint64_t first_run_queue_ns; /* that thread's, when it became the busiest */
+	bool has_throttled;
+};
+
+/* It begins stopped. */
+void throttler_open(struct throttler *throttler, struct engine engine,
+		    const struct tracker *tracker, double limit);
+/* It may be all zero. */
+void throttler_close(struct throttler *throttler);
+
+/* Call it just after the engine has started, and just before it stops. */
+int throttler_switch(struct throttler *throttler, bool on);
+void throttler_reset(struct throttler *throttler);
+/* Call it at budget_deadline_ns(). */
+int throttler_timer(struct throttler *throttler);
+/* Adds the overhead and the estimates to a profile that has its figures. */
+void throttler_describe(struct throttler *throttler, const size_t *rows, struct profile *profile);

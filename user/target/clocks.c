@@ -1,0 +1,123 @@
+#include "target/clocks.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "core/perf.h"
+#include "core/perf_refusal.h"
+#include "core/system.h"
+
+struct process_clock {
+	struct key key;
+	double cpu_ns;
+};
+
+struct count {
+	uint64_t value, running_ns;
+};
+
+bool process_clocks_read(struct process_clocks *clocks, const int *pids, size_t count)
+{
+	struct map now = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		struct key key = { (uint64_t)pids[i], 0 };
+		const struct process_clock *before = map_find(&clocks->last, key);
+		struct timespec time;
+		clockid_t id;
+
+		if (clock_getcpuclockid(pids[i], &id) || clock_gettime(id, &time))
+			continue;
+		struct process_clock *clock = map_add(&now, key, sizeof(*clock));
+
+		clock->cpu_ns = (double)time.tv_sec * NS_PER_SECOND + (double)time.tv_nsec;
+		clocks->cpu_ns += fmax(0, clock->cpu_ns - (before ? before->cpu_ns : 0));
+	}
+	map_free(&clocks->last);
+	clocks->last = now;
+	return now.count;
+}
+
+void process_clocks_free(struct process_clocks *clocks)
+{
+	map_free(&clocks->last);
+}
+
+static int open_event(int tid, uint32_t type, uint64_t config)
+{
+	struct perf_event_attr attribute = {
+		.type = type,
+		.config = config,
+		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+
+	return perf_open(&attribute, tid, -1, -1, 0);
+}
+
+void thread_clock_watch(struct thread_clock *clock, int tid)
+{
+	if (tid == clock->tid)
+		return;
+	if (clock->tid && clock->clock_fd >= 0)
+		close(clock->clock_fd);
+	if (clock->tid && clock->instructions_fd >= 0)
+		close(clock->instructions_fd);
+	clock->tid = tid;
+	if (!tid)
+		return;
+	clock->clock_fd = open_event(tid, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	clock->instructions_fd = open_event(tid, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
+	clock->first_run_queue_ns = thread_run_queue_ns(tid);
+}
+
+const char *thread_clock_refusal(void)
+{
+	int fd = open_event(0, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+
+	if (fd < 0)
+		return perf_refusal(fd, PERF_NEED_SELF);
+	close(fd);
+	return NULL;
+}
+
+static struct count read_count(int fd)
+{
+	struct count count;
+
+	return fd >= 0 && read(fd, &count, sizeof(count)) == sizeof(count) ? count
+									   : (struct count){ 0 };
+}
+
+struct thread_usage thread_clock_read(const struct thread_clock *clock)
+{
+	if (!clock->tid || clock->clock_fd < 0)
+		return (struct thread_usage){ 0 };
+	struct count time = read_count(clock->clock_fd);
+	struct count instructions = read_count(clock->instructions_fd);
+
+	return (struct thread_usage){
+		.cpu_ns = (double)time.running_ns,
+		.run_queue_ns =
+			(double)thread_run_queue_ns(clock->tid) - (double)clock->first_run_queue_ns,
+		.instructions = (double)instructions.value,
+		.uncounted_ns = (double)time.running_ns - (double)instructions.running_ns,
+		.has_ended = kill(clock->tid, 0) && errno == ESRCH,
+	};
+}
+
+/* The second of the three numbers in schedstat. */
+uint64_t thread_run_queue_ns(int tid)
+{
+	char *line = system_line("", "/proc/%d/task/%d/schedstat", tid, tid), *after = line;
+	uint64_t waited_ns = line && strtoull(line, &after, 10) ? strtoull(after, NULL, 10) : 0;
+
+	free(line);
+	return waited_ns;
+}

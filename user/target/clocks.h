@@ -1,0 +1,32 @@
+/* How far the target has come: in CPU time, and for a thread also in instructions, with a PMU. */
+#pragma once
+
+#include "core/lookup.h"
+#include "core/meter.h"
+
+/* It starts zeroed. */
+struct process_clocks {
+	struct map last; /* each process's CPU time */
+	double cpu_ns;   /* of them all, since each began */
+};
+
+/* Brings `cpu_ns` up to date. Returns whether any of the processes is left. */
+bool process_clocks_read(struct process_clocks *clocks, const int *pids, size_t count);
+void process_clocks_free(struct process_clocks *clocks);
+
+/* It starts zeroed. */
+struct thread_clock {
+	int tid;
+	int clock_fd, instructions_fd;
+	uint64_t first_run_queue_ns;
+};
+
+/* Watches that thread from now on, unless it does already; with 0, none. */
+void thread_clock_watch(struct thread_clock *clock, int tid);
+/* It can be read after the thread has ended, too. */
+struct thread_usage thread_clock_read(const struct thread_clock *clock);
+/* Why no thread can be watched; NULL if they can. */
+const char *thread_clock_refusal(void);
+
+/* How long any thread has waited for a CPU, up to when it last got one; 0 if it has ended. */
+uint64_t thread_run_queue_ns(int tid);

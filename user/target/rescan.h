@@ -1,0 +1,22 @@
+/* The tracker's look at what processes have mapped, and the filter and hooks that follow from it.
+ */
+#pragma once
+
+#include "target/state.h"
+
+/* The first look at the scope, before there are members. */
+int rescan_scope(struct tracker *tracker);
+/* One that has ended is no error. */
+int rescan_process(struct tracker *tracker, int pid, bool is_late);
+int rescan_members(struct tracker *tracker, bool is_late);
+/* Tells the listener of the modules as they are, and sets the hooks that they call for. */
+int rescan_announce(struct tracker *tracker, const struct procfs *procfs, bool is_late);
+/* Warns if the process is being traced. */
+void rescan_tracer(struct tracker *tracker, int pid, const struct procfs *procfs);
+/* Has the members looked at again in a while. */
+void rescan_later(struct tracker *tracker);
+
+/* The kernel's pid filter compares with the first thread's memory, which that thread gives up. */
+int rescan_drop_filter(struct tracker *tracker);
+/* Call it before attaching anything. */
+int rescan_mend_filter(struct tracker *tracker);
