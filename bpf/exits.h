@@ -129,7 +129,7 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 		add(&control.gap_ns, top->gap_ns + thread->clock.gap_ns);
 		thread->clock.gap_ns = 0;
 	}
-	/* Last, so that the loader never sees a call whose samples are not there yet. */
+	/* Last, so that user space never sees a call whose samples are not there yet. */
 	add(&sums->returned, 1);
 
 	if (top->outer)

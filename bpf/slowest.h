@@ -107,7 +107,7 @@ static __always_inline __u64 caller_address(const struct thread *thread)
 }
 
 /*
- * By file, since the process may be gone when the loader looks. That fails while another thread is
+ * By file, since the process may be gone when user space looks. That fails while another thread is
  * changing the mappings.
  */
 VERIFIED_ONCE int slowest_find_caller(struct thread *thread)

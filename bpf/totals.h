@@ -23,7 +23,7 @@ VERIFIED_ONCE int predates_mark(__u32 function, __u64 sequence)
 	return sequence < control.valid_from || (mark && sequence < *mark);
 }
 
-/* Whether the function's probes have been out since that sequence. */
+/* Whether the function's probes have been out since that sequence number. */
 static __always_inline bool is_outdated(__u32 function, __u64 sequence)
 {
 	return sequence != control.sequence && predates_mark(function, sequence);

@@ -1,5 +1,5 @@
 /*
- * The histogram's buckets, shared by the kernel side and the loader. Values below 64 have a bucket
+ * The histogram's buckets, shared by the kernel side and user space. Values below 64 have a bucket
  * each; above, every power of two is cut into 32, so a bucket's middle is within 1.6% of its
  * values.
  */

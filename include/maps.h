@@ -40,8 +40,8 @@ static inline __u32 hits_index(__u32 site, __u32 group, __u32 sharded_sites)
 }
 
 /*
- * Time is cut into periods, whose number rises whenever user space stops trusting some calls in
- * progress. Its top bits are the epoch, which a reset advances.
+ * The sequence number rises whenever user space outdates some calls in progress. Its top bits are
+ * the epoch, which a reset advances.
  */
 #define EPOCH_SHIFT 44
 #define THREAD_ID_BITS 22
@@ -49,13 +49,13 @@ static inline __u32 hits_index(__u32 site, __u32 group, __u32 sharded_sites)
 struct totals_key {
 	__u32 function;
 	__u32 shard : THREAD_ID_BITS; /* the thread's id with --per-thread, else from the CPU */
-	__u32 epoch : 32 -
-		THREAD_ID_BITS; /* only the low bits: a reset deletes all older entries */
+	/* Only the low bits: a reset deletes all older entries. */
+	__u32 epoch : 32 - THREAD_ID_BITS;
 };
 
 /*
- * A mark is a sequence: calls that began earlier are outdated. Functions share one if their ids are
- * a multiple of this apart.
+ * A mark is a sequence number: calls that began earlier are outdated. Functions share one if their
+ * ids are a multiple of this apart.
  */
 #define VALID_MARKS (1 << 15)
 

@@ -15,7 +15,7 @@ load paths
 	done
 }
 
-@test "two threads that spin on one CPU are queued" {
+@test "two threads that spin on one CPU have run-queue time" {
 	for without in '' switch-ins; do
 		PMBPF_WITHOUT=$without measure --slowest 2 --func rival "$TARGETS/slow" rivals
 		rivals_are_queued

@@ -102,10 +102,10 @@ finds() {
 @test "the headers of libbpf, libelf and libdw fail outside their folders" {
 	write code/a.h '#include <elfutils/libdw.h>'
 	write engine/b.h '#include <gelf.h>'
-	write run/c.h '#include <bpf/libbpf.h>' '#include "pmbpf.skel.h"'
+	write run/c.h '#include <bpf/libbpf.h>' '#include "uprobe.skel.h"'
 	finds 'user/code/a.h includes elfutils/libdw.h, which is only for: symbols/*' \
 		'user/engine/b.h includes gelf.h, which is only for: symbols/*' \
-		'user/run/c.h includes '{bpf/libbpf.h,pmbpf.skel.h}', which is only for: target engine engine/*'
+		'user/run/c.h includes '{bpf/libbpf.h,uprobe.skel.h}', which is only for: target engine engine/*'
 }
 
 @test "a folder that the table lacks fails" {

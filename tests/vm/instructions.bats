@@ -71,7 +71,7 @@ crowded() {
 	loops_are_exact
 }
 
-@test "a resting function's calls are estimated from its thread's instructions" {
+@test "a throttled function's calls are estimated from its thread's instructions" {
 	in_guest '{ echo go; until grep -qs "estimate.:{[^}]*calls.:[0-9]" /out/profile.json
 		do sleep 0.1; done; echo end; } |
 		pmbpf -i 100ms -o /out/profile.json --max-overhead 20% -f hot paces flat >/tmp/said &&

@@ -268,7 +268,7 @@ static const struct option_row rows[] = {
 	{ "paused", 0, NULL, RUNS, FLAG(run.engine.paused),
 	  "begin stopped; SIGUSR1 starts and stops, and SIGUSR2 resets" },
 	{ "max-overhead", 0, "P%", COMMAND_MEASURE, take_max_overhead, 0,
-	  "slow the target by at most this, by resting the hottest probes" },
+	  "slow the target by at most this, by throttling the costliest probes" },
 	{ "live", 0, NULL, RUNS, FLAG(run.live), "a full-screen view, like top's" },
 	{ "listen", 0, "[HOST]:PORT", COMMAND_MEASURE, TEXT(run.listen),
 	  "serve /metrics for Prometheus (default host: loopback)" },

@@ -9,7 +9,7 @@
 static const struct event_kind kinds[] = {
 	{ "wall-ns", NULL, EVENT_TIME, SLOT_WALL, "time from entry to exit" },
 	{ "cpu-ns", NULL, EVENT_TIME, SLOT_CPU, "time on a CPU" },
-	{ "off-cpu-ns", NULL, EVENT_TIME, SLOT_OFF_CPU, "time blocked, queued or parked" },
+	{ "off-cpu-ns", NULL, EVENT_TIME, SLOT_OFF_CPU, "time blocked, in a run queue or parked" },
 	{ "cycles", "cpu-cycles", EVENT_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, "core clock cycles" },
 	{ "instructions", NULL, EVENT_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS,
 	  "retired instructions" },

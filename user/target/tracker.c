@@ -373,11 +373,11 @@ void tracker_describe(const struct tracker *tracker, struct profile *profile)
 		notes_add(warnings, "the kernel had no room to follow some processes, so every "
 				    "figure may be too low");
 	if (state->trapped_pid)
-		notes_add(
-			warnings,
-			"process %u died of SIGTRAP; if it does not without pmbpf, it had copied "
-			"its code with the probes in it, as huge-page loaders do, so turn that off",
-			state->trapped_pid);
+		notes_add(warnings,
+			  "process %u died of SIGTRAP; if it does not without pmbpf, it had copied "
+			  "its code with the probes in it, as is done for huge pages, so turn that "
+			  "off",
+			  state->trapped_pid);
 	if (state->hold_timeouts)
 		notes_add(warnings, "a library or program started before its probes were in place, "
 				    "so its first calls may be missing");
