@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "target/witness.h"
 
 static int watch_targets(struct scope *scope)
 {
@@ -58,6 +59,7 @@ void scope_close(struct scope *scope)
 		target_close(&scope->targets[i]);
 	if (scope->fd >= 0)
 		close(scope->fd);
+	witness_close(scope->witness);
 	cgroup_free(&scope->cgroup);
 	free(scope->targets);
 	free(scope->pids);

@@ -22,7 +22,8 @@ struct scope {
 	struct target *launched; /* the one target, if pmbpf starts it; else NULL */
 	struct cgroup cgroup;    /* its path is NULL if there is none */
 	const char *file;
-	int fd; /* readable when a target has ended */
+	struct witness *witness; /* or NULL; it outlasts the tracker, as the program may */
+	int fd;                  /* readable when a target has ended */
 };
 
 /* Call scope_close() even if it fails. A launched program waits for target_start(). */

@@ -46,7 +46,6 @@ struct tracker {
 	struct members *members;
 	struct detacher *detacher;
 	struct hooks hooks;
-	struct witness *witness;
 
 	uint64_t now_ns; /* of the notice or timer in hand */
 	uint64_t hooked_changes, hooked_arrivals;

@@ -39,7 +39,7 @@ int tracker_open(const struct tracker_options *options, struct scope *scope,
 int tracker_load(struct tracker *tracker)
 {
 	const struct tracker_options *options = &tracker->options;
-	const struct scope *scope = tracker->scope;
+	struct scope *scope = tracker->scope;
 	bool has_multi_links = tracker->features.uprobe_multi;
 	uint64_t limit_ns = scope->launched ? LAUNCHED_HOLD_LIMIT_NS : ATTACHED_HOLD_LIMIT_NS;
 	const char *lack = options->holds_threads ? kernel_check_all() : NULL;
@@ -61,7 +61,7 @@ int tracker_load(struct tracker *tracker)
 		.has_children = options->children,
 	};
 	if (scope->launched && !options->holds_threads)
-		tracker->witness = witness_open();
+		scope->witness = witness_open();
 	return 0;
 }
 
@@ -332,8 +332,8 @@ bool tracker_has_children(const struct tracker *tracker)
 
 bool tracker_saw_signal(struct tracker *tracker, int number, uint64_t since_ns)
 {
-	if (tracker->witness)
-		return witness_saw(tracker->witness, tracker->scope->launched->pid, number);
+	if (tracker->scope->witness)
+		return witness_saw(tracker->scope->witness, tracker->scope->launched->pid, number);
 	return tracker->members &&
 	       tracker->members->state->signalled_at_ns[number % WATCHED_SIGNALS] >= since_ns;
 }
@@ -400,12 +400,11 @@ void tracker_close(struct tracker *tracker)
 	modules_unwatch(&tracker->modules);
 	detacher_close(tracker->detacher);
 	members_close(tracker->members);
-	witness_close(tracker->witness);
 	hooks_free(&tracker->hooks);
 	modules_free(&tracker->modules);
 	notes_free(&tracker->warnings);
 	free(tracker->headless.items);
 	free(tracker->announced.items);
 	free(tracker->rescans.items);
-	*tracker = (struct tracker){ .modules.watch_fd = -1 };
+	*tracker = (struct tracker){ .scope = tracker->scope, .modules.watch_fd = -1 };
 }

@@ -32,7 +32,10 @@ int tracker_note_child(struct tracker *tracker, int pid);
 
 /* Whether processes that the targets started are measured, and alive. */
 bool tracker_has_children(const struct tracker *tracker);
-/* Whether the launched program has just got this signal, as pmbpf has. Ask once for each. */
+/*
+ * Whether the launched program has just got this signal, as pmbpf has. Ask once for each. A closed
+ * tracker may be asked too.
+ */
 bool tracker_saw_signal(struct tracker *tracker, int number, uint64_t since_ns);
 
 void tracker_reset(struct tracker *tracker);
