@@ -134,8 +134,12 @@ static struct watched *find_watched(const struct members *members, int pid)
 /* Returns 0, or -1 with errno set, as bpf_map_update_elem() does. */
 static int watch(struct members *members, int pid)
 {
+	/* The other half is for the engines and the report. */
+	bool is_full = members->pidfds->count >= (size_t)getdtablesize() / 2;
+
+	members->state->dropped += is_full;
 	errno = EEXIST;
-	int pidfd = find_watched(members, pid) ? -1 : pidfd_open(pid, 0);
+	int pidfd = is_full || find_watched(members, pid) ? -1 : pidfd_open(pid, 0);
 
 	if (pidfd < 0)
 		return -1;
