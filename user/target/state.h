@@ -50,7 +50,7 @@ struct tracker {
 	uint64_t now_ns; /* of the notice or timer in hand */
 	uint64_t hooked_changes, hooked_arrivals;
 	bool is_on;
-	bool has_lost_file, has_seen_tracer;
+	bool has_lost_file, has_seen_tracer, has_left_out;
 	bool exec_is_unseen;    /* nothing has looked at the program that it started */
 	bool must_filter_again; /* another thread has become the process, by exec */
 	struct marks headless;  /* the processes whose first thread has exited */

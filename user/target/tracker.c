@@ -73,7 +73,15 @@ static int admit(struct tracker *tracker, int pid, bool is_late)
 
 	if (error)
 		return error;
-	if (procfs_open(pid, &procfs)) {
+	error = procfs_open(pid, &procfs);
+	if ((error == -EACCES || error == -EPERM) && !tracker->has_left_out) {
+		tracker->has_left_out = true;
+		notes_add(&tracker->warnings,
+			  "process %d is left out, like any other that pmbpf may not look into; "
+			  "run pmbpf as root",
+			  pid);
+	}
+	if (error) {
 		members_remove(tracker->members, pid);
 		return 0;
 	}
