@@ -29,7 +29,7 @@ struct sampler {
 	const char *kernel_refusal; /* NULL if kernel mode is sampled */
 	int epoll_fd, timer_fd;
 	uint64_t ticks;
-	bool is_on, has_rival_events;
+	bool is_on, has_rival_events, has_new_child;
 	int error; /* of the tracker, while records were drained */
 	struct stacks stacks;
 	struct tasks tasks;
@@ -148,6 +148,7 @@ static void take_record(void *context, size_t cpu, const struct perf_event_heade
 
 		sampler->starts += sampler->is_on && (fork->pid == fork->parent_pid ||
 						      !sampler->events.sampling.inherit_thread);
+		sampler->has_new_child |= fork->pid != fork->parent_pid;
 		if (fork->pid != fork->parent_pid && !sampler->error)
 			sampler->error = tracker_note_child(sampler->tracker, fork->pid);
 		tasks_fork(tasks, fork->pid, fork->tid, fork->parent_pid, fork->parent_tid);
@@ -259,7 +260,12 @@ static int sampler_drain(void *engine)
 	struct sampler *sampler = engine;
 	uint64_t expirations;
 
-	rings_drain(&sampler->events.rings, take_record, sampler);
+	/* A child that has ended by now may have started another since the rings were read. */
+	do {
+		sampler->has_new_child = false;
+		rings_drain(&sampler->events.rings, take_record, sampler);
+	} while (sampler->has_new_child && sampler->tracker->options.children &&
+		 sampler->tracker->scope->count && !tracker_has_children(sampler->tracker));
 	if (read(sampler->timer_fd, &expirations, sizeof(expirations)) <= 0)
 		return sampler->error;
 	sample_events_follow_cgroup(&sampler->events);
