@@ -6,17 +6,19 @@ load common
 load sample
 
 SAMPLED=$TARGETS/sampled
+as_user=()
 
 sample() {
 	needs_root
-	pmbpf sample -o "$PROFILE" "$@"
+	attempt "${as_user[@]}" "$PMBPF" sample -o "$PROFILE" "$@"
 	exits 0
 	stacks_hold '.final and .sampling.cut == samples(on("^;\\[cut\\];"))'
 }
 
 # attach_sampler ARGUMENT...: as `attach`, with the process or cgroup among the arguments.
 attach_sampler() {
-	env --default-signal "$PMBPF" sample -i 200ms -o "$PROFILE" "$@" </dev/null >>errors 2>&1 3>&- &
+	env --default-signal "${as_user[@]}" "$PMBPF" sample -i 200ms -o "$PROFILE" "$@" </dev/null \
+		>>errors 2>&1 3>&- &
 	pmbpf_pid=$!
 	started+=($!)
 	eventually has_dumped_or_ended
@@ -26,6 +28,46 @@ attach_sampler() {
 # due MILLISECONDS: the filter for samples, found or lost, that stand for that much CPU time.
 due() {
 	echo "samples + .sampling.lost | between($1 * 0.75; $1 * 1.5)"
+}
+
+# From here on, the helpers above run pmbpf as the user nobody, from a copy in this folder.
+drop_rights() {
+	needs_root
+	(($(</proc/sys/kernel/perf_event_paranoid) <= 2)) ||
+		skip "kernel.perf_event_paranoid lets only root sample"
+	cp "$PMBPF" "$SAMPLED" .
+	chmod a+x "$BATS_RUN_TMPDIR"
+	chmod a+rwx .
+	PMBPF=$PWD/pmbpf SAMPLED=$PWD/sampled
+	as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+}
+
+# descendants_did_their_work COUNT: that many processes have the samples of 150 ms, each once.
+descendants_did_their_work() {
+	stacks_hold 'reached("descendant"; ";main;breeds;descendant;")' \
+		"[stacks[] | select(on(\";descendant;\"))] | group_by(.task.pid) | map(map(.samples) | add)
+			| length == $1 and all(between(75; 225))"
+}
+
+# launch_listener SIGNAL ARGUMENT...: pmbpf leads a process group, and its program counts the signal.
+launch_listener() {
+	needs_root
+	converse setsid "${as_user[@]}" "$PMBPF" sample -o "$PROFILE" "${@:2}" "$SAMPLED"
+	pmbpf_pid=$!
+	ask "listens $(kill -l "$1")"
+	started+=("$(pgrep -P "$pmbpf_pid" -x sampled)")
+}
+
+# has_heard COUNT: that many signals have reached the program, and no more come.
+has_heard() {
+	ask "heard 200" "$1 ok"
+}
+
+# Ends the input, and so the program.
+hang_up() {
+	exec {commands}>&-
+	unset commands
+	await_pmbpf
 }
 
 @test "three paths through libc get their 60, 30 and 10 percent, and the stacks reach main" {
@@ -97,6 +139,155 @@ due() {
 	sample --children sh -c './one forks 150; mv two one; ./one nested 150; rm one'
 	stacks_hold 'reached("forks"; ";main;forks;")' 'reached("nested"; ";main;nested;burn;")' \
 		'[stacks[] | select(on(";burn;")).task | select(.process == "one").pid] | unique | length == 2'
+}
+
+@test "-p --children samples the children and grandchildren that ran already" {
+	start_target "$SAMPLED"
+	ask "breeds 3"
+	attach_sampler -p "$target_pid" --children
+	ask "releases 0"
+	detach
+	descendants_did_their_work 3
+}
+
+@test "beside probes too, -p --children samples the descendants that ran already" {
+	cp "$SAMPLED" own
+	start_target ./own
+	ask "breeds 2"
+	attach --children --sample --func descendant
+	ask "releases 0"
+	detach
+	holds 'fn("descendant").calls == 2'
+	descendants_did_their_work 2
+}
+
+@test "without --children, the user is told of the children that ran already" {
+	start_target "$SAMPLED"
+	ask "breeds 1"
+	attach_sampler -p "$target_pid"
+	ask "releases 0"
+	detach
+	stacks_hold 'samples(on(";descendant;")) == 0'
+	says 'child processes; --children samples those too'
+}
+
+@test "a child that is named too is sampled once, and zombies are passed over" {
+	drop_rights
+	start_target "${as_user[@]}" "$SAMPLED"
+	ask "breeds 2"
+	local child
+	child=$(pgrep -P "$target_pid")
+	ask "zombies 300"
+	attach_sampler -p "$target_pid,$child" --children
+	kill "$target_pid"
+	await_pmbpf
+	exits 0
+	descendants_did_their_work 2
+	holds 'all(.warnings[]; test("descendant|process [0-9]") | not)'
+}
+
+@test "a descendant that may not be sampled is a warning, and the others are sampled" {
+	local closed
+	drop_rights
+	start_target sh -c 'sleep 300 & exec "$@"' sh "${as_user[@]}" "$SAMPLED"
+	closed=$(pgrep -P "$target_pid")
+	started+=("$closed")
+	ask "breeds 2"
+	attach_sampler -p "$target_pid" --children
+	kill "$target_pid"
+	await_pmbpf
+	exits 0
+	descendants_did_their_work 2
+	says "process $closed .*left out.*root"
+}
+
+@test "--children goes on until a launched program's last descendant ends" {
+	sample --children "$SAMPLED" breeds 3
+	descendants_did_their_work 3
+	says 'the target has ended; measuring its children'
+}
+
+@test "--children goes on for a user without rights, and passes the program's status on" {
+	drop_rights
+	attempt "${as_user[@]}" "$PMBPF" sample --children -o "$PROFILE" sh -c '"$0" breeds 2; exit 3' "$SAMPLED"
+	exits 3
+	descendants_did_their_work 2
+}
+
+@test "--children goes on until the children that an attached process starts later have ended" {
+	start_target "$SAMPLED"
+	attach_sampler -p "$target_pid" --children
+	ask "breeds 2"
+	kill "$target_pid"
+	await_pmbpf
+	exits 0
+	descendants_did_their_work 2
+}
+
+@test "--children keeps up with hundreds of processes that each start the next and end" {
+	needs_root
+	unshare -pf --mount-proc true || skip "pid namespaces are not allowed here"
+	# As the first process, the shell reaps each orphan at once. With samples to catch up on,
+	# pmbpf hears of each child only after its end.
+	as_user=(unshare -pf --mount-proc bash -c '"$@"; exit' bash)
+	sample --children sh -c 'kill -STOP $PPID; "$0" split 100 relays 900 breeds 1; kill -CONT $PPID' \
+		"$SAMPLED"
+	descendants_did_their_work 1
+}
+
+@test "--children outlasts more children than there are descriptors" {
+	local limit=$((100 + 16 * $(nproc --all)))
+	as_user=(prlimit "--nofile=$limit")
+	sample --children sh -c '"$0" breeds 1; for _ in $(seq "$1"); do sleep 2 & done; wait' \
+		"$SAMPLED" $((2 * limit))
+	descendants_did_their_work 1
+	says 'no room to follow some processes'
+}
+
+@test "--duration ends the wait for children" {
+	sample --children -d 1 sh -c 'sleep 300 >/dev/null 2>&1 & echo $!'
+	started+=("$output")
+	holds '.elapsed_ns | between(1e9; 20e9)'
+}
+
+@test "a signal to the process group reaches the program once" {
+	launch_listener TERM
+	kill -TERM -- "-$pmbpf_pid"
+	has_heard 1
+	hang_up
+	exits 0
+	holds .final
+}
+
+@test "a signal to pmbpf alone reaches the program once, before and after one to the group" {
+	drop_rights
+	launch_listener INT
+	kill -INT "$pmbpf_pid"
+	has_heard 1
+	kill -INT -- "-$pmbpf_pid"
+	has_heard 2
+	kill -INT "$pmbpf_pid"
+	has_heard 3
+}
+
+@test "a signal to the group reaches the program once after the sampling has ended, too" {
+	launch_listener HUP -d 100ms
+	eventually grep -q 'measuring has ended' errors
+	# Two signals in quick succession would merge.
+	kill -STOP "$pmbpf_pid"
+	kill -HUP -- "-$pmbpf_pid"
+	has_heard 1
+	kill -CONT "$pmbpf_pid"
+	has_heard 1
+}
+
+@test "a signal to the group is passed on to a program once it has left the group" {
+	launch_listener TERM
+	kill -TERM -- "-$pmbpf_pid"
+	has_heard 1
+	ask "regroups 0"
+	kill -TERM -- "-$pmbpf_pid"
+	has_heard 2
 }
 
 @test "a library that takes another's addresses has its own names" {

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <search.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -202,6 +203,98 @@ OPAQUE_STATIC void forks(long ms)
 	STAY();
 }
 
+static int gate[2];
+
+OPAQUE_STATIC void descendant(void)
+{
+	burn(150);
+	STAY();
+}
+
+/*
+ * Leaves that many generations behind, each in a session of its own. They work once this process
+ * `releases` them, or ends.
+ */
+OPAQUE_STATIC void breeds(long generations)
+{
+	int ready[2];
+	char byte;
+
+	if (pipe(gate) || pipe(ready))
+		abort();
+	bool is_descendant = fork() == 0;
+
+	while (is_descendant && setsid() > 0 && --generations > 0 && fork() == 0)
+		continue;
+	close(ready[1]);
+	if (!is_descendant) {
+		sink += read(ready[0], &byte, 1);
+		return;
+	}
+	close(gate[1]);
+	sink += read(gate[0], &byte, 1);
+	descendant();
+	wait(NULL);
+	_exit(0);
+}
+
+static void releases(long unused)
+{
+	(void)unused;
+	close(gate[1]);
+	while (wait(NULL) > 0)
+		continue;
+}
+
+/* Leaves that many children that have ended, and have not been waited for. */
+static void zombies(long count)
+{
+	for (siginfo_t info; count-- > 0;) {
+		int pid = fork();
+
+		if (pid == 0)
+			_exit(0);
+		waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT);
+	}
+}
+
+/* That many times, it starts a child and ends at once. The last child goes on with the commands. */
+static void relays(long count)
+{
+	while (count-- > 0) {
+		if (fork())
+			_exit(0);
+	}
+}
+
+static volatile sig_atomic_t heard_count;
+
+static void hear(int number)
+{
+	(void)number;
+	heard_count++;
+}
+
+/* Counts the signal of that number from now on. */
+static void listens(long number)
+{
+	signal((int)number, hear);
+}
+
+/* Prints the count, after waiting for more. */
+static void heard(long ms)
+{
+	for (long end = clock_ns(CLOCK_MONOTONIC) + ms * MS; clock_ns(CLOCK_MONOTONIC) < end;)
+		usleep(1000);
+	printf("%d ", heard_count);
+}
+
+static void regroups(long unused)
+{
+	(void)unused;
+	setpgid(0, 0);
+}
+
 /* The second library gets the addresses of the first. */
 OPAQUE_STATIC void plugins(long ms)
 {
@@ -277,10 +370,12 @@ INLINE void obey(const char *name, long number)
 		const char *name;
 		void (*run)(long);
 	} commands[] = {
-		COMMAND(burn),   COMMAND(split),     COMMAND(reads),   COMMAND(faults),
-		COMMAND(clocks), COMMAND(descend),   COMMAND(signals), COMMAND(threads),
-		COMMAND(churn),  COMMAND(idlers),    COMMAND(forks),   COMMAND(plugins),
-		COMMAND(nested), COMMAND(generates), COMMAND(often),
+		COMMAND(burn),     COMMAND(split),     COMMAND(reads),   COMMAND(faults),
+		COMMAND(clocks),   COMMAND(descend),   COMMAND(signals), COMMAND(threads),
+		COMMAND(churn),    COMMAND(idlers),    COMMAND(forks),   COMMAND(plugins),
+		COMMAND(nested),   COMMAND(generates), COMMAND(often),   COMMAND(breeds),
+		COMMAND(releases), COMMAND(zombies),   COMMAND(relays),  COMMAND(listens),
+		COMMAND(heard),    COMMAND(regroups),
 	};
 
 	for (size_t i = 0; i < sizeof(commands) / sizeof(*commands); i++) {
