@@ -144,18 +144,33 @@ def test_doubtful_figures_are_marked_and_missing_ones_are_no_zero(page: Page) ->
     same([row["All calls"] for row in rows.values()], ["≈4,000", "2", "1"])
     holds(rows["hot"]["Samples"], "75.0%")
     holds(rows["main"]["Function"], "1 open")
-    holds(page.text("#figures"), "1.0% of the time", "between 3,000 and 5,000", NO_PMU)
+    holds(page.text("#figures"), "1.0% of the time", "≈4.00k (3.00k to 5.00k)", NO_PMU)
     holds(page.text("#facts"), "≈4.2% (budget 5.0%)")
-    holds(page.text("#notes"), "threads is full", f"No cycles: {NO_PMU}", "3 samples lost")
-    holds(page.text("#notes"), "2 stacks could not", "memcpy: called too often", "1 function probed")
+    holds(page.text("#notes"), "threads is full", f"No cycles: {NO_PMU}", "3 lost samples")
+    holds(page.text("#notes"), "2 truncated stacks", "memcpy: called too often", "1 not called")
     same(page.browser.each("#counter :disabled"), ["cycles (not measured)"])
     page.browser.click("#top-down")
     holds(page.row("main")["Total"], "≥10 ns")
     same(page.row("main")["Self"], "–")
 
 
+def test_an_unknown_estimate_is_no_zero(page: Page) -> None:
+    unknown = {"calls": None, "calls_low": 0, "calls_high": None}
+    bounded = unknown | {"calls_low": 25}
+    functions = [
+        function("bounded", [900] * 20, observed=0.5, estimate=bounded),
+        function("unseen", [], observed=0.25, estimate=unknown),
+    ]
+    page.show(profile(functions=functions))
+    same([row["All calls"] for row in page.rows()], ["–", "–"])
+    holds(page.text("#figures"), "in the whole time: unknown (at least 25).")
+    page.browser.click("#grid [title=unseen]")
+    holds(page.text("#figures"), "25.0% of the time", "in the whole time: unknown.")
+
+
 def test_the_page_and_the_table_give_a_caveat_in_the_same_words(page: Page) -> None:
-    functions = [function("tiny", [4, 6], noise=12, calls=1202, lost=1200)]
+    functions = [function("tiny", [4, 6], noise=12, calls=1202, lost=1200), function("idle", [])]
+    functions.append(function("late", [5], counted_from_ns=3 * 10**8))
     span = {"resets": 2, "counted_from_ns": 10**8, "stopped_ns": 5000}
     page.show(profile(functions=functions, raw=True, **span))
     table = report(page.pmbpf, page.file.with_suffix(".json"))
@@ -164,9 +179,11 @@ def test_the_page_and_the_table_give_a_caveat_in_the_same_words(page: Page) -> N
     for text in table, page.text("#notes, #help"):
         holds(text, "Counted from 100ms on, after 2 resets.", "Counting was stopped for 5.00µs")
         holds(text, "calls lost (end not seen)", "The figures are raw", "the noise of the probes'")
+        holds(text, "1 function was not called, and hidden.", "and counted from 300ms on.")
     same(
         page.browser.each("#notes summary span"),
-        ["no cycles", "1,200 calls lost", "raw", "counted from 100 ms", "stopped for 5.00 µs"],
+        ["no cycles", "1,200 calls lost", "1 not called", "raw", "counted from 100 ms"]
+        + ["functions added later", "stopped for 5.00 µs"],
     )
 
 

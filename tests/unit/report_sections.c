@@ -159,6 +159,32 @@ static void estimates_stand_apart_from_the_exact_counts(void **state)
 	ASSERT_SHOWS(profile, ",false,0.5,,,,,\r\n", .format = "csv");
 }
 
+static void an_unknown_estimate_is_no_zero(void **state)
+{
+	struct profile *profile = *state;
+
+	profile->functions[0].estimate = (struct profile_estimate){ .unobserved = 0.75 };
+	ASSERT_SHOWS(profile, "25.0% 1 unknown - serve\n", 0);
+	profile->functions[0].estimate.calls_low = 3;
+	ASSERT_SHOWS(profile, "25.0% 1 unknown at least 3 serve\n", 0);
+	ASSERT_SHOWS(profile, ",false,0.25,,3,,,\r\n", .format = "csv");
+}
+
+static void functions_that_were_added_later_say_from_when_they_count(void **state)
+{
+	struct profile *profile = *state;
+
+	add_function(profile, "second")->counted_from_ns = 300000000;
+	ASSERT_SHOWS(profile, "1 function was added later, and counted from 300ms on.", 0);
+	add_function(profile, "third")->counted_from_ns = 700000000;
+	ASSERT_SHOWS(profile,
+		     "2 functions were added later, and counted from between 300ms and 700ms", 0);
+	profile->resets = 1;
+	profile->counted_from_ns = 500000000;
+	ASSERT_SHOWS(profile, "1 reset.\n1 function was added later, and counted from 700ms on.",
+		     0);
+}
+
 static void the_report_ends_with_the_slowdown(void **state)
 {
 	struct profile *profile = *state;
@@ -331,6 +357,8 @@ int main(void)
 		VIEW_TEST(a_histogram_keeps_zero_and_a_lone_outlier_apart),
 		VIEW_TEST(a_histogram_s_bars_add_up_to_its_calls_whatever_their_range),
 		VIEW_TEST(estimates_stand_apart_from_the_exact_counts),
+		VIEW_TEST(an_unknown_estimate_is_no_zero),
+		VIEW_TEST(functions_that_were_added_later_say_from_when_they_count),
 		VIEW_TEST(the_report_ends_with_the_slowdown),
 		VIEW_TEST(the_report_says_what_was_counted_and_when),
 		VIEW_TEST(measured_functions_get_their_share_of_the_samples),

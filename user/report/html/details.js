@@ -26,22 +26,18 @@ function placeOf({ module, address, measured }) {
 	return [module, address, source].filter(Boolean).join(" · ");
 }
 
-/** @param {Measured} measured */
-function callsSentence(measured) {
-	const { estimate } = measured;
+/** @param {Profile} profile @param {Measured} measured */
+function callsSentence(profile, measured) {
+	const estimate = EMBEDDED.words.estimates[profile.functions.indexOf(measured)];
 	const outcomes = outcomesOf([measured]).map(({ calls, name, meaning }) =>
 		`, ${GROUPED.format(calls)} ${name} (${meaning})`);
 	let text = `${counted(measured.calls, "call")}${outcomes.join("")}.`;
 
 	if (estimate) {
-		const low = showCount(Math.round(estimate.calls_low));
-		const range = estimate.calls_high === null ? `at least ${low}` :
-			`between ${low} and ${showCount(Math.round(estimate.calls_high))}`;
-		const guess = estimate.calls === null ? "unknown" :
-			MARKS.estimate.name + showCount(Math.round(estimate.calls));
+		const range = estimate.range ? ` (${estimate.range})` : "";
 
-		text += ` Its probes were in for ${showShare(measured.observed, 1)} of the time, and all ` +
-			`its figures are of that time. Estimated calls in the whole time: ${guess}, ${range}.`;
+		text += ` Its figures are of ${showShare(measured.observed, 1)} of the time. ` +
+			`Estimated calls in the whole time: ${estimate.calls}${range}.`;
 	}
 	return element("p", {}, [text]);
 }
@@ -83,7 +79,7 @@ function slowCall(call, event) {
 	const words = [
 		...spent.map(([key, name]) => `${showDuration(call[key])} ${name}`),
 		isTime(event) ? "" : `${showValue(call[event], event)} ${visible(event)}`,
-		call.incomplete ? "its counters miss a slice" : "",
+		call.incomplete ? EMBEDDED.words.outcomes.incomplete.meaning : "",
 	];
 
 	return element("li", {}, [
@@ -156,7 +152,7 @@ class Details {
 			draw();
 		});
 		return [
-			callsSentence(measured),
+			callsSentence(this.profile, measured),
 			element("div", { class: "heading" }, [element("h3", {}, ["One call"]), choice]),
 			draw(),
 		];

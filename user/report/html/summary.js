@@ -18,25 +18,23 @@ function factsOf(profile) {
 	];
 }
 
-/** @typedef {[brief: string, full: unknown]} Note It applies if the full text is there. */
+/** @typedef {[applies: unknown, brief: string, full?: string | null]} Note Either text may be empty. */
 
 /** @param {Profile} profile @returns {Note[]} */
 function samplingNotes({ sampling }) {
 	const { frequency_hz: frequency = 0, lost = 0, cut: truncated = 0 } = sampling ?? {};
 
 	return [
-		[`sampled at ${frequency} Hz`,
-			sampling && `${CAVEATS.sampling} Figures from samples are estimates.`],
-		[counted(lost, "lost sample"),
-			lost && `${counted(lost, "sample")} lost for lack of room, and in no figure.`],
-		[counted(truncated, "truncated stack"), truncated &&
-			`${counted(truncated, "stack")} could not be followed to the outermost caller.`],
+		[sampling, `sampled at ${frequency} Hz`,
+			`${CAVEATS.sampling} Figures from samples are estimates.`],
+		[lost, counted(lost, "lost sample")],
+		[truncated, counted(truncated, "truncated stack")],
 	];
 }
 
 /** @param {Profile} profile @returns {Note[]} */
 function callNotes({ functions, skipped = [] }) {
-	const { uncalled } = CAVEATS;
+	const { uncalled, uncalledCount } = CAVEATS;
 	const throttled = functions.filter(({ estimate }) => estimate).length;
 	/** @type {Map<string, string>} */
 	const leftOut = new Map();
@@ -44,38 +42,36 @@ function callNotes({ functions, skipped = [] }) {
 	for (const { name, reason } of skipped)
 		leftOut.set(reason, leftOut.has(reason) ? `${leftOut.get(reason)}, ${name}` : name);
 	return /** @type {Note[]} */ ([
-		...outcomesOf(functions).map(({ calls, name, meaning }) =>
-			[`${counted(calls, "call")} ${name}`, `${counted(calls, "call")} ${name} (${meaning}).`]),
-		[`${counted(throttled, "function")} seen in part`, throttled &&
-			`The probes of ${counted(throttled, "function")} were throttled, to keep the slowdown ` +
-			"within its budget. Their figures, and their part of the call tree, are of the " +
-			"observed time alone."],
-		[`${uncalled} not called`,
-			uncalled && `${counted(uncalled, "function")} probed but not called. A search lists them.`],
-		...[...leftOut].map(([reason, names], i) => [
-			i ? "" : `${counted(skipped.length, "hot function")} left out`,
-			`Left out ${names}: ${reason}.`,
+		...outcomesOf(functions).map(({ calls, name, meaning }) => [
+			calls, `${counted(calls, "call")} ${name}`, `${counted(calls, "call")} ${name} (${meaning}).`,
 		]),
+		[throttled, `${counted(throttled, "function")} seen in part`, CAVEATS.throttled],
+		[uncalledCount, `${uncalledCount} not called`, `${uncalled} A search lists such functions.`],
+		...[...leftOut].map(([reason, names]) => [true, "", `Left out ${names}: ${reason}.`]),
+		[skipped.length, `${counted(skipped.length, "hot function")} left out`],
 	]);
 }
 
 /** @param {Profile} profile */
 function notesOf(profile) {
 	const { warnings, machine: { kernel, architecture, cpu, cpus } } = profile;
+	const { raw, countedFrom, addedLater, stopped } = CAVEATS;
 	const machine = [cpu, cpus && counted(cpus, "CPU"), architecture, kernel && `Linux ${kernel}`]
 		.filter(Boolean).join(", ");
 
 	return /** @type {Note[]} */ ([
-		...warnings.map((text, i) => [i ? "" : counted(warnings.length, "warning"), `Warning: ${text}`]),
-		...CAVEATS.unmeasured.map(({ names, sentence }) => [`no ${names}`, sentence]),
+		...warnings.map((text, i) =>
+			[true, i ? "" : counted(warnings.length, "warning"), `Warning: ${text}`]),
+		...CAVEATS.unmeasured.map(({ names, sentence }) => [true, `no ${names}`, sentence]),
 		...samplingNotes(profile),
 		...callNotes(profile),
-		["unfinished", !profile.final && "The run had not ended when this was written."],
-		["raw", CAVEATS.raw],
-		[`counted from ${showDuration(profile.counted_from_ns)}`, CAVEATS.countedFrom],
-		[`stopped for ${showDuration(profile.stopped_ns)}`, CAVEATS.stopped],
-		["", machine && `Measured on ${machine}.`],
-	]).filter(([, full]) => full);
+		[!profile.final, "unfinished", "The run had not ended when this was written."],
+		[raw, "raw", raw],
+		[countedFrom, `counted from ${showDuration(profile.counted_from_ns)}`, countedFrom],
+		[addedLater, "functions added later", addedLater],
+		[stopped, `stopped for ${showDuration(profile.stopped_ns)}`, stopped],
+		[machine, "", `Measured on ${machine}.`],
+	]).filter(([applies]) => applies);
 }
 
 /** @param {Profile} profile */
@@ -84,15 +80,15 @@ function showSummary(profile) {
 	const pids = target.pids ?? (target.pid ? [target.pid] : []);
 	const title = EMBEDDED.words.target || (pids.length ? `pid ${pids.join(", ")}` : "all processes");
 	const notes = notesOf(profile);
-	/** @type {(tag: string, text: unknown, index: number) => HTMLElement} */
-	const note = (tag, text, index) =>
-		element(tag, { class: index < warnings.length ? "warning" : null }, [visible(String(text))]);
+	/** @type {(tag: string, text: string | null | undefined, index: number) => HTMLElement?} */
+	const note = (tag, text, index) => (!text ? null :
+		element(tag, { class: index < warnings.length ? "warning" : null }, [visible(text)]));
 
 	document.title = `${title} · pmbpf`;
 	fill(byId("command"), [title]).title = title;
 	fill(byId("facts"), factsOf(profile).map(([name, value]) => value && definition(name, value)));
-	fill(byId("notes-brief"), ["Notes", ...notes.map(([brief], i) => brief && note("span", brief, i))]);
-	fill(byId("notes-full"), notes.map(([, full], i) => note("li", full, i)));
+	fill(byId("notes-brief"), ["Notes", ...notes.map(([, brief], i) => note("span", brief, i))]);
+	fill(byId("notes-full"), notes.map(([, , full], i) => note("li", full, i)));
 	byId("notes").hidden = !notes.length;
 	byId("notes").toggleAttribute("open", warnings.length > 0);
 	for (const { name, meaning } of Object.values(MARKS))

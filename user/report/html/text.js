@@ -6,14 +6,18 @@
  * @typedef {object} Caveats A sentence is null where it does not apply.
  * @property {string?} raw
  * @property {string?} countedFrom
+ * @property {string?} addedLater
+ * @property {string?} throttled
+ * @property {string?} uncalled
  * @property {string?} stopped
  * @property {string?} sampling
- * @property {number} uncalled
+ * @property {number} uncalledCount
  * @property {{names: string, sentence: string}[]} unmeasured
  *
  * @typedef {object} Words What words.c writes.
  * @property {string} target
  * @property {Caveats} caveats
+ * @property {Record<number, {calls: string, range?: string}>} estimates by the function's index
  * @property {Record<"noise" | "estimate" | "atLeast", Term>} marks
  * @property {Record<Outcome, Term>} outcomes
  * @property {Record<Statistic | "calls" | "observed", Term>} columns

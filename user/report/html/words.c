@@ -18,9 +18,13 @@ static void write_caveats(FILE *out, const struct profile *profile)
 {
 	json_open(out, "raw", profile->raw ? CAVEAT_RAW : NULL);
 	write_owned(out, "countedFrom", caveat_counted_from(profile));
+	write_owned(out, "addedLater", caveat_added_later(profile));
+	write_owned(out, "throttled", caveat_throttled(profile));
+	write_owned(out, "uncalled", rows_explain_uncalled(profile));
 	write_owned(out, "stopped", caveat_stopped(profile));
 	write_owned(out, "sampling", caveat_sampling(profile));
-	fprintf(out, ",\"uncalled\":%zu,\"unmeasured\":[", rows_count_hidden(profile, false));
+	json_count_field(out, "uncalledCount", rows_count_hidden(profile, false));
+	fputs(",\"unmeasured\":[", out);
 	for (size_t i = 0, count = 0; i < profile->event_count; i++) {
 		char *names = caveat_unmeasured_events(profile, i);
 
@@ -34,6 +38,24 @@ static void write_caveats(FILE *out, const struct profile *profile)
 		free(names);
 	}
 	fputs("]}", out);
+}
+
+static void write_estimates(FILE *out, const struct profile *profile)
+{
+	fputc('{', out);
+	for (size_t i = 0, count = 0; i < profile->function_count; i++) {
+		const struct profile_estimate *estimate = &profile->functions[i].estimate;
+
+		if (estimate->unobserved <= 0)
+			continue;
+		json_comma(out, count++);
+		fprintf(out, "\"%zu\":", i);
+		json_open(out, "calls", estimate_calls_figure(estimate).text);
+		if (estimate->calls_low > 0 || estimate->calls_high > 0)
+			json_text_field(out, "range", estimate_range_figure(estimate).text);
+		fputc('}', out);
+	}
+	fputc('}', out);
 }
 
 /* One member of an object, whose value is a `Term`. */
@@ -53,6 +75,8 @@ void html_write_words(FILE *out, const struct profile *profile, const struct vie
 	json_open(out, "target", target);
 	fputs(",\"caveats\":", out);
 	write_caveats(out, options->filters ? options->unfiltered : profile);
+	fputs(",\"estimates\":", out);
+	write_estimates(out, profile);
 	fputs(",\"marks\":{", out);
 	write_term(out, 0, "noise", MARK_NOISE, MARK_NOISE_MEANING);
 	write_term(out, 1, "estimate", MARK_ESTIMATE, "an estimate");

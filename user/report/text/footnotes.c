@@ -155,33 +155,13 @@ static void note_unmeasured(const struct printer *printer, const struct profile 
 
 void footnotes_of_uncalled(const struct printer *printer, const struct profile *profile)
 {
-	const char *when =
-		profile->interval && profile->interval_start_ns ? " in this interval" : "";
-	size_t count = rows_count_hidden(profile, false);
-	size_t throttled = rows_count_hidden(profile, true);
+	char *sentences[] = { rows_explain_uncalled(profile), rows_explain_unseen(profile) };
 
-	if (!profile->function_count)
-		printer_note(printer, "No function was probed.");
-	else if (count && profile->stopped_ns && !profile_counted_ns(profile))
-		printer_note(
-			printer,
-			"No call was counted, because counting was never switched on%s; SIGUSR1 "
-			"does that.",
-			*when || !profile->resets ? when : " after the reset");
-	else if (count == 1 && profile->function_count == 1)
-		printer_note(printer, "1 function was probed, but %s was not called%s.",
-			     profile->functions[0].name, when);
-	else if (count == profile->function_count)
-		printer_note(printer, "%zu functions were probed, but none was called%s.", count,
-			     when);
-	else if (count)
-		printer_note(printer, "%zu function%s not called%s, and hidden.", count,
-			     count == 1 ? " was" : "s were", when);
-	if (throttled)
-		printer_note(
-			printer,
-			"%zu function%s hidden: no call was seen%s, but the probes were throttled.",
-			throttled, throttled == 1 ? " is" : "s are", when);
+	for (size_t i = 0; i < ARRAY_SIZE(sentences); i++) {
+		if (sentences[i])
+			printer_note(printer, "%s", sentences[i]);
+		free(sentences[i]);
+	}
 }
 
 void footnotes_of_rows(const struct printer *printer, const struct profile *profile,

@@ -32,15 +32,6 @@ static void print_function_title(const struct printer *printer, const char *what
 	free(start);
 }
 
-static struct figure range_figure(const struct profile_estimate *estimate)
-{
-	struct figure low = figure_rough(estimate->calls_low);
-
-	if (estimate->calls_high > 0)
-		return figure_printf("%s to %s", low.text, figure_rough(estimate->calls_high).text);
-	return estimate->calls_low > 0 ? figure_printf("at least %s", low.text) : NO_FIGURE;
-}
-
 static bool has_estimate(const struct row *row)
 {
 	return !row->thread && row->function->estimate.unobserved > 0;
@@ -57,11 +48,8 @@ void sections_estimates(const struct printer *printer, const struct rows *rows)
 			continue;
 		grid_add(&grid, line, "observed", figure_percent(1 - estimate->unobserved));
 		grid_add(&grid, line, "counted", figure_calls(rows->items[i].tally->calls));
-		grid_add(&grid, line, "estimated calls",
-			 estimate->calls > 0 ? figure_printf(MARK_ESTIMATE "%s",
-							     figure_rough(estimate->calls).text)
-					     : (struct figure){ "unknown" });
-		grid_add(&grid, line++, "range", range_figure(estimate));
+		grid_add(&grid, line, "estimated calls", estimate_calls_figure(estimate));
+		grid_add(&grid, line++, "range", estimate_range_figure(estimate));
 	}
 
 	size_t room = grid_room(&grid, printer, LABEL_LEAST_WIDTH);

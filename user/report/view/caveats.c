@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/text.h"
 #include "profile/tree.h"
-#include "report/view/figure.h"
 
 const struct outcome outcomes[OUTCOME_COUNT] = {
 	{ "unwound", "unwound", "by an exception, longjmp or exit",
@@ -33,6 +33,32 @@ size_t caveats_count_throttled(const struct profile *profile)
 	return count;
 }
 
+struct figure estimate_calls_figure(const struct profile_estimate *estimate)
+{
+	if (estimate->calls > 0)
+		return figure_printf(MARK_ESTIMATE "%s", figure_rough(estimate->calls).text);
+	return (struct figure){ "unknown" };
+}
+
+struct figure estimate_range_figure(const struct profile_estimate *estimate)
+{
+	struct figure low = figure_rough(estimate->calls_low);
+
+	if (estimate->calls_high > 0)
+		return figure_printf("%s to %s", low.text, figure_rough(estimate->calls_high).text);
+	return estimate->calls_low > 0 ? figure_printf("at least %s", low.text) : NO_FIGURE;
+}
+
+char *caveat_throttled(const struct profile *profile)
+{
+	size_t count = caveats_count_throttled(profile);
+
+	if (!count)
+		return NULL;
+	return alloc_printf("%zu function%s throttled; the figures hold only what was observed.",
+			    count, count == 1 ? " was" : "s were");
+}
+
 char *caveat_counted_from(const struct profile *profile)
 {
 	struct figure from = figure_duration((double)profile->counted_from_ns);
@@ -45,6 +71,32 @@ char *caveat_counted_from(const struct profile *profile)
 	return alloc_printf(
 		"Calls are counted from %s on, when the samples had shown what to probe.",
 		from.text);
+}
+
+char *caveat_added_later(const struct profile *profile)
+{
+	uint64_t first_ns = UINT64_MAX, last_ns = 0;
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->function_count; i++) {
+		uint64_t from_ns = profile->functions[i].counted_from_ns;
+
+		if (from_ns <= MAX(profile->counted_from_ns, profile->interval_start_ns))
+			continue;
+		first_ns = MIN(first_ns, from_ns);
+		last_ns = MAX(last_ns, from_ns);
+		count++;
+	}
+	if (!count)
+		return NULL;
+
+	struct figure from = figure_duration((double)first_ns);
+	struct figure last = figure_duration((double)last_ns);
+
+	if (strcmp(from.text, last.text) != 0)
+		from = figure_printf("between %s and %s", from.text, last.text);
+	return alloc_printf("%zu function%s added later, and counted from %s on.", count,
+			    count == 1 ? " was" : "s were", from.text);
 }
 
 char *caveat_stopped(const struct profile *profile)
@@ -103,6 +155,7 @@ void caveats_of_run(const struct profile *profile, struct notes *sentences)
 		notes_add(sentences, "The figures are the sum of %" PRIu32 " runs.",
 			  profile->run_count);
 	add(sentences, caveat_counted_from(profile));
+	add(sentences, caveat_added_later(profile));
 	add(sentences, caveat_stopped(profile));
 	if (profile->is_stopped && !profile->final)
 		notes_add(sentences, "Counting is stopped; SIGUSR1 starts it.");
@@ -112,7 +165,6 @@ void caveats_of_run(const struct profile *profile, struct notes *sentences)
 void caveats_of_paths(const struct profile *profile, struct notes *sentences)
 {
 	uint64_t unfinished = 0;
-	size_t throttled = caveats_count_throttled(profile);
 
 	for (size_t i = 0; i < profile->function_count; i++) {
 		const struct tally *tally = &profile->functions[i].tally;
@@ -123,11 +175,7 @@ void caveats_of_paths(const struct profile *profile, struct notes *sentences)
 		notes_add(sentences,
 			  "The counters miss %" PRIu64 " call%s not seen to return normally.",
 			  unfinished, plural(unfinished));
-	if (throttled)
-		notes_add(sentences,
-			  "%zu function%s had no probes for part of the time; the paths hold only "
-			  "what was observed.",
-			  throttled, plural(throttled));
+	add(sentences, caveat_throttled(profile));
 	if (profile->raw)
 		notes_add(sentences, CAVEAT_RAW);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/profile.h"
+#include "report/view/figure.h"
 
 #define MARK_BRIEF "!" /* follows the figure */
 #define MARK_BRIEF_MEANING "under 1 µs a call"
@@ -28,8 +29,14 @@ uint64_t outcome_calls(const struct outcome *outcome, const struct tally *tally)
 /* The functions that had no probes for part of the time. */
 size_t caveats_count_throttled(const struct profile *profile);
 
+/* What a throttled function's calls come to in the whole time. Neither shows 0 for unknown. */
+struct figure estimate_calls_figure(const struct profile_estimate *estimate);
+struct figure estimate_range_figure(const struct profile_estimate *estimate);
+
 /* Each of these is allocated, or NULL if there is nothing to say. */
+char *caveat_throttled(const struct profile *profile);
 char *caveat_counted_from(const struct profile *profile);
+char *caveat_added_later(const struct profile *profile);
 char *caveat_stopped(const struct profile *profile);
 char *caveat_sampling(const struct profile *profile);
 char *caveat_slowdown(const struct profile *profile);

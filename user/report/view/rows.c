@@ -88,6 +88,46 @@ size_t rows_count_hidden(const struct profile *profile, bool throttled)
 	return count;
 }
 
+static const char *span_of(const struct profile *profile)
+{
+	return profile->interval && profile->interval_start_ns ? " in this interval" : "";
+}
+
+char *rows_explain_uncalled(const struct profile *profile)
+{
+	const char *when = span_of(profile);
+	size_t count = rows_count_hidden(profile, false);
+
+	if (!profile->function_count)
+		return alloc_string("No function was probed.");
+	if (!count)
+		return NULL;
+	if (profile->stopped_ns && !profile_counted_ns(profile))
+		return alloc_printf(
+			"No call was counted, because counting was never switched on%s; "
+			"SIGUSR1 does that.",
+			*when || !profile->resets ? when : " after the reset");
+	if (profile->function_count == 1)
+		return alloc_printf("1 function was probed, but %s was not called%s.",
+				    profile->functions[0].name, when);
+	if (count == profile->function_count)
+		return alloc_printf("%zu functions were probed, but none was called%s.", count,
+				    when);
+	return alloc_printf("%zu function%s not called%s, and hidden.", count,
+			    count == 1 ? " was" : "s were", when);
+}
+
+char *rows_explain_unseen(const struct profile *profile)
+{
+	size_t count = rows_count_hidden(profile, true);
+
+	if (!count)
+		return NULL;
+	return alloc_printf(
+		"%zu function%s hidden: no call was seen%s, but the probes were throttled.", count,
+		count == 1 ? " is" : "s are", span_of(profile));
+}
+
 static struct row *add_row(struct rows *rows, size_t index, const struct profile_frame *frame)
 {
 	struct row *row = ARRAY_APPEND(rows->items, rows->count);

@@ -38,6 +38,9 @@ struct label {
 bool rows_show(const struct profile_function *function);
 /* How many do not, but for those that the list of what --hot left out explains. */
 size_t rows_count_hidden(const struct profile *profile, bool throttled);
+/* Why they do not: never called, or throttled and never seen. Allocated, or NULL for none. */
+char *rows_explain_uncalled(const struct profile *profile);
+char *rows_explain_unseen(const struct profile *profile);
 
 /* Sorted by an event's total, "calls", or NULL for the first column. A function's threads follow
  * it. */
