@@ -24,8 +24,8 @@ compare() {
 @test "diff finds what became costlier, cheaper or more frequent, and what came or went" {
 	compare 0 --event faults "$OLD" "$NEW"
 	holds '.event == "page-faults" and .gate == null' \
-		'fn("fn_dearer") | .verdict == "worse" and (.change | between(0.19; 0.21))' \
-		'fn("fn_dearer") | .low <= .change and .change <= .high' \
+		'fn("fn_costlier") | .verdict == "worse" and (.change | between(0.19; 0.21))' \
+		'fn("fn_costlier") | .low <= .change and .change <= .high' \
 		'fn("fn_cheaper") | .verdict == "better" and (.change | between(-0.51; -0.49))' \
 		'fn("fn_called_more") | .old.calls == 5 and .new.calls == 15 and .calls_change == 2' \
 		'fn("fn_added") | .verdict == "added" and .old == null' \
@@ -41,7 +41,7 @@ compare() {
 @test "the gate fails above its limit, and passes below it" {
 	compare 1 --event page-faults --fail-above 10% "$OLD" "$NEW"
 	says 'gate failed'
-	holds '.gate == "failed" and fn("fn_dearer").fails and (fn("fn_cheaper").fails | not)'
+	holds '.gate == "failed" and fn("fn_costlier").fails and (fn("fn_cheaper").fails | not)'
 	compare 0 --event page-faults --fail-above 25% "$OLD" "$NEW"
 	holds '.gate == "passed"'
 	says '2 added or removed functions were not judged'
@@ -61,13 +61,13 @@ compare() {
 }
 
 @test "one run cannot pass a gate on time, but runs appended to a file can be judged" {
-	measure -f fn_dearer -e page-faults "$TARGETS/versions"
+	measure -f fn_costlier -e page-faults "$TARGETS/versions"
 	mv "$PROFILE" runs.json
 	compare 125 --fail-above 5% runs.json "$NEW"
 	says '--repeat 5'
-	"$PMBPF" -f fn_dearer -e page-faults --format json -o - "$TARGETS/versions" >>runs.json
+	"$PMBPF" -f fn_costlier -e page-faults --format json -o - "$TARGETS/versions" >>runs.json
 	compare 0 --event page-faults runs.json "$NEW"
-	holds '.old.runs == 2 and (fn("fn_dearer").old | .runs == 2 and .calls == 5)'
+	holds '.old.runs == 2 and (fn("fn_costlier").old | .runs == 2 and .calls == 5)'
 	cat "$NEW" >>runs.json
 	compare 125 runs.json "$NEW"
 	says 'different builds'

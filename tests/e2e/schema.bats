@@ -81,7 +81,7 @@ prints_as_before() {
 		"any(.modules[]; . == {path: \"$TARGETS/versions\", build_id: \"$build_id\"})" \
 		"\"pmbpf \" + .pmbpf_version == \"$("$PMBPF" --version)\"" \
 		'.runs == 2 and ([.call_tree.paths[][3]] | add) == ([.functions[].calls] | add)' \
-		'fn("fn_dearer") | [.runs[].calls] == [5, 5] and ([.runs[] | wall.sum] | add) == wall.sum'
+		'fn("fn_costlier") | [.runs[].calls] == [5, 5] and ([.runs[] | wall.sum] | add) == wall.sum'
 }
 
 @test "dumps with samples and a budget fit" {

@@ -11,7 +11,7 @@
 #define fn_only fn_removed
 #endif
 
-OPAQUE void fn_dearer(void)
+OPAQUE void fn_costlier(void)
 {
 	touch_pages(EITHER(100, 120));
 }
@@ -50,7 +50,7 @@ int main(void)
 	touch_pages(unknown);
 	spin_ns(1);
 	for (int i = 0; i < CALLS; i++) {
-		fn_dearer();
+		fn_costlier();
 		fn_cheaper();
 		for (int j = 0; j < EITHER(1, 3); j++)
 			fn_called_more();

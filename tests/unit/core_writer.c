@@ -46,7 +46,7 @@ static void each_message_arrives_whole_and_in_order_or_is_counted(void **state)
 		arrived++;
 	}
 	assert_int_equal(arrived + dropped, MESSAGES);
-	/* The backlog and what the pipe holds, which is 1 MiB where pages are largest. */
+	/* The backlog and what the pipe holds, which is 1 MiB where memory pages are largest. */
 	assert_in_range(arrived * MESSAGE_BYTES, 1000000, 2200000);
 	fclose(reader);
 }

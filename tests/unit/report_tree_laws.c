@@ -174,7 +174,7 @@ static void the_three_views_agree_on_each_function_however_they_are_grouped(void
 		lines_flat(&tree, COST, by, &flat);
 		lines_nested(&tree, COST, by, VIEW_TOP_DOWN, &down);
 		lines_nested(&tree, COST, by, VIEW_BOTTOM_UP, &up);
-		assert_false(down.is_cut || up.is_cut);
+		assert_false(down.is_pruned || up.is_pruned);
 		for (size_t i = 0; i < FRAMES; i++) {
 			const char *name = tree.frames[i].name;
 			uint64_t self = 0;

@@ -9,13 +9,13 @@
 static char *expose(struct profile *profile)
 {
 	struct series_set set = { 0 };
-	struct text_buffer page;
+	struct text_buffer response;
 
 	series_update(&set, profile);
-	exposition_write(text_buffer_open(&page), profile, &set);
+	exposition_write(text_buffer_open(&response), profile, &set);
 	series_free(&set);
 	profile_free(profile);
-	return text_buffer_close(&page);
+	return text_buffer_close(&response);
 }
 
 static void times_are_in_seconds_and_named_events_have_their_own_metric(void **state)
@@ -25,15 +25,15 @@ static void times_are_in_seconds_and_named_events_have_their_own_metric(void **s
 	(void)state;
 	ADD_CALL(&profile, &add_function(&profile, "foo")->tally, 2000000001, 1500, 7, 3, 9);
 
-	char *page = expose(&profile);
+	char *response = expose(&profile);
 
-	assert_holds(page, "\npmbpf_calls_total" FOO "} 1\n");
-	assert_holds(page, "\npmbpf_wall_seconds_total" FOO "} 2.000000001\n");
-	assert_holds(page, "\npmbpf_self_cpu_seconds_total" FOO "} 0.000001500\n");
-	assert_holds(page, "\npmbpf_off_cpu_seconds_total" FOO "} 0.000000007\n");
-	assert_holds(page, "\npmbpf_page_faults_total" FOO "} 3\n");
-	assert_holds(page, "\npmbpf_tsc_ticks_total" FOO "} 9\n");
-	free(page);
+	assert_holds(response, "\npmbpf_calls_total" FOO "} 1\n");
+	assert_holds(response, "\npmbpf_wall_seconds_total" FOO "} 2.000000001\n");
+	assert_holds(response, "\npmbpf_self_cpu_seconds_total" FOO "} 0.000001500\n");
+	assert_holds(response, "\npmbpf_off_cpu_seconds_total" FOO "} 0.000000007\n");
+	assert_holds(response, "\npmbpf_page_faults_total" FOO "} 3\n");
+	assert_holds(response, "\npmbpf_tsc_ticks_total" FOO "} 9\n");
+	free(response);
 }
 
 static void any_other_event_is_a_label_of_one_metric(void **state)
@@ -43,13 +43,13 @@ static void any_other_event_is_a_label_of_one_metric(void **state)
 	(void)state;
 	ADD_CALL(&profile, &add_function(&profile, "foo")->tally, 0, 0, 0, 5, 6, 7);
 
-	char *page = expose(&profile);
+	char *response = expose(&profile);
 
-	assert_holds(page, "\npmbpf_events_total" FOO ",event=\"cycles:k\"} 5\n"
-			   "pmbpf_events_total" FOO ",event=\"r01c2\"} 7\n");
-	assert_holds(page, "\npmbpf_cycles_total" FOO "} 6\n");
-	assert_int_equal(count_matches(page, "# TYPE pmbpf_events_total "), 1);
-	free(page);
+	assert_holds(response, "\npmbpf_events_total" FOO ",event=\"cycles:k\"} 5\n"
+			       "pmbpf_events_total" FOO ",event=\"r01c2\"} 7\n");
+	assert_holds(response, "\npmbpf_cycles_total" FOO "} 6\n");
+	assert_int_equal(count_matches(response, "# TYPE pmbpf_events_total "), 1);
+	free(response);
 }
 
 static void an_unmeasured_event_has_a_reason_and_no_figure(void **state)
@@ -59,12 +59,13 @@ static void an_unmeasured_event_has_a_reason_and_no_figure(void **state)
 	(void)state;
 	ADD_CALL(&profile, &add_function(&profile, "foo")->tally, 10);
 
-	char *page = expose(&profile);
+	char *response = expose(&profile);
 
-	assert_lacks(page, "cycles_total");
-	assert_lacks(page, "pmbpf_slowdown");
-	assert_holds(page, "pmbpf_unmeasured_event_info{event=\"cycles\",reason=\"" NO_PMU "\"} 1");
-	free(page);
+	assert_lacks(response, "cycles_total");
+	assert_lacks(response, "pmbpf_slowdown");
+	assert_holds(response,
+		     "pmbpf_unmeasured_event_info{event=\"cycles\",reason=\"" NO_PMU "\"} 1");
+	free(response);
 }
 
 static void namesakes_add_up_but_a_region_stays_apart(void **state)
@@ -77,14 +78,14 @@ static void namesakes_add_up_but_a_region_stays_apart(void **state)
 		ADD_CALL(&profile, &add_function(&profile, names[i])->tally, 100);
 	profile.functions[4].is_region = true;
 
-	char *page = expose(&profile);
+	char *response = expose(&profile);
 
-	assert_int_equal(count_matches(page, "\npmbpf_calls_total{"), 3);
-	assert_holds(page, "pmbpf_calls_total" FOO "} 2\n");
-	assert_holds(page, "pmbpf_call_duration_seconds_count" FOO "} 2\n");
-	assert_holds(page, "pmbpf_calls_total" FOO ",kind=\"region\"} 1\n");
-	assert_holds(page, "pmbpf_calls_total{function=\"a\\\\xff\",module=\"/opt/prog\"} 2\n");
-	free(page);
+	assert_int_equal(count_matches(response, "\npmbpf_calls_total{"), 3);
+	assert_holds(response, "pmbpf_calls_total" FOO "} 2\n");
+	assert_holds(response, "pmbpf_call_duration_seconds_count" FOO "} 2\n");
+	assert_holds(response, "pmbpf_calls_total" FOO ",kind=\"region\"} 1\n");
+	assert_holds(response, "pmbpf_calls_total{function=\"a\\\\xff\",module=\"/opt/prog\"} 2\n");
+	free(response);
 }
 
 static void every_call_is_on_its_true_side_of_every_bound(void **state)
@@ -100,9 +101,9 @@ static void every_call_is_on_its_true_side_of_every_bound(void **state)
 		ADD_CALL(&profile, tally, wall_ns[i]);
 	}
 
-	char *page = expose(&profile), *end;
+	char *response = expose(&profile), *end;
 
-	for (char *at = page; (at = strstr(at, ",le=\"")); at = end, bounds++) {
+	for (char *at = response; (at = strstr(at, ",le=\"")); at = end, bounds++) {
 		double bound_ns = round(strtod(at + strlen(",le=\""), &end) * 1e9);
 		size_t within = 0;
 
@@ -111,7 +112,7 @@ static void every_call_is_on_its_true_side_of_every_bound(void **state)
 		assert_int_equal(strtoul(end + strlen("\"}"), NULL, 10), within);
 	}
 	assert_int_equal(bounds, 31);
-	free(page);
+	free(response);
 }
 
 static void an_estimate_stays_apart_from_the_exact_count(void **state)
@@ -124,16 +125,16 @@ static void an_estimate_stays_apart_from_the_exact_count(void **state)
 	add_function(&profile, "unknown")->estimate.unobserved = 1;
 	profile.overhead = (struct profile_overhead){ true, 1500000000, 0.04, 0.05 };
 
-	char *page = expose(&profile);
+	char *response = expose(&profile);
 
-	assert_holds(page, "pmbpf_calls_total" FOO "} 1\n");
-	assert_holds(page, "pmbpf_observed_ratio" FOO "} 0.25\n");
-	assert_holds(page, "pmbpf_estimated_calls" FOO "} 4\n");
-	assert_lacks(page, "pmbpf_estimated_calls{function=\"unknown\"");
-	assert_holds(page, "\npmbpf_overhead_seconds_total 1.5\n");
-	assert_holds(page, "\npmbpf_slowdown_ratio 0.04\n");
-	assert_holds(page, "\npmbpf_slowdown_budget_ratio 0.05\n");
-	free(page);
+	assert_holds(response, "pmbpf_calls_total" FOO "} 1\n");
+	assert_holds(response, "pmbpf_observed_ratio" FOO "} 0.25\n");
+	assert_holds(response, "pmbpf_estimated_calls" FOO "} 4\n");
+	assert_lacks(response, "pmbpf_estimated_calls{function=\"unknown\"");
+	assert_holds(response, "\npmbpf_overhead_seconds_total 1.5\n");
+	assert_holds(response, "\npmbpf_slowdown_ratio 0.04\n");
+	assert_holds(response, "\npmbpf_slowdown_budget_ratio 0.05\n");
+	free(response);
 }
 
 static void a_counter_falls_only_at_a_reset(void **state)

@@ -140,7 +140,7 @@ static void a_client_that_does_not_read_holds_nobody_up(void **state)
 {
 	struct server *server = *state;
 
-	/* The page must be more than the sockets can buffer. */
+	/* The response must be more than the sockets can buffer. */
 	free(server->profile.functions[0].name);
 	server->profile.functions[0].name = alloc_printf("%0*d", 1 << 18, 0);
 

@@ -202,14 +202,14 @@ class Grid {
 
 	/** @param {KeyboardEvent} event */
 	press(event) {
-		const page = Math.max(Math.floor(this.root.clientHeight / ROW_HEIGHT) - 2, 1);
+		const screenful = Math.max(Math.floor(this.root.clientHeight / ROW_HEIGHT) - 2, 1);
 		const isOpen = this.rows[this.active]?.isOpen;
 
 		dispatchKey(event, event.target !== this.root ? {} : {
 			ArrowDown: () => this.moveTo(this.active + 1),
 			ArrowUp: () => this.moveTo(this.active - 1),
-			PageDown: () => this.moveTo(this.active + page),
-			PageUp: () => this.moveTo(this.active - page),
+			PageDown: () => this.moveTo(this.active + screenful),
+			PageUp: () => this.moveTo(this.active - screenful),
 			Home: () => this.moveTo(0),
 			End: () => this.moveTo(this.rows.length),
 			...this.listing.toggle && {

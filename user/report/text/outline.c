@@ -11,7 +11,7 @@
 
 #define MODULE_WIDTH 16
 #define NAME_LEAST_WIDTH 24
-#define CUT_MARK " +"
+#define PRUNED_MARK " +"
 
 static bool counts_whole_things(const char *event)
 {
@@ -76,7 +76,7 @@ static char *draw_branches(const struct lines *lines, size_t index, size_t step,
 
 static char *label_line(const struct line *line, const char *before, size_t width)
 {
-	const char *after = line->is_cut ? CUT_MARK : "";
+	const char *after = line->is_pruned ? PRUNED_MARK : "";
 	const char *name = or_empty(line->frame->name);
 	char *fitted = shorten_name(name, width - text_width(before) - strlen(after));
 	char *label = alloc_printf("%s%s%s", before, fitted, after);
@@ -168,11 +168,11 @@ void outline_print(const struct printer *printer, const struct outline *outline)
 		printer_note(printer,
 			     outline->is_exact ? "No call was recorded." : "No sample was taken.");
 	}
-	if (outline->lines.count && outline->lines.is_cut)
+	if (outline->lines.count && outline->lines.is_pruned)
 		printer_note(
 			printer,
 			outline->options.view == VIEW_FLAT
 				? "The smallest rows are left out; --format csv lists them all."
 				: "The smallest and deepest paths are left out, as after "
-				  "each" CUT_MARK "; --focus NAME shows more of one.");
+				  "each" PRUNED_MARK "; --focus NAME shows more of one.");
 }

@@ -1,4 +1,4 @@
-/* A call tree as text: flat, top-down or bottom-up, cut to the lines that matter. */
+/* A call tree as text: flat, top-down or bottom-up, pruned to the lines that matter. */
 #pragma once
 
 #include "report/text/printer.h"

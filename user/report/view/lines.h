@@ -7,13 +7,13 @@ struct line {
 	const struct profile_frame *frame;
 	size_t depth;
 	uint64_t self, total, calls;
-	bool is_cut; /* some of the lines that belong under it are left out */
+	bool is_pruned; /* some of the lines that belong under it are left out */
 };
 
 struct lines {
 	struct line *items;
 	size_t count;
-	bool is_cut;
+	bool is_pruned;
 	uint64_t whole;                      /* the metric's total, in a flat view */
 	struct profile_tree grouped, joined; /* hold the frames */
 };

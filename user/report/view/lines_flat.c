@@ -50,7 +50,7 @@ static void add_functions(struct lines *lines, const struct profile_tree *tree,
 			  struct flat_row *rows, size_t row_count, size_t most, size_t depth)
 {
 	size_t count = 0, by_self = most - most / 3;
-	bool is_cut = false;
+	bool is_pruned = false;
 
 	for (size_t i = 0; i < row_count; i++) {
 		if (is_empty(&rows[i]))
@@ -58,18 +58,18 @@ static void add_functions(struct lines *lines, const struct profile_tree *tree,
 		if (matters(&rows[i], lines->whole))
 			rows[count++] = rows[i];
 		else
-			is_cut = true;
+			is_pruned = true;
 	}
 	flat_rows_sort(rows, count);
 	if (count > most) {
 		qsort(rows + by_self, count - by_self, sizeof(*rows), compare_totals);
 		count = most;
 		flat_rows_sort(rows, count);
-		is_cut = true;
+		is_pruned = true;
 	}
-	lines->is_cut |= is_cut;
+	lines->is_pruned |= is_pruned;
 	if (depth)
-		lines->items[lines->count - 1].is_cut = is_cut;
+		lines->items[lines->count - 1].is_pruned = is_pruned;
 	for (size_t i = 0; i < count; i++)
 		add_line(lines, tree, &rows[i], depth);
 }
@@ -148,7 +148,7 @@ static void add_groups(struct lines *lines, const struct profile_tree *tree, siz
 	size_t count;
 	struct flat_row *groups = list_groups(grouped, metric, by, &count);
 
-	lines->is_cut = count > MOST_GROUPS;
+	lines->is_pruned = count > MOST_GROUPS;
 	for (size_t i = 0; i < MIN(count, MOST_GROUPS); i++) {
 		struct flat_row *rows =
 			by == BY_MODULE

@@ -208,7 +208,8 @@ static void grow(struct growth *growth, struct lines *lines)
 	}
 	for (size_t i = 1; i < growth->count; i++) {
 		if (!growth->nodes[i].is_shown)
-			lines->is_cut = growth->nodes[growth->nodes[i].parent].line.is_cut = true;
+			lines->is_pruned = growth->nodes[growth->nodes[i].parent].line.is_pruned =
+				true;
 	}
 	list_shown(growth, order, count, lines);
 }

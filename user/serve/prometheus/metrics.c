@@ -25,9 +25,9 @@
 #define IDLE_SECONDS 30U
 
 /* After a response, the next one waits this many times the CPU time that it took. */
-#define THROTTLE_FACTOR 20
-#define LEAST_THROTTLE_NS (50 * NS_PER_MS)
-#define MOST_THROTTLE_NS (5 * NS_PER_SECOND) /* half of Prometheus's default timeout */
+#define PAUSE_FACTOR 20
+#define LEAST_PAUSE_NS (50 * NS_PER_MS)
+#define MOST_PAUSE_NS (5 * NS_PER_SECOND) /* half of Prometheus's default timeout */
 
 /* The answer to all the scrapes that one profile served. */
 struct response {
@@ -54,7 +54,7 @@ struct metrics {
 	pthread_mutex_t lock; /* for all that follows; never held across I/O that can wait */
 	TAILQ_HEAD(, client) clients; /* the one that connected or was answered longest ago first */
 	uint64_t due_at_ns;           /* what the timer is set to; 0 while nobody waits */
-	uint64_t throttled_until_ns;
+	uint64_t paused_until_ns;
 	size_t response_bytes;
 	bool is_closing;
 };
@@ -189,7 +189,7 @@ static enum MHD_Result scrape(struct metrics *metrics, struct MHD_Connection *co
 		client->asked_at_ns = monotonic_ns();
 		MHD_suspend_connection(connection);
 		if (!metrics->due_at_ns)
-			set_timer(metrics, MAX(client->asked_at_ns, metrics->throttled_until_ns));
+			set_timer(metrics, MAX(client->asked_at_ns, metrics->paused_until_ns));
 	}
 	pthread_mutex_unlock(&metrics->lock);
 	if (response)
@@ -329,7 +329,7 @@ static struct response *render(struct metrics *metrics, const struct profile *pr
  * The profile was read out of our sight: in no more than the time, or the CPU time, gone by. Those
  * may hold other work, such as the attaching, so only a cost that comes twice counts.
  */
-static uint64_t throttle_ns(struct metrics *metrics, uint64_t since_due_ns)
+static uint64_t pause_ns(struct metrics *metrics, uint64_t since_due_ns)
 {
 	struct timespec used;
 
@@ -337,11 +337,11 @@ static uint64_t throttle_ns(struct metrics *metrics, uint64_t since_due_ns)
 
 	uint64_t cpu_ns = (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
 	uint64_t cost_ns = MIN(since_due_ns, cpu_ns - metrics->cpu_at_last_response_ns);
-	uint64_t wait_ns = THROTTLE_FACTOR * MIN(cost_ns, metrics->last_cost_ns);
+	uint64_t wait_ns = PAUSE_FACTOR * MIN(cost_ns, metrics->last_cost_ns);
 
 	metrics->cpu_at_last_response_ns = cpu_ns;
 	metrics->last_cost_ns = cost_ns;
-	return MIN(MAX(wait_ns, LEAST_THROTTLE_NS), MOST_THROTTLE_NS);
+	return MIN(MAX(wait_ns, LEAST_PAUSE_NS), MOST_PAUSE_NS);
 }
 
 void metrics_publish(struct metrics *metrics, const struct profile *profile)
@@ -358,12 +358,12 @@ void metrics_publish(struct metrics *metrics, const struct profile *profile)
 	uint64_t now_ns = monotonic_ns();
 
 	pthread_mutex_lock(&metrics->lock);
-	metrics->throttled_until_ns = now_ns + throttle_ns(metrics, now_ns - due_at_ns);
+	metrics->paused_until_ns = now_ns + pause_ns(metrics, now_ns - due_at_ns);
 	make_room_for_response(metrics);
 	metrics->response_bytes += response->length;
 	/* A scrape that came after the timer may have come after the profile was read. */
 	set_timer(metrics,
-		  resume_clients(metrics, due_at_ns, response) ? metrics->throttled_until_ns : 0);
+		  resume_clients(metrics, due_at_ns, response) ? metrics->paused_until_ns : 0);
 	release_response(metrics, response);
 	pthread_mutex_unlock(&metrics->lock);
 }
