@@ -181,7 +181,7 @@ static void fill_samples(struct rows *rows, const struct profile *profile)
 	struct flat_row *samples = tree_samples_of_functions(profile);
 	double whole = samples ? (double)tree_total(&profile->sampling.tree, 0) : 0;
 
-	for (size_t i = 0; whole > 0 && i < rows->columns.count; i++) {
+	for (size_t i = 0; samples && whole > 0 && i < rows->columns.count; i++) {
 		enum column_kind kind = rows->columns.items[i].kind;
 
 		for (size_t j = 0; kind >= COLUMN_OWN_SAMPLES && j < rows->count; j++) {
