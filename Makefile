@@ -71,9 +71,10 @@ sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(call sources,$1))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_*.c))
 LINK_UNIT = mkdir -p $(@D) && $(CC) $(SANITIZE) -o $@ $^ -lcmocka $(LIBS)
 
+# Optimizing them would take longer than running them.
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) $(SANITIZE) -c -o $@ $<
+	$(COMPILE) $(SANITIZE) -O0 -c -o $@ $<
 $(BUILD)/unit/core_%: $(BUILD)/sanitized/tests/unit/core_%.o $(call sanitized,core)
 	$(LINK_UNIT)
 $(BUILD)/unit/report_%: $(BUILD)/sanitized/tests/unit/report_%.o $(call sanitized,core profile report)
