@@ -1,0 +1,57 @@
+#!/usr/bin/env bats
+# That .ci/run runs each check once, and fails if one does.
+# shellcheck disable=SC2154 # bats sets variables
+
+load ../e2e/assert
+
+# A tree with the real script, and a make that only notes its target and its folder. The target
+# named $LATE waits until the packages' tests have begun, and the one named $BROKEN fails.
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+	mkdir -p .ci scripts bin build/{user,library,clangs}
+	touch build/{clang.version,a.o,a.h}
+	cp "$BATS_TEST_DIRNAME/../../.ci/run" .ci
+	ln -s /bin/true scripts/install-packages
+	cat >bin/make <<-'END'
+		#!/bin/sh
+		[ "$1" != -s ] || { [ "$BROKEN" != all ]; exit; }
+		[ "$1" != "$LATE" ] || timeout 20 sh -c 'until grep -qs test-package made; do sleep 0.1; done'
+		echo "$1 ${BUILD:-build}" >>made
+		[ "$1" != "$BROKEN" ] && echo '1 passed, 0 failed'
+	END
+	chmod +x bin/make
+}
+
+runs() {
+	rm -f made
+	PATH=$PWD/bin:$PATH run env -u BUILD "$@" .ci/run
+}
+
+@test "each check runs once and in its own folder, whichever side is free first" {
+	local late
+	for late in test-clangs test-vm; do
+		runs LATE=$late
+		equal "$status: ${lines[-1]}" '0: 6 passed, 0 failed'
+		equal "$(sort made)" "$(printf '%s\n' {lint,fuzz,test-vm}' build/aside' \
+			test{,-clangs,-package}' build' | sort)"
+		equal "$(grep -oE "^(test-package|$late) " made | xargs)" "test-package $late"
+	done
+}
+
+@test "a check that fails on either side fails the run" {
+	local late
+	for late in test-clangs test-vm; do
+		runs LATE=$late BROKEN=test-package
+		equal "$status: ${lines[-1]}" '1: 5 passed, 1 failed'
+	done
+	runs BROKEN=lint
+	equal "$status: ${lines[-1]}" '1: 3 passed, 1 failed'
+}
+
+@test "the checks start from one build, and still run if it fails" {
+	runs BROKEN=all
+	equal "${lines[-1]}" '6 passed, 0 failed'
+	[[ ! -e build/aside/a.o ]]
+	runs
+	[[ -e build/aside/a.o ]]
+}
