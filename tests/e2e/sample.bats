@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # pmbpf sample. The program is tests/targets/sampled.c, built without frame pointers.
-# shellcheck disable=SC2154,SC2016 # the helpers set variables, and jq has its own
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031 # the helpers set and read variables, as does jq
 
 load common
 load sample
