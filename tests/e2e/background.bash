@@ -56,7 +56,7 @@ launch() {
 	converse "$PMBPF" -o "$PROFILE" "$@"
 	pmbpf_pid=$!
 	ask "call 0"
-	target_pid=$(pgrep -P "$pmbpf_pid")
+	target_pid=$(pgrep -oP "$pmbpf_pid")
 	started+=("$target_pid")
 }
 

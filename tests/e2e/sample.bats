@@ -63,6 +63,16 @@ has_heard() {
 	ask "heard 200" "$1 ok"
 }
 
+group_signal_comes_once_after_the_report() {
+	eventually grep -q 'measuring has ended' errors
+	# Two signals in quick succession would merge.
+	kill -STOP "$pmbpf_pid"
+	kill "-$1" -- "-$pmbpf_pid"
+	has_heard 1
+	kill -CONT "$pmbpf_pid"
+	has_heard 1
+}
+
 # Ends the input, and so the program.
 hang_up() {
 	exec {commands}>&-
@@ -272,13 +282,15 @@ hang_up() {
 
 @test "a signal to the group reaches the program once after the sampling has ended, too" {
 	launch_listener HUP -d 100ms
-	eventually grep -q 'measuring has ended' errors
-	# Two signals in quick succession would merge.
-	kill -STOP "$pmbpf_pid"
-	kill -HUP -- "-$pmbpf_pid"
-	has_heard 1
-	kill -CONT "$pmbpf_pid"
-	has_heard 1
+	group_signal_comes_once_after_the_report HUP
+}
+
+@test "beside probes too, a signal to the group reaches the program once after the measuring" {
+	needs_root
+	converse setsid "$PMBPF" --sample --func nested -d 100ms -o "$PROFILE" "$SAMPLED"
+	pmbpf_pid=$!
+	ask "listens $(kill -l TERM)"
+	group_signal_comes_once_after_the_report TERM
 }
 
 @test "a signal to the group is passed on to a program once it has left the group" {
@@ -402,7 +414,7 @@ hang_up() {
 		'samples(on(";main.main;main.leaf;")) == 0'
 }
 
-@test "without copies of the stack or frame pointers, stacks are cut, and no caller is made up" {
+@test "without copies of the stack or frame pointers, stacks are truncated, and no caller is made up" {
 	PMBPF_WITHOUT=stack-copies sample "$SAMPLED" nested 200
 	stacks_hold 'reached("burn"; "^;\\[cut\\];((.*;main;)?nested;)?burn;")' "$(due 200)"
 	says 'stacks follow frame pointers'

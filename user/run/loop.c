@@ -12,6 +12,7 @@
 #include "core/log.h"
 #include "core/signals.h"
 #include "core/system.h"
+#include "target/witness.h"
 
 /* After a signal, a launched program gets this long to end before the report comes anyway. */
 #define GRACE_NS NS_PER_SECOND
@@ -83,10 +84,15 @@ static void forward_signal(struct loop *loop)
 
 static void finish(struct loop *loop)
 {
+	struct scope *scope = &loop->measurement->scope;
+
 	if (loop->forward_at_ns)
 		forward_signal(loop);
 	if (!is_measuring(loop))
 		return;
+	/* The tracker's BPF programs are about to go, and with them its sight of signals. */
+	if (running_program(loop) && !scope->witness)
+		scope->witness = witness_open();
 	loop->has_failed |= outputs_finish(loop->outputs, loop->measurement) != 0;
 	log_debug("reported");
 	measurement_end(loop->measurement);
