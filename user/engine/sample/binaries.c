@@ -191,7 +191,8 @@ static void warn(struct binaries *binaries, const struct binary *binary, const c
 {
 	if (binaries->warnings.count < MAX_WARNINGS)
 		notes_add(&binaries->warnings,
-			  "%s %s: its functions show as " UNKNOWN ", and stacks may be cut there",
+			  "%s %s: its functions show as " UNKNOWN
+			  ", and stacks may be truncated there",
 			  binary->path, problem);
 	else
 		notes_add(&binaries->warnings, "more files than these could not be read");

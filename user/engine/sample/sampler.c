@@ -333,7 +333,7 @@ static void warn_of_truncation(const struct sampler *sampler, struct notes *warn
 			  sampler->events.sampling.sample_stack_user / 1024);
 	if ((double)astray > notable && sampler->options.probe && !sampler->events.returns)
 		notes_add(warnings, "this kernel does not tell which return addresses uretprobes "
-				    "replaced, so stacks are cut there: use --exit ret");
+				    "replaced, so stacks are truncated there: use --exit ret");
 	else if ((double)astray > notable)
 		notes_add(warnings,
 			  "some stacks pass through code with neither unwind tables nor frame "
@@ -369,7 +369,7 @@ static void warn(const struct sampler *sampler, struct profile *profile)
 	if (sampler->lost_others)
 		notes_add(warnings,
 			  "processes started or mapped code faster than pmbpf could follow: "
-			  "some stacks may be cut or misnamed");
+			  "some stacks may be truncated or misnamed");
 	if (sampler->was_throttled)
 		notes_add(warnings,
 			  "the kernel held back samples, because they came too fast: lower "
