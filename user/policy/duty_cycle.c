@@ -160,7 +160,7 @@ static double add_group(const struct speedup *speedup, double stand_in, double h
 			likely = hits * speedup->likely;
 	} else if (by_time && !speedup->is_absent) {
 		likely *= fmin(fmax(stand_in, 1), speedup->limit);
-		if (speedup->is_unknown || (!stand_in && speedup->limit > 2))
+		if (speedup->is_unknown || (!stand_in && speedup->limit > MOST_GUESSED_SPEEDUP))
 			part->unknown_ns = part->time_ns;
 	}
 	part->basis += hits;

@@ -77,6 +77,9 @@ struct speedup speedup_of(const struct stretch *window, const struct stretch *of
 		speedup.low = by_cpu_time(window, off, LEAST_PRICE) / LEEWAY;
 		speedup.high = by_cpu_time(window, off, MOST_PRICE) * LEEWAY;
 	} else {
+		/* One that sleeps for a fixed time after its work looks like one with a timetable.
+		 */
+		speedup.is_absent &= speedup.limit <= MOST_GUESSED_SPEEDUP;
 		speedup.is_unknown = window->used.cpu_ns > 0;
 	}
 	return speedup;

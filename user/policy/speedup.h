@@ -1,8 +1,10 @@
-/* How much a thread got done without probes, measured in what it did while its calls were counted.
- */
+/* How much a thread got done without probes, as a multiple of what it did in the window before. */
 #pragma once
 
 #include "core/meter.h"
+
+/* Calls are not scaled by time alone where the thread can have been faster by more than this. */
+#define MOST_GUESSED_SPEEDUP 2
 
 /* What one thread, and the probes of its group, used in a stretch of time. */
 struct stretch {
