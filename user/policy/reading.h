@@ -11,7 +11,7 @@ struct reading {
 	bool has_clocks;
 	bool has_ended;      /* no process is left, and so no clock */
 	double cpu_ns;       /* of all the target's processes, since the start */
-	double run_queue_ns; /* of the busiest thread, since the policy named it */
+	double run_queue_ns; /* of the busiest thread, since it was named; negative if unknown */
 	/* Reading these interrupts the threads. The policy names one in each group. */
 	struct thread_usage threads[METER_GROUPS];
 };

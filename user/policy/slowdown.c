@@ -38,7 +38,7 @@ static void take_clocks(struct slowdown *slowdown, const struct reading *reading
 
 	if (!reading->has_ended)
 		slowdown->cpus = (reading->cpu_ns - slowdown->cpu_ns) / span_ns;
-	if (slowdown->busiest_tid && waited_ns >= 0)
+	if (reading->run_queue_ns >= 0 && waited_ns >= 0)
 		slowdown->available = fmax(1 - waited_ns / span_ns, LEAST_AVAILABLE);
 	slowdown->clocks_at_ns = reading->now_ns;
 	slowdown->cpu_ns = reading->cpu_ns;

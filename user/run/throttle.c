@@ -36,9 +36,10 @@ static struct reading take_reading(struct throttler *throttler, bool is_whole)
 
 	reading.has_ended = !process_clocks_read(&throttler->processes, pids, count);
 	reading.cpu_ns = throttler->processes.cpu_ns;
-	if (throttler->busiest_tid)
-		reading.run_queue_ns = (double)thread_run_queue_ns(throttler->busiest_tid) -
-				       (double)throttler->first_run_queue_ns;
+	uint64_t waited_ns =
+		throttler->busiest_tid ? thread_run_queue_ns(throttler->busiest_tid) : 0;
+
+	reading.run_queue_ns = waited_ns ? (double)(waited_ns - throttler->first_run_queue_ns) : -1;
 	free(pids);
 	return reading;
 }
@@ -54,6 +55,14 @@ static void watch_threads(struct throttler *throttler)
 	throttler->busiest_tid = wishes.busiest_tid;
 }
 
+static void confirm(struct throttler *throttler)
+{
+	struct reading reading = take_reading(throttler, true);
+
+	budget_confirm(throttler->budget, &reading);
+	watch_threads(throttler);
+}
+
 int throttler_timer(struct throttler *throttler)
 {
 	struct reading reading = take_reading(throttler, false);
@@ -65,9 +74,10 @@ int throttler_timer(struct throttler *throttler)
 	struct wishes wishes = budget_wishes(throttler->budget);
 	int error = throttler->engine.type->throttle(throttler->engine.state, &wishes.throttling);
 
-	reading = take_reading(throttler, true);
-	budget_confirm(throttler->budget, &reading);
-	watch_threads(throttler);
+	confirm(throttler);
+	/* A window begins only once its threads' clocks are open, which can take milliseconds. */
+	if (wishes.throttling.duty == DUTY_OBSERVE)
+		confirm(throttler);
 	throttler->has_throttled = true;
 	return error;
 }

@@ -60,6 +60,9 @@ static int attach_missing(struct uprobes *uprobes, struct probed_file *file, boo
 
 void probes_update_roles(struct uprobes *uprobes)
 {
+	/* The hits so far are metered by the roles that they met. */
+	if (uprobes->throttling.count)
+		meter_read(uprobes);
 	for (size_t i = 0; i < uprobes->probes.count; i++) {
 		const struct probe *probe = probe_at(uprobes, i);
 		bool is_muted = uprobes->throttling.duty != DUTY_OBSERVE &&
