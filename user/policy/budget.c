@@ -18,8 +18,7 @@
 
 /* The remainder of the limit is for what no hit shows, such as attaching. */
 #define SPENDABLE 0.85
-/* Shares of the limit: above the first, functions are throttled until the others are at the second.
- */
+/* Shares of the limit. Past the first, functions are throttled until the others need the second. */
 #define STEADY_MOST 0.6
 #define STEADY_ALLOWED 0.4
 /* One that needs less than this share, for so many cycles on end, is no longer throttled. */
@@ -311,9 +310,10 @@ static void describe_estimates(struct budget *budget, const struct reading *read
 			continue;
 		struct profile_function *function = &profile->functions[rows[id]];
 
-		function->estimate = estimate_describe(&estimate, function->tally.calls,
-						       reading->meter->functions[id].counted_hits,
-						       budget->counted_ns);
+		function->estimate =
+			estimate_describe(&estimate, function->tally.calls,
+					  reading->meter->functions[id].counted_hits,
+					  (double)profile_function_counted_ns(profile, function));
 		if (profile->function_count > 1)
 			notes_add(&profile->warnings, "while a function is throttled, its time "
 						      "counts in its caller's `self`");

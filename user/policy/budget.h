@@ -28,10 +28,15 @@ bool budget_wants_clocks(const struct budget *budget, uint64_t now_ns);
 bool budget_decide(struct budget *budget, const struct reading *reading);
 
 /* The following take a whole reading, with the clocks and the threads' usage. */
+
+/* Confirming a window again makes it begin anew. */
 void budget_confirm(struct budget *budget, const struct reading *reading);
 /* Call it just after counting has started, and then decide; and just before counting stops. */
 void budget_switch(struct budget *budget, const struct reading *reading, bool on);
 void budget_reset(struct budget *budget, const struct reading *reading);
-/* Sets the overhead, and each function's estimate. `rows` has each id's place in the profile. */
+/*
+ * Sets the overhead and each function's estimate, in a profile that has its times and its figures.
+ * `rows` has each id's place in it.
+ */
 void budget_describe(struct budget *budget, const struct reading *reading, const size_t *rows,
 		     struct profile *profile);

@@ -17,6 +17,6 @@ void estimate_add(struct estimate *function, const struct unobserved *part);
 /* Begins an epoch within a cycle, of which `part` has passed. That cycle will be added whole. */
 void estimate_reset(struct estimate *function, const struct unobserved *part,
 		    uint64_t counted_hits);
-/* `counted_ns` is the time for which counting has been on. */
+/* `counted_ns` is the time for which this function has been counted. */
 struct profile_estimate estimate_describe(const struct estimate *function, uint64_t counted_calls,
 					  uint64_t counted_hits, double counted_ns);
