@@ -40,18 +40,18 @@ struct candidate {
 };
 
 struct hot {
-	size_t wanted, trials;
-	double limit, earlier_trials_ns;
+	size_t wanted, failed_trials;
+	double limit, failed_cost_ns;
+	uint64_t start_ns, failed_at_ns; /* the latter for the last such trial, since the start */
 	uint64_t poll_at_ns, phase_start_ns, samples, samples_at_phase_start;
 	struct profile_tree tree;     /* as sampled before there were probes */
 	struct candidate *candidates; /* one for each of its frames; NULL until then */
 	struct candidate *offered;
 };
 
-#define FOR_EACH_CANDIDATE(candidate, hot)                                                         \
-	for (struct candidate *candidate = (hot)->candidates;                                      \
-	     (candidate) && (candidate) < (hot)->candidates + (hot)->tree.frame_count;             \
-	     (candidate)++)
+#define FOR_EACH_CANDIDATE(each, hot)                                                              \
+	for (struct candidate * (each) = (hot)->candidates;                                        \
+	     (each) && (each) < (hot)->candidates + (hot)->tree.frame_count; (each)++)
 
 struct hot *hot_open(size_t wanted, double limit, uint64_t now_ns)
 {
@@ -59,6 +59,7 @@ struct hot *hot_open(size_t wanted, double limit, uint64_t now_ns)
 
 	*hot = (struct hot){ .wanted = wanted,
 			     .limit = limit,
+			     .start_ns = now_ns,
 			     .phase_start_ns = now_ns,
 			     .poll_at_ns = now_ns + SAMPLING_POLL_NS };
 	return hot;
@@ -151,7 +152,7 @@ const struct profile_frame *hot_next(struct hot *hot)
 		if (!hot->offered && candidate->standing == WANTED)
 			hot->offered = candidate;
 	}
-	if (!hot->offered && chosen < hot->wanted && hot->trials < MAX_TRIALS)
+	if (!hot->offered && chosen < hot->wanted && hot->failed_trials < MAX_TRIALS)
 		hot->offered = hottest_untried(hot);
 	return hot->offered ? &hot->tree.frames[hot->offered - hot->candidates] : NULL;
 }
@@ -190,7 +191,6 @@ void hot_begin_trial(struct hot *hot, uint64_t now_ns, const struct meter *meter
 		if (candidate->standing == ON_TRIAL)
 			candidate->start_ns = cost_so_far_ns(meter, candidate->id);
 	}
-	hot->trials++;
 	hot->samples_at_phase_start = hot->samples;
 	hot->phase_start_ns = now_ns;
 	hot->poll_at_ns = hot->limit ? now_ns + POLL_NS : 0;
@@ -224,13 +224,15 @@ static bool trim(struct hot *hot, double cpu_ns, bool is_complete)
 
 	if (total_ns <= allowed_ns)
 		return false;
-	hot->earlier_trials_ns += total_ns;
-	do {
+	hot->failed_trials++;
+	hot->failed_cost_ns += total_ns;
+	while (costliest && total_ns > allowed_ns) {
 		costliest->standing = LEFT_OUT;
 		costliest->reason = alloc_printf("called too often for a slowdown under %g%%; "
 						 "--max-overhead measures it part of the time",
 						 hot->limit * 100);
-	} while (trial_cost_ns(hot, &costliest) > allowed_ns);
+		total_ns = trial_cost_ns(hot, &costliest);
+	}
 	FOR_EACH_CANDIDATE(candidate, hot) {
 		if (candidate->standing == ON_TRIAL)
 			candidate->standing = WANTED;
@@ -267,8 +269,10 @@ bool hot_judge(struct hot *hot, uint64_t now_ns, struct profile_sampling *sampli
 			candidate->trial_ns =
 				cost_so_far_ns(meter, candidate->id) - candidate->start_ns;
 	}
-	if (samples >= FEW_SAMPLES / 4 && trim(hot, cpu_ns, is_complete))
+	if (samples >= FEW_SAMPLES / 4 && trim(hot, cpu_ns, is_complete)) {
+		hot->failed_at_ns = now_ns - hot->start_ns;
 		return true;
+	}
 	if (is_complete)
 		hot->poll_at_ns = 0;
 	return false;
@@ -316,6 +320,16 @@ static const char *reason_of(const struct hot *hot, size_t index, const size_t *
 	return NULL;
 }
 
+/* Whether a function was counted during a trial whose own figures were thrown away. */
+static bool has_seen_failed_trial(const struct hot *hot, const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->function_count; i++) {
+		if (profile->functions[i].counted_from_ns < hot->failed_at_ns)
+			return profile->counted_from_ns < hot->failed_at_ns;
+	}
+	return false;
+}
+
 void hot_describe(const struct hot *hot, const size_t *rows, struct profile *profile)
 {
 	if (!hot->candidates && profile->final)
@@ -332,9 +346,13 @@ void hot_describe(const struct hot *hot, const size_t *rows, struct profile *pro
 							  alloc_string(hot->tree.frames[i].module),
 							  alloc_string(reason) };
 	}
-	if (hot->earlier_trials_ns > NS_PER_MS)
+	if (hot->failed_cost_ns > NS_PER_MS)
 		notes_add(&profile->warnings,
 			  "before it had chosen, --hot's trial probes took at least %.0f ms of the "
 			  "target's time, which is part of the estimated slowdown",
-			  hot->earlier_trials_ns / NS_PER_MS);
+			  hot->failed_cost_ns / NS_PER_MS);
+	if (has_seen_failed_trial(hot, profile))
+		notes_add(&profile->warnings,
+			  "a named function's `self` may be too low: it leaves out the time that "
+			  "its callees took in trials of --hot whose figures were thrown away");
 }

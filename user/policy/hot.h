@@ -6,7 +6,10 @@
 
 struct hot;
 
-/* `limit` is what all the chosen functions may slow the target by; with 0, none needs a trial. */
+/*
+ * `limit` is what all the chosen functions may slow the target by; with 0, none needs a trial.
+ * `now_ns` is the start from which the profile's times are counted.
+ */
 struct hot *hot_open(size_t wanted, double limit, uint64_t now_ns);
 void hot_close(struct hot *hot);
 
