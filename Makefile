@@ -77,6 +77,8 @@ $(BUILD)/sanitized/%.o: %.c
 	$(COMPILE) $(SANITIZE) -O0 -c -o $@ $<
 $(BUILD)/unit/core_%: $(BUILD)/sanitized/tests/unit/core_%.o $(call sanitized,core)
 	$(LINK_UNIT)
+$(BUILD)/unit/policy_%: $(BUILD)/sanitized/tests/unit/policy_%.o $(call sanitized,core policy)
+	$(LINK_UNIT)
 $(BUILD)/unit/report_%: $(BUILD)/sanitized/tests/unit/report_%.o $(call sanitized,core profile report)
 	$(LINK_UNIT)
 $(BUILD)/unit/serve_%: $(BUILD)/sanitized/tests/unit/serve_%.o $(call sanitized,core profile report serve)
