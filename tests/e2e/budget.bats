@@ -14,13 +14,13 @@ some_dump_holds() {
 	jq -es -L "$E2E" "include \"profile\"; any(.[]; $1)" "$PROFILE" >/dev/null 2>&1
 }
 
-has_rested() {
+is_throttled() {
 	some_dump_holds "fn(\"$1\").observed < 0.5"
 }
 
-# Before that, the lower bound is only the calls that were seen.
-has_bounds() {
-	some_dump_holds "fn(\"$1\") | .estimate.calls_high != null or .estimate.calls_low > 8 * .calls"
+# Unlike the elapsed time, the probes' time tells how many duty cycles have passed.
+has_spent_ms() {
+	some_dump_holds ".overhead.probes_ns > $1 * 1e6"
 }
 
 # Sets $truth.
@@ -36,9 +36,26 @@ is_exact() {
 	holds "fn(\"$1\") | .observed == 1 and .estimate == null and all_returned($truth.$1)"
 }
 
+# is_estimated NAME PERCENT
 is_estimated() {
-	holds "fn(\"$1\") | .observed < 1 and .calls < $truth.$1" \
-		"fn(\"$1\").estimate as \$e | $truth.$1 | between(\$e.calls_low; \$e.calls_high // infinite)"
+	holds "fn(\"$1\") | .observed < 0.7 and .calls < 0.7 * $truth.$1" \
+		"fn(\"$1\").estimate.calls | near($truth.$1; $2)" \
+		"fn(\"$1\") | .estimate.calls_low > .calls and (.estimate.calls_high | type == \"number\")" \
+		"fn(\"$1\").estimate as \$e | $truth.$1 | between(\$e.calls_low; \$e.calls_high)"
+}
+
+has_no_estimate() {
+	holds "fn(\"$1\") | .observed < 1 and .estimate.calls == null and .estimate.calls_high == null" \
+		"fn(\"$1\") | .calls as \$calls | .estimate.calls_low | between(\$calls; $truth.$1)"
+}
+
+# Only instructions tell how far a thread gets whose time goes mostly to the probes.
+is_estimated_only_with_a_pmu() {
+	if has_pmu; then
+		is_estimated "$1" 15
+	else
+		has_no_estimate "$1"
+	fi
 }
 
 # The first bytes of hot(), as the target has them now.
@@ -57,34 +74,59 @@ code_is_not() {
 	! code_is "$1"
 }
 
-@test "a hot function rests and is estimated, while a cold one is counted exactly" {
+@test "a costly function is throttled, while a cold one is counted exactly" {
 	launch_paces flat -f hot -f cold
-	eventually has_rested hot
+	eventually is_throttled hot
 	end_paces
 	is_exact cold
-	is_estimated hot
-	holds '.overhead | .budget == 0.2 and .probes_ns > 0'
+	holds "fn(\"hot\").calls < $truth.hot" '.overhead | .budget == 0.2 and .probes_ns > 0'
 }
 
-@test "a paced caller's calls are within their bounds" {
-	launch_paces paced --max-overhead 5% -f hot
-	eventually has_bounds hot
+@test "where the probes take a sixth of a window, the calls are estimated within 15%" {
+	local steps
+	measure -i 50ms -f hot "$TARGETS/paces" flat 1 10000 < <(eventually has_spent_ms 10)
+	steps=$(figure '.overhead.probes_ns as $probes | fn("hot")
+		| 10000 * 5 * $probes / .counters["cpu-ns"].total | ceil')
+	rm "$PROFILE"
+	launch -i 100ms --max-overhead 4% -f hot "$TARGETS/paces" flat 1 "$steps"
+	eventually has_spent_ms 120
 	end_paces
-	is_estimated hot
+	is_estimated hot 15
 }
 
-@test "a function that turns hot later rests too, and one that has cooled is observed again" {
+@test "where the probes swamp a window, there is no estimate without a PMU" {
+	launch_paces flat -f hot
+	eventually has_spent_ms 250
+	end_paces
+	is_estimated_only_with_a_pmu hot
+}
+
+@test "a thread that sleeps between bursts is not taken for one with a timetable" {
+	launch_paces bursts -f hot
+	eventually has_spent_ms 250
+	end_paces
+	is_estimated_only_with_a_pmu hot
+}
+
+@test "the calls of a thread with a timetable are estimated within 10%" {
+	launch_paces paced --max-overhead 1% -f hot
+	eventually has_spent_ms 50
+	end_paces
+	is_estimated hot 10
+}
+
+@test "a function that turns costly later is throttled too, and one that has cooled is observed again" {
 	launch_paces flat --max-overhead 40% -f hot -f spare
-	eventually has_rested hot
+	eventually is_throttled hot
 	holds 'fn("spare") | .observed == 1 and .calls == 0'
 	ask swap
 	eventually some_dump_holds 'fn("spare").observed < 0.5 and fn("hot").observed > 0.5'
 	end_paces
 }
 
-@test "a function that ends in a tail call to a hot one has all its calls counted, and none unwound" {
+@test "a function that ends in a tail call to a throttled one has all its calls counted, and none unwound" {
 	launch_paces tail --exit ret -f hot -f relay -f cold
-	eventually has_rested hot
+	eventually is_throttled hot
 	end_paces
 	is_exact cold
 	holds 'all(.functions[]; .unwound == 0)' "fn(\"relay\") | .calls <= $truth.relay"
@@ -93,43 +135,35 @@ code_is_not() {
 }
 
 @test "calls of threads that no window saw are not left out of an estimate" {
-	launch -i 50ms --max-overhead 40% -f hot "$TARGETS/paces" churn
-	eventually some_dump_holds '.elapsed_ns > 1e9 and fn("hot").observed < 0.5'
+	launch_paces churn --max-overhead 10% -f hot
+	eventually has_spent_ms 120
 	end_paces
-	is_estimated hot
-	holds 'fn("hot").estimate.calls == null'
+	has_no_estimate hot
 }
 
-@test "calls that are far shorter than a trap get no upper bound below the truth" {
-	launch -i 50ms --max-overhead 40% -f hot "$TARGETS/paces" flat 1 0
-	eventually some_dump_holds '.overhead.probes_ns > 4e8'
-	end_paces
-	is_estimated hot
-}
-
-@test "resting probes are out of the target's code, and come back" {
+@test "throttled probes are out of the target's code, and come back" {
 	local original
 	start_target "$TARGETS/paces" flat
 	original=$(code_of_hot)
 	attach --max-overhead 20% -f hot
-	eventually has_rested hot
+	eventually is_throttled hot
 	eventually code_is "$original"
 	eventually code_is_not "$original"
 	detach
 	equal "$(code_of_hot)" "$original"
 }
 
-@test "probes that are perf events rest too" {
+@test "probes that are perf events are throttled too" {
 	PMBPF_WITHOUT=uprobe-multi launch_paces flat --max-overhead 40% -f hot -f cold
-	eventually has_rested hot
+	eventually is_throttled hot
 	end_paces
 	is_exact cold
 	holds "fn(\"hot\").calls < $truth.hot"
 }
 
-@test "resting goes on after a stop, a start and a reset" {
+@test "throttling goes on after a stop, a start and a reset" {
 	launch_paces flat -f hot
-	eventually has_rested hot
+	eventually is_throttled hot
 	kill -USR1 "$pmbpf_pid"
 	eventually some_dump_holds '.stopped'
 	kill -USR2 "$pmbpf_pid"

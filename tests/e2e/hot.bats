@@ -3,6 +3,7 @@
 # shellcheck disable=SC2034,SC2154 # shared with the helpers
 
 load common
+load servers
 
 has_measured() {
 	[[ $(figure "[.functions[] | select(.returned >= 100).name] | sort == $1" 2>/dev/null) == true ]]
@@ -11,7 +12,7 @@ has_measured() {
 # until_measured NAMES ARGUMENT...: runs `warm` until just those have 100 calls each.
 until_measured() {
 	needs_root
-	"$PMBPF" -i 100ms -o "$PROFILE" "${@:2}" "$TARGETS/warm" stop >rounds 2>errors 3>&- &
+	"$PMBPF" -i 100ms -o "$PROFILE" "${@:2}" "$TARGETS/warm" stop >calls 2>errors 3>&- &
 	pmbpf_pid=$!
 	started+=($!)
 	eventually has_measured "$1"
@@ -25,20 +26,47 @@ teardown() {
 	end_background
 }
 
-@test "--hot measures the hot functions, and the caller of one that is too hot to probe" {
+@test "--hot measures the hot functions, and the caller of one that is too costly to probe" {
 	until_measured '["batch", "heavy"]' --hot=2
 	holds '[.functions[].name] | sort == ["batch", "heavy"]' \
 		'[.skipped[] | select(.reason | test("too often")).name] == ["tiny"]' \
 		'fn("heavy").calls - fn("batch").calls | between(-1; 1)' \
-		"fn(\"heavy\").calls < $(cat rounds)" '.counted_from_ns | between(1; infinite)'
+		"fn(\"heavy\").calls < $(cat calls)" '.counted_from_ns | between(1; infinite)'
 	says 'trial probes took at least'
+	lacks "$(figure '.warnings[]')" 'named function'
 	pmbpf report "$PROFILE"
 	matches "$output" '% .*heavy' '^called too often' '^  in warm: .*tiny'
 }
 
+@test "a named function keeps all its calls through the trials, and a chosen one starts later" {
+	until_measured '["batch", "heavy"]' --hot=2 --func batch
+	holds "fn(\"batch\").calls == $(cat calls)" "fn(\"heavy\").calls < $(cat calls)" \
+		'.counted_from_ns == 0 and fn("batch").counted_from_ns == null' \
+		'fn("heavy").counted_from_ns > 0' '[.skipped[].name] == ["tiny"]'
+	says "named function's .self. may be too low"
+}
+
+# Keeps the target busy for a while.
+has_chosen() {
+	ask "call 20000000"
+	[[ $(figure '.functions | length' 2>/dev/null) == 2 ]]
+}
+
+@test "with --listen, a named function's counter keeps rising through the trials" {
+	start_target "$TARGETS/obey"
+	start_exporter --hot=1 --func nap -i 100ms -o "$PROFILE"
+	for _ in 1 2 3; do
+		ask "nap 1"
+	done
+	equal "$(metric pmbpf_calls_total nap)" 3
+	eventually has_chosen
+	ask "nap 1"
+	equal "$(metric pmbpf_calls_total nap)" 4
+}
+
 @test "--func with --sample gives exact calls and samples in one profile" {
 	until_measured '["heavy"]' --sample --func heavy
-	holds "fn(\"heavy\") | all_returned($(cat rounds))" \
+	holds "fn(\"heavy\") | all_returned($(cat calls))" \
 		'any(.sampling.tree.frames[]; .name == "tiny")'
 }
 

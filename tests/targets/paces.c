@@ -4,7 +4,7 @@
  * in place of hot(), or back. At "end" or the input's end, it prints its own counts as JSON.
  *
  * flat    calls as fast as it can
- * paced   makes 100 calls in each millisecond, by the clock, and sleeps between
+ * paced   makes 100 calls every 3 ms, by the clock, and sleeps between
  * bursts  makes 20,000 calls, sleeps for 7 ms, and so on
  * tail    is like flat, but also has relay() end in a tail call to hot()
  * churn   is like flat, but starts a new thread for every 20,000 calls
@@ -110,7 +110,7 @@ static void *work(void *worker)
 			pthread_join(helper, NULL);
 		call_batch(worker);
 		if (is_paced)
-			sleep_until(start_ns + batches * 1000000);
+			sleep_until(start_ns + batches * 3000000);
 		if (has_bursts && batches % 200 == 0)
 			sleep_until(clock_ns(CLOCK_MONOTONIC) + 7000000);
 	}

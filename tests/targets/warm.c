@@ -1,6 +1,7 @@
 /*
  * Spends about half its time in long calls of heavy(), and half in tiny(), which batch() calls far
- * too often to probe. It goes on until the file that it is given exists, or else for one round.
+ * too often to probe. It goes on until the file that it is given exists, or else stops after one
+ * call of each. It prints how often it called heavy() and batch().
  */
 #include <stdio.h>
 
@@ -29,11 +30,11 @@ OPAQUE long batch(long x)
 
 int main(int argc, char **argv)
 {
-	long rounds = 0;
+	long calls = 0;
 
 	do
-		rounds += heavy(rounds) == batch(rounds) ? 2 : 1;
+		calls += heavy(calls) == batch(calls) ? 2 : 1;
 	while (argc > 1 && access(argv[1], F_OK));
-	printf("%ld\n", rounds);
+	printf("%ld\n", calls);
 	return 0;
 }
