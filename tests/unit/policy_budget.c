@@ -496,6 +496,19 @@ static void a_function_that_starts_later_is_observed_for_a_share_of_its_own_time
 		    sim.truth.observed_ns[HOT] / (5 * SECOND), 0.001);
 }
 
+static void the_first_window_holds_enough_calls_though_the_budget_is_spent(void **state)
+{
+	(void)state;
+	start((struct target){ .limit = 0.01, .rates[HOT] = 2e4 });
+	while (!sim.throttles[HOT])
+		run_for(0.001);
+	double before = sim.truth.counted[HOT];
+
+	while (sim.duty == DUTY_OBSERVE)
+		run_for(0.001);
+	assert_between(sim.truth.counted[HOT] - before, 1000, 2000);
+}
+
 static void no_window_begins_until_the_last_probes_are_gone(void **state)
 {
 	(void)state;
@@ -533,6 +546,7 @@ int main(void)
 		cmocka_unit_test(the_time_while_counting_is_stopped_is_in_no_estimate),
 		cmocka_unit_test(
 			a_function_that_starts_later_is_observed_for_a_share_of_its_own_time),
+		cmocka_unit_test(the_first_window_holds_enough_calls_though_the_budget_is_spent),
 		cmocka_unit_test(no_window_begins_until_the_last_probes_are_gone),
 	};
 

@@ -31,6 +31,8 @@
 #define SHORTEST_WINDOW_NS (3 * MS)
 #define DRAIN_NS (1 * MS)
 #define WINDOW_COST_NS (5 * MS)
+/* The first window has no credit to spend, and still needs calls enough to scale. */
+#define LEAST_WINDOW_COST_NS (WINDOW_COST_NS / 2)
 #define LONGEST_POLL_NS (25 * MS)
 #define UNLIMITED_POLL_NS (250 * MS)
 /* Past this share, the target's own time is a small difference of large numbers. */
@@ -195,14 +197,15 @@ static bool advance(struct budget *budget, const struct meter *meter)
 	    (*duty == DUTY_OFF && off_left_ns(budget) <= 0 && meter->is_settled)) {
 		choose_for_window(budget, meter, needs_more);
 	} else if (*duty == DUTY_OBSERVE && budget->throttled_count && budget->credit_ns < 0 &&
-		   on_duty_ns >= SHORTEST_WINDOW_NS) {
+		   on_duty_ns >= SHORTEST_WINDOW_NS &&
+		   budget->duty_delay_ns >= LEAST_WINDOW_COST_NS) {
 		count_cheap_cycles(budget, meter, budget->duty_delay_ns / on_duty_ns);
 		*duty = DUTY_DRAIN;
 	} else if (*duty == DUTY_DRAIN) {
 		/* Cycles differ in length, so that windows do not keep step with the target. */
 		budget->wanted_credit_ns = fmax(WINDOW_COST_NS, budget->limit * GRACE_NS) * 2 *
 						   erand48(budget->random) +
-					   WINDOW_COST_NS / 2;
+					   LEAST_WINDOW_COST_NS;
 		*duty = DUTY_OFF;
 	} else {
 		return false;
