@@ -31,10 +31,11 @@ static const char *mode;
 static long steps;
 static atomic_bool is_swapped, must_end;
 
+/* A chain of multiplications keeps its speed when another thread shares the core. */
 INLINE unsigned long stir(unsigned long value)
 {
 	for (long i = 0; i < steps; i++) {
-		value = value * 3 + 1;
+		value = value * value + 1;
 		__asm__ volatile("" : "+r"(value));
 	}
 	return value;

@@ -23,7 +23,7 @@ struct row {
 	double thread_cpu_us, thread_run_queue_us;
 };
 
-/* pmbpf --max-overhead 5% --func hot paces flat 1 8000 */
+/* `paces flat` with calls of about 6 µs, under --max-overhead 5%. */
 #define FLAT_CALLS 195400
 #define FLAT_COUNTED 39281
 static const struct row flat[] = {
@@ -70,7 +70,7 @@ static const struct row flat[] = {
 	{ DUTY_OFF, 3147774, 1219718, 50472, 40612, 39282, 1230755, -45540 },
 };
 
-/* pmbpf --max-overhead 20% --func hot paces bursts */
+/* `paces bursts`, under --max-overhead 20%. */
 #define BURSTS_CALLS 1820000
 #define BURSTS_COUNTED 60115
 static const struct row bursts[] = {
