@@ -51,7 +51,7 @@ survives_a_stop_at() {
 }
 
 @test "the same with pmbpf stopped as it hears of the load" {
-	survives_a_stop_at follow_notices
+	survives_a_stop_at notices_handle
 }
 
 @test "the same with pmbpf stopped as it reads the plugin" {
@@ -67,7 +67,7 @@ survives_a_stop_at() {
 }
 
 @test "the same with pmbpf stopped as it lets the thread go" {
-	survives_a_stop_at collector_release
+	survives_a_stop_at members_release
 }
 
 @test "the same with pmbpf killed during the load" {
@@ -121,9 +121,9 @@ has_dumped_since() {
 
 @test "a plugin that comes between the plan and the attaching meets no uretprobe" {
 	start_target "$TARGETS/host"
-	gdb -nx -batch -ex 'break collector_open' -ex run \
+	gdb -nx -batch -ex 'break tracker_load' -ex run \
 		-ex 'shell touch planned; until [ -e loaded ]; do sleep 0.02; done' \
-		-ex 'break budget_open' -ex continue \
+		-ex 'break loop_run' -ex continue \
 		-ex 'shell touch attached; until [ -e thrown ]; do sleep 0.02; done' -ex continue \
 		--args "$PMBPF" -p "$target_pid" --func dispatch -d 0.2 -o "$PROFILE" \
 		&>gdb.log </dev/null 3>&- {commands}>&- {answers}>&- &

@@ -113,7 +113,7 @@ is_counting() {
 on_small_disk() {
 	needs_root
 	mkdir disk
-	attempt unshare --mount sh -c "mount -t tmpfs -o size=64k none disk && $1" "$PMBPF" "$TARGETS/obey"
+	attempt unshare --mount sh -c "mount -t tmpfs -o size=64k none disk || exit; $1" "$PMBPF" "$TARGETS/obey"
 }
 
 # shellcheck disable=SC2016 # for the other shell

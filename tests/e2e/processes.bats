@@ -91,5 +91,5 @@ load common
 	measure -v --func stride "$TARGETS/obey" \
 		<<<"$(printf 'load %s\nunload\n' "$TARGETS"/libstride.so{,,})"
 	holds 'fn("stride") | all_returned(300)'
-	equal "$(grep -c 'planned again' <<<"$stderr")" 1
+	equal "$(grep -c 'planned .* probes' <<<"$stderr")" 2
 }

@@ -136,7 +136,7 @@ static int list(const struct options *options, struct measurement *measurement, 
 	if (options->lists_names) {
 		print_names(selection);
 	} else {
-		measurement_assess(measurement, engine_table, &options->run.engine);
+		measurement_assess(measurement, engine_table, &measurement->options->engine);
 		print_functions(selection);
 	}
 	fflush(stdout);
