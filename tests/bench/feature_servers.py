@@ -178,49 +178,74 @@ def scrape(port: int) -> str:
         raise Failure(f"a scrape failed: {error}") from None
 
 
-def watching_share(harness: Harness, arguments: Sequence[str], output: str) -> float:
-    """pmbpf's CPU time over the wall time, from the start of the program's work."""
-    port = free_port()
-    options = ["-i", "1", "--format", output] if output else ["--listen", f":{port}"]
-    command = [str(harness.pmbpf_path), *options, "-o", os.devnull, *arguments]
+def watching_share(harness: Harness, command: Sequence[str], port: int | None = None) -> float:
+    """The tool's CPU time over the wall time, from the start of the program's work."""
     try:
-        with Process(command, harness.folder) as pmbpf:
-            pmbpf.expect("ready")
-            started_ns, used_ns = time.monotonic_ns(), cpu_ns(pmbpf.pid)
-            pmbpf.proceed()
+        # bpftrace allows 512 probes, and takes a tenth of a second to remove each.
+        with Process(command, harness.folder, {"BPFTRACE_MAX_PROBES": "1000"}, 300) as tool:
+            tool.expect("ready")
+            started_ns, used_ns = time.monotonic_ns(), cpu_ns(tool.pid)
+            tool.proceed()
             for second in range(1, WATCH_S + 1):
-                if not output:
+                if port:
                     scrape(port)
                 time.sleep(max(second - (time.monotonic_ns() - started_ns) / 1e9, 0))
-            share = (cpu_ns(pmbpf.pid) - used_ns) / (time.monotonic_ns() - started_ns)
-            pmbpf.expect("result")
-            pmbpf.proceed()
-            pmbpf.finish()
+            share = (cpu_ns(tool.pid) - used_ns) / (time.monotonic_ns() - started_ns)
+            tool.expect("result")
+            tool.proceed()
+            tool.finish()
             return share
     except Failure as failure:
-        harness.fail(f"pmbpf {' '.join(options)}", failure)
+        harness.fail(" ".join([Path(command[0]).name, *command[1:5]]), failure)
         return FAILED
+
+
+def histograms_script(module: str, names: Sequence[str]) -> str:
+    """For bpftrace: it prints a histogram of each function's times every second."""
+    entries, returns = (
+        ",".join(f"{kind}:{module}:{name}" for name in names) for kind in ("uprobe", "uretprobe")
+    )
+    return (
+        f"{entries} {{ $depth = @depth[tid] + 1; @depth[tid] = $depth; "
+        "@name[tid, $depth] = probe; @start[tid, $depth] = nsecs; } "
+        f"{returns} {{ $depth = @depth[tid]; @depth[tid] = $depth - 1; "
+        "@ns[@name[tid, $depth]] = hist(nsecs - @start[tid, $depth]); } "
+        "interval:s:1 { print(@ns); }"
+    )
 
 
 def own_cpu(harness: Harness) -> None:
     """pmbpf's own CPU time"""
     symbols = subprocess.check_output(["nm", harness.folder / "calls"], text=True)
-    many = func_options(re.findall(r"\bmany_\d+$", symbols, re.MULTILINE)[:WATCHED_FUNCTIONS])
-    cpus = str(len(os.sched_getaffinity(0)))
-    programs = {
-        "All `sqlite3_*`": ["--func", "sqlite3_*", "./sqlite", "30000"],
-        f"{WATCHED_FUNCTIONS} functions, all called": [*many, "./calls", "many", "1000000", cpus],
+    many = re.findall(r"\bmany_\d+$", symbols, re.MULTILINE)[:WATCHED_FUNCTIONS]
+    calls = ["./calls", "many", "1000000", str(len(os.sched_getaffinity(0)))]
+    jobs = {
+        "All `sqlite3_*`": (["./sqlite", "30000"], "./libsqlite3.so.0", ["sqlite3_*"]),
+        f"{WATCHED_FUNCTIONS} functions, all called": (calls, calls[0], many),
     }
-    outputs = {"A table": "table", "JSON": "json", "A scrape": ""}
     rows = []
-    for label, arguments in programs.items():
-        shares = [watching_share(harness, arguments, output) for output in outputs.values()]
-        worst = FAILED if FAILED in shares else max(shares)
-        cells = [show(100 * share, "%") for share in shares]
-        rows.append([label, *cells, "≤ 1%", harness.judge(worst, 0.01)])
+
+    def add_row(label: str, share: float, peer_share: float | None = None) -> None:
+        peer = ["", ""]
+        if peer_share is not None:
+            peer = [show(100 * peer_share, "%"), show(ratio(share, peer_share), "×")]
+        rows.append([label, show(100 * share, "%"), *peer, "≤ 1%", harness.judge(share, 0.01)])
+
+    for label, (program, module, names) in jobs.items():
+        common = ["-o", os.devnull, *func_options(names), *program]
+        script = ["-o", os.devnull, "-c", " ".join(program), "-e", histograms_script(module, names)]
+        for output, ours, theirs in (("a table", "table", "text"), ("JSON", "json", "json")):
+            pmbpf = [str(harness.pmbpf_path), "-i", "1", "--format", ours, *common]
+            commands = (pmbpf, ["bpftrace", "-f", theirs, *script])
+            add_row(f"{label}: {output}", *(watching_share(harness, each) for each in commands))
+        port = free_port()
+        listening = [str(harness.pmbpf_path), "--listen", f":{port}", *common]
+        add_row(f"{label}: a scrape", watching_share(harness, listening, port))
     harness.report(
-        f"As a share of one CPU, over {WATCH_S} s, with one dump or one scrape every second.",
-        ["", *outputs, "Target", "Result"],
+        f"As a share of one CPU, over {WATCH_S} s, with one dump or one scrape every second. "
+        "bpftrace prints a histogram of each function's wall time, by powers of two, and is safe "
+        "in these programs. funclatency takes only one function, and no peer serves metrics.",
+        ["", "pmbpf", "bpftrace", "Ratio", "Target", "Result"],
         rows,
     )
 
