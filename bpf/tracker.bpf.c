@@ -24,12 +24,16 @@ int on_hook(registers *regs)
 	return 0;
 }
 
-/* A tracepoint's context is its arguments, one word each. */
-SEC("tp_btf/sched_process_fork")
+/*
+ * A tracepoint's context is its arguments, one word each. For a typed one, libbpf would read all of
+ * the kernel's types again.
+ */
+SEC("raw_tp/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
 	struct task_struct *child = (void *)arguments[1];
-	const struct process *parent = child->pid == child->tgid ? current_process() : NULL;
+	const struct process *parent =
+		BPF_CORE_READ(child, pid) == BPF_CORE_READ(child, tgid) ? current_process() : NULL;
 
 	if (!parent || !parent->exec_id)
 		return 0;
@@ -52,7 +56,7 @@ int on_fork(__u64 *arguments)
 	return 0;
 }
 
-SEC("tp_btf/signal_generate")
+SEC("raw_tp/signal_generate")
 int on_signal(__u64 *arguments)
 {
 	__u64 number = (__u32)arguments[0];
@@ -66,7 +70,7 @@ int on_signal(__u64 *arguments)
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+SEC("raw_tp/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
 	struct process *process = current_process();
@@ -83,7 +87,7 @@ int on_exec(__u64 *arguments)
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exit")
+SEC("raw_tp/sched_process_exit")
 int on_exit(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

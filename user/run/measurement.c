@@ -345,7 +345,8 @@ void measurement_end(struct measurement *measurement)
 	throttler_close(&measurement->throttler);
 	if (measurement->tracker.members)
 		set_state(measurement, ENGINE_ENDED);
-	tracker_end(&measurement->tracker);
+	/* Unloading a program begins grace periods, behind which the probes' would have to wait. */
+	tracker_finish(&measurement->tracker);
 	while (measurement->engine_count) {
 		const struct engine *engine = &measurement->engines[--measurement->engine_count];
 

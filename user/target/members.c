@@ -11,6 +11,7 @@
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/lookup.h"
+#include "target/btf.h"
 #include "target/kernel.h"
 #include "tracker.skel.h"
 
@@ -36,7 +37,8 @@ static int keep_notice(void *context, void *data, size_t size)
 	return 0;
 }
 
-static int load(struct members *members, const struct members_options *options)
+static int load(struct members *members, const struct members_options *options,
+		const struct btf_subset *types)
 {
 	struct stat namespace;
 
@@ -44,7 +46,7 @@ static int load(struct members *members, const struct members_options *options)
 		return log_error(errno, "cannot read /proc/self/ns/pid: %s; mount /proc",
 				 strerror(errno));
 	libbpf_set_print(print_libbpf);
-	struct tracker_bpf *bpf = members->bpf = tracker_bpf__open();
+	struct tracker_bpf *bpf = members->bpf = tracker_bpf__open_opts(&types->options);
 
 	if (!bpf)
 		return kernel_fail(errno, "open the BPF programs");
@@ -57,15 +59,23 @@ static int load(struct members *members, const struct members_options *options)
 	};
 	if (options->has_multi_links)
 		bpf_program__set_expected_attach_type(bpf->progs.on_hook, ATTACH_UPROBE_MULTI);
-	if (tracker_bpf__load(bpf))
+	members->kernel_types = btf__load_vmlinux_btf();
+	if (!members->kernel_types || btf_subset_fill(types, members->kernel_types, bpf->obj) ||
+	    tracker_bpf__load(bpf))
 		return kernel_fail(errno, "load the BPF programs");
 	members->state = &bpf->data_tracker->tracker;
 	members->hook_program = bpf_program__fd(bpf->progs.on_hook);
 	members->fd = bpf_map__fd(bpf->maps.notices);
 	members->ring = ring_buffer__new(members->fd, keep_notice, members, NULL);
-	if (!members->ring)
-		return kernel_fail(errno, "map the ring buffer");
-	return tracker_bpf__attach(bpf) ? kernel_fail(errno, "hook the scheduler") : 0;
+	return members->ring ? 0 : kernel_fail(errno, "map the ring buffer");
+}
+
+/* Not at the load: after a run that has just ended, this waits for a grace period. */
+int members_start(struct members *members)
+{
+	return members->bpf && tracker_bpf__attach(members->bpf)
+		       ? kernel_fail(errno, "hook the scheduler")
+		       : 0;
 }
 
 static int open_set(struct members *members)
@@ -81,8 +91,12 @@ static int open_set(struct members *members)
 int members_open(const struct members_options *options, struct members **opened)
 {
 	struct members *members = alloc_zeroed(1, sizeof(*members));
-	int error = options->hold_limit_ns ? load(members, options) : open_set(members);
+	struct btf_subset types;
 
+	btf_subset_open(&types);
+	int error = options->hold_limit_ns ? load(members, options, &types) : open_set(members);
+
+	btf_subset_close(&types);
 	if (error)
 		members_close(members);
 	*opened = error ? NULL : members;
@@ -99,6 +113,7 @@ void members_close(struct members *members)
 		free(members->state);
 		close(members->fd);
 	} else if (members) {
+		btf__free(members->kernel_types);
 		ring_buffer__free(members->ring);
 		tracker_bpf__destroy(members->bpf);
 		free(members->notices);
@@ -106,14 +121,19 @@ void members_close(struct members *members)
 	free(members);
 }
 
-int members_share(const struct members *members, struct bpf_object *object)
+int members_share(struct members *members, struct bpf_object *object,
+		  const struct btf_subset *types)
 {
 	const struct tracker_bpf *bpf = members->bpf;
 	const struct bpf_map *shared[] = { bpf->maps.processes, bpf->maps.checked_changes,
 					   bpf->maps.notices, bpf->maps.held,
 					   bpf->maps.data_tracker };
-	int error = 0;
+	struct btf *kernel = members->kernel_types ?: btf__load_vmlinux_btf();
+	int error = kernel ? btf_subset_fill(types, kernel, object) : -errno;
 
+	/* They take 6 MB, and libbpf is about to read its own copy. */
+	btf__free(kernel);
+	members->kernel_types = NULL;
 	for (size_t i = 0; !error && i < ARRAY_SIZE(shared); i++)
 		error = bpf_map__reuse_fd(
 			bpf_object__find_map_by_name(object, bpf_map__name(shared[i])),

@@ -21,6 +21,7 @@ struct members {
 	int hook_program; /* the descriptor of the one that holds a thread; -1 without BPF */
 
 	struct tracker_bpf *bpf;
+	struct btf *kernel_types; /* kept for an engine */
 	struct ring_buffer *ring;
 	struct notice *notices;
 	size_t notice_count;
@@ -28,10 +29,14 @@ struct members {
 };
 
 int members_open(const struct members_options *options, struct members **members);
+/* The kernel follows forks, execs and exits from here on. */
+int members_start(struct members *members);
 void members_close(struct members *members);
-/* Makes an engine's object, which is not loaded yet, use the maps of bpf/processes.h. */
+/* Gives an engine's object, before its load, the maps of bpf/processes.h and its kernel types. */
 struct bpf_object;
-int members_share(const struct members *members, struct bpf_object *object);
+struct btf_subset;
+int members_share(struct members *members, struct bpf_object *object,
+		  const struct btf_subset *types);
 
 /* Measures a process: from its next exec, or from now, and then see members_permit(). */
 int members_add(struct members *members, int pid, bool from_exec);

@@ -140,7 +140,7 @@ static int admit_families(struct tracker *tracker)
 int tracker_start(struct tracker *tracker, bool paused)
 {
 	const struct scope *scope = tracker->scope;
-	int error = hooks_switch(&tracker->hooks, !paused);
+	int error = members_start(tracker->members) ?: hooks_switch(&tracker->hooks, !paused);
 
 	tracker->is_on = !paused;
 	tracker->now_ns = monotonic_ns();
@@ -401,12 +401,18 @@ void tracker_end(struct tracker *tracker)
 		inspect(tracker);
 }
 
-void tracker_close(struct tracker *tracker)
+void tracker_finish(struct tracker *tracker)
 {
 	tracker_end(tracker);
 	/* This, too, waits for a grace period, which it can share with the probes. */
 	modules_unwatch(&tracker->modules);
 	detacher_close(tracker->detacher);
+	tracker->detacher = NULL;
+}
+
+void tracker_close(struct tracker *tracker)
+{
+	tracker_finish(tracker);
 	members_close(tracker->members);
 	hooks_free(&tracker->hooks);
 	modules_free(&tracker->modules);

@@ -16,7 +16,8 @@ int tracker_start(struct tracker *tracker, bool paused);
 int tracker_switch(struct tracker *tracker, bool on);
 /* Ends all holds, and begins to remove the hooks and the engines' unwanted probes. */
 void tracker_end(struct tracker *tracker);
-/* Waits until they are gone. */
+/* The same, and waits until they are gone. */
+void tracker_finish(struct tracker *tracker);
 void tracker_close(struct tracker *tracker);
 
 /* Call it when `members->fd` or `modules.watch_fd` is readable, before anything reads a module. */

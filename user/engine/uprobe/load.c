@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/log.h"
+#include "target/btf.h"
 
 /* Room for what libraries that are loaded later may add. Only the tables' slots cost memory. */
 #define SPARE_SITES (1 << 17)
@@ -136,17 +137,28 @@ static void count_skipped_instructions(struct uprobes *uprobes)
 	}
 }
 
-int programs_load(struct uprobes *uprobes)
+static int open_and_load(struct uprobes *uprobes, const struct btf_subset *types)
 {
-	counters_open(uprobes->options.events, &uprobes->counters);
-	uprobes->bpf = uprobe_bpf__open();
+	uprobes->bpf = uprobe_bpf__open_opts(&types->options);
 	if (!uprobes->bpf)
 		return kernel_fail(errno, "open the BPF programs");
 	configure(uprobes);
-	int error = members_share(uprobes->tracker->members, uprobes->bpf->obj);
+	int error = members_share(uprobes->tracker->members, uprobes->bpf->obj, types);
 
-	if (!error && uprobe_bpf__load(uprobes->bpf))
-		error = kernel_fail(errno, "load the BPF programs");
+	return !error && uprobe_bpf__load(uprobes->bpf)
+		       ? kernel_fail(errno, "load the BPF programs")
+		       : error;
+}
+
+int programs_load(struct uprobes *uprobes)
+{
+	struct btf_subset types;
+
+	counters_open(uprobes->options.events, &uprobes->counters);
+	btf_subset_open(&types);
+	int error = open_and_load(uprobes, &types);
+
+	btf_subset_close(&types);
 	if (!error)
 		error = connect_maps(uprobes);
 	if (error)
