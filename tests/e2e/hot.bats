@@ -43,7 +43,7 @@ teardown() {
 	holds "fn(\"batch\").calls == $(cat calls)" "fn(\"heavy\").calls < $(cat calls)" \
 		'.counted_from_ns == 0 and fn("batch").counted_from_ns == null' \
 		'fn("heavy").counted_from_ns > 0' '[.skipped[].name] == ["tiny"]'
-	says "named function's .self. may be too low"
+	says 'its .self. leaves'
 }
 
 # Keeps the target busy for a while.

@@ -170,19 +170,28 @@ static void an_unknown_estimate_is_no_zero(void **state)
 	ASSERT_SHOWS(profile, ",false,0.25,,3,,,\r\n", .format = "csv");
 }
 
+static void add_late_function(struct profile *profile, const char *name, uint64_t from_ns)
+{
+	struct profile_function *function = add_function(profile, name);
+
+	function->counted_from_ns = from_ns;
+	function->tally.calls = function->tally.open = 1;
+}
+
 static void functions_that_were_added_later_say_from_when_they_count(void **state)
 {
 	struct profile *profile = *state;
 
-	add_function(profile, "second")->counted_from_ns = 300000000;
-	ASSERT_SHOWS(profile, "1 function was added later, and counted from 300ms on.", 0);
-	add_function(profile, "third")->counted_from_ns = 700000000;
+	add_late_function(profile, "second", 300000000);
+	add_function(profile, "never called")->counted_from_ns = 300000000;
+	ASSERT_SHOWS(profile, "second was added later, and counted from 300ms on.", 0);
+	add_late_function(profile, "third", 700000000);
 	ASSERT_SHOWS(profile,
-		     "2 functions were added later, and counted from between 300ms and 700ms", 0);
+		     "second and 1 more were added later, and counted from between 300ms and 700ms",
+		     0);
 	profile->resets = 1;
 	profile->counted_from_ns = 500000000;
-	ASSERT_SHOWS(profile, "1 reset.\n1 function was added later, and counted from 700ms on.",
-		     0);
+	ASSERT_SHOWS(profile, "1 reset.\nthird was added later, and counted from 700ms on.", 0);
 }
 
 static void the_report_ends_with_the_slowdown(void **state)

@@ -348,12 +348,11 @@ void hot_describe(const struct hot *hot, const size_t *rows, struct profile *pro
 	}
 	if (hot->failed_cost_ns > NS_PER_MS)
 		notes_add(&profile->warnings,
-			  "before it had chosen, --hot's trial probes took at least %.0f ms of the "
-			  "target's time%s",
+			  "--hot's trial probes took at least %.0f ms of the target's time%s",
 			  hot->failed_cost_ns / NS_PER_MS,
 			  profile->resets ? "" : ", which is part of the estimated slowdown");
 	if (has_seen_failed_trial(hot, profile))
 		notes_add(&profile->warnings,
-			  "a named function's `self` may be too low: it leaves out the time that "
-			  "its callees took in trials of --hot whose figures were thrown away");
+			  "if a named function calls one that --hot tried, its `self` leaves "
+			  "out that callee's time in the trials that were thrown away");
 }

@@ -76,13 +76,16 @@ char *caveat_counted_from(const struct profile *profile)
 char *caveat_added_later(const struct profile *profile)
 {
 	uint64_t first_ns = UINT64_MAX, last_ns = 0;
+	const char *name = NULL;
 	size_t count = 0;
 
 	for (size_t i = 0; i < profile->function_count; i++) {
 		uint64_t from_ns = profile->functions[i].counted_from_ns;
 
-		if (from_ns <= MAX(profile->counted_from_ns, profile->interval_start_ns))
+		if (from_ns <= MAX(profile->counted_from_ns, profile->interval_start_ns) ||
+		    !profile->functions[i].tally.calls)
 			continue;
+		name = name ? name : profile->functions[i].name;
 		first_ns = MIN(first_ns, from_ns);
 		last_ns = MAX(last_ns, from_ns);
 		count++;
@@ -95,8 +98,14 @@ char *caveat_added_later(const struct profile *profile)
 
 	if (strcmp(from.text, last.text) != 0)
 		from = figure_printf("between %s and %s", from.text, last.text);
-	return alloc_printf("%zu function%s added later, and counted from %s on.", count,
-			    count == 1 ? " was" : "s were", from.text);
+	struct figure others =
+		count == 1 ? figure_printf("was") : figure_printf("and %zu more were", count - 1);
+	char *escaped = text_escape(name);
+	char *sentence = alloc_printf("%s %s added later, and counted from %s on.", escaped,
+				      others.text, from.text);
+
+	free(escaped);
+	return sentence;
 }
 
 char *caveat_stopped(const struct profile *profile)
