@@ -78,6 +78,12 @@ int members_start(struct members *members)
 		       : 0;
 }
 
+void members_stop(struct members *members)
+{
+	if (members && members->bpf)
+		tracker_bpf__detach(members->bpf);
+}
+
 static int open_set(struct members *members)
 {
 	members->state = alloc_zeroed(1, sizeof(*members->state));

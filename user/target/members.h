@@ -31,6 +31,9 @@ struct members {
 int members_open(const struct members_options *options, struct members **members);
 /* The kernel follows forks, execs and exits from here on. */
 int members_start(struct members *members);
+/* Call it before an engine closes: to take out the earlier of two hooks waits for a grace period.
+ */
+void members_stop(struct members *members);
 void members_close(struct members *members);
 /* Gives an engine's object, before its load, the maps of bpf/processes.h and its kernel types. */
 struct bpf_object;

@@ -408,6 +408,7 @@ void tracker_finish(struct tracker *tracker)
 	modules_unwatch(&tracker->modules);
 	detacher_close(tracker->detacher);
 	tracker->detacher = NULL;
+	members_stop(tracker->members);
 }
 
 void tracker_close(struct tracker *tracker)
