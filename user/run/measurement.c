@@ -64,7 +64,7 @@ int measurement_open(const struct run_options *options, struct measurement *meas
 		.children = options->children,
 		.reads_code = options->engine.probe,
 		.holds_threads = options->engine.probe && !options->is_dry_run,
-		.throttles = options->engine.max_overhead,
+		.throttles = options->engine.max_overhead > 0,
 		.is_forced = options->force,
 		.listener = on_process_event,
 		.context = measurement,
