@@ -143,9 +143,8 @@ INLINED void close_top(struct thread *thread, struct frame *top, struct instant 
 	add_sample(top, ticks);
 }
 
-static bool close_region(struct thread *thread, const struct region *label)
+static bool close_region(struct thread *thread, const struct region *label, struct instant end)
 {
-	struct instant end = now(thread);
 	struct frame *frame = thread->top;
 
 	while (frame != thread->frames && label_of(frame) != label)
@@ -164,10 +163,14 @@ static bool close_region(struct thread *thread, const struct region *label)
 APART void toc_slowly(struct pmbpf_site_ *site)
 {
 	struct thread *thread = try_to_enter(this_thread);
-	struct region *label = resolve(thread, site, regions_resolve_label);
+	struct instant end = thread ? now(thread) : (struct instant){ 0 };
+	bool is_first = !region_in(site);
+	struct region *label = resolve(NULL, site, regions_resolve_label);
 
-	if (label && (thread ? !close_region(thread, label) : !this_thread))
+	if (label && (thread ? !close_region(thread, label, end) : !this_thread))
 		label->unmatched++;
+	if (thread && is_first)
+		frames_discount_since(thread, end);
 	if (thread)
 		leave(thread);
 }
