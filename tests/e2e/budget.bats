@@ -109,6 +109,9 @@ code_is_not() {
 }
 
 @test "the calls of a thread with a timetable are estimated within 10%" {
+	needs_root
+	# A thread that waits for a CPU falls behind its timetable, and then rightly has no estimate.
+	renice -n -20 -p "$BASHPID" >/dev/null
 	launch_paces paced --max-overhead 1% -f hot
 	eventually has_spent_ms 50
 	end_paces

@@ -409,6 +409,18 @@ static void a_thread_with_a_timetable_is_scaled_by_time(void **state)
 	assert_estimated(HOT, 0.01);
 }
 
+/* A window ends when its time is spent, so it may well end with a batch of calls each time. */
+static void the_bounds_allow_for_windows_that_are_all_a_little_busier(void **state)
+{
+	(void)state;
+	start((struct target){ .limit = 0.05, .rates[HOT] = 1e6, .load = 0.1 });
+	for (int step = 0; step < 10 * SECOND / STEP_NS; step++) {
+		sim.target.load = sim.duty == DUTY_OBSERVE ? 0.105 : 0.1;
+		run_for(STEP_NS / SECOND);
+	}
+	assert_estimated(HOT, 0.06);
+}
+
 /* The probes take 37% of a window. */
 static void without_a_pmu_a_swamped_thread_has_no_estimate(void **state)
 {
@@ -538,6 +550,7 @@ int main(void)
 		cmocka_unit_test(
 			a_price_that_is_wrong_by_a_quarter_moves_the_estimate_by_under_10_percent),
 		cmocka_unit_test(a_thread_with_a_timetable_is_scaled_by_time),
+		cmocka_unit_test(the_bounds_allow_for_windows_that_are_all_a_little_busier),
 		cmocka_unit_test(without_a_pmu_a_swamped_thread_has_no_estimate),
 		cmocka_unit_test(a_swamped_thread_that_sleeps_after_its_work_is_not_scaled_by_time),
 		cmocka_unit_test(short_lived_threads_have_no_estimate),

@@ -150,10 +150,11 @@ static double add_group(const struct speedup *speedup, double stand_in, double h
 			struct unobserved *part)
 {
 	double by_time = hits * speedup->by_time;
-	double likely = by_time, low = by_time, high = by_time ? by_time * speedup->limit : 0;
+	double likely = by_time, low = by_time / LEEWAY;
+	double high = by_time ? by_time * speedup->limit : 0;
 
 	if (speedup->is_measured) {
-		low = fmin(by_time, hits * speedup->low);
+		low = fmin(low, hits * speedup->low);
 		high = fmax(by_time, hits * speedup->high);
 		if (!speedup->is_absent || by_time > hits * speedup->high ||
 		    by_time < hits * speedup->low)

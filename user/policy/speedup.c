@@ -9,8 +9,6 @@
 /* Shares of a thread's CPU time. Past the second, subtracting the probes' leaves mostly error. */
 #define NEGLIGIBLE_SHARE 0.12
 #define MOST_SUBTRACTED_SHARE 0.35
-/* How far the work for each call may differ between two stretches. */
-#define LEEWAY 1.1
 
 static bool has_instructions(const struct stretch *stretch)
 {

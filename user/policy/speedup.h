@@ -5,6 +5,8 @@
 
 /* Calls are not scaled by time alone where the thread can have been faster by more than this. */
 #define MOST_GUESSED_SPEEDUP 2
+/* How far a stretch's rate of calls, or its work for each, may differ from the next one's. */
+#define LEEWAY 1.1
 
 /* What one thread, and the probes of its group, used in a stretch of time. */
 struct stretch {
