@@ -37,6 +37,7 @@ struct target {
 	double price;            /* of a hit, as a multiple of HIT_NS; 0 means 1 */
 	double load;             /* if set, it does that share of a second's work in each second */
 	double sleep;            /* if set, it sleeps for that multiple of the time of its work */
+	double waking;           /* what the scheduler adds to its CPU time, as a share of time */
 	uint64_t thread_life_ns; /* if set, a new thread takes over that often */
 	bool has_pmu;
 	bool cold_ends_in_hot; /* by a tail call, so it needs that one's exit */
@@ -118,12 +119,13 @@ static void step(void)
 	for (size_t id = 0; id < FUNCTIONS; id++)
 		hit_probes(id, target->rates[id] * work_ns / SECOND);
 	sim.now_ns += STEP_NS;
-	sim.cpu_ns += cpu_ns;
+	sim.cpu_ns += cpu_ns + target->waking * STEP_NS;
 	sim.truth.counting_ns += sim.is_on * STEP_NS;
 	sim.truth.work_ns += sim.is_on * work_ns;
 	sim.truth.probes_ns += work_ns * probing;
 	if (sim.watched_tid == sim.tid) {
 		sim.usage.cpu_ns += cpu_ns;
+		sim.usage.runtime_ns += cpu_ns + target->waking * STEP_NS;
 		sim.usage.instructions += target->has_pmu * work_ns * INSTRUCTIONS_PER_NS;
 		sim.usage.uncounted_ns += !target->has_pmu * cpu_ns;
 	}
@@ -409,6 +411,15 @@ static void a_thread_with_a_timetable_is_scaled_by_time(void **state)
 	assert_estimated(HOT, 0.01);
 }
 
+/* The first cycle is much of a short run, and no earlier window tells who the callers are. */
+static void the_cost_of_waking_up_is_not_taken_for_other_threads(void **state)
+{
+	(void)state;
+	start((struct target){ .limit = 0.01, .rates[HOT] = 5e6, .load = 0.01, .waking = 0.02 });
+	run_for(3);
+	assert_near(sim.rows[HOT].estimate.calls, sim.truth.calls[HOT], 0.01);
+}
+
 /* A window ends when its time is spent, so it may well end with a batch of calls each time. */
 static void the_bounds_allow_for_windows_that_are_all_a_little_busier(void **state)
 {
@@ -550,6 +561,7 @@ int main(void)
 		cmocka_unit_test(
 			a_price_that_is_wrong_by_a_quarter_moves_the_estimate_by_under_10_percent),
 		cmocka_unit_test(a_thread_with_a_timetable_is_scaled_by_time),
+		cmocka_unit_test(the_cost_of_waking_up_is_not_taken_for_other_threads),
 		cmocka_unit_test(the_bounds_allow_for_windows_that_are_all_a_little_busier),
 		cmocka_unit_test(without_a_pmu_a_swamped_thread_has_no_estimate),
 		cmocka_unit_test(a_swamped_thread_that_sleeps_after_its_work_is_not_scaled_by_time),

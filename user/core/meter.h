@@ -60,6 +60,9 @@ struct throttling {
 /* What one thread has used since it was first watched; all 0 if it cannot be. */
 struct thread_usage {
 	double cpu_ns, run_queue_ns;
+	/* By the clock of a process's CPU time, which also counts the cost of waking up. Once the
+	 * thread has ended, it is less than `cpu_ns`. */
+	double runtime_ns;
 	double instructions;
 	double uncounted_ns; /* CPU time that `instructions` misses: all of it without a PMU */
 	bool has_ended;

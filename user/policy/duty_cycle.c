@@ -34,10 +34,12 @@ static struct stretch stretch_of(const struct duty_cycle *cycle, enum duty duty,
 	return (struct stretch){
 		.wall_ns = fmax((double)(to->reading.now_ns - from->reading.now_ns), 1),
 		.probes_ns = to->probes_ns[group] - from->probes_ns[group],
-		.used = { after->cpu_ns - before->cpu_ns,
-			  fmax(after->run_queue_ns - before->run_queue_ns, 0),
-			  after->instructions - before->instructions,
-			  after->uncounted_ns - before->uncounted_ns, after->has_ended },
+		.used = { .cpu_ns = after->cpu_ns - before->cpu_ns,
+			  .run_queue_ns = fmax(after->run_queue_ns - before->run_queue_ns, 0),
+			  .runtime_ns = after->runtime_ns - before->runtime_ns,
+			  .instructions = after->instructions - before->instructions,
+			  .uncounted_ns = after->uncounted_ns - before->uncounted_ns,
+			  .has_ended = after->has_ended },
 	};
 }
 
@@ -128,8 +130,10 @@ static bool find_other_callers(struct duty_cycle *cycle, bool goes_on)
 	for (size_t group = 0; group < METER_GROUPS; group++) {
 		if (!cycle->callers[group])
 			continue;
+		struct thread_usage used = stretch_of(cycle, DUTY_OFF, group).used;
+
 		count++;
-		watched_ns += stretch_of(cycle, DUTY_OFF, group).used.cpu_ns;
+		watched_ns += fmax(used.runtime_ns, used.cpu_ns);
 		one_has_left |= goes_on && to->threads[group].has_ended;
 	}
 	if (to->has_ended)

@@ -37,7 +37,7 @@ static struct reading take_reading(struct throttler *throttler, bool is_whole)
 	reading.has_ended = !process_clocks_read(&throttler->processes, pids, count);
 	reading.cpu_ns = throttler->processes.cpu_ns;
 	uint64_t waited_ns =
-		throttler->busiest_tid ? thread_run_queue_ns(throttler->busiest_tid) : 0;
+		throttler->busiest_tid ? thread_schedstat(throttler->busiest_tid).run_queue_ns : 0;
 
 	reading.run_queue_ns = waited_ns ? (double)(waited_ns - throttler->first_run_queue_ns) : -1;
 	free(pids);
@@ -51,7 +51,7 @@ static void watch_threads(struct throttler *throttler)
 	for (size_t group = 0; group < METER_GROUPS; group++)
 		thread_clock_watch(&throttler->threads[group], wishes.watched_tids[group]);
 	if (wishes.busiest_tid && wishes.busiest_tid != throttler->busiest_tid)
-		throttler->first_run_queue_ns = thread_run_queue_ns(wishes.busiest_tid);
+		throttler->first_run_queue_ns = thread_schedstat(wishes.busiest_tid).run_queue_ns;
 	throttler->busiest_tid = wishes.busiest_tid;
 }
 

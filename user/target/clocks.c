@@ -74,7 +74,7 @@ void thread_clock_watch(struct thread_clock *clock, int tid)
 		return;
 	clock->clock_fd = open_event(tid, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
 	clock->instructions_fd = open_event(tid, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
-	clock->first_run_queue_ns = thread_run_queue_ns(tid);
+	clock->first = thread_schedstat(tid);
 }
 
 const char *thread_clock_refusal(void)
@@ -101,23 +101,27 @@ struct thread_usage thread_clock_read(const struct thread_clock *clock)
 		return (struct thread_usage){ 0 };
 	struct count time = read_count(clock->clock_fd);
 	struct count instructions = read_count(clock->instructions_fd);
+	struct schedstat now = thread_schedstat(clock->tid);
 
 	return (struct thread_usage){
 		.cpu_ns = (double)time.running_ns,
-		.run_queue_ns =
-			(double)thread_run_queue_ns(clock->tid) - (double)clock->first_run_queue_ns,
+		.run_queue_ns = (double)now.run_queue_ns - (double)clock->first.run_queue_ns,
+		.runtime_ns = (double)now.runtime_ns - (double)clock->first.runtime_ns,
 		.instructions = (double)instructions.value,
 		.uncounted_ns = (double)time.running_ns - (double)instructions.running_ns,
 		.has_ended = kill(clock->tid, 0) && errno == ESRCH,
 	};
 }
 
-/* The second of the three numbers in schedstat. */
-uint64_t thread_run_queue_ns(int tid)
+struct schedstat thread_schedstat(int tid)
 {
 	char *line = system_line("", "/proc/%d/task/%d/schedstat", tid, tid), *after = line;
-	uint64_t waited_ns = line && strtoull(line, &after, 10) ? strtoull(after, NULL, 10) : 0;
+	struct schedstat times = { 0 };
 
+	if (line) {
+		times.runtime_ns = strtoull(line, &after, 10);
+		times.run_queue_ns = strtoull(after, NULL, 10);
+	}
 	free(line);
-	return waited_ns;
+	return times;
 }

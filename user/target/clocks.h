@@ -14,11 +14,19 @@ struct process_clocks {
 bool process_clocks_read(struct process_clocks *clocks, const int *pids, size_t count);
 void process_clocks_free(struct process_clocks *clocks);
 
+/* How long a thread has run, and waited for a CPU up to when it last got one. */
+struct schedstat {
+	uint64_t runtime_ns, run_queue_ns;
+};
+
+/* Of any thread; zeros if it has ended. */
+struct schedstat thread_schedstat(int tid);
+
 /* It starts zeroed. */
 struct thread_clock {
 	int tid;
 	int clock_fd, instructions_fd;
-	uint64_t first_run_queue_ns;
+	struct schedstat first;
 };
 
 /* Watches that thread from now on, unless it does already; with 0, none. */
@@ -27,6 +35,3 @@ void thread_clock_watch(struct thread_clock *clock, int tid);
 struct thread_usage thread_clock_read(const struct thread_clock *clock);
 /* Why no thread can be watched; NULL if they can. */
 const char *thread_clock_refusal(void);
-
-/* How long any thread has waited for a CPU, up to when it last got one; 0 if it has ended. */
-uint64_t thread_run_queue_ns(int tid);
