@@ -116,6 +116,8 @@ static __always_inline void hold_thread(const registers *regs, struct process *p
 			permission_withdraw(process);
 	}
 	hold_read_clock(&hold, task);
+	if (tracker.holds)
+		add(&tracker.held_ns, hold.now_ns - start_ns);
 	hold_record(task, &(struct held){ hold.now_ns - start_ns, hold.off_cpu_ns,
 					  switches_of(task) - switches,
 					  READ_ONCE(task->se.nr_migrations) - migrations });

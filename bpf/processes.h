@@ -35,6 +35,20 @@ struct {
 	__uint(max_entries, 1 << 12);
 } held SEC(".maps");
 
+/* By the kernel's own tgid: those that a measured process has forked, until they exec. */
+struct {
+	GROWING_MAP(__u32);
+	__uint(value_size, sizeof(__u32));
+	__uint(max_entries, 1 << 15);
+} unmeasured SEC(".maps");
+
+static __always_inline bool is_unmeasured_child(struct task_struct *task)
+{
+	__u32 tgid = task->tgid;
+
+	return bpf_map_lookup_elem(&unmeasured, &tgid);
+}
+
 static __always_inline __u64 new_id(void)
 {
 	return __sync_fetch_and_add(&tracker.last_id, 1) + 1;

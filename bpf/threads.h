@@ -2,8 +2,8 @@
 /* Each thread's state, and what the tracker has to tell about the thread. */
 #pragma once
 
+#include "meter.h"
 #include "permission.h"
-#include "state.h"
 
 /*
  * From Linux 7.0, a tracepoint's program can be preempted, and the kernel then skips it for others
@@ -24,6 +24,8 @@ static __always_inline struct thread *thread_create(struct task_struct *task)
 
 	if (!exec_id)
 		return NULL;
+	__u64 start_ns = bpf_ktime_get_ns();
+
 	bpf_map_delete_elem(&threads, &key);
 	struct thread *thread = lookup_or_create(&threads, &key);
 	if (!thread) {
@@ -33,6 +35,7 @@ static __always_inline struct thread *thread_create(struct task_struct *task)
 	thread->exec_id = exec_id;
 	thread->start_time = task->start_time;
 	thread->tid = current_tid();
+	meter_new_thread(task, start_ns);
 	return thread;
 }
 

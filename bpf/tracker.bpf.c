@@ -17,6 +17,7 @@ int on_hook(registers *regs)
 
 	if (tracker.abandoned)
 		return 0;
+	add(&tracker.hook_hits, 1);
 	struct process *process = current_process();
 	if ((cookie == NOTICE_MOVE || (process && process->exec_id)) &&
 	    hold_is_needed(regs, cookie))
@@ -32,19 +33,24 @@ SEC("raw_tp/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
 	struct task_struct *child = (void *)arguments[1];
-	const struct process *parent =
-		BPF_CORE_READ(child, pid) == BPF_CORE_READ(child, tgid) ? current_process() : NULL;
+	__u32 tgid = BPF_CORE_READ(child, tgid);
 
-	if (!parent || !parent->exec_id)
+	if ((__u32)BPF_CORE_READ(child, pid) != tgid)
 		return 0;
-	add(&tracker.children, 1);
-	if (!follow_children) {
+	const struct process *parent = current_process();
+	bool is_measured = parent && parent->exec_id;
+
+	if (is_measured)
+		add(&tracker.children, 1);
+	if (!follow_children && (is_measured || is_unmeasured_child(bpf_get_current_task_btf()))) {
+		insert(&unmeasured, &tgid, &tgid, BPF_ANY);
 		if (!tracker.fork_is_noticed) {
 			tracker.fork_is_noticed = true;
 			notify(NOTICE_FORK, 0, 0);
 		}
-		return 0;
 	}
+	if (!follow_children || !parent || !is_measured)
+		return 0;
 	__u32 pid = visible_id(child);
 	struct process process = { .exec_id = new_id() };
 	if (!is_permitted(parent, current_pid()))
@@ -74,7 +80,9 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
 	struct process *process = current_process();
+	__u32 tgid = bpf_get_current_task_btf()->tgid;
 
+	bpf_map_delete_elem(&unmeasured, &tgid);
 	if (!process)
 		return 0;
 	/* The tracepoint's second argument is the id that the thread had before. */
@@ -97,7 +105,15 @@ int on_exit(__u64 *arguments)
 	bpf_map_delete_elem(&held, &key);
 	if (task->pid != task->tgid && threads_left)
 		return 0;
-	__u32 pid = current_pid();
+	__u32 pid = current_pid(), tgid = task->tgid;
+	__u64 cpu_ns = BPF_CORE_READ(task, signal, sum_sched_runtime) + task->se.sum_exec_runtime;
+
+	if (!threads_left && !bpf_map_delete_elem(&unmeasured, &tgid)) {
+		add(&tracker.ended_cpu_ns, cpu_ns);
+		add(&tracker.unmeasured_ends, 1);
+		add(&tracker.unmeasured_cpu_ns,
+		    cpu_ns < SWEEP_AFTER_FORK_NS ? cpu_ns : SWEEP_AFTER_FORK_NS);
+	}
 	if (pid == tracker.own_pid)
 		tracker.abandoned = true;
 	if (!bpf_map_lookup_elem(&processes, &pid))
@@ -107,6 +123,7 @@ int on_exit(__u64 *arguments)
 			notify(NOTICE_LEADER_GONE, 0, 0);
 		return 0;
 	}
+	add(&tracker.ended_cpu_ns, cpu_ns);
 	if ((BPF_CORE_READ(task, signal, group_exit_code) & EXIT_SIGNAL_MASK) == SIGTRAP)
 		tracker.trapped_pid = pid;
 	if (!bpf_map_delete_elem(&processes, &pid) &&

@@ -19,18 +19,6 @@ static __always_inline struct site *site_of(__u64 cookie)
 	return bpf_map_lookup_elem(&sites, &index);
 }
 
-static __always_inline void count_hit(__u32 site, struct task_struct *task, struct thread *thread)
-{
-	__u32 group = (__u32)task->pid % THREAD_GROUPS;
-	__u32 index = hits_index(site, group, sharded_sites);
-	__u64 *count = bpf_map_lookup_elem(&hits, &index);
-
-	if (count)
-		add(count, 1);
-	if (thread)
-		control.last_hit[group].tid = thread->tid;
-}
-
 /* Returns whether the return address is to be replaced, which only a session is asked. */
 static __always_inline bool handle_hit(registers *regs, bool in_session)
 {
@@ -45,7 +33,9 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 	if (!thread && roles & ROLES_WITHOUT_FRAME)
 		thread = thread_create(task);
 	if (thread || current_exec_id())
-		count_hit(cookie, task, thread);
+		meter_hit(cookie, task, thread);
+	else
+		meter_foreign_hit(task, how == PROBE_STEPPED);
 	if (!thread)
 		return false;
 	holds_catch_up(thread);
@@ -167,13 +157,25 @@ int on_switch(__u64 *arguments)
 {
 	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
 	/* This runs for every task on the machine, and few have ever hit a uprobe. */
-	struct thread *thread = previous->utask ? thread_of(previous) : NULL;
+	if (!previous->utask && !next->utask)
+		return 0;
+	__u64 start_ns = bpf_get_prandom_u32() % SWITCHES_PER_TIMING ? 0 : bpf_ktime_get_ns();
+	struct thread *leaving = previous->utask ? thread_of(previous) : NULL;
+	struct thread *coming = next->utask ? thread_of(next) : NULL;
 
-	if (thread && thread->stack.depth)
-		clock_switch_off(&thread->clock, previous, (bool)(__u8)arguments[0]);
-	thread = next->utask ? thread_of(next) : NULL;
-	if (thread && thread->stack.depth && !misses_switch_ins)
-		clock_switch_on(&thread->clock, next);
+	if (leaving && leaving->stack.depth)
+		clock_switch_off(&leaving->clock, previous, (bool)(__u8)arguments[0]);
+	if (coming && coming->stack.depth && !misses_switch_ins)
+		clock_switch_on(&coming->clock, next);
+	if (start_ns && (leaving || coming))
+		meter_switch(leaving ? previous : next, start_ns);
+	return 0;
+}
+
+SEC("tp_btf/notifier_run")
+int on_notifier(__u64 *arguments)
+{
+	meter_notifier(arguments[0]);
 	return 0;
 }
 

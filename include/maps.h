@@ -208,6 +208,14 @@ struct probe_costs {
 	__s64 held_per_1024_ns[MAX_SLOTS];
 };
 
+/* What no hit shows, for a group of threads. */
+struct group_costs {
+	__u64 own_ns;      /* in measured threads: the scheduler hook, and making their state */
+	__u64 foreign_ns;  /* traps in processes that are not measured */
+	__u32 last_tid;    /* that hit a probe */
+	__u32 spacing[11]; /* a cache line for each */
+};
+
 /* Shared memory between the two sides. */
 struct control {
 	__u32 generation; /* probes of any other do nothing; 0 stops them all */
@@ -219,8 +227,7 @@ struct control {
 	__u32 path_was_too_long, paths_were_full, slow_call_was_missed;
 	__u32 counter_failed_on[MAX_SLOTS]; /* 1 + a CPU on which the counter could not be read */
 	struct probe_costs costs;
-	struct {
-		__u32 spacing[15]; /* a cache line for each */
-		__u32 tid;
-	} last_hit[THREAD_GROUPS];
+	__u64 trap_ns, step_ns; /* what a hit costs, and how much more if it is stepped */
+	__u64 uprobe_notifier, last_notifier; /* see meter_notifier() */
+	struct group_costs groups[THREAD_GROUPS] __attribute__((aligned(64)));
 };

@@ -40,6 +40,9 @@ struct notice {
 	__u64 value;
 };
 
+/* Most children exec within this time, which takes their probes away. Else a sweep does. */
+#define SWEEP_AFTER_FORK_NS 100000000ULL
+
 #define WATCHED_SIGNALS 16
 
 #define CGROUP_NAME_SIZE 256
@@ -73,5 +76,9 @@ struct tracker_state {
 	__u64 signalled_at_ns[WATCHED_SIGNALS]; /* when anyone but pmbpf last signalled the launched
 						   one */
 	__u64 hold_timeouts;
-	__u64 dropped; /* processes that the map had no room for */
+	__u64 hook_hits, held_ns; /* in any process; the latter leaves the run's first hold out */
+	__u64 ended_cpu_ns;       /* of the measured processes and their children that have ended */
+	/* Children that are not measured, and have ended with the probes in their memory: */
+	__u64 unmeasured_ends, unmeasured_cpu_ns; /* the latter until a sweep would have come */
+	__u64 dropped;                            /* processes that the map had no room for */
 };

@@ -53,6 +53,7 @@ struct sched_info {
 
 struct signal_struct {
 	atomic_t live;
+	unsigned long long sum_sched_runtime;
 	int group_exit_code;
 	unsigned int flags;
 };
@@ -89,6 +90,7 @@ struct return_instance {
 };
 
 struct uprobe_task {
+	struct uprobe *active_uprobe;
 	struct return_instance *return_instances;
 	unsigned int depth;
 };

@@ -22,6 +22,7 @@ struct plan_options {
 	bool cannot_decline_uretprobe;
 	bool shadow_stack_kills_uretprobes;
 	bool has_unreadable_code;
+	bool is_unhooked;  /* code can be loaded, and loaded again, unseen */
 	bool expects_move; /* the program has been told to move its code, or has begun to */
 	bool is_forced;    /* probes go even where the program seems to read its code */
 };

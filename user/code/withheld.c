@@ -33,7 +33,7 @@ bool withheld_at_start(struct code *code)
 /* Without a filter, the probes are also in every process that starts later. */
 static bool start_is_over(const struct plan_options *options, const struct code *code)
 {
-	return code->has_started && !options->is_unfiltered;
+	return code->has_started && !options->is_unfiltered && !options->is_unhooked;
 }
 
 static bool will_move(const struct program *program, const struct plan_options *options,

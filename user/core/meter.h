@@ -19,6 +19,7 @@ struct meter_probe {
 struct meter_function {
 	uint64_t hits[METER_GROUPS]; /* at its entry */
 	uint64_t counted_hits;       /* those that came while it was observed */
+	bool is_named;               /* by the user */
 	bool is_throttled;           /* else the hits go on, whatever becomes of its exits */
 	/* The probes that it needs, but for the common ones. Functions can share some, as with a
 	 * tail callee's. */
@@ -29,9 +30,14 @@ struct meter_function {
 /* Every figure only rises, from the start of the run. Costs are CPU time, as calibrated. */
 struct meter {
 	double group_ns[METER_GROUPS];
+	double ungrouped_ns; /* setting and removing probes, and traps in other processes */
+	/* Of all that, what is no one probe's, and ends only with the last of them. */
+	double shared_ns;
+	double unmetered_ns;         /* the most that traps which cannot be counted may have cost */
+	double trap_ns;              /* the most that one trap costs */
 	int last_tids[METER_GROUPS]; /* the thread that hit a probe last, or 0 */
 	bool is_settled;             /* the probes that were taken out are gone */
-	/* These two are empty unless the engine was asked for them. An index lasts for the run. */
+	/* An index lasts for the run. */
 	struct meter_probe *probes;
 	size_t probe_count;
 	struct meter_function *functions; /* by id */

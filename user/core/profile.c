@@ -44,5 +44,16 @@ uint64_t profile_function_counted_ns(const struct profile *profile,
 
 double profile_delay_share(const struct profile *profile)
 {
-	return profile->overhead.slowdown / (1 + profile->overhead.slowdown);
+	double slowdown = profile->overhead.slowdown + profile->overhead.slowdown_at_least;
+
+	return slowdown / (1 + slowdown);
+}
+
+void profile_set_delay_share(struct profile_overhead *overhead, double share, bool is_known)
+{
+	double slowdown = share < 1 ? share / (1 - share) : 0;
+
+	overhead->is_known = is_known && share < 1;
+	overhead->slowdown = is_known ? slowdown : 0;
+	overhead->slowdown_at_least = is_known ? 0 : slowdown;
 }

@@ -167,9 +167,10 @@ struct profile_module {
 /* What the probes cost the target. */
 struct profile_overhead {
 	bool is_known;
-	uint64_t probes_ns; /* the CPU time that their hits took */
-	double slowdown;    /* 0.05 for 5% */
-	double budget;      /* likewise; 0 for none */
+	uint64_t probes_ns;       /* the CPU time that they took */
+	double slowdown;          /* 0.05 for 5% */
+	double slowdown_at_least; /* where it is not known; 0 if not even that is */
+	double budget;            /* likewise; 0 for none */
 };
 
 /* Where the profile was made. What is unknown is NULL or 0. */
@@ -249,6 +250,8 @@ uint64_t profile_function_counted_ns(const struct profile *profile,
 
 /* The share of the counted time by which the probes delayed the target, from 0 to 1. */
 double profile_delay_share(const struct profile *profile);
+/* Sets the slowdown from that share, or unless `is_known`, its lower bound. */
+void profile_set_delay_share(struct profile_overhead *overhead, double share, bool is_known);
 
 /* Sets `machine` and `pmbpf_version` to this machine's and this release's. */
 void profile_describe_machine(struct profile *profile);

@@ -270,6 +270,7 @@ static bool probes_ns(const void *owner, union field_value *value)
 static const struct field overhead_fields[] = {
 	{ "slowdown", MEMBER(profile_overhead, slowdown), NULLABLE,
 	  SET_IF(profile_overhead, is_known) },
+	{ "slowdown_at_least", MEMBER(profile_overhead, slowdown_at_least), OPTIONAL },
 	{ "probes_ns", MEMBER(profile_overhead, probes_ns), NULLABLE, SUBTRACT, ADD,
 	  .compute = probes_ns },
 	{ "budget", MEMBER(profile_overhead, budget), NULLABLE },

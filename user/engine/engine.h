@@ -24,6 +24,12 @@ struct engine_options {
 	size_t slowest;
 };
 
+/* Whether functions may be throttled, so that probes come and go all the time. */
+static inline bool engine_throttles(const struct engine_options *options)
+{
+	return options->hot || options->max_overhead;
+}
+
 /* All of it outlives the engines. */
 struct engine_context {
 	struct engine_options options;
@@ -54,7 +60,7 @@ struct engine_type {
 	int (*set_state)(void *engine, enum engine_state state);
 	/* Begins a new epoch: all figures start from nothing. */
 	int (*reset)(void *engine);
-	/* Valid until the next operation. It is detailed with `hot` or `max_overhead`. */
+	/* Valid until the next operation. */
 	const struct meter *(*meter)(void *engine);
 	/*
 	 * Adds this epoch's figures, and warnings. `rows` has each id's place among the profile's

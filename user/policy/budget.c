@@ -16,7 +16,7 @@
 #define MS 1e6
 #define SECOND 1e9
 
-/* The remainder of the limit is for what no hit shows, such as attaching. */
+/* The remainder of the limit is for what no meter shows, such as cold caches. */
 #define SPENDABLE 0.85
 /* Shares of the limit. Past the first, functions are throttled until the others need the second. */
 #define STEADY_MOST 0.6
@@ -37,6 +37,18 @@
 #define UNLIMITED_POLL_NS (250 * MS)
 /* Past this share, the target's own time is a small difference of large numbers. */
 #define MOST_KNOWN_DELAY 0.75
+/*
+ * A hit can cost 1.7 times as much in the target as in calibration. Past this share, that would
+ * more than double the slowdown, so only a lower bound is given, for a price a little below.
+ */
+#define MOST_ESTIMATED_DELAY 0.2
+#define LEAST_PRICE 0.85
+/* A slowdown by a half is a third of the time, which the meter reads a little lower. */
+#define ALARMING_DELAY 0.28
+#define ALARM_AFTER_NS (300 * MS)
+/* Hooks are given up once they take this share of the limit, but not for a few loads in a row. */
+#define HOOKS_MOST 0.5
+#define HOOKS_GRACE_NS (20 * MS)
 
 struct account {
 	struct estimate estimate;
@@ -50,6 +62,12 @@ struct budget {
 	double counted_ns, probes_ns, delay_ns; /* in this epoch */
 	double credit_ns, wanted_credit_ns;     /* the latter for the next window */
 	double steady_delay_ns;                 /* of late, by the probes that stay in */
+	double hooks_ns, unmetered_ns;          /* at the last reading */
+	double unmetered_delay_ns;              /* in this epoch */
+	double fixed_delay_ns;                  /* of late, by what throttling does not end */
+	double alarming_ns;                     /* for how long the target has been that slow */
+	bool was_all_off, gives_up_hooks;
+	uint32_t costliest;
 	struct slowdown slowdown;
 	struct costs costs;
 
@@ -72,6 +90,11 @@ struct budget *budget_open(double limit, uint64_t seed)
 	return budget;
 }
 
+void budget_spare_named(struct budget *budget)
+{
+	budget->costs.spares_named = true;
+}
+
 void budget_close(struct budget *budget)
 {
 	if (!budget)
@@ -85,8 +108,12 @@ void budget_close(struct budget *budget)
 
 struct wishes budget_wishes(const struct budget *budget)
 {
-	return (struct wishes){ budget->throttling, budget->slowdown.busiest_tid,
-				budget->cycle.watched_tids };
+	return (struct wishes){ .throttling = budget->throttling,
+				.busiest_tid = budget->slowdown.busiest_tid,
+				.watched_tids = budget->cycle.watched_tids,
+				.gives_up_hooks = budget->gives_up_hooks,
+				.raises_alarm = budget->alarming_ns >= ALARM_AFTER_NS,
+				.costliest = budget->costliest };
 }
 
 static double clamp(double value, double least, double most)
@@ -109,6 +136,34 @@ static double off_left_ns(const struct budget *budget)
 	return (budget->wanted_credit_ns - budget->credit_ns) / earning(budget);
 }
 
+static void watch_for_alarm(struct budget *budget, const struct meter *meter, double delay_ns,
+			    double span_ns)
+{
+	budget->alarming_ns =
+		delay_ns > ALARMING_DELAY * span_ns ? budget->alarming_ns + span_ns : 0;
+	if (budget->alarming_ns >= ALARM_AFTER_NS)
+		budget->costliest = costs_highest(&budget->costs, meter);
+}
+
+/* With every probe out, the traps that go on are those of hooks that children have inherited. */
+static void watch_hooks(struct budget *budget, const struct reading *reading, double delay_ns,
+			double fading)
+{
+	bool is_all_off = budget->throttling.duty == DUTY_OFF && !budget->costs.has_steady &&
+			  reading->meter->is_settled;
+
+	budget->fixed_delay_ns = budget->fixed_delay_ns * fading +
+				 (is_all_off && budget->was_all_off
+					  ? delay_ns
+					  : slowdown_spread(&budget->slowdown,
+							    reading->hooks_ns - budget->hooks_ns));
+	budget->was_all_off = is_all_off;
+	budget->gives_up_hooks |=
+		budget->limit && !budget->costs.shared.is_spared &&
+		budget->fixed_delay_ns >
+			fmax(HOOKS_MOST * budget->limit * MEMORY_NS, HOOKS_GRACE_NS);
+}
+
 static void take_reading(struct budget *budget, const struct reading *reading)
 {
 	uint64_t span_ns = reading->now_ns - budget->read_ns;
@@ -122,16 +177,31 @@ static void take_reading(struct budget *budget, const struct reading *reading)
 	if (!budget->is_on)
 		return;
 	struct delay delay = slowdown_read(&budget->slowdown, reading, span_ns);
+	double fading = exp(-(double)span_ns / MEMORY_NS);
+	double unmetered_ns = fmin(slowdown_spread(&budget->slowdown, reading->meter->unmetered_ns -
+									      budget->unmetered_ns),
+				   (double)span_ns - delay.delay_ns);
 
-	budget->steady_delay_ns =
-		costs_read(&budget->costs, reading->meter, exp(-(double)span_ns / MEMORY_NS)) *
-		slowdown_scale(&budget->slowdown);
+	costs_read(&budget->costs, reading->meter, fading);
+	double spared_cost_ns =
+		budget->costs.spared_ns +
+		(budget->costs.shared.is_spared ? reading->hooks_ns - budget->hooks_ns : 0);
+	double spared_ns = spared_cost_ns ? delay.delay_ns * spared_cost_ns / delay.cost_ns : 0;
+	double spent_ns = delay.delay_ns - spared_ns + unmetered_ns;
+
+	watch_for_alarm(budget, reading->meter, budget->limit ? spared_ns : delay.delay_ns,
+			(double)span_ns);
+	watch_hooks(budget, reading, spent_ns, fading);
+	budget->steady_delay_ns = budget->costs.steady_ns * slowdown_scale(&budget->slowdown);
 	budget->read_ns = reading->now_ns;
+	budget->hooks_ns = reading->hooks_ns;
+	budget->unmetered_ns = reading->meter->unmetered_ns;
 	budget->counted_ns += (double)span_ns;
 	budget->probes_ns += delay.cost_ns;
 	budget->delay_ns += delay.delay_ns;
-	budget->duty_delay_ns += delay.delay_ns;
-	budget->credit_ns += earning(budget) * ((double)span_ns - delay.delay_ns) - delay.delay_ns;
+	budget->unmetered_delay_ns += unmetered_ns;
+	budget->duty_delay_ns += spent_ns;
+	budget->credit_ns += earning(budget) * ((double)span_ns - spent_ns) - spent_ns;
 	/* A quiet hour does not pay for a slow minute. */
 	budget->credit_ns =
 		fmin(budget->credit_ns, fmax(budget->limit * MEMORY_NS, budget->wanted_credit_ns));
@@ -240,7 +310,8 @@ bool budget_wants_clocks(const struct budget *budget, uint64_t now_ns)
 bool budget_decide(struct budget *budget, const struct reading *reading)
 {
 	take_reading(budget, reading);
-	bool has_changed = budget->limit && advance(budget, reading->meter);
+	bool has_changed =
+		budget->limit && !reading->is_on_trial && advance(budget, reading->meter);
 
 	budget->due_ns = budget->read_ns + (uint64_t)wait_ns(budget);
 	return has_changed;
@@ -282,6 +353,8 @@ void budget_switch(struct budget *budget, const struct reading *reading, bool on
 		return;
 	}
 	slowdown_begin(&budget->slowdown, reading);
+	budget->hooks_ns = reading->hooks_ns;
+	budget->unmetered_ns = reading->meter->unmetered_ns;
 	budget->read_ns = reading->now_ns;
 	budget->began_ns = budget->began_ns ? budget->began_ns : reading->now_ns;
 	budget->must_observe = budget->throttled_count;
@@ -292,7 +365,7 @@ void budget_reset(struct budget *budget, const struct reading *reading)
 	take_reading(budget, reading);
 	struct unobserved *parts = duty_cycle_estimate(&budget->cycle, reading, false);
 
-	budget->counted_ns = budget->probes_ns = budget->delay_ns = 0;
+	budget->counted_ns = budget->probes_ns = budget->delay_ns = budget->unmetered_delay_ns = 0;
 	for (size_t id = 0; id < budget->throttling.count; id++)
 		estimate_reset(&budget->accounts[id].estimate,
 			       id < budget->cycle.count ? &parts[id] : &(struct unobserved){ 0 },
@@ -328,15 +401,16 @@ void budget_describe(struct budget *budget, const struct reading *reading, const
 		     struct profile *profile)
 {
 	take_reading(budget, reading);
+	double share = budget->counted_ns > 0 ? budget->delay_ns / budget->counted_ns : 0;
+	/* What is unmetered may not double it, unless both are next to nothing. */
 	bool is_known =
-		budget->counted_ns > 0 && budget->delay_ns < MOST_KNOWN_DELAY * budget->counted_ns;
+		budget->counted_ns > 0 && share <= MOST_ESTIMATED_DELAY &&
+		budget->unmetered_delay_ns <= fmax(budget->delay_ns, budget->counted_ns / 1000);
 
-	profile->overhead = (struct profile_overhead){
-		.is_known = is_known,
-		.probes_ns = (uint64_t)budget->probes_ns,
-		.slowdown =
-			is_known ? budget->delay_ns / (budget->counted_ns - budget->delay_ns) : 0,
-		.budget = budget->limit,
-	};
+	profile->overhead = (struct profile_overhead){ .probes_ns = (uint64_t)budget->probes_ns,
+						       .budget = budget->limit };
+	profile_set_delay_share(&profile->overhead,
+				is_known ? share : fmin(LEAST_PRICE * share, MOST_KNOWN_DELAY),
+				is_known);
 	describe_estimates(budget, reading, rows, profile);
 }

@@ -11,12 +11,17 @@ struct wishes {
 	struct throttling throttling;
 	int busiest_tid;         /* whose run-queue time the readings are to give, or 0 */
 	const int *watched_tids; /* likewise for the usage of a thread in each group */
+	bool gives_up_hooks;     /* they cost too much, and cannot be throttled */
+	bool raises_alarm;  /* what no limit covers has just slowed the target by over a half */
+	uint32_t costliest; /* with the alarm: the function to blame, or NO_FUNCTION */
 };
 
 struct budget;
 
 /* `limit` is 0.02 for 2%; with 0, the cost is only estimated. The budget begins stopped. */
 struct budget *budget_open(double limit, uint64_t seed);
+/* The limit is only for the functions that the user has not named. */
+void budget_spare_named(struct budget *budget);
 void budget_close(struct budget *budget);
 /* Valid until the next call that takes a reading. */
 struct wishes budget_wishes(const struct budget *budget);

@@ -9,23 +9,47 @@ struct ranked {
 	size_t id;
 };
 
-double costs_read(struct costs *costs, const struct meter *meter, double fading)
+static void mark_spared(struct costs *costs, const struct meter *meter)
 {
-	double steady_ns = 0;
+	for (size_t id = 0; costs->spares_named && id < meter->function_count; id++) {
+		const struct meter_function *function = &meter->functions[id];
 
+		for (size_t i = 0; function->is_named && i < function->probe_count; i++)
+			costs->shared.is_spared = costs->probes[function->probes[i]].is_spared =
+				true;
+	}
+}
+
+static void take(struct costs *costs, struct probe_cost *cost, const struct meter_probe *probe,
+		 double fading)
+{
+	double new_ns = probe->cost_ns - cost->total_ns;
+
+	cost->is_spared |= probe->is_common && costs->shared.is_spared;
+	cost->recent_ns = cost->recent_ns * fading + new_ns;
+	cost->total_ns = probe->cost_ns;
+	costs->has_steady |= probe->is_steady;
+	if (cost->is_spared) {
+		costs->spared_ns += new_ns;
+		return;
+	}
+	costs->steady_ns += probe->is_steady ? cost->recent_ns : 0;
+	costs->common_ns += probe->is_common ? cost->recent_ns : 0;
+}
+
+void costs_read(struct costs *costs, const struct meter *meter, double fading)
+{
 	while (costs->count < meter->probe_count)
 		*ARRAY_APPEND(costs->probes, costs->count) = (struct probe_cost){ 0 };
-	costs->common_ns = 0;
-	for (size_t i = 0; i < costs->count; i++) {
-		const struct meter_probe *probe = &meter->probes[i];
-		struct probe_cost *cost = &costs->probes[i];
-
-		cost->recent_ns = cost->recent_ns * fading + probe->cost_ns - cost->total_ns;
-		cost->total_ns = probe->cost_ns;
-		steady_ns += probe->is_steady ? cost->recent_ns : 0;
-		costs->common_ns += probe->is_common ? cost->recent_ns : 0;
-	}
-	return steady_ns;
+	mark_spared(costs, meter);
+	costs->common_ns = costs->steady_ns = costs->spared_ns = 0;
+	costs->has_steady = false;
+	for (size_t i = 0; i < costs->count; i++)
+		take(costs, &costs->probes[i], &meter->probes[i], fading);
+	take(costs, &costs->shared,
+	     &(struct meter_probe){ meter->shared_ns + meter->unmetered_ns, NO_FUNCTION, true,
+				    costs->has_steady },
+	     fading);
 }
 
 void costs_forget_throttled(struct costs *costs, const struct meter *meter)
@@ -34,6 +58,8 @@ void costs_forget_throttled(struct costs *costs, const struct meter *meter)
 		if (!meter->probes[i].is_steady)
 			costs->probes[i].recent_ns = 0;
 	}
+	if (!costs->has_steady)
+		costs->shared.recent_ns = 0;
 }
 
 static double unpaid_ns(const struct costs *costs, const struct meter_function *function,
@@ -44,7 +70,7 @@ static double unpaid_ns(const struct costs *costs, const struct meter_function *
 	for (size_t i = 0; i < function->probe_count; i++) {
 		const struct probe_cost *cost = &costs->probes[function->probes[i]];
 
-		cost_ns += cost->is_paid ? 0 : cost->recent_ns;
+		cost_ns += cost->is_paid || cost->is_spared ? 0 : cost->recent_ns;
 	}
 	return cost_ns;
 }
@@ -52,6 +78,24 @@ static double unpaid_ns(const struct costs *costs, const struct meter_function *
 double costs_of(const struct costs *costs, const struct meter *meter, size_t id)
 {
 	return unpaid_ns(costs, &meter->functions[id], costs->common_ns);
+}
+
+uint32_t costs_highest(const struct costs *costs, const struct meter *meter)
+{
+	uint32_t highest = NO_FUNCTION;
+	double most_ns = 0;
+
+	for (uint32_t id = 0; id < meter->function_count; id++) {
+		double cost_ns = 0;
+
+		for (size_t i = 0; i < meter->functions[id].probe_count; i++)
+			cost_ns += costs->probes[meter->functions[id].probes[i]].recent_ns;
+		if (cost_ns > most_ns) {
+			most_ns = cost_ns;
+			highest = id;
+		}
+	}
+	return highest;
 }
 
 static int compare_ranked(const void *left, const void *right)
@@ -88,7 +132,8 @@ static double keep_cheap_functions(struct costs *costs, const struct meter *mete
 	for (size_t i = 0; i < costs->count; i++)
 		costs->probes[i].is_paid = false;
 	free(order);
-	return allowance_ns;
+	/* An entry that stays in keeps the shared costs going. */
+	return allowance_ns - (common_ns ? costs->shared.recent_ns : 0);
 }
 
 /*

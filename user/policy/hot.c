@@ -19,6 +19,8 @@
 #define PATIENCE_NS NS_PER_SECOND
 #define TRIAL_SAMPLES 50
 #define MAX_TRIALS 12
+/* Of the limit. The budget throttles functions that take more than 0.6 of it. */
+#define TRIAL_SHARE 0.5
 #define LEAST_SHARE 0.01
 #define CPU_EVENT "cpu-ns"
 
@@ -220,7 +222,7 @@ static bool trim(struct hot *hot, double cpu_ns, bool is_complete)
 	/* Where the probes take nearly all the time, what is left for the target is not known. */
 	double work_ns = fmax(cpu_ns - total_ns, cpu_ns / 4);
 	/* A trial that has just begun ends only on clear evidence. */
-	double allowed_ns = hot->limit * (is_complete ? work_ns : 2 * cpu_ns);
+	double allowed_ns = TRIAL_SHARE * hot->limit * (is_complete ? work_ns : 2 * cpu_ns);
 
 	if (total_ns <= allowed_ns)
 		return false;

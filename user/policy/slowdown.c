@@ -18,6 +18,7 @@ void slowdown_begin(struct slowdown *slowdown, const struct reading *reading)
 {
 	slowdown->began_ns = slowdown->clocks_at_ns = reading->now_ns;
 	slowdown->cpu_ns = reading->cpu_ns;
+	slowdown->ungrouped_ns = reading->meter->ungrouped_ns + reading->hooks_ns;
 	slowdown->busiest_tid = 0;
 	slowdown->cpus = 0;
 	slowdown->available = 1;
@@ -36,8 +37,11 @@ static void take_clocks(struct slowdown *slowdown, const struct reading *reading
 	double span_ns = (double)(reading->now_ns - slowdown->clocks_at_ns);
 	double waited_ns = reading->run_queue_ns - slowdown->run_queue_ns;
 
-	if (!reading->has_ended)
-		slowdown->cpus = (reading->cpu_ns - slowdown->cpu_ns) / span_ns;
+	double cpus = (reading->cpu_ns - slowdown->cpu_ns) / span_ns;
+
+	/* A process that joins or ends can bring all its past along. */
+	if (!reading->has_ended && cpus >= 0)
+		slowdown->cpus = reading->cpu_count ? fmin(cpus, reading->cpu_count) : cpus;
 	if (reading->run_queue_ns >= 0 && waited_ns >= 0)
 		slowdown->available = fmax(1 - waited_ns / span_ns, LEAST_AVAILABLE);
 	slowdown->clocks_at_ns = reading->now_ns;
@@ -49,13 +53,20 @@ static void take_clocks(struct slowdown *slowdown, const struct reading *reading
 	}
 }
 
+double slowdown_spread(const struct slowdown *slowdown, double cost_ns)
+{
+	return cost_ns / fmax(slowdown->cpus, slowdown->available);
+}
+
 struct delay slowdown_read(struct slowdown *slowdown, const struct reading *reading,
 			   uint64_t span_ns)
 {
 	const struct meter *meter = reading->meter;
-	double cost_ns = 0, worst_ns = 0;
+	double cost_ns = meter->ungrouped_ns + reading->hooks_ns - slowdown->ungrouped_ns;
+	double worst_ns = 0;
 	int busiest_tid = 0;
 
+	slowdown->ungrouped_ns += cost_ns;
 	for (size_t group = 0; group < METER_GROUPS; group++) {
 		double group_ns = meter->group_ns[group] - slowdown->group_ns[group];
 
@@ -70,7 +81,7 @@ struct delay slowdown_read(struct slowdown *slowdown, const struct reading *read
 		take_clocks(slowdown, reading, busiest_tid);
 
 	double threads_in_group = ceil(slowdown->cpus / slowdown->available / METER_GROUPS);
-	double on_average_ns = cost_ns / fmax(slowdown->cpus, slowdown->available);
+	double on_average_ns = slowdown_spread(slowdown, cost_ns);
 	double at_worst_ns = worst_ns / fmax(threads_in_group, 1) / slowdown->available;
 	double delay_ns = fmin(fmax(on_average_ns, at_worst_ns), (double)span_ns);
 	double fading = exp(-(double)span_ns / NS_PER_SECOND);

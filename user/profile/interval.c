@@ -102,10 +102,14 @@ static void subtract_slowdown(const struct profile *earlier, const struct profil
 	double after_ns = (double)profile_counted_ns(later);
 	double delay_ns = GROWTH(profile_delay_share(earlier) * before_ns,
 				 profile_delay_share(later) * after_ns);
-	double own_ns = after_ns - before_ns - delay_ns;
+	bool is_known = earlier->overhead.is_known && later->overhead.is_known;
+	/* An estimate less a lower bound is no bound. */
+	bool has_bound = earlier->overhead.is_known ||
+			 (earlier->overhead.slowdown_at_least && !later->overhead.is_known);
 
-	interval->is_known &= earlier->overhead.is_known && own_ns > 0;
-	interval->slowdown = interval->is_known ? delay_ns / own_ns : 0;
+	profile_set_delay_share(
+		interval, has_bound && after_ns > before_ns ? delay_ns / (after_ns - before_ns) : 1,
+		is_known);
 }
 
 static void subtract_fields(const struct dumps *dumps, const struct field *fields,

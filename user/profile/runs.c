@@ -129,8 +129,8 @@ static void merge(struct profile *whole, const struct profile *run, double share
 		whole->has_exit_status = run->has_exit_status;
 		whole->exit_status = run->exit_status;
 	}
-	whole->overhead.is_known &= run->overhead.is_known;
-	whole->overhead.slowdown = whole->overhead.is_known && delay < 1 ? delay / (1 - delay) : 0;
+	profile_set_delay_share(&whole->overhead, delay,
+				whole->overhead.is_known && run->overhead.is_known);
 	fields_merge(profile_fields, whole, run, whole->event_count);
 }
 

@@ -40,17 +40,17 @@ struct loop {
 	bool has_failed;
 };
 
-int loop_catch_signals(bool has_screen)
+int loop_catch_signals(bool minds_terminal)
 {
-	static const int of_screen[] = { SIGWINCH, SIGTSTP, SIGCONT };
+	static const int of_terminal[] = { SIGWINCH, SIGTSTP, SIGCONT };
 	sigset_t signals;
 
 	sigemptyset(&signals);
 	signals_add_ending(&signals);
 	sigaddset(&signals, SIGUSR1);
 	sigaddset(&signals, SIGUSR2);
-	for (size_t i = 0; has_screen && i < ARRAY_SIZE(of_screen); i++)
-		sigaddset(&signals, of_screen[i]);
+	for (size_t i = 0; minds_terminal && i < ARRAY_SIZE(of_terminal); i++)
+		sigaddset(&signals, of_terminal[i]);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 
@@ -169,6 +169,23 @@ static void on_ending_signal(struct loop *loop, int number, bool is_from_termina
 		finish(loop);
 }
 
+/* While pmbpf is stopped, nobody would hold the probes to their limit. */
+static void on_terminal_signal(struct loop *loop, int number)
+{
+	struct measurement *measurement = loop->measurement;
+	bool must_pause =
+		number == SIGTSTP && measurement->throttler.limit && !measurement->is_stopped;
+
+	if (must_pause)
+		check(loop, measurement_switch(measurement));
+	if (loop->outputs->screen)
+		screen_signal(loop->outputs->screen, number);
+	else if (number == SIGTSTP)
+		raise(SIGSTOP);
+	if (must_pause && is_measuring(loop))
+		check(loop, measurement_switch(measurement));
+}
+
 static void on_signal(struct loop *loop)
 {
 	struct signalfd_siginfo info;
@@ -181,10 +198,7 @@ static void on_signal(struct loop *loop)
 		if (is_measuring(loop))
 			on_request(loop, number == SIGUSR1 ? SCREEN_SWITCH : SCREEN_RESET);
 	} else if (number == SIGWINCH || number == SIGTSTP || number == SIGCONT) {
-		if (loop->outputs->screen)
-			screen_signal(loop->outputs->screen, number);
-		else if (number == SIGTSTP)
-			raise(SIGSTOP);
+		on_terminal_signal(loop, number);
 	} else {
 		on_ending_signal(loop, number, info.ssi_code == SI_KERNEL);
 	}

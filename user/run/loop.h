@@ -9,7 +9,7 @@ struct loop_end {
 };
 
 /* Blocks the signals that the loop handles, and returns a descriptor for them. */
-int loop_catch_signals(bool has_screen);
+int loop_catch_signals(bool minds_terminal);
 /* Runs a started measurement until its report is sent and its probes are gone, and a launched
  * program to its end. */
 struct loop_end loop_run(struct measurement *measurement, struct outputs *outputs, int signal_fd);

@@ -8,10 +8,6 @@
 #include "run/checks.h"
 #include "run/trials.h"
 
-/* What all the functions that --hot chooses may slow the target by, without --max-overhead. */
-#define HOT_LIMIT_LAUNCHED 0.2
-#define HOT_LIMIT_ATTACHED 0.05
-
 /* Calls an operation of each engine that has it, until one fails. */
 #define TELL_ENGINES(measurement, error, operation, ...)                                           \
 	for (const struct engine *each = (measurement)->engines;                                   \
@@ -64,7 +60,7 @@ int measurement_open(const struct run_options *options, struct measurement *meas
 		.children = options->children,
 		.reads_code = options->engine.probe,
 		.holds_threads = options->engine.probe && !options->is_dry_run,
-		.throttles = options->engine.max_overhead > 0,
+		.throttles = engine_throttles(&options->engine),
 		.is_forced = options->force,
 		.listener = on_process_event,
 		.context = measurement,
@@ -100,8 +96,7 @@ void measurement_assess(struct measurement *measurement, const struct engine_typ
 			continue;
 		measurement->engines[measurement->engine_count++] = engine;
 		if (engine.type->meter)
-			throttler_open(&measurement->throttler, engine, &measurement->tracker,
-				       options->max_overhead);
+			throttler_open(&measurement->throttler, engine, &context);
 	}
 	assess(measurement);
 }
@@ -127,6 +122,8 @@ static int set_state(struct measurement *measurement, enum engine_state state)
 	TELL_ENGINES(measurement, error, set_state, state);
 	if (!error && throttler->budget && state == ENGINE_COUNTING)
 		error = throttler_switch(throttler, true);
+	if (state != ENGINE_COUNTING)
+		watchdog_set(&throttler->watchdog, 0);
 	return error;
 }
 
@@ -140,7 +137,6 @@ int measurement_start(struct measurement *measurement)
 {
 	const struct engine_options *options = &measurement->options->engine;
 	struct target *launched = measurement->scope.launched;
-	double hot_limit = launched ? HOT_LIMIT_LAUNCHED : HOT_LIMIT_ATTACHED;
 	int error = tracker_start(&measurement->tracker, options->paused);
 
 	if (!error)
@@ -152,8 +148,9 @@ int measurement_start(struct measurement *measurement)
 	measurement->start_ns = measurement->counted_from_ns;
 	measurement->is_stopped = options->paused;
 	if (options->hot)
-		measurement->hot = hot_open(options->hot, options->max_overhead ? 0 : hot_limit,
-					    measurement->start_ns);
+		measurement->hot = hot_open(
+			options->hot, options->max_overhead ? 0 : measurement->throttler.limit,
+			measurement->start_ns);
 	return launched ? target_start(launched) : 0;
 }
 
@@ -262,6 +259,8 @@ static int choose(struct measurement *measurement)
 		if (!specs_count(options->specs) && !options->regions.count)
 			count_from_now(measurement);
 	}
+	measurement->throttler.is_on_trial =
+		!options->engine.max_overhead && choice_due_ns(measurement);
 	profile_free(&sampled);
 	return error;
 }

@@ -1,22 +1,36 @@
 #include "run/throttle.h"
 
 #include <stdlib.h>
+#include <sys/sysinfo.h>
 
+#include "core/log.h"
 #include "core/system.h"
 
+#define HOT_LIMIT_LAUNCHED 0.2
+#define HOT_LIMIT_ATTACHED 0.05
+
 void throttler_open(struct throttler *throttler, struct engine engine,
-		    const struct tracker *tracker, double limit)
+		    const struct engine_context *context)
 {
+	double limit = context->options.max_overhead;
+	bool is_for_hot = !limit && context->options.hot;
+
+	if (is_for_hot)
+		limit = context->tracker->scope->launched ? HOT_LIMIT_LAUNCHED : HOT_LIMIT_ATTACHED;
 	*throttler = (struct throttler){ .engine = engine,
-					 .tracker = tracker,
-					 .budget = budget_open(limit, monotonic_ns()) };
+					 .tracker = context->tracker,
+					 .selection = context->selection,
+					 .budget = budget_open(limit, monotonic_ns()),
+					 .limit = limit };
+	if (is_for_hot)
+		budget_spare_named(throttler->budget);
 }
 
 void throttler_close(struct throttler *throttler)
 {
 	for (size_t group = 0; group < METER_GROUPS; group++)
 		thread_clock_watch(&throttler->threads[group], 0);
-	process_clocks_free(&throttler->processes);
+	watchdog_set(&throttler->watchdog, 0);
 	budget_close(throttler->budget);
 	*throttler = (struct throttler){ 0 };
 }
@@ -24,8 +38,12 @@ void throttler_close(struct throttler *throttler)
 static struct reading take_reading(struct throttler *throttler, bool is_whole)
 {
 	struct reading reading = { .meter = throttler->engine.type->meter(throttler->engine.state),
-				   .now_ns = monotonic_ns() };
+				   .now_ns = monotonic_ns(),
+				   .is_on_trial = throttler->is_on_trial };
+	const struct tracker_state *state = throttler->tracker->members->state;
 
+	reading.hooks_ns =
+		(double)state->held_ns + (double)state->hook_hits * reading.meter->trap_ns;
 	for (size_t group = 0; is_whole && group < METER_GROUPS; group++)
 		reading.threads[group] = thread_clock_read(&throttler->threads[group]);
 	reading.has_clocks = is_whole || budget_wants_clocks(throttler->budget, reading.now_ns);
@@ -34,8 +52,9 @@ static struct reading take_reading(struct throttler *throttler, bool is_whole)
 	size_t count;
 	int *pids = members_list(throttler->tracker->members, &count);
 
-	reading.has_ended = !process_clocks_read(&throttler->processes, pids, count);
-	reading.cpu_ns = throttler->processes.cpu_ns;
+	reading.has_ended = !count;
+	reading.cpu_ns = processes_cpu_ns(pids, count) + (double)state->ended_cpu_ns;
+	reading.cpu_count = (unsigned)get_nprocs();
 	uint64_t waited_ns =
 		throttler->busiest_tid ? thread_schedstat(throttler->busiest_tid).run_queue_ns : 0;
 
@@ -63,14 +82,18 @@ static void confirm(struct throttler *throttler)
 	watch_threads(throttler);
 }
 
-int throttler_timer(struct throttler *throttler)
+static void raise_alarm(struct throttler *throttler, uint32_t id)
 {
-	struct reading reading = take_reading(throttler, false);
-	bool has_changed = budget_decide(throttler->budget, &reading);
+	throttler->has_alarmed = true;
+	log_warning("the target is slowed by more than half, above all by %s%s; to bound that, add "
+		    "--max-overhead 5%%, or measure a function that is called less often, or use "
+		    "`pmbpf sample`",
+		    id == NO_FUNCTION ? "pmbpf's hooks" : "the probes on ",
+		    id == NO_FUNCTION ? "" : throttler->selection->selected[id].match.name);
+}
 
-	watch_threads(throttler);
-	if (!has_changed)
-		return 0;
+static int throttle(struct throttler *throttler)
+{
 	struct wishes wishes = budget_wishes(throttler->budget);
 	int error = throttler->engine.type->throttle(throttler->engine.state, &wishes.throttling);
 
@@ -79,6 +102,24 @@ int throttler_timer(struct throttler *throttler)
 	if (wishes.throttling.duty == DUTY_OBSERVE)
 		confirm(throttler);
 	throttler->has_throttled = true;
+	return error;
+}
+
+int throttler_timer(struct throttler *throttler)
+{
+	struct reading reading = take_reading(throttler, false);
+	bool has_changed = budget_decide(throttler->budget, &reading);
+	struct wishes wishes = budget_wishes(throttler->budget);
+
+	watch_threads(throttler);
+	int error = has_changed ? throttle(throttler) : 0;
+
+	if (!error && wishes.gives_up_hooks && !throttler->tracker->hooks.are_given_up)
+		error = tracker_give_up_hooks(throttler->tracker);
+	if (wishes.raises_alarm && !throttler->has_alarmed)
+		raise_alarm(throttler, wishes.costliest);
+	if (throttler->limit)
+		watchdog_set(&throttler->watchdog, budget_deadline_ns(throttler->budget));
 	return error;
 }
 

@@ -3,22 +3,27 @@
 
 #include "engine/engine.h"
 #include "policy/budget.h"
+#include "run/watchdog.h"
 #include "target/clocks.h"
 
 struct throttler {
 	struct engine engine;
-	const struct tracker *tracker;
+	struct tracker *tracker;
+	const struct selection *selection;
 	struct budget *budget;
-	struct process_clocks processes;
+	double limit;
+	struct watchdog watchdog;
 	struct thread_clock threads[METER_GROUPS];
 	int busiest_tid;
 	uint64_t first_run_queue_ns; /* that thread's, when it became the busiest */
-	bool has_throttled;
+	bool has_throttled, has_alarmed;
+	bool is_on_trial; /* see struct reading */
 };
 
-/* It begins stopped. */
+/* It begins stopped. Without --max-overhead, --hot has a limit for the functions that it chooses.
+ */
 void throttler_open(struct throttler *throttler, struct engine engine,
-		    const struct tracker *tracker, double limit);
+		    const struct engine_context *context);
 /* It may be all zero. */
 void throttler_close(struct throttler *throttler);
 

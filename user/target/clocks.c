@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
-#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <time.h>
@@ -12,40 +11,22 @@
 #include "core/perf_refusal.h"
 #include "core/system.h"
 
-struct process_clock {
-	struct key key;
-	double cpu_ns;
-};
-
 struct count {
 	uint64_t value, running_ns;
 };
 
-bool process_clocks_read(struct process_clocks *clocks, const int *pids, size_t count)
+double processes_cpu_ns(const int *pids, size_t count)
 {
-	struct map now = { 0 };
+	double cpu_ns = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		struct key key = { (uint64_t)pids[i], 0 };
-		const struct process_clock *before = map_find(&clocks->last, key);
 		struct timespec time;
 		clockid_t id;
 
-		if (clock_getcpuclockid(pids[i], &id) || clock_gettime(id, &time))
-			continue;
-		struct process_clock *clock = map_add(&now, key, sizeof(*clock));
-
-		clock->cpu_ns = (double)time.tv_sec * NS_PER_SECOND + (double)time.tv_nsec;
-		clocks->cpu_ns += fmax(0, clock->cpu_ns - (before ? before->cpu_ns : 0));
+		if (!clock_getcpuclockid(pids[i], &id) && !clock_gettime(id, &time))
+			cpu_ns += (double)time.tv_sec * NS_PER_SECOND + (double)time.tv_nsec;
 	}
-	map_free(&clocks->last);
-	clocks->last = now;
-	return now.count;
-}
-
-void process_clocks_free(struct process_clocks *clocks)
-{
-	map_free(&clocks->last);
+	return cpu_ns;
 }
 
 static int open_event(int tid, uint32_t type, uint64_t config)

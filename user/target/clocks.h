@@ -1,18 +1,10 @@
 /* How far the target has come: in CPU time, and for a thread also in instructions, with a PMU. */
 #pragma once
 
-#include "core/lookup.h"
 #include "core/meter.h"
 
-/* It starts zeroed. */
-struct process_clocks {
-	struct map last; /* each process's CPU time */
-	double cpu_ns;   /* of them all, since each began */
-};
-
-/* Brings `cpu_ns` up to date. Returns whether any of the processes is left. */
-bool process_clocks_read(struct process_clocks *clocks, const int *pids, size_t count);
-void process_clocks_free(struct process_clocks *clocks);
+/* The CPU time of those processes that still exist. */
+double processes_cpu_ns(const int *pids, size_t count);
 
 /* How long a thread has run, and waited for a CPU up to when it last got one. */
 struct schedstat {

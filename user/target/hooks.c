@@ -36,8 +36,15 @@ static void end(struct hooks *hooks, struct hook *hook, enum harm harm)
 	hook->code = NULL;
 }
 
+static bool is_vital(uint64_t cookie)
+{
+	return cookie == NOTICE_MOVE || cookie == NOTICE_MAIN;
+}
+
 static int add(struct hooks *hooks, const struct code *code, uint64_t vaddr, uint64_t cookie)
 {
+	if (hooks->are_given_up && !is_vital(cookie))
+		return 0;
 	for (const struct hook *hook = hooks->items; hook < hooks->items + hooks->count; hook++) {
 		if (hook->code == code && hook->vaddr == vaddr && hook->cookie == cookie)
 			return 0;
@@ -167,6 +174,15 @@ int hooks_renew(struct hooks *hooks)
 			end(hooks, &hooks->items[i], HARM_NONE);
 	}
 	return hooks_switch(hooks, hooks->are_on);
+}
+
+void hooks_give_up(struct hooks *hooks)
+{
+	hooks->are_given_up = true;
+	for (size_t i = 0; i < hooks->count; i++) {
+		if (!is_vital(hooks->items[i].cookie))
+			end(hooks, &hooks->items[i], HARM_NONE);
+	}
 }
 
 void hooks_forget(struct hooks *hooks, const struct code *code)

@@ -15,6 +15,7 @@ struct hooks {
 	struct hook *items;
 	size_t count;
 	bool are_on;
+	bool are_given_up; /* see hooks_give_up() */
 };
 
 /*
@@ -31,6 +32,8 @@ int hooks_set_at_start(struct hooks *hooks, struct code *code);
 int hooks_switch(struct hooks *hooks, bool on);
 /* Attaches them anew, for a process that has another first thread. */
 int hooks_renew(struct hooks *hooks);
+/* Keeps only those without which probes could kill the target, or never come. */
+void hooks_give_up(struct hooks *hooks);
 void hooks_forget(struct hooks *hooks, const struct code *code);
 /* Switch them off first. */
 void hooks_free(struct hooks *hooks);

@@ -184,6 +184,8 @@ struct kernel_features kernel_features(void)
 
 	features.uprobe_session = features.uprobe_multi && !is_hidden("uprobe-session") &&
 				  try_link(ATTACH_UPROBE_SESSION, 0) == -EBADF;
+	features.trap_notifier =
+		NATIVE_MACHINE == EM_X86_64 && features.uprobe_multi && !is_hidden("trap-notifier");
 	return features;
 }
 

@@ -20,6 +20,7 @@ struct kernel_features {
 	bool uprobe_multi; /* with a pid filter that covers all threads */
 	bool uprobe_session;
 	bool misses_switch_ins; /* as some guests do by themselves; set only by tests */
+	bool trap_notifier;     /* a tracepoint (6.4) that each trap passes, as on x86-64 */
 	bool read_value;        /* bpf_perf_event_read_value */
 };
 

@@ -131,9 +131,9 @@ int members_share(struct members *members, struct bpf_object *object,
 		  const struct btf_subset *types)
 {
 	const struct tracker_bpf *bpf = members->bpf;
-	const struct bpf_map *shared[] = { bpf->maps.processes, bpf->maps.checked_changes,
-					   bpf->maps.notices, bpf->maps.held,
-					   bpf->maps.data_tracker };
+	const struct bpf_map *shared[] = { bpf->maps.processes,  bpf->maps.checked_changes,
+					   bpf->maps.notices,    bpf->maps.held,
+					   bpf->maps.unmeasured, bpf->maps.data_tracker };
 	struct btf *kernel = members->kernel_types ?: btf__load_vmlinux_btf();
 	int error = kernel ? btf_subset_fill(types, kernel, object) : -errno;
 

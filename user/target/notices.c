@@ -8,8 +8,6 @@
 
 /* After an exec that no hook saw, the loader gets this long to map the libraries. */
 #define RESCAN_AFTER_EXEC_NS (20 * NS_PER_MS)
-/* Most children exec within this time, which takes their probes away. */
-#define SWEEP_AFTER_FORK_NS (100 * NS_PER_MS)
 #define SWEEP_DURATION_NS NS_PER_SECOND
 #define EXEC_DURATION_NS (2 * NS_PER_SECOND)
 

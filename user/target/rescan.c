@@ -17,7 +17,8 @@ void rescan_later(struct tracker *tracker)
 static void set_filter(struct tracker *tracker, bool is_filtered)
 {
 	tracker->filter.count = is_filtered ? tracker->scope->count : 0;
-	tracker->has_hooks = is_filtered || tracker->options.children;
+	tracker->has_hooks =
+		(is_filtered || tracker->options.children) && !tracker->modules.facts.is_unhooked;
 	tracker->modules.facts.is_unfiltered = !is_filtered;
 	tracker->modules.changes++;
 	if (!is_filtered)
@@ -61,7 +62,7 @@ int rescan_announce(struct tracker *tracker, const struct procfs *procfs, bool i
 								  .procfs = procfs,
 								  .is_late = is_late });
 
-	if (error || !tracker->members || !tracker->has_hooks ||
+	if (error || !tracker->members || (!tracker->has_hooks && !tracker->hooks.are_given_up) ||
 	    (modules->changes == tracker->hooked_changes &&
 	     modules->arrivals == tracker->hooked_arrivals))
 		return error;

@@ -190,6 +190,24 @@ int tracker_refresh(struct tracker *tracker)
 	return error;
 }
 
+/* The probes are made safe for unseen code first. */
+int tracker_give_up_hooks(struct tracker *tracker)
+{
+	tracker->has_hooks = false;
+	tracker->modules.facts.is_unhooked = true;
+	tracker->modules.changes++;
+	int error = tracker_refresh(tracker);
+
+	hooks_give_up(&tracker->hooks);
+	detacher_settle(tracker->detacher);
+	rescan_later(tracker);
+	notes_add(&tracker->warnings,
+		  "watching each load of a library or program cost more than the limit allows, so "
+		  "pmbpf gave that up: it finds new code within a second, and may miss its first "
+		  "calls, or all if it is gone again by then");
+	return error;
+}
+
 int tracker_note_child(struct tracker *tracker, int pid)
 {
 	if (tracker->options.holds_threads || !tracker->scope->count)

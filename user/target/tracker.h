@@ -28,6 +28,8 @@ int tracker_timer(struct tracker *tracker, uint64_t now_ns);
 /* Tells the listener of the modules again, after something that no process did has changed a plan.
  */
 int tracker_refresh(struct tracker *tracker);
+/* From now on, no thread is held at a load or an exec, and new code is found by polling. */
+int tracker_give_up_hooks(struct tracker *tracker);
 /* For an engine that sees forks, which a tracker without BPF does not. */
 int tracker_note_child(struct tracker *tracker, int pid);
 

@@ -280,6 +280,11 @@ static int derive_all(struct uprobes *uprobes, struct readings *readings)
 				1024 * costs.hit[PROBE_EMULATED][event->slot] /
 				costs.hit[PROBE_EMULATED][SLOT_WALL];
 	}
+	uprobes->meter.trap_ns = fmax(uprobes->calibration.hit[PROBE_STEPPED][SLOT_CPU], 0);
+	uprobes->control->trap_ns =
+		(uint64_t)fmax(uprobes->calibration.hit[PROBE_EMULATED][SLOT_CPU], 0);
+	uprobes->control->step_ns =
+		(uint64_t)fmax(uprobes->meter.trap_ns - (double)uprobes->control->trap_ns, 0);
 	if (uprobes->options.raw)
 		return 0;
 	if (costs.inside[PROBE_EMULATED][PROBE_URETPROBE][SLOT_WALL] <= 0 &&
@@ -288,6 +293,17 @@ static int derive_all(struct uprobes *uprobes, struct readings *readings)
 				      "unknown; run it from another file system, or use --raw");
 	uprobes->control->costs = costs;
 	return 0;
+}
+
+/* An interrupt may run a notifier too, but hardly after two traps in a row. */
+static void find_notifier(struct control *control)
+{
+	for (int attempt = 0; attempt < ROUNDS && !control->uprobe_notifier; attempt++) {
+		uint64_t before = control->last_notifier;
+
+		stub_emulated_hit();
+		control->uprobe_notifier = control->last_notifier == before ? before : 0;
+	}
 }
 
 int calibrate(struct uprobes *uprobes)
@@ -306,8 +322,10 @@ int calibrate(struct uprobes *uprobes)
 	members_permit(members, pid, members_code_change(members, pid));
 	calls_outdate(uprobes, NO_FUNCTION);
 	uprobes->control->generation = uprobes->generation;
+	find_notifier(uprobes->control);
 	run_trials(uprobes, uprobes->sites, readings);
 	uprobes->control->generation = 0;
+	memset(uprobes->control->groups, 0, sizeof(uprobes->control->groups));
 	members_remove(members, pid);
 	error = derive_all(uprobes, readings);
 	log_debug("calibrated the probes");

@@ -1,9 +1,11 @@
 /* What the probes have cost the target: their hits, at calibrated prices. */
 #include "engine/uprobe/probes.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/alloc.h"
+#include "core/system.h"
 
 /* An entry pays for its uretprobe, whose hits nothing counts, and for recording the call. */
 static double price_ns(const struct uprobes *uprobes, const struct probe *probe)
@@ -41,9 +43,8 @@ static void read_probe(struct uprobes *uprobes, size_t index)
 		probe->hits[group] += hits;
 		uprobes->cost_ns += cost_ns;
 		meter->group_ns[group] += cost_ns;
-		if (index < meter->probe_count)
-			meter->probes[index].cost_ns += cost_ns;
-		if (probe->entered >= meter->function_count)
+		meter->probes[index].cost_ns += cost_ns;
+		if (probe->entered == NO_FUNCTION)
 			continue;
 		meter->functions[probe->entered].hits[group] += hits;
 		if (uprobes->sites[probe->site].roles & ROLES_THAT_CALL)
@@ -51,24 +52,98 @@ static void read_probe(struct uprobes *uprobes, size_t index)
 	}
 }
 
-bool meter_is_detailed(const struct uprobes *uprobes)
+/* Returns by how much the count has risen. */
+static double rise_of(uint64_t *seen, const __u64 *count)
 {
-	return uprobes->options.hot || uprobes->options.max_overhead;
+	uint64_t before = *seen;
+
+	*seen = __atomic_load_n(count, __ATOMIC_RELAXED);
+	return (double)(*seen - before);
+}
+
+static void read_groups(struct uprobes *uprobes)
+{
+	struct meter *meter = &uprobes->meter;
+	__u64 all_foreign_ns = 0;
+
+	for (size_t group = 0; group < THREAD_GROUPS; group++) {
+		const struct group_costs *costs = &uprobes->control->groups[group];
+		double own_ns = rise_of(&uprobes->own_ns[group], &costs->own_ns);
+
+		meter->group_ns[group] += own_ns;
+		meter->shared_ns += own_ns;
+		meter->last_tids[group] = (int)__atomic_load_n(&costs->last_tid, __ATOMIC_RELAXED);
+		all_foreign_ns += __atomic_load_n(&costs->foreign_ns, __ATOMIC_RELAXED);
+	}
+	double foreign_ns = rise_of(&uprobes->foreign_ns, &all_foreign_ns);
+
+	meter->ungrouped_ns += foreign_ns;
+	meter->shared_ns += foreign_ns;
+}
+
+/* A child can have spent all its time in traps. A perf event's probe leaves it at the first. */
+static void bound_children(struct uprobes *uprobes, size_t attached)
+{
+	const struct tracker_state *state = uprobes->tracker->members->state;
+	double ends = rise_of(&uprobes->unmeasured_ends, &state->unmeasured_ends);
+	double cpu_ns = rise_of(&uprobes->unmeasured_cpu_ns, &state->unmeasured_cpu_ns);
+
+	if (!uprobes->features.uprobe_multi)
+		cpu_ns = fmin(cpu_ns, ends * (double)attached * 2 * uprobes->meter.trap_ns);
+	if (attached && uprobes->tracker->filter.count && !uprobes->control->uprobe_notifier)
+		uprobes->meter.unmetered_ns += cpu_ns;
 }
 
 void meter_read(struct uprobes *uprobes)
 {
 	struct meter *meter = &uprobes->meter;
+	size_t attached = 0;
 
-	while (meter_is_detailed(uprobes) && meter->probe_count < uprobes->probes.count)
+	while (meter->probe_count < uprobes->probes.count)
 		ARRAY_APPEND(meter->probes, meter->probe_count)->entered = NO_FUNCTION;
-	while (meter_is_detailed(uprobes) && meter->function_count < uprobes->selection->count)
-		ARRAY_APPEND(meter->functions, meter->function_count)->probes = NULL;
-	for (size_t i = 0; i < uprobes->probes.count; i++)
+	for (size_t id = meter->function_count; id < uprobes->selection->count; id++)
+		ARRAY_APPEND(meter->functions, meter->function_count)->is_named =
+			!uprobes->selection->selected[id].chosen_at_ns;
+	for (size_t i = 0; i < uprobes->probes.count; i++) {
 		read_probe(uprobes, i);
-	for (size_t group = 0; group < THREAD_GROUPS; group++)
-		meter->last_tids[group] = (int)__atomic_load_n(
-			&uprobes->control->last_hit[group].tid, __ATOMIC_RELAXED);
+		attached += probe_at(uprobes, i)->is_attached;
+	}
+	read_groups(uprobes);
+	bound_children(uprobes, attached);
+}
+
+static double own_cpu_ns(void)
+{
+	struct timespec time = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return (double)time.tv_sec * NS_PER_SECOND + (double)time.tv_nsec;
+}
+
+/* Each breakpoint locks the target's memory map, copies a page, and flushes its CPUs' TLBs. */
+int meter_attach(struct uprobes *uprobes, struct links *links, struct link_request *request)
+{
+	if (!request->count)
+		return links_attach(links, request);
+	double start_ns = own_cpu_ns();
+	int error = links_attach(links, request);
+
+	uprobes->meter.ungrouped_ns += 2 * (own_cpu_ns() - start_ns);
+	return error;
+}
+
+void meter_warn(const struct uprobes *uprobes, struct notes *warnings)
+{
+	double others_ns = (double)uprobes->foreign_ns + uprobes->meter.unmetered_ns;
+
+	if (uprobes->throttling.count && others_ns > uprobes->cost_ns)
+		notes_add(
+			warnings,
+			"processes that are not measured take the probes' traps too, which counts "
+			"against the limit and can throttle every function%s",
+			uprobes->tracker->filter.count
+				? "; --children measures them, and throttles only the costly ones"
+				: "");
 }
 
 void meter_free(struct meter *meter)

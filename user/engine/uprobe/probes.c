@@ -53,9 +53,9 @@ static int attach_missing(struct uprobes *uprobes, struct probed_file *file, boo
 		/* A session sees the entry too. */
 		probe->is_attached |= uprobes->features.uprobe_session;
 	}
-	return links_attach(at_return ? &file->return_links[throttled]
-				      : &file->site_links[throttled],
-			    &request);
+	return meter_attach(
+		uprobes, at_return ? &file->return_links[throttled] : &file->site_links[throttled],
+		&request);
 }
 
 void probes_update_roles(struct uprobes *uprobes)
@@ -167,7 +167,7 @@ static int sweep_file(struct uprobes *uprobes, const struct probed_file *file)
 						 COOKIE_OF_NO_SITE);
 		}
 		request.filter = (struct filter){ &all.pids[i], 1 };
-		error = links_attach(&links, &request);
+		error = meter_attach(uprobes, &links, &request);
 	}
 	detacher_add(uprobes->tracker->detacher, &links, HARM_NONE);
 	return error;

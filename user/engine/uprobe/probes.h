@@ -66,9 +66,11 @@ void needs_find(struct uprobes *uprobes);
 bool needs_mark_throttled(struct uprobes *uprobes);
 
 /* meter.c */
-bool meter_is_detailed(const struct uprobes *uprobes);
 /* Call it before the probes' roles change, too. */
 void meter_read(struct uprobes *uprobes);
+/* Attaches, and meters what that and the removal will cost. */
+int meter_attach(struct uprobes *uprobes, struct links *links, struct link_request *request);
+void meter_warn(const struct uprobes *uprobes, struct notes *warnings);
 void meter_free(struct meter *meter);
 
 /* throttle.c */

@@ -76,8 +76,7 @@ int sites_apply(struct uprobes *uprobes, const struct plan *plan)
 				uprobes->site_capacity);
 		probe->planned = &plan->sites[i];
 	}
-	if (meter_is_detailed(uprobes))
-		meter_read(uprobes);
+	meter_read(uprobes);
 	for (size_t i = 0; i < uprobes->probes.count; i++) {
 		struct probe *probe = probe_at(uprobes, i);
 
@@ -106,9 +105,12 @@ int sites_apply(struct uprobes *uprobes, const struct plan *plan)
 		must_renew |= has_sessions && wants_uretprobe && probe->is_attached &&
 			      !probe->has_uretprobe;
 	}
-	if (meter_is_detailed(uprobes)) {
-		needs_find(uprobes);
-		must_renew |= needs_mark_throttled(uprobes);
-	}
+	needs_find(uprobes);
+	must_renew |= needs_mark_throttled(uprobes);
+	/* A function that comes now is not throttled. */
+	int error = uprobes->state == ENGINE_COUNTING ? programs_hook_scheduler(uprobes, true) : 0;
+
+	if (error)
+		return error;
 	return must_renew ? probes_renew(uprobes, harm) : probes_attach(uprobes);
 }

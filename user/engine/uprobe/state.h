@@ -49,6 +49,8 @@ struct uprobes {
 	struct throttling throttling;
 	struct meter meter;
 	double cost_ns; /* of all hits in this epoch */
+	/* What meter_read() has seen of the kernel side's counts: */
+	uint64_t own_ns[THREAD_GROUPS], foreign_ns, unmeasured_ends, unmeasured_cpu_ns;
 };
 
 /* Function ids from here on are calibration's. */

@@ -5,8 +5,11 @@
 
 #include "core/alloc.h"
 
-/* When nobody needs the probes on stack switches, all that they have told becomes untrue. */
-static void outdate_throttled(struct uprobes *uprobes)
+/*
+ * When nobody needs the probes on stack switches, all that they have told becomes untrue.
+ * Returns whether all functions are throttled.
+ */
+static bool outdate_throttled(struct uprobes *uprobes)
 {
 	const struct meter *meter = &uprobes->meter;
 	bool are_all_throttled = true;
@@ -19,6 +22,7 @@ static void outdate_throttled(struct uprobes *uprobes)
 		if (throttle_of(uprobes, id))
 			calls_outdate(uprobes, id);
 	}
+	return are_all_throttled;
 }
 
 static int observe(struct uprobes *uprobes, const struct throttling *wanted)
@@ -31,6 +35,10 @@ static int observe(struct uprobes *uprobes, const struct throttling *wanted)
 	throttling->count = 0;
 	for (size_t id = 0; id < wanted->count; id++)
 		*ARRAY_APPEND(throttling->functions, throttling->count) = wanted->functions[id];
+	int error = programs_hook_scheduler(uprobes, true);
+
+	if (error)
+		return error;
 	return needs_mark_throttled(uprobes) || has_old_links ? probes_renew(uprobes, HARM_NONE)
 							      : probes_attach(uprobes);
 }
@@ -46,7 +54,9 @@ int throttle_apply(struct uprobes *uprobes, const struct throttling *throttling)
 		probes_update_roles(uprobes);
 	}
 	if (throttling->duty == DUTY_OFF) {
-		outdate_throttled(uprobes);
+		/* No call is timed now, and a thread that switches often would pay for the hook. */
+		if (outdate_throttled(uprobes))
+			error = programs_hook_scheduler(uprobes, false);
 		probes_discard(uprobes, NULL, true, HARM_NONE);
 	}
 	detacher_settle(uprobes->tracker->detacher);

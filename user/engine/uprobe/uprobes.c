@@ -33,7 +33,7 @@ static void *uprobes_open(const struct engine_context *context)
 	/* Without the rights to ask, functions are assessed as for a new kernel. */
 	uprobes->features.uprobe_session |= kernel_check_privileges() != NULL;
 	/* These replace links, which costs a session the calls in progress. */
-	if (meter_is_detailed(uprobes) && !modules->facts.is_unfiltered &&
+	if (engine_throttles(options) && !modules->facts.is_unfiltered &&
 	    !modules_can_grow(modules))
 		uprobes->features.uprobe_session = false;
 	return uprobes;
@@ -224,6 +224,7 @@ static int uprobes_read(void *engine, const size_t *rows, struct profile *profil
 	int error = totals_read(engine, rows, profile);
 
 	offer_cheaper_exits(engine, profile);
+	meter_warn(engine, &profile->warnings);
 	return error;
 }
 

@@ -24,7 +24,7 @@
  * @property {number} [runs]
  * @property {{pid: number?, exit_status: number?, pids?: number[]}} target
  * @property {{kernel: string?, architecture: string?, cpu: string?, cpus: number?}} machine
- * @property {{slowdown: number?, budget: number?}} overhead
+ * @property {{slowdown: number?, slowdown_at_least?: number, budget: number?}} overhead
  * @property {Record<string, {measured: boolean}>} events
  * @property {Measured[]} functions
  * @property {{name: string, reason: string}[]} [skipped]

@@ -192,17 +192,21 @@ void caveats_of_paths(const struct profile *profile, struct notes *sentences)
 char *caveat_slowdown(const struct profile *profile)
 {
 	const struct profile_overhead *overhead = &profile->overhead;
-	struct figure slowdown = figure_percent(overhead->slowdown);
+	struct figure slowdown = figure_percent(overhead->slowdown + overhead->slowdown_at_least);
 	struct figure spent = figure_duration((double)overhead->probes_ns);
 
 	if (!overhead->is_known && !overhead->probes_ns)
 		return NULL;
-	if (!overhead->is_known)
+	const char *bound = overhead->is_known ? "" : "at least ";
+
+	if (!overhead->is_known && !overhead->slowdown_at_least)
 		return alloc_printf("Estimated slowdown: too large to tell (%s in probes)%s.",
 				    spent.text,
 				    overhead->budget > 0 ? "" : "; --max-overhead bounds it");
 	if (overhead->budget > 0)
-		return alloc_printf("Estimated slowdown: %s (%s in probes), with a budget of %g%%.",
-				    slowdown.text, spent.text, 100 * overhead->budget);
-	return alloc_printf("Estimated slowdown: %s (%s in probes).", slowdown.text, spent.text);
+		return alloc_printf(
+			"Estimated slowdown: %s%s (%s in probes), with a budget of %g%%.", bound,
+			slowdown.text, spent.text, 100 * overhead->budget);
+	return alloc_printf("Estimated slowdown: %s%s (%s in probes)%s.", bound, slowdown.text,
+			    spent.text, *bound ? "; --max-overhead bounds it" : "");
 }

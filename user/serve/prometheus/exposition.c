@@ -219,6 +219,10 @@ static void write_run(FILE *out, const struct profile *profile, uint64_t probes_
 		print_single(out, "pmbpf_slowdown_ratio", "gauge",
 			     "An estimate of how much the probes have slowed the target.",
 			     overhead->slowdown);
+	if (overhead->slowdown_at_least)
+		print_single(out, "pmbpf_slowdown_at_least_ratio", "gauge",
+			     "A lower bound on the slowdown, while there is no estimate.",
+			     overhead->slowdown_at_least);
 	if (overhead->budget > 0)
 		print_single(out, "pmbpf_slowdown_budget_ratio", "gauge",
 			     "The slowdown that --max-overhead allows.", overhead->budget);

@@ -95,6 +95,9 @@ static void draw_state(const struct screen *screen)
 	if (profile->overhead.is_known) {
 		put(&at, ATTR_PLAIN, ", slowdown about ");
 		put(&at, ATTR_PLAIN, figure_percent(profile->overhead.slowdown).text);
+	} else if (profile->overhead.slowdown_at_least) {
+		put(&at, ATTR_ALERT, ", slowdown at least ");
+		put(&at, ATTR_ALERT, figure_percent(profile->overhead.slowdown_at_least).text);
 	} else if (profile->overhead.probes_ns) {
 		put(&at, ATTR_ALERT, ", slowdown too large to tell");
 	}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Counting what the probes cost: their hits, and the work that no hit shows. */
+#pragma once
+
+#include "state.h"
+
+/* One switch in so many is timed. The tracepoint's own cost, around the program, is a guess. */
+#define SWITCHES_PER_TIMING 16
+#define TRACEPOINT_NS 40
+
+static __always_inline struct group_costs *group_of(struct task_struct *task)
+{
+	return &control.groups[(__u32)task->pid % THREAD_GROUPS];
+}
+
+static __always_inline void meter_hit(__u32 site, struct task_struct *task, struct thread *thread)
+{
+	__u32 index = hits_index(site, (__u32)task->pid % THREAD_GROUPS, sharded_sites);
+	__u64 *count = bpf_map_lookup_elem(&hits, &index);
+
+	if (count)
+		add(count, 1);
+	if (thread)
+		group_of(task)->last_tid = thread->tid;
+}
+
+static __always_inline void meter_foreign_hit(struct task_struct *task, bool is_stepped)
+{
+	if (current_pid() != tracker.own_pid)
+		add(&group_of(task)->foreign_ns,
+		    control.trap_ns + (is_stepped ? control.step_ns : 0));
+}
+
+/*
+ * The kernel makes and frees state of its own for the thread, and for a process maps a page to step
+ * instructions in.
+ */
+static __always_inline void meter_new_thread(struct task_struct *task, __u64 start_ns)
+{
+	add(&group_of(task)->own_ns, 3 * (bpf_ktime_get_ns() - start_ns) +
+					     (task->pid == task->tgid ? 2 * control.step_ns : 0));
+}
+
+static __always_inline void meter_switch(struct task_struct *task, __u64 start_ns)
+{
+	add(&group_of(task)->own_ns,
+	    SWITCHES_PER_TIMING * (bpf_ktime_get_ns() - start_ns + TRACEPOINT_NS));
+}
+
+/*
+ * A pid filter keeps the programs from running in a child, but not the traps. On x86-64 each passes
+ * a chain of notifiers that ends with the uprobes' own, and a stepped one does so twice.
+ */
+static __always_inline void meter_notifier(__u64 notifier)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!control.uprobe_notifier && task->utask)
+		control.last_notifier = notifier;
+	if (notifier == control.uprobe_notifier && is_unmeasured_child(task))
+		add(&group_of(task)->foreign_ns,
+		    BPF_CORE_READ(task, utask, active_uprobe) ? control.step_ns : control.trap_ns);
+}
