@@ -183,9 +183,9 @@ code_is_not() {
 	tell "exit 0"
 	await_pmbpf
 	holds 'fn("tick") | .calls == 2000 and .observed == 1' \
-		'.overhead | .budget == null and .slowdown > 0' \
+		'.overhead | .budget == null and (.slowdown // .slowdown_at_least) > 0' \
 		'[.probe_costs[].counters["cpu-ns"].cost * 2000] as $costs | .overhead.probes_ns
-			| between(($costs | min) * 0.99; ($costs | max) * 1.01)'
+			| between(($costs | min) * 0.99; ($costs | max) * 1.2)'
 }
 
 @test "a table's run keeps the histograms that it shows" {

@@ -39,6 +39,8 @@ struct target {
 	double sleep;            /* if set, it sleeps for that multiple of the time of its work */
 	double waking;           /* what the scheduler adds to its CPU time, as a share of time */
 	uint64_t thread_life_ns; /* if set, a new thread takes over that often */
+	double foreign;          /* while a probe is in, traps take that multiple of the work */
+	bool foreign_is_metered;
 	bool has_pmu;
 	bool cold_ends_in_hot; /* by a tail call, so it needs that one's exit */
 };
@@ -56,7 +58,7 @@ static struct simulation {
 	struct budget *budget;
 	uint64_t now_ns;
 	bool is_on;
-	double cpu_ns, hits[FUNCTIONS], counted_hits[FUNCTIONS];
+	double cpu_ns, hooks_ns, hits[FUNCTIONS], counted_hits[FUNCTIONS];
 	int tid, watched_tid;
 	struct thread_usage usage;
 	enum duty duty;
@@ -113,11 +115,17 @@ static void step(void)
 	for (size_t probe = 0; probe < ARRAY_SIZE(sim.probes); probe++)
 		probing +=
 			is_in(probe) * target->rates[probe / 2] / SECOND * HIT_NS * target->price;
+	double foreign = is_in(ENTRY_OF(COLD)) * target->foreign;
+
+	probing += foreign;
 	double work_ns = STEP_NS * fmin(1 / (1 + probing + target->sleep), target->load ?: 1);
 	double cpu_ns = work_ns * (1 + probing);
 
 	for (size_t id = 0; id < FUNCTIONS; id++)
 		hit_probes(id, target->rates[id] * work_ns / SECOND);
+	sim.meter.ungrouped_ns += target->foreign_is_metered * foreign * work_ns;
+	sim.meter.shared_ns += target->foreign_is_metered * foreign * work_ns;
+	sim.meter.unmetered_ns += !target->foreign_is_metered * foreign * work_ns;
 	sim.now_ns += STEP_NS;
 	sim.cpu_ns += cpu_ns + target->waking * STEP_NS;
 	sim.truth.counting_ns += sim.is_on * STEP_NS;
@@ -137,7 +145,9 @@ static const struct reading *take_reading(bool is_whole)
 {
 	static struct reading reading;
 
-	reading = (struct reading){ .now_ns = sim.now_ns, .meter = &sim.meter };
+	reading = (struct reading){ .now_ns = sim.now_ns,
+				    .meter = &sim.meter,
+				    .hooks_ns = sim.hooks_ns };
 	reading.has_clocks = is_whole || budget_wants_clocks(sim.budget, sim.now_ns);
 	reading.cpu_ns = reading.has_clocks ? sim.cpu_ns : 0;
 	if (is_whole)
@@ -311,14 +321,94 @@ static void a_quiet_minute_does_not_pay_for_slow_seconds(void **state)
 static void without_a_limit_the_slowdown_is_only_estimated(void **state)
 {
 	(void)state;
-	start((struct target){ .rates[HOT] = 2.5e5 });
+	start((struct target){ .rates[HOT] = 1e5 });
 	run_for(2);
 	assert_exact(HOT);
-	assert_near(sim.overhead.slowdown, 0.5, 0.01);
+	assert_near(sim.overhead.slowdown, 0.2, 0.01);
+	assert_false(budget_wishes(sim.budget).raises_alarm);
+}
 
-	start((struct target){ .rates[HOT] = 1e7 });
-	run_for(2);
-	assert_false(sim.overhead.is_known);
+static void the_slowdown_is_within_a_factor_of_two_or_a_lower_bound(void **state)
+{
+	static const double prices[] = { 0.9, 1, 1.3, 1.65 };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(prices); i++) {
+		for (int doublings = 0; doublings < 11; doublings++) {
+			start((struct target){ .rates[HOT] = 1e4 * (1 << doublings),
+					       .price = prices[i] });
+			run_for(0.5);
+			if (sim.overhead.is_known)
+				assert_between(sim.overhead.slowdown / true_slowdown(), 0.5, 2);
+			else
+				assert_between(sim.overhead.slowdown_at_least, 0.2,
+					       true_slowdown());
+		}
+	}
+}
+
+static void the_alarm_names_the_costliest_function_within_a_second(void **state)
+{
+	(void)state;
+	start((struct target){ .rates = { [HOT] = 10, [SPARE] = 1e4 } });
+	run_for(30);
+	assert_false(budget_wishes(sim.budget).raises_alarm);
+	sim.target.rates[HOT] = 2.6e5;
+	run_for(1);
+	assert_true(budget_wishes(sim.budget).raises_alarm);
+	assert_int_equal(budget_wishes(sim.budget).costliest, HOT);
+}
+
+static void traps_in_other_processes_throttle_even_a_cold_function(void **state)
+{
+	(void)state;
+	for (int is_metered = 0; is_metered <= 1; is_metered++) {
+		start((struct target){ .limit = 0.02,
+				       .rates[COLD] = 10,
+				       .foreign = 4,
+				       .foreign_is_metered = is_metered });
+		run_for(20);
+		assert_between(true_slowdown(), 0.01, 0.02);
+		assert_int_equal(sim.overhead.is_known, is_metered);
+		assert_false(budget_wishes(sim.budget).gives_up_hooks);
+	}
+}
+
+static void hooks_are_given_up_only_if_they_go_on_costing_much(void **state)
+{
+	(void)state;
+	start((struct target){ .limit = 0.02 });
+	sim.hooks_ns += 15e6;
+	run_for(5);
+	assert_false(budget_wishes(sim.budget).gives_up_hooks);
+	for (int i = 0; i < 10; i++) {
+		sim.hooks_ns += 3e6;
+		run_for(0.05);
+	}
+	assert_true(budget_wishes(sim.budget).gives_up_hooks);
+}
+
+static void a_named_function_can_be_outside_the_limit(void **state)
+{
+	(void)state;
+	start((struct target){ .limit = 0.05,
+			       .rates = { [HOT] = 1e6, [COLD] = 1e3, [SPARE] = 1e6 } });
+	budget_spare_named(sim.budget);
+	sim.functions[HOT].is_named = true;
+	run_for(20);
+	assert_exact(HOT);
+	assert_exact(COLD);
+	assert_between(2 * HIT_NS * sim.truth.counted[SPARE] / sim.truth.counting_ns, 0.025, 0.05);
+}
+
+static void a_late_decision_is_paid_for_afterwards(void **state)
+{
+	(void)state;
+	start((struct target){ .limit = 0.05, .rates[HOT] = 1e7 });
+	for (int i = 0; i < 0.5 * SECOND / STEP_NS; i++)
+		step();
+	run_for(15);
+	assert_between(true_slowdown(), 0.03, 0.05);
 }
 
 static void nothing_is_throttled_within_the_limit(void **state)
@@ -552,6 +642,12 @@ int main(void)
 		cmocka_unit_test(the_slowdown_stays_within_the_limit_and_uses_most_of_it),
 		cmocka_unit_test(a_quiet_minute_does_not_pay_for_slow_seconds),
 		cmocka_unit_test(without_a_limit_the_slowdown_is_only_estimated),
+		cmocka_unit_test(the_slowdown_is_within_a_factor_of_two_or_a_lower_bound),
+		cmocka_unit_test(the_alarm_names_the_costliest_function_within_a_second),
+		cmocka_unit_test(traps_in_other_processes_throttle_even_a_cold_function),
+		cmocka_unit_test(hooks_are_given_up_only_if_they_go_on_costing_much),
+		cmocka_unit_test(a_named_function_can_be_outside_the_limit),
+		cmocka_unit_test(a_late_decision_is_paid_for_afterwards),
 		cmocka_unit_test(nothing_is_throttled_within_the_limit),
 		cmocka_unit_test(a_cold_function_is_never_throttled),
 		cmocka_unit_test(a_function_that_cools_comes_back_while_another_is_throttled),

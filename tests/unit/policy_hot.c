@@ -205,7 +205,7 @@ static void a_costly_function_is_left_out_and_its_caller_is_chosen(void **state)
 	assert_measured(1 << BATCH | 1 << HEAVY);
 	describe(true);
 	assert_int_equal(sim.profile.skipped_count, 1);
-	assert_skipped(0, TINY, "too often for a slowdown under 20%");
+	assert_skipped(0, TINY, "too often for a slowdown well under 20%");
 	assert_true(warns("trial probes took at least 9 ms"));
 }
 
@@ -213,11 +213,11 @@ static void a_costly_function_is_left_out_and_its_caller_is_chosen(void **state)
 static void the_limit_is_for_all_the_chosen_functions_together(void **state)
 {
 	(void)state;
-	start(3, 0.17);
+	start(3, 0.34);
 	run_for_ms(600);
 	assert_measured(1 << BATCH | 1 << HEAVY | 1 << LIGHT);
 
-	start(3, 0.13);
+	start(3, 0.26);
 	run_for_ms(600);
 	assert_measured(1 << BATCH | 1 << HEAVY | 1 << MAIN);
 }

@@ -109,9 +109,9 @@ static struct profile_estimate replay(const struct row *rows, size_t count, uint
 	struct estimate estimate = { 0 };
 
 	for (const struct row *row = rows; row <= last; row++) {
-		struct meter_function function = {
-			{ row->hits }, row->counted_hits, true, NULL, 0
-		};
+		struct meter_function function = { .hits = { row->hits },
+						   .counted_hits = row->counted_hits,
+						   .is_throttled = true };
 		struct meter meter = { .group_ns = { row->probes_us * 1e3 },
 				       .last_tids = { TID },
 				       .functions = &function,

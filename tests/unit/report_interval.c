@@ -207,11 +207,11 @@ static void the_estimate_and_the_overhead_are_the_intervals_own(void **state)
 	(void)state;
 	/* Probes were in for the first two seconds, and for a quarter of the next two. */
 	earlier.functions[0].tally.calls = 2000;
-	earlier.overhead = (struct profile_overhead){ true, 1000000000, 1, 0 };
+	earlier.overhead = (struct profile_overhead){ true, 1000000000, 1, 0, 0 };
 	later.elapsed_ns = 2 * earlier.elapsed_ns;
 	later.functions[0].tally.calls = 2500;
 	later.functions[0].estimate = (struct profile_estimate){ 0.375, 90000, 2500, 0 };
-	later.overhead = (struct profile_overhead){ true, 1250000000, 1.25 / 2.75, 0 };
+	later.overhead = (struct profile_overhead){ true, 1250000000, 1.25 / 2.75, 0, 0 };
 
 	struct profile interval = between(&earlier, &later);
 
@@ -219,6 +219,13 @@ static void the_estimate_and_the_overhead_are_the_intervals_own(void **state)
 	assert_float_equal(interval.functions[0].estimate.calls, 88000, 1e-3);
 	assert_true(interval.overhead.is_known);
 	assert_float_equal(interval.overhead.slowdown, 0.25 / 1.75, 1e-6);
+	profile_free(&interval);
+
+	/* The rise of a lower bound is one too. */
+	profile_set_delay_share(&later.overhead, profile_delay_share(&later), false);
+	interval = between(&earlier, &later);
+	assert_false(interval.overhead.is_known);
+	assert_float_equal(interval.overhead.slowdown_at_least, 0.25 / 1.75, 1e-6);
 	profile_free(&interval);
 }
 

@@ -199,7 +199,7 @@ static void the_report_ends_with_the_slowdown(void **state)
 	struct profile *profile = *state;
 
 	notes_add(&profile->warnings, "late");
-	profile->overhead = (struct profile_overhead){ true, 38000000, 0.019, 0.02 };
+	profile->overhead = (struct profile_overhead){ true, 38000000, 0.019, 0, 0.02 };
 
 	char *text = show(profile, (struct output_options){ 0 });
 
@@ -209,6 +209,8 @@ static void the_report_ends_with_the_slowdown(void **state)
 	free(text);
 	profile->overhead = (struct profile_overhead){ .probes_ns = 2000000000 };
 	ASSERT_SHOWS(profile, "slowdown: too large to tell (2.00s in probes); --max-overhead", 0);
+	profile->overhead.slowdown_at_least = 1.2;
+	ASSERT_SHOWS(profile, "slowdown: at least 120% (2.00s in probes); --max-overhead", 0);
 }
 
 static void the_report_says_what_was_counted_and_when(void **state)

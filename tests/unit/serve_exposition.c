@@ -123,7 +123,7 @@ static void an_estimate_stays_apart_from_the_exact_count(void **state)
 	ADD_CALL(&profile, &add_function(&profile, "foo")->tally, 10);
 	profile.functions[0].estimate = (struct profile_estimate){ .unobserved = 0.75, .calls = 4 };
 	add_function(&profile, "unknown")->estimate.unobserved = 1;
-	profile.overhead = (struct profile_overhead){ true, 1500000000, 0.04, 0.05 };
+	profile.overhead = (struct profile_overhead){ true, 1500000000, 0.04, 0, 0.05 };
 
 	char *response = expose(&profile);
 

@@ -230,7 +230,7 @@ static bool trim(struct hot *hot, double cpu_ns, bool is_complete)
 	hot->failed_cost_ns += total_ns;
 	while (costliest && total_ns > allowed_ns) {
 		costliest->standing = LEFT_OUT;
-		costliest->reason = alloc_printf("called too often for a slowdown under %g%%; "
+		costliest->reason = alloc_printf("called too often for a slowdown well under %g%%; "
 						 "--max-overhead measures it part of the time",
 						 hot->limit * 100);
 		total_ns = trial_cost_ns(hot, &costliest);
