@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness import Harness, Series, show, show_ns
+from harness import FAILED, Harness, Series, show, show_ns
 from process import Failure
 from tools import UNTRACED, Job, Tool, Trial, launch
 
@@ -22,11 +22,27 @@ TRIAL_STEPS = 1000
 WARM_RUN_NS = 1e9
 
 
+@dataclass(frozen=True, order=True)
+class Slowdown:
+    share: float
+    is_lower_bound: bool
+
+    def __str__(self) -> str:
+        return f"{'at least ' if self.is_lower_bound else ''}{percent(self.share)}"
+
+
+def read_slowdown(profile: dict[str, Any]) -> Slowdown | None:
+    for key in ("slowdown", "slowdown_at_least"):
+        if profile["overhead"].get(key) is not None:
+            return Slowdown(profile["overhead"][key], key == "slowdown_at_least")
+    return None
+
+
 @dataclass
 class Estimate(Trial):
     """None is what the profile leaves null."""
 
-    slowdown: float | None = None
+    slowdown: Slowdown | None = None
     observed: float = 1
     error: float | None = None  # of the estimated calls, as a share of those that were made
     is_within_bounds: bool | None = None
@@ -40,7 +56,7 @@ def read_estimate(profile: dict[str, Any], truth: int) -> Estimate:
     calls, low, high = (estimate.get(key) for key in ("calls", "calls_low", "calls_high"))
     has_bounds = low is not None or high is not None
     return Estimate(
-        slowdown=profile["overhead"]["slowdown"],
+        slowdown=read_slowdown(profile),
         observed=function["observed"],
         error=None if calls is None else calls / truth - 1,
         is_within_bounds=(low or 0) <= truth <= (high or math.inf) if has_bounds else None,
@@ -127,6 +143,14 @@ def hot_loops(harness: Harness) -> None:
     )
 
 
+def reported_cell(probed: Series) -> str:
+    """The middle run's own figure, as an estimate and a lower bound have no mean."""
+    if probed.failed:
+        return show(FAILED)
+    reported = [trial.slowdown for trial in probed.trials]
+    return "none" if None in reported else str(statistics.median_low(reported))
+
+
 def slowdowns(harness: Harness) -> None:
     cpus, rows = len(os.sched_getaffinity(0)), []
     steps_per_ns = steps_for(harness, "chained", 10_000) / 10_000
@@ -142,7 +166,7 @@ def slowdowns(harness: Harness) -> None:
                 show_ns(plain.result_ns),
                 show_ns(probed.result_ns),
                 percent(probed.result_ns / plain.result_ns - 1),
-                percent(median_if_all(probed.values(lambda trial: trial.slowdown))),
+                reported_cell(probed),
             ]
         )
     harness.report(
