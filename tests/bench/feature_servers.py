@@ -7,7 +7,6 @@ import http.client
 import json
 import os
 import re
-import socket
 import subprocess
 import time
 from collections import Counter
@@ -15,26 +14,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness import FAILED, Harness, Series, against_best, ratio, show, show_bytes, show_ns
+from loaded import LOOPBACK, Redis, free_port, on_cpu
 from process import Failure, Process
 from tools import Job, Tool, Trial, func_options, funclatency_buckets
 
-LOOPBACK = "127.0.0.1"
 REQUESTS = 100_000
-REDIS_FUNCTIONS = ("readQueryFromClient", "processCommand", "call", "setCommand", "lookupKey")
 WATCHED_FUNCTIONS = 280
 WATCH_S = 15
 THREADS_A_MINUTE = 1_000
 CALLS_A_THREAD = 100
-
-
-def free_port() -> int:
-    with socket.socket() as listener:
-        listener.bind((LOOPBACK, 0))
-        return int(listener.getsockname()[1])
-
-
-def on_cpu(index: int) -> list[str]:
-    return ["taskset", "-c", str(sorted(os.sched_getaffinity(0))[index])]
 
 
 def cpu_ns(pid: int) -> int:
@@ -73,7 +61,7 @@ class PmbpfOnRedis(OnRedis):
 
     @contextlib.contextmanager
     def attached(self, job: Job, pid: int, trial: Trial) -> Iterator[None]:
-        command = [*self.command, *func_options(REDIS_FUNCTIONS), "-p", str(pid)]
+        command = [*self.command, *func_options(Redis.functions), "-p", str(pid)]
         with Process(command, job.folder) as pmbpf:
             pmbpf.expect("{")
             yield
@@ -92,7 +80,7 @@ class BpftraceOnRedis(OnRedis):
             f"uprobe:{job.module}:{name} {{ @start_{name}[tid] = nsecs; }} "
             f"uretprobe:{job.module}:{name} /@start_{name}[tid]/ "
             f"{{ @{name} = hist(nsecs - @start_{name}[tid]); delete(@start_{name}[tid]); }}"
-            for name in REDIS_FUNCTIONS
+            for name in Redis.functions
         ]
         # It prints nothing from a probe until all of them are in place.
         script = " ".join([*probes, 'interval:s:1 { printf("ready"); }'])
@@ -117,7 +105,7 @@ class FunclatencyOnRedis(OnRedis):
         with contextlib.ExitStack() as stack:
             copies = {
                 name: stack.enter_context(Process([*command, f":{name}"], job.folder))
-                for name in REDIS_FUNCTIONS
+                for name in Redis.functions
             }
             for copy in copies.values():
                 copy.expect("Tracing")
@@ -161,7 +149,7 @@ def redis(harness: Harness) -> None:
     harness.report(
         f"`redis-benchmark -t set -n {REQUESTS}` on loopback, with server and client on a CPU "
         f"each; medians of {rounds} rounds. The functions are "
-        f"{', '.join(f'`{name}`' for name in REDIS_FUNCTIONS)}. The peers use uretprobes, and read "
+        f"{', '.join(f'`{name}`' for name in Redis.functions)}. The peers use uretprobes, and read "
         "only a clock. uftrace cannot attach to a running server.",
         ["Tool", "Exits", "Requests a second", "Of untraced", "Added to each", "To the best peer"]
         + ["Target", "Result", "Unsafe"],

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from process import Failure
-from tools import UPROBE_PEERS, Job, Pmbpf, Tool, Trial
+from tools import UPROBE_PEERS, Job, Pmbpf, Span, Tool, Trial
 
 # The figure of a run that failed. Arithmetic carries it into every ratio that rests on it.
 FAILED = math.nan
@@ -144,6 +144,16 @@ class Harness:
         verdict = "met" if value <= most and also else "missed"
         if math.isnan(value):
             verdict = "unknown"
+        return self._count(verdict)
+
+    def judge_span(self, span: Span, allowed: Span) -> str:
+        """For a figure that is known only to lie in a span. Unknown if that decides the result."""
+        (low, high), (least, most) = span, allowed
+        if least <= low and high <= most:
+            return self._count("met")
+        return self._count("missed" if high < least or low > most else "unknown")
+
+    def _count(self, verdict: str) -> str:
         self.verdicts[verdict] += 1
         return verdict if verdict == "met" else f"**{verdict}**"
 

@@ -8,12 +8,14 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 DEADLINE_S = 120
+POLL_S = 0.001
 # The per-CPU kinds of enum bpf_map_type: hash, array, LRU hash and cgroup storage.
 PER_CPU_MAP_TYPES = {5, 6, 10, 21}
 
@@ -64,6 +66,7 @@ class Process:
         assert self._child.stdin and self._child.stdout
         self._stdin: IO[str] = self._child.stdin
         self._stdout: IO[str] = self._child.stdout
+        self._stderr = (self._files / "stderr").open(errors="replace")
         self._watchdog = threading.Timer(deadline_s, self._time_out)
         self._watchdog.start()
 
@@ -76,6 +79,7 @@ class Process:
         self._child.wait()
         self._stdin.close()
         self._stdout.close()
+        self._stderr.close()
         self._scratch.cleanup()
 
     def _kill(self) -> None:
@@ -105,6 +109,27 @@ class Process:
                 return line[len(word) :].strip()
         raise self._failure(f"ended before '{word}'")
 
+    def await_message(self, words: str) -> None:
+        """Reads standard error up to the next line that holds the words."""
+        line = ""
+        while not (line.endswith("\n") and words in line):
+            has_ended = self._child.poll() is not None
+            more = self._stderr.readline()
+            line = more if line.endswith("\n") else line + more
+            if not more and has_ended:
+                raise self._failure(f"ended before '{words}'")
+            if not more:
+                time.sleep(POLL_S)
+
+    def await_sleep(self) -> None:
+        """Until no thread of it runs, or waits for the kernel to finish something."""
+        while True:
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                stats = [path.read_text() for path in Path(f"/proc/{self.pid}/task").glob("*/stat")]
+                if not any(stat.rpartition(")")[2].split()[0] in "RD" for stat in stats):
+                    return
+            time.sleep(POLL_S)
+
     def proceed(self) -> None:
         """Lets a program go on that waits on its standard input."""
         try:
@@ -112,9 +137,12 @@ class Process:
         except BrokenPipeError:
             raise self._failure("ended early") from None
 
-    def interrupt(self) -> None:
+    def send(self, number: signal.Signals) -> None:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(self.pid, signal.SIGINT)
+            os.kill(self.pid, number)
+
+    def interrupt(self) -> None:
+        self.send(signal.SIGINT)
 
     def finish(self) -> str:
         """Waits for a successful end, and returns the rest of the output."""
