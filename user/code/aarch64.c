@@ -80,6 +80,9 @@ static void decode_system(uint32_t word, struct insn *insn)
 		insn->flags |= INSN_REFUSED | INSN_SLOW | INSN_SYSCALL;
 		if ((word & 0xffe0001f) != 0xd4000001)
 			insn->flow = FLOW_STOP;
+	} else if (word == 0xd5033f9f || word == 0xd5033fdf || word == 0xd50330ff) {
+		/* dsb sy, isb and sb */
+		insn->flags |= INSN_REFUSED | INSN_SLOW | INSN_FENCE;
 	} else if ((word & 0xffffffe0) !=
 		   0xd53bd040) { /* anything but reading the thread pointer */
 		insn->flags |= INSN_REFUSED | INSN_SLOW;
@@ -188,6 +191,12 @@ static void decode_register_data(struct decoding *decoding, uint32_t word, struc
 	write_register(decoding, to, insn);
 	if (moves)
 		decoding->slots[to] = slot;
+	if (moves && (to == 16 || to == 17)) {
+		insn->flags |= INSN_COPIES;
+		insn->copy = (uint8_t)to;
+		insn->operand = (struct operand){ .base = (uint8_t)bits(word, 16, 5),
+						  .index = REGISTER_NONE };
+	}
 	/* setjmp stores the return address only after scrambling it. */
 	if (bits(word, 5, 5) == LR || (!bits(word, 28, 1) && bits(word, 16, 5) == LR))
 		insn->flags |= INSN_USES_LINK;
@@ -281,5 +290,6 @@ const struct architecture architecture_aarch64 = {
 	.no_op_size = 4,
 	.kept_registers = 0x3ff80000, /* x19 to x29 */
 	.emulates_return = true,
+	.has_link_register = true,
 	.go_goroutine = 28,
 };

@@ -17,7 +17,7 @@ struct transfer {
 	uint64_t from;
 	uint64_t target;     /* 0 if it is indirect */
 	uint64_t slot;       /* the word it goes through, or 0 */
-	int32_t frame_bytes; /* nonzero where `from` stands in for a return that takes no probe */
+	int32_t frame_bytes; /* how far below the entry's the stack pointer is at `from` */
 	uint8_t kind;
 	bool is_balanced;   /* the stack pointer is known to be the entry's */
 	bool falls_through; /* it runs on into the next function */
@@ -41,6 +41,9 @@ struct body {
 	bool has_unwind_info;
 	bool is_undecodable;
 	bool is_irregular;   /* no return address is where one belongs, or it does not stay there */
+	bool has_lost_exit; /* it leaves with a stack pointer that does not tell which call ends */
+	bool has_refused_return; /* the kernel takes no probe on it */
+	bool masks_sp;
 	bool table_may_loop; /* a TRANSFER_TABLE may lead to the start */
 	bool has_unknown_table;
 	bool reads_return_address;

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <stdlib.h>
 
+#include "code/thunks.h"
 #include "core/alloc.h"
 #include "core/lookup.h"
 #include "symbols/elf/bytes.h"
@@ -51,21 +52,21 @@ void code_free(struct code *code)
 bool code_decode(const struct code *code, struct decoding *decoding, uint64_t vaddr,
 		 struct insn *insn)
 {
-	struct bytes bytes = image_bytes(code->image, vaddr);
-
-	return bytes.data &&
-	       code->architecture->decode(decoding ? decoding : &(struct decoding){ 0 }, bytes.data,
-					  bytes.size, vaddr, insn);
+	return thunks_decode(code->image, code->architecture,
+			     decoding ? decoding : &(struct decoding){ 0 }, vaddr, insn);
 }
 
 uint64_t code_slot_of_stub(const struct code *code, uint64_t vaddr)
 {
 	struct decoding decoding = { 0 };
+	uint64_t loaded = 0;
 	struct insn insn;
 
 	for (int i = 0; i < MAX_STUB_INSNS && code_decode(code, &decoding, vaddr, &insn); i++) {
+		/* A stub with a retpoline loads the word just before. */
 		if (insn.flow != FLOW_NEXT)
-			return insn.flow == FLOW_JUMP ? insn.slot : 0;
+			return insn.flow != FLOW_JUMP ? 0 : insn.thunk_end ? loaded : insn.slot;
+		loaded = insn.slot;
 		vaddr += insn.length;
 	}
 	return 0;

@@ -29,6 +29,7 @@ struct code {
 	struct hash_table bodies_by_start;
 	struct module_hazards *hazards;
 	bool has_sp_changers, has_regions;
+	bool masks_sp; /* known with `sp_changers` */
 	struct regions regions;
 	bool *marker_is_sound; /* for each marker: it is on a no-op of its own */
 	struct readers movers, checkers;
@@ -49,7 +50,7 @@ struct program {
 struct code *code_new(struct image *image);
 void code_free(struct code *code);
 
-/* `decoding` is NULL for an instruction on its own. */
+/* `decoding` is NULL for an instruction on its own. It sees through thunks: see thunks.h. */
 bool code_decode(const struct code *code, struct decoding *decoding, uint64_t vaddr,
 		 struct insn *insn);
 /* The word through which a stub of the procedure linkage table jumps; 0 if it is none. */

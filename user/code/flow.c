@@ -94,6 +94,37 @@ static bool holds_frame(struct walk *walk, const struct insn *insn, const struct
 	return at->depth != UNKNOWN;
 }
 
+/*
+ * Whether a jump out hands on the return address at another depth than it came, because the callee
+ * has more or fewer arguments on the stack.
+ */
+static bool shifts_stack(struct walk *walk, const struct insn *insn, const struct cursor *at)
+{
+	const struct body *body = walk->body;
+
+	if (at->depth == 0 || at->sp_is_loaded || body->code->info->is_go)
+		return false;
+	if (body->has_unwind_info)
+		return at->took_return_address && at->depth != UNKNOWN &&
+		       holds_frame(walk, insn, at);
+	return at->took_return_address ||
+	       (body->code->architecture->has_link_register && at->depth != UNKNOWN);
+}
+
+static void add_jump_out(struct walk *walk, enum transfer_kind kind, const struct insn *insn,
+			 const struct cursor *at)
+{
+	struct transfer *transfer = add_transfer(walk, kind, insn, at);
+
+	if (!shifts_stack(walk, insn, at))
+		return;
+	walk->body->is_irregular = true;
+	if (at->depth == UNKNOWN)
+		walk->body->has_lost_exit = true;
+	else
+		transfer->frame_bytes = (int32_t)at->depth;
+}
+
 static bool leads_to_own_piece(struct walk *walk, const struct insn *insn, const struct cursor *at)
 {
 	struct image *image = walk->body->code->image;
@@ -122,7 +153,7 @@ static void follow_direct(struct walk *walk, const struct insn *insn, const stru
 		next->vaddr = insn->target;
 		note_landing(body, insn->target);
 	} else if (image_is_code(body->code->image, insn->target)) {
-		add_transfer(walk, TRANSFER_TAIL, insn, at);
+		add_jump_out(walk, TRANSFER_TAIL, insn, at);
 	}
 }
 
@@ -141,19 +172,22 @@ static bool indexes_labels(const struct walk *walk)
 static void follow_indirect(struct walk *walk, const struct insn *insn, const struct cursor *at)
 {
 	struct body *body = walk->body;
-	bool in_frame = holds_frame(walk, insn, at);
+	bool has_left_frame = at->took_return_address && at->depth < 0 && at->depth != UNKNOWN;
+	bool in_frame = !has_left_frame && holds_frame(walk, insn, at);
 
 	if (at->sp_is_loaded && !in_frame)
 		walk->stack.leaves_on_loaded_sp = true;
 	if (insn->slot && !in_frame) {
-		add_transfer(walk, TRANSFER_TAIL, insn, at);
+		add_jump_out(walk, TRANSFER_TAIL, insn, at);
 		return;
 	}
 	bool is_table = insn->flags & INSN_TABLE_JUMP ||
 			(!in_frame && insn->flags & INSN_INDEXED_JUMP && indexes_labels(walk));
 	walk->has_table |= in_frame || is_table;
-	if (!in_frame)
-		add_transfer(walk, is_table ? TRANSFER_TABLE : TRANSFER_COMPUTED, insn, at);
+	if (!in_frame && is_table)
+		add_transfer(walk, TRANSFER_TABLE, insn, at);
+	else if (!in_frame)
+		add_jump_out(walk, TRANSFER_COMPUTED, insn, at);
 	if (in_frame || is_table || insn->flags & INSN_INDEXED_JUMP) {
 		int64_t depth = in_frame && at->depth > 0 ? at->depth : in_frame;
 
@@ -165,19 +199,79 @@ static void follow_indirect(struct walk *walk, const struct insn *insn, const st
 		walk->table.depth = UNKNOWN;
 }
 
-static void follow_return(struct walk *walk, const struct insn *insn, const struct cursor *at,
-			  const struct insn *previous)
+/* No search for unreached code starts in these bytes, but a branch to them is still followed. */
+static void mark_inside(struct walk *walk, uint64_t start, uint64_t end, bool even_if_followed)
+{
+	struct piece *piece = piece_at(walk, start);
+
+	for (uint64_t at = start; piece && at < MIN(end, piece->extent.end); at++) {
+		uint8_t *seen = piece->seen + (at - piece->extent.start);
+
+		if (!*seen || even_if_followed)
+			*seen = SEEN_INSIDE;
+	}
+}
+
+/* The probe goes on an earlier instruction, so any other way to the return needs its own. */
+static void stand_in(struct walk *walk, struct transfer *transfer, uint64_t vaddr, int32_t depth)
+{
+	mark_inside(walk, vaddr + 1, transfer->from + 1, true);
+	transfer->from = vaddr;
+	transfer->frame_bytes = depth;
+}
+
+/* A return that has popped the return address, and perhaps the arguments too. */
+static void follow_moved_return(struct walk *walk, const struct insn *insn, const struct cursor *at)
 {
 	struct transfer *transfer = add_transfer(walk, TRANSFER_RETURN, insn, at);
 
+	walk->body->is_irregular = true;
+	if (at->leaving_from && (at->depth == UNKNOWN || insn->flags & INSN_REFUSED))
+		stand_in(walk, transfer, at->leaving_from, at->leaving_depth);
+	else if (at->depth != UNKNOWN)
+		transfer->frame_bytes = (int32_t)at->depth;
+	else
+		walk->body->has_lost_exit = true;
+}
+
+static bool return_has_moved(const struct walk *walk, const struct cursor *at,
+			     const struct insn *previous)
+{
+	const struct code *code = walk->body->code;
+
+	if (at->depth == 0)
+		return false;
+	if (previous->flags & (INSN_PUSHES | INSN_REPLACES_TOP))
+		return stack_is_return_address(&previous->operand, at);
+	if (code->architecture->has_link_register)
+		return at->leaving_from && !image_is_mid_frame(code->image, at->leaving_from);
+	/* It has copied the return address over an argument. */
+	return at->depth < 0 && at->depth != UNKNOWN && at->stored_return_address;
+}
+
+static void follow_return(struct walk *walk, const struct insn *insn, const struct cursor *at,
+			  const struct insn *previous)
+{
+	struct body *body = walk->body;
+
 	walk->stack.leaves_on_loaded_sp |= at->sp_is_loaded;
-	if ((at->depth != 0 && at->depth != UNKNOWN) || insn->flags & INSN_POPS_ARGUMENTS)
-		walk->body->is_irregular = true;
-	/* The kernel refuses a return that authenticates, but not the pop before it. */
-	if (insn->flags & INSN_REFUSED && previous->sp_effect == SP_ADDED) {
-		transfer->from = previous->vaddr;
-		transfer->frame_bytes = previous->sp_bytes;
+	body->has_refused_return |= (insn->flags & INSN_REFUSED) != 0;
+	if (return_has_moved(walk, at, previous)) {
+		follow_moved_return(walk, insn, at);
+		return;
 	}
+	if ((at->depth != 0 && at->depth != UNKNOWN) || insn->flags & INSN_POPS_ARGUMENTS)
+		body->is_irregular = true;
+	/* To push an address and return is to jump there. */
+	if (previous->flags & INSN_PUSHES && at->depth == -previous->sp_bytes) {
+		add_transfer(walk, TRANSFER_COMPUTED, previous, at)->slot = 0;
+		return;
+	}
+	struct transfer *transfer = add_transfer(walk, TRANSFER_RETURN, insn, at);
+	/* The kernel refuses a return that authenticates, but not what comes before it. */
+	if (insn->flags & INSN_REFUSED && previous->length && previous->flow == FLOW_NEXT &&
+	    (previous->sp_effect == SP_KEPT || previous->sp_effect == SP_ADDED))
+		stand_in(walk, transfer, previous->vaddr, previous->sp_bytes);
 }
 
 static void follow_call(struct walk *walk, const struct insn *insn, const struct cursor *at)
@@ -234,8 +328,8 @@ static void follow_run(struct walk *walk, struct cursor at)
 			walk->body->is_undecodable = true;
 			return;
 		}
-		for (unsigned i = 1; i < insn.length && at.vaddr + i < piece->extent.end; i++)
-			seen[i] = seen[i] ? seen[i] : SEEN_INSIDE;
+		mark_inside(walk, at.vaddr + 1, at.vaddr + insn.length, false);
+		mark_inside(walk, insn.thunk_start, insn.thunk_end, false);
 		walk->flags |= insn.flags;
 		if (insn.address)
 			*ARRAY_APPEND(walk->addresses, walk->address_count) = insn.address;
@@ -247,6 +341,8 @@ static void follow_run(struct walk *walk, struct cursor at)
 			follow_return(walk, &insn, &at, &previous);
 		else if (insn.target)
 			follow_direct(walk, &insn, &at);
+		else if (insn.flow == FLOW_JUMP && stack_is_return_address(&insn.operand, &at))
+			follow_moved_return(walk, &insn, &at);
 		else if (insn.flow == FLOW_JUMP)
 			follow_indirect(walk, &insn, &at);
 		if (insn.flow != FLOW_NEXT && insn.flow != FLOW_BRANCH)
@@ -283,7 +379,7 @@ static void follow_unreached(struct walk *walk, const struct piece *piece)
 	if (!expected && !code->info->is_go)
 		return;
 	for (uint64_t at = piece->extent.start; at < piece->extent.end; at++) {
-		struct cursor root = { at, UNKNOWN, UNKNOWN, false };
+		struct cursor root = { .vaddr = at, .depth = UNKNOWN, .fp_depth = UNKNOWN };
 		struct decoding decoding = { 0 };
 		struct insn insn;
 
@@ -292,10 +388,11 @@ static void follow_unreached(struct walk *walk, const struct piece *piece)
 			continue;
 		if (!code_decode(code, &decoding, at, &insn))
 			return;
-		if (walk->table.vaddr && !piece->extent.has_landing_pads)
-			root = (struct cursor){ at, walk->table.depth, walk->table.fp_depth,
-						false };
-		if (insn.flags & INSN_PADDING || (!expected && insn.flow != FLOW_CALL))
+		if (walk->table.vaddr && !piece->extent.has_landing_pads) {
+			root.depth = walk->table.depth;
+			root.fp_depth = walk->table.fp_depth;
+		}
+		if (insn.flags & (INSN_PADDING | INSN_FENCE) || (!expected && insn.flow != FLOW_CALL))
 			at += insn.length - 1;
 		else
 			follow_all(walk, root);
@@ -351,13 +448,14 @@ static struct body *read_body(struct code *code, uint64_t start)
 	}
 	body->end = walk.pieces[0].extent.end;
 	body->has_unwind_info = walk.pieces[0].extent.has_unwind_info;
-	follow_all(&walk, (struct cursor){ start, 0, UNKNOWN, false });
+	follow_all(&walk, (struct cursor){ .vaddr = start, .fp_depth = UNKNOWN });
 	for (size_t i = 0; i < walk.piece_count; i++) {
 		follow_unreached(&walk, &walk.pieces[i]);
 		read_tables(&walk);
 	}
 	judge_tables(&walk);
 	body->sp_use = stack_judge(body, &walk.stack, walk.flags);
+	body->masks_sp = walk.flags & INSN_MASKS_SP;
 	body->makes_syscall = walk.flags & INSN_SYSCALL;
 	body->reads_return_address |= (walk.flags & INSN_USES_LINK) != 0;
 	body->reads_caller_frame |= (walk.flags & INSN_READS_CALLER_FP) != 0;

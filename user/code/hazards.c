@@ -62,6 +62,7 @@ struct body *const *code_sp_changers(struct code *code, size_t *count)
 			if (!image_extent_at(code->image, start + at++, &extent))
 				continue;
 			struct body *body = code_body(code, extent.start);
+			code->masks_sp |= body->masks_sp;
 			/* A cold piece restores a stack pointer that its function has saved. */
 			if (body->sp_use != SP_USE_ORDINARY &&
 			    !image_is_mid_frame(code->image, extent.start))
@@ -194,6 +195,9 @@ static const char *hazard_for_all(struct code *code)
 		return "a thread may be cancelled anywhere";
 	if (module->walks_stack && module->handles_signals)
 		return HAZARD_CRASH_REPORT;
+	/* After each call it reads the return address again, and crashes if that has changed. */
+	if (code->masks_sp)
+		return "speculative load hardening checks each return address";
 	if (module->is_profiled)
 		return "gprof's counter looks at every caller";
 	if (module->is_opaque)

@@ -54,6 +54,13 @@ enum insn_flag {
 	INSN_POPS = 1 << 14,
 	INSN_POPS_ARGUMENTS = 1 << 15,
 	INSN_READS_CALLER_FP = 1 << 16,
+	INSN_FENCE = 1 << 17,        /* a barrier against speculation */
+	INSN_MASKS_SP = 1 << 18,     /* as speculative load hardening does, to no visible effect */
+	INSN_PUSHES = 1 << 19,       /* `operand` */
+	INSN_REPLACES_TOP = 1 << 20, /* of the stack, with the register in `operand` */
+	INSN_TAKES_WORD = 1 << 21,   /* from the stack, into the register in `operand` */
+	INSN_PUTS_WORD = 1 << 22,    /* on the stack, from that register */
+	INSN_COPIES = 1 << 23,       /* the register in `operand` to a scratch one, `copy` */
 };
 
 struct insn {
@@ -61,9 +68,11 @@ struct insn {
 	uint64_t target;  /* of a direct transfer; else 0 */
 	uint64_t slot;    /* the fixed word that it loads, or jumps through; else 0 */
 	uint64_t address; /* an address that it computes or indexes; else 0 */
+	uint64_t thunk_start, thunk_end; /* the code that it stands for: see thunks.h */
 	unsigned length;
 	unsigned flags;
 	uint8_t load_base; /* the register behind INSN_LOADS */
+	uint8_t copy;
 	enum flow flow;
 	enum sp_effect sp_effect;
 	enum fp_effect fp_effect;
@@ -86,7 +95,7 @@ struct architecture {
 	/* Calls `mark` for at least every address that a far direct branch in the bytes reaches. */
 	void (*scan_branches)(const uint8_t *bytes, size_t size, uint64_t vaddr,
 			      void (*mark)(void *context, uint64_t target), void *context);
-	/* The offset of the next place that may hold an SP_LOADED instruction, or `size`. */
+	/* The offset of the next place that may hold SP_LOADED or INSN_MASKS_SP, or `size`. */
 	size_t (*find_sp_load)(const uint8_t *bytes, size_t size, size_t from);
 	/* Where the two bytes would lead if they were a branch that the scan leaves out; else 0. */
 	uint64_t (*short_branch)(const uint8_t *bytes, uint64_t vaddr);
@@ -96,7 +105,7 @@ struct architecture {
 	const char *no_op; /* the one that a region's marker is on */
 	size_t no_op_size;
 	uint32_t kept_registers; /* a bit for each that a call leaves as it was */
-	bool emulates_return;
+	bool emulates_return, has_link_register;
 	uint8_t go_first_argument, go_goroutine;
 };
 

@@ -31,13 +31,12 @@ static const char *rules_out_uretprobe(const struct planning *planning, const st
 
 static bool returns_are_cheap(const struct body *body)
 {
-	if (!body->code->architecture->emulates_return)
+	if (!body->code->architecture->emulates_return || body->has_refused_return)
 		return false;
 	for (size_t i = 0; i < body->transfer_count; i++) {
 		const struct transfer *transfer = &body->transfers[i];
 
-		if (transfer->kind == TRANSFER_TAIL || transfer->kind == TRANSFER_COMPUTED ||
-		    transfer->frame_bytes)
+		if (transfer->kind == TRANSFER_TAIL || transfer->kind == TRANSFER_COMPUTED)
 			return false;
 	}
 	return true;

@@ -10,12 +10,23 @@ struct cursor {
 	uint64_t vaddr;
 	int64_t depth, fp_depth;
 	bool sp_is_loaded;
+	bool took_return_address; /* on the way here, so it may lie elsewhere now */
+	bool holds_return_address, stored_return_address;
+	uint8_t holder; /* the register that does */
+	/* Where it began to drop its arguments, if only a few quick instructions have followed. */
+	uint64_t leaving_from;
+	int32_t leaving_depth;
 };
 
 /* What has been seen anywhere in the function so far. */
 struct stack_use {
 	bool makes_calls, adjusts_sp, loads_sp, leaves_on_loaded_sp, calls_on_loaded_sp;
 };
+
+static inline bool stack_is_return_address(const struct operand *operand, const struct cursor *at)
+{
+	return at->holds_return_address && !operand->in_memory && operand->base == at->holder;
+}
 
 /* Applies the instruction to the cursor's depths. Returns whether it loads another stack. */
 bool stack_track(struct body *body, struct stack_use *use, const struct insn *insn,

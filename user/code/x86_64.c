@@ -180,6 +180,9 @@ static void decode_sp_write(const struct decoded *d, struct insn *insn)
 		insn->sp_bytes =
 			(int32_t)(d->is.mnemonic == ZYDIS_MNEMONIC_ADD ? source->imm.value.s
 								       : -source->imm.value.s);
+	} else if (d->is.mnemonic == ZYDIS_MNEMONIC_OR && register_of(source) != REGISTER_NONE) {
+		insn->sp_effect = SP_KEPT;
+		insn->flags |= INSN_MASKS_SP;
 	} else if (copies && !from.in_memory && from.index == REGISTER_NONE &&
 		   (from.base == RSP || from.base == RBP)) {
 		insn->sp_effect = from.base == RSP ? SP_ADDED : SP_FROM_FRAME;
@@ -193,11 +196,14 @@ static void decode_sp_write(const struct decoded *d, struct insn *insn)
 
 static void decode_push_or_pop(const struct decoded *d, struct insn *insn)
 {
-	bool pops_fp = register_of(&d->operands[0]) == RBP;
+	uint8_t reg = register_of(&d->operands[0]);
 
 	insn->sp_effect = SP_ADDED;
+	insn->operand = operand_of(d, &d->operands[0]);
 	if (d->is.meta.category == ZYDIS_CATEGORY_PUSH) {
 		insn->sp_bytes = -8;
+		if (reg != REGISTER_NONE || insn->operand.in_memory)
+			insn->flags |= INSN_PUSHES;
 		if ((d->is.opcode & 0xf8) == 0x50 &&
 		    (d->is.length == 1 ||
 		     (d->is.length == 2 && d->is.raw.prefixes[0].value == 0x41)))
@@ -207,9 +213,23 @@ static void decode_push_or_pop(const struct decoded *d, struct insn *insn)
 	insn->sp_bytes = 8;
 	insn->stack_read = READS_AT_SP;
 	insn->read_offset = 0;
-	insn->flags |= INSN_POPS;
-	if (pops_fp)
+	insn->flags |= INSN_POPS | (reg == REGISTER_NONE ? 0 : INSN_TAKES_WORD);
+	if (reg == RBP)
 		insn->fp_effect = FP_LOST;
+}
+
+/* Moves of a whole register to or from the stack, which may be those of a return address. */
+static void decode_word_move(struct operand to, struct operand from, struct insn *insn)
+{
+	if (insn->stack_read != READS_NO_STACK && bit_of(to.base) && to.base != RSP) {
+		insn->flags |= INSN_TAKES_WORD;
+		insn->operand = to;
+	} else if (to.in_memory && to.base == RSP && bit_of(from.base)) {
+		insn->flags |= INSN_PUTS_WORD;
+		if (to.index == REGISTER_NONE && !to.displacement)
+			insn->flags |= INSN_REPLACES_TOP;
+		insn->operand = from;
+	}
 }
 
 /* The instruction has a destination and a source, in that order. */
@@ -223,6 +243,8 @@ static void decode_move(struct decoding *decoding, const struct decoded *d, stru
 	if (d->is.mnemonic == ZYDIS_MNEMONIC_MOV && d->is.operand_width >= 32 &&
 	    d->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
 		insn->address = d->operands[1].imm.value.u;
+	if (d->is.mnemonic == ZYDIS_MNEMONIC_MOV && d->is.operand_width == 64)
+		decode_word_move(to, from, insn);
 	if (to.in_memory) {
 		if (from_sp)
 			insn->flags |=
@@ -291,6 +313,8 @@ static bool decode(struct decoding *decoding, const uint8_t *bytes, size_t size,
 		insn->flags |= INSN_PADDING;
 	if (d.is.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
 		insn->flags |= INSN_LANDING_MARK;
+	if (d.is.mnemonic == ZYDIS_MNEMONIC_LFENCE)
+		insn->flags |= INSN_FENCE;
 	if (d.is.mnemonic == ZYDIS_MNEMONIC_SYSCALL)
 		insn->flags |= INSN_SYSCALL;
 	for (unsigned i = 0; i < d.is.operand_count_visible; i++) {
@@ -324,9 +348,10 @@ static size_t find_sp_load(const uint8_t *bytes, size_t size, size_t from)
 	for (size_t i = from; i + 3 <= size; i++) {
 		uint32_t word = bytes[i] | bytes[i + 1] << 8 | bytes[i + 2] << 16;
 
-		/* REX.W, `mov` or `xchg`, and a ModRM byte whose reg or r/m field names rsp. */
+		/* REX.W, `mov`, `xchg` or `or`, and a ModRM byte that names rsp. */
 		if ((word & 0x38fffc) == 0x208b48 || (word & 0x38fffc) == 0x208748 ||
-		    ((word & 0xc7fffb) == 0xc48948 && word != 0xec8948))
+		    ((word & 0xc7fffb) == 0xc48948 && word != 0xec8948) ||
+		    (word & 0xc7fffb) == 0xc40948)
 			return i;
 	}
 	return size;
