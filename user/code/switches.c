@@ -16,6 +16,15 @@ static const struct {
 	{ "runtime.recovery", ROLE_GO_RUN },
 };
 
+static void add_go_site(struct planning *planning, struct code *code, const struct insn *insn,
+			enum site_role role, uint8_t goroutine_register)
+{
+	struct site *site = planning_add_site(planning, code, insn);
+
+	site->roles |= role;
+	site->operand = (struct operand){ .base = goroutine_register, .index = REGISTER_NONE };
+}
+
 static void probe_go_function(struct planning *planning, struct code *code, const char *name,
 			      enum site_role role)
 {
@@ -28,14 +37,37 @@ static void probe_go_function(struct planning *planning, struct code *code, cons
 	};
 	struct entry entry;
 
-	if (!symbol || !entry_find(code_body(code, symbol->vaddr), &rules, &entry))
-		return;
-	struct site *site = planning_add_site(planning, code, &entry.insn);
-	site->roles |= role;
-	site->operand = (struct operand){
-		.base = role == ROLE_GO_RUN ? code->architecture->go_first_argument : REGISTER_NONE,
-		.index = REGISTER_NONE,
-	};
+	if (symbol && entry_find(code_body(code, symbol->vaddr), &rules, &entry))
+		add_go_site(planning, code, &entry.insn, role,
+			    role == ROLE_GO_RUN ? code->architecture->go_first_argument
+						: REGISTER_NONE);
+}
+
+/*
+ * iter.Pull passes a thread from one goroutine to another without the scheduler. One that was
+ * parked in that way goes on in coroswitch, where its call of mcall returns.
+ */
+static void probe_go_coroutines(struct planning *planning, struct code *code)
+{
+	const struct symbol *symbol = image_find(code->image, "runtime.coroswitch", NULL);
+	const struct symbol *mcall = image_find(code->image, "runtime.mcall", NULL);
+	const struct body *body = symbol && mcall ? code_body(code, symbol->vaddr) : NULL;
+
+	for (size_t i = 0; body && i < body->transfer_count; i++) {
+		const struct transfer *call = &body->transfers[i];
+		struct insn insn;
+
+		if (call->kind != TRANSFER_CALL || call->target != mcall->vaddr ||
+		    !code_decode(code, NULL, call->from, &insn))
+			continue;
+		bool is_decoded;
+		do
+			is_decoded = code_decode(code, NULL, insn.vaddr + insn.length, &insn);
+		while (is_decoded && insn.flags & INSN_REFUSED && insn.flow == FLOW_NEXT);
+		if (is_decoded)
+			add_go_site(planning, code, &insn, ROLE_GO_RUN,
+				    code->architecture->go_goroutine);
+	}
 }
 
 static void probe_sp_loads(struct planning *planning, const struct body *body)
@@ -92,6 +124,8 @@ void switches_plan(struct planning *planning)
 		for (size_t j = 0; measures_go && j < ARRAY_SIZE(go_switches); j++)
 			probe_go_function(planning, code, go_switches[j].function,
 					  go_switches[j].role);
+		if (measures_go)
+			probe_go_coroutines(planning, code);
 		if (has_coroutines)
 			probe_coroutines(planning, code);
 	}
