@@ -16,6 +16,49 @@ struct go_g {
 	__u64 m; /* whose first word is the thread's system goroutine */
 };
 
+/* The start of OCaml 5's caml_domain_state and stack_info, which compiled code depends on. */
+struct ocaml_domain {
+	__u64 young_limit, young_ptr, young_start, young_end, young_trigger;
+	__u64 current_stack;
+};
+
+struct ocaml_stack {
+	__u64 sp, exception_ptr;
+	__u64 handler; /* lies at the stack's top, as this lies at its bottom */
+};
+
+#define OCAML_HEAP_ALIGNMENT 4096
+
+struct frame_shift {
+	struct thread *thread;
+	__u64 from, to;
+};
+
+static long shift_one(__u32 turn, struct frame_shift *shift)
+{
+	struct frame *frame = frame_at(shift->thread, shift->thread->stack.depth - 1 - turn);
+
+	if (!frame)
+		return 1;
+	frame->position = shift->to;
+	if (frame->caller_position != shift->from)
+		return 1;
+	frame->caller_position = shift->to;
+	return 0;
+}
+
+/* A tail call with more or fewer arguments on the stack has moved the return address. */
+VERIFIED_ONCE int frames_shift(struct thread *thread, __u64 from, __u64 to)
+{
+	struct frame_shift shift = { thread, from, to };
+
+	if (!thread || thread->stack.top_position != from)
+		return 0;
+	thread->stack.top_position = to;
+	bpf_loop(thread->stack.depth, shift_one, &shift, 0);
+	return 0;
+}
+
 static long spill_one(__u32 turn, struct frame_walk *walk)
 {
 	struct thread *thread = walk->thread;
@@ -172,4 +215,27 @@ VERIFIED_ONCE __u64 goroutine_position(struct thread *thread, __u64 sp, __u64 in
 	goroutine_switch(thread, in_register);
 	thread->stack.foreign_gaps--;
 	return sp - g.stack_high;
+}
+
+/*
+ * OCaml 5's stacks move too, and it keeps its domain's state in the register that Go uses. In C
+ * code that register holds anything, so the state must first look like one.
+ */
+VERIFIED_ONCE __u64 fiber_position(struct thread *thread, __u64 sp, __u64 in_register)
+{
+	struct ocaml_domain domain;
+	struct ocaml_stack stack;
+
+	if (!thread || bpf_probe_read_user(&domain, sizeof(domain), (const void *)in_register))
+		return sp;
+	if (!domain.young_start || domain.young_start >= domain.young_end ||
+	    (domain.young_end - domain.young_start) % OCAML_HEAP_ALIGNMENT ||
+	    domain.young_trigger < domain.young_start || domain.young_trigger > domain.young_end ||
+	    bpf_probe_read_user(&stack, sizeof(stack), (const void *)domain.current_stack) ||
+	    sp <= domain.current_stack || sp >= stack.handler)
+		return sp;
+	/* The frames on the system stack may be those of C code that is calling back. */
+	if ((__s64)thread->stack.top_position > 0)
+		thread->may_stray = true;
+	return sp - stack.handler;
 }

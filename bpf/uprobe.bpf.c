@@ -49,6 +49,8 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 	__u64 position = native_position(task, sp);
 	if (roles & ROLE_GO && roles & (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP) && position == sp)
 		position = goroutine_position(thread, sp, registers_goroutine(regs));
+	if (roles & ROLE_OCAML && position == sp)
+		position = fiber_position(thread, sp, registers_goroutine(regs));
 
 	if (slowest_count) {
 		/* A region's caller is the function around it. */
@@ -90,6 +92,8 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 			taken = 0;
 		if (taken)
 			jump(thread, taken, position, how);
+		if (taken & ROLE_TAIL && site->frame_bytes)
+			frames_shift(thread, position, position - site->frame_bytes);
 	}
 	if (!(roles & ROLE_ENTRY))
 		frames_charge_hit(thread, site->kind);

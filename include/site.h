@@ -21,6 +21,7 @@ enum site_role {
 	ROLE_SHARED = 1 << 13,       /* in an unmeasured tail callee, which others call too */
 	ROLE_REGION_BEGIN = 1 << 14, /* the region `function` is entered */
 	ROLE_REGION_END = 1 << 15,   /* the latest region `function` on this stack ends */
+	ROLE_OCAML = 1 << 16,        /* the code may run on an OCaml 5 stack, which moves */
 };
 
 /* How the kernel gets past a probe, which decides its cost. */
@@ -61,7 +62,7 @@ struct operand {
 };
 
 struct site {
-	__u16 roles;
+	__u32 roles;
 	__u8 kind;
 	__u8 skipped;      /* instructions between the function's start and an entry site */
 	__u32 function;    /* for ROLE_ENTRY */
@@ -69,4 +70,4 @@ struct site {
 	struct condition condition;
 	struct operand operand;
 	__u32 bytes_before, bytes_after; /* for ROLE_COMPUTED: the function's bounds */
-};
+} __attribute__((aligned(8)));           /* as an array map's values are */

@@ -40,7 +40,7 @@ struct body {
 	enum sp_use sp_use;
 	bool has_unwind_info;
 	bool is_undecodable;
-	bool is_irregular;   /* no return address is where one belongs, or it does not stay there */
+	bool is_irregular;  /* no return address is where one belongs, or it does not stay there */
 	bool has_lost_exit; /* it leaves with a stack pointer that does not tell which call ends */
 	bool has_refused_return; /* the kernel takes no probe on it */
 	bool masks_sp;

@@ -90,6 +90,24 @@ const char *code_callee_name(struct code *code, const struct insn *insn)
 	return name;
 }
 
+static bool has_or_imports(struct image *image, const char *name)
+{
+	return image_imports(image, name) || image_find(image, name, NULL);
+}
+
+enum ocaml code_ocaml(struct code *code)
+{
+	if (code->ocaml != OCAML_NOT_KNOWN_YET)
+		return code->ocaml;
+	if (has_or_imports(code->image, "caml_call_realloc_stack"))
+		code->ocaml = OCAML_ON_FIBERS;
+	else if (has_or_imports(code->image, "caml_call_gc"))
+		code->ocaml = OCAML_ON_SYSTEM_STACK;
+	else
+		code->ocaml = OCAML_NONE;
+	return code->ocaml;
+}
+
 bool code_is_small(const struct code *code)
 {
 	uint64_t size = 0;

@@ -16,6 +16,13 @@ struct readers {
 	size_t count;
 };
 
+enum ocaml {
+	OCAML_NOT_KNOWN_YET,
+	OCAML_NONE,
+	OCAML_ON_SYSTEM_STACK,
+	OCAML_ON_FIBERS, /* from OCaml 5 */
+};
+
 struct code {
 	struct image *image;
 	const struct image_info *info;
@@ -29,6 +36,7 @@ struct code {
 	struct hash_table bodies_by_start;
 	struct module_hazards *hazards;
 	bool has_sp_changers, has_regions;
+	enum ocaml ocaml;
 	bool masks_sp; /* known with `sp_changers` */
 	struct regions regions;
 	bool *marker_is_sound; /* for each marker: it is on a no-op of its own */
@@ -57,6 +65,14 @@ bool code_decode(const struct code *code, struct decoding *decoding, uint64_t va
 uint64_t code_slot_of_stub(const struct code *code, uint64_t vaddr);
 /* What a call or a jump leads to; NULL if it has no name. */
 const char *code_callee_name(struct code *code, const struct insn *insn);
+
+/* Whether the module holds compiled OCaml, and of which kind. */
+enum ocaml code_ocaml(struct code *code);
+
+static inline bool code_is_ocaml(struct code *code)
+{
+	return code_ocaml(code) != OCAML_NONE;
+}
 
 /* With more code, decoding all of it would delay the start by more than it is worth. */
 bool code_is_small(const struct code *code);

@@ -156,7 +156,7 @@ static void plan_tail(struct closure *closure, struct body *body, const struct t
 		probe(closure, body, transfer, ROLE_ESCAPE);
 		return;
 	}
-	if (reaches_measured)
+	if (reaches_measured || transfer->frame_bytes)
 		probe(closure, body, transfer, ROLE_TAIL);
 	for (size_t i = 0; i < callees.count; i++) {
 		struct body *callee = callees.bodies[i];
@@ -202,5 +202,8 @@ const char *exits_plan(struct planning *planning, struct body *body)
 				      &closure.bodies[i]->transfers[j]);
 	}
 	free(closure.bodies);
+	if (reach_has_lost_exit(body))
+		return "it or a tail callee can move the return address by an amount that is not "
+		       "known, and such calls may count as unwound";
 	return closure.caveat;
 }

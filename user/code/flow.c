@@ -15,7 +15,8 @@
 /* The function's main extent, or a part of it that the compiler moved away. */
 struct piece {
 	struct extent extent;
-	uint8_t *seen; /* for each byte */
+	uint8_t *seen;   /* for each byte */
+	int16_t *depths; /* likewise, where no unwind information vouches that all paths agree */
 };
 
 enum {
@@ -32,7 +33,7 @@ struct walk {
 	size_t branch_count, after_call_count, branches_done, after_calls_done;
 	uint64_t *addresses;
 	size_t address_count, addresses_done;
-	bool has_table, found_table;
+	bool has_table, found_table, depths_disagree;
 	struct cursor table; /* the state at its jump tables; vaddr is 0 if there are none */
 	unsigned flags;      /* of all its instructions */
 	struct stack_use stack;
@@ -58,8 +59,12 @@ static bool add_piece(struct walk *walk, uint64_t vaddr)
 	extent.end = MIN(extent.end, extent.start + image_bytes(image, extent.start).size);
 	if (vaddr >= extent.end)
 		return false;
+	size_t size = extent.end - extent.start;
+	bool is_regular = extent.has_unwind_info || walk->body->code->info->is_go;
+
 	walk->pieces[walk->piece_count++] =
-		(struct piece){ extent, alloc_zeroed(extent.end - extent.start, 1) };
+		(struct piece){ extent, alloc_zeroed(size, 1),
+				is_regular ? NULL : alloc_zeroed(size, sizeof(int16_t)) };
 	return true;
 }
 
@@ -91,7 +96,7 @@ static bool holds_frame(struct walk *walk, const struct insn *insn, const struct
 		return false;
 	if (walk->body->has_unwind_info)
 		return image_is_mid_frame(walk->body->code->image, insn->vaddr);
-	return at->depth != UNKNOWN;
+	return at->depth != UNKNOWN && !at->has_callers_fp;
 }
 
 /*
@@ -107,7 +112,7 @@ static bool shifts_stack(struct walk *walk, const struct insn *insn, const struc
 	if (body->has_unwind_info)
 		return at->took_return_address && at->depth != UNKNOWN &&
 		       holds_frame(walk, insn, at);
-	return at->took_return_address ||
+	return at->took_return_address || at->sp_is_adjusted ||
 	       (body->code->architecture->has_link_register && at->depth != UNKNOWN);
 }
 
@@ -311,6 +316,18 @@ static void fall_off_end(struct walk *walk, const struct insn *last, const struc
 	transfer->falls_through = true;
 }
 
+static void note_depth(struct walk *walk, struct piece *piece, const struct cursor *at)
+{
+	size_t offset = at->vaddr - piece->extent.start;
+	int16_t depth = (int16_t)MAX(INT16_MIN, MIN(at->depth, INT16_MAX));
+
+	if (piece->seen[offset] != SEEN_START)
+		piece->depths[offset] = depth;
+	/* A frame pointer makes up for any difference. */
+	else if (at->fp_depth == UNKNOWN && (at->depth != UNKNOWN || at->sp_is_adjusted))
+		walk->depths_disagree |= piece->depths[offset] != depth;
+}
+
 /* Decodes from one point until the flow ends or meets known code. */
 static void follow_run(struct walk *walk, struct cursor at)
 {
@@ -321,6 +338,8 @@ static void follow_run(struct walk *walk, struct cursor at)
 	while (piece && at.vaddr < piece->extent.end) {
 		uint8_t *seen = piece->seen + (at.vaddr - piece->extent.start);
 
+		if (piece->depths)
+			note_depth(walk, piece, &at);
 		if (*seen == SEEN_START)
 			return;
 		*seen = SEEN_START;
@@ -354,6 +373,11 @@ static void follow_run(struct walk *walk, struct cursor at)
 	fall_off_end(walk, &previous, &at);
 }
 
+static struct cursor at_unknown_depth(uint64_t vaddr)
+{
+	return (struct cursor){ .vaddr = vaddr, .depth = UNKNOWN, .fp_depth = UNKNOWN };
+}
+
 static void follow_all(struct walk *walk, struct cursor start)
 {
 	follow_run(walk, start);
@@ -379,7 +403,7 @@ static void follow_unreached(struct walk *walk, const struct piece *piece)
 	if (!expected && !code->info->is_go)
 		return;
 	for (uint64_t at = piece->extent.start; at < piece->extent.end; at++) {
-		struct cursor root = { .vaddr = at, .depth = UNKNOWN, .fp_depth = UNKNOWN };
+		struct cursor root = at_unknown_depth(at);
 		struct decoding decoding = { 0 };
 		struct insn insn;
 
@@ -392,7 +416,8 @@ static void follow_unreached(struct walk *walk, const struct piece *piece)
 			root.depth = walk->table.depth;
 			root.fp_depth = walk->table.fp_depth;
 		}
-		if (insn.flags & (INSN_PADDING | INSN_FENCE) || (!expected && insn.flow != FLOW_CALL))
+		if (insn.flags & (INSN_PADDING | INSN_FENCE) ||
+		    (!expected && insn.flow != FLOW_CALL))
 			at += insn.length - 1;
 		else
 			follow_all(walk, root);
@@ -409,6 +434,9 @@ static void read_tables(struct walk *walk)
 
 		if (address < body->end)
 			note_landing(body, address);
+		/* OCaml enters an exception's handler through an address that `try` pushes. */
+		if (address > body->start && address < body->end && code_is_ocaml(body->code))
+			follow_all(walk, at_unknown_depth(address));
 		if (!walk->has_table || !table_read(body, address, &table))
 			continue;
 		walk->found_table = true;
@@ -454,14 +482,19 @@ static struct body *read_body(struct code *code, uint64_t start)
 		read_tables(&walk);
 	}
 	judge_tables(&walk);
+	if (walk.depths_disagree && walk.stack.moves_return_address &&
+	    (body_has(body, TRANSFER_TAIL) || body_has(body, TRANSFER_COMPUTED)))
+		body->is_irregular = body->has_lost_exit = true;
 	body->sp_use = stack_judge(body, &walk.stack, walk.flags);
 	body->masks_sp = walk.flags & INSN_MASKS_SP;
 	body->makes_syscall = walk.flags & INSN_SYSCALL;
 	body->reads_return_address |= (walk.flags & INSN_USES_LINK) != 0;
 	body->reads_caller_frame |= (walk.flags & INSN_READS_CALLER_FP) != 0;
 
-	for (size_t i = 0; i < walk.piece_count; i++)
+	for (size_t i = 0; i < walk.piece_count; i++) {
 		free(walk.pieces[i].seen);
+		free(walk.pieces[i].depths);
+	}
 	free(walk.branches);
 	free(walk.after_calls);
 	free(walk.addresses);

@@ -48,6 +48,29 @@ static bool passes_dlopen(struct code *code)
 	return false;
 }
 
+static bool changes_sp(const struct body *body)
+{
+	struct code *code = body->code;
+	size_t count = 0;
+
+	if (body->sp_use == SP_USE_ORDINARY)
+		return false;
+	if (code_is_ocaml(code)) {
+		/* OCaml loads it for each exception and each call of C, but stays in its fiber. */
+		const struct symbol *aliases = image_symbols_at(code->image, body->start, &count);
+
+		for (size_t i = 0; aliases && i < count; i++) {
+			if (is_among(aliases[i].name,
+				     STRINGS("caml_runstack", "caml_perform", "caml_resume")))
+				return true;
+		}
+		if (!aliases || starts_with_any(aliases->name, STRINGS("caml")))
+			return false;
+	}
+	/* A cold piece restores a stack pointer that its function has saved. */
+	return !image_is_mid_frame(code->image, body->start);
+}
+
 struct body *const *code_sp_changers(struct code *code, size_t *count)
 {
 	/* Go's own switches are seen through its scheduler. */
@@ -63,9 +86,7 @@ struct body *const *code_sp_changers(struct code *code, size_t *count)
 				continue;
 			struct body *body = code_body(code, extent.start);
 			code->masks_sp |= body->masks_sp;
-			/* A cold piece restores a stack pointer that its function has saved. */
-			if (body->sp_use != SP_USE_ORDINARY &&
-			    !image_is_mid_frame(code->image, extent.start))
+			if (changes_sp(body))
 				*ARRAY_APPEND(code->sp_changers, code->sp_changer_count) = body;
 			if (extent.end - start > at)
 				at = extent.end - start;
@@ -187,6 +208,8 @@ static const char *hazard_for_all(struct code *code)
 
 	if (code->info->is_go)
 		return "Go moves its stacks";
+	if (code_is_ocaml(code))
+		return "OCaml's garbage collector reads return addresses";
 	if (module->switches_stacks)
 		return "the program switches stacks";
 	if (module->uses_signal_stack)
@@ -228,11 +251,12 @@ struct hazards hazards_of(const struct program *program)
 		hazards.loads_code |= module->loads_code;
 		hazards.execs |= module->execs;
 		hazards.forks |= module->forks;
-		if (!hazards.for_all || code->info->is_go)
+		bool is_certain = code->info->is_go || code_is_ocaml(code);
+		if (!hazards.for_all || is_certain)
 			hazards.for_all = hazard_for_all(code);
 		if (!hazards.for_callers)
 			hazards.for_callers = hazard_for_callers(module);
-		hazards.is_certain |= code->info->is_go;
+		hazards.is_certain |= is_certain;
 		hazards.switches_stacks += module->switches_stacks;
 		hazards.may_use_seccomp |= module->may_use_seccomp;
 		hazards.changes_stacks |= module->switches_stacks || module->uses_signal_stack;

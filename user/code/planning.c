@@ -11,7 +11,8 @@ struct site *planning_add_site(struct planning *planning, struct code *code,
 	added->code = code;
 	image_file_offset(code->image, insn->vaddr, &added->file_offset);
 	added->site = (struct site){
-		.roles = code->info->is_go ? ROLE_GO : 0,
+		.roles = (code->info->is_go ? ROLE_GO : 0) |
+			 (code_ocaml(code) == OCAML_ON_FIBERS ? ROLE_OCAML : 0),
 		.kind = insn->flags & INSN_EMULATED ? PROBE_EMULATED : PROBE_STEPPED,
 		.condition = insn->condition,
 		.operand = insn->operand,

@@ -6,6 +6,7 @@
 #include "core/alloc.h"
 #include "core/str.h"
 
+#define MAX_TAIL_CALLEES 64
 #define MAX_CLOSED_DEPTH 16
 /*
  * In a large C program much code lies on some long cycle that never goes deep. So cycles of more
@@ -272,4 +273,24 @@ const char *reach_nearby_hazard(const struct reach *reach, struct body *body)
 	}
 	free(search.steps);
 	return hazard;
+}
+
+bool reach_has_lost_exit(const struct body *body)
+{
+	const struct body *met[MAX_TAIL_CALLEES] = { body };
+	size_t count = 1;
+
+	for (size_t i = 0; i < count; i++) {
+		if (met[i]->has_lost_exit)
+			return true;
+		for (size_t j = 0; j < met[i]->tail_callee_count && count < ARRAY_SIZE(met); j++) {
+			size_t at = 0;
+
+			while (at < count && met[at] != met[i]->tail_callees[j])
+				at++;
+			if (at == count)
+				met[count++] = met[i]->tail_callees[j];
+		}
+	}
+	return false;
 }

@@ -32,5 +32,7 @@ bool reach_is_closed(const struct reach *reach, struct body *body);
 /* Why it or a tail callee needs its return address as it is; NULL if none does. */
 const char *reach_needs_return_address(const struct reach *reach, struct body *body,
 				       bool passes_dlopen);
+/* Whether it, or a tail callee that the last plan followed, has a lost exit: see body.h. */
+bool reach_has_lost_exit(const struct body *body);
 /* Why a uretprobe suits it badly, from what lies a few direct calls away; NULL if nothing does. */
 const char *reach_nearby_hazard(const struct reach *reach, struct body *body);

@@ -17,6 +17,7 @@
 #define MAX_CALLS_FROM_START 2
 #define MAX_CALLERS 4
 #define MAX_HELPED 16
+#define MAX_OCAML_GLUE_BYTES 8192
 /* These bound the time that a file made for the purpose can take. */
 #define MAX_MAPPERS 256
 #define MAX_CHECKS 64
@@ -245,6 +246,18 @@ struct search {
 	size_t checks, addresses; /* tried so far */
 };
 
+/*
+ * OCaml gives the bounds of its few assembly routines, which switch fibers, to a function that can
+ * take a digest. It asks for none.
+ */
+static bool is_ocaml_glue(struct code *code, struct image_range range)
+{
+	const struct symbol *routine = image_find(code->image, "caml_call_gc", NULL);
+
+	return routine && routine->vaddr >= range.start && routine->vaddr < range.end &&
+	       range.end - range.start <= MAX_OCAML_GLUE_BYTES;
+}
+
 /* `vaddr` is where the findings began. */
 static void add_checks(struct search *search, uint64_t vaddr, const struct findings *findings)
 {
@@ -257,7 +270,7 @@ static void add_checks(struct search *search, uint64_t vaddr, const struct findi
 		const struct origin *origin = &findings->origins[i];
 
 		if (!find_range(code, origin, &range) || search->checks++ >= MAX_CHECKS ||
-		    !image_extent_at(code->image, vaddr, &extent) ||
+		    is_ocaml_glue(code, range) || !image_extent_at(code->image, vaddr, &extent) ||
 		    !code_starts_instruction(code, vaddr, false) ||
 		    has_reader(readers_movers(code), extent.start))
 			continue;

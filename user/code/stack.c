@@ -74,14 +74,18 @@ static int64_t moved(int64_t depth, int32_t bytes)
 	return depth == UNKNOWN ? UNKNOWN : depth - bytes;
 }
 
-/* To pop a call's arguments, gcc may reload a copy of the stack pointer from before the call. */
+/*
+ * To pop a call's arguments, gcc may reload a copy of the stack pointer from before the call. What
+ * OCaml keeps in such a register may be another fiber's.
+ */
 static bool restores_own_sp(const struct body *body, const struct stack_use *use,
 			    const struct insn *insn)
 {
 	const struct operand *from = &insn->operand;
 
 	return use->makes_calls && !from->in_memory && from->base < 32 &&
-	       body->code->architecture->kept_registers >> from->base & 1;
+	       body->code->architecture->kept_registers >> from->base & 1 &&
+	       !code_is_ocaml(body->code);
 }
 
 bool stack_track(struct body *body, struct stack_use *use, const struct insn *insn,
@@ -94,18 +98,24 @@ bool stack_track(struct body *body, struct stack_use *use, const struct insn *in
 		at->depth = moved(at->depth, insn->sp_bytes);
 	} else if (insn->sp_effect == SP_FROM_FRAME) {
 		at->depth = moved(at->fp_depth, insn->sp_bytes);
-		at->sp_is_loaded = false;
+		at->sp_is_loaded = at->sp_is_adjusted = false;
 	} else if (insn->sp_effect != SP_KEPT) {
+		at->sp_is_adjusted |= insn->sp_effect == SP_ADJUSTED && at->depth != UNKNOWN &&
+				      at->fp_depth == UNKNOWN && !body->has_unwind_info;
 		at->depth = UNKNOWN;
 		use->adjusts_sp |= insn->sp_effect == SP_ADJUSTED;
 	}
 	if (loads_sp)
 		at->sp_is_loaded = use->loads_sp = true;
-	if (insn->fp_effect != FP_KEPT)
+	if (insn->fp_effect != FP_KEPT) {
+		at->has_callers_fp = insn->fp_effect == FP_LOST && at->fp_depth != UNKNOWN &&
+				     insn->stack_read == READS_AT_FP && insn->read_offset == 0;
 		at->fp_depth =
 			insn->fp_effect == FP_FROM_SP ? moved(at->depth, insn->fp_bytes) : UNKNOWN;
+	}
 	if (at->depth != UNKNOWN && at->depth < 0)
-		body->is_irregular = true;
+		body->is_irregular = use->moves_return_address = true;
+	use->moves_return_address |= at->sp_is_adjusted;
 	return loads_sp;
 }
 

@@ -10,6 +10,8 @@ struct cursor {
 	uint64_t vaddr;
 	int64_t depth, fp_depth;
 	bool sp_is_loaded;
+	bool sp_is_adjusted;      /* by a variable amount, with no frame pointer to undo that */
+	bool has_callers_fp;      /* again: the frame is gone, whatever the callees have popped */
 	bool took_return_address; /* on the way here, so it may lie elsewhere now */
 	bool holds_return_address, stored_return_address;
 	uint8_t holder; /* the register that does */
@@ -21,6 +23,7 @@ struct cursor {
 /* What has been seen anywhere in the function so far. */
 struct stack_use {
 	bool makes_calls, adjusts_sp, loads_sp, leaves_on_loaded_sp, calls_on_loaded_sp;
+	bool moves_return_address;
 };
 
 static inline bool stack_is_return_address(const struct operand *operand, const struct cursor *at)

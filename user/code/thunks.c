@@ -57,15 +57,13 @@ static bool jumps_to_register(const struct insn *insn)
 }
 
 /* A retpoline calls code, from `first` on, that drops or replaces the address just pushed. */
-static bool read_retpoline(const struct text *text, const struct insn *first,
-			   struct thunk *thunk)
+static bool read_retpoline(const struct text *text, const struct insn *first, struct thunk *thunk)
 {
 	bool drops = first->sp_effect == SP_ADDED && first->sp_bytes == WORD_BYTES &&
 		     !(first->flags & INSN_POPS);
 	struct insn last;
 
-	if (text->architecture->has_link_register ||
-	    !(drops || first->flags & INSN_REPLACES_TOP) ||
+	if (text->architecture->has_link_register || !(drops || first->flags & INSN_REPLACES_TOP) ||
 	    !decode_past_fences(text, end_of(first), &last) || !is_plain_return(&last))
 		return false;
 	*thunk = (struct thunk){ drops ? FLOW_RETURN : FLOW_JUMP, first->operand, end_of(&last) };
@@ -77,9 +75,9 @@ static bool is_named_thunk(const struct text *text, uint64_t vaddr)
 {
 	const struct symbol *symbol = image_symbols_at(text->image, vaddr, NULL);
 
-	return symbol && starts_with_any(symbol->name,
-					 STRINGS("__x86_return_thunk", "__x86_indirect_thunk_",
-						 "__llvm_external_retpoline_"));
+	return symbol &&
+	       starts_with_any(symbol->name, STRINGS("__x86_return_thunk", "__x86_indirect_thunk_",
+						     "__llvm_external_retpoline_"));
 }
 
 /* The thunk that `entering` calls or jumps to, whose first instruction that counts is `first`. */
@@ -93,8 +91,8 @@ static bool read_thunk(const struct text *text, const struct insn *entering,
 		       read_retpoline(text, &next, thunk);
 	if (first->flags & INSN_COPIES) {
 		if (entering->flow != FLOW_CALL ||
-		    !decode_past_fences(text, end_of(first), &next) ||
-		    !jumps_to_register(&next) || next.operand.base != first->copy)
+		    !decode_past_fences(text, end_of(first), &next) || !jumps_to_register(&next) ||
+		    next.operand.base != first->copy)
 			return false;
 		*thunk = (struct thunk){ FLOW_JUMP, first->operand, end_of(&next) };
 		return true;
@@ -112,8 +110,8 @@ static bool stays_inside(const struct text *text, const struct insn *jump)
 	struct extent extent;
 
 	return !image_is_plt(text->image, jump->vaddr) &&
-	       image_extent_at(text->image, jump->vaddr, &extent) &&
-	       jump->target >= extent.start && jump->target < extent.end;
+	       image_extent_at(text->image, jump->vaddr, &extent) && jump->target >= extent.start &&
+	       jump->target < extent.end;
 }
 
 static bool see_through(const struct text *text, struct insn *insn)

@@ -35,7 +35,8 @@ static struct part *part_of(struct map *parts, const struct uprobes *uprobes,
 {
 	if (probe->body)
 		return part_for(parts, probe->body, NO_FUNCTION);
-	return probe->roles & ROLES_OF_REGIONS && !(probe->roles & ~(ROLES_OF_REGIONS | ROLE_GO))
+	return probe->roles & ROLES_OF_REGIONS &&
+			       !(probe->roles & ~(ROLES_OF_REGIONS | ROLE_GO | ROLE_OCAML))
 		       ? part_for(parts, NULL, uprobes->sites[probe->site].function)
 		       : NULL;
 }

@@ -8,7 +8,7 @@
 struct probe {
 	struct key key;   /* its file's code, and its offset there */
 	uint32_t site;    /* its index in the map of sites */
-	uint16_t roles;   /* as planned; 0 for an idle probe */
+	uint32_t roles;   /* as planned; 0 for an idle probe */
 	uint32_t entered; /* the function whose entry it is, or last was; else NO_FUNCTION */
 	const struct body *body;
 	const struct plan_site *planned; /* while a plan is applied */

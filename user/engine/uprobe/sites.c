@@ -42,7 +42,7 @@ static void update_site(struct site *live, struct probe *probe)
 {
 	struct site site =
 		probe->planned ? probe->planned->site : (struct site){ .kind = live->kind };
-	uint16_t kept = live->function == site.function ? live->roles & site.roles : 0;
+	uint32_t kept = live->function == site.function ? live->roles & site.roles : 0;
 
 	probe->roles = site.roles;
 	probe->body = probe->planned ? probe->planned->body : NULL;
