@@ -251,6 +251,26 @@ static void unchanged_builds_get_a_verdict_about_once_in_twenty(void **state)
 	}
 }
 
+static void multiply_calls(struct profile *profile, uint64_t factor)
+{
+	profile->functions[0].tally.calls *= factor;
+}
+
+static void cheaper_calls_that_cost_more_together_are_pointed_out(void **state)
+{
+	(void)state;
+	old = measured("", 0, RUNS(1000, 1000, 1000));
+	new = measured("", 0, RUNS(400, 400, 400));
+	multiply_calls(&new, 2);
+	assert_false(gate(NULL)->has_more_calls);
+	multiply_calls(&new, 5);
+	assert_true(gate(NULL)->verdict == VERDICT_BETTER && comparison.gate == GATE_PASSED);
+	assert_reported(diff_table_write, "better: MORE CALLS");
+	assert_reported(diff_markdown_write, "better: MORE CALLS");
+	assert_reported(diff_markdown_write, "10.0 times as often, so its calls together cost 4.0");
+	assert_reported(diff_json_write, "\"total_change\":3,\"more_calls\":true");
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, forget)
 
 int main(void)
@@ -266,6 +286,7 @@ int main(void)
 		TEST(raw_times_are_judged_only_if_both_are_the_librarys),
 		TEST(calls_that_miss_their_callee_do_not_look_better),
 		TEST(calls_are_for_one_run_and_estimated_ones_are_marked),
+		TEST(cheaper_calls_that_cost_more_together_are_pointed_out),
 		TEST(a_name_stays_text_in_a_terminal),
 		TEST(unchanged_builds_get_a_verdict_about_once_in_twenty),
 	};

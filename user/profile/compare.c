@@ -17,6 +17,9 @@
 #define RAW_INSTRUCTIONS 8
 /* So that the rounding of doubles fails no function that is exactly at the limit. */
 #define ROUNDING 1e-12
+/* A smaller rise in the calls, or in their total cost, is not pointed out. */
+#define NOTABLE_RISE 0.25
+#define MAX_NAMED 5
 
 const char *const verdict_names[VERDICT_COUNT] = { "worse", "better", "inconclusive", "added",
 						   "removed" };
@@ -166,6 +169,17 @@ static bool can_be_judged(const struct change *change)
 	return change->verdict < VERDICT_ADDED && change->obstacle == OBSTACLE_NONE;
 }
 
+static void weigh_calls(struct change *change)
+{
+	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
+
+	change->total_share = share_between(old->per_call * old->calls, new->per_call * new->calls);
+	change->has_more_calls = change->verdict != VERDICT_WORSE &&
+				 change->obstacle != OBSTACLE_PIECE &&
+				 share_between(old->calls, new->calls) >= NOTABLE_RISE &&
+				 change->total_share >= NOTABLE_RISE;
+}
+
 static void judge_all(struct comparison *comparison)
 {
 	const struct comparison_request *request = &comparison->request;
@@ -202,6 +216,7 @@ static void judge_all(struct comparison *comparison)
 		if (can_be_judged(change))
 			set_interval(&judge, &evidence[i][SIDE_OLD], &evidence[i][SIDE_NEW],
 				     change);
+		weigh_calls(change);
 		change->fails = request->has_gate && change->low > request->fail_above + ROUNDING;
 		comparison->failed_count += change->fails;
 		comparison->verdict_counts[change->verdict]++;
@@ -223,6 +238,8 @@ static int compare_changes(const void *left, const void *right)
 		return b->fails - a->fails;
 	if (a->verdict != b->verdict)
 		return (int)a->verdict - (int)b->verdict;
+	if (a->has_more_calls != b->has_more_calls)
+		return b->has_more_calls - a->has_more_calls;
 	if (weight_of(a) != weight_of(b))
 		return weight_of(a) < weight_of(b) ? 1 : -1;
 	return (a->pair > b->pair) - (a->pair < b->pair);
@@ -231,6 +248,26 @@ static int compare_changes(const void *left, const void *right)
 static const char *functions(size_t count)
 {
 	return count == 1 ? "function" : "functions";
+}
+
+static void warn_of_more_calls(struct comparison *comparison)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		const struct change *change = &comparison->changes[i];
+
+		if (change->has_more_calls && count++ < MAX_NAMED)
+			notes_add(&comparison->warnings,
+				  "%s is called %.1f times as often, so its calls together cost %.1f "
+				  "times as much; the verdict is for one call, so compare its callers too",
+				  pair_latest(change->pair)->name,
+				  change->costs[SIDE_NEW].calls / change->costs[SIDE_OLD].calls,
+				  change->total_share + 1);
+	}
+	if (count > MAX_NAMED)
+		notes_add(&comparison->warnings, "more calls also raise the total of %zu other %s",
+			  count - MAX_NAMED, functions(count - MAX_NAMED));
 }
 
 static void warn_of_doubts(struct comparison *comparison)
@@ -277,6 +314,7 @@ int comparison_make(const struct comparison_request *request, struct comparison 
 		qsort(comparison->changes, comparison->change_count, sizeof(*comparison->changes),
 		      compare_changes);
 	comparable_warn(request, &comparison->warnings);
+	warn_of_more_calls(comparison);
 	warn_of_doubts(comparison);
 	if (request->has_gate && !comparison->judged_count)
 		comparison->gate = GATE_UNDECIDED;

@@ -47,6 +47,8 @@ static void write_change(FILE *out, const struct change *change)
 	json_text_field(out, "reason", obstacle_reasons[change->obstacle]);
 	write_share(out, "calls_change",
 		    change->costs[SIDE_NEW].calls / change->costs[SIDE_OLD].calls - 1);
+	write_share(out, "total_change", change->total_share);
+	fprintf(out, ",\"more_calls\":%s", json_boolean(change->has_more_calls));
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		write_side(out, change, side);
 	fputc('}', out);
