@@ -132,3 +132,68 @@ split_by_build_id() {
 	exits 125
 	matches "$stderr" missing.txt
 }
+
+SOURCES=$E2E/../fixtures/names
+
+@test "functions that a linker folded name each other, and aliases do not" {
+	for linker in gold lld; do
+		gcc -O1 -g -ffunction-sections -fuse-ld=$linker -Wl,--icf=all -o prog "$SOURCES/folded.c"
+		measure -f apples -f left -f strong ./prog
+		holds 'fn("apples") | .calls == 2 and .folded_with == ["pears"] and (.may_be_alias | not)' \
+			'fn("left").folded_with == ["right"] and fn("strong").folded_with == null'
+		says 'apples was folded with pears'
+	done
+	pmbpf report "$PROFILE"
+	matches "$output" 'apples \(folded\)'
+}
+
+@test "without debug information, names at one address are said to be doubtful" {
+	gcc -O1 -ffunction-sections -fuse-ld=lld -Wl,--icf=all -o prog "$SOURCES/folded.c"
+	measure -f apples -f real ./prog
+	holds 'fn("apples") | .folded_with == ["pears"] and .may_be_alias' \
+		'fn("real").folded_with == ["strong"]'
+}
+
+@test "functions that the compiler folded name each other, and a wrapper is not among them" {
+	gcc -O2 -g -o prog "$SOURCES/folded.c"
+	measure -f left -f first -f second -f real -f wrapper ./prog
+	holds '[.functions[] | select(.folded_with) | [.name, .folded_with[]]] | sort ==
+		[["first", "second"], ["left", "right"], ["second", "first"]]'
+	says 'second was folded into first'
+}
+
+@test "a coroutine's body is a row of its own, also in diff, and a constructor is not folded" {
+	g++ -std=c++20 -g -o gcc "$SOURCES/coroutine.cc"
+	measure -f 'Box::crunch(int)' -f Box::Box ./gcc
+	holds 'fn("Box::crunch(int)").calls == 1 and fn("Box::crunch(int) [clone .actor]").calls == 5' \
+		'fn("Box::Box()").folded_with == null'
+	says 'coroutine.*own.*actor'
+	clang++ -std=c++20 -g -o clang "$SOURCES/coroutine.cc"
+	measure -f Box::crunch ./clang
+	holds 'fn("Box::crunch(int) [clone .resume]").calls == 4'
+	says 'coroutine.*own.*resume'
+	pmbpf diff --format json "$PROFILE" "$PROFILE"
+	equal "$(jq -c '[.functions[].new.calls] | sort' <<<"$output")" '[1,4]'
+}
+
+@test "an async function's body is a row of its own, and a closure is not" {
+	rustc --edition 2021 -g "$SOURCES/polled.rs"
+	measure -f polled::crunch -f polled::plain ./polled
+	holds '[.functions[].calls] | sort == [1, 1, 5]'
+	says 'async function is in its body'
+	strip --strip-debug polled
+	measure -f polled::crunch ./polled
+	holds '[.functions[].calls] | sort == [1, 5]'
+	says 'may be the body'
+}
+
+@test "Fortran's procedures are selected by their source names, in any case" {
+	gfortran -g -o prog "$SOURCES/procedures.f90"
+	measure -f Physics::EVOLVE -f evolve::Inner -f RELAX ./prog
+	holds '[.functions[] | [.calls, .name]] | sort == [[1, "physics::evolve"], [2, "inner"], [3, "relax_"]]'
+	pmbpf -f other::evolve ./prog
+	exits 125
+	strip --strip-debug prog
+	measure -f 'evol*' -f INNER -f relax ./prog
+	holds '[.functions[].calls] | sort == [1, 2, 3]'
+}

@@ -63,6 +63,9 @@ static char *remark_on(const struct selected *selected, const struct plan_functi
 
 	const char *parts[] = {
 		function->is_ifunc ? "IFUNC" : NULL,
+		!selected->folding.others.count ? NULL
+		: selected->folding.is_certain  ? "folded"
+						: "folded?",
 		function->refusal || function->uses_uretprobe ? function->refusal
 							      : function->reason,
 		function->caveat,

@@ -113,6 +113,9 @@ struct profile_function {
 	size_t run_count;
 	/* The elapsed_ns at which it was added. It counts from this or the profile's, the later. */
 	uint64_t counted_from_ns;
+	char **folded_with; /* other functions that have its code, and whose calls it counts too */
+	size_t folded_count;
+	bool may_be_alias; /* of those, for all that the file tells */
 };
 
 struct profile_frame {

@@ -168,6 +168,8 @@ static const struct field estimate_fields[] = {
 const struct field function_fields[] = {
 	{ "name", MEMBER(profile_function, name), REQUIRED | KEY, .column = 3 },
 	{ "symbol", MEMBER(profile_function, symbol), OPTIONAL },
+	{ "folded_with", ARRAY(profile_function, folded_with, folded_count, NULL), OPTIONAL },
+	{ "may_be_alias", MEMBER(profile_function, may_be_alias), OPTIONAL },
 	{ "module", MEMBER(profile_function, module), NULLABLE | KEY, .column = 4 },
 	{ "file", MEMBER(profile_function, file), NULLABLE, .column = 5 },
 	{ "line", MEMBER(profile_function, line), NULLABLE, .column = 6 },

@@ -21,6 +21,12 @@ bool suffix_has(const char *suffix, const char *word)
 	return false;
 }
 
+bool suffix_is_of_coroutine(const char *suffix)
+{
+	return suffix_has(suffix, "actor") || suffix_has(suffix, "resume") ||
+	       suffix_has(suffix, "destroy") || suffix_has(suffix, "cleanup");
+}
+
 /* Other languages put dots in their names, so in an unmangled one only known words count. */
 static bool is_compiler_word(const char *text)
 {

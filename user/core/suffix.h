@@ -7,3 +7,5 @@
 const char *suffix_find(const char *symbol);
 bool suffix_starts_with(const char *text, const char *word);
 bool suffix_has(const char *suffix, const char *word);
+/* Whether it marks code that runs when a C++ coroutine is resumed or destroyed. */
+bool suffix_is_of_coroutine(const char *suffix);

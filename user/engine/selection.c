@@ -25,6 +25,7 @@ uint32_t selection_add(struct selection *selection, struct module *module, struc
 	};
 	*ARRAY_APPEND(selection->selected, selection->count) =
 		(struct selected){ .match = *match, .module = module };
+	folding_find(module->code->image, match, &selection->selected[id].folding);
 	*match = (struct match){ 0 };
 	module->is_measured = true;
 	selection->modules->changes++;
@@ -190,6 +191,34 @@ static const char *exit_of(const struct plan_function *function)
 	return function->uses_uretprobe ? "uretprobe" : "ret";
 }
 
+static void describe_folding(const struct selection *selection, const size_t *rows,
+			     struct profile *profile)
+{
+	size_t count = 0;
+
+	for (size_t id = 0; id < selection->count; id++) {
+		const struct selected *selected = &selection->selected[id];
+		const struct notes *others = &selected->folding.others;
+
+		if (rows[id] == NO_ROW || !others->count || selection->functions[id].region)
+			continue;
+
+		struct profile_function *function = &profile->functions[rows[id]];
+
+		for (size_t i = 0; i < others->count; i++)
+			*ARRAY_APPEND(function->folded_with, function->folded_count) =
+				alloc_string(others->lines[i]);
+		function->may_be_alias = !selected->folding.is_certain;
+		if (count++ < NAMES_SHOWN)
+			folding_explain(&selected->folding, function->name, &profile->warnings);
+	}
+	if (count > NAMES_SHOWN)
+		notes_add(&profile->warnings,
+			  "the same goes for %zu more, marked (folded); in JSON, "
+			  "folded_with has the names",
+			  count - NAMES_SHOWN);
+}
+
 size_t *selection_describe(struct selection *selection, bool only_named, struct profile *profile)
 {
 	size_t *rows = alloc_zeroed(selection->count, sizeof(*rows));
@@ -220,6 +249,7 @@ size_t *selection_describe(struct selection *selection, bool only_named, struct 
 				.is_region = selection->functions[id].region != NULL,
 			};
 	}
+	describe_folding(selection, rows, profile);
 	return rows;
 }
 
@@ -229,6 +259,7 @@ void selection_free(struct selection *selection)
 		free(selection->selected[id].match.name);
 		free(selection->selected[id].match.symbol);
 		free(selection->selected[id].file);
+		notes_free(&selection->selected[id].folding.others);
 	}
 	free(selection->selected);
 	free(selection->functions);

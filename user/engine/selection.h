@@ -1,6 +1,7 @@
 /* The functions and regions that are to be measured, and what the engines have said of each. */
 #pragma once
 
+#include "symbols/names/folding.h"
 #include "symbols/names/match.h"
 #include "target/modules.h"
 
@@ -8,6 +9,7 @@
 
 struct selected {
 	struct match match;
+	struct folding folding;
 	struct module *module;
 	char *file; /* looked up when a report first needs it */
 	int line;

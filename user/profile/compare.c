@@ -173,7 +173,7 @@ static void weigh_calls(struct change *change)
 {
 	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
 
-	change->total_share = share_between(old->per_call * old->calls, new->per_call * new->calls);
+	change->total_share = share_between(old->per_call * old->calls, new->per_call *new->calls);
 	change->has_more_calls = change->verdict != VERDICT_WORSE &&
 				 change->obstacle != OBSTACLE_PIECE &&
 				 share_between(old->calls, new->calls) >= NOTABLE_RISE &&
@@ -258,12 +258,14 @@ static void warn_of_more_calls(struct comparison *comparison)
 		const struct change *change = &comparison->changes[i];
 
 		if (change->has_more_calls && count++ < MAX_NAMED)
-			notes_add(&comparison->warnings,
-				  "%s is called %.1f times as often, so its calls together cost %.1f "
-				  "times as much; the verdict is for one call, so compare its callers too",
-				  pair_latest(change->pair)->name,
-				  change->costs[SIDE_NEW].calls / change->costs[SIDE_OLD].calls,
-				  change->total_share + 1);
+			notes_add(
+				&comparison->warnings,
+				"%s is called %.1f times as often, so its calls together cost %.1f "
+				"times as much; the verdict is for one call, so compare its "
+				"callers too",
+				pair_latest(change->pair)->name,
+				change->costs[SIDE_NEW].calls / change->costs[SIDE_OLD].calls,
+				change->total_share + 1);
 	}
 	if (count > MAX_NAMED)
 		notes_add(&comparison->warnings, "more calls also raise the total of %zu other %s",

@@ -33,8 +33,9 @@ struct change {
 	struct cost costs[SIDE_COUNT];
 	/* 0.2 for 20% more. NAN where unknown; INFINITY for a rise from zero, or no upper bound. */
 	double share, low, high;
-	double total_share; /* likewise, for all of one run's calls */
-	bool has_more_calls; /* no call is found costlier, but there are so many that the total is */
+	double total_share;  /* likewise, for all of one run's calls */
+	bool has_more_calls; /* no call is found costlier, but there are so many that the total is
+			      */
 	enum verdict verdict;
 	enum obstacle obstacle;
 	bool fails;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/str.h"
 #include "core/suffix.h"
 
 #define CLONE_MARK " [clone "
@@ -98,6 +99,20 @@ static struct candidate candidate_of(const struct profile_function *row, enum si
 	const char *suffix = find_suffix(row);
 
 	function->name = alloc_string(row->name);
+	if (suffix && starts_with(suffix, CLONE_MARK)) {
+		const char *word = suffix + strlen(CLONE_MARK);
+		char *first =
+			alloc_printf("%.*s", *word ? (int)strcspn(word + 1, ".]") + 1 : 0, word);
+
+		/* Resuming a coroutine is no call of it. */
+		if (suffix_is_of_coroutine(first)) {
+			free(function->name);
+			function->name =
+				alloc_printf("%.*s%s]", (int)(word - row->name), row->name, first);
+			suffix = NULL;
+		}
+		free(first);
+	}
 	if (suffix) {
 		function->name[suffix - row->name] = '\0';
 		function->is_piece = strstr(suffix, ".part") || strstr(suffix, ".cold");

@@ -60,7 +60,9 @@ struct figure diff_cell(const struct comparison *comparison, const struct change
 	switch (column) {
 	case DIFF_VERDICT:
 		return figure_printf("%s%s", verdict_names[change->verdict],
-				     change->fails ? ": FAIL" : change->has_more_calls ? ": MORE CALLS" : "");
+				     change->fails            ? ": FAIL"
+				     : change->has_more_calls ? ": MORE CALLS"
+							      : "");
 	case DIFF_CHANGE:
 		return percentage(change->share);
 	case DIFF_INTERVAL:

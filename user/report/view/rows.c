@@ -407,6 +407,16 @@ struct label row_label(const struct row *row, size_t width, bool with_file)
 	struct label label = { 0 };
 	char *suffix = row->footnote ? alloc_printf(" #%zu", row->footnote)
 				     : alloc_string(or_empty(row->qualifier));
+
+	if (row->function && row->function->folded_count &&
+	    text_width(suffix) + strlen(" (folded?)") + LABEL_LEAST_WIDTH / 2 <= width) {
+		char *marked = alloc_printf("%s (folded%s)", suffix,
+					    row->function->may_be_alias ? "?" : "");
+
+		free(suffix);
+		suffix = marked;
+	}
+
 	size_t room = width - text_width(suffix);
 
 	if (with_file && (row->footnote || !row->qualified_by_file))

@@ -40,6 +40,10 @@ struct debug_info {
 	struct inlined_copy *copies;
 	size_t copy_count;
 	struct name_index copies_by_name;
+	struct definition *definitions; /* by address, once they are indexed */
+	size_t definition_count;
+	bool has_definition_index;
+	struct name_index definitions_by_symbol;
 };
 
 struct walk {
@@ -149,6 +153,8 @@ void debug_info_free(struct debug_info *info)
 	for (size_t i = 0; i < info->unit_count; i++)
 		free(info->units[i].functions);
 	name_index_free(&info->copies_by_name);
+	name_index_free(&info->definitions_by_symbol);
+	free(info->definitions);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared);
 	free(info->units);
@@ -197,6 +203,23 @@ static void add_copy(struct debug_info *info, Dwarf_Die *die, uint64_t caller_va
 	name_index_add(&info->copies_by_name, copy.name);
 }
 
+static void add_definition(struct walk *walk, Dwarf_Die *die, uint64_t vaddr)
+{
+	struct debug_info *info = walk->image->debug_info;
+
+	/* An assembler describes each alias as a function. */
+	if (dwarf_hasattr(die, DW_AT_declaration) ||
+	    dwarf_srclang(&walk->unit->die) == DW_LANG_Mips_Assembler)
+		return;
+
+	struct inlined_copy function = describe(die);
+
+	if (function.name)
+		*ARRAY_APPEND(info->definitions, info->definition_count) =
+			(struct definition){ vaddr, function.name,
+					     function.symbol ? function.symbol : function.name };
+}
+
 /* Returns the function's entry, or 0 if it has no code. A cold piece is a later range. */
 static uint64_t add_function(struct walk *walk, Dwarf_Die *die)
 {
@@ -212,6 +235,8 @@ static uint64_t add_function(struct walk *walk, Dwarf_Die *die)
 			*ARRAY_APPEND(unit->functions, unit->function_count) =
 				(struct function_die){ start, *die };
 	}
+	if (walk->wants_copies)
+		add_definition(walk, die, entry);
 	return entry;
 }
 
@@ -359,4 +384,99 @@ uint64_t *debug_info_inliners(struct image *image, uint64_t vaddr, size_t *count
 	}
 	*count = is_intact(image) ? ADDRESS_SORT_UNIQUE(callers, found) : 0;
 	return callers;
+}
+
+static Dwarf_Die *find_function(struct image *image, uint64_t vaddr)
+{
+	struct unit *unit = unit_at(image, vaddr);
+
+	if (!unit)
+		return NULL;
+	walk_unit(image, unit, false);
+	return function_at(unit, vaddr);
+}
+
+const char *debug_info_name(struct image *image, uint64_t vaddr)
+{
+	Dwarf_Die *die = find_function(image, vaddr);
+
+	return die ? string_of(die, DW_AT_name) : NULL;
+}
+
+char *debug_info_qualified_name(struct image *image, uint64_t vaddr)
+{
+	Dwarf_Die *die = find_function(image, vaddr), origin, *scopes = NULL;
+	Dwarf_Attribute attribute;
+	char *text = NULL;
+
+	if (die && dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
+		die = &origin;
+
+	/* The last scope is the unit. */
+	int count = die ? dwarf_getscopes_die(die, &scopes) - 1 : 0;
+
+	for (int i = 0; i < count && i < MAX_DEPTH; i++) {
+		const char *name = string_of(&scopes[i], DW_AT_name);
+		char *inner = text;
+
+		if (!name)
+			continue;
+		text = inner ? alloc_printf("%s::%s", name, inner) : alloc_string(name);
+		free(inner);
+	}
+	free(scopes);
+	return text;
+}
+
+bool debug_info_tells_language(struct image *image, uint64_t vaddr, bool *is_fortran)
+{
+	struct unit *unit = unit_at(image, vaddr);
+	int language = unit ? dwarf_srclang(&unit->die) : -1;
+
+	*is_fortran = language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+		      language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+		      language == DW_LANG_Fortran08;
+	return language > 0;
+}
+
+static struct debug_info *index_definitions(struct image *image)
+{
+	struct debug_info *info = debug_info_of(image);
+
+	debug_info_copies(image, &(size_t){ 0 });
+	if (!is_intact(image))
+		return NULL;
+	if (!info->has_definition_index) {
+		ADDRESS_SORT(info->definitions, info->definition_count);
+		for (size_t i = 0; i < info->definition_count; i++)
+			name_index_add(&info->definitions_by_symbol, info->definitions[i].symbol);
+	}
+	info->has_definition_index = true;
+	return info;
+}
+
+const struct definition *debug_info_definitions_at(struct image *image, uint64_t vaddr,
+						   size_t *count)
+{
+	const struct debug_info *info = index_definitions(image);
+	const struct definition *last =
+		info ? ADDRESS_FIND(info->definitions, info->definition_count, vaddr) : NULL;
+	const struct definition *first = last;
+
+	while (first && first > info->definitions && first[-1].vaddr == vaddr)
+		first--;
+	*count = first ? last - first + 1 : 0;
+	return first;
+}
+
+bool debug_info_defines(struct image *image, const char *symbol, uint64_t vaddr)
+{
+	const struct debug_info *info = index_definitions(image);
+
+	for (size_t i = info ? name_index_find(&info->definitions_by_symbol, symbol) : LOOKUP_NONE;
+	     i != LOOKUP_NONE; i = info->definitions_by_symbol.next[i]) {
+		if (!info->definitions[i].vaddr || info->definitions[i].vaddr == vaddr)
+			return true;
+	}
+	return false;
 }

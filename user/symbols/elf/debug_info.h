@@ -13,6 +13,13 @@ struct inlined_copy {
 	uint64_t caller_vaddr;
 };
 
+/* A function that the source defines. An alias is none. */
+struct definition {
+	uint64_t vaddr;     /* 0 if it has no code of its own */
+	const char *name;   /* unqualified */
+	const char *symbol; /* mangled, or else the name */
+};
+
 bool debug_info_exists(struct image *image);
 /* Whether there is DWARF, and so little that reading all of it goes unnoticed. */
 bool debug_info_is_small(struct image *image);
@@ -23,4 +30,15 @@ const struct inlined_copy *debug_info_copies(struct image *image, size_t *count)
  * the DWARF is not small, only the function's own compilation unit is read.
  */
 uint64_t *debug_info_inliners(struct image *image, uint64_t vaddr, size_t *count);
+/* The unqualified name of the function that starts there; NULL if DWARF does not describe it. */
+const char *debug_info_name(struct image *image, uint64_t vaddr);
+/* Allocated: the modules and functions around it and itself, as `a::b::c`; NULL likewise. */
+char *debug_info_qualified_name(struct image *image, uint64_t vaddr);
+/* False if no compilation unit covers the address. */
+bool debug_info_tells_language(struct image *image, uint64_t vaddr, bool *is_fortran);
+/* These two read all of the DWARF. The first gives those whose code starts there. */
+const struct definition *debug_info_definitions_at(struct image *image, uint64_t vaddr,
+						   size_t *count);
+/* Whether the symbol has a definition with its code there, or with none. */
+bool debug_info_defines(struct image *image, const char *symbol, uint64_t vaddr);
 void debug_info_free(struct debug_info *info);

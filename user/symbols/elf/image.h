@@ -37,6 +37,8 @@ struct symbol {
 	uint64_t size;    /* 0 if unknown */
 	bool is_ifunc;    /* vaddr is the resolver's */
 	bool is_exported;
+	bool is_local;
+	bool is_weak_or_versioned;
 };
 
 /* Of a symbol that is defined, and is no function. */
@@ -57,6 +59,11 @@ struct extent {
 	uint64_t start, end;
 	bool has_unwind_info;  /* an .eh_frame entry covers it */
 	bool has_landing_pads; /* and that entry has a language-specific data area */
+};
+
+/* A function that is nothing but a direct jump to another. */
+struct jump {
+	uint64_t target_vaddr, vaddr;
 };
 
 /* What the dynamic loader writes into a word of the global offset table. */
@@ -111,6 +118,10 @@ const struct symbol *image_symbols(struct image *image, size_t *count);
 const struct symbol *image_symbols_at(struct image *image, uint64_t vaddr, size_t *count);
 /* Iterates over the functions with exactly this mangled name; start with `after` NULL. */
 const struct symbol *image_find(struct image *image, const char *name, const struct symbol *after);
+/* Where the function goes, if it is one of those; else 0. */
+uint64_t image_jump_target(const struct image *image, const struct symbol *symbol);
+/* All that go to that address. */
+const struct jump *image_jumps_to(struct image *image, uint64_t vaddr, size_t *count);
 /* Whether only the exported functions have names. */
 bool image_is_stripped(struct image *image);
 /* The first variable or label whose name `fits` what is `wanted`. */

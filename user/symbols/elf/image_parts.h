@@ -41,6 +41,9 @@ struct symbol_table {
 	struct name_index by_name; /* item i is symbols[count - 1 - i] */
 	struct span *spans;
 	size_t span_count;
+	bool has_jumps;
+	struct jump *jumps;
+	size_t jump_count;
 	void **kept; /* allocations that callers may point into */
 	size_t kept_count;
 };

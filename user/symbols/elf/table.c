@@ -118,6 +118,9 @@ static void add_elf_symbols(struct image *image, const struct elf_symbols *symbo
 			.size = entry.st_size,
 			.is_ifunc = ELF64_ST_TYPE(entry.st_info) == STT_GNU_IFUNC,
 			.is_exported = is_dynamic && ELF64_ST_BIND(entry.st_info) != STB_LOCAL,
+			.is_local = ELF64_ST_BIND(entry.st_info) == STB_LOCAL,
+			.is_weak_or_versioned =
+				ELF64_ST_BIND(entry.st_info) == STB_WEAK || strchr(name, '@'),
 		};
 		add_symbol(image, symbol);
 		name_bytes += strlen(name);
@@ -155,6 +158,8 @@ static void merge_duplicates(struct symbol_table *table)
 		}
 		last->size = tighter_size(last->size, symbol->size);
 		last->is_exported |= symbol->is_exported;
+		last->is_local &= symbol->is_local;
+		last->is_weak_or_versioned |= symbol->is_weak_or_versioned;
 		last->is_ifunc |= symbol->is_ifunc;
 	}
 	table->count = kept;
@@ -333,6 +338,7 @@ void table_forget(struct symbol_table *table)
 	*ARRAY_APPEND(table->kept, table->kept_count) = table->symbols;
 	name_index_free(&table->by_name);
 	free(table->spans);
+	free(table->jumps);
 	*table = (struct symbol_table){ .kept = table->kept, .kept_count = table->kept_count };
 }
 

@@ -5,11 +5,15 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/str.h"
+#include "core/suffix.h"
 #include "symbols/elf/debug_info.h"
 #include "symbols/names/spec.h"
 
 /* Past this many, warnings about single functions give way to one line. */
 #define MAX_WARNINGS 20
+/* An async function's own code only stores its arguments. */
+#define MAX_ASYNC_FUNCTION_BYTES 128
 
 struct choice {
 	uint64_t vaddr;
@@ -27,6 +31,10 @@ struct matcher {
 	size_t choice_count;
 	struct symbol *parts; /* split off functions that were named exactly */
 	size_t part_count;
+	uint64_t *bodies, *likely_bodies; /* of coroutines and async functions */
+	size_t body_count, likely_body_count;
+	bool has_looked_for_async, has_async;
+	bool *names_large_function; /* for each spec */
 	bool has_bases;
 	struct name_index bases; /* owns the names of renamed and cloned functions, less suffixes */
 };
@@ -99,6 +107,30 @@ static bool is_lone_part(struct matcher *matcher, const struct symbol *part)
 	return !has_whole;
 }
 
+/* Rust names the body of an async function as it does a closure, and only DWARF tells them apart.
+ */
+static bool is_async_body(struct matcher *matcher, const struct hit *hit)
+{
+	uint64_t vaddr = hit->symbol->vaddr;
+	const char *name = debug_info_name(matcher->image, vaddr);
+
+	if (name) {
+		if (!starts_with_any(name, STRINGS("{async_fn", "{async_block")))
+			return false;
+		*ARRAY_APPEND(matcher->bodies, matcher->body_count) = vaddr;
+		return true;
+	}
+	if (!hit->is_exact || matcher->names_large_function[hit->spec])
+		return false;
+	if (!matcher->has_looked_for_async)
+		matcher->has_async =
+			image_sections_hold(matcher->image, ".rodata", "`async fn` resumed");
+	matcher->has_looked_for_async = true;
+	if (matcher->has_async)
+		*ARRAY_APPEND(matcher->likely_bodies, matcher->likely_body_count) = vaddr;
+	return matcher->has_async;
+}
+
 static bool is_call(struct matcher *matcher, const struct hit *hit)
 {
 	switch (hit->kind) {
@@ -110,6 +142,11 @@ static bool is_call(struct matcher *matcher, const struct hit *hit)
 		if (hit->is_exact)
 			*ARRAY_APPEND(matcher->parts, matcher->part_count) = *hit->symbol;
 		return false;
+	case NAME_BODY:
+		*ARRAY_APPEND(matcher->bodies, matcher->body_count) = hit->symbol->vaddr;
+		return true;
+	case NAME_CLOSURE:
+		return is_async_body(matcher, hit);
 	case NAME_RESOLVER:
 		return hit->has_suffix || !hit->is_exact;
 	case NAME_WRAPPER:
@@ -124,6 +161,10 @@ static void match_names(struct matcher *matcher)
 	struct hits hits = { 0 };
 
 	scan_symbols(matcher->specs, matcher->active, matcher->image, &hits);
+	for (size_t i = 0; i < hits.count; i++)
+		matcher->names_large_function[hits.items[i].spec] |=
+			hits.items[i].kind == NAME_WHOLE &&
+			hits.items[i].symbol->size > MAX_ASYNC_FUNCTION_BYTES;
 	for (enum fit fit = FIT_FULL; fit > FIT_NONE; fit--) {
 		for (size_t i = 0; i < hits.count; i++) {
 			const struct hit *hit = &hits.items[i];
@@ -245,12 +286,20 @@ static struct match describe(struct image *image, const struct choice *choice)
 	};
 }
 
+/* These share their DWARF name with the coroutine, and are called only through its frame. */
+static bool is_called_through_frame(const struct match *match)
+{
+	const char *suffix = match->symbol ? strchr(match->symbol, '.') : NULL;
+
+	return suffix && suffix_is_of_coroutine(suffix) && !suffix_has(suffix, "actor");
+}
+
 /* True if some calls of the function do not pass its entry. `warnings` may be NULL. */
 static bool warn_if_inlined(struct image *image, const struct match *match, bool is_lone_part,
 			    struct notes *warnings)
 {
 	size_t count = 0;
-	uint64_t *callers = is_lone_part || match->is_ifunc
+	uint64_t *callers = is_lone_part || match->is_ifunc || is_called_through_frame(match)
 				    ? NULL
 				    : debug_info_inliners(image, match->vaddr, &count);
 
@@ -317,12 +366,40 @@ static void warn_of_splitting(const struct matcher *matcher, struct notes *warni
 	}
 }
 
+static void warn_of_bodies(struct matcher *matcher, struct notes *warnings)
+{
+	size_t count = ADDRESS_SORT_UNIQUE(matcher->bodies, matcher->body_count);
+	size_t likely = ADDRESS_SORT_UNIQUE(matcher->likely_bodies, matcher->likely_body_count);
+
+	if (count) {
+		char *list = phrase_functions(matcher->image, matcher->bodies, count);
+
+		notes_add(warnings,
+			  "the work of a coroutine or an async function is in its body, which has "
+			  "a row "
+			  "of its own, with a call each time it is resumed or polled: %s",
+			  list);
+		free(list);
+	}
+	if (likely) {
+		char *list = phrase_functions(matcher->image, matcher->likely_bodies, likely);
+
+		notes_add(warnings,
+			  "%s may be the body of an async function, with a call for each poll, or "
+			  "just "
+			  "a closure, and has a row of its own; build with -g to tell them apart",
+			  list);
+		free(list);
+	}
+}
+
 int specs_match(struct specs *specs, struct image *image, struct matches *matches,
 		struct notes *warnings)
 {
 	struct matcher matcher = { .specs = specs,
 				   .image = image,
 				   .active = alloc_zeroed(specs->count, sizeof(bool)),
+				   .names_large_function = alloc_zeroed(specs->count, sizeof(bool)),
 				   .found = alloc_zeroed(specs->count, sizeof(bool)) };
 	int error = 0;
 
@@ -339,6 +416,7 @@ int specs_match(struct specs *specs, struct image *image, struct matches *matche
 				describe(image, &matcher.choices[i]);
 		warn_of_inlining(&matcher, matches, warnings);
 		warn_of_splitting(&matcher, warnings);
+		warn_of_bodies(&matcher, warnings);
 	}
 	if (matches->count && !image_is_intact(image)) {
 		matches_free(matches);
@@ -350,6 +428,9 @@ int specs_match(struct specs *specs, struct image *image, struct matches *matche
 		free((char *)matcher.bases.names[i]);
 	name_index_free(&matcher.bases);
 	free(matcher.parts);
+	free(matcher.bodies);
+	free(matcher.likely_bodies);
+	free(matcher.names_large_function);
 	free(matcher.choices);
 	free(matcher.found);
 	free(matcher.active);

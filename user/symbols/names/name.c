@@ -11,6 +11,7 @@
 #include "core/spelling.h"
 #include "core/suffix.h"
 #include "symbols/elf/go_table.h"
+#include "symbols/names/fortran.h"
 
 /* Back-references let a short symbol stand for a name of any length. */
 #define MAX_DEMANGLED_BYTES 32768
@@ -142,6 +143,8 @@ static enum name_kind kind_of_suffix(const char *suffix)
 		return NAME_COLD;
 	if (suffix_has(suffix, "part"))
 		return NAME_PART;
+	if (suffix_has(suffix, "actor") || suffix_has(suffix, "resume"))
+		return NAME_BODY;
 	return suffix_has(suffix, "resolver") ? NAME_RESOLVER : NAME_CLONE;
 }
 
@@ -164,6 +167,34 @@ static bool is_go_wrapper(struct image *image, const struct go_function *functio
 	return false;
 }
 
+/*
+ * GCC names a coroutine's body for its one argument, a frame whose type is called after the
+ * coroutine's symbol: `_Z1fPZ1fiE11_Z1fi.Frame.actor` is `_Z1fi` with the suffix `.actor`.
+ */
+static void parse_coroutine_frame(struct name *name)
+{
+	const size_t mark_length = strlen(".Frame");
+
+	if (strncasecmp(name->suffix, ".Frame", mark_length) != 0)
+		return;
+
+	const char *suffix = strchr(name->suffix + 1, '.');
+	const char *end = name->base + strlen(name->base);
+
+	if (!suffix || !suffix_is_of_coroutine(suffix))
+		return;
+	for (const char *at = name->base; (at = strstr(at + 1, "_Z"));) {
+		char digits[24];
+		int count = snprintf(digits, sizeof(digits), "%zu", end - at + mark_length);
+
+		if (at - name->base > count && memcmp(at - count, digits, count) == 0) {
+			memmove(name->base, at, end - at + 1);
+			name->suffix = suffix;
+			return;
+		}
+	}
+}
+
 void name_parse(struct name *name, struct image *image, const struct symbol *symbol)
 {
 	const struct go_function *go = go_function_at(image, symbol->vaddr);
@@ -177,6 +208,8 @@ void name_parse(struct name *name, struct image *image, const struct symbol *sym
 	name->suffix = suffix ? suffix : "";
 	if (suffix)
 		name->base[suffix - symbol->name] = '\0';
+	if (suffix && name->is_mangled)
+		parse_coroutine_frame(name);
 	if (go)
 		name->kind = is_go_wrapper(image, go) ? NAME_WRAPPER : NAME_WHOLE;
 	else
@@ -199,7 +232,7 @@ enum name_kind name_kind_of(struct image *image, const struct symbol *symbol)
 
 char *name_display(const struct name *name)
 {
-	char *demangled = name->is_mangled ? demangle(name->base) : NULL;
+	char *demangled = name->is_mangled ? demangle(name->base) : fortran_demangle(name->base);
 
 	if (!demangled)
 		return alloc_string(name->kind == NAME_WHOLE ? name->base : name->symbol);

@@ -6,6 +6,8 @@
 enum name_kind {
 	NAME_WHOLE,
 	NAME_CLONE,    /* a specialised copy, which some callers call instead */
+	NAME_BODY,     /* of a coroutine: entered each time that is resumed */
+	NAME_CLOSURE,  /* Rust's, when found by its function's name: the body, if that is async */
 	NAME_PART,     /* the rest of a function whose beginning was inlined */
 	NAME_COLD,     /* rare branches, reached by a jump */
 	NAME_RESOLVER, /* picks among the function's clones at load time */

@@ -1,10 +1,14 @@
 /* One pass over a file's symbols, for all the specs at once. */
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/alloc.h"
 #include "core/shortened.h"
+#include "core/str.h"
+#include "symbols/elf/debug_info.h"
+#include "symbols/names/fortran.h"
 #include "symbols/names/spec.h"
 
 /* Past this many words to look for, demangling every symbol is the faster way. */
@@ -20,6 +24,9 @@ struct scan {
 	const char *needles[MAX_NEEDLES];
 	size_t needle_count;
 	bool demangles_all;
+	struct image *image;
+	bool has_looked_for_fortran, has_fortran;
+	struct name_index procedures; /* item i is the last part of spec i's name, in lower case */
 	struct hits *hits;
 	const struct symbol *symbol;
 	struct name name;
@@ -35,11 +42,28 @@ static bool covers_everything(const struct spec *spec)
 	return strcmp(spec->name, "*") == 0;
 }
 
+static const char *last_part(const char *name)
+{
+	const char *colon = strrchr(name, ':');
+
+	return colon ? colon + 1 : name;
+}
+
+static char *lower_case(const char *text)
+{
+	char *lower = alloc_string(text);
+
+	for (char *at = lower; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return lower;
+}
+
 static void prepare(struct scan *scan)
 {
 	for (size_t i = 0; i < scan->specs->count; i++) {
 		const struct spec *spec = &scan->specs->items[i];
 
+		name_index_add(&scan->procedures, lower_case(last_part(spec->name)));
 		if (!scan->active[i] || (spec->kind != SPEC_NAME && spec->kind != SPEC_GLOB))
 			continue;
 		if (spec->kind == SPEC_GLOB)
@@ -154,16 +178,12 @@ static bool has_typed_extras(const struct pattern *pattern, const struct name *n
 	       (!pattern->suffix || strcmp(pattern->suffix, name->suffix) == 0);
 }
 
-static void find_demangled(struct scan *scan)
+static void find_canonical(struct scan *scan, const char *canonical)
 {
 	const struct name *name = &scan->name;
 	const struct name_index *index = &scan->specs->by_key;
-	char *canonical = name_canonical(name->base);
-
-	if (!canonical)
-		return;
-
 	char *key = spelling_reduce(canonical, KEEP_NOTHING);
+
 	for (size_t i = name_index_find(index, key); i != LOOKUP_NONE; i = index->next[i]) {
 		const struct pattern *pattern = &scan->specs->items[i].pattern;
 
@@ -179,7 +199,81 @@ static void find_demangled(struct scan *scan)
 			add_hit(scan, scan->globs[i], FIT_FULL, false, false);
 	}
 	free(key);
+}
+
+static void find_demangled(struct scan *scan)
+{
+	char *canonical = name_canonical(scan->name.base);
+
+	if (!canonical)
+		return;
+	find_canonical(scan, canonical);
+
+	char *last = strrchr(canonical, ':');
+
+	if (last && last > canonical && scan->name.kind == NAME_WHOLE &&
+	    starts_with_any(last + 1, STRINGS("{{closure}}", "{closure#"))) {
+		last[-1] = '\0';
+		scan->name.kind = NAME_CLOSURE;
+		find_canonical(scan, canonical);
+	}
 	free(canonical);
+}
+
+static bool is_fortran(struct scan *scan)
+{
+	bool is_fortran;
+
+	if (debug_info_tells_language(scan->image, scan->symbol->vaddr, &is_fortran) && is_fortran)
+		return true;
+	if (!scan->has_looked_for_fortran)
+		scan->has_fortran = fortran_is_in(scan->image);
+	scan->has_looked_for_fortran = true;
+	return scan->has_fortran;
+}
+
+/* Unless `is_sure`, the symbol may as well be C's. */
+static void try_procedure(struct scan *scan, size_t index, const char *name, bool is_sure)
+{
+	const struct spec *spec = &scan->specs->items[index];
+	const char *procedure = last_part(spec->name);
+	char *qualified = NULL;
+
+	if (!scan->active[index] || covers_everything(spec) ||
+	    fnmatch(procedure, last_part(name), FNM_CASEFOLD) != 0 ||
+	    (!is_sure && !is_fortran(scan)))
+		return;
+	/* The symbol of an internal procedure does not tell its host. */
+	if (!is_sure && procedure != spec->name)
+		qualified = debug_info_qualified_name(scan->image, scan->symbol->vaddr);
+	if (fortran_is_named(spec->name, qualified ? qualified : name))
+		add_hit(scan, index, FIT_FULL, spec->kind == SPEC_NAME, false);
+	free(qualified);
+}
+
+/* An external procedure is `name_`, and an internal one `name.1`. */
+static void find_fortran(struct scan *scan)
+{
+	const char *base = scan->name.base;
+	const struct name_index *index = &scan->procedures;
+	size_t length = strlen(base);
+	char *name = fortran_demangle(base);
+	bool is_sure = name != NULL;
+
+	if (!name && islower((unsigned char)*base)) {
+		if (*scan->name.suffix && isdigit((unsigned char)scan->name.suffix[1]))
+			name = alloc_string(base);
+		else if (base[length - 1] == '_')
+			name = alloc_printf("%.*s", (int)length - 1, base);
+	}
+	if (!name)
+		return;
+	for (size_t i = name_index_find(index, last_part(name)); i != LOOKUP_NONE;
+	     i = index->next[i])
+		try_procedure(scan, i, name, is_sure);
+	for (size_t i = 0; i < scan->glob_count; i++)
+		try_procedure(scan, scan->globs[i], name, is_sure);
+	free(name);
 }
 
 static void find_shortened(struct scan *scan)
@@ -210,6 +304,8 @@ static void scan_symbol(struct scan *scan)
 		find_shortened(scan);
 	if (name->is_go)
 		find_go(scan);
+	else if (!name->is_mangled)
+		find_fortran(scan);
 	if (!name->is_mangled)
 		find_with_arguments(scan);
 	else if (is_worth_demangling(scan))
@@ -219,7 +315,7 @@ static void scan_symbol(struct scan *scan)
 void scan_symbols(const struct specs *specs, const bool *active, struct image *image,
 		  struct hits *hits)
 {
-	struct scan scan = { .specs = specs, .active = active, .hits = hits };
+	struct scan scan = { .specs = specs, .active = active, .image = image, .hits = hits };
 	size_t count;
 	const struct symbol *symbols = image_symbols(image, &count);
 
@@ -230,6 +326,9 @@ void scan_symbols(const struct specs *specs, const bool *active, struct image *i
 		scan_symbol(&scan);
 		name_free(&scan.name);
 	}
+	for (size_t i = 0; i < scan.procedures.count; i++)
+		free((char *)scan.procedures.names[i]);
+	name_index_free(&scan.procedures);
 	free(scan.shortened);
 	free(scan.globs);
 }
@@ -239,6 +338,13 @@ bool scan_names_symbol(const struct spec *spec, const char *symbol)
 	const struct pattern *pattern = &spec->pattern;
 
 	if (strcmp(spec->name, symbol) == 0)
+		return true;
+
+	char *procedure = fortran_demangle(symbol);
+	bool is_procedure = procedure && fortran_is_named(spec->name, procedure);
+
+	free(procedure);
+	if (is_procedure)
 		return true;
 	if (!has_mangled_prefix(symbol) || has_mangled_prefix(spec->name))
 		return pattern->glob ? fnmatch(pattern->glob, symbol, 0) == 0
