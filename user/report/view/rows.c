@@ -419,7 +419,7 @@ struct label row_label(const struct row *row, size_t width, bool with_file)
 
 	size_t room = width - text_width(suffix);
 
-	if (with_file && (row->footnote || !row->qualified_by_file))
+	if (with_file && row->function && (row->footnote || !row->qualified_by_file))
 		label.file = decorate(" [", row->function->file, FILE_WIDTH, "]");
 
 	size_t file_width = label.file ? text_width(label.file) : room;
