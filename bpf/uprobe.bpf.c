@@ -19,6 +19,18 @@ static __always_inline struct site *site_of(__u64 cookie)
 	return bpf_map_lookup_elem(&sites, &index);
 }
 
+static __always_inline __u64 position_of(struct thread *thread, struct task_struct *task,
+					 const registers *regs, __u32 roles, __u64 sp)
+{
+	__u64 position = native_position(task, sp);
+
+	if (position != sp)
+		return position;
+	if (roles & ROLE_GO && roles & (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP))
+		return goroutine_position(thread, sp, registers_goroutine(regs));
+	return roles & ROLE_OCAML ? fiber_position(thread, sp, registers_goroutine(regs)) : sp;
+}
+
 /* Returns whether the return address is to be replaced, which only a session is asked. */
 static __always_inline bool handle_hit(registers *regs, bool in_session)
 {
@@ -46,11 +58,7 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 
 	__u64 operand = roles & ROLES_WITH_OPERAND ? operand_value(regs, &site->operand) : 0;
 	__u64 sp = regs->sp + site->frame_bytes;
-	__u64 position = native_position(task, sp);
-	if (roles & ROLE_GO && roles & (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP) && position == sp)
-		position = goroutine_position(thread, sp, registers_goroutine(regs));
-	if (roles & ROLE_OCAML && position == sp)
-		position = fiber_position(thread, sp, registers_goroutine(regs));
+	__u64 position = position_of(thread, task, regs, roles, sp);
 
 	if (slowest_count) {
 		/* A region's caller is the function around it. */

@@ -97,6 +97,8 @@ struct architecture {
 			      void (*mark)(void *context, uint64_t target), void *context);
 	/* The offset of the next place that may hold SP_LOADED or INSN_MASKS_SP, or `size`. */
 	size_t (*find_sp_load)(const uint8_t *bytes, size_t size, size_t from);
+	/* Saves decoding the target of every call and jump. NULL where decoding is cheap. */
+	bool (*may_start_thunk)(const uint8_t *bytes, size_t size);
 	/* Where the two bytes would lead if they were a branch that the scan leaves out; else 0. */
 	uint64_t (*short_branch)(const uint8_t *bytes, uint64_t vaddr);
 	unsigned short_reach;

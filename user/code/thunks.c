@@ -114,26 +114,33 @@ static bool stays_inside(const struct text *text, const struct insn *jump)
 	       jump->target < extent.end;
 }
 
+static bool may_start_thunk(const struct text *text, uint64_t vaddr)
+{
+	struct bytes bytes = image_bytes(text->image, vaddr);
+
+	return bytes.data && (!text->architecture->may_start_thunk ||
+			      text->architecture->may_start_thunk(bytes.data, bytes.size));
+}
+
 static bool see_through(const struct text *text, struct insn *insn)
 {
 	struct thunk thunk;
 	struct insn first;
 	uint64_t start = insn->target;
 
-	if (!decode_past_fences(text, insn->target, &first))
+	if (!may_start_thunk(text, insn->target) || !decode_past_fences(text, insn->target, &first))
 		return false;
 	if (insn->flow == FLOW_CALL && read_retpoline(text, &first, &thunk)) {
 		insn->flow = thunk.flow;
 		if (insn->target - end_of(insn) <= MAX_TRAP_BYTES)
 			start = end_of(insn);
-	} else if (!read_thunk(text, insn, &first, &thunk)) {
+	} else if (!read_thunk(text, insn, &first, &thunk) ||
+		   (insn->flow == FLOW_CALL && thunk.flow == FLOW_RETURN)) {
 		return false;
 	} else if (insn->flow == FLOW_JUMP) {
 		if (insn->flags & INSN_REFUSED || stays_inside(text, insn))
 			return false;
 		insn->flow = thunk.flow;
-	} else if (thunk.flow == FLOW_RETURN) {
-		return false;
 	}
 	insn->target = 0;
 	insn->operand = thunk.operand;

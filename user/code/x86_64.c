@@ -357,6 +357,19 @@ static size_t find_sp_load(const uint8_t *bytes, size_t size, size_t from)
 	return size;
 }
 
+static bool may_start_thunk(const uint8_t *bytes, size_t size)
+{
+	if (size < 4)
+		return true;
+	/* A store to the top of the stack, or a `lea` or `add` that drops a word. */
+	if ((bytes[0] & 0xf8) == 0x48)
+		return bytes[3] == 0x24 || (bytes[1] == 0x83 && bytes[2] == 0xc4);
+	/* A call, a return, `lfence`, or a jump to a register, perhaps after a prefix. */
+	bytes += bytes[0] == 0x41 || bytes[0] == 0xf3;
+	return bytes[0] == 0xe8 || bytes[0] == 0xc3 || (bytes[0] == 0x0f && bytes[1] == 0xae) ||
+	       (bytes[0] == 0xff && (bytes[1] & 0xf8) == 0xe0);
+}
+
 static uint64_t short_branch(const uint8_t *bytes, uint64_t vaddr)
 {
 	if (bytes[0] == 0xeb || (bytes[0] & 0xf0) == 0x70 || (bytes[0] & 0xfc) == 0xe0)
@@ -369,6 +382,7 @@ const struct architecture architecture_x86_64 = {
 	.dataflow = &dataflow_x86_64,
 	.scan_branches = scan_branches,
 	.find_sp_load = find_sp_load,
+	.may_start_thunk = may_start_thunk,
 	.short_branch = short_branch,
 	.short_reach = 130,
 	.exec_call = "\xb8\x3b\x00\x00\x00\x0f\x05", /* mov $59, %eax; syscall */
