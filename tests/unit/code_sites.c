@@ -211,6 +211,13 @@ static void on_arm64_a_uretprobe_comes_before_the_return_address_is_signed(void 
 	assert_int_equal(count_sites("jumps_blindly", EXIT_RET, ROLE_COMPUTED), 1);
 }
 
+static void on_arm64_masking_the_stack_pointer_is_no_switch(void **state)
+{
+	build("aarch64", "");
+	assert_ret("tracks_speculation", "emulates");
+	assert_int_equal(count_sites("tracks_speculation", EXIT_RET, ROLE_SWITCH), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -229,6 +236,7 @@ int main(void)
 		cmocka_unit_test(other_processes_get_no_uretprobe),
 		cmocka_unit_test(on_arm64_entries_slide_and_returns_are_the_cheap_exit),
 		cmocka_unit_test(on_arm64_a_uretprobe_comes_before_the_return_address_is_signed),
+		cmocka_unit_test(on_arm64_masking_the_stack_pointer_is_no_switch),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_folder, remove_scratch_folder);

@@ -94,6 +94,8 @@ static void write_register(struct decoding *decoding, uint32_t reg, struct insn 
 	decoding->pages[reg] = decoding->slots[reg] = 0;
 	decoding->sums &= ~(1U << reg);
 	decoding->indexed &= ~(1U << reg);
+	decoding->sp_copies &= ~(1U << reg);
+	decoding->masked_sp_copies &= ~(1U << reg);
 	if (reg == FP)
 		insn->fp_effect = FP_LOST;
 	if (reg == LR)
@@ -108,6 +110,9 @@ static void decode_add_immediate(struct decoding *decoding, uint32_t word, struc
 
 	if (bits(word, 30, 1))
 		amount = -amount;
+	/* Speculation tracking keeps a mask in the stack pointer, to no visible effect. */
+	if (to == SP && !amount && decoding->masked_sp_copies >> from & 1)
+		return;
 	if (to == SP) {
 		insn->sp_effect = from == SP ? SP_ADDED : from == FP ? SP_FROM_FRAME : SP_LOADED;
 		insn->sp_bytes = amount;
@@ -122,6 +127,7 @@ static void decode_add_immediate(struct decoding *decoding, uint32_t word, struc
 		insn->fp_bytes = amount;
 	} else if (from == SP) {
 		insn->flags |= INSN_COPIES_SP;
+		decoding->sp_copies |= (uint32_t)!amount << to;
 	}
 }
 
@@ -182,6 +188,8 @@ static void decode_register_data(struct decoding *decoding, uint32_t word, struc
 {
 	uint32_t to = bits(word, 0, 5);
 	bool moves = (word & 0xffe0ffe0) == 0xaa0003e0;
+	bool masks_sp =
+		(word & 0xffe0fc00) == 0x8a000000 && decoding->sp_copies >> bits(word, 5, 5) & 1;
 	uint64_t slot = decoding->slots[bits(word, 16, 5)];
 
 	if ((word & 0x3fe00000) == 0x0b200000 && to == SP) {
@@ -189,6 +197,7 @@ static void decode_register_data(struct decoding *decoding, uint32_t word, struc
 		return;
 	}
 	write_register(decoding, to, insn);
+	decoding->masked_sp_copies |= (uint32_t)masks_sp << to;
 	if (moves)
 		decoding->slots[to] = slot;
 	if (moves && (to == 16 || to == 17)) {

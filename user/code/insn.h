@@ -85,7 +85,7 @@ struct insn {
 /* What the instructions just before have left in the registers. Start it zeroed. */
 struct decoding {
 	uint64_t pages[32], slots[32];
-	uint32_t sums, indexed; /* a bit for each register */
+	uint32_t sums, indexed, sp_copies, masked_sp_copies; /* a bit for each register */
 };
 
 struct architecture {
