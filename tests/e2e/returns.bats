@@ -25,6 +25,7 @@ survives_hardening() {
 		equal "$output" "$(./prog)"
 		holds "$output as \$ran | all(.functions[]; all_returned(\$ran[.name]))" \
 			'fn("choose") | faults.min == 10' 'fn("descend") | faults.max >= 200'
+		[[ $(figure 'any(.functions[]; .exit != "ret")') == true ]] || break
 	done
 }
 

@@ -204,6 +204,6 @@ const char *exits_plan(struct planning *planning, struct body *body)
 	free(closure.bodies);
 	if (reach_has_lost_exit(body))
 		return "it or a tail callee can move the return address by an amount that is not "
-		       "known, and such calls may count as unwound";
+		       "known, and such calls may count as unwound; measure its caller instead";
 	return closure.caveat;
 }
