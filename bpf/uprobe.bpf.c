@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The uprobe engine's programs: one for each kind of probe, and those that follow threads. */
+#include "presence.h"
 #include "regions.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -224,6 +225,7 @@ int on_thread_exec(__u64 *arguments)
 SEC("tp_btf/sched_process_exit")
 int on_thread_exit(__u64 *arguments)
 {
+	presence_check_at_exit();
 	forget_thread();
 	return 0;
 }

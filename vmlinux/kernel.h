@@ -67,6 +67,7 @@ struct uprobes_state {
 };
 
 struct mm_struct {
+	unsigned long end_code, start_stack;
 	struct uprobes_state uprobes_state;
 };
 

@@ -5,6 +5,7 @@
  *   nap MS        sleeps inside nap()
  *   hang          starts a thread that stays inside hang()
  *   code          says whether tick()'s code in memory is "intact" or "probed"
+ *   discard       gives the page of tick()'s code back to the kernel
  *   load PATH     loads a library, and calls its stride() 100 times
  * fork          says whether a new child's tick() becomes "intact", or stays "probed"
  * unload        unloads the last library
@@ -21,6 +22,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -113,6 +115,8 @@ static const char *obey(const char *verb, const char *argument)
 		sem_wait(&hanging);
 	} else if (!strcmp(verb, "code")) {
 		return code_state();
+	} else if (!strcmp(verb, "discard")) {
+		madvise((void *)((long)tick & -(long)getpagesize()), 1, MADV_DONTNEED);
 	} else if (!strcmp(verb, "load")) {
 		return load(argument);
 	} else if (!strcmp(verb, "unload") && library) {

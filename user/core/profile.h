@@ -51,7 +51,8 @@ struct tally {
 	uint64_t calls, returned, unwound, open, lost;
 	uint64_t incomplete; /* returned, but the counters miss a slice */
 	uint64_t left_out;   /* returned, but in no counter: they ran on a stack switched unseen */
-	struct stats *counters; /* one for each of the profile's events */
+	uint64_t missing_probes; /* how often one was found missing; then these are lower bounds */
+	struct stats *counters;  /* one for each of the profile's events */
 };
 
 struct profile_thread {

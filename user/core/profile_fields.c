@@ -97,6 +97,7 @@ const struct field tally_fields[] = {
 	{ "lost", MEMBER(tally, lost), 0, SUBTRACT, ADD, .column = 14 },
 	{ "incomplete", MEMBER(tally, incomplete), OPTIONAL, SUBTRACT, ADD, .column = 15 },
 	{ "left_out", MEMBER(tally, left_out), OPTIONAL, SUBTRACT, ADD, .column = 16 },
+	{ "missing_probes", MEMBER(tally, missing_probes), OPTIONAL, SUBTRACT, ADD },
 	{ "counters", PER_EVENT(tally, counters, stats_fields), BY_EVENT, SUBTRACT, ADD,
 	  .column = 17, .before_merge = merge_extremes_and_noise },
 	{ 0 },

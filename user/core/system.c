@@ -17,6 +17,14 @@ uint64_t monotonic_ns(void)
 	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
+uint64_t thread_cpu_ns(void)
+{
+	struct timespec time = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
 struct timespec timespec_from_ns(uint64_t time_ns)
 {
 	return (struct timespec){ (time_t)(time_ns / NS_PER_SECOND),

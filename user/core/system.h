@@ -9,6 +9,7 @@
 #define NS_PER_SECOND 1000000000ULL
 
 uint64_t monotonic_ns(void);
+uint64_t thread_cpu_ns(void);
 struct timespec timespec_from_ns(uint64_t time_ns);
 /* 0 stands for never. */
 uint64_t earlier_deadline(uint64_t a_ns, uint64_t b_ns);

@@ -269,6 +269,21 @@ static struct module *add_mapping(struct modules *modules, const struct procfs *
 	return module && module->code ? module : NULL;
 }
 
+const struct module *modules_find(const struct modules *modules, const struct mapping *mapping)
+{
+	for (size_t i = 0; mapping->inode && i < modules->count; i++) {
+		const struct module *module = modules->items[i];
+		/* A static program that was launched has never been scanned. */
+		uint64_t device = module->mapped_inode ? module->mapped_device : module->device;
+		uint64_t inode = module->mapped_inode ? module->mapped_inode : module->inode;
+
+		if (module->code && !module->is_stale && device == mapping->device &&
+		    inode == mapping->inode)
+			return module;
+	}
+	return NULL;
+}
+
 /*
  * By the mapping that holds the start of its code. If that has been moved, by the lowest: a later
  * one may be a second view of the file, as V8 makes.
@@ -358,7 +373,7 @@ bool modules_can_grow(const struct modules *modules)
 					   module_hazards_of(module->code)->execs))
 			return true;
 	}
-	return modules->has_script;
+	return modules->has_script || modules->has_unpredicted;
 }
 
 struct program modules_in_use(const struct modules *modules)

@@ -30,7 +30,8 @@ struct modules {
 	uint64_t changes;          /* rises with anything else that calls for a new plan */
 	bool is_main_awaited;      /* some function will get its probes once main() runs */
 	bool has_script;
-	int watch_fd; /* readable when modules_next_stale() may have one; it starts as -1 */
+	bool has_unpredicted; /* a loader was launched, and told where to look */
+	int watch_fd;         /* readable when modules_next_stale() may have one; it starts as -1 */
 };
 
 /* Adds a file of pmbpf's own file system, and the libraries that it will load. */
@@ -44,6 +45,8 @@ void modules_mark_unreadable(struct modules *modules);
 /* Adds what the process has mapped. With `only`, no other module stays present. */
 void modules_scan(struct modules *modules, const struct procfs *procfs, bool only,
 		  struct notes *warnings);
+/* The known module that is mapped there, or NULL. */
+const struct module *modules_find(const struct modules *modules, const struct mapping *mapping);
 
 /* Takes note that the present modules' constructors have run. */
 void modules_mark_started(struct modules *modules);

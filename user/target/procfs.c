@@ -272,6 +272,20 @@ uint64_t procfs_signals(int pid, const char *key)
 	return signals;
 }
 
+uint64_t procfs_stat(const struct procfs *procfs, enum stat_field field)
+{
+	char *line = system_line("", "/proc/%d/stat", procfs->id);
+	/* The second field is the name, which may hold spaces and brackets. */
+	const char *at = line ? strrchr(line, ')') : NULL;
+
+	for (int i = 2; at && i < (int)field; i++)
+		at = strchr(at + 1, ' ');
+	uint64_t value = at ? strtoull(at, NULL, 10) : 0;
+
+	free(line);
+	return value;
+}
+
 bool procfs_is_traced(const struct procfs *procfs)
 {
 	return system_number(system_line("TracerPid:", "/proc/%d/status", procfs->id), 10, 0);

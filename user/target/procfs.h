@@ -44,6 +44,15 @@ int *procfs_children(int pid, size_t *count);
 /* A set from its status, such as "SigIgn:", with signal 1 in the lowest bit. */
 uint64_t procfs_signals(int pid, const char *key);
 
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+enum stat_field {
+	STAT_END_CODE = 27,
+	STAT_START_STACK = 28,
+};
+
+/* 0 if it cannot be read. */
+uint64_t procfs_stat(const struct procfs *procfs, enum stat_field field);
+
 bool procfs_is_traced(const struct procfs *procfs);
 bool procfs_is_under_seccomp(const struct procfs *procfs);
 bool procfs_has_shadow_stack(const struct procfs *procfs);

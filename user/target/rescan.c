@@ -6,6 +6,7 @@
 
 #include "core/log.h"
 #include "core/system.h"
+#include "target/loader.h"
 
 #define POLL_INTERVAL_NS (250 * NS_PER_MS)
 
@@ -141,11 +142,23 @@ static bool asks_for_large_pages(const char *options)
 	return option && !strstr(option, "largepages=off");
 }
 
+/* A program that is started through its loader still comes first among the modules. */
+static int predict_loaded(struct modules *modules, const struct target *launched)
+{
+	const char *program = loader_program(launched->command, launched->command_count);
+
+	if (launched->command_count < 2 || !loader_is(launched->path))
+		return 0;
+	modules->has_unpredicted = program != launched->command[1];
+	return program ? modules_predict(modules, program) : 0;
+}
+
 static int predict(struct tracker *tracker, struct target *launched)
 {
 	struct plan_options *facts = &tracker->modules.facts;
 	const char *tunables = getenv("GLIBC_TUNABLES");
-	int error = modules_predict(&tracker->modules, launched->path);
+	int error = predict_loaded(&tracker->modules, launched)
+			    ?: modules_predict(&tracker->modules, launched->path);
 
 	facts->has_shadow_stack |= tunables && strstr(tunables, "SHSTK");
 	facts->expects_move = asks_for_large_pages(getenv("NODE_OPTIONS"));

@@ -13,6 +13,7 @@ enum process_event_type {
 	PROCESS_FILTER,
 	PROCESS_FORKED,      /* children that are not measured have inherited the probes */
 	PROCESS_OVERWRITTEN, /* a module's file has new contents */
+	PROCESS_INSPECT,     /* it is time to look for what no notice tells of */
 };
 
 struct process_event {
@@ -57,7 +58,7 @@ struct tracker {
 	struct marks announced; /* those that are in an exec, and until when that is believed */
 	struct marks rescans;
 	uint64_t poll_at_ns, sweep_at_ns; /* 0 if none is due */
-	uint64_t swept_at_ns, inspect_at_ns;
+	uint64_t swept_at_ns, inspect_at_ns, inspect_interval_ns;
 	uint64_t skipped_exits;
 	size_t earlier_children; /* that attached processes had already */
 };

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/log.h"
@@ -15,7 +16,9 @@
 /* A running server may not be stalled for long. A program that pmbpf started can wait. */
 #define ATTACHED_HOLD_LIMIT_NS (250 * NS_PER_MS)
 #define LAUNCHED_HOLD_LIMIT_NS (5 * NS_PER_SECOND)
-#define INSPECT_INTERVAL_NS NS_PER_SECOND
+/* The interval doubles, so that a short run is inspected too. */
+#define FIRST_INSPECT_INTERVAL_NS (4 * NS_PER_MS)
+#define LAST_INSPECT_INTERVAL_NS NS_PER_SECOND
 
 int tracker_open(const struct tracker_options *options, struct scope *scope,
 		 struct tracker *tracker)
@@ -145,7 +148,8 @@ int tracker_start(struct tracker *tracker, bool paused)
 	tracker->is_on = !paused;
 	tracker->now_ns = monotonic_ns();
 	if (tracker->options.reads_code) {
-		tracker->inspect_at_ns = tracker->now_ns + INSPECT_INTERVAL_NS;
+		tracker->inspect_interval_ns = FIRST_INSPECT_INTERVAL_NS;
+		tracker->inspect_at_ns = tracker->now_ns + tracker->inspect_interval_ns;
 		rescan_later(tracker);
 		error = error ? error : rescan_announce(tracker, NULL, false);
 	}
@@ -323,7 +327,9 @@ static void inspect(struct tracker *tracker)
 			&tracker->warnings,
 			"the kernel skipped pmbpf's hook at a fork or an exec on this machine; if "
 			"that was the target's, the new process's calls may be missing");
-	tracker->inspect_at_ns = tracker->now_ns + INSPECT_INTERVAL_NS;
+	tracker->inspect_interval_ns =
+		MIN(2 * tracker->inspect_interval_ns, LAST_INSPECT_INTERVAL_NS);
+	tracker->inspect_at_ns = tracker->now_ns + tracker->inspect_interval_ns;
 }
 
 uint64_t tracker_deadline_ns(const struct tracker *tracker)
@@ -340,10 +346,14 @@ int tracker_timer(struct tracker *tracker, uint64_t now_ns)
 	if (!tracker->is_on)
 		return 0;
 	tracker->now_ns = now_ns;
-	if (tracker->inspect_at_ns && now_ns >= tracker->inspect_at_ns)
+	bool must_inspect = tracker->inspect_at_ns && now_ns >= tracker->inspect_at_ns;
+
+	if (must_inspect)
 		inspect(tracker);
 	int error = poll_members(tracker);
 
+	if (!error && must_inspect)
+		error = tracker_tell(tracker, (struct process_event){ .type = PROCESS_INSPECT });
 	if (!error)
 		error = sweep(tracker);
 	detacher_settle(tracker->detacher);

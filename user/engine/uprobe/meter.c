@@ -112,23 +112,15 @@ void meter_read(struct uprobes *uprobes)
 	bound_children(uprobes, attached);
 }
 
-static double own_cpu_ns(void)
-{
-	struct timespec time = { 0 };
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return (double)time.tv_sec * NS_PER_SECOND + (double)time.tv_nsec;
-}
-
 /* Each breakpoint locks the target's memory map, copies a page, and flushes its CPUs' TLBs. */
 int meter_attach(struct uprobes *uprobes, struct links *links, struct link_request *request)
 {
 	if (!request->count)
 		return links_attach(links, request);
-	double start_ns = own_cpu_ns();
+	uint64_t start_ns = thread_cpu_ns();
 	int error = links_attach(links, request);
 
-	uprobes->meter.ungrouped_ns += 2 * (own_cpu_ns() - start_ns);
+	uprobes->meter.ungrouped_ns += 2 * (double)(thread_cpu_ns() - start_ns);
 	return error;
 }
 

@@ -5,6 +5,13 @@
 
 #define ROLES_THAT_CALL (ROLE_ENTRY | ROLE_REGION_BEGIN)
 
+enum probe_presence {
+	PRESENCE_ASSUMED,
+	PRESENCE_MISSING, /* from some process's memory */
+	PRESENCE_RETRIED,
+	PRESENCE_LOST, /* it was still missing after that */
+};
+
 struct probe {
 	struct key key;   /* its file's code, and its offset there */
 	uint32_t site;    /* its index in the map of sites */
@@ -16,6 +23,8 @@ struct probe {
 	bool is_attached, has_uretprobe, was_attached;
 	bool has_lost_uretprobe;      /* since the last attaching */
 	uint64_t hits[THREAD_GROUPS]; /* at the last meter_read() */
+	enum probe_presence presence;
+	uint64_t times_missing; /* in this epoch */
 };
 
 /* A link is closed as a whole, so the throttled probes have links of their own. */

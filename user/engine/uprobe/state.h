@@ -4,6 +4,7 @@
 #include "core/lookup.h"
 #include "engine/counters.h"
 #include "engine/engine.h"
+#include "engine/uprobe/presence.h"
 #include "maps.h"
 
 #include "uprobe.skel.h"
@@ -47,6 +48,7 @@ struct uprobes {
 	uint32_t generation;
 	struct map files, probes; /* see probes.h */
 	struct throttling throttling;
+	struct presence presence;
 	struct meter meter;
 	double cost_ns; /* of all hits in this epoch */
 	/* What meter_read() has seen of the kernel side's counts: */

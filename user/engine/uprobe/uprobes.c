@@ -133,6 +133,8 @@ static int uprobes_process_event(void *engine, const struct process_event *event
 {
 	if (event->type == PROCESS_OVERWRITTEN)
 		probes_discard(engine, event->module->code, false, HARM_POSSIBLE);
+	if (event->type == PROCESS_INSPECT || (event->type == PROCESS_CODE && event->procfs))
+		return presence_check(engine, event->procfs);
 	if (event->type == PROCESS_FORKED)
 		return probes_sweep(engine);
 	return event->type == PROCESS_FILTER ? probes_renew(engine, HARM_NONE) : 0;
@@ -157,6 +159,7 @@ static int uprobes_set_state(void *engine, enum engine_state state)
 {
 	struct uprobes *uprobes = engine;
 
+	presence_check_last(uprobes);
 	uprobes->state = state;
 	if (state == ENGINE_COUNTING)
 		return start(uprobes);
@@ -178,6 +181,7 @@ static int uprobes_reset(void *engine)
 
 	meter_read(uprobes);
 	uprobes->cost_ns = 0;
+	presence_reset(uprobes);
 	return epoch_begin(uprobes);
 }
 
@@ -223,6 +227,7 @@ static int uprobes_read(void *engine, const size_t *rows, struct profile *profil
 		return 0;
 	int error = totals_read(engine, rows, profile);
 
+	presence_describe(engine, rows, profile);
 	offer_cheaper_exits(engine, profile);
 	meter_warn(engine, &profile->warnings);
 	return error;

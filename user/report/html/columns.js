@@ -61,6 +61,8 @@ function tagsOf(measured) {
 
 	if (measured?.region)
 		tags.unshift(["region", "marked in the source"]);
+	if (measured?.missing_probes)
+		tags.unshift(["lower bounds", "probes were missing from the target's memory"]);
 	if (measured?.estimate)
 		tags.unshift([`seen ${showShare(measured.observed, 1)}`, COLUMNS.observed.meaning]);
 	return tags.map(([text, meaning]) =>

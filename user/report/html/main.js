@@ -121,7 +121,8 @@ class Page {
 			const items = functions
 				.map((measured, i) => ({ fn: this.catalogue.measured[i], measured }))
 				.filter((item) => (matches ? isWanted(item) :
-					item.measured.calls || item.measured.estimate));
+					item.measured.calls || item.measured.estimate ||
+					item.measured.missing_probes));
 
 			return flatListing("exact", items, measuredColumns(functions, scale, samples), "total");
 		}

@@ -12,7 +12,7 @@
  *   started_unix_us: number} & Record<string, any>} SlowCall
  * @typedef {Frame & Tally & {file: string | null, line: number | null, region?: boolean,
  *   observed: number, slowest?: SlowCall[], threads?: (Tally & {tid: number, name: string?})[],
- *   estimate?: {calls: number?}}} Measured
+ *   estimate?: {calls: number?}, missing_probes?: number}} Measured
  * @typedef {{pid: number?, tid: number?, process: string?, thread: string?}} Task
  * @typedef {{metrics: string[], frames: Frame[], tasks: Task[], paths: number[][]}} Paths
  *

@@ -19,7 +19,7 @@ void table_size_columns(struct rows *rows, size_t least_width, bool marks_hang)
 			const struct cell *cell = &rows->items[row].cells[i];
 			size_t width = text_width(column_figure(column, cell->value).text);
 
-			column->width = MAX(column->width, width + (cell->in_noise && !hangs));
+			column->width = MAX(column->width, width + (*cell_mark(cell) && !hangs));
 		}
 	}
 }
@@ -93,9 +93,9 @@ char *table_cells(const struct columns *columns, struct column_range range, cons
 		struct figure figure = column_figure(&columns->items[i], cell->value);
 
 		gap += columns->items[i].width;
-		fprintf(line.stream, "%*s", (int)(gap - text_width(figure.text) - cell->in_noise),
-			"");
-		printer_styled(&printer, STYLE_MARK, cell->in_noise ? MARK_NOISE : "");
+		fprintf(line.stream, "%*s",
+			(int)(gap - text_width(figure.text) - text_width(cell_mark(cell))), "");
+		printer_styled(&printer, STYLE_MARK, cell_mark(cell));
 		fputs(figure.text, line.stream);
 		printer_styled(&printer, STYLE_MARK, cell->brief ? MARK_BRIEF : "");
 		gap = GAP_WIDTH - (size_t)cell->brief;

@@ -292,7 +292,8 @@ struct cell column_cell(const struct columns *columns, const struct column *colu
 	enum column_kind kind = column->kind;
 
 	if (kind == COLUMN_CALLS)
-		return (struct cell){ .value = (double)tally->calls };
+		return (struct cell){ .value = (double)tally->calls,
+				      .is_lower_bound = tally->missing_probes };
 	if (!stats || (kind == COLUMN_RATIO && !(divisor && divisor->sum)))
 		return (struct cell){ .value = NAN };
 	if (kind == COLUMN_RATIO)
@@ -308,7 +309,13 @@ struct cell column_cell(const struct columns *columns, const struct column *colu
 		.brief = column->marks_brief && wall && stats_mean(wall) < BRIEF_NS,
 		.in_noise = kind != COLUMN_STDDEV && stats_in_noise(stats) &&
 			    (adds_calls_up || value <= stats->noise),
+		.is_lower_bound = adds_calls_up && tally->missing_probes,
 	};
+}
+
+const char *cell_mark(const struct cell *cell)
+{
+	return cell->in_noise ? MARK_NOISE : cell->is_lower_bound ? MARK_AT_LEAST : "";
 }
 
 struct figure column_figure(const struct column *column, double value)

@@ -51,8 +51,11 @@ struct columns {
 
 struct cell {
 	double value; /* NAN if there is none */
-	bool brief, in_noise;
+	bool brief, in_noise, is_lower_bound;
 };
+
+/* What comes before its figure: one character, or none. */
+const char *cell_mark(const struct cell *cell);
 
 /* What a kind of column is called in any view, and what it shows. Any may be NULL. */
 extern const struct column_words {

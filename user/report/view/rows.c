@@ -67,8 +67,8 @@ static void sort_from(struct rows *rows, size_t first)
 
 bool rows_show(const struct profile_function *function)
 {
-	return is_active(&function->tally) || function->estimate.calls > 0 ||
-	       function->estimate.calls_low > 0;
+	return is_active(&function->tally) || function->tally.missing_probes ||
+	       function->estimate.calls > 0 || function->estimate.calls_low > 0;
 }
 
 size_t rows_count_hidden(const struct profile *profile, bool throttled)

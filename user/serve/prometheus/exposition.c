@@ -28,6 +28,9 @@ static const struct {
 			       "Returned calls whose counters miss a slice." },
 	[VALUE_LEFT_OUT] = { "pmbpf_left_out_calls_total",
 			     "Returned calls that are in no counter." },
+	[VALUE_MISSING_PROBES] = { "pmbpf_missing_probes_total",
+				   "Times that a probe was found missing, so that calls went "
+				   "uncounted." },
 };
 
 static void print_family(FILE *out, const char *name, const char *type, const char *help)

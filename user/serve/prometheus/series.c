@@ -78,6 +78,7 @@ static void add_tally(uint64_t *values, const struct profile *profile, const str
 	values[VALUE_LOST] += tally->lost;
 	values[VALUE_INCOMPLETE] += tally->incomplete;
 	values[VALUE_LEFT_OUT] += tally->left_out;
+	values[VALUE_MISSING_PROBES] += tally->missing_probes;
 	if (wall)
 		add_durations(values, wall);
 	for (size_t i = 0; tally->counters && i < profile->event_count; i++) {

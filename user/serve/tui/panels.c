@@ -43,7 +43,7 @@ static void write_figures(const struct printer *printer, const struct columns *c
 	for (size_t i = 0; i < columns->count; i++) {
 		const struct column *column = &columns->items[i];
 		const struct cell *cell = &row->cells[i];
-		struct figure figure = figure_printf("%s%s%s", cell->in_noise ? MARK_NOISE : "",
+		struct figure figure = figure_printf("%s%s%s", cell_mark(cell),
 						     column_figure(column, cell->value).text,
 						     cell->brief ? MARK_BRIEF : " ");
 		size_t width = text_width(column->title) + text_width(figure.text) + 3;

@@ -1,0 +1,28 @@
+/*
+ * Whether the processes' memory holds the probes that are attached. The kernel tells nobody when it
+ * does not: when a page of code is discarded, say, or overlayfs has copied a mapped file up.
+ */
+#pragma once
+
+#include "core/profile.h"
+#include "presence_maps.h"
+#include "target/procfs.h"
+
+struct uprobes;
+
+struct presence {
+	uint64_t
+		paid_until_ns; /* the checks so far are within their share of the time until then */
+	uint64_t next_repair_ns;
+	size_t next_process;
+	struct layout layouts[MAX_LAYOUTS]; /* those in the kernel's map, as a ring */
+	size_t layout_count;
+};
+
+/* Checks one process, or for NULL as many as there is time for, and puts missing probes back. */
+int presence_check(struct uprobes *uprobes, const struct procfs *procfs);
+/* The same for all, but with no repair. Call it before the probes are taken out. */
+void presence_check_last(struct uprobes *uprobes);
+void presence_reset(struct uprobes *uprobes);
+/* Marks the functions that have lacked a probe in this epoch, and says why. */
+void presence_describe(struct uprobes *uprobes, const size_t *rows, struct profile *profile);
