@@ -27,6 +27,13 @@ load common
 	holds 'fn("tick") | wall.subtracted > 0 and wall.min >= 0 and wall.max < 6e10'
 }
 
+@test "the noise allows for probes that cost twice what calibration found, but a gate's does not" {
+	measure --repeat 2 --func nap "$TARGETS/obey" <<<"nap 5"
+	holds 'fn("nap") | wall | .noise >= 0.99 * .subtracted / .samples' \
+		'fn("nap") | (wall.noise - wall.cold_noise) as $warm
+		| .runs[0].counters["wall-ns"].noise | near($warm; 1)'
+}
+
 @test "each dump of -i is cumulative, and no call is lost or counted twice between them" {
 	measure -i 10ms --func tick --func nap "$TARGETS/obey" < <(yes $'call 20000\nnap 30' | head -n 20)
 	holds 'fn("tick") | all_returned(200000)'

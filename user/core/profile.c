@@ -10,13 +10,6 @@ const struct stats *tally_stats(const struct tally *tally, int event)
 	return &tally->counters[event];
 }
 
-struct run_stats run_stats_of(const struct stats *stats)
-{
-	if (!stats)
-		return (struct run_stats){ 0 };
-	return (struct run_stats){ stats->samples, stats->sum, stats->subtracted, stats->noise };
-}
-
 int profile_find_measured(const struct profile *profile, const char *event_name)
 {
 	for (size_t i = 0; i < profile->event_count; i++) {

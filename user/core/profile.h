@@ -42,6 +42,7 @@ struct stats {
 	struct histogram histogram;
 	uint64_t subtracted; /* the probes' cost that was taken out of `sum` */
 	double noise;        /* how far off that may leave one call's figure */
+	double cold_noise;   /* the part of that which allows for cold caches */
 	/* From a saved profile that states its percentiles but holds no histogram; else NULL. */
 	uint64_t *stated_percentiles;
 };
@@ -240,8 +241,6 @@ void histogram_merge(struct histogram *whole, const struct histogram *part);
 void tally_merge(struct tally *whole, const struct tally *part, size_t event_count);
 /* The figures for the event with that index; NULL if it has no samples, or the index is -1. */
 const struct stats *tally_stats(const struct tally *tally, int event);
-/* Zeroes for NULL. */
-struct run_stats run_stats_of(const struct stats *stats);
 
 /* The event's index, or -1 if it was not asked for or not measured. */
 int profile_find_measured(const struct profile *profile, const char *event_name);

@@ -59,6 +59,7 @@ static void merge_extremes_and_noise(void *into, const void *from)
 	whole->min = whole->samples ? MIN(whole->min, part->min) : part->min;
 	whole->max = whole->samples ? MAX(whole->max, part->max) : part->max;
 	whole->noise += (part->noise - whole->noise) * share;
+	whole->cold_noise += (part->cold_noise - whole->cold_noise) * share;
 	free(whole->stated_percentiles);
 	whole->stated_percentiles = NULL;
 }
@@ -83,6 +84,7 @@ const struct field stats_fields[] = {
 	{ "sum_of_squares", MEMBER(stats, sum_of_squares), OPTIONAL, SUBTRACT, ADD, IF_SAMPLES },
 	{ "subtracted", MEMBER(stats, subtracted), OPTIONAL, SUBTRACT, ADD, IF_SAMPLES },
 	{ "noise", MEMBER(stats, noise), OPTIONAL, IF_SAMPLES },
+	{ "cold_noise", MEMBER(stats, cold_noise), OPTIONAL, IF_SAMPLES },
 	{ "in_noise", COMPUTED(BOOL, in_noise), OPTIONAL, .column = 10, IF_SAMPLES },
 	{ "histogram", MEMBER(stats, histogram), OPTIONAL, SUBTRACT, ADD, IF_SAMPLES },
 	{ NULL, POINTER(stats, stated_percentiles, SHAPE_PER_PERCENTILE, NULL) },

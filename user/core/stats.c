@@ -110,3 +110,15 @@ bool stats_in_noise(const struct stats *stats)
 {
 	return stats->samples && stats->noise > 0 && stats_mean(stats) <= stats->noise;
 }
+
+struct run_stats run_stats_of(const struct stats *stats)
+{
+	if (!stats)
+		return (struct run_stats){ 0 };
+	/* Two builds' probes run about as cold, which matters only if they may be the whole figure.
+	 */
+	double noise =
+		stats_in_noise(stats) ? stats->noise : fmax(stats->noise - stats->cold_noise, 0);
+
+	return (struct run_stats){ stats->samples, stats->sum, stats->subtracted, noise };
+}

@@ -19,3 +19,5 @@ double stats_stddev(const struct stats *stats);
 bool stats_percentile(const struct stats *stats, enum percentile which, uint64_t *value);
 /* Whether the mean is too small to tell from the error in the probes' calibration. */
 bool stats_in_noise(const struct stats *stats);
+/* Zeroes for NULL. */
+struct run_stats run_stats_of(const struct stats *stats);

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/stats.h"
 
 /* One row's figures in one run. */
 struct share {

@@ -7,6 +7,7 @@
 
 #include "core/alloc.h"
 #include "core/profile_fields.h"
+#include "core/stats.h"
 #include "profile/tree_sum.h"
 
 static double blend(double whole, double part, double share_of_part)

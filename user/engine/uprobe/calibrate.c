@@ -22,7 +22,7 @@
 #define WARM_UP_CALLS 2
 /* An emulated loop would otherwise be lost in the caller's own probes. */
 #define UNPROBED_CALLS 1024
-/* Caches and predictors serve a tight loop better than they will the target. */
+/* A few rounds in a row vary less than the machine's speed does during a run. */
 #define MIN_RELATIVE_NOISE 0.1
 
 enum {
@@ -202,6 +202,14 @@ static double spread(const double *rounds)
 	return (rounds[ROUNDS - 1 - ROUNDS / 4] - rounds[ROUNDS / 4]) / 2;
 }
 
+/* Cold probes take longer and miss more, but execute the same instructions. */
+static bool depends_on_caches(const struct event *event)
+{
+	return !event_is_counter(event) || event->attribute.type != PERF_TYPE_HARDWARE ||
+	       (event->attribute.config != PERF_COUNT_HW_INSTRUCTIONS &&
+		event->attribute.config != PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
+}
+
 static void derive_costs(struct readings *readings, const struct event *event,
 			 struct probe_costs *costs, struct calibration *calibration)
 {
@@ -252,6 +260,10 @@ static void derive_costs(struct readings *readings, const struct event *event,
 				llround(added[trial]) - costs->hit[entry][slot] -
 				costs->hit[returns ? RETURN_KIND : exit][slot];
 			calibration->call[entry][exit][slot] = added[trial];
+			if (depends_on_caches(event))
+				calibration->most_inside[slot] =
+					fmax(calibration->most_inside[slot],
+					     (double)costs->inside[entry][exit][slot]);
 			calibration->noise[entry][exit][slot] =
 				spread(readings->outside[trial][source]) / CALLS;
 			if (added[trial] >= 1 && calibration->noise[entry][exit][slot] > 0)

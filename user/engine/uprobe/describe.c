@@ -1,7 +1,22 @@
 /* The events that are measured, and what calibration found, as a profile states them. */
 #include "engine/uprobe/state.h"
 
+#include <math.h>
+
 #include "core/alloc.h"
+
+/*
+ * Calibration's loop keeps the probes' code in the caches, the TLB and the branch predictors. In a
+ * program that evicts it between calls, they cost up to as much again. That is allowed for once,
+ * since the probes inside a call warm each other up.
+ */
+void calibration_set_noise(const struct calibration *calibration, size_t slot, struct stats *stats)
+{
+	double subtracted = (double)stats->subtracted / (double)stats->samples;
+
+	stats->cold_noise = fmin(subtracted, calibration->most_inside[slot]);
+	stats->noise = calibration->relative_noise[slot] * subtracted + stats->cold_noise;
+}
 
 static void describe_cost(const struct uprobes *uprobes, struct profile *profile, char *kind,
 			  const double *by_slot, const double *noise_by_slot)

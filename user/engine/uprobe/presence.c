@@ -1,4 +1,4 @@
-#include "engine/uprobe/probes.h"
+#include "engine/uprobe/presence.h"
 
 #include <bpf/bpf.h>
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/system.h"
+#include "engine/uprobe/probes.h"
 #include "symbols/elf/bytes.h"
 
 /* Reading a process's memory takes the lock on its map, so checks get one part in so many. */

@@ -4,20 +4,7 @@
  */
 #pragma once
 
-#include "core/profile.h"
-#include "presence_maps.h"
-#include "target/procfs.h"
-
-struct uprobes;
-
-struct presence {
-	uint64_t
-		paid_until_ns; /* the checks so far are within their share of the time until then */
-	uint64_t next_repair_ns;
-	size_t next_process;
-	struct layout layouts[MAX_LAYOUTS]; /* those in the kernel's map, as a ring */
-	size_t layout_count;
-};
+#include "engine/uprobe/state.h"
 
 /* Checks one process, or for NULL as many as there is time for, and puts missing probes back. */
 int presence_check(struct uprobes *uprobes, const struct procfs *procfs);

@@ -112,7 +112,6 @@ static int read_totals(struct readout *readout)
 	return error;
 }
 
-/* The error of what was taken out grows with the number of probes inside a call. */
 static void set_noise(const struct readout *readout, struct tally *tally)
 {
 	const struct calibration *calibration = &readout->uprobes->calibration;
@@ -122,8 +121,7 @@ static void set_noise(const struct readout *readout, struct tally *tally)
 			continue;
 		struct stats *stats = &tally->counters[readout->event_of_slot[slot]];
 		if (stats->samples)
-			stats->noise = calibration->relative_noise[slot] *
-				       (double)stats->subtracted / (double)stats->samples;
+			calibration_set_noise(calibration, slot, stats);
 	}
 }
 

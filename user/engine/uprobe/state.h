@@ -4,8 +4,8 @@
 #include "core/lookup.h"
 #include "engine/counters.h"
 #include "engine/engine.h"
-#include "engine/uprobe/presence.h"
 #include "maps.h"
+#include "presence_maps.h"
 
 #include "uprobe.skel.h"
 
@@ -18,6 +18,16 @@ struct calibration {
 	double hit[PROBE_KINDS][MAX_SLOTS]; /* one that opens and closes nothing */
 	double region[MAX_SLOTS], region_noise[MAX_SLOTS];
 	double relative_noise[MAX_SLOTS]; /* of any amount that was subtracted */
+	double most_inside[MAX_SLOTS];    /* of a call's own probes; 0 if cold ones add no more */
+};
+
+struct presence {
+	uint64_t
+		paid_until_ns; /* the checks so far are within their share of the time until then */
+	uint64_t next_repair_ns;
+	size_t next_process;
+	struct layout layouts[MAX_LAYOUTS]; /* those in the kernel's map, as a ring */
+	size_t layout_count;
 };
 
 struct uprobes {
@@ -74,6 +84,8 @@ void programs_free(struct uprobes *uprobes);
 
 /* calibrate.c, describe.c */
 int calibrate(struct uprobes *uprobes);
+/* Sets how far off the subtraction may have left these figures, which have samples. */
+void calibration_set_noise(const struct calibration *calibration, size_t slot, struct stats *stats);
 /* Sets the profile's events, and what calibration found. */
 void calibration_describe(const struct uprobes *uprobes, struct profile *profile);
 

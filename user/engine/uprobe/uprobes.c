@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "engine/uprobe/presence.h"
 #include "engine/uprobe/probes.h"
 
 #define NOTABLE_SHARE 0.05
