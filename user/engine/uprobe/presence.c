@@ -177,8 +177,10 @@ static void prepare_exit(struct check *check, const struct procfs *procfs)
 	bpf_map_update_elem(map_fd, &layout, &check->pages, BPF_ANY);
 }
 
-static void note_missing(struct probe *probe)
+static void note_missing(const struct presence *presence, struct probe *probe)
 {
+	probe->missed_by = presence->check_count;
+	probe->was_lost |= probe->presence >= PRESENCE_RETRIED;
 	probe->times_missing++;
 	probe->presence = probe->presence >= PRESENCE_RETRIED ? PRESENCE_LOST : PRESENCE_MISSING;
 }
@@ -192,24 +194,38 @@ static void check_process(struct check *check, const struct procfs *procfs)
 	if (check->missing_count)
 		check_mappings(check, procfs);
 	for (size_t i = 0; i < check->missing_count; i++)
-		note_missing(probe_at(check->uprobes, check->missing[i]));
+		note_missing(&check->uprobes->presence,
+			     probe_at(check->uprobes, check->missing[i]));
 	prepare_exit(check, procfs);
+}
+
+/* The process that lacked a probe may have ended, as in the restart that the warning asks for. */
+static void note_found(const struct check *check)
+{
+	for (size_t i = 0; i < check->count; i++) {
+		struct probe *probe = probe_at(check->uprobes, check->expected[i].probe);
+
+		if (probe->missed_by != check->uprobes->presence.check_count)
+			probe->presence = PRESENCE_ASSUMED;
+	}
 }
 
 /* They take turns, if there is no time for all. */
 static void check_members(struct check *check, uint64_t until_ns)
 {
 	struct presence *presence = &check->uprobes->presence;
-	size_t count;
+	size_t count, done = 0;
 	int *pids = members_list(check->uprobes->tracker->members, &count);
 
-	for (size_t i = 0; i < count && (!i || monotonic_ns() < until_ns); i++) {
+	for (; done < count && (!done || monotonic_ns() < until_ns); done++) {
 		struct procfs procfs;
 
 		if (!procfs_open(pids[presence->next_process++ % count], &procfs))
 			check_process(check, &procfs);
 		procfs_close(&procfs);
 	}
+	if (done == count)
+		note_found(check);
 	free(pids);
 }
 
@@ -219,6 +235,7 @@ static void check_now(struct uprobes *uprobes, const struct procfs *procfs)
 	uint64_t start_ns = monotonic_ns(), start_cpu_ns = thread_cpu_ns();
 	struct check *check = check_open(uprobes);
 
+	presence->check_count++;
 	if (check->count && procfs)
 		check_process(check, procfs);
 	else if (check->count)
@@ -318,8 +335,10 @@ void presence_check_last(struct uprobes *uprobes)
 void presence_reset(struct uprobes *uprobes)
 {
 	collect_exits(uprobes);
-	for (size_t i = 0; i < uprobes->probes.count; i++)
+	for (size_t i = 0; i < uprobes->probes.count; i++) {
 		probe_at(uprobes, i)->times_missing = 0;
+		probe_at(uprobes, i)->was_lost = false;
+	}
 }
 
 struct affected {
@@ -361,7 +380,7 @@ void presence_describe(struct uprobes *uprobes, const size_t *rows, struct profi
 
 		for (size_t i = 0; i < needs->probe_count; i++) {
 			times += probe_at(uprobes, needs->probes[i])->times_missing;
-			is_lost |= probe_at(uprobes, needs->probes[i])->presence == PRESENCE_LOST;
+			is_lost |= probe_at(uprobes, needs->probes[i])->was_lost;
 		}
 		if (!times || rows[id] == NO_ROW)
 			continue;
@@ -377,7 +396,8 @@ void presence_describe(struct uprobes *uprobes, const size_t *rows, struct profi
 	     "pages of its code (MADV_DONTNEED) or a debugger has restored them; turn that off",
 	     &profile->warnings);
 	warn(&for_good,
-	     "probes are missing from the target's memory, and setting them again did not help; if "
+	     "probes were missing from the target's memory, and setting them again did not help; "
+	     "if "
 	     "its file is on overlayfs and was changed or touched since it started, restart it",
 	     &profile->warnings);
 }

@@ -24,6 +24,8 @@ struct probe {
 	bool has_lost_uretprobe;      /* since the last attaching */
 	uint64_t hits[THREAD_GROUPS]; /* at the last meter_read() */
 	enum probe_presence presence;
+	uint64_t missed_by;     /* the last check that found it missing */
+	bool was_lost;          /* in this epoch */
 	uint64_t times_missing; /* in this epoch */
 };
 

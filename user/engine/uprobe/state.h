@@ -24,7 +24,7 @@ struct calibration {
 struct presence {
 	uint64_t
 		paid_until_ns; /* the checks so far are within their share of the time until then */
-	uint64_t next_repair_ns;
+	uint64_t next_repair_ns, check_count;
 	size_t next_process;
 	struct layout layouts[MAX_LAYOUTS]; /* those in the kernel's map, as a ring */
 	size_t layout_count;
