@@ -8,7 +8,7 @@
 struct {
 	GROWING_MAP(struct layout);
 	__uint(value_size, sizeof(struct probed_pages));
-	__uint(max_entries, MAX_LAYOUTS);
+	__uint(max_entries, MAX_LAYOUTS + 1);
 } probed_pages SEC(".maps");
 
 /* A set of probes, each of which stands for its page. */
@@ -44,8 +44,12 @@ static __always_inline void presence_check_at_exit(void)
 		return;
 	struct layout layout = { BPF_CORE_READ(task, mm, end_code),
 				 BPF_CORE_READ(task, mm, start_stack) };
+	if (!layout.start_stack)
+		return;
 	struct probed_pages *pages = bpf_map_lookup_elem(&probed_pages, &layout);
 
+	if (!pages)
+		pages = bpf_map_lookup_elem(&probed_pages, &(struct layout){ 0 });
 	if (!pages || pages->generation != control.generation)
 		return;
 	__u32 pid = current_pid();

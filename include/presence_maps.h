@@ -6,7 +6,10 @@
 #define MAX_LAYOUTS 64
 #define MAX_PROBED_PAGES 256
 
-/* Tells address spaces apart. A forked child has its parent's, so one entry serves them all. */
+/*
+ * Tells address spaces apart. A forked child has its parent's, so one entry serves them all. Zeroes
+ * stand for any that has no entry.
+ */
 struct layout {
 	__u64 end_code, start_stack;
 };

@@ -33,8 +33,10 @@ is_probed() {
 
 @test "probes that are discarded just before the exit are found missing" {
 	needs_memory_at_exit
-	measure --func tick "$TARGETS/obey" <<<$'call 10\ndiscard\ncall 5\nexit 0'
-	holds 'fn("tick") | .missing_probes > 0'
+	for program in obey obey-static; do
+		measure --func tick "$TARGETS/$program" <<<$'call 10\ndiscard\ncall 5\nexit 0'
+		holds 'fn("tick") | .missing_probes > 0'
+	done
 }
 
 @test "a forked child that discards its probes and exits is found out too" {

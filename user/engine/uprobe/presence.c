@@ -103,6 +103,20 @@ static struct bytes original_bytes(const struct code *code, uint64_t file_offset
 							     : (struct bytes){ 0 };
 }
 
+/* Returns whether the exit can check this one. */
+static bool list_page(struct check *check, const struct expected *expected, uint64_t address,
+		      struct bytes original)
+{
+	struct probed_page page = { .address = address, .probe = expected->probe };
+
+	if (check->pages.count == MAX_PROBED_PAGES || original.size < sizeof(page.original) ||
+	    probe_at(check->uprobes, expected->probe)->is_throttled)
+		return false;
+	memcpy(page.original, original.data, sizeof(page.original));
+	check->pages.items[check->pages.count++] = page;
+	return true;
+}
+
 /* Checks the probes on the page of the one at `index`, and returns the index after them. */
 static size_t check_page(struct check *check, const struct procfs *procfs,
 			 const struct mapping *mapping, const struct code *code, size_t index)
@@ -112,24 +126,19 @@ static size_t check_page(struct check *check, const struct procfs *procfs,
 	size_t end = find_expected(check, (uintptr_t)code, start + check->page_bytes);
 	size_t size = procfs_read(procfs, address, check->page,
 				  check->expected[end - 1].file_offset - start + COMPARED_BYTES);
-	bool is_listed = check->pages.count == MAX_PROBED_PAGES;
+	bool is_listed = false;
 
 	for (const struct expected *at = &check->expected[index]; at < check->expected + end;
 	     at++) {
 		struct bytes original = original_bytes(code, at->file_offset);
 		uint64_t within = at->file_offset - start;
-		struct probed_page page = { .address = address + within, .probe = at->probe };
 
 		if (original.size < COMPARED_BYTES || within + COMPARED_BYTES > size)
 			continue;
-		if (memcmp(check->page + within, original.data, COMPARED_BYTES) == 0) {
+		if (memcmp(check->page + within, original.data, COMPARED_BYTES) == 0)
 			*ARRAY_APPEND(check->missing, check->missing_count) = at->probe;
-		} else if (!is_listed && original.size >= sizeof(page.original) &&
-			   !probe_at(check->uprobes, at->probe)->is_throttled) {
-			memcpy(page.original, original.data, sizeof(page.original));
-			check->pages.items[check->pages.count++] = page;
-			is_listed = true;
-		}
+		else if (!is_listed)
+			is_listed = list_page(check, at, address + within, original);
 	}
 	return end;
 }
@@ -172,7 +181,8 @@ static void prepare_exit(struct check *check, const struct procfs *procfs)
 		return;
 	struct layout *oldest = &presence->layouts[presence->layout_count++ % MAX_LAYOUTS];
 
-	bpf_map_delete_elem(map_fd, oldest);
+	if (oldest->start_stack)
+		bpf_map_delete_elem(map_fd, oldest);
 	*oldest = layout;
 	bpf_map_update_elem(map_fd, &layout, &check->pages, BPF_ANY);
 }
@@ -324,6 +334,31 @@ int presence_check(struct uprobes *uprobes, const struct procfs *procfs)
 		return 0;
 	check_now(uprobes, procfs);
 	return repair(uprobes, procfs);
+}
+
+void presence_predict(struct uprobes *uprobes)
+{
+	const struct modules *modules = &uprobes->tracker->modules;
+	const struct code *code = modules->count ? modules->items[0]->code : NULL;
+
+	if (!uprobes->tracker->scope->launched || !uprobes->features.uprobe_multi || !code ||
+	    !image_info(code->image)->is_fixed || image_info(code->image)->interpreter)
+		return;
+	struct check *check = check_open(uprobes);
+	uint64_t listed_until = 0, vaddr;
+
+	for (size_t i = 0; i < check->count; i++) {
+		const struct expected *at = &check->expected[i];
+
+		if (at->code == (uintptr_t)code && at->file_offset >= listed_until &&
+		    image_vaddr(code->image, at->file_offset, &vaddr) &&
+		    list_page(check, at, vaddr, image_bytes(code->image, vaddr)))
+			listed_until = (at->file_offset | (check->page_bytes - 1)) + 1;
+	}
+	check->pages.generation = uprobes->generation;
+	bpf_map_update_elem(bpf_map__fd(uprobes->bpf->maps.probed_pages), &(struct layout){ 0 },
+			    &check->pages, BPF_ANY);
+	check_close(check);
 }
 
 void presence_check_last(struct uprobes *uprobes)

@@ -6,6 +6,8 @@
 
 #include "engine/uprobe/state.h"
 
+/* No hook holds a static program as it starts, so its exit's check is prepared from its file. */
+void presence_predict(struct uprobes *uprobes);
 /* Checks one process, or for NULL as many as there is time for, and puts missing probes back. */
 int presence_check(struct uprobes *uprobes, const struct procfs *procfs);
 /* The same for all, but with no repair. Call it before the probes are taken out. */

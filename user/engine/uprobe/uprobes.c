@@ -150,6 +150,7 @@ static int start(struct uprobes *uprobes)
 	if (error)
 		return error;
 	log_debug("attached the probes");
+	presence_predict(uprobes);
 	/* A probe that was under way at the stop may have opened a frame after it. */
 	calls_outdate(uprobes, NO_FUNCTION);
 	__atomic_store_n(&uprobes->control->generation, uprobes->generation, __ATOMIC_SEQ_CST);
