@@ -7,8 +7,15 @@
 
 /* What ended a call: an enum probe_kind, and these. */
 #define END_KIND_MASK 3
-#define END_AT_JUMP (1 << 2)  /* the callee of a tail call is missing from it */
-#define END_AT_ENTRY (1 << 3) /* one hit was both its entry and its exit */
+#define END_AT_ENTRY (1 << 2) /* one hit was both its entry and its exit */
+
+/* What became of a call that is given up. */
+enum fate {
+	FATE_UNWOUND, /* at some time since the thread's last hit */
+	FATE_NO_ROOM,
+	FATE_UNWOUND_NOW, /* when `thread->now` was read */
+	FATE_UNSEEN,      /* it returns where no probe is */
+};
 
 /* Where the end of a call is counted; NULL if that is done with, or not to be done. */
 static __always_inline struct totals *frame_totals(const struct frame *frame,
@@ -22,7 +29,37 @@ static __always_inline struct totals *frame_totals(const struct frame *frame,
 	return NULL;
 }
 
-static __always_inline int frame_abandon(struct thread *thread, bool for_lack_of_room)
+/* Whether a call that has been unwound has also been noticed at once. */
+static __always_inline bool sees_unwinding(const struct thread *thread)
+{
+	return control.sees_unwinding && !thread->unwinds_unseen;
+}
+
+/* Whether one of the probes that could have ended the call has been given up since it began. */
+static __always_inline bool has_lost_exit(const struct frame *frame)
+{
+	struct return_key key = { .function = frame->function };
+	const __u64 *mark = bpf_map_lookup_elem(&return_sites, &key);
+
+	return mark && frame->sequence < *mark;
+}
+
+static __always_inline void frame_time_unwound(const struct thread *thread, const struct frame *top,
+					       struct totals *sums)
+{
+	for (__u32 slot = SLOT_WALL; slot <= SLOT_CPU; slot++) {
+		const struct frame_event *event = &top->events[slot];
+
+		add(&sums->unwound_ns[slot],
+		    not_negative(thread->now[slot] - event->start - thread->stack.overhead[slot] +
+				 event->overhead_at_start -
+				 control.costs.inside[top->entry_kind % ENTRY_KINDS][PROBE_STEPPED]
+						     [slot]));
+	}
+	add(&sums->unwound_timed, 1);
+}
+
+static __always_inline int frame_abandon(struct thread *thread, enum fate fate)
 {
 	struct frame *top = thread ? frame_top(thread) : NULL;
 
@@ -32,9 +69,17 @@ static __always_inline int frame_abandon(struct thread *thread, bool for_lack_of
 	struct totals *sums = frame_totals(top, &key);
 	if (!sums)
 		return frame_discard(thread);
-	add(for_lack_of_room ? &sums->lost_no_room : &sums->unwound, 1);
+	if (fate == FATE_NO_ROOM || fate == FATE_UNSEEN || has_lost_exit(top)) {
+		add(fate == FATE_NO_ROOM ? &sums->lost_no_room : &sums->unseen, 1);
+		return frame_discard(thread);
+	}
+	add(&sums->unwound, 1);
+	if (fate == FATE_UNWOUND)
+		thread->unwinds_unseen |= !top->is_region;
+	else if (sees_unwinding(thread) && top->strays == thread->stack.strays)
+		frame_time_unwound(thread, top, sums);
 	/* A goroutine's positions are negative, and never in doubt. */
-	if (thread->may_stray && !for_lack_of_room && (__s64)top->position > 0) {
+	if (thread->may_stray && (__s64)top->position > 0) {
 		struct pair place = { thread->exec_id, top->position };
 
 		bpf_map_update_elem(&strays, &place, &key, BPF_ANY);
@@ -58,9 +103,9 @@ static long unwind_one(__u32 turn, struct frame_walk *walk)
 	return 0;
 }
 
-VERIFIED_ONCE int frames_abandon(struct thread *thread, __u64 position, bool for_lack_of_room)
+VERIFIED_ONCE int frames_abandon(struct thread *thread, __u64 position, __u32 fate)
 {
-	struct frame_walk walk = { thread, position, for_lack_of_room };
+	struct frame_walk walk = { thread, position, fate };
 
 	if (thread)
 		bpf_loop(MAX_DEPTH, unwind_one, &walk, 0);
@@ -72,8 +117,17 @@ VERIFIED_ONCE int frames_abandon(struct thread *thread, __u64 position, bool for
 static __always_inline bool frames_unwind(struct thread *thread, __u64 position)
 {
 	if (thread->stack.top_position - 1 < position - 1)
-		frames_abandon(thread, position, false);
+		frames_abandon(thread, position, FATE_UNWOUND);
 	return thread->stack.top_position == position;
+}
+
+/* The calls that are deeper than `position` have been unwound just now. */
+static __always_inline void frames_unwound(struct thread *thread, __u64 position)
+{
+	if (thread->stack.top_position - 1 >= position - 1)
+		return;
+	clock_read(thread);
+	frames_abandon(thread, position, FATE_UNWOUND_NOW);
 }
 
 /* The top frame returned when `thread->now` was read. */
@@ -121,7 +175,7 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 	}
 	if (nesting)
 		path_leave(thread);
-	bool is_incomplete = how & END_AT_JUMP || top->gaps != stack_gaps(thread);
+	bool is_incomplete = top->gaps != stack_gaps(thread);
 	if (slowest_count && thread->figures[SLOT_WALL] >= sums->slow_from_ns)
 		sums->slow_from_ns = slowest_offer(thread, is_incomplete);
 	if (is_incomplete) {
@@ -171,6 +225,7 @@ VERIFIED_ONCE int frames_return(struct thread *thread, __u64 position, __u32 how
 			revive_stray(thread, position);
 		return 0;
 	}
+	thread->returned_from = position;
 	clock_read(thread);
 	frame_close(thread, how);
 	if (thread->stack.top_position == position) {

@@ -45,6 +45,22 @@ static __always_inline __u64 trampoline_address(void)
 	return BPF_CORE_READ(bpf_get_current_task_btf(), mm, uprobes_state.xol_area, vaddr);
 }
 
+/* Where this hit returns to. */
+static __always_inline __u64 return_address_of(const struct thread *thread)
+{
+	__u64 address = thread->exit_address;
+
+	if (!address)
+		bpf_probe_read_user(&address, sizeof(address), (const void *)thread->exit_sp);
+	return address;
+}
+
+/* What turns an address in the mapping into an offset in its file. */
+static __always_inline __u64 mapping_file_bias(struct vm_area_struct *mapping)
+{
+	return BPF_CORE_READ(mapping, vm_pgoff) * page_bytes - BPF_CORE_READ(mapping, vm_start);
+}
+
 static __always_inline __u32 stack_gaps(const struct thread *thread)
 {
 	return thread->clock.gaps - thread->stack.foreign_gaps;
@@ -180,12 +196,13 @@ static __always_inline int frame_open(struct thread *thread, struct site *site, 
 	frame->caller_position = stack->top_position;
 	stack->top_position = position;
 	frame->function = site->function;
+	frame->called = thread->called;
 	frame->tid = thread->tid;
 	frame->outer = thread->outer;
 	frame->displaced = *latest;
 	frame->entry_kind = site->kind;
 	frame->has_uretprobe = has_uretprobe;
-	frame->tail_called = frame->looped = false;
+	frame->tail_called = frame->looped = frame->awaits_return = false;
 	frame->return_address = return_address;
 	frame->strays = stack->strays;
 	*latest = ++stack->depth;

@@ -27,7 +27,7 @@ static __always_inline bool region_began_at(const struct frame *frame, __u64 sp)
 
 static long abandon_top(__u32 turn, struct region_search *search)
 {
-	frame_abandon(search->thread, false);
+	frame_abandon(search->thread, FATE_UNWOUND);
 	return 0;
 }
 

@@ -2,7 +2,7 @@
 /* What a hit does for each of its site's roles. */
 #pragma once
 
-#include "stacks.h"
+#include "returns.h"
 
 static __always_inline __u64 register_value(const registers *regs, __u32 encoding)
 {
@@ -52,11 +52,13 @@ enum arrival {
 	JUMPED,
 	JUMPED_UNDER_URETPROBE,
 	LOOPED,
+	CALLED_OR_JUMPED,
 };
 
 /*
  * A frame at the position of a new entry has either made a tail call, or was left unseen. A probe
- * on the jump tells the first, as does a return address that the kernel has already replaced.
+ * on the jump tells the first, as does a return address that the kernel has already replaced. One
+ * that awaits its return cannot have been left unseen, unless it was unwound.
  */
 static __always_inline enum arrival arrival_at_top(struct thread *thread, __u32 return_address)
 {
@@ -72,7 +74,9 @@ static __always_inline enum arrival arrival_at_top(struct thread *thread, __u32 
 	top->tail_called = false;
 	if (top->has_uretprobe && return_address == (__u32)trampoline_address())
 		return JUMPED_UNDER_URETPROBE;
-	return jumped ? JUMPED : CALLED;
+	if (jumped || !top->awaits_return || top->return_address != return_address)
+		return jumped ? JUMPED : CALLED;
+	return thread->jump_target || sees_unwinding(thread) ? JUMPED : CALLED_OR_JUMPED;
 }
 
 static __always_inline void name_thread(struct totals *sums)
@@ -98,8 +102,13 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	enum arrival arrival = at_top ? arrival_at_top(thread, return_address) : CALLED;
 	if (arrival == LOOPED)
 		return 0;
-	if (at_top && arrival == CALLED)
-		frames_abandon(thread, position + 1, false);
+	const struct frame *top = at_top ? frame_top(thread) : NULL;
+	thread->called = site->function;
+	if (top && (arrival == JUMPED || arrival == JUMPED_UNDER_URETPROBE))
+		thread->called = top->called;
+	else if (top)
+		frames_abandon(thread, position + 1,
+			       arrival == CALLED ? FATE_UNWOUND : FATE_UNSEEN);
 	if (thread->may_stray) {
 		struct pair place = { thread->exec_id, position };
 
@@ -127,9 +136,10 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 	} else if (wants_uretprobe && arrival != JUMPED_UNDER_URETPROBE &&
 		   !thread->gets_uretprobe) {
 		add(&sums->lost_declined, 1);
-	} else if (wants_uretprobe && arrival == CALLED && uretprobes_are_used_up()) {
+	} else if (wants_uretprobe && arrival != JUMPED_UNDER_URETPROBE &&
+		   uretprobes_are_used_up()) {
 		if (!__sync_fetch_and_add(&sums->lost_uretprobe, 1))
-			bpf_ringbuf_output(&too_nested, &key, sizeof(key.function), 0);
+			request(key.function);
 	} else if (frame_open(thread, site, position, sequence, return_address,
 			      wants_uretprobe || arrival == JUMPED_UNDER_URETPROBE)) {
 		add(&sums->lost_no_room, 1);
@@ -145,19 +155,19 @@ VERIFIED_ONCE int drop_other_callers(struct thread *thread, __u64 position, __u3
 	struct frame *top = thread && frames_unwind(thread, position) ? frame_top(thread) : NULL;
 
 	if (top && !top->has_uretprobe && top->return_address != return_address)
-		frames_abandon(thread, position + 1, false);
+		frames_abandon(thread, position + 1, FATE_UNWOUND);
 	return 0;
 }
 
 /* The jump at `site` is taken. `roles` says what it is, once its target is known. */
-VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position, __u32 how)
+VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position)
 {
 	if (!thread)
 		return 0;
 	struct frame *top = frames_unwind(thread, position) ? frame_top(thread) : NULL;
 
 	if (top && is_outdated(top->function, top->sequence)) {
-		frames_abandon(thread, position + 1, false);
+		frames_abandon(thread, position + 1, FATE_UNWOUND);
 		top = NULL;
 	}
 	if (!top && roles & ROLE_LOOP) {
@@ -172,9 +182,10 @@ VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position, __u32
 		top->tail_called = true;
 	else if (thread->gets_uretprobe && !uretprobes_are_used_up())
 		top->has_uretprobe = true;
-	else if (!top->has_uretprobe && frames_return(thread, position, how | END_AT_JUMP) &&
-		 !control.ended_at_jump)
-		control.ended_at_jump = true;
+	else if (top->has_uretprobe || return_site_is_probed(thread))
+		top->awaits_return = !top->has_uretprobe;
+	else
+		frames_abandon(thread, position + 1, FATE_UNSEEN);
 	return 0;
 }
 

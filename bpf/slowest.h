@@ -87,8 +87,7 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *mappin
 	struct file_place *place = &search->thread->slow_call.caller;
 	struct inode *inode = BPF_CORE_READ(mapping, vm_file, f_inode);
 
-	place->file_offset +=
-		BPF_CORE_READ(mapping, vm_pgoff) * page_bytes - BPF_CORE_READ(mapping, vm_start);
+	place->file_offset += mapping_file_bias(mapping);
 	place->file_size = BPF_CORE_READ(inode, i_size);
 	place->inode_low = BPF_CORE_READ(inode, i_ino);
 	return 0;
@@ -96,10 +95,8 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *mappin
 
 static __always_inline __u64 caller_address(const struct thread *thread)
 {
-	__u64 address = thread->exit_address;
+	__u64 address = return_address_of(thread);
 
-	if (!address)
-		bpf_probe_read_user(&address, sizeof(address), (const void *)thread->exit_sp);
 	if (address == trampoline_address())
 		address = BPF_CORE_READ(bpf_get_current_task_btf(), utask, return_instances,
 					orig_ret_vaddr);

@@ -100,7 +100,7 @@ VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 	struct frame_walk walk = { .thread = thread };
 
 	if (!name) {
-		frames_abandon(thread, EVERY_POSITION, false);
+		frames_abandon(thread, EVERY_POSITION, FATE_UNWOUND);
 	} else if (stack->depth || stack->loop_position) {
 		stack_turn_clock(thread);
 		frame_take_gap(thread, stack->depth - 1);
@@ -108,7 +108,7 @@ VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 			stack->id = new_id();
 		bpf_loop(MAX_DEPTH, spill_one, &walk, 0);
 		if (walk.how || !store(&parked, &key, stack, sizeof(*stack)))
-			frames_abandon(thread, EVERY_POSITION, true);
+			frames_abandon(thread, EVERY_POSITION, FATE_NO_ROOM);
 	}
 	__builtin_memset(stack, 0, sizeof(*stack));
 	return 0;

@@ -65,13 +65,17 @@ struct thread {
 	__u64 permitted_at; /* `tracker.withdrawals` when its process last had permission */
 	__u64 holds_seen;   /* `tracker.holds` when its own were last charged */
 	__u32 tid;
-	__u32 may_stray; /* it changes stacks in ways that do not tell which frames are dead */
-	__u64 saved_sp;  /* see ROLE_SAVE */
+	__u32 may_stray;     /* it changes stacks in ways that do not tell which frames are dead */
+	__u64 saved_sp;      /* see ROLE_SAVE */
+	__u64 jump_target;   /* of the last ROLE_COMPUTED, until the next entry */
+	__u64 returned_from; /* the position of the last call that returned */
+	__u64 unwinds_unseen;
 	/* Scratch space, for which the 512 bytes of BPF stack are too few. */
 	__u64 now[MAX_SLOTS], figures[MAX_SLOTS];
 	__u64 run_queue_ns; /* read with `now` */
 	__u64 outer;
 	__u64 parent_path;
+	__u32 called;
 	__u8 nesting, path_shard;
 	__u8 gets_uretprobe;         /* at this hit */
 	__u64 exit_address, exit_sp; /* where this hit returns to, or else where that is kept */
@@ -172,11 +176,25 @@ struct {
 	__uint(max_entries, 1 << 13);
 } strays SEC(".maps");
 
-/* The ids of functions that got no uretprobe, because too many were pending. */
+struct {
+	GROWING_MAP(struct return_key);
+	__uint(value_size, sizeof(__u64));
+	__uint(max_entries, 1 << 16);
+} return_sites SEC(".maps");
+
+/* By the process's exec_id and address. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__type(key, struct pair);
+	__type(value, struct return_key);
+	__uint(max_entries, 1 << 10);
+} return_places SEC(".maps");
+
+/* REQUEST_PLAN, or the id of a function that got no uretprobe because too many were pending. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 16);
-} too_nested SEC(".maps");
+} requests SEC(".maps");
 
 /* Large enough to be any map's new value. */
 static const struct thread zeroes;

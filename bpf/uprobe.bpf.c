@@ -6,6 +6,7 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 #define ROLES_JUMP (ROLE_LOOP | ROLE_TAIL | ROLE_ESCAPE | ROLE_COMPUTED)
+#define ROLES_WITH_POSITION (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP | ROLE_RETURN_SITE | ROLE_UNWIND)
 #define ROLES_WITH_OPERAND (ROLE_GO_RUN | ROLE_COMPUTED | ROLE_SWITCH | ROLE_JUMP)
 #define ROLES_WITHOUT_FRAME                                                                        \
 	(ROLE_ENTRY | ROLE_REGION_BEGIN | ROLE_LOOP | ROLE_GO_RUN | ROLE_SWITCH | ROLE_JUMP |      \
@@ -27,9 +28,31 @@ static __always_inline __u64 position_of(struct thread *thread, struct task_stru
 
 	if (position != sp)
 		return position;
-	if (roles & ROLE_GO && roles & (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP))
+	if (roles & ROLE_GO && roles & ROLES_WITH_POSITION)
 		return goroutine_position(thread, sp, registers_goroutine(regs));
 	return roles & ROLE_OCAML ? fiber_position(thread, sp, registers_goroutine(regs)) : sp;
+}
+
+/* For the sites that lie in a caller, or that other calls than the measured ones pass. */
+static __always_inline void end_callees(const registers *regs, struct thread *thread,
+					struct site *site, __u32 roles, __u64 position)
+{
+	__u64 callees = position - site->frame_bytes - RETURN_ADDRESS_BYTES;
+
+	/* A function with a `ret` of its own passes its return site for nothing, as it must. */
+	if (roles & ROLE_DISPENSABLE)
+		site_account(site, thread->stack.top_position - 1 < position ||
+					   (roles & ROLE_RETURN_SITE &&
+					    thread->returned_from == callees));
+	if (roles & ROLE_RETURN_SITE) {
+		thread->exit_address = registers_ip(regs) - site->slid_bytes;
+		return_site_reached(
+			thread, site, callees,
+			registers_return_address(regs, regs->sp - RETURN_ADDRESS_BYTES));
+		thread->returned_from = 0;
+	}
+	if (roles & ROLE_UNWIND)
+		frames_unwound(thread, position - site->pushed_bytes + 1);
 }
 
 /* Returns whether the return address is to be replaced, which only a session is asked. */
@@ -49,8 +72,11 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 		meter_hit(cookie, task, thread);
 	else
 		meter_foreign_hit(task, how == PROBE_STEPPED);
-	if (!thread)
+	if (!thread) {
+		if (roles & ROLE_DISPENSABLE)
+			site_account(site, false);
 		return false;
+	}
 	holds_catch_up(thread);
 
 	bool gets_uretprobe =
@@ -61,12 +87,12 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 	__u64 sp = regs->sp + site->frame_bytes;
 	__u64 position = position_of(thread, task, regs, roles, sp);
 
-	if (slowest_count) {
-		/* A region's caller is the function around it. */
-		thread->exit_address =
-			roles & ROLE_REGION_END ? registers_ip(regs) + 1 : registers_link(regs);
-		thread->exit_sp = sp;
-	}
+	if (roles & (ROLE_RETURN_SITE | ROLE_UNWIND | ROLE_DISPENSABLE))
+		end_callees(regs, thread, site, roles, position);
+	/* A region's caller is the function around it. */
+	thread->exit_address =
+		roles & ROLE_REGION_END ? registers_ip(regs) + 1 : registers_link(regs);
+	thread->exit_sp = sp;
 	if (has_regions && roles & ROLE_REGION_BEGIN) {
 		frames_charge_hit(thread, site->kind);
 		region_begin(thread, site, position, registers_ip(regs), registers_link(regs));
@@ -84,9 +110,14 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 
 		frames_charge_hit(thread, site->kind);
 		bool needs_address = at_top || !(roles & ROLE_URETPROBE);
+		if (thread->jump_target != registers_ip(regs) - site->bytes_before)
+			thread->jump_target = 0;
 		if (enter(thread, site, position, at_top,
 			  needs_address ? registers_return_address(regs, sp) : 0))
 			how |= END_AT_ENTRY;
+		thread->jump_target = 0;
+		if (how & END_AT_ENTRY && roles & ROLE_AWAIT)
+			jump(thread, ROLE_ESCAPE, position);
 	}
 	if (roles & ROLE_SHARED && !site->frame_bytes && thread->stack.top_position - 1 < position)
 		drop_other_callers(thread, position, registers_return_address(regs, sp));
@@ -99,8 +130,10 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 			taken = computed_roles(site, registers_ip(regs), operand);
 		else if (!condition_holds(regs, &site->condition))
 			taken = 0;
+		if (roles & ROLE_COMPUTED)
+			thread->jump_target = operand;
 		if (taken)
-			jump(thread, taken, position, how);
+			jump(thread, taken, position);
 		if (taken & ROLE_TAIL && site->frame_bytes)
 			frames_shift(thread, position, position - site->frame_bytes);
 	}
@@ -211,7 +244,7 @@ static __always_inline void forget_thread(void)
 	if (!thread)
 		return;
 	if (!tracker.abandoned)
-		frames_abandon(thread, EVERY_POSITION, false);
+		frames_unwound(thread, EVERY_POSITION);
 	bpf_map_delete_elem(&threads, &key);
 }
 

@@ -83,7 +83,8 @@ struct event_sums {
 /* Only the slots in use exist in the map. */
 struct totals {
 	__u64 calls[NESTINGS], returned, unwound, incomplete;
-	__u64 left_out;
+	__u64 left_out, unseen;
+	__u64 unwound_timed, unwound_ns[SLOT_CPU + 1];
 	__u64 revived; /* counted as unwound, but returned after all */
 	__u64 lost_too_deep, lost_uretprobe, lost_declined, lost_no_room, lost_outdated;
 	__u64 sequence;     /* in which this last changed; 0 while it is new */
@@ -98,7 +99,7 @@ struct totals {
 static inline __s64 totals_unsettled(const struct totals *totals)
 {
 	return (__s64)(totals->calls[OUTERMOST] + totals->calls[NESTED] - totals->returned -
-		       totals->unwound - totals->left_out - totals->lost_too_deep -
+		       totals->unwound - totals->left_out - totals->unseen - totals->lost_too_deep -
 		       totals->lost_uretprobe - totals->lost_declined - totals->lost_no_room);
 }
 
@@ -184,6 +185,7 @@ struct frame {
 	__u64 run_queue_ns;    /* the stack's at the entry */
 	__u64 parent_path;
 	__u32 function;
+	__u32 called; /* the function that its caller called: another if that one jumped here */
 	__u32 tid;
 	__u32 return_address; /* its low half, which no signature changes; 0 with a uretprobe */
 	__u32 gaps, strays;   /* the stack's counts at the entry */
@@ -192,10 +194,28 @@ struct frame {
 	__u8 entry_kind;
 	__u8 has_uretprobe;
 	__u8 tail_called, looped;
-	__u8 is_region; /* then `return_address` is that of the site where it began */
+	__u8 awaits_return; /* at its return site */
+	__u8 is_region;     /* then `return_address` is that of the site where it began */
 	__u8 nesting, path_shard;
 	struct frame_event events[MAX_SLOTS];
 };
+
+/* A place to which a function returns. With only `function`, the value is a mark: see
+ * has_lost_exit(). */
+struct return_key {
+	__u64 file_offset;
+	__u32 inode_low;
+	__u32 function;
+};
+
+enum return_state {
+	RETURN_ASKED,
+	RETURN_NOTED,
+	RETURN_PROBED,
+};
+
+/* In place of a function's id: see `requests`. */
+#define REQUEST_PLAN 0xffffffffU
 
 /* What the probes add to each slot. All zero leaves the figures raw. */
 struct probe_costs {
@@ -220,10 +240,12 @@ struct group_costs {
 struct control {
 	__u32 generation; /* probes of any other do nothing; 0 stops them all */
 	__u64 sequence;
-	__u64 valid_from;    /* the mark for all functions */
-	__u64 gap_ns;        /* CPU time within calls that the perf counters miss */
-	__u64 ended_at_jump; /* whether any call has */
-	__u64 dropped;       /* calls that no map had room for */
+	__u64 valid_from;   /* the mark for all functions */
+	__u64 gap_ns;       /* CPU time within calls that the perf counters miss */
+	__u64 asks_from_ns; /* user space is not asked for return sites before */
+	__u32 asks_for_returns;
+	__u32 sees_unwinding; /* each way that is known has a probe */
+	__u64 dropped;        /* calls that no map had room for */
 	__u32 path_was_too_long, paths_were_full, slow_call_was_missed;
 	__u32 counter_failed_on[MAX_SLOTS]; /* 1 + a CPU on which the counter could not be read */
 	struct probe_costs costs;

@@ -22,6 +22,10 @@ enum site_role {
 	ROLE_REGION_BEGIN = 1 << 14, /* the region `function` is entered */
 	ROLE_REGION_END = 1 << 15,   /* the latest region `function` on this stack ends */
 	ROLE_OCAML = 1 << 16,        /* the code may run on an OCaml 5 stack, which moves */
+	ROLE_RETURN_SITE = 1 << 17,  /* a call has just returned here */
+	ROLE_AWAIT = 1 << 18,        /* the call that begins here ends at its return site */
+	ROLE_UNWIND = 1 << 19,       /* the calls at this stack address and below it are unwound */
+	ROLE_DISPENSABLE = 1 << 20,  /* it is given up if it is mostly hit for nothing */
 };
 
 /* How the kernel gets past a probe, which decides its cost. */
@@ -64,10 +68,16 @@ struct operand {
 struct site {
 	__u32 roles;
 	__u8 kind;
-	__u8 skipped;      /* instructions between the function's start and an entry site */
-	__u32 function;    /* for ROLE_ENTRY */
-	__s32 frame_bytes; /* how far the stack pointer is below where it was at the entry */
+	__u8 skipped;          /* instructions between the function's start and an entry site */
+	__u8 slid, slid_bytes; /* likewise, from the return address to a ROLE_RETURN_SITE */
+	__u32 function;        /* for ROLE_ENTRY */
+	__s32 frame_bytes;     /* how far the stack pointer is below where it was at the entry */
 	struct condition condition;
 	struct operand operand;
-	__u32 bytes_before, bytes_after; /* for ROLE_COMPUTED: the function's bounds */
-} __attribute__((aligned(8)));           /* as an array map's values are */
+	__u32 bytes_before,
+		bytes_after; /* for ROLE_ENTRY and ROLE_COMPUTED: the function's bounds */
+	__u8 pushed_bytes;   /* for ROLE_UNWIND: by a call from here */
+	/* The kernel side sets these: see site_account(). */
+	__u8 is_busy;
+	__u64 wasted_until_ns;
+};

@@ -121,11 +121,12 @@ def redis(harness: Harness) -> None:
     tools = (
         OnRedis(),
         PmbpfOnRedis(harness.pmbpf_path),
+        PmbpfOnRedis(harness.pmbpf_path, "--exit", "return-site"),
         PmbpfOnRedis(harness.pmbpf_path, "--exit", "uretprobe"),
         FunclatencyOnRedis(),
         BpftraceOnRedis(),
     )
-    untraced, auto, forced, *peers = all_series = [Series(tool, job) for tool in tools]
+    untraced, auto, sites, forced, *peers = all_series = [Series(tool, job) for tool in tools]
     rounds = harness.rounds(3)
     harness.run(all_series, rounds)
 
@@ -141,7 +142,7 @@ def redis(harness: Harness) -> None:
             show(1e9 / series.result_ns),
             show(ratio(untraced.result_ns, series.result_ns), "×"),
             show_ns(added_ns(series)) if series is not untraced else "",
-            str(best) if series in (auto, forced) else "",
+            str(best) if series in (auto, sites, forced) else "",
             *(["≤ 1×", harness.judge(best.share, 1)] if series is auto else ["", ""]),
             "cuts a crash report's backtrace short" if series in (forced, *peers) else "",
         ]

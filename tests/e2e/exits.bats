@@ -42,10 +42,9 @@ costs() {
 	either_exit tail tail "$(costs tail 3000 3000)" 'fn("tail") | all_returned(10)'
 }
 
-@test "an indirect tail call is included, or else the call is marked incomplete" {
+@test "an indirect tail call is included" {
 	either_exit tail_by_pointer tail-by-pointer 'fn("tail_by_pointer") | all_returned(10)' \
-		'fn("tail_by_pointer") | (if .incomplete == 10 then 1000 else 3000 end) as $expected
-		| faults.total | near($expected; 1)'
+		"$(costs tail_by_pointer 3000 3000)"
 }
 
 @test "a call that is left by longjmp is unwound, and in no per-call figure" {
@@ -105,12 +104,4 @@ parked_is_not_charged() {
 @test "in C++, a function that calls nothing keeps its uretprobe, and one that throws does not" {
 	measure --func 'geometry::Box::*' "$TARGETS/shapes"
 	holds 'called | sort_by(.calls) | map([.calls, .exit]) == [[16, "uretprobe"], [32, "ret"]]'
-}
-
-@test "a rare way out does not put probes on a function that the whole program calls" {
-	measure --func serve "$TARGETS/detour"
-	holds 'fn("serve") | all_returned(2) and .incomplete >= 1' '.overhead.probes_ns < 1e6'
-	says 'very many callers'
-	measure --exit ret --func serve "$TARGETS/detour"
-	holds 'fn("serve") | all_returned(2)' '.overhead.probes_ns > 1e6'
 }

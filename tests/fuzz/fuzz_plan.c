@@ -52,7 +52,7 @@ static void plan_everything(struct image *image, const uint8_t *file, size_t fil
 
 	size_t count = symbol_count + MIN(regions->count, MAX_FUNCTIONS);
 
-	for (int exit = EXIT_AUTO; exit <= EXIT_RET; exit++) {
+	for (int exit = EXIT_AUTO; exit <= EXIT_RETURN_SITE; exit++) {
 		struct plan_options options = { .exit = (enum exit_mode)exit };
 		struct plan plan;
 
@@ -69,9 +69,11 @@ static void plan_everything(struct image *image, const uint8_t *file, size_t fil
 			};
 		plan_make(&program, &options, &planner, functions, count, &plan);
 		check_sites(&plan, file, file_size);
-		for (size_t i = 0; i < count; i++)
+		for (size_t i = 0; i < count; i++) {
 			require(functions[i].is_planned != (functions[i].refusal != NULL));
-		free(plan.sites);
+			free(functions[i].returns);
+		}
+		plan_free(&plan);
 	}
 	code_free(code);
 }

@@ -33,7 +33,8 @@ static struct planned plan_with(const char *name, struct plan_options options)
 
 static void release(struct planned *planned)
 {
-	free(planned->plan.sites);
+	plan_free(&planned->plan);
+	free(planned->function.returns);
 	code_free(planned->code);
 	image_close(planned->image);
 }

@@ -213,8 +213,9 @@ static void the_estimate_and_the_overhead_are_the_intervals_own(void **state)
 	later.functions[0].estimate = (struct profile_estimate){ 0.375, 90000, 2500, 0 };
 	later.overhead = (struct profile_overhead){ true, 1250000000, 1.25 / 2.75, 0, 0 };
 
-	struct profile interval = between(&earlier, &later);
+	struct profile interval;
 
+	profile_interval(&earlier, &later, &interval);
 	assert_float_equal(interval.functions[0].estimate.unobserved, 0.75, 1e-6);
 	assert_float_equal(interval.functions[0].estimate.calls, 88000, 1e-3);
 	assert_true(interval.overhead.is_known);

@@ -86,7 +86,6 @@ static void print_function(const struct selected *selected, const struct plan_fu
 {
 	int steps =
 		(function->entry_kind == PROBE_STEPPED) + (function->exit_kind == PROBE_STEPPED);
-	const char *exit_kind = function->uses_uretprobe ? "uretprobe" : "ret";
 	char *remark = remark_on(selected, function);
 	int used = printf("0x%-8" PRIx64 "  ", function->vaddr);
 
@@ -95,7 +94,8 @@ static void print_function(const struct selected *selected, const struct plan_fu
 	else
 		used += printf("+%-2u %-8s  %-9s  %5s  ", function->entry_offset,
 			       function->entry_kind == PROBE_STEPPED ? "stepped" : "emulated",
-			       function->region ? "region" : exit_kind, costs[steps]);
+			       function->region ? "region" : plan_exit_name(function),
+			       costs[steps]);
 	print_wrapped(remark, used + print_name(selected->match.name, LINE_WIDTH - used));
 	free(remark);
 }

@@ -122,9 +122,10 @@ static int take_duration(struct options *options, const char *argument)
 
 static int take_exit(struct options *options, const char *argument)
 {
-	static const char *const names[] = {
-		[EXIT_AUTO] = "auto", [EXIT_URETPROBE] = "uretprobe", [EXIT_RET] = "ret"
-	};
+	static const char *const names[] = { [EXIT_AUTO] = "auto",
+					     [EXIT_URETPROBE] = "uretprobe",
+					     [EXIT_RET] = "ret",
+					     [EXIT_RETURN_SITE] = "return-site" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (strcmp(argument, names[i]) == 0) {
@@ -132,7 +133,8 @@ static int take_exit(struct options *options, const char *argument)
 			return 0;
 		}
 	}
-	return log_error(EINVAL, "--exit takes auto, uretprobe or ret, not '%s'", argument);
+	return log_error(EINVAL, "--exit takes auto, uretprobe, ret or return-site, not '%s'",
+			 argument);
 }
 
 static int parse_count(const char *option, const char *text, size_t limit, size_t *count)
@@ -306,7 +308,7 @@ static const struct option_row rows[] = {
 	{ "raw", 0, NULL, COMMAND_MEASURE, FLAG(run.engine.raw),
 	  "leave the probes' own cost in the figures" },
 	{ "exit", 0, "HOW", PLANS, take_exit, 0,
-	  "how returns are seen: auto (the default, and safe), uretprobe or ret" },
+	  "how returns are seen: auto (the default, and safe), uretprobe, ret or return-site" },
 	{ "no-slide", 0, NULL, PLANS, FLAG(run.engine.no_slide),
 	  "probe each function's first instruction, even where that is slow" },
 	{ "force", 0, NULL, PLANS, FLAG(run.force),

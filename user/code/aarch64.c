@@ -266,14 +266,14 @@ static bool decode(struct decoding *decoding, const uint8_t *bytes, size_t size,
 	return true;
 }
 
-static void scan_branches(const uint8_t *bytes, size_t size, uint64_t vaddr,
-			  void (*mark)(void *context, uint64_t target), void *context)
+static void scan_branches(const uint8_t *bytes, size_t size, uint64_t vaddr, branch_visitor *mark,
+			  void *context)
 {
 	for (size_t i = -vaddr % 4; i + 4 <= size; i += 4) {
 		struct insn insn = { .vaddr = vaddr + i };
 
 		if (decode_direct_branch(word_at(bytes + i), &insn))
-			mark(context, insn.target);
+			mark(context, insn.target, insn.vaddr + 4);
 	}
 }
 

@@ -30,6 +30,13 @@ enum sp_use {
 	SP_USE_SWITCHES, /* it saves its stack pointer, and goes on with another */
 };
 
+/* How its calls can go on in code without probes. */
+enum escape {
+	ESCAPE_NEVER,
+	ESCAPE_UNDER_URETPROBE, /* unless the kernel declines that */
+	ESCAPE_TO_RETURN_SITE,
+};
+
 struct body {
 	uint64_t start, end;
 	struct code *code;
@@ -49,8 +56,9 @@ struct body {
 	bool reads_return_address;
 	bool reads_caller_frame;
 	bool makes_syscall;
-	const struct body **tail_callees; /* whose probes end its calls, by the last plan */
+	struct body **tail_callees; /* whose probes end its calls, by the last plan */
 	size_t tail_callee_count;
+	enum escape escape; /* by the last plan, too */
 	/* The last search that met it, and the last plans that dealt with it: see struct reach. */
 	unsigned visit, exits_generation, closed_generation, measured_generation;
 	bool is_closed, uses_uretprobe;

@@ -44,6 +44,7 @@ void code_free(struct code *code)
 	free(code->moved);
 	free(code->bodies);
 	hash_free(&code->bodies_by_start);
+	map_free(&code->busy);
 	free(code->targets);
 	free(code->arrivals);
 	free(code);
@@ -137,11 +138,12 @@ struct bytes code_section_bytes(const struct code *code, size_t section)
 	return bytes_slice(image_bytes(code->image, range.start), 0, range.end - range.start);
 }
 
-static void mark_target(void *context, uint64_t target)
+static void mark_target(void *context, uint64_t target, uint64_t next_vaddr)
 {
 	struct code *code = context;
 	uint64_t offset = target - code->targets_start;
 
+	(void)next_vaddr;
 	if (offset >= code->targets_size)
 		return;
 	code->targets[offset / 8] |= 1U << offset % 8;
@@ -230,14 +232,30 @@ bool code_is_popular(struct code *code, uint64_t vaddr)
 	       code->arrivals[offset / ARRIVAL_BYTES] == POPULAR_ARRIVALS;
 }
 
-bool code_is_entered(struct code *code, const struct body *body, uint64_t first, uint64_t last)
+bool code_is_branched_to(struct code *code, uint64_t vaddr)
 {
 	if (!code->targets)
 		scan_targets(code);
-	for (uint64_t at = first; at <= last; at++) {
-		uint64_t offset = at - code->targets_start;
+	uint64_t offset = vaddr - code->targets_start;
 
-		if (offset >= code->targets_size || code->targets[offset / 8] & 1U << offset % 8 ||
+	return offset < code->targets_size && code->targets[offset / 8] & 1U << offset % 8;
+}
+
+bool code_is_busy(const struct code *code, uint64_t vaddr)
+{
+	return map_find(&code->busy, (struct key){ vaddr, 0 });
+}
+
+void code_mark_busy(struct code *code, uint64_t vaddr)
+{
+	map_add(&code->busy, (struct key){ vaddr, 0 }, sizeof(struct key));
+}
+
+bool code_is_entered(struct code *code, const struct body *body, uint64_t first, uint64_t last)
+{
+	for (uint64_t at = first; at <= last; at++) {
+		if (code_is_branched_to(code, at) ||
+		    at - code->targets_start >= code->targets_size ||
 		    image_symbols_at(code->image, at, NULL))
 			return true;
 	}

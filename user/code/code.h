@@ -2,7 +2,7 @@
 #pragma once
 
 #include "code/body.h"
-#include "core/hash.h"
+#include "core/lookup.h"
 #include "symbols/elf/regions.h"
 
 /* Functions that read code as data: see readers.h. */
@@ -45,6 +45,8 @@ struct code {
 	bool has_started;          /* its constructors have run, and will not again */
 	struct image_range *moved; /* what lies in anonymous memory now */
 	size_t moved_count;
+	bool is_stale;                /* its file has been written to, and may not be read again */
+	struct map busy;              /* see code_is_busy() */
 	unsigned measured_generation; /* of the last plan that measured one of its functions */
 };
 
@@ -87,5 +89,10 @@ struct bytes code_section_bytes(const struct code *code, size_t section);
 uint64_t code_find(struct code *code, const char *pattern, size_t pattern_size);
 /* Whether branches from very many places lead there, or next to it. */
 bool code_is_popular(struct code *code, uint64_t vaddr);
+/* Whether a far direct call or jump may lead there. */
+bool code_is_branched_to(struct code *code, uint64_t vaddr);
+/* Whether a probe there has mostly been hit for nothing, at a cost that matters. */
+bool code_is_busy(const struct code *code, uint64_t vaddr);
+void code_mark_busy(struct code *code, uint64_t vaddr);
 /* Whether a symbol, or a branch from outside `body`, leads to an address in [first, last]. */
 bool code_is_entered(struct code *code, const struct body *body, uint64_t first, uint64_t last);

@@ -1,14 +1,17 @@
 /*
  * Exits without a uretprobe. A probe on a return ends whichever calls are at its stack address, so
  * a function that ends in a tail call is followed into its callee, and needs no probe of its own.
+ * Where the callee is unknown, or its other callers would suffer, the call escapes: see returns.c.
  */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "code/planning.h"
 #include "core/alloc.h"
 
 struct closure {
 	struct planning *planning;
+	const struct plan_function *function;
 	struct body **bodies;
 	size_t count;
 	const char *caveat;
@@ -19,6 +22,11 @@ static bool is_measured(const struct planning *planning, const struct body *body
 	return body->measured_generation == planning->reach.generation;
 }
 
+static bool ends_at_return_site(const struct planning *planning)
+{
+	return planning->options->exit == EXIT_RETURN_SITE;
+}
+
 static void include(struct closure *closure, struct body *body)
 {
 	if (body->exits_generation == closure->planning->reach.generation)
@@ -27,10 +35,12 @@ static void include(struct closure *closure, struct body *body)
 	free((void *)body->tail_callees);
 	body->tail_callees = NULL;
 	body->tail_callee_count = 0;
+	body->escape =
+		ends_at_return_site(closure->planning) ? ESCAPE_TO_RETURN_SITE : ESCAPE_NEVER;
 	*ARRAY_APPEND(closure->bodies, closure->count) = body;
 }
 
-static struct site *probe(struct closure *closure, const struct body *body,
+static struct site *probe(struct closure *closure, struct body *body,
 			  const struct transfer *transfer, unsigned roles)
 {
 	struct insn insn;
@@ -46,7 +56,11 @@ static struct site *probe(struct closure *closure, const struct body *body,
 	}
 	struct site *site = planning_add_site(closure->planning, body->code, &insn);
 	closure->planning->plan->sites[closure->planning->plan->count - 1].body = body;
-	site->roles |= roles | (is_measured(closure->planning, body) ? 0 : ROLE_SHARED);
+	site->roles |=
+		roles | (is_measured(closure->planning, body) ? 0 : ROLE_SHARED | ROLE_DISPENSABLE);
+	if (roles & (ROLE_ESCAPE | ROLE_COMPUTED) && !(roles & ROLE_LOOP))
+		body->escape = MAX(body->escape, roles & ROLE_URETPROBE ? ESCAPE_UNDER_URETPROBE
+									: ESCAPE_TO_RETURN_SITE);
 	site->frame_bytes = transfer->frame_bytes;
 	site->condition.negated ^= transfer->falls_through;
 	return site;
@@ -58,7 +72,7 @@ static bool can_take_uretprobe(const struct planning *planning, const struct bod
 {
 	struct insn insn;
 
-	return planning->options->exit != EXIT_RET && !planning->hazards.is_certain &&
+	return planning->options->exit < EXIT_RET && !planning->hazards.is_certain &&
 	       !planning->hazards.is_in_kernel && transfer->is_balanced && !body->is_irregular &&
 	       body->has_unwind_info && code_decode(body->code, NULL, transfer->from, &insn) &&
 	       insn.flow == FLOW_JUMP && !image_is_mid_frame(body->code->image, transfer->from);
@@ -71,7 +85,7 @@ static bool unknown_callee_is_safe(const struct planning *planning, const struct
 	       !code_looks_at_callers(body->code);
 }
 
-static void plan_computed(struct closure *closure, const struct body *body,
+static void plan_computed(struct closure *closure, struct body *body,
 			  const struct transfer *transfer, unsigned roles)
 {
 	if (!roles && can_take_uretprobe(closure->planning, body, transfer) &&
@@ -106,14 +120,23 @@ static bool prefers_uretprobe(struct planning *planning, const struct body *body
 	return true;
 }
 
+static bool is_busy(const struct body *body)
+{
+	for (size_t i = 0; body->code->busy.count && i < body->transfer_count; i++) {
+		if (body->transfers[i].kind != TRANSFER_CALL &&
+		    code_is_busy(body->code, body->transfers[i].from))
+			return true;
+	}
+	return false;
+}
+
 static bool can_follow(struct planning *planning, const struct callees *callees)
 {
 	for (size_t i = 0; i < callees->count; i++) {
 		const struct body *callee = callees->bodies[i];
 
-		/* Without a filter, probes in a system library would trap the whole machine. */
-		if (planning->options->is_unfiltered &&
-		    callee->code->measured_generation != planning->reach.generation)
+		if (!planning_may_probe(planning, callee->code) ||
+		    (!is_measured(planning, callee) && is_busy(callee)))
 			return false;
 		if (planning_withholds(planning, callee->code, callee->start, callee->end) ||
 		    callee->is_undecodable ||
@@ -124,18 +147,18 @@ static bool can_follow(struct planning *planning, const struct callees *callees)
 }
 
 /*
- * A function with a return of its own may also leave through another, which ends in one that the
- * whole program calls, such as a wrapper of free(). Following it there would slow all those calls.
+ * Some callees are likely to prove busy. A function that only pointers lead to tries them anyway,
+ * since its return sites would have to be learned.
  */
-static bool is_costly_detour(const struct closure *closure, const struct body *body,
-			     const struct callees *callees)
+static bool prefers_return_sites(const struct closure *closure, const struct body *body,
+				 const struct callees *callees)
 {
-	const struct planning *planning = closure->planning;
-	struct body *callee = callees->count == 1 ? callees->bodies[0] : NULL;
+	const struct body *first = closure->bodies[0], *callee = callees->bodies[0];
+	bool is_library = callee->code != body->code && module_hazards_of(callee->code)->is_runtime;
 
-	return planning->options->exit == EXIT_AUTO && callee && !is_measured(planning, body) &&
-	       !is_measured(planning, callee) && body_has(closure->bodies[0], TRANSFER_RETURN) &&
-	       code_is_popular(callee->code, callee->start);
+	return !closure->function->has_busy_return &&
+	       (is_library || code_is_popular(callee->code, callee->start)) &&
+	       code_is_branched_to(first->code, first->start);
 }
 
 static void plan_tail(struct closure *closure, struct body *body, const struct transfer *transfer)
@@ -147,12 +170,18 @@ static void plan_tail(struct closure *closure, struct body *body, const struct t
 	reach_callees(&planning->reach, body, transfer, &callees);
 	for (size_t i = 0; i < callees.count; i++)
 		reaches_measured |= is_measured(planning, callees.bodies[i]);
+	if (ends_at_return_site(planning)) {
+		if (reaches_measured)
+			probe(closure, body, transfer, ROLE_TAIL);
+		return;
+	}
 	if (!reaches_measured && can_take_uretprobe(planning, body, transfer) &&
 	    prefers_uretprobe(planning, body, &callees)) {
 		probe(closure, body, transfer, ROLE_ESCAPE | ROLE_URETPROBE);
 		return;
 	}
-	if (!can_follow(planning, &callees) || is_costly_detour(closure, body, &callees)) {
+	if (!can_follow(planning, &callees) ||
+	    (!reaches_measured && prefers_return_sites(closure, body, &callees))) {
 		probe(closure, body, transfer, ROLE_ESCAPE);
 		return;
 	}
@@ -161,11 +190,6 @@ static void plan_tail(struct closure *closure, struct body *body, const struct t
 	for (size_t i = 0; i < callees.count; i++) {
 		struct body *callee = callees.bodies[i];
 
-		if (!is_measured(planning, callee) && !module_hazards_of(body->code)->is_runtime &&
-		    module_hazards_of(callee->code)->is_runtime)
-			closure->caveat =
-				"it can end in a tail call to the C or C++ library, whose function "
-				"is then probed for all its callers, and slows them";
 		*ARRAY_APPEND(body->tail_callees, body->tail_callee_count) = callee;
 		if (!is_measured(planning, callee) || !callee->uses_uretprobe)
 			include(closure, callee);
@@ -176,22 +200,24 @@ static void plan_transfer(struct closure *closure, struct body *body,
 			  const struct transfer *transfer)
 {
 	bool measured = is_measured(closure->planning, body);
+	bool needs_exits = !ends_at_return_site(closure->planning);
 
-	if (transfer->kind == TRANSFER_RETURN)
+	if (transfer->kind == TRANSFER_RETURN && needs_exits)
 		probe(closure, body, transfer, ROLE_RETURN);
 	else if (transfer->kind == TRANSFER_LOOP && measured)
 		probe(closure, body, transfer, ROLE_LOOP);
 	else if (transfer->kind == TRANSFER_TABLE && measured && body->table_may_loop)
 		plan_computed(closure, body, transfer, ROLE_LOOP);
-	else if (transfer->kind == TRANSFER_COMPUTED)
+	else if (transfer->kind == TRANSFER_COMPUTED && needs_exits)
 		plan_computed(closure, body, transfer, 0);
 	else if (transfer->kind == TRANSFER_TAIL)
 		plan_tail(closure, body, transfer);
 }
 
-const char *exits_plan(struct planning *planning, struct body *body)
+const char *exits_plan(struct planning *planning, const struct pending_exit *exit)
 {
-	struct closure closure = { .planning = planning };
+	struct closure closure = { .planning = planning, .function = exit->function };
+	struct body *body = exit->body;
 
 	if (body->is_undecodable)
 		closure.caveat = "not all of its code can be decoded, so an exit may be missed";
@@ -206,4 +232,28 @@ const char *exits_plan(struct planning *planning, struct body *body)
 		return "it or a tail callee can move the return address by an amount that is not "
 		       "known, and such calls may count as unwound; measure its caller instead";
 	return closure.caveat;
+}
+
+enum escape exits_escape(struct planning *planning, struct body *body)
+{
+	unsigned mark = body->visit = ++*planning->reach.stamp;
+	enum escape escape = ESCAPE_NEVER;
+	struct body **pending = NULL;
+	size_t count = 0;
+
+	*ARRAY_APPEND(pending, count) = body;
+	for (size_t i = 0; i < count && escape != ESCAPE_TO_RETURN_SITE; i++) {
+		if (pending[i]->exits_generation != planning->reach.generation)
+			continue;
+		escape = MAX(escape, pending[i]->escape);
+		for (size_t j = 0; j < pending[i]->tail_callee_count; j++) {
+			struct body *callee = pending[i]->tail_callees[j];
+
+			if (callee->visit != mark)
+				*ARRAY_APPEND(pending, count) = callee;
+			callee->visit = mark;
+		}
+	}
+	free((void *)pending);
+	return escape;
 }

@@ -127,6 +127,8 @@ static void find_application_hazards(struct code *code, struct module_hazards *m
 	/* Rust's own handler takes no backtrace. */
 	module->handles_signals =
 		!code->info->is_rust && uses(code, STRINGS("sigaction", "signal", "__sysv_signal"));
+	module->jumps_long =
+		uses(code, STRINGS("longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"));
 	module->is_profiled = uses(code, STRINGS("mcount", "_mcount", "__fentry__"));
 	module->ends_threads = uses(code, STRINGS("pthread_exit", "pthread_cancel", "thrd_exit"));
 	module->cancels_anywhere = uses(code, STRINGS("pthread_setcanceltype"));
@@ -248,6 +250,9 @@ struct hazards hazards_of(const struct program *program)
 		hazards.announces_loads |= module->announces_loads;
 		if (module->is_runtime)
 			continue;
+		hazards.catches |= module->catches;
+		hazards.jumps_long |= module->jumps_long;
+		hazards.sp_changers += code->sp_changer_count;
 		hazards.loads_code |= module->loads_code;
 		hazards.execs |= module->execs;
 		hazards.forks |= module->forks;
@@ -272,5 +277,6 @@ bool hazards_have_grown(const struct hazards *before, const struct hazards *now)
 	       now->switches_stacks > before->switches_stacks ||
 	       now->changes_stacks > before->changes_stacks ||
 	       now->passes_dlopen > before->passes_dlopen || now->forks > before->forks ||
-	       now->movers > before->movers;
+	       now->catches > before->catches || now->jumps_long > before->jumps_long ||
+	       now->sp_changers > before->sp_changers || now->movers > before->movers;
 }

@@ -12,7 +12,7 @@
 struct module_hazards {
 	bool is_runtime; /* the C or C++ library, the loader or an allocator: it acts when asked */
 	bool is_opaque;  /* static and stripped, so nothing can be told from names */
-	bool catches, has_cleanups;
+	bool catches, has_cleanups, jumps_long;
 	bool handles_signals, is_profiled;
 	bool walks_stack, ends_threads, cancels_anywhere;
 	bool uses_signal_stack, switches_stacks;
@@ -35,6 +35,8 @@ struct hazards {
 	unsigned switches_stacks; /* how many modules do, as coroutines do */
 	bool changes_stacks;      /* in that way, or for signals */
 	bool passes_dlopen;
+	bool catches, jumps_long;
+	size_t sp_changers; /* outside the runtime */
 	bool loads_code, execs, forks, announces_loads;
 	size_t movers; /* the planner counts these, from readers.h */
 };

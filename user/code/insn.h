@@ -88,13 +88,15 @@ struct decoding {
 	uint32_t sums, indexed, sp_copies, masked_sp_copies; /* a bit for each register */
 };
 
+typedef void branch_visitor(void *context, uint64_t target, uint64_t next_vaddr);
+
 struct architecture {
 	bool (*decode)(struct decoding *decoding, const uint8_t *bytes, size_t size, uint64_t vaddr,
 		       struct insn *insn);
 	const struct dataflow *dataflow;
-	/* Calls `mark` for at least every address that a far direct branch in the bytes reaches. */
+	/* Calls `mark` for at least every far direct branch in the bytes. */
 	void (*scan_branches)(const uint8_t *bytes, size_t size, uint64_t vaddr,
-			      void (*mark)(void *context, uint64_t target), void *context);
+			      branch_visitor *mark, void *context);
 	/* The offset of the next place that may hold SP_LOADED or INSN_MASKS_SP, or `size`. */
 	size_t (*find_sp_load)(const uint8_t *bytes, size_t size, size_t from);
 	/* Saves decoding the target of every call and jump. NULL where decoding is cheap. */

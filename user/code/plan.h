@@ -7,6 +7,7 @@ enum exit_mode {
 	EXIT_AUTO,
 	EXIT_URETPROBE,
 	EXIT_RET,
+	EXIT_RETURN_SITE,
 };
 
 struct plan_options {
@@ -27,6 +28,17 @@ struct plan_options {
 	bool is_forced;    /* probes go even where the program seems to read its code */
 };
 
+#define MAX_RETURN_SITES 256
+
+/* An address to which a function may return. */
+struct return_site {
+	struct code *code;
+	uint64_t vaddr;
+	uint64_t probe_vaddr; /* 0 if it can have none */
+	uint8_t slid;         /* instructions between the two */
+	bool is_placed;
+};
+
 /* One function or region to measure. The planner fills in the second half. */
 struct plan_function {
 	struct code *code;
@@ -37,11 +49,15 @@ struct plan_function {
 	bool is_gone;               /* gets no probes, and its code is not read */
 	uint64_t chosen_vaddr;      /* an IFUNC's implementation, if that is known */
 	const char *insists_on_ret; /* a reason learned while it ran, or NULL */
+	bool has_busy_return;       /* learned too: see code_is_busy() */
 
+	struct return_site *returns; /* the caller frees them */
+	size_t return_count;
+	bool has_sought_callers;
 	bool is_planned; /* once it is, its entry stays put, and never goes back to a uretprobe */
 	bool entry_suits_uretprobe;
-	bool uses_uretprobe;
-	bool was_withheld;   /* by some plan: see withheld.h */
+	bool uses_uretprobe, uses_return_sites; /* with neither, it uses its `ret`s */
+	bool was_withheld;                      /* by some plan: see withheld.h */
 	bool is_alias;       /* refused only because another function has its code */
 	const char *reason;  /* for that kind of exit */
 	const char *refusal; /* why it cannot be measured; else NULL */
@@ -50,6 +66,19 @@ struct plan_function {
 	enum probe_kind entry_kind, exit_kind;
 };
 
+static inline bool is_only_return_site(const struct site *site)
+{
+	return site->roles & ROLE_RETURN_SITE &&
+	       !(site->roles & ~(ROLE_RETURN_SITE | ROLE_DISPENSABLE | ROLE_GO | ROLE_OCAML));
+}
+
+static inline const char *plan_exit_name(const struct plan_function *function)
+{
+	return function->uses_uretprobe      ? "uretprobe"
+	       : function->uses_return_sites ? "return-site"
+					     : "ret";
+}
+
 struct plan_site {
 	struct code *code;
 	uint64_t file_offset;
@@ -57,9 +86,19 @@ struct plan_site {
 	const struct body *body; /* whose entry or exit it is; NULL for any other site */
 };
 
+/* A return site that ends the function's calls. */
+struct plan_return {
+	uint32_t function;
+	struct code *code;
+	uint64_t return_offset, probe_offset; /* in the file */
+};
+
 struct plan {
 	struct plan_site *sites; /* one for each address, grouped by module, in rising order */
 	size_t count;
+	struct plan_return *returns;
+	size_t return_count;
+	bool misses_unwinding;         /* calls can be unwound where no probe is */
 	const char *disobeyed_for;     /* why `--exit uretprobe` was not obeyed for some, or NULL */
 	const char *overridden_hazard; /* in spite of which it was obeyed, or NULL */
 	bool endangers_children; /* the last plan's uretprobes could now harm a forked child */
@@ -72,10 +111,12 @@ struct planner {
 	struct hazards hazards;
 };
 
-/* The caller frees plan->sites. */
 void plan_make(const struct program *program, const struct plan_options *options,
 	       struct planner *planner, struct plan_function *functions, size_t function_count,
 	       struct plan *plan);
+void plan_free(struct plan *plan);
+/* Makes a return address known to later plans. False if the function has too many. */
+bool plan_add_return(struct plan_function *function, struct code *code, uint64_t vaddr);
 /* Whether the program now has code that the last plan may harm. */
 bool plan_is_outdated(const struct program *program, const struct plan_options *options,
 		      const struct planner *planner);

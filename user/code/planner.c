@@ -46,7 +46,7 @@ static bool returns_are_cheap(const struct body *body)
 static const char *reason_for_ret(struct planning *planning, const struct plan_function *function,
 				  struct body *body)
 {
-	if (planning->options->exit == EXIT_RET)
+	if (planning->options->exit >= EXIT_RET)
 		return "as asked";
 	if (function->is_planned && !function->uses_uretprobe)
 		return function->reason;
@@ -128,6 +128,7 @@ static void choose_exit(struct planning *planning, struct plan_function *functio
 			reason = "one probe sees both its entry and its return";
 	}
 	function->uses_uretprobe = !reason;
+	function->uses_return_sites = planning->options->exit == EXIT_RETURN_SITE;
 	function->reason = reason ? reason : reason_for_uretprobe(planning);
 	if (!function->is_planned)
 		function->entry_suits_uretprobe = function->uses_uretprobe;
@@ -140,7 +141,9 @@ static bool plan_entry(struct planning *planning, struct plan_function *function
 	if (!find_entry(planning, body, function->entry_suits_uretprobe, &entry))
 		return false;
 	struct site *site = planning_add_site(planning, body->code, &entry.insn);
-	site->roles |= ROLE_ENTRY | (function->uses_uretprobe ? ROLE_URETPROBE : 0);
+	site->roles |= ROLE_ENTRY | (function->uses_uretprobe ? ROLE_URETPROBE : 0) |
+		       (function->uses_return_sites ? ROLE_AWAIT : 0);
+	site->bytes_before = (uint32_t)(entry.insn.vaddr - body->start);
 	planning->plan->sites[planning->plan->count - 1].body = body;
 	site->function = function->id;
 	site->skipped = (uint8_t)entry.skipped;
@@ -148,11 +151,13 @@ static bool plan_entry(struct planning *planning, struct plan_function *function
 
 	body->measured_generation = body->code->measured_generation = planning->reach.generation;
 	body->uses_uretprobe = function->uses_uretprobe;
-	function->entry_offset = (uint32_t)(entry.insn.vaddr - body->start);
+	function->entry_offset = site->bytes_before;
 	function->entry_kind = site->kind;
-	function->exit_kind = function->uses_uretprobe                    ? PROBE_URETPROBE
-			      : body->code->architecture->emulates_return ? PROBE_EMULATED
-									  : PROBE_STEPPED;
+	function->exit_kind =
+		function->uses_uretprobe ? PROBE_URETPROBE
+		: body->code->architecture->emulates_return || function->uses_return_sites
+			? PROBE_EMULATED
+			: PROBE_STEPPED;
 	if (entry.skips_slow_work)
 		function->caveat =
 			"the kernel cannot probe its first instruction, whose cost is left out";
@@ -245,7 +250,14 @@ static void merge_site(struct site *into, const struct site *other)
 		into->bytes_before = other->bytes_before;
 		into->bytes_after = other->bytes_after;
 	}
-	into->roles |= other->roles;
+	if (other->roles & ROLE_RETURN_SITE) {
+		into->slid = other->slid;
+		into->slid_bytes = other->slid_bytes;
+	}
+	into->pushed_bytes |= other->pushed_bytes;
+	into->frame_bytes = into->frame_bytes ?: other->frame_bytes;
+	into->roles =
+		(into->roles | other->roles) ^ ((into->roles ^ other->roles) & ROLE_DISPENSABLE);
 }
 
 static void merge_sites(struct planning *planning)
@@ -265,9 +277,11 @@ static void merge_sites(struct planning *planning)
 		if (planning_withholds(planning, site->code, vaddr, vaddr + 1))
 			continue;
 		if (last && site->code == last->code && site->file_offset == last->file_offset) {
-			merge_site(&last->site, &site->site);
-			if (last->body != site->body)
+			if (is_only_return_site(&last->site))
+				last->body = site->body;
+			else if (last->body != site->body && !is_only_return_site(&site->site))
 				last->body = NULL;
+			merge_site(&last->site, &site->site);
 		} else {
 			plan->sites[kept++] = *site;
 		}
@@ -362,12 +376,21 @@ void plan_make(const struct program *program, const struct plan_options *options
 		}
 	}
 	for (size_t i = 0; i < planning.exit_count; i++) {
-		const char *caveat = exits_plan(&planning, planning.exits[i].body);
+		const char *caveat = exits_plan(&planning, &planning.exits[i]);
 
 		if (caveat)
 			planning.exits[i].function->caveat = caveat;
 	}
+	returns_plan(&planning);
+	unwinds_plan(&planning, functions, function_count);
 	switches_plan(&planning);
 	merge_sites(&planning);
 	free(planning.exits);
+}
+
+void plan_free(struct plan *plan)
+{
+	free(plan->sites);
+	free(plan->returns);
+	*plan = (struct plan){ 0 };
 }

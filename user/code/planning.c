@@ -20,6 +20,20 @@ struct site *planning_add_site(struct planning *planning, struct code *code,
 	return &added->site;
 }
 
+bool planning_may_probe(const struct planning *planning, const struct code *code)
+{
+	const struct program *program = planning->reach.program;
+
+	if (code->is_stale || code->measured_generation == planning->reach.generation)
+		return !code->is_stale;
+	/* Without a filter, probes in a system library would trap the whole machine. */
+	for (size_t i = 0; !planning->options->is_unfiltered && i < program->count; i++) {
+		if (program->modules[i] == code)
+			return true;
+	}
+	return false;
+}
+
 const char *planning_withholds(struct planning *planning, struct code *code, uint64_t start,
 			       uint64_t end)
 {

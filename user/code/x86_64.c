@@ -333,13 +333,13 @@ static bool decode(struct decoding *decoding, const uint8_t *bytes, size_t size,
 }
 
 /* Reads every byte as if an instruction began there, so it finds too many but never too few. */
-static void scan_branches(const uint8_t *bytes, size_t size, uint64_t vaddr,
-			  void (*mark)(void *context, uint64_t target), void *context)
+static void scan_branches(const uint8_t *bytes, size_t size, uint64_t vaddr, branch_visitor *mark,
+			  void *context)
 {
 	for (size_t i = 0; i + 5 <= size; i++) {
 		if ((bytes[i] & 0xfe) == 0xe8 ||
 		    ((bytes[i] & 0xf0) == 0x80 && i && bytes[i - 1] == 0x0f))
-			mark(context, relative_target(bytes, i + 1, vaddr));
+			mark(context, relative_target(bytes, i + 1, vaddr), vaddr + i + 5);
 	}
 }
 

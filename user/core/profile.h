@@ -51,9 +51,11 @@ struct stats {
 struct tally {
 	uint64_t calls, returned, unwound, open, lost;
 	uint64_t incomplete; /* returned, but the counters miss a slice */
-	uint64_t left_out;   /* returned, but in no counter: they ran on a stack switched unseen */
+	uint64_t left_out; /* returned, but in no counter: their end or a stack switch was unseen */
 	uint64_t missing_probes; /* how often one was found missing; then these are lower bounds */
-	struct stats *counters;  /* one for each of the profile's events */
+	uint64_t unwound_timed;  /* the unwound calls that the next two are the sums of */
+	uint64_t unwound_wall_ns, unwound_cpu_ns;
+	struct stats *counters; /* one for each of the profile's events */
 };
 
 struct profile_thread {
@@ -103,7 +105,7 @@ struct profile_function {
 	char *file; /* NULL if unknown */
 	int line;
 	uint64_t vaddr;
-	char *exit; /* "uretprobe" or "ret"; NULL if unknown */
+	char *exit; /* "uretprobe", "ret" or "return-site"; NULL if unknown */
 	struct tally tally;
 	struct profile_thread *threads; /* with --per-thread */
 	size_t thread_count;

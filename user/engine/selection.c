@@ -184,13 +184,6 @@ void selection_explain(const struct selection *selection, struct notes *messages
 	notes_free(&explained);
 }
 
-static const char *exit_of(const struct plan_function *function)
-{
-	if (function->region)
-		return NULL;
-	return function->uses_uretprobe ? "uretprobe" : "ret";
-}
-
 static void describe_folding(const struct selection *selection, const size_t *rows,
 			     struct profile *profile)
 {
@@ -237,17 +230,19 @@ size_t *selection_describe(struct selection *selection, bool only_named, struct 
 				     &selected->line);
 		selected->has_looked_up_source = true;
 		rows[id] = profile->function_count;
-		*ARRAY_APPEND(profile->functions, profile->function_count) =
-			(struct profile_function){
-				.name = alloc_string(selected->match.name),
-				.symbol = alloc_string(selected->match.symbol),
-				.module = alloc_string(image_info(image)->path),
-				.file = alloc_string(selected->file),
-				.line = selected->line,
-				.vaddr = selected->match.vaddr,
-				.exit = alloc_string(exit_of(&selection->functions[id])),
-				.is_region = selection->functions[id].region != NULL,
-			};
+		*ARRAY_APPEND(profile->functions,
+			      profile->function_count) = (struct profile_function){
+			.name = alloc_string(selected->match.name),
+			.symbol = alloc_string(selected->match.symbol),
+			.module = alloc_string(image_info(image)->path),
+			.file = alloc_string(selected->file),
+			.line = selected->line,
+			.vaddr = selected->match.vaddr,
+			.exit = selection->functions[id].region
+					? NULL
+					: alloc_string(plan_exit_name(&selection->functions[id])),
+			.is_region = selection->functions[id].region != NULL,
+		};
 	}
 	describe_folding(selection, rows, profile);
 	return rows;
@@ -260,6 +255,7 @@ void selection_free(struct selection *selection)
 		free(selection->selected[id].match.symbol);
 		free(selection->selected[id].file);
 		notes_free(&selection->selected[id].folding.others);
+		free(selection->functions[id].returns);
 	}
 	free(selection->selected);
 	free(selection->functions);

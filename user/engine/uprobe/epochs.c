@@ -73,7 +73,7 @@ int epoch_begin(struct uprobes *uprobes)
 					 uprobes->bpf->maps.paths, uprobes->bpf->maps.rankings,
 					 uprobes->bpf->maps.slow_calls };
 
-	control->gap_ns = control->ended_at_jump = control->dropped = 0;
+	control->gap_ns = control->dropped = 0;
 	control->path_was_too_long = control->paths_were_full = control->slow_call_was_missed = 0;
 	__atomic_store_n(&control->sequence,
 			 ((control->sequence >> EPOCH_SHIFT) + 1) << EPOCH_SHIFT, __ATOMIC_SEQ_CST);

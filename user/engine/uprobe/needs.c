@@ -1,6 +1,6 @@
 /*
  * Which probes a function needs: those of its own body, of every body that it can end in by a tail
- * call, and those that serve all functions, such as the probes on stack switches.
+ * call, its return sites, and those that serve all functions, such as the probes on stack switches.
  */
 #include "engine/uprobe/probes.h"
 
@@ -67,6 +67,18 @@ static void list_needs(struct map *parts, struct uprobes *uprobes, uint32_t id)
 	free(pending);
 }
 
+static void add_return(struct uprobes *uprobes, const struct plan_return *planned)
+{
+	struct meter_function *function = &uprobes->meter.functions[planned->function];
+	uint32_t index = probe_of_return(uprobes, planned)->site - probe_at(uprobes, 0)->site;
+
+	for (size_t i = 0; i < function->probe_count; i++) {
+		if (function->probes[i] == index)
+			return;
+	}
+	*ARRAY_APPEND(function->probes, function->probe_count) = index;
+}
+
 void needs_find(struct uprobes *uprobes)
 {
 	struct meter *meter = &uprobes->meter;
@@ -76,9 +88,11 @@ void needs_find(struct uprobes *uprobes)
 		meter->functions[id].probe_count = 0;
 	for (uint32_t i = 0; i < meter->probe_count; i++) {
 		const struct probe *probe = probe_at(uprobes, i);
-		struct part *part = probe->roles ? part_of(&parts, uprobes, probe) : NULL;
+		bool is_listed = !is_only_return_site(&(struct site){ .roles = probe->roles });
+		struct part *part =
+			probe->roles && is_listed ? part_of(&parts, uprobes, probe) : NULL;
 
-		meter->probes[i].is_common = probe->roles && !part;
+		meter->probes[i].is_common = probe->roles && is_listed && !part;
 		meter->probes[i].entered = probe->entered;
 		if (part)
 			*ARRAY_APPEND(part->probes, part->count) = i;
@@ -90,6 +104,8 @@ void needs_find(struct uprobes *uprobes)
 	}
 	for (uint32_t id = 0; id < meter->function_count; id++)
 		list_needs(&parts, uprobes, id);
+	for (size_t i = 0; i < uprobes->return_count; i++)
+		add_return(uprobes, &uprobes->returns[i]);
 	for (size_t i = 0; i < parts.count; i++)
 		free(((struct part *)parts.items[i])->probes);
 	map_free(&parts);

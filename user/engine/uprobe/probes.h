@@ -43,6 +43,13 @@ static inline struct probe *probe_at(const struct uprobes *uprobes, size_t index
 	return uprobes->probes.items[index];
 }
 
+static inline struct probe *probe_of_return(const struct uprobes *uprobes,
+					    const struct plan_return *planned)
+{
+	return map_find(&uprobes->probes,
+			(struct key){ (uintptr_t)planned->code, planned->probe_offset });
+}
+
 static inline enum throttle throttle_of(const struct uprobes *uprobes, uint32_t function)
 {
 	return function < uprobes->throttling.count ? uprobes->throttling.functions[function]
@@ -68,7 +75,16 @@ int probes_sweep(struct uprobes *uprobes);
 void probes_free(struct uprobes *uprobes);
 
 /* sites.c: makes the probes those of the plan. */
-int sites_apply(struct uprobes *uprobes, const struct plan *plan);
+int sites_apply(struct uprobes *uprobes, struct plan *plan);
+
+/* returns.c */
+/* Takes note of what the kernel side has learned, for the next plan. */
+int returns_learn(struct uprobes *uprobes);
+/* Takes over the plan's return sites. Call it while the probes have both their roles and their
+ * plan. */
+void returns_replace(struct uprobes *uprobes, struct plan *plan);
+/* Lets calls rely on them, once the probes are attached. */
+void returns_publish(struct uprobes *uprobes);
 
 /* needs.c */
 /* Lists in the meter which probes each function needs. */

@@ -60,14 +60,20 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 	readout->has_nested_calls |= totals->calls[NESTED] != 0;
 	shard->tally = (struct tally){
 		.calls = totals->calls[OUTERMOST] + totals->calls[NESTED],
-		.left_out = totals->left_out + totals->revived,
-		.returned = totals->returned + totals->left_out + totals->revived,
+		.left_out = totals->left_out + totals->revived + totals->unseen,
+		.returned = totals->returned + totals->left_out + totals->revived + totals->unseen,
 		.unwound = totals->unwound - totals->revived,
 		.lost = totals->lost_too_deep + totals->lost_uretprobe + totals->lost_declined +
 			totals->lost_no_room + totals->lost_outdated,
 		.incomplete = totals->incomplete,
 		.counters = alloc_zeroed(readout->profile->event_count, sizeof(struct stats)),
 	};
+	/* Otherwise the time is also that of calls that were not unwound after all. */
+	if (!totals->revived) {
+		shard->tally.unwound_timed = totals->unwound_timed;
+		shard->tally.unwound_wall_ns = totals->unwound_ns[SLOT_WALL];
+		shard->tally.unwound_cpu_ns = totals->unwound_ns[SLOT_CPU];
+	}
 	for (size_t slot = 0; slot < readout->uprobes->counters.slot_count; slot++) {
 		if (readout->event_of_slot[slot] < 0 || !totals->returned)
 			continue;
@@ -79,12 +85,15 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 			readout->unbucketed += totals->events[slot].unbucketed;
 	}
 	readout->cpu_ns += shard->tally.counters[SLOT_CPU].self;
+	readout->returned += totals->returned;
+	readout->unwound += shard->tally.unwound;
 	readout->too_deep += totals->lost_too_deep;
 	readout->too_nested += totals->lost_uretprobe;
 	readout->declined += totals->lost_declined;
 	readout->no_room += totals->lost_no_room;
 	readout->outdated += totals->lost_outdated;
-	readout->left_out += shard->tally.left_out;
+	readout->left_out += totals->left_out + totals->revived;
+	readout->unseen += totals->unseen;
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -214,10 +223,19 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 	if (readout->left_out)
 		notes_add(warnings, "some calls' counters are left out: their thread ran another "
 				    "coroutine meanwhile, and pmbpf could not see for how long");
-	if (control->ended_at_jump && readout->is_often_incomplete)
-		notes_add(warnings,
-			  "calls that end in a tail call through a pointer, or to a function with "
-			  "very many callers, are incomplete: their figures leave that callee out");
+	if (readout->unwound && !control->sees_unwinding)
+		notes_add(warnings, "the time of unwound calls is not known: %s",
+			  readout->uprobes->tracker->modules.facts.is_unfiltered
+				  ? "the probes for that would be in a library that the whole "
+				    "machine uses; measure one process"
+				  : "the program unwinds too often for a probe on that, or in a "
+				    "way that takes none");
+	if (readout->unseen * RARE_ONE_IN > readout->returned)
+		notes_add(
+			warnings,
+			"some calls' counters are left out: they end in code without probes, as "
+			"after a tail call, and the place that they return to had none yet, or can "
+			"have none; measure the callee too, or for longer");
 	if (readout->uprobes->counters.count && readout->is_often_incomplete &&
 	    control->gap_ns * RARE_ONE_IN > readout->cpu_ns)
 		notes_add(

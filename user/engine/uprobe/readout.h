@@ -39,8 +39,8 @@ struct readout {
 	struct dense *dense;
 	struct path_entry *paths;
 	size_t path_count;
-	uint64_t too_deep, too_nested, declined, no_room, unbucketed, left_out, outdated;
-	uint64_t cpu_ns;
+	uint64_t too_deep, too_nested, declined, no_room, unbucketed, left_out, unseen, outdated;
+	uint64_t returned, unwound, cpu_ns;
 	bool is_often_incomplete, has_nested_calls;
 };
 

@@ -56,7 +56,7 @@ static void update_site(struct site *live, struct probe *probe)
 			 __ATOMIC_SEQ_CST);
 }
 
-int sites_apply(struct uprobes *uprobes, const struct plan *plan)
+int sites_apply(struct uprobes *uprobes, struct plan *plan)
 {
 	bool has_sessions = uprobes->features.uprobe_session;
 	bool must_prune = plan->withholds || uprobes->selection->drops != uprobes->applied_drops;
@@ -77,6 +77,10 @@ int sites_apply(struct uprobes *uprobes, const struct plan *plan)
 		probe->planned = &plan->sites[i];
 	}
 	meter_read(uprobes);
+	returns_replace(uprobes, plan);
+	for (size_t i = 0; i < uprobes->probes.count; i++)
+		must_prune |= uprobes->sites[probe_at(uprobes, i)->site].is_busy;
+	uprobes->control->sees_unwinding &= !plan->misses_unwinding;
 	for (size_t i = 0; i < uprobes->probes.count; i++) {
 		struct probe *probe = probe_at(uprobes, i);
 
@@ -110,7 +114,9 @@ int sites_apply(struct uprobes *uprobes, const struct plan *plan)
 	/* A function that comes now is not throttled. */
 	int error = uprobes->state == ENGINE_COUNTING ? programs_hook_scheduler(uprobes, true) : 0;
 
-	if (error)
-		return error;
-	return must_renew ? probes_renew(uprobes, harm) : probes_attach(uprobes);
+	if (!error)
+		error = must_renew ? probes_renew(uprobes, harm) : probes_attach(uprobes);
+	returns_publish(uprobes);
+	uprobes->control->sees_unwinding = !plan->misses_unwinding;
+	return error;
 }

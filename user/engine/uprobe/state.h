@@ -50,13 +50,19 @@ struct uprobes {
 	__u64 *valid_marks, *hits;
 	struct site *sites;
 	size_t site_count, site_capacity;
-	struct ring_buffer *too_nested;
+	struct ring_buffer *requests;
+	bool is_asked_for_plan;
 	struct links own_links; /* closed last, because a close waits for any hold to end */
 	struct calibration calibration;
 	int64_t unix_offset_ns; /* from the monotonic clock to the time of day */
 
 	uint32_t generation;
-	struct map files, probes; /* see probes.h */
+	struct map files, probes;    /* see probes.h */
+	struct plan_return *returns; /* of the plan that was applied last */
+	size_t return_count;
+	uint64_t return_pause_ns;
+	uint32_t *losing_exits; /* the functions that do, while a plan is applied */
+	size_t losing_count;
 	struct throttling throttling;
 	struct presence presence;
 	struct meter meter;

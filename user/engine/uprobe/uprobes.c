@@ -71,7 +71,7 @@ static void uprobes_assess(void *engine)
 	uprobes->planned_arrivals = modules->arrivals;
 	if (!is_outdated)
 		return;
-	free(plan->sites);
+	plan_free(plan);
 	plan_make(&program, &uprobes->plan_options, &uprobes->planner, selection->functions,
 		  selection->count, plan);
 	uprobes->has_plan = true;
@@ -88,12 +88,13 @@ static void uprobes_assess(void *engine)
 			  plan->disobeyed_for);
 }
 
-static int on_too_nested(void *engine, void *id, size_t size)
+static int on_request(void *engine, void *id, size_t size)
 {
 	struct uprobes *uprobes = engine;
 	struct selection *selection = uprobes->selection;
 	uint32_t index = size == sizeof(index) ? *(const uint32_t *)id : NO_FUNCTION;
 
+	uprobes->is_asked_for_plan |= index == REQUEST_PLAN;
 	if (index < selection->count && uprobes->options.exit == EXIT_AUTO &&
 	    selection->functions[index].uses_uretprobe) {
 		selection->functions[index].insists_on_ret = "it was nested past 64 uretprobes";
@@ -109,9 +110,9 @@ static int uprobes_load(void *engine)
 
 	if (error)
 		return error;
-	uprobes->too_nested = ring_buffer__new(bpf_map__fd(uprobes->bpf->maps.too_nested),
-					       on_too_nested, uprobes, NULL);
-	return uprobes->too_nested ? calibrate(uprobes) : kernel_fail(errno, "map the ring buffer");
+	uprobes->requests = ring_buffer__new(bpf_map__fd(uprobes->bpf->maps.requests), on_request,
+					     uprobes, NULL);
+	return uprobes->requests ? calibrate(uprobes) : kernel_fail(errno, "map the ring buffer");
 }
 
 static int uprobes_apply(void *engine)
@@ -119,8 +120,7 @@ static int uprobes_apply(void *engine)
 	struct uprobes *uprobes = engine;
 	int error = uprobes->has_plan ? sites_apply(uprobes, &uprobes->plan) : 0;
 
-	free(uprobes->plan.sites);
-	uprobes->plan.sites = NULL;
+	plan_free(&uprobes->plan);
 	uprobes->has_plan = false;
 	return error;
 }
@@ -132,8 +132,10 @@ static int uprobes_throttle(void *engine, const struct throttling *throttling)
 
 static int uprobes_process_event(void *engine, const struct process_event *event)
 {
-	if (event->type == PROCESS_OVERWRITTEN)
+	if (event->type == PROCESS_OVERWRITTEN) {
+		event->module->code->is_stale = true;
 		probes_discard(engine, event->module->code, false, HARM_POSSIBLE);
+	}
 	if (event->type == PROCESS_INSPECT || (event->type == PROCESS_CODE && event->procfs))
 		return presence_check(engine, event->procfs);
 	if (event->type == PROCESS_FORKED)
@@ -216,8 +218,10 @@ static void offer_cheaper_exits(struct uprobes *uprobes, struct profile *profile
 		if (strcmp(hazard, offers[i].hazard) == 0 &&
 		    uprobes->cost_ns > NOTABLE_SHARE * (double)profile->elapsed_ns)
 			notes_add(&profile->warnings,
-				  "%s, so the exits are the slower kind; --exit uretprobe costs "
-				  "less, but %s",
+				  "%s, so the exits are the slower kind; --exit return-site costs "
+				  "less, "
+				  "but leaves a few calls untimed, and --exit uretprobe least, but "
+				  "%s",
 				  hazard, offers[i].risk);
 	}
 }
@@ -237,27 +241,30 @@ static int uprobes_read(void *engine, const size_t *rows, struct profile *profil
 
 static int uprobes_fd(void *engine)
 {
-	return bpf_map__fd(((struct uprobes *)engine)->bpf->maps.too_nested);
+	return bpf_map__fd(((struct uprobes *)engine)->bpf->maps.requests);
 }
 
 static int uprobes_drain(void *engine)
 {
 	struct uprobes *uprobes = engine;
 
-	ring_buffer__consume(uprobes->too_nested);
-	return 0;
+	uprobes->is_asked_for_plan = false;
+	ring_buffer__consume(uprobes->requests);
+	return uprobes->is_asked_for_plan ? returns_learn(uprobes) : 0;
 }
 
 static void uprobes_close(void *engine)
 {
 	struct uprobes *uprobes = engine;
 
-	ring_buffer__free(uprobes->too_nested);
+	ring_buffer__free(uprobes->requests);
 	programs_free(uprobes);
 	probes_free(uprobes);
 	meter_free(&uprobes->meter);
 	free(uprobes->throttling.functions);
-	free(uprobes->plan.sites);
+	free(uprobes->returns);
+	free(uprobes->losing_exits);
+	plan_free(&uprobes->plan);
 	free(uprobes);
 }
 

@@ -33,6 +33,10 @@ function callsSentence(profile, measured) {
 		`, ${GROUPED.format(calls)} ${name} (${meaning})`);
 	let text = `${counted(measured.calls, "call")}${outcomes.join("")}.`;
 
+	if (measured.unwound_timed) {
+		text += ` ${counted(measured.unwound_timed, "unwound call")} took ` +
+			`${showDuration(measured.unwound_wall_ns ?? 0)} in all, which no other figure holds.`;
+	}
 	if (estimate) {
 		const range = estimate.range ? ` (${estimate.range})` : "";
 

@@ -6,6 +6,7 @@
  *   {noise?: number, in_noise?: boolean, histogram?: [number, number, number][]}} Counter
  * @typedef {"unwound" | "open" | "lost" | "incomplete" | "left_out"} Outcome
  * @typedef {Partial<Record<Outcome, number>> &
+ *   {unwound_timed?: number, unwound_wall_ns?: number} &
  *   {calls: number, returned: number, counters: Record<string, Counter | null>}} Tally
  * @typedef {{name: string, module: string | null, address: string | null}} Frame
  * @typedef {{tid: number, thread: string | null, caller: string | null, incomplete?: boolean,

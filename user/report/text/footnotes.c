@@ -55,6 +55,18 @@ static void note_full_names(const struct printer *printer, const struct rows *ro
 	}
 }
 
+static void print_unwound_time(FILE *out, const struct tally *tally)
+{
+	if (!tally->unwound_timed)
+		return;
+	fputs(" (", out);
+	if (tally->unwound_timed < tally->unwound)
+		fprintf(out, "%" PRIu64 " timed, ", tally->unwound_timed);
+	fprintf(out, "after %s%s)",
+		figure_duration((double)tally->unwound_wall_ns / (double)tally->unwound_timed).text,
+		tally->unwound_timed > 1 ? " on average" : "");
+}
+
 static void note_outcome(const struct printer *printer, const struct rows *rows,
 			 const struct outcome *outcome)
 {
@@ -75,6 +87,8 @@ static void note_outcome(const struct printer *printer, const struct rows *rows,
 
 		fprintf(list.stream, "%s%" PRIu64 " of %s", functions > 1 ? ", " : "", count,
 			label.name);
+		if (outcome->offset == offsetof(struct tally, unwound))
+			print_unwound_time(list.stream, rows->items[i].tally);
 		label_free(&label);
 	}
 	if (functions > MOST_NAMES)

@@ -15,7 +15,7 @@ const struct outcome outcomes[OUTCOME_COUNT] = {
 	{ "open", "open", "still running", offsetof(struct tally, open) },
 	{ "lost", "lost", "end not seen", offsetof(struct tally, lost) },
 	{ "incomplete", "incomplete", "counters miss a slice", offsetof(struct tally, incomplete) },
-	{ "left_out", "left out", "returned, but on a switched stack",
+	{ "left_out", "left out", "returned, but could not be timed",
 	  offsetof(struct tally, left_out) },
 };
 

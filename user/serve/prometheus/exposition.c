@@ -11,6 +11,7 @@
 #include "core/system.h"
 
 #define DURATION "pmbpf_call_duration_seconds"
+#define UNWOUND_TIME "pmbpf_unwound_seconds_total"
 
 /* For printf(), with every digit. */
 #define SECONDS "%llu.%09llu"
@@ -31,6 +32,8 @@ static const struct {
 	[VALUE_MISSING_PROBES] = { "pmbpf_missing_probes_total",
 				   "Times that a probe was found missing, so that calls went "
 				   "uncounted." },
+	[VALUE_UNWOUND_TIMED] = { "pmbpf_timed_unwound_calls_total",
+				  "Unwound calls whose time is known." },
 };
 
 static void print_family(FILE *out, const char *name, const char *type, const char *help)
@@ -60,6 +63,10 @@ static void write_call_counts(FILE *out, const struct series_set *set)
 			print_count(out, call_counts[i].name, &set->items[j],
 				    set->items[j].values[i]);
 	}
+	print_family(out, UNWOUND_TIME, "counter", "Wall time in the timed unwound calls.");
+	for (size_t i = 0; i < set->count; i++)
+		fprintf(out, UNWOUND_TIME "{%s} " SECONDS "\n", set->items[i].labels,
+			IN_SECONDS(set->items[i].values[VALUE_UNWOUND_NS]));
 	print_family(out, "pmbpf_open_calls", "gauge", "Calls that are running.");
 	for (size_t i = 0; i < set->count; i++)
 		print_count(out, "pmbpf_open_calls", &set->items[i], set->items[i].open);

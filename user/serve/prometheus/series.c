@@ -79,6 +79,8 @@ static void add_tally(uint64_t *values, const struct profile *profile, const str
 	values[VALUE_INCOMPLETE] += tally->incomplete;
 	values[VALUE_LEFT_OUT] += tally->left_out;
 	values[VALUE_MISSING_PROBES] += tally->missing_probes;
+	values[VALUE_UNWOUND_TIMED] += tally->unwound_timed;
+	values[VALUE_UNWOUND_NS] += tally->unwound_wall_ns;
 	if (wall)
 		add_durations(values, wall);
 	for (size_t i = 0; tally->counters && i < profile->event_count; i++) {

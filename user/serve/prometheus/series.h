@@ -21,6 +21,8 @@ enum series_value {
 	VALUE_INCOMPLETE,
 	VALUE_LEFT_OUT,
 	VALUE_MISSING_PROBES,
+	VALUE_UNWOUND_TIMED,
+	VALUE_UNWOUND_NS,
 	VALUE_WALL_SUM_NS,
 	VALUE_FIRST_BOUND, /* the calls that took no longer than each bound */
 	VALUE_FIRST_EVENT = VALUE_FIRST_BOUND + BOUND_COUNT, /* each event's total, then its self */
