@@ -118,7 +118,7 @@ struct run_stats run_stats_of(const struct stats *stats)
 	/* Two builds' probes run about as cold, which matters only if they may be the whole figure.
 	 */
 	double noise =
-		stats_in_noise(stats) ? stats->noise : fmax(stats->noise - stats->cold_noise, 0);
+		stats_in_noise(stats) ? stats->noise : MAX(stats->noise - stats->cold_noise, 0);
 
 	return (struct run_stats){ stats->samples, stats->sum, stats->subtracted, noise };
 }
