@@ -29,6 +29,10 @@ is_probed() {
 	holds 'any(.warnings[]; test("of tick are lower bounds.*discarded"))'
 	pmbpf report "$PROFILE"
 	matches "$output" '≥110 '
+	pmbpf report --format csv "$PROFILE"
+	matches "$output" ',missing_probes,'
+	pmbpf diff "$PROFILE" "$PROFILE"
+	matches "$output" '≥110'
 }
 
 @test "probes that are discarded just before the exit are found missing" {

@@ -99,11 +99,11 @@ const struct field tally_fields[] = {
 	{ "lost", MEMBER(tally, lost), 0, SUBTRACT, ADD, .column = 14 },
 	{ "incomplete", MEMBER(tally, incomplete), OPTIONAL, SUBTRACT, ADD, .column = 15 },
 	{ "left_out", MEMBER(tally, left_out), OPTIONAL, SUBTRACT, ADD, .column = 16 },
-	{ "missing_probes", MEMBER(tally, missing_probes), OPTIONAL, SUBTRACT, ADD },
-	{ "unwound_timed", MEMBER(tally, unwound_timed), OPTIONAL, SUBTRACT, ADD },
-	{ "unwound_wall_ns", MEMBER(tally, unwound_wall_ns), OPTIONAL, SUBTRACT, ADD,
+	{ "missing_probes", MEMBER(tally, missing_probes), OPTIONAL, SUBTRACT, ADD, .column = 26 },
+	{ "unwound_timed", MEMBER(tally, unwound_timed), OPTIONAL, SUBTRACT, ADD, .column = 27 },
+	{ "unwound_wall_ns", MEMBER(tally, unwound_wall_ns), OPTIONAL, SUBTRACT, ADD, .column = 28,
 	  SET_IF(tally, unwound_timed) },
-	{ "unwound_cpu_ns", MEMBER(tally, unwound_cpu_ns), OPTIONAL, SUBTRACT, ADD,
+	{ "unwound_cpu_ns", MEMBER(tally, unwound_cpu_ns), OPTIONAL, SUBTRACT, ADD, .column = 29,
 	  SET_IF(tally, unwound_timed) },
 	{ "counters", PER_EVENT(tally, counters, stats_fields), BY_EVENT, SUBTRACT, ADD,
 	  .column = 17, .before_merge = merge_extremes_and_noise },
@@ -173,10 +173,17 @@ static const struct field estimate_fields[] = {
 	{ 0 },
 };
 
+static bool is_folded(const void *function, union field_value *value)
+{
+	value->flag = ((const struct profile_function *)function)->folded_count;
+	return true;
+}
+
 const struct field function_fields[] = {
 	{ "name", MEMBER(profile_function, name), REQUIRED | KEY, .column = 3 },
 	{ "symbol", MEMBER(profile_function, symbol), OPTIONAL },
 	{ "folded_with", ARRAY(profile_function, folded_with, folded_count, NULL), OPTIONAL },
+	{ NULL, COMPUTED(BOOL, is_folded), .column = 25, .title = "folded" },
 	{ "may_be_alias", MEMBER(profile_function, may_be_alias), OPTIONAL },
 	{ "module", MEMBER(profile_function, module), NULLABLE | KEY, .column = 4 },
 	{ "file", MEMBER(profile_function, file), NULLABLE, .column = 5 },

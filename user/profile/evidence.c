@@ -103,6 +103,7 @@ struct evidence evidence_of(const struct profile *profile, const struct source_f
 		returned += (double)row->tally.returned;
 		incomplete += (double)row->tally.incomplete;
 		evidence.cost.is_estimate |= row->estimate.unobserved > 0;
+		evidence.cost.is_lower_bound |= row->tally.missing_probes > 0;
 		if (!row->run_count)
 			runs = MAX(runs, profile->run_count);
 		if (stats) {

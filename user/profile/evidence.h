@@ -7,9 +7,10 @@
 /* What one profile says of a function. What is unknown is NAN. */
 struct cost {
 	double per_call;
-	double calls;     /* in one run */
-	bool is_estimate; /* the calls are, because the probes were out for part of the time */
-	size_t runs;      /* in which a call was measured */
+	double calls;        /* in one run */
+	bool is_estimate;    /* the calls are, because the probes were out for part of the time */
+	bool is_lower_bound; /* the calls are, because probes went missing */
+	size_t runs;         /* in which a call was measured */
 };
 
 struct evidence {

@@ -33,6 +33,8 @@ static void write_side(FILE *out, const struct change *change, enum side side)
 	json_count_field(out, "runs", cost->runs);
 	json_double_field(out, "per_call", cost->per_call);
 	json_double_field(out, "calls", cost->calls);
+	if (cost->is_lower_bound)
+		fputs(",\"calls_at_least\":true", out);
 	fprintf(out, ",\"calls_estimated\":%s}", json_boolean(cost->is_estimate));
 }
 

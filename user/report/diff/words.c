@@ -42,7 +42,10 @@ static struct figure calls_of(const struct cost *cost)
 {
 	if (isnan(cost->calls))
 		return cost->is_estimate ? (struct figure){ "?" } : NO_FIGURE;
-	return figure_printf("%s%s", cost->is_estimate ? MARK_ESTIMATE : "",
+	return figure_printf("%s%s",
+			     cost->is_lower_bound ? MARK_AT_LEAST
+			     : cost->is_estimate  ? MARK_ESTIMATE
+						  : "",
 			     figure_count(fmin(cost->calls, 0x1p64)).text);
 }
 

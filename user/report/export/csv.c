@@ -8,6 +8,8 @@
 #include "report/export/csv_columns.h"
 #include "report/view/view.h"
 
+#define FIRST_RARE_COLUMN 25
+
 static const struct field sample_fields[] = {
 	{ NULL, MEMBER(flat_row, self), .column = 23, .title = "samples.self" },
 	{ NULL, MEMBER(flat_row, total), .column = 24, .title = "samples.total" },
@@ -27,6 +29,20 @@ static void write_function(const struct csv *csv, struct profile_function functi
 	fputs("\r\n", csv->out);
 }
 
+/* A header that comes before the last dump must allow for all that may happen. */
+static bool needs_rare_columns(const struct profile *profile, const struct view_options *options)
+{
+	bool is_needed = options->continues || !profile->final;
+
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct profile_function *function = &profile->functions[i];
+
+		is_needed |= function->folded_count || function->tally.missing_probes ||
+			     function->tally.unwound_timed;
+	}
+	return is_needed;
+}
+
 static void write_functions(FILE *out, const struct profile *profile,
 			    const struct view_options *options)
 {
@@ -35,6 +51,8 @@ static void write_functions(FILE *out, const struct profile *profile,
 	struct csv csv = csv_open(out, profile, tables);
 	struct flat_row *samples = tree_samples_of_functions(profile);
 
+	if (!needs_rare_columns(profile, options))
+		csv_drop_columns(&csv, FIRST_RARE_COLUMN);
 	if (!options->continues) {
 		csv_write_titles(&csv);
 		fputs("\r\n", out);

@@ -65,6 +65,12 @@ struct csv csv_open(FILE *out, const struct profile *profile, const struct field
 	return csv;
 }
 
+void csv_drop_columns(struct csv *csv, int first)
+{
+	while (csv->column_count && csv->columns[csv->column_count - 1].field->column >= first)
+		csv->column_count--;
+}
+
 static void write_text(FILE *out, const char *raw)
 {
 	char *text = text_escape(raw ? raw : "");

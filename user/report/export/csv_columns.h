@@ -14,6 +14,8 @@ struct csv {
 
 /* A line is made of several structs, one for each of `tables`, which ends with NULL. */
 struct csv csv_open(FILE *out, const struct profile *profile, const struct field *const *tables);
+/* Leaves out the columns with this number or a higher one. */
+void csv_drop_columns(struct csv *csv, int first);
 /* Neither ends the line. A struct that is NULL leaves its fields empty. */
 void csv_write_titles(const struct csv *csv);
 void csv_write_fields(const struct csv *csv, const void *const *structs);

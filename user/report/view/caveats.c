@@ -173,13 +173,17 @@ void caveats_of_run(const struct profile *profile, struct notes *sentences)
 
 void caveats_of_paths(const struct profile *profile, struct notes *sentences)
 {
-	uint64_t unfinished = 0;
+	uint64_t unfinished = 0, missing_probes = 0;
 
 	for (size_t i = 0; i < profile->function_count; i++) {
 		const struct tally *tally = &profile->functions[i].tally;
 
 		unfinished += tally->unwound + tally->open + tally->lost + tally->left_out;
+		missing_probes += tally->missing_probes;
 	}
+	if (missing_probes)
+		notes_add(sentences, "The figures are lower bounds: probes were missing from the "
+				     "target's memory.");
 	if (unfinished)
 		notes_add(sentences,
 			  "The counters miss %" PRIu64 " call%s not seen to return normally.",
