@@ -191,12 +191,13 @@ static void merged_tallies_add_up_and_an_empty_part_changes_no_extreme(void **st
 	(void)state;
 	first.noise = 4;
 	second.noise = 8;
-	tally_merge(&whole, &(struct tally){ 6, 3, 1, 1, 1, 2, 1, &first }, 1);
+	tally_merge(&whole, &(struct tally){ 6, 3, 1, 1, 1, 2, 1, 3, 1, 900, 700, &first }, 1);
 	tally_merge(&whole, &(struct tally){ .calls = 1, .open = 1 }, 1);
 	tally_merge(&whole, &(struct tally){ .counters = &(struct stats){ 0 } }, 1);
 	tally_merge(&whole, &(struct tally){ .calls = 1, .returned = 1, .counters = &second }, 1);
-	assert_memory_equal(&whole, (&(struct tally){ 8, 4, 1, 2, 1, 2, 1, whole.counters }),
-			    sizeof(whole));
+	assert_memory_equal(
+		&whole, (&(struct tally){ 8, 4, 1, 2, 1, 2, 1, 3, 1, 900, 700, whole.counters }),
+		sizeof(whole));
 	assert_int_equal(whole.counters->total, 160);
 	assert_int_equal(whole.counters->min, 10);
 	assert_int_equal(whole.counters->max, 70);

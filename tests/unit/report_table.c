@@ -123,7 +123,7 @@ static void calls_that_did_not_return_show_dashes_and_notes(void **state)
 	struct tally *tally = &add_function(&profile, "serve")->tally;
 
 	(void)state;
-	*tally = (struct tally){ 10, 4, 1, 2, 3, 0, 4, tally->counters };
+	*tally = (struct tally){ 10, 4, 1, 2, 3, .left_out = 4, .counters = tally->counters };
 
 	char *table = table_of(&profile);
 

@@ -80,6 +80,17 @@ static void a_process_is_scanned_again_once_it_is_a_member_and_then_left_alone(v
 	assert_false(warns(""));
 }
 
+static void inspections_come_often_at_first_and_then_once_a_second(void **state)
+{
+	follow_plainly();
+	pass_time(1500);
+	size_t early = run.inspections;
+
+	assert_true(early >= 6);
+	pass_time(11500);
+	assert_int_equal(run.inspections - early, 10);
+}
+
 static void a_library_is_present_from_the_loaders_notice_until_the_next(void **state)
 {
 	follow_plainly();
@@ -383,6 +394,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TRACKED_TEST(a_process_is_scanned_again_once_it_is_a_member_and_then_left_alone),
+		TRACKED_TEST(inspections_come_often_at_first_and_then_once_a_second),
 		TRACKED_TEST(a_library_is_present_from_the_loaders_notice_until_the_next),
 		TRACKED_TEST(with_children_a_library_stays_present_as_another_process_may_have_it),
 		TRACKED_TEST(a_static_program_is_planned_for_before_its_exec),

@@ -35,6 +35,7 @@ static struct {
 	char events[1024]; /* a word for each; of like ones in a row, one */
 	int found[MAX_FOUND];
 	size_t found_count;
+	size_t inspections; /* they come by the clock, and are not among the events */
 	int listener_error;
 } run;
 
@@ -112,6 +113,8 @@ static inline const char *word_for(const struct process_event *event)
 		return "sweep ";
 	case PROCESS_OVERWRITTEN:
 		return "overwritten ";
+	case PROCESS_INSPECT:
+		break;
 	}
 	return "? ";
 }
@@ -122,6 +125,10 @@ static inline int listen_to(void *context, const struct process_event *event)
 	const char *word = word_for(event);
 	size_t length = strlen(run.events);
 
+	if (event->type == PROCESS_INSPECT) {
+		run.inspections++;
+		return 0;
+	}
 	if (!length || strcmp(word, last) != 0)
 		snprintf(run.events + length, sizeof(run.events) - length, "%s", word);
 	last = word;
