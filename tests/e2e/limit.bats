@@ -68,6 +68,10 @@ holds_limit() {
 	holds 'fn("relay").calls == 2' '.overhead.probes_ns > 100000 * 40'
 }
 
+goes_on() {
+	[[ -s used ]] || ! grep -sq '^State:.*stopped' "/proc/$pmbpf_pid/status"
+}
+
 @test "the limit holds while pmbpf is told to stop" {
 	untraced calls
 	"$PMBPF" --max-overhead 2% -f work -o "$PROFILE" "$TARGETS/burdens" calls >used 3>&- &
@@ -77,8 +81,10 @@ holds_limit() {
 	until [[ -s used ]]; do
 		! pgrep -P "$pmbpf_pid" -x burdens >/dev/null || kill -STOP "$pmbpf_pid"
 		sleep 0.01
+		eventually goes_on
+		sleep 0.01
 	done
-	kill -CONT "$pmbpf_pid"
+	kill -CONT "$pmbpf_pid" 2>/dev/null || true
 	costs_little "$(cat used)"
 }
 

@@ -117,13 +117,15 @@ static int set_state(struct measurement *measurement, enum engine_state state)
 	struct throttler *throttler = &measurement->throttler;
 	int error = 0;
 
+	if (throttler->limit && state == ENGINE_COUNTING)
+		watchdog_switch(&throttler->watchdog, true);
 	if (throttler->budget && state != ENGINE_COUNTING && !measurement->is_stopped)
 		throttler_switch(throttler, false);
 	TELL_ENGINES(measurement, error, set_state, state);
 	if (!error && throttler->budget && state == ENGINE_COUNTING)
 		error = throttler_switch(throttler, true);
 	if (state != ENGINE_COUNTING)
-		watchdog_set(&throttler->watchdog, 0);
+		watchdog_switch(&throttler->watchdog, false);
 	return error;
 }
 

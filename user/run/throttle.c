@@ -30,7 +30,7 @@ void throttler_close(struct throttler *throttler)
 {
 	for (size_t group = 0; group < METER_GROUPS; group++)
 		thread_clock_watch(&throttler->threads[group], 0);
-	watchdog_set(&throttler->watchdog, 0);
+	watchdog_switch(&throttler->watchdog, false);
 	budget_close(throttler->budget);
 	*throttler = (struct throttler){ 0 };
 }
@@ -118,8 +118,6 @@ int throttler_timer(struct throttler *throttler)
 		error = tracker_give_up_hooks(throttler->tracker);
 	if (wishes.raises_alarm && !throttler->has_alarmed)
 		raise_alarm(throttler, wishes.costliest);
-	if (throttler->limit)
-		watchdog_set(&throttler->watchdog, budget_deadline_ns(throttler->budget));
 	return error;
 }
 

@@ -10,6 +10,33 @@
 /* Not a real-time policy, under which writing a large report would keep the target off a CPU. */
 #define URGENT_NICE (-15)
 
+static void defer(struct watchdog *watchdog)
+{
+	timer_settime(watchdog->timer, 0,
+		      &(struct itimerspec){ .it_value = timespec_from_ns(PATIENCE_NS) }, NULL);
+}
+
+/*
+ * The timer runs out only while the whole process is stopped. A periodic one would not do: a stop
+ * discards a SIGCONT that is pending, and its timer then never runs again.
+ */
+static void *keep_deferring(void *argument)
+{
+	struct watchdog *watchdog = argument;
+	struct timespec at;
+
+	do {
+		defer(watchdog);
+		at = timespec_from_ns(monotonic_ns() + PATIENCE_NS / 2);
+	} while (sem_clockwait(&watchdog->must_end, CLOCK_MONOTONIC, &at));
+	return NULL;
+}
+
+static bool is_background(int policy)
+{
+	return policy == SCHED_IDLE || policy == SCHED_BATCH;
+}
+
 /* The priority is the calling thread's. Without CAP_SYS_NICE, it stays as it is. */
 static void start(struct watchdog *watchdog)
 {
@@ -20,30 +47,32 @@ static void start(struct watchdog *watchdog)
 		return;
 	watchdog->policy = sched_getscheduler(0);
 	watchdog->nice = getpriority(PRIO_PROCESS, 0);
-	if (watchdog->policy == SCHED_IDLE || watchdog->policy == SCHED_BATCH)
+	if (is_background(watchdog->policy))
 		sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
 	if (watchdog->nice > URGENT_NICE)
 		setpriority(PRIO_PROCESS, 0, URGENT_NICE);
+	defer(watchdog);
+	sem_init(&watchdog->must_end, 0, 0);
+	watchdog->has_thread = !pthread_create(&watchdog->thread, NULL, keep_deferring, watchdog);
 }
 
 static void stop(struct watchdog *watchdog)
 {
+	sem_post(&watchdog->must_end);
+	if (watchdog->has_thread)
+		pthread_join(watchdog->thread, NULL);
+	sem_destroy(&watchdog->must_end);
 	timer_delete(watchdog->timer);
 	setpriority(PRIO_PROCESS, 0, watchdog->nice);
-	if (watchdog->policy == SCHED_IDLE || watchdog->policy == SCHED_BATCH)
+	if (is_background(watchdog->policy))
 		sched_setscheduler(0, watchdog->policy, &(struct sched_param){ 0 });
 	watchdog->is_on = false;
 }
 
-void watchdog_set(struct watchdog *watchdog, uint64_t deadline_ns)
+void watchdog_switch(struct watchdog *watchdog, bool on)
 {
-	struct itimerspec times = { timespec_from_ns(PATIENCE_NS),
-				    timespec_from_ns(deadline_ns + PATIENCE_NS) };
-
-	if (deadline_ns && !watchdog->is_on)
+	if (on && !watchdog->is_on)
 		start(watchdog);
-	if (watchdog->is_on && deadline_ns)
-		timer_settime(watchdog->timer, TIMER_ABSTIME, &times, NULL);
-	else if (watchdog->is_on)
+	else if (!on && watchdog->is_on)
 		stop(watchdog);
 }

@@ -4,16 +4,18 @@
  */
 #pragma once
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <time.h>
 
-/* It starts zeroed, and switched off. */
+/* It starts zeroed, and switched off. It may not move while it is on. */
 struct watchdog {
-	bool is_on;
+	bool is_on, has_thread;
 	timer_t timer;
+	pthread_t thread;
+	sem_t must_end;
 	int policy, nice; /* as they were */
 };
 
-/* pmbpf must run again by then, and will be made to. With 0, it is switched off. */
-void watchdog_set(struct watchdog *watchdog, uint64_t deadline_ns);
+void watchdog_switch(struct watchdog *watchdog, bool on);
