@@ -77,7 +77,9 @@ attach() {
 
 # Waits for pmbpf, and sets $status and $stderr.
 await_pmbpf() {
-	eventually has_ended "$pmbpf_pid"
+	eventually has_ended "$pmbpf_pid" ||
+		fail "$(ps -L -o pid,tid,stat,time,wchan:32,comm -p "$pmbpf_pid" --ppid "$pmbpf_pid")" \
+			"$(cat /proc/"$pmbpf_pid"/task/*/stack errors)" || return
 	status=0
 	wait "$pmbpf_pid" || status=$?
 	stderr=$(cat errors)

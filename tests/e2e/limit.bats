@@ -85,7 +85,8 @@ goes_on() {
 		sleep 0.01
 	done
 	kill -CONT "$pmbpf_pid" 2>/dev/null || true
-	costs_little "$(cat used)"
+	# Each step of the throttling waits for a stop to end. Unthrottled, it takes over 10 s.
+	costs_little $(($(cat used) - 1500000))
 }
 
 @test "Ctrl-Z takes the probes out until pmbpf goes on" {
