@@ -111,7 +111,8 @@ VERIFIED_ONCE int return_site_reached(struct thread *thread, struct site *site, 
 
 	/* A callee that pops its arguments leaves the stack pointer higher. */
 	if (top && top->position < position && top->awaits_return &&
-	    top->return_address == address && sees_unwinding(thread)) {
+	    top->return_address == address &&
+	    (top->awaits_return == AWAITS_HIGHER || sees_unwinding(thread))) {
 		position = top->position;
 		left_behind = address;
 	}

@@ -182,8 +182,10 @@ VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position)
 		top->tail_called = true;
 	else if (thread->gets_uretprobe && !uretprobes_are_used_up())
 		top->has_uretprobe = true;
-	else if (top->has_uretprobe || return_site_is_probed(thread))
-		top->awaits_return = !top->has_uretprobe;
+	else if (top->has_uretprobe)
+		top->awaits_return = 0;
+	else if (return_site_is_probed(thread))
+		top->awaits_return = roles & ROLE_POPS ? AWAITS_HIGHER : AWAITS_LEVEL;
 	else
 		frames_abandon(thread, position + 1, FATE_UNSEEN);
 	return 0;

@@ -117,7 +117,7 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 			how |= END_AT_ENTRY;
 		thread->jump_target = 0;
 		if (how & END_AT_ENTRY && roles & ROLE_AWAIT)
-			jump(thread, ROLE_ESCAPE, position);
+			jump(thread, ROLE_ESCAPE | (roles & ROLE_POPS), position);
 	}
 	if (roles & ROLE_SHARED && !site->frame_bytes && thread->stack.top_position - 1 < position)
 		drop_other_callers(thread, position, registers_return_address(regs, sp));

@@ -176,6 +176,12 @@ struct frame_event {
 	__u64 in_recursion;
 };
 
+/* Where the stack pointer will be after a call, compared with before it. */
+enum awaiting {
+	AWAITS_LEVEL = 1,
+	AWAITS_HIGHER,
+};
+
 /* A call in progress. Only the slots in use exist. */
 struct frame {
 	__u64 position;        /* the stack pointer at the entry; lower is deeper */
@@ -194,7 +200,7 @@ struct frame {
 	__u8 entry_kind;
 	__u8 has_uretprobe;
 	__u8 tail_called, looped;
-	__u8 awaits_return; /* at its return site */
+	__u8 awaits_return; /* at its return site: 0, or an enum awaiting */
 	__u8 is_region;     /* then `return_address` is that of the site where it began */
 	__u8 nesting, path_shard;
 	struct frame_event events[MAX_SLOTS];

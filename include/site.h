@@ -26,6 +26,7 @@ enum site_role {
 	ROLE_AWAIT = 1 << 18,        /* the call that begins here ends at its return site */
 	ROLE_UNWIND = 1 << 19,       /* the calls at this stack address and below it are unwound */
 	ROLE_DISPENSABLE = 1 << 20,  /* it is given up if it is mostly hit for nothing */
+	ROLE_POPS = 1 << 21,         /* a call that leaves here may return without its arguments */
 };
 
 /* How the kernel gets past a probe, which decides its cost. */

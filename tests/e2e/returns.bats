@@ -52,9 +52,12 @@ survives_hardening() {
 
 @test "a function that pops its arguments returns, as does one that adds some for its tail callee" {
 	build odd-returns.S gcc
-	measure -f pops_counted -f jumps_back -f adds_argument -f dispatches ./prog
-	holds '.functions | length == 4 and all(.[]; all_returned(1))'
-	lacks "$stderr" 'may count as unwound'
+	for exit in auto return-site; do
+		measure --exit "$exit" -f pops_counted -f jumps_back -f adds_argument -f dispatches \
+			-f goes_through_adaptor ./prog
+		holds '.functions | length == 5 and all(.[]; all_returned(1) and (.left_out // 0) == 0)'
+		lacks "$stderr" 'may count as'
+	done
 }
 
 @test "the user is told of a return that cannot be matched with its call" {

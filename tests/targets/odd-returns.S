@@ -83,6 +83,16 @@ BUILTIN(relays)
 	jmp makes_room
 END_BUILTIN(relays)
 
+/* As V8 enters a builtin that is written in C++. */
+BUILTIN(adapts)
+	push (%rsp)
+	jmp pops_two
+END_BUILTIN(adapts)
+
+BUILTIN(goes_through_adaptor)
+	jmp adapts
+END_BUILTIN(goes_through_adaptor)
+
 #define CALL_WITH(words, name) .rept words; push $0; .endr; mov $2, %edi; call name
 
 FUNCTION(main)
@@ -96,6 +106,7 @@ FUNCTION(main)
 	CALL_WITH(1, pads_arguments)
 	mov $8, %esi
 	CALL_WITH(1, relays)
+	CALL_WITH(1, goes_through_adaptor)
 	xor %eax, %eax
 	ret
 END(main)

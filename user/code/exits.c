@@ -140,10 +140,20 @@ static bool can_follow(struct planning *planning, const struct callees *callees)
 			return false;
 		if (planning_withholds(planning, callee->code, callee->start, callee->end) ||
 		    callee->is_undecodable ||
-		    (callee->is_irregular && !body_has(callee, TRANSFER_RETURN)))
+		    (callee->is_irregular && !body_has(callee, TRANSFER_RETURN) &&
+		     (callee->has_lost_exit || !body_has(callee, TRANSFER_TAIL))))
 			return false;
 	}
 	return !callees->is_unknown;
+}
+
+static bool may_pop_arguments(const struct callees *callees)
+{
+	for (size_t i = 0; i < callees->count; i++) {
+		if (planning_may_pop(callees->bodies[i]))
+			return true;
+	}
+	return false;
 }
 
 /*
@@ -156,7 +166,7 @@ static bool prefers_return_sites(const struct closure *closure, const struct bod
 	const struct body *first = closure->bodies[0], *callee = callees->bodies[0];
 	bool is_library = callee->code != body->code && module_hazards_of(callee->code)->is_runtime;
 
-	return !closure->function->has_busy_return &&
+	return !closure->function->has_busy_return && !may_pop_arguments(callees) &&
 	       (is_library || code_is_popular(callee->code, callee->start)) &&
 	       code_is_branched_to(first->code, first->start);
 }
@@ -182,7 +192,11 @@ static void plan_tail(struct closure *closure, struct body *body, const struct t
 	}
 	if (!can_follow(planning, &callees) ||
 	    (!reaches_measured && prefers_return_sites(closure, body, &callees))) {
-		probe(closure, body, transfer, ROLE_ESCAPE);
+		bool pops = transfer->frame_bytes || may_pop_arguments(&callees);
+
+		if (probe(closure, body, transfer, ROLE_ESCAPE | (pops ? ROLE_POPS : 0)) && pops)
+			closure->caveat = "it jumps to code that has no probes and may pop its "
+					  "arguments, so a call that throws may count as returned";
 		return;
 	}
 	if (reaches_measured || transfer->frame_bytes)

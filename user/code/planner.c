@@ -142,7 +142,8 @@ static bool plan_entry(struct planning *planning, struct plan_function *function
 		return false;
 	struct site *site = planning_add_site(planning, body->code, &entry.insn);
 	site->roles |= ROLE_ENTRY | (function->uses_uretprobe ? ROLE_URETPROBE : 0) |
-		       (function->uses_return_sites ? ROLE_AWAIT : 0);
+		       (function->uses_return_sites ? ROLE_AWAIT : 0) |
+		       (function->uses_return_sites && planning_may_pop(body) ? ROLE_POPS : 0);
 	site->bytes_before = (uint32_t)(entry.insn.vaddr - body->start);
 	planning->plan->sites[planning->plan->count - 1].body = body;
 	site->function = function->id;

@@ -28,6 +28,12 @@ bool planning_may_probe(const struct planning *planning, const struct code *code
 const char *planning_withholds(struct planning *planning, struct code *code, uint64_t start,
 			       uint64_t end);
 
+/* Whether the stack pointer may be higher after its return than before its call, as in V8. */
+static inline bool planning_may_pop(const struct body *body)
+{
+	return !body->code->info->is_go && !body->has_unwind_info;
+}
+
 /* Why a uretprobe could harm the program while `body` runs; NULL if it cannot. */
 const char *planning_hazard(struct planning *planning, struct body *body);
 
