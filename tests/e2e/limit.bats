@@ -23,6 +23,13 @@ holds_limit() {
 	costs_little "$output"
 }
 
+# start_calls OPTION...: in the background. The target's CPU time will be in ./used.
+start_calls() {
+	"$PMBPF" "$@" -o "$PROFILE" "$TARGETS/burdens" calls >used 2>errors 3>&- &
+	pmbpf_pid=$!
+	started+=($!)
+}
+
 @test "the limit covers the traps of children that are not measured" {
 	holds_limit '-f work' forks
 	says 'not measured take the probes.* traps'
@@ -74,9 +81,7 @@ goes_on() {
 
 @test "the limit holds while pmbpf is told to stop" {
 	untraced calls
-	"$PMBPF" --max-overhead 2% -f work -o "$PROFILE" "$TARGETS/burdens" calls >used 3>&- &
-	pmbpf_pid=$!
-	started+=($!)
+	start_calls --max-overhead 2% -f work
 	# Nobody but pmbpf's own timer continues it.
 	until [[ -s used ]]; do
 		! pgrep -P "$pmbpf_pid" -x burdens >/dev/null || kill -STOP "$pmbpf_pid"
@@ -114,9 +119,7 @@ goes_on() {
 
 @test "with no limit, a slow target is warned of while it runs, and the slowdown is a lower bound" {
 	needs_root
-	"$PMBPF" -f work -f main -o "$PROFILE" "$TARGETS/burdens" calls >used 2>errors 3>&- &
-	pmbpf_pid=$!
-	started+=($!)
+	start_calls -f work -f main
 	eventually grep -q 'slowed by more than half.* the probes on work;.*--max-overhead' errors
 	[[ ! -s used ]]
 	kill "$pmbpf_pid"
