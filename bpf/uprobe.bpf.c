@@ -213,8 +213,12 @@ int on_switch(__u64 *arguments)
 		clock_switch_off(&leaving->clock, previous, (bool)(__u8)arguments[0]);
 	if (coming && coming->stack.depth && !misses_switch_ins)
 		clock_switch_on(&coming->clock, next);
-	if (start_ns && (leaving || coming))
-		meter_switch(leaving ? previous : next, start_ns);
+	/* The compiler would test both pointers by one OR, which most verifiers forbid. */
+	__u64 is_leaving = leaving != NULL;
+
+	barrier_var(is_leaving);
+	if (start_ns && (is_leaving || coming))
+		meter_switch(is_leaving ? previous : next, start_ns);
 	return 0;
 }
 
