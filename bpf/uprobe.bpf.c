@@ -55,6 +55,22 @@ static __always_inline void end_callees(const registers *regs, struct thread *th
 		frames_unwound(thread, position - site->pushed_bytes + 1);
 }
 
+static __always_inline void follow_jump(const registers *regs, struct thread *thread,
+					const struct site *site, __u32 roles, __u64 operand,
+					__u64 position)
+{
+	if (roles & ROLE_COMPUTED) {
+		roles = computed_roles(site, registers_ip(regs), operand);
+		thread->jump_target = operand;
+	} else if (!condition_holds(regs, &site->condition)) {
+		roles = 0;
+	}
+	if (roles)
+		jump(thread, roles, position);
+	if (roles & ROLE_TAIL && site->frame_bytes)
+		frames_shift(thread, position, position - site->frame_bytes);
+}
+
 /* Returns whether the return address is to be replaced, which only a session is asked. */
 static __always_inline bool handle_hit(registers *regs, bool in_session)
 {
@@ -123,20 +139,8 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 		drop_other_callers(thread, position, registers_return_address(regs, sp));
 	if (roles & ROLE_RETURN)
 		frames_return(thread, position, how);
-	if (roles & ROLES_JUMP) {
-		__u32 taken = roles;
-
-		if (roles & ROLE_COMPUTED)
-			taken = computed_roles(site, registers_ip(regs), operand);
-		else if (!condition_holds(regs, &site->condition))
-			taken = 0;
-		if (roles & ROLE_COMPUTED)
-			thread->jump_target = operand;
-		if (taken)
-			jump(thread, taken, position);
-		if (taken & ROLE_TAIL && site->frame_bytes)
-			frames_shift(thread, position, position - site->frame_bytes);
-	}
+	if (roles & ROLES_JUMP)
+		follow_jump(regs, thread, site, roles, operand, position);
 	if (!(roles & ROLE_ENTRY))
 		frames_charge_hit(thread, site->kind);
 	if (roles & (ROLE_SWITCH | ROLE_SAVE))

@@ -25,7 +25,7 @@ extern "C" OPAQUE void work()
 	if (how == "throw")
 		throw 1;
 	if (how == "longjmp")
-		std::longjmp(escape, 1);
+		std::longjmp(escape, 1); // NOLINT(cert-err52-cpp)
 	if (how == "exit")
 		_Exit(0);
 	if (how == "thread")
@@ -35,7 +35,7 @@ extern "C" OPAQUE void work()
 static void *run(void * /* unused */)
 {
 	try {
-		if (!setjmp(escape))
+		if (!setjmp(escape)) // NOLINT(cert-err52-cpp)
 			work();
 	} catch (int cpu_us) {
 		spin(cpu_us);
@@ -58,8 +58,8 @@ int main(int argc, char **argv)
 	}
 	/* Unmeasured code jumps too, and far more often. */
 	for (int i = 0; argc > 2 && i < 200000; i++) {
-		if (!setjmp(escape))
-			std::longjmp(escape, 1);
+		if (!setjmp(escape))             // NOLINT(cert-err52-cpp)
+			std::longjmp(escape, 1); // NOLINT(cert-err52-cpp)
 	}
 	return 0;
 }

@@ -238,7 +238,7 @@ static int compare_sites(const void *left, const void *right)
 	if (a->file_offset != b->file_offset)
 		return a->file_offset < b->file_offset ? -1 : 1;
 	/* One that names a function comes first, so that the merged site does too. */
-	return (b->site.roles & NAMING_ROLES) - (a->site.roles & NAMING_ROLES);
+	return (int)(b->site.roles & NAMING_ROLES) - (int)(a->site.roles & NAMING_ROLES);
 }
 
 static void merge_site(struct site *into, const struct site *other)
