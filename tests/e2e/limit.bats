@@ -54,7 +54,13 @@ start_calls() {
 	says 'gave that up'
 }
 
-@test "so they are if children that are not measured run into them" {
+@test "a probed library that is loaded again and again loses its probes, and its count is a lower bound" {
+	holds_limit '-f stride' loads "$TARGETS/libstride.so"
+	holds 'fn("stride").missing_probes > 0'
+	says 'stride stopped being counted.*loaded again and again'
+}
+
+@test "the hooks are given up if children that are not measured run into them" {
 	holds_limit '-f work' child-loads "$TARGETS/libstride.so"
 	says 'gave that up'
 }
@@ -129,6 +135,15 @@ goes_on() {
 
 @test "with no limit, children's traps that are not counted make the slowdown a lower bound" {
 	needs_feature 'uprobe_multi links'
-	measure -f main "$TARGETS/burdens" forks
+	PMBPF_WITHOUT=trap-notifier measure -f main "$TARGETS/burdens" forks
 	holds '.overhead | .slowdown == null and .slowdown_at_least > 0'
+}
+
+@test "with no limit, children's traps that slow the target are warned of while it runs" {
+	needs_feature 'uprobe_multi links'
+	[[ $HOSTTYPE == x86_64 ]] || skip "it is written for x86_64"
+	measure -d 1 -f work "$TARGETS/burdens" forks
+	matches "$stderr" 'slowed by more than half.*children'
+	holds '.overhead.slowdown_at_least > 0.5'
+	says 'most of the slowdown is in child processes'
 }

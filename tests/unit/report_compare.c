@@ -271,6 +271,30 @@ static void cheaper_calls_that_cost_more_together_are_pointed_out(void **state)
 	assert_reported(diff_json_write, "\"total_change\":3,\"more_calls\":true");
 }
 
+static void more_calls_are_pointed_out_though_throttling_hides_their_number(void **state)
+{
+	(void)state;
+	old = measured("", 0, RUNS(1000, 1000, 1000));
+	new = measured("", 0, RUNS(400, 400, 400));
+	multiply_calls(&new, 10);
+	new.functions->estimate.unobserved = 0.9;
+	assert_true(gate(NULL)->has_more_calls);
+	assert_reported(diff_markdown_write, "at least 10.0 times as often");
+}
+
+static void more_time_in_unwound_calls_is_pointed_out(void **state)
+{
+	(void)state;
+	old = measured("", 0, RUNS(1000, 1000, 1000));
+	new = measured("", 0, RUNS(1000, 1000, 1000));
+	gate(NULL);
+	assert_int_equal(comparison.warnings.count, 0);
+	new.functions->tally.unwound = new.functions->tally.unwound_timed = 3;
+	new.functions->tally.unwound_wall_ns = 90000000;
+	gate(NULL);
+	assert_reported(diff_markdown_write, "took 30.000 ms a run, and 0.000 ms before");
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, forget)
 
 int main(void)
@@ -287,6 +311,8 @@ int main(void)
 		TEST(calls_that_miss_their_callee_do_not_look_better),
 		TEST(calls_are_for_one_run_and_estimated_ones_are_marked),
 		TEST(cheaper_calls_that_cost_more_together_are_pointed_out),
+		TEST(more_calls_are_pointed_out_though_throttling_hides_their_number),
+		TEST(more_time_in_unwound_calls_is_pointed_out),
 		TEST(a_name_stays_text_in_a_terminal),
 		TEST(unchanged_builds_get_a_verdict_about_once_in_twenty),
 	};

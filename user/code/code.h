@@ -42,6 +42,7 @@ struct code {
 	bool *marker_is_sound; /* for each marker: it is on a no-op of its own */
 	struct readers movers, checkers;
 	/* What the run has learned of the processes, for withheld.h: */
+	unsigned loads;            /* how often it has come */
 	bool has_started;          /* its constructors have run, and will not again */
 	struct image_range *moved; /* what lies in anonymous memory now */
 	size_t moved_count;

@@ -1,5 +1,7 @@
 #include "code/withheld.h"
 
+#define MOST_UNMETERED_LOADS 4
+
 static const char moved[] =
 	"its code has been moved to anonymous memory, as is done for huge pages, where the kernel "
 	"has no probes; turn that off in the program";
@@ -9,6 +11,10 @@ static const char moves[] =
 static const char checked[] =
 	"the program seems to read this code as data, as for a checksum or a copy, which a probe "
 	"would spoil; --force sets the probes anyway";
+static const char reloaded[] =
+	"its library is loaded again and again, and the kernel would set the probes each time, "
+	"past "
+	"the limit; measure a caller in the program, or raise --max-overhead";
 const char withheld_until_main[] =
 	"the program checks this code as it starts, as FIPS builds do, which a probe would spoil; "
 	"attach with -p once it is running, without --children, or if the check is off, add "
@@ -66,6 +72,8 @@ const char *withheld_why(const struct program *program, const struct plan_option
 		if (overlaps(code->moved[i], start, end))
 			return moved;
 	}
+	if (options->is_unhooked && code->loads > MOST_UNMETERED_LOADS)
+		return reloaded;
 	if (options->is_forced)
 		return NULL;
 	if (will_move(program, options, code, start, end))

@@ -241,6 +241,8 @@ size_t *selection_describe(struct selection *selection, bool only_named, struct 
 			.exit = selection->functions[id].region
 					? NULL
 					: alloc_string(plan_exit_name(&selection->functions[id])),
+			.tally.missing_probes = selection->functions[id].refusal &&
+						!selection->functions[id].is_alias,
 			.is_region = selection->functions[id].region != NULL,
 		};
 	}

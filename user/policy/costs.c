@@ -83,7 +83,7 @@ double costs_of(const struct costs *costs, const struct meter *meter, size_t id)
 uint32_t costs_highest(const struct costs *costs, const struct meter *meter)
 {
 	uint32_t highest = NO_FUNCTION;
-	double most_ns = 0;
+	double most_ns = costs->shared.recent_ns;
 
 	for (uint32_t id = 0; id < meter->function_count; id++) {
 		double cost_ns = 0;

@@ -169,6 +169,13 @@ static bool can_be_judged(const struct change *change)
 	return change->verdict < VERDICT_ADDED && change->obstacle == OBSTACLE_NONE;
 }
 
+static double least_total_share(const struct change *change)
+{
+	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
+
+	return share_between(old->per_call * old->calls, new->least_calls *new->per_call);
+}
+
 static void weigh_calls(struct change *change)
 {
 	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
@@ -176,8 +183,8 @@ static void weigh_calls(struct change *change)
 	change->total_share = share_between(old->per_call * old->calls, new->per_call *new->calls);
 	change->has_more_calls = change->verdict != VERDICT_WORSE &&
 				 change->obstacle != OBSTACLE_PIECE &&
-				 share_between(old->calls, new->calls) >= NOTABLE_RISE &&
-				 change->total_share >= NOTABLE_RISE;
+				 share_between(old->calls, new->least_calls) >= NOTABLE_RISE &&
+				 least_total_share(change) >= NOTABLE_RISE;
 }
 
 static void judge_all(struct comparison *comparison)
@@ -258,18 +265,41 @@ static void warn_of_more_calls(struct comparison *comparison)
 		const struct change *change = &comparison->changes[i];
 
 		if (change->has_more_calls && count++ < MAX_NAMED)
-			notes_add(
-				&comparison->warnings,
-				"%s is called %.1f times as often, so its calls together cost %.1f "
-				"times as much; the verdict is for one call, so compare its "
-				"callers too",
-				pair_latest(change->pair)->name,
-				change->costs[SIDE_NEW].calls / change->costs[SIDE_OLD].calls,
-				change->total_share + 1);
+			notes_add(&comparison->warnings,
+				  "%s is called %s%.1f times as often, so its calls together cost "
+				  "%.1f "
+				  "times as much; the verdict is for one call, so compare its "
+				  "callers too",
+				  pair_latest(change->pair)->name,
+				  isnan(change->costs[SIDE_NEW].calls) ? "at least " : "",
+				  change->costs[SIDE_NEW].least_calls /
+					  change->costs[SIDE_OLD].calls,
+				  least_total_share(change) + 1);
 	}
 	if (count > MAX_NAMED)
 		notes_add(&comparison->warnings, "more calls also raise the total of %zu other %s",
 			  count - MAX_NAMED, functions(count - MAX_NAMED));
+}
+
+static void warn_of_unwinding(struct comparison *comparison)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < comparison->change_count && count < MAX_NAMED; i++) {
+		const struct change *change = &comparison->changes[i];
+		const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
+
+		if (change->verdict<VERDICT_ADDED &&new->unwound_ns - old->unwound_ns>
+			    NOTABLE_RISE *
+		    (old->returned_ns + old->unwound_ns))
+			count += notes_add(
+				&comparison->warnings,
+				"the calls of %s that were unwound, as by an exception, took %.3f "
+				"ms "
+				"a run, and %.3f ms before; the verdict is for those that returned",
+				pair_latest(change->pair)->name, new->unwound_ns / 1e6,
+				old->unwound_ns / 1e6);
+	}
 }
 
 static void warn_of_doubts(struct comparison *comparison)
@@ -317,6 +347,7 @@ int comparison_make(const struct comparison_request *request, struct comparison 
 		      compare_changes);
 	comparable_warn(request, &comparison->warnings);
 	warn_of_more_calls(comparison);
+	warn_of_unwinding(comparison);
 	warn_of_doubts(comparison);
 	if (request->has_gate && !comparison->judged_count)
 		comparison->gate = GATE_UNDECIDED;

@@ -87,6 +87,7 @@ struct evidence evidence_of(const struct profile *profile, const struct source_f
 			    int event)
 {
 	struct evidence evidence = { .cost = { .per_call = NAN, .calls = NAN } };
+	struct cost *cost = &evidence.cost;
 	double calls = 0, returned = 0, incomplete = 0;
 	uint64_t min = UINT64_MAX, max = 0;
 
@@ -98,12 +99,19 @@ struct evidence evidence_of(const struct profile *profile, const struct source_f
 	for (size_t i = 0; i < function->row_count; i++) {
 		const struct profile_function *row = function->rows[i];
 		const struct stats *stats = tally_stats(&row->tally, event);
+		const struct stats *wall =
+			tally_stats(&row->tally, profile_find_measured(profile, "wall-ns"));
 
 		calls += calls_of(row);
+		cost->least_calls += fmax(calls_of(row), (double)row->tally.calls);
+		cost->returned_ns += wall ? (double)wall->total : 0;
+		cost->unwound_ns += row->tally.unwound && !row->tally.unwound_timed
+					    ? NAN
+					    : (double)row->tally.unwound_wall_ns;
 		returned += (double)row->tally.returned;
 		incomplete += (double)row->tally.incomplete;
-		evidence.cost.is_estimate |= row->estimate.unobserved > 0;
-		evidence.cost.is_lower_bound |= row->tally.missing_probes > 0;
+		cost->is_estimate |= row->estimate.unobserved > 0;
+		cost->is_lower_bound |= row->tally.missing_probes > 0;
 		if (!row->run_count)
 			runs = MAX(runs, profile->run_count);
 		if (stats) {
@@ -111,7 +119,10 @@ struct evidence evidence_of(const struct profile *profile, const struct source_f
 			max = MAX(max, stats->max);
 		}
 	}
-	evidence.cost.calls = calls / (double)runs;
+	cost->calls = calls / (double)runs;
+	cost->least_calls /= (double)runs;
+	cost->returned_ns /= (double)runs;
+	cost->unwound_ns /= (double)runs;
 	evidence.incomplete = returned > 0 ? fmin(incomplete / returned, 1) : 0;
 	evidence.is_constant = min == max;
 	return evidence;

@@ -7,7 +7,9 @@
 /* What one profile says of a function. What is unknown is NAN. */
 struct cost {
 	double per_call;
-	double calls;        /* in one run */
+	double calls;                   /* in one run */
+	double least_calls;             /* the same, or if that is unknown, those that were seen */
+	double returned_ns, unwound_ns; /* the wall time of one run's calls of each fate */
 	bool is_estimate;    /* the calls are, because the probes were out for part of the time */
 	bool is_lower_bound; /* the calls are, because probes went missing */
 	size_t runs;         /* in which a call was measured */

@@ -88,7 +88,7 @@ static void raise_alarm(struct throttler *throttler, uint32_t id)
 	log_warning("the target is slowed by more than half, above all by %s%s; to bound that, add "
 		    "--max-overhead 5%%, or measure a function that is called less often, or use "
 		    "`pmbpf sample`",
-		    id == NO_FUNCTION ? "pmbpf's hooks" : "the probes on ",
+		    id == NO_FUNCTION ? "hooks, or by traps in its children" : "the probes on ",
 		    id == NO_FUNCTION ? "" : throttler->selection->selected[id].match.name);
 }
 

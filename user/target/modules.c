@@ -105,7 +105,10 @@ static struct module *add_file(struct modules *modules, int fd, const char *path
 
 void modules_mark_present(struct modules *modules, struct module *module)
 {
-	modules->arrivals += module->code && !module->is_present;
+	if (module->code && !module->is_present) {
+		modules->arrivals++;
+		module->code->loads++;
+	}
 	module->is_present = module->code != NULL;
 }
 

@@ -79,9 +79,11 @@ static void configure(struct uprobes *uprobes)
 	bpf_program__set_autoload(bpf->progs.on_session, uprobes->features.uprobe_session);
 	bpf_program__set_autoload(bpf->progs.on_return, !uprobes->features.uprobe_session);
 	bpf_program__set_autoload(bpf->progs.on_wakeup, options->slowest > 0);
-	bpf_program__set_autoload(bpf->progs.on_notifier,
-				  uprobes->features.trap_notifier && engine_throttles(options) &&
-					  !uprobes->tracker->options.children);
+	bpf_program__set_autoload(
+		bpf->progs.on_notifier,
+		uprobes->features.trap_notifier &&
+			(engine_throttles(options) || uprobes->planner.hazards.forks) &&
+			!uprobes->tracker->options.children);
 	size_maps(uprobes);
 	paths_size_map(uprobes);
 	slowest_size_maps(uprobes);

@@ -128,7 +128,11 @@ void meter_warn(const struct uprobes *uprobes, struct notes *warnings)
 {
 	double others_ns = (double)uprobes->foreign_ns + uprobes->meter.unmetered_ns;
 
-	if (uprobes->throttling.count && others_ns > uprobes->cost_ns)
+	if (!uprobes->throttling.count && uprobes->tracker->filter.count &&
+	    (double)uprobes->foreign_ns > uprobes->cost_ns)
+		notes_add(warnings, "most of the slowdown is in child processes, which inherit the "
+				    "probes; their calls are not counted without --children");
+	else if (uprobes->throttling.count && others_ns > uprobes->cost_ns)
 		notes_add(
 			warnings,
 			"processes that are not measured take the probes' traps too, which counts "

@@ -186,8 +186,9 @@ void caveats_of_paths(const struct profile *profile, struct notes *sentences)
 				     "target's memory.");
 	if (unfinished)
 		notes_add(sentences,
-			  "The counters miss %" PRIu64 " call%s not seen to return normally.",
-			  unfinished, plural(unfinished));
+			  "The counters miss %" PRIu64 " call%s not seen to return normally; a "
+			  "caller that returned has %s time as its own.",
+			  unfinished, plural(unfinished), unfinished == 1 ? "that" : "their");
 	add(sentences, caveat_throttled(profile));
 	if (profile->raw)
 		notes_add(sentences, CAVEAT_RAW);
@@ -209,8 +210,11 @@ char *caveat_slowdown(const struct profile *profile)
 				    overhead->budget > 0 ? "" : "; --max-overhead bounds it");
 	if (overhead->budget > 0)
 		return alloc_printf(
-			"Estimated slowdown: %s%s (%s in probes), with a budget of %g%%.", bound,
-			slowdown.text, spent.text, 100 * overhead->budget);
+			"Estimated slowdown: %s%s (%s in probes), with a budget of %g%%%s.", bound,
+			slowdown.text, spent.text, 100 * overhead->budget,
+			overhead->slowdown > 1.5 * overhead->budget && !profile->sampling.event
+				? ", which only a longer run can keep"
+				: "");
 	return alloc_printf("Estimated slowdown: %s%s (%s in probes)%s.", bound, slowdown.text,
 			    spent.text, *bound ? "; --max-overhead bounds it" : "");
 }

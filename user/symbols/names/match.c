@@ -286,12 +286,17 @@ static struct match describe(struct image *image, const struct choice *choice)
 	};
 }
 
-/* These share their DWARF name with the coroutine, and are called only through its frame. */
-static bool is_called_through_frame(const struct match *match)
+static bool is_of_coroutine(const struct match *match)
 {
 	const char *suffix = match->symbol ? strchr(match->symbol, '.') : NULL;
 
-	return suffix && suffix_is_of_coroutine(suffix) && !suffix_has(suffix, "actor");
+	return suffix && suffix_is_of_coroutine(suffix);
+}
+
+/* These share their DWARF name with the coroutine, and are called only through its frame. */
+static bool is_called_through_frame(const struct match *match)
+{
+	return is_of_coroutine(match) && !suffix_has(strchr(match->symbol, '.'), "actor");
 }
 
 /* True if some calls of the function do not pass its entry. `warnings` may be NULL. */
@@ -312,10 +317,9 @@ static bool warn_if_inlined(struct image *image, const struct match *match, bool
 	} else if (warnings && count) {
 		char *list = phrase_functions(image, callers, count);
 
-		notes_add(warnings,
-			  "%s was also inlined into %s: those calls are not counted; mark it "
-			  "noinline to count them all",
-			  match->name, list);
+		notes_add(warnings, "%s was also inlined into %s: those calls are not counted%s",
+			  match->name, list,
+			  is_of_coroutine(match) ? "" : "; mark it noinline to count them all");
 		free(list);
 	}
 	free(callers);
