@@ -23,10 +23,10 @@ from loaded import NGINX_WORKERS, Forking, Loaded, Nginx, Progress, Redis, Serve
 from process import DEADLINE_S, Failure, Process
 from tools import Span, func_options
 
-ROUNDS = 32
+ROUNDS = 20
 # It must earn more than a window costs, because every start begins with one.
-TRACED_S = 0.5
-UNTRACED_S = 0.125
+TRACED_S = 1.5
+UNTRACED_S = 0.25
 FACTOR = 2
 LIMITS = {"--max-overhead 2%": 0.02, "--hot": 0.05}
 SERVERS: dict[str, tuple[Server, Sequence[str]]] = {
@@ -115,7 +115,7 @@ def alternate(
 ) -> tuple[list[Round], dict[str, Any]]:
     """Returns the rounds, and pmbpf's profile of them all."""
     count = harness.rounds(ROUNDS)
-    deadline_s = DEADLINE_S + 2 * count
+    deadline_s = DEADLINE_S + 4 * count
     with at_full_load(server, harness.folder, deadline_s) as loaded:
         pids = ",".join(map(str, loaded.pids))
         command = [str(harness.pmbpf_path), *options, "--paused", "--format", "json", "-p", pids]

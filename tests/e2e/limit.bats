@@ -81,6 +81,18 @@ start_calls() {
 	holds 'fn("relay").calls == 2' '.overhead.probes_ns > 100000 * 40'
 }
 
+@test "the samples are part of the estimate" {
+	measure --sample -F 5000 -f main "$TARGETS/burdens" calls
+	# No CPU takes an interrupt and copies a stack in 200 ns, and 5,000 a second leave it some time.
+	holds ".overhead.probes_ns | . > $output / 200 * 200 and . < $output * 1000"
+}
+
+@test "the limit lowers the samples' frequency, and says so where one was asked for" {
+	measure --max-overhead 0.5% --sample -F 10000 -f main "$TARGETS/burdens" calls
+	holds '.sampling.frequency_hz < 5000' 'fn("main").observed == 1'
+	says 'frequency was lowered to [0-9]+ Hz'
+}
+
 goes_on() {
 	[[ -s used ]] || ! grep -sq '^State:.*stopped' "/proc/$pmbpf_pid/status"
 }

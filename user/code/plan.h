@@ -103,6 +103,7 @@ struct plan {
 	const char *overridden_hazard; /* in spite of which it was obeyed, or NULL */
 	bool endangers_children; /* the last plan's uretprobes could now harm a forked child */
 	bool withholds;          /* probes that it has dropped must leave the target */
+	bool fears_damage;       /* and that, before a held thread runs on */
 };
 
 /* What lasts from one plan for a program to the next. It starts zeroed. */

@@ -41,6 +41,7 @@ const char *planning_withholds(struct planning *planning, struct code *code, uin
 		withheld_why(planning->reach.program, planning->options, code, start, end);
 
 	planning->plan->withholds |= why != NULL;
+	planning->plan->fears_damage |= why && why != withheld_for_cost;
 	return why;
 }
 

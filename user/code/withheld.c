@@ -11,10 +11,9 @@ static const char moves[] =
 static const char checked[] =
 	"the program seems to read this code as data, as for a checksum or a copy, which a probe "
 	"would spoil; --force sets the probes anyway";
-static const char reloaded[] =
+const char withheld_for_cost[] =
 	"its library is loaded again and again, and the kernel would set the probes each time, "
-	"past "
-	"the limit; measure a caller in the program, or raise --max-overhead";
+	"past the limit; measure a caller in the program, or raise --max-overhead";
 const char withheld_until_main[] =
 	"the program checks this code as it starts, as FIPS builds do, which a probe would spoil; "
 	"attach with -p once it is running, without --children, or if the check is off, add "
@@ -73,7 +72,7 @@ const char *withheld_why(const struct program *program, const struct plan_option
 			return moved;
 	}
 	if (options->is_unhooked && code->loads > MOST_UNMETERED_LOADS)
-		return reloaded;
+		return withheld_for_cost;
 	if (options->is_forced)
 		return NULL;
 	if (will_move(program, options, code, start, end))

@@ -6,6 +6,8 @@
 
 /* The reason that ends once the program's main() runs. */
 extern const char withheld_until_main[];
+/* The one reason for which a probe that stayed would do no damage. */
+extern const char withheld_for_cost[];
 
 /* Why no probe may lie from `start` to before `end`; NULL if one may. */
 const char *withheld_why(const struct program *program, const struct plan_options *options,

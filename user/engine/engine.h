@@ -30,6 +30,16 @@ static inline bool engine_throttles(const struct engine_options *options)
 	return options->hot || options->max_overhead;
 }
 
+/* The limit on the slowdown; 0 for none. --hot has one for the functions that it chooses. */
+static inline double engine_limit(const struct engine_options *options, const struct scope *scope)
+{
+	const double hot_launched = 0.2, hot_attached = 0.05;
+
+	if (options->max_overhead || !options->hot)
+		return options->max_overhead;
+	return scope->launched ? hot_launched : hot_attached;
+}
+
 /* All of it outlives the engines. */
 struct engine_context {
 	struct engine_options options;
@@ -62,6 +72,8 @@ struct engine_type {
 	int (*reset)(void *engine);
 	/* Valid until the next operation. */
 	const struct meter *(*meter)(void *engine);
+	/* What its samples have cost the target since the start. No throttling ends that. */
+	double (*samples_ns)(void *engine);
 	/*
 	 * Adds this epoch's figures, and warnings. `rows` has each id's place among the profile's
 	 * functions, or NO_ROW. With NULL, it leaves the functions' figures out.

@@ -6,8 +6,9 @@
 struct reading {
 	uint64_t now_ns;
 	const struct meter *meter;
-	double hooks_ns;  /* that the tracker's hooks and holds have taken, since the start */
-	bool is_on_trial; /* --hot is judging functions by their full cost */
+	double hooks_ns;   /* that the tracker's hooks and holds have taken, since the start */
+	double samples_ns; /* likewise the samples */
+	bool is_on_trial;  /* --hot is judging functions by their full cost */
 	unsigned cpu_count;
 
 	/* These take system calls, so they are there only when the policy asks. */

@@ -14,11 +14,16 @@
 #define LONGEST_CLOCK_SPAN_NS (100 * NS_PER_MS)
 #define LEAST_AVAILABLE 0.05
 
+static double ungrouped_ns(const struct reading *reading)
+{
+	return reading->meter->ungrouped_ns + reading->hooks_ns + reading->samples_ns;
+}
+
 void slowdown_begin(struct slowdown *slowdown, const struct reading *reading)
 {
 	slowdown->began_ns = slowdown->clocks_at_ns = reading->now_ns;
 	slowdown->cpu_ns = reading->cpu_ns;
-	slowdown->ungrouped_ns = reading->meter->ungrouped_ns + reading->hooks_ns;
+	slowdown->ungrouped_ns = ungrouped_ns(reading);
 	slowdown->busiest_tid = 0;
 	slowdown->cpus = 0;
 	slowdown->available = 1;
@@ -62,7 +67,7 @@ struct delay slowdown_read(struct slowdown *slowdown, const struct reading *read
 			   uint64_t span_ns)
 {
 	const struct meter *meter = reading->meter;
-	double cost_ns = meter->ungrouped_ns + reading->hooks_ns - slowdown->ungrouped_ns;
+	double cost_ns = ungrouped_ns(reading) - slowdown->ungrouped_ns;
 	double worst_ns = 0;
 	int busiest_tid = 0;
 

@@ -173,7 +173,7 @@ static double least_total_share(const struct change *change)
 {
 	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
 
-	return share_between(old->per_call * old->calls, new->least_calls *new->per_call);
+	return share_between(old->per_call * old->calls, (new->least_calls) * new->per_call);
 }
 
 static void weigh_calls(struct change *change)
@@ -267,8 +267,7 @@ static void warn_of_more_calls(struct comparison *comparison)
 		if (change->has_more_calls && count++ < MAX_NAMED)
 			notes_add(&comparison->warnings,
 				  "%s is called %s%.1f times as often, so its calls together cost "
-				  "%.1f "
-				  "times as much; the verdict is for one call, so compare its "
+				  "%.1f times as much; the verdict is for one call, so compare its "
 				  "callers too",
 				  pair_latest(change->pair)->name,
 				  isnan(change->costs[SIDE_NEW].calls) ? "at least " : "",
@@ -288,15 +287,15 @@ static void warn_of_unwinding(struct comparison *comparison)
 	for (size_t i = 0; i < comparison->change_count && count < MAX_NAMED; i++) {
 		const struct change *change = &comparison->changes[i];
 		const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
+		double rise_ns = new->unwound_ns - old->unwound_ns;
 
-		if (change->verdict<VERDICT_ADDED &&new->unwound_ns - old->unwound_ns>
-			    NOTABLE_RISE *
-		    (old->returned_ns + old->unwound_ns))
+		if (rise_ns > NOTABLE_RISE * (old->returned_ns + old->unwound_ns) &&
+		    change->verdict < VERDICT_ADDED)
 			count += notes_add(
 				&comparison->warnings,
-				"the calls of %s that were unwound, as by an exception, took %.3f "
-				"ms "
-				"a run, and %.3f ms before; the verdict is for those that returned",
+				"the calls of %s that were unwound, as by an exception, took "
+				"%.3f ms a run, and %.3f ms before; the verdict is for those that "
+				"returned",
 				pair_latest(change->pair)->name, new->unwound_ns / 1e6,
 				old->unwound_ns / 1e6);
 	}

@@ -88,6 +88,7 @@ void measurement_assess(struct measurement *measurement, const struct engine_typ
 {
 	struct engine_context context = { *options, &measurement->tracker,
 					  &measurement->selection };
+	struct engine sampler = { 0 };
 
 	for (; *types; types++) {
 		struct engine engine = { *types, (*types)->open(&context) };
@@ -97,7 +98,10 @@ void measurement_assess(struct measurement *measurement, const struct engine_typ
 		measurement->engines[measurement->engine_count++] = engine;
 		if (engine.type->meter)
 			throttler_open(&measurement->throttler, engine, &context);
+		if (engine.type->samples_ns)
+			sampler = engine;
 	}
+	measurement->throttler.sampler = sampler;
 	assess(measurement);
 }
 

@@ -6,23 +6,17 @@
 #include "core/log.h"
 #include "core/system.h"
 
-#define HOT_LIMIT_LAUNCHED 0.2
-#define HOT_LIMIT_ATTACHED 0.05
-
 void throttler_open(struct throttler *throttler, struct engine engine,
 		    const struct engine_context *context)
 {
-	double limit = context->options.max_overhead;
-	bool is_for_hot = !limit && context->options.hot;
+	double limit = engine_limit(&context->options, context->tracker->scope);
 
-	if (is_for_hot)
-		limit = context->tracker->scope->launched ? HOT_LIMIT_LAUNCHED : HOT_LIMIT_ATTACHED;
 	*throttler = (struct throttler){ .engine = engine,
 					 .tracker = context->tracker,
 					 .selection = context->selection,
 					 .budget = budget_open(limit, monotonic_ns()),
 					 .limit = limit };
-	if (is_for_hot)
+	if (limit && !context->options.max_overhead)
 		budget_spare_named(throttler->budget);
 }
 
@@ -44,6 +38,8 @@ static struct reading take_reading(struct throttler *throttler, bool is_whole)
 
 	reading.hooks_ns =
 		(double)state->held_ns + (double)state->hook_hits * reading.meter->trap_ns;
+	if (throttler->sampler.type)
+		reading.samples_ns = throttler->sampler.type->samples_ns(throttler->sampler.state);
 	for (size_t group = 0; is_whole && group < METER_GROUPS; group++)
 		reading.threads[group] = thread_clock_read(&throttler->threads[group]);
 	reading.has_clocks = is_whole || budget_wants_clocks(throttler->budget, reading.now_ns);

@@ -8,6 +8,7 @@
 
 struct throttler {
 	struct engine engine;
+	struct engine sampler; /* if there is one, the opener sets it */
 	struct tracker *tracker;
 	const struct selection *selection;
 	struct budget *budget;
@@ -20,8 +21,7 @@ struct throttler {
 	bool is_on_trial; /* see struct reading */
 };
 
-/* It begins stopped. Without --max-overhead, --hot has a limit for the functions that it chooses.
- */
+/* It begins stopped. */
 void throttler_open(struct throttler *throttler, struct engine engine,
 		    const struct engine_context *context);
 /* It may be all zero. */

@@ -15,6 +15,7 @@
 #include "core/perf.h"
 #include "core/perf_refusal.h"
 #include "core/system.h"
+#include "engine/sample/cost.h"
 #include "engine/sample/records.h"
 #include "engine/sample/returns.h"
 #include "engine/sample/threads.h"
@@ -34,6 +35,8 @@
  */
 #define TRACKING_WAKEUP_BYTES 1024
 #define MAX_THREAD_ROUNDS 8
+/* Of a limit on the slowdown. The probes that stay in may take three times as much. */
+#define SAMPLES_SHARE 0.2
 
 static int open_event(const struct perf_event_attr *attribute, int pid, size_t cpu,
 		      unsigned long flags)
@@ -233,6 +236,23 @@ static int open_rings(struct sample_events *events)
 		     : 0;
 }
 
+static void keep_within(struct sample_events *events, double limit, bool is_frequency_given)
+{
+	struct perf_event_attr *sampling = &events->sampling;
+
+	events->cost_ns = sample_cost_ns(sampling);
+	log_debug("a sample costs %.0f ns", events->cost_ns);
+	if (!limit || !events->cost_ns)
+		return;
+	uint64_t most_hz = (uint64_t)(SAMPLES_SHARE * limit * NS_PER_SECOND / events->cost_ns);
+
+	if (most_hz >= sampling->sample_freq)
+		return;
+	/* An odd one is as unlikely to keep step with the program as a prime. */
+	sampling->sample_freq = most_hz | 1;
+	events->is_slowed = is_frequency_given;
+}
+
 /* On failure, a CPU has both of its events or neither. */
 static int open_on_cpus(struct sample_events *events, int pid, unsigned long flags)
 {
@@ -371,6 +391,12 @@ int sample_events_open(const struct engine_options *options, const struct tracke
 		events->returns = returns_open();
 	if (!error)
 		error = open_rings(events);
+	/* --hot alone leaves the frequency to a user who names one, as it does a named function. */
+	if (!error && options->probe)
+		keep_within(events,
+			    options->frequency_hz ? options->max_overhead
+						  : engine_limit(options, tracker->scope),
+			    options->frequency_hz);
 	return error ? error : open_scope(events, tracker);
 }
 

@@ -12,6 +12,8 @@ struct sample_events {
 	struct perf_event_attr sampling, tracking;
 	int kernel_error; /* why `sampling` leaves out kernel mode; else 0 */
 	int copies_error; /* why it copies neither stack nor registers; else 0 */
+	double cost_ns;   /* of one sample; 0 if unknown, or unless beside probes */
+	bool is_slowed;   /* the limit allows less than the frequency that was asked for */
 	size_t *cpus;
 	size_t cpu_count;
 	struct rings rings; /* for each CPU, the samples' and then the other */

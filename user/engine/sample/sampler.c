@@ -37,6 +37,7 @@ struct sampler {
 	uint32_t truncated_frame, probes_frame, kernel_frame;
 	uint64_t ends[UNWOUND_END_COUNT]; /* samples, by how their unwinding ended */
 	uint64_t lost, lost_at_reset, lost_others;
+	uint64_t taken;  /* samples, since the start */
 	uint64_t starts; /* of sampled threads */
 	bool was_throttled;
 };
@@ -133,6 +134,7 @@ static void take_record(void *context, size_t cpu, const struct perf_event_heade
 	if (record->type == PERF_RECORD_SAMPLE) {
 		struct sample sample;
 
+		sampler->taken++;
 		if (sampler->is_on && record_read_sample(record, note, &sample) &&
 		    !(sampler->has_rival_events &&
 		      tasks_is_second_event(tasks, sample.tid, cpu, sample.event_id)))
@@ -370,6 +372,10 @@ static void warn(const struct sampler *sampler, struct profile *profile)
 		notes_add(warnings,
 			  "processes started or mapped code faster than pmbpf could follow: "
 			  "some stacks may be truncated or misnamed");
+	if (sampler->events.is_slowed)
+		notes_add(warnings,
+			  "--frequency was lowered to %llu Hz, to stay within --max-overhead",
+			  sampler->events.sampling.sample_freq);
 	if (sampler->was_throttled)
 		notes_add(warnings,
 			  "the kernel held back samples, because they came too fast: lower "
@@ -405,12 +411,20 @@ static int sampler_read(void *engine, const size_t *rows, struct profile *profil
 	return 0;
 }
 
+static double sampler_samples_ns(void *engine)
+{
+	const struct sampler *sampler = engine;
+
+	return (double)(sampler->taken + sampler->lost) * sampler->events.cost_ns;
+}
+
 const struct engine_type sample_engine = {
 	.open = sampler_open,
 	.load = sampler_load,
 	.process_event = sampler_process_event,
 	.set_state = sampler_set_state,
 	.reset = sampler_reset,
+	.samples_ns = sampler_samples_ns,
 	.read = sampler_read,
 	.fd = sampler_fd,
 	.drain = sampler_drain,

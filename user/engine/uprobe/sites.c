@@ -91,7 +91,7 @@ int sites_apply(struct uprobes *uprobes, struct plan *plan)
 		/* An idle probe otherwise stays, for a library that is loaded again. */
 		if (must_prune && probe->is_attached && !probe->roles) {
 			must_renew = true;
-			harm = plan->withholds ? HARM_DEADLY : harm;
+			harm = plan->fears_damage ? HARM_DEADLY : harm;
 		}
 		/* The uretprobes that shared its link get attached again. */
 		if (has_unwanted && !has_sessions)

@@ -73,6 +73,7 @@ static void note_outcome(const struct printer *printer, const struct rows *rows,
 	struct text_buffer list;
 	uint64_t calls = 0;
 	size_t functions = 0;
+	bool is_unwound = outcome->offset == offsetof(struct tally, unwound);
 
 	text_buffer_open(&list);
 	for (size_t i = 0; i < rows->count; i++) {
@@ -87,13 +88,15 @@ static void note_outcome(const struct printer *printer, const struct rows *rows,
 
 		fprintf(list.stream, "%s%" PRIu64 " of %s", functions > 1 ? ", " : "", count,
 			label.name);
-		if (outcome->offset == offsetof(struct tally, unwound))
+		if (is_unwound)
 			print_unwound_time(list.stream, rows->items[i].tally);
 		label_free(&label);
 	}
 	if (functions > MOST_NAMES)
 		fprintf(list.stream, ", the rest of %zu more function%s", functions - MOST_NAMES,
 			plural(functions - MOST_NAMES));
+	if (is_unwound && rows->count > functions)
+		fputs(". Their time is in the `self` of the caller that goes on", list.stream);
 	text_buffer_close(&list);
 	if (functions)
 		printer_note(printer, "%" PRIu64 " call%s %s (%s): %s.", calls, plural(calls),
