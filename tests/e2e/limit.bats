@@ -93,6 +93,14 @@ start_calls() {
 	says 'frequency was lowered to [0-9]+ Hz'
 }
 
+@test "the limit covers what sampling and watching threads add to context switches" {
+	needs_root
+	plain_us=$(taskset -c 0 "$TARGETS/burdens" switches)
+	measure --max-overhead 2% --sample -f relay taskset -c 0 "$TARGETS/burdens" switches
+	costs_little "$output"
+	says 'samples are missing for [0-9]+% of the time.*given up'
+}
+
 goes_on() {
 	[[ -s used ]] || ! grep -sq '^State:.*stopped' "/proc/$pmbpf_pid/status"
 }

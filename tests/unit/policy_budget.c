@@ -59,6 +59,8 @@ static struct simulation {
 	uint64_t now_ns;
 	bool is_on;
 	double cpu_ns, hooks_ns, hits[FUNCTIONS], counted_hits[FUNCTIONS];
+	struct sampling_cost sampling;
+	bool is_choosing;
 	int tid, watched_tid;
 	struct thread_usage usage;
 	enum duty duty;
@@ -147,7 +149,9 @@ static const struct reading *take_reading(bool is_whole)
 
 	reading = (struct reading){ .now_ns = sim.now_ns,
 				    .meter = &sim.meter,
-				    .hooks_ns = sim.hooks_ns };
+				    .hooks_ns = sim.hooks_ns,
+				    .sampling = sim.sampling,
+				    .is_choosing = sim.is_choosing };
 	reading.has_clocks = is_whole || budget_wants_clocks(sim.budget, sim.now_ns);
 	reading.cpu_ns = reading.has_clocks ? sim.cpu_ns : 0;
 	if (is_whole)
@@ -386,6 +390,37 @@ static void hooks_are_given_up_only_if_they_go_on_costing_much(void **state)
 		run_for(0.05);
 	}
 	assert_true(budget_wishes(sim.budget).gives_up_hooks);
+}
+
+/* Returns the share of ten seconds that it cost. The shares are its cost while on, and paused. */
+static double sample_at(double on, double paused)
+{
+	double before_ns = sim.sampling.known_ns;
+
+	for (int i = 0; i < 1000; i++) {
+		enum sampling_state sampling = budget_wishes(sim.budget).sampling;
+
+		if (sampling != SAMPLING_GIVEN_UP) {
+			sim.sampling.known_ns += 1e7 * (sampling == SAMPLING_ON ? on : paused);
+			sim.sampling.fixed_ns += 1e7 * paused;
+		}
+		run_for(0.01);
+	}
+	return (sim.sampling.known_ns - before_ns) / 1e10;
+}
+
+static void sampling_is_paused_or_given_up_unless_hot_is_choosing(void **state)
+{
+	(void)state;
+	start((struct target){ .limit = 0.05 });
+	assert_between(sample_at(0.008, 0), 0.0079, 0.0081);
+	assert_between(sample_at(0.2, 0), 0.008, 0.012);
+	sim.is_choosing = true;
+	sample_at(0.2, 0.1);
+	assert_int_not_equal(budget_wishes(sim.budget).sampling, SAMPLING_GIVEN_UP);
+	sim.is_choosing = false;
+	assert_between(sample_at(0.2, 0.1), 0, 0.001);
+	assert_int_equal(budget_wishes(sim.budget).sampling, SAMPLING_GIVEN_UP);
 }
 
 static void a_named_function_can_be_outside_the_limit(void **state)
@@ -646,6 +681,7 @@ int main(void)
 		cmocka_unit_test(the_alarm_names_the_costliest_function_within_a_second),
 		cmocka_unit_test(traps_in_other_processes_throttle_even_a_cold_function),
 		cmocka_unit_test(hooks_are_given_up_only_if_they_go_on_costing_much),
+		cmocka_unit_test(sampling_is_paused_or_given_up_unless_hot_is_choosing),
 		cmocka_unit_test(a_named_function_can_be_outside_the_limit),
 		cmocka_unit_test(a_late_decision_is_paid_for_afterwards),
 		cmocka_unit_test(nothing_is_throttled_within_the_limit),

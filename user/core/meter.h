@@ -44,6 +44,19 @@ struct meter {
 	size_t function_count;
 };
 
+/* Since the start of the run. */
+struct sampling_cost {
+	double known_ns;
+	double unmetered_ns; /* the most that it may have cost besides */
+	double fixed_ns;     /* of those two, what a pause does not end */
+};
+
+enum sampling_state {
+	SAMPLING_ON,
+	SAMPLING_PAUSED,
+	SAMPLING_GIVEN_UP,
+};
+
 enum throttle {
 	THROTTLE_NONE,
 	THROTTLE_EXITS, /* its entry stays probed, to count the calls */

@@ -8,6 +8,9 @@
 #define PERF_DEVICES "/sys/bus/event_source/devices"
 #define PERF_MAX_KINDS 8
 
+/* Roughly what it adds to a context switch that the thread has events, even disabled ones. */
+#define PERF_SWITCH_NS 400
+
 /*
  * perf_event_open(), with close-on-exec. Returns the descriptor, or a negative errno. It sets the
  * attribute's `size`, and an event that leaves out the hypervisor leaves out guests too.

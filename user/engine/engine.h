@@ -72,8 +72,8 @@ struct engine_type {
 	int (*reset)(void *engine);
 	/* Valid until the next operation. */
 	const struct meter *(*meter)(void *engine);
-	/* What its samples have cost the target since the start. No throttling ends that. */
-	double (*samples_ns)(void *engine);
+	struct sampling_cost (*sampling_cost)(void *engine);
+	void (*limit_sampling)(void *engine, enum sampling_state state);
 	/*
 	 * Adds this epoch's figures, and warnings. `rows` has each id's place among the profile's
 	 * functions, or NO_ROW. With NULL, it leaves the functions' figures out.

@@ -49,6 +49,10 @@
 /* Hooks are given up once they take this share of the limit, but not for a few loads in a row. */
 #define HOOKS_MOST 0.5
 #define HOOKS_GRACE_NS (20 * MS)
+/* Shares of the limit. Past the first, sampling pauses; with the second left over, it is given up.
+ */
+#define SAMPLES_MOST 0.2
+#define SAMPLING_FIXED_MOST 0.4
 
 struct account {
 	struct estimate estimate;
@@ -59,13 +63,16 @@ struct budget {
 	double limit;
 	bool is_on, must_observe;
 	uint64_t began_ns, read_ns, due_ns;
-	double counted_ns, probes_ns, delay_ns; /* in this epoch */
-	double credit_ns, wanted_credit_ns;     /* the latter for the next window */
-	double steady_delay_ns;                 /* of late, by the probes that stay in */
-	double hooks_ns, unmetered_ns;          /* at the last reading */
-	double unmetered_delay_ns;              /* in this epoch */
-	double fixed_delay_ns;                  /* of late, by what throttling does not end */
-	double alarming_ns;                     /* for how long the target has been that slow */
+	double counted_ns, probes_ns, delay_ns;            /* in this epoch */
+	double credit_ns, wanted_credit_ns;                /* the latter for the next window */
+	double steady_delay_ns;                            /* of late, by the probes that stay in */
+	double samples_credit_ns, sampling_fixed_delay_ns; /* the latter of late */
+	struct sampling_cost sampling_cost;                /* at the last reading */
+	enum sampling_state sampling;
+	double hooks_ns, unmetered_ns; /* at the last reading */
+	double unmetered_delay_ns;     /* in this epoch */
+	double fixed_delay_ns;         /* of late, by what throttling does not end */
+	double alarming_ns;            /* for how long the target has been that slow */
 	bool was_all_off, gives_up_hooks;
 	uint32_t costliest;
 	struct slowdown slowdown;
@@ -87,6 +94,7 @@ struct budget *budget_open(double limit, uint64_t seed)
 	budget->limit = limit;
 	budget->random[1] = (unsigned short)seed;
 	budget->credit_ns = limit * GRACE_NS;
+	budget->samples_credit_ns = SAMPLES_MOST * limit * MEMORY_NS;
 	return budget;
 }
 
@@ -111,6 +119,7 @@ struct wishes budget_wishes(const struct budget *budget)
 	return (struct wishes){ .throttling = budget->throttling,
 				.busiest_tid = budget->slowdown.busiest_tid,
 				.watched_tids = budget->cycle.watched_tids,
+				.sampling = budget->sampling,
 				.gives_up_hooks = budget->gives_up_hooks,
 				.raises_alarm = budget->alarming_ns >= ALARM_AFTER_NS,
 				.costliest = budget->costliest };
@@ -134,6 +143,11 @@ static double earning(const struct budget *budget)
 static double off_left_ns(const struct budget *budget)
 {
 	return (budget->wanted_credit_ns - budget->credit_ns) / earning(budget);
+}
+
+static double unmetered_ns_of(const struct reading *reading)
+{
+	return reading->meter->unmetered_ns + reading->sampling.unmetered_ns;
 }
 
 static void watch_for_alarm(struct budget *budget, const struct meter *meter, double delay_ns,
@@ -164,6 +178,31 @@ static void watch_hooks(struct budget *budget, const struct reading *reading, do
 			fmax(HOOKS_MOST * budget->limit * MEMORY_NS, HOOKS_GRACE_NS);
 }
 
+/* Returns its delay. --hot cannot choose without samples, so that runs up a debt instead. */
+static double watch_sampling(struct budget *budget, const struct reading *reading, double span_ns,
+			     double fading)
+{
+	struct sampling_cost now = reading->sampling, last = budget->sampling_cost;
+	double delay_ns =
+		slowdown_spread(&budget->slowdown, now.known_ns + now.unmetered_ns - last.known_ns -
+							   last.unmetered_ns);
+	double fixed_ns = slowdown_spread(&budget->slowdown, now.fixed_ns - last.fixed_ns);
+	double share = SAMPLES_MOST * budget->limit;
+
+	budget->sampling_cost = now;
+	budget->sampling_fixed_delay_ns = budget->sampling_fixed_delay_ns * fading + fixed_ns;
+	budget->samples_credit_ns =
+		fmin(budget->samples_credit_ns + share * span_ns - (delay_ns - fixed_ns),
+		     share * MEMORY_NS);
+	if (!budget->limit || reading->is_choosing || budget->sampling == SAMPLING_GIVEN_UP)
+		return delay_ns;
+	if (budget->sampling_fixed_delay_ns > SAMPLING_FIXED_MOST * budget->limit * MEMORY_NS)
+		budget->sampling = SAMPLING_GIVEN_UP;
+	else
+		budget->sampling = budget->samples_credit_ns < 0 ? SAMPLING_PAUSED : SAMPLING_ON;
+	return delay_ns;
+}
+
 static void take_reading(struct budget *budget, const struct reading *reading)
 {
 	uint64_t span_ns = reading->now_ns - budget->read_ns;
@@ -178,9 +217,9 @@ static void take_reading(struct budget *budget, const struct reading *reading)
 		return;
 	struct delay delay = slowdown_read(&budget->slowdown, reading, span_ns);
 	double fading = exp(-(double)span_ns / MEMORY_NS);
-	double unmetered_ns = fmin(slowdown_spread(&budget->slowdown, reading->meter->unmetered_ns -
-									      budget->unmetered_ns),
-				   (double)span_ns - delay.delay_ns);
+	double unmetered_ns = fmin(
+		slowdown_spread(&budget->slowdown, unmetered_ns_of(reading) - budget->unmetered_ns),
+		(double)span_ns - delay.delay_ns);
 
 	costs_read(&budget->costs, reading->meter, fading);
 	double spared_cost_ns =
@@ -191,11 +230,13 @@ static void take_reading(struct budget *budget, const struct reading *reading)
 
 	watch_for_alarm(budget, reading->meter, budget->limit ? spared_ns : delay.delay_ns,
 			(double)span_ns);
-	watch_hooks(budget, reading, spent_ns, fading);
+	double sampling_ns = watch_sampling(budget, reading, (double)span_ns, fading);
+
+	watch_hooks(budget, reading, spent_ns - sampling_ns, fading);
 	budget->steady_delay_ns = budget->costs.steady_ns * slowdown_scale(&budget->slowdown);
 	budget->read_ns = reading->now_ns;
 	budget->hooks_ns = reading->hooks_ns;
-	budget->unmetered_ns = reading->meter->unmetered_ns;
+	budget->unmetered_ns = unmetered_ns_of(reading);
 	budget->counted_ns += (double)span_ns;
 	budget->probes_ns += delay.cost_ns;
 	budget->delay_ns += delay.delay_ns;
@@ -354,7 +395,8 @@ void budget_switch(struct budget *budget, const struct reading *reading, bool on
 	}
 	slowdown_begin(&budget->slowdown, reading);
 	budget->hooks_ns = reading->hooks_ns;
-	budget->unmetered_ns = reading->meter->unmetered_ns;
+	budget->sampling_cost = reading->sampling;
+	budget->unmetered_ns = unmetered_ns_of(reading);
 	budget->read_ns = reading->now_ns;
 	budget->began_ns = budget->began_ns ? budget->began_ns : reading->now_ns;
 	budget->must_observe = budget->throttled_count;

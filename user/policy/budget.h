@@ -11,9 +11,10 @@ struct wishes {
 	struct throttling throttling;
 	int busiest_tid;         /* whose run-queue time the readings are to give, or 0 */
 	const int *watched_tids; /* likewise for the usage of a thread in each group */
-	bool gives_up_hooks;     /* they cost too much, and cannot be throttled */
-	bool raises_alarm;  /* what no limit covers has just slowed the target by over a half */
-	uint32_t costliest; /* with the alarm: the function to blame, or NO_FUNCTION */
+	enum sampling_state sampling;
+	bool gives_up_hooks; /* they cost too much, and cannot be throttled */
+	bool raises_alarm;   /* what no limit covers has just slowed the target by over a half */
+	uint32_t costliest;  /* with the alarm: the function to blame, or NO_FUNCTION */
 };
 
 struct budget;

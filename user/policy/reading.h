@@ -6,9 +6,10 @@
 struct reading {
 	uint64_t now_ns;
 	const struct meter *meter;
-	double hooks_ns;   /* that the tracker's hooks and holds have taken, since the start */
-	double samples_ns; /* likewise the samples */
-	bool is_on_trial;  /* --hot is judging functions by their full cost */
+	double hooks_ns; /* that the tracker's hooks and holds have taken, since the start */
+	struct sampling_cost sampling;
+	bool is_choosing; /* --hot needs samples */
+	bool is_on_trial; /* --hot is judging functions by their full cost */
 	unsigned cpu_count;
 
 	/* These take system calls, so they are there only when the policy asks. */

@@ -16,7 +16,7 @@
 
 static double ungrouped_ns(const struct reading *reading)
 {
-	return reading->meter->ungrouped_ns + reading->hooks_ns + reading->samples_ns;
+	return reading->meter->ungrouped_ns + reading->hooks_ns + reading->sampling.known_ns;
 }
 
 void slowdown_begin(struct slowdown *slowdown, const struct reading *reading)

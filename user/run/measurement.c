@@ -98,7 +98,7 @@ void measurement_assess(struct measurement *measurement, const struct engine_typ
 		measurement->engines[measurement->engine_count++] = engine;
 		if (engine.type->meter)
 			throttler_open(&measurement->throttler, engine, &context);
-		if (engine.type->samples_ns)
+		if (engine.type->sampling_cost)
 			sampler = engine;
 	}
 	measurement->throttler.sampler = sampler;
@@ -157,6 +157,7 @@ int measurement_start(struct measurement *measurement)
 		measurement->hot = hot_open(
 			options->hot, options->max_overhead ? 0 : measurement->throttler.limit,
 			measurement->start_ns);
+	measurement->throttler.is_choosing = options->hot;
 	return launched ? target_start(launched) : 0;
 }
 
@@ -265,6 +266,7 @@ static int choose(struct measurement *measurement)
 		if (!specs_count(options->specs) && !options->regions.count)
 			count_from_now(measurement);
 	}
+	measurement->throttler.is_choosing = choice_due_ns(measurement);
 	measurement->throttler.is_on_trial =
 		!options->engine.max_overhead && choice_due_ns(measurement);
 	profile_free(&sampled);

@@ -6,6 +6,9 @@
 #include "core/log.h"
 #include "core/system.h"
 
+/* Of the limit; it comes out of the part that the budget does not spend. */
+#define CLOCKS_SHARE 0.1
+
 void throttler_open(struct throttler *throttler, struct engine engine,
 		    const struct engine_context *context)
 {
@@ -33,18 +36,21 @@ static struct reading take_reading(struct throttler *throttler, bool is_whole)
 {
 	struct reading reading = { .meter = throttler->engine.type->meter(throttler->engine.state),
 				   .now_ns = monotonic_ns(),
+				   .is_choosing = throttler->is_choosing,
 				   .is_on_trial = throttler->is_on_trial };
 	const struct tracker_state *state = throttler->tracker->members->state;
 
 	reading.hooks_ns =
 		(double)state->held_ns + (double)state->hook_hits * reading.meter->trap_ns;
 	if (throttler->sampler.type)
-		reading.samples_ns = throttler->sampler.type->samples_ns(throttler->sampler.state);
+		reading.sampling = throttler->sampler.type->sampling_cost(throttler->sampler.state);
 	for (size_t group = 0; is_whole && group < METER_GROUPS; group++)
 		reading.threads[group] = thread_clock_read(&throttler->threads[group]);
 	reading.has_clocks = is_whole || budget_wants_clocks(throttler->budget, reading.now_ns);
 	if (!reading.has_clocks)
 		return reading;
+	for (size_t group = 0; group < METER_GROUPS; group++)
+		thread_clock_limit(&throttler->threads[group], CLOCKS_SHARE * throttler->limit);
 	size_t count;
 	int *pids = members_list(throttler->tracker->members, &count);
 
@@ -112,6 +118,8 @@ int throttler_timer(struct throttler *throttler)
 
 	if (!error && wishes.gives_up_hooks && !throttler->tracker->hooks.are_given_up)
 		error = tracker_give_up_hooks(throttler->tracker);
+	if (throttler->sampler.type)
+		throttler->sampler.type->limit_sampling(throttler->sampler.state, wishes.sampling);
 	if (wishes.raises_alarm && !throttler->has_alarmed)
 		raise_alarm(throttler, wishes.costliest);
 	return error;

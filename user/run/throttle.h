@@ -18,7 +18,7 @@ struct throttler {
 	int busiest_tid;
 	uint64_t first_run_queue_ns; /* that thread's, when it became the busiest */
 	bool has_throttled, has_alarmed;
-	bool is_on_trial; /* see struct reading */
+	bool is_choosing, is_on_trial; /* see struct reading */
 };
 
 /* It begins stopped. */

@@ -11,6 +11,10 @@
 #include "core/perf_refusal.h"
 #include "core/system.h"
 
+/* What a hardware counter adds to a context switch, roughly. */
+#define COUNTER_SWITCH_NS 1000
+#define SHORTEST_RATE_SPAN_NS (10 * NS_PER_MS)
+
 struct count {
 	uint64_t value, running_ns;
 };
@@ -42,20 +46,49 @@ static int open_event(int tid, uint32_t type, uint64_t config)
 	return perf_open(&attribute, tid, -1, -1, 0);
 }
 
-void thread_clock_watch(struct thread_clock *clock, int tid)
+static void close_events(const struct thread_clock *clock)
 {
-	if (tid == clock->tid)
-		return;
 	if (clock->tid && clock->clock_fd >= 0)
 		close(clock->clock_fd);
 	if (clock->tid && clock->instructions_fd >= 0)
 		close(clock->instructions_fd);
-	clock->tid = tid;
+}
+
+void thread_clock_watch(struct thread_clock *clock, int tid)
+{
+	if (tid == clock->tid)
+		return;
+	close_events(clock);
+	*clock = (struct thread_clock){ .tid = tid };
 	if (!tid)
 		return;
 	clock->clock_fd = open_event(tid, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
 	clock->instructions_fd = open_event(tid, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
-	clock->first = thread_schedstat(tid);
+	clock->first = clock->last = thread_schedstat(tid);
+	clock->last_at_ns = monotonic_ns();
+}
+
+void thread_clock_limit(struct thread_clock *clock, double share)
+{
+	uint64_t span_ns = monotonic_ns() - clock->last_at_ns;
+
+	if (!clock->tid || span_ns < SHORTEST_RATE_SPAN_NS)
+		return;
+	struct schedstat now = thread_schedstat(clock->tid);
+
+	if (!now.runtime_ns)
+		return;
+	double cost_ns = (double)(now.switches - clock->last.switches) *
+			 (PERF_SWITCH_NS + (clock->instructions_fd >= 0 ? COUNTER_SWITCH_NS : 0));
+
+	clock->last = now;
+	clock->last_at_ns += span_ns;
+	if (clock->clock_fd < 0 || cost_ns <= share * (double)span_ns)
+		return;
+	clock->spared = thread_clock_read(clock);
+	clock->has_spared_events = true;
+	close_events(clock);
+	clock->clock_fd = clock->instructions_fd = -1;
 }
 
 const char *thread_clock_refusal(void)
@@ -76,8 +109,24 @@ static struct count read_count(int fd)
 									   : (struct count){ 0 };
 }
 
+static struct thread_usage read_without_events(const struct thread_clock *clock)
+{
+	struct schedstat now = thread_schedstat(clock->tid);
+	struct thread_usage usage = clock->spared;
+
+	usage.has_ended = !now.runtime_ns;
+	now = usage.has_ended ? clock->last : now;
+	usage.runtime_ns = (double)(now.runtime_ns - clock->first.runtime_ns);
+	usage.run_queue_ns = (double)(now.run_queue_ns - clock->first.run_queue_ns);
+	usage.cpu_ns += usage.runtime_ns - clock->spared.runtime_ns;
+	usage.uncounted_ns += usage.runtime_ns - clock->spared.runtime_ns;
+	return usage;
+}
+
 struct thread_usage thread_clock_read(const struct thread_clock *clock)
 {
+	if (clock->has_spared_events)
+		return read_without_events(clock);
 	if (!clock->tid || clock->clock_fd < 0)
 		return (struct thread_usage){ 0 };
 	struct count time = read_count(clock->clock_fd);
@@ -101,7 +150,8 @@ struct schedstat thread_schedstat(int tid)
 
 	if (line) {
 		times.runtime_ns = strtoull(line, &after, 10);
-		times.run_queue_ns = strtoull(after, NULL, 10);
+		times.run_queue_ns = strtoull(after, &after, 10);
+		times.switches = strtoull(after, NULL, 10);
 	}
 	free(line);
 	return times;

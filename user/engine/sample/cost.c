@@ -1,6 +1,7 @@
 #include "engine/sample/cost.h"
 
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -17,6 +18,14 @@ static int compare_gaps(const void *left, const void *right)
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
 
 	return (a > b) - (a < b);
+}
+
+static double median_ns(uint64_t *gaps_ns, size_t count)
+{
+	size_t middle = count / 2;
+
+	qsort(gaps_ns, count, sizeof(*gaps_ns), compare_gaps);
+	return count ? (double)gaps_ns[middle] : 0;
 }
 
 /* The ring's head moves with each sample, which then lies between the clock's last three readings.
@@ -36,31 +45,50 @@ static double median_gap_ns(const volatile struct perf_event_mmap_page *control)
 		earlier_ns = last_ns;
 		last_ns = now_ns;
 	}
-	qsort(gaps_ns, count, sizeof(*gaps_ns), compare_gaps);
-	size_t middle = count / 2;
-
-	return count ? (double)gaps_ns[middle] : 0;
+	return median_ns(gaps_ns, count);
 }
 
-double sample_cost_ns(const struct perf_event_attr *event)
+/* Asking twice changes nothing, which shows the cost of the asking. */
+static double median_restart_ns(int fd)
+{
+	uint64_t gaps_ns[SAMPLES];
+
+	for (size_t i = 0; i < SAMPLES; i++) {
+		uint64_t start_ns = monotonic_ns();
+
+		ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
+		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+		uint64_t middle_ns = monotonic_ns();
+
+		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+		uint64_t asking_ns = monotonic_ns() - middle_ns, all_ns = middle_ns - start_ns;
+
+		gaps_ns[i] = all_ns > asking_ns ? all_ns - asking_ns : 0;
+	}
+	return median_ns(gaps_ns, SAMPLES);
+}
+
+struct sample_cost sample_cost_measure(const struct perf_event_attr *event)
 {
 	struct perf_event_attr own = *event;
 	size_t size = (size_t)sysconf(_SC_PAGESIZE) + RING_BYTES;
-	double cost_ns = 0;
+	struct sample_cost cost = { 0 };
 
 	own.freq = 0;
 	own.sample_period = PERIOD;
 	int fd = perf_open(&own, 0, -1, -1, 0);
 
 	if (fd < 0)
-		return 0;
+		return cost;
 	/* The kernel overwrites a ring that is mapped read-only, so it needs no reader. */
 	void *ring = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
 
 	if (ring != MAP_FAILED) {
-		cost_ns = median_gap_ns(ring);
+		cost.sample_ns = median_gap_ns(ring);
+		cost.switch_ns = median_restart_ns(fd);
 		munmap(ring, size);
 	}
 	close(fd);
-	return cost_ns;
+	return cost;
 }

@@ -15,7 +15,6 @@
 #include "core/perf.h"
 #include "core/perf_refusal.h"
 #include "core/system.h"
-#include "engine/sample/cost.h"
 #include "engine/sample/records.h"
 #include "engine/sample/returns.h"
 #include "engine/sample/threads.h"
@@ -35,8 +34,8 @@
  */
 #define TRACKING_WAKEUP_BYTES 1024
 #define MAX_THREAD_ROUNDS 8
-/* Of a limit on the slowdown. The probes that stay in may take three times as much. */
-#define SAMPLES_SHARE 0.2
+/* Of a limit on the slowdown, and less than the budget allows before it pauses the samples. */
+#define SAMPLES_SHARE 0.15
 
 static int open_event(const struct perf_event_attr *attribute, int pid, size_t cpu,
 		      unsigned long flags)
@@ -240,11 +239,13 @@ static void keep_within(struct sample_events *events, double limit, bool is_freq
 {
 	struct perf_event_attr *sampling = &events->sampling;
 
-	events->cost_ns = sample_cost_ns(sampling);
-	log_debug("a sample costs %.0f ns", events->cost_ns);
-	if (!limit || !events->cost_ns)
+	events->cost = sample_cost_measure(sampling);
+	log_debug("a sample costs %.0f ns, and a context switch %.0f ns more",
+		  events->cost.sample_ns, events->cost.switch_ns);
+	if (!limit || !events->cost.sample_ns)
 		return;
-	uint64_t most_hz = (uint64_t)(SAMPLES_SHARE * limit * NS_PER_SECOND / events->cost_ns);
+	uint64_t most_hz =
+		(uint64_t)(SAMPLES_SHARE * limit * NS_PER_SECOND / events->cost.sample_ns);
 
 	if (most_hz >= sampling->sample_freq)
 		return;
@@ -256,7 +257,7 @@ static void keep_within(struct sample_events *events, double limit, bool is_freq
 /* On failure, a CPU has both of its events or neither. */
 static int open_on_cpus(struct sample_events *events, int pid, unsigned long flags)
 {
-	for (size_t i = 0; i < events->cpu_count; i++) {
+	for (size_t i = 0; !events->are_given_up && i < events->cpu_count; i++) {
 		const struct ring *rings = &events->rings.items[2 * i];
 		int tracking = open_event(&events->tracking, pid, events->cpus[i], flags);
 
@@ -364,6 +365,13 @@ static int open_scope(struct sample_events *events, const struct tracker *tracke
 	*tracking = software_event(PERF_COUNT_SW_DUMMY);
 	tracking->mmap = tracking->mmap2 = tracking->comm = tracking->comm_exec = tracking->task =
 		1;
+	/* The machine's own events run on through a switch. */
+	if (events->cost.switch_ns && !events->kernel_error &&
+	    (scope->count || scope->cgroup.path)) {
+		tracking->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+		tracking->sample_period = SWITCHES_PER_RECORD;
+		tracking->exclude_kernel = 0;
+	}
 	sampling->disabled = !events->is_enabled || from_exec;
 	events->cgroup = alloc_string(scope->cgroup.path);
 	if (events->cgroup)
@@ -391,12 +399,8 @@ int sample_events_open(const struct engine_options *options, const struct tracke
 		events->returns = returns_open();
 	if (!error)
 		error = open_rings(events);
-	/* --hot alone leaves the frequency to a user who names one, as it does a named function. */
 	if (!error && options->probe)
-		keep_within(events,
-			    options->frequency_hz ? options->max_overhead
-						  : engine_limit(options, tracker->scope),
-			    options->frequency_hz);
+		keep_within(events, engine_limit(options, tracker->scope), options->frequency_hz);
 	return error ? error : open_scope(events, tracker);
 }
 
@@ -417,6 +421,13 @@ void sample_events_switch(struct sample_events *events, bool on)
 	events->sampling.disabled = !on;
 	for (size_t i = 0; i < events->fd_count; i += 2)
 		ioctl(events->fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void sample_events_give_up(struct sample_events *events)
+{
+	sample_events_lost(events, &events->earlier_lost[0], &events->earlier_lost[1]);
+	close_events(events);
+	events->are_given_up = true;
 }
 
 void sample_events_lost(const struct sample_events *events, uint64_t *samples, uint64_t *others)

@@ -5,21 +5,26 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "engine/sample/cost.h"
 #include "engine/sample/rings.h"
+
+/* Beside probes, the tracking event writes a sample with no stack at every so many. */
+#define SWITCHES_PER_RECORD 64
 
 struct sample_events {
 	const char *name, *weight_name;
 	struct perf_event_attr sampling, tracking;
-	int kernel_error; /* why `sampling` leaves out kernel mode; else 0 */
-	int copies_error; /* why it copies neither stack nor registers; else 0 */
-	double cost_ns;   /* of one sample; 0 if unknown, or unless beside probes */
-	bool is_slowed;   /* the limit allows less than the frequency that was asked for */
+	int kernel_error;        /* why `sampling` leaves out kernel mode; else 0 */
+	int copies_error;        /* why it copies neither stack nor registers; else 0 */
+	struct sample_cost cost; /* only beside probes */
+	bool is_slowed;          /* the limit allows less than the frequency that was asked for */
 	size_t *cpus;
 	size_t cpu_count;
 	struct rings rings; /* for each CPU, the samples' and then the other */
 	int *fds;           /* likewise in pairs */
 	size_t fd_count;
 	bool is_enabled; /* or will be, by the exec that a launched program waits for */
+	bool are_given_up;
 	char *cgroup;
 	uint64_t cgroup_inode;
 	uint64_t earlier_lost[2]; /* by the events of the former cgroups of that name */
@@ -37,5 +42,7 @@ void sample_events_close(struct sample_events *events);
  */
 int sample_events_follow_cgroup(struct sample_events *events);
 void sample_events_switch(struct sample_events *events, bool on);
+/* Closes the threads' events, and opens no more. */
+void sample_events_give_up(struct sample_events *events);
 /* How many records have found no room since the start. */
 void sample_events_lost(const struct sample_events *events, uint64_t *samples, uint64_t *others);

@@ -10,6 +10,7 @@
 
 /* Every record bears these, a sample at its start and any other at its end. */
 #define RECORD_ID_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+#define RECORD_ID_BYTES 24
 #define RECORD_SAMPLE_FIELDS (RECORD_ID_FIELDS | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN)
 /* A sample ends with these, unless the kernel refuses them. */
 #define RECORD_COPY_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)

@@ -9,6 +9,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/perf.h"
 #include "core/perf_refusal.h"
 #include "core/system.h"
 #include "engine/sample/events.h"
@@ -37,7 +38,9 @@ struct sampler {
 	uint32_t truncated_frame, probes_frame, kernel_frame;
 	uint64_t ends[UNWOUND_END_COUNT]; /* samples, by how their unwinding ended */
 	uint64_t lost, lost_at_reset, lost_others;
-	uint64_t taken;  /* samples, since the start */
+	uint64_t taken, switches, sampled_switches; /* since the start */
+	enum sampling_state limited;
+	uint64_t paused_ticks, counted_ticks;
 	uint64_t starts; /* of sampled threads */
 	bool was_throttled;
 };
@@ -131,7 +134,11 @@ static void take_record(void *context, size_t cpu, const struct perf_event_heade
 	struct sampler *sampler = context;
 	struct tasks *tasks = &sampler->tasks;
 
-	if (record->type == PERF_RECORD_SAMPLE) {
+	if (record->type == PERF_RECORD_SAMPLE &&
+	    record->size == sizeof(*record) + RECORD_ID_BYTES) {
+		sampler->switches += SWITCHES_PER_RECORD;
+		sampler->sampled_switches += sampler->events.is_enabled ? SWITCHES_PER_RECORD : 0;
+	} else if (record->type == PERF_RECORD_SAMPLE) {
 		struct sample sample;
 
 		sampler->taken++;
@@ -270,6 +277,9 @@ static int sampler_drain(void *engine)
 		 sampler->tracker->scope->count && !tracker_has_children(sampler->tracker));
 	if (read(sampler->timer_fd, &expirations, sizeof(expirations)) <= 0)
 		return sampler->error;
+	sampler->counted_ticks += sampler->is_on ? expirations : 0;
+	sampler->paused_ticks +=
+		sampler->is_on && sampler->limited != SAMPLING_ON ? expirations : 0;
 	sample_events_follow_cgroup(&sampler->events);
 	if (++sampler->ticks % TICKS_PER_SWEEP == 0)
 		tasks_sweep(&sampler->tasks);
@@ -294,7 +304,7 @@ static int sampler_reset(void *engine)
 	tasks_forget_numbers(&sampler->tasks);
 	memset(sampler->ends, 0, sizeof(sampler->ends));
 	sampler->lost_at_reset = sampler->lost;
-	sampler->starts = 0;
+	sampler->starts = sampler->paused_ticks = sampler->counted_ticks = 0;
 	sampler->was_throttled = false;
 	return 0;
 }
@@ -308,7 +318,7 @@ static int sampler_set_state(void *engine, enum engine_state state)
 	 * it. */
 	if (on && sampler->events.is_enabled)
 		sampler_reset(sampler);
-	sample_events_switch(&sampler->events, on);
+	sample_events_switch(&sampler->events, on && sampler->limited == SAMPLING_ON);
 	if (!on && sampler->is_on)
 		sampler_drain(sampler);
 	sampler->is_on = on;
@@ -374,8 +384,17 @@ static void warn(const struct sampler *sampler, struct profile *profile)
 			  "some stacks may be truncated or misnamed");
 	if (sampler->events.is_slowed)
 		notes_add(warnings,
-			  "--frequency was lowered to %llu Hz, to stay within --max-overhead",
+			  "--frequency was lowered to %llu Hz, to stay within the limit; "
+			  "--max-overhead sets another",
 			  sampler->events.sampling.sample_freq);
+	if (sampler->paused_ticks)
+		notes_add(
+			warnings,
+			"samples are missing for %.0f%% of the time: sampling adds to each of the "
+			"target's many context switches, and was %s to stay within the limit; "
+			"--max-overhead sets another",
+			100 * (double)sampler->paused_ticks / (double)sampler->counted_ticks,
+			sampler->limited == SAMPLING_GIVEN_UP ? "given up" : "paused");
 	if (sampler->was_throttled)
 		notes_add(warnings,
 			  "the kernel held back samples, because they came too fast: lower "
@@ -411,11 +430,33 @@ static int sampler_read(void *engine, const size_t *rows, struct profile *profil
 	return 0;
 }
 
-static double sampler_samples_ns(void *engine)
+/* Threads that inherited their events hand them over in a switch, at no cost, if they can. */
+static struct sampling_cost sampler_sampling_cost(void *engine)
 {
 	const struct sampler *sampler = engine;
+	double samples_ns =
+		(double)(sampler->taken + sampler->lost) * sampler->events.cost.sample_ns;
+	double fixed_ns = (double)sampler->switches * PERF_SWITCH_NS;
+	double switches_ns =
+		fixed_ns + (double)sampler->sampled_switches * sampler->events.cost.switch_ns;
 
-	return (double)(sampler->taken + sampler->lost) * sampler->events.cost_ns;
+	if (sampler->has_rival_events)
+		return (struct sampling_cost){ samples_ns + switches_ns, 0, fixed_ns };
+	return (struct sampling_cost){ samples_ns, switches_ns, fixed_ns };
+}
+
+static void sampler_limit_sampling(void *engine, enum sampling_state state)
+{
+	struct sampler *sampler = engine;
+
+	if (state == sampler->limited)
+		return;
+	/* A switch is priced by whether the events are enabled when it is read. */
+	sampler_drain(sampler);
+	sampler->limited = state;
+	sample_events_switch(&sampler->events, sampler->is_on && state == SAMPLING_ON);
+	if (state == SAMPLING_GIVEN_UP)
+		sample_events_give_up(&sampler->events);
 }
 
 const struct engine_type sample_engine = {
@@ -424,7 +465,8 @@ const struct engine_type sample_engine = {
 	.process_event = sampler_process_event,
 	.set_state = sampler_set_state,
 	.reset = sampler_reset,
-	.samples_ns = sampler_samples_ns,
+	.sampling_cost = sampler_sampling_cost,
+	.limit_sampling = sampler_limit_sampling,
 	.read = sampler_read,
 	.fd = sampler_fd,
 	.drain = sampler_drain,
