@@ -46,6 +46,8 @@ start_calls() {
 
 @test "the limit covers short-lived threads" {
 	holds_limit '-f work' threads
+	holds_limit '--sample -f work' threads
+	says 'samples are missing.*given up'
 }
 
 @test "the hooks are given up in a loop of dlopen, and the function stays exact" {

@@ -414,7 +414,7 @@ static void sampling_is_paused_or_given_up_unless_hot_is_choosing(void **state)
 	(void)state;
 	start((struct target){ .limit = 0.05 });
 	assert_between(sample_at(0.008, 0), 0.0079, 0.0081);
-	assert_between(sample_at(0.2, 0), 0.008, 0.012);
+	assert_between(sample_at(0.2, 0), 0.015, 0.02);
 	sim.is_choosing = true;
 	sample_at(0.2, 0.1);
 	assert_int_not_equal(budget_wishes(sim.budget).sampling, SAMPLING_GIVEN_UP);

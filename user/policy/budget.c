@@ -51,7 +51,7 @@
 #define HOOKS_GRACE_NS (20 * MS)
 /* Shares of the limit. Past the first, sampling pauses; with the second left over, it is given up.
  */
-#define SAMPLES_MOST 0.2
+#define SAMPLES_MOST 0.35
 #define SAMPLING_FIXED_MOST 0.4
 
 struct account {

@@ -35,7 +35,7 @@
 #define TRACKING_WAKEUP_BYTES 1024
 #define MAX_THREAD_ROUNDS 8
 /* Of a limit on the slowdown, and less than the budget allows before it pauses the samples. */
-#define SAMPLES_SHARE 0.15
+#define SAMPLES_SHARE 0.3
 
 static int open_event(const struct perf_event_attr *attribute, int pid, size_t cpu,
 		      unsigned long flags)

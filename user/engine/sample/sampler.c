@@ -19,6 +19,8 @@
 #define TICK_NS (25 * NS_PER_MS)
 #define TICKS_PER_SWEEP 16
 #define MANY_STARTS 50
+/* Roughly what it takes to copy an event for a new thread, and to free it. */
+#define INHERIT_NS 2000
 #define MAX_KERNEL_DEPTH 128
 /* Below this share of the samples, truncated stacks are counted but not warned of. */
 #define NOTABLE_SHARE 0.01
@@ -38,7 +40,7 @@ struct sampler {
 	uint32_t truncated_frame, probes_frame, kernel_frame;
 	uint64_t ends[UNWOUND_END_COUNT]; /* samples, by how their unwinding ended */
 	uint64_t lost, lost_at_reset, lost_others;
-	uint64_t taken, switches, sampled_switches; /* since the start */
+	uint64_t taken, heirs, switches, sampled_switches; /* since the start */
 	enum sampling_state limited;
 	uint64_t paused_ticks, counted_ticks;
 	uint64_t starts; /* of sampled threads */
@@ -154,9 +156,11 @@ static void take_record(void *context, size_t cpu, const struct perf_event_heade
 		free(mapping.path);
 	} else if (record->type == PERF_RECORD_FORK) {
 		const struct record_fork *fork = (const void *)record;
+		bool is_sampled =
+			fork->pid == fork->parent_pid || !sampler->events.sampling.inherit_thread;
 
-		sampler->starts += sampler->is_on && (fork->pid == fork->parent_pid ||
-						      !sampler->events.sampling.inherit_thread);
+		sampler->starts += sampler->is_on && is_sampled;
+		sampler->heirs += sampler->events.sampling.inherit && is_sampled;
 		sampler->has_new_child |= fork->pid != fork->parent_pid;
 		if (fork->pid != fork->parent_pid && !sampler->error)
 			sampler->error = tracker_note_child(sampler->tracker, fork->pid);
@@ -388,13 +392,13 @@ static void warn(const struct sampler *sampler, struct profile *profile)
 			  "--max-overhead sets another",
 			  sampler->events.sampling.sample_freq);
 	if (sampler->paused_ticks)
-		notes_add(
-			warnings,
-			"samples are missing for %.0f%% of the time: sampling adds to each of the "
-			"target's many context switches, and was %s to stay within the limit; "
-			"--max-overhead sets another",
-			100 * (double)sampler->paused_ticks / (double)sampler->counted_ticks,
-			sampler->limited == SAMPLING_GIVEN_UP ? "given up" : "paused");
+		notes_add(warnings,
+			  "samples are missing for %.0f%% of the time: sampling adds to each "
+			  "context switch "
+			  "and new thread, and was %s to stay within the limit; --max-overhead "
+			  "sets another",
+			  100 * (double)sampler->paused_ticks / (double)sampler->counted_ticks,
+			  sampler->limited == SAMPLING_GIVEN_UP ? "given up" : "paused");
 	if (sampler->was_throttled)
 		notes_add(warnings,
 			  "the kernel held back samples, because they came too fast: lower "
@@ -434,15 +438,18 @@ static int sampler_read(void *engine, const size_t *rows, struct profile *profil
 static struct sampling_cost sampler_sampling_cost(void *engine)
 {
 	const struct sampler *sampler = engine;
-	double samples_ns =
-		(double)(sampler->taken + sampler->lost) * sampler->events.cost.sample_ns;
-	double fixed_ns = (double)sampler->switches * PERF_SWITCH_NS;
-	double switches_ns =
-		fixed_ns + (double)sampler->sampled_switches * sampler->events.cost.switch_ns;
+	const struct sample_events *events = &sampler->events;
+	double heirs_ns = (double)(sampler->heirs * 2 * events->cpu_count) * INHERIT_NS;
+	double idle_ns = (double)sampler->switches * PERF_SWITCH_NS;
+	double switches_ns = idle_ns + (double)sampler->sampled_switches * events->cost.switch_ns;
+	struct sampling_cost cost = {
+		.known_ns = heirs_ns +
+			    (double)(sampler->taken + sampler->lost) * events->cost.sample_ns,
+		.fixed_ns = heirs_ns + idle_ns,
+	};
 
-	if (sampler->has_rival_events)
-		return (struct sampling_cost){ samples_ns + switches_ns, 0, fixed_ns };
-	return (struct sampling_cost){ samples_ns, switches_ns, fixed_ns };
+	*(sampler->has_rival_events ? &cost.known_ns : &cost.unmetered_ns) += switches_ns;
+	return cost;
 }
 
 static void sampler_limit_sampling(void *engine, enum sampling_state state)
