@@ -96,10 +96,8 @@ start_calls() {
 }
 
 @test "the limit covers what sampling and watching threads add to context switches" {
-	needs_root
-	plain_us=$(taskset -c 0 "$TARGETS/burdens" switches)
-	measure --max-overhead 2% --sample -f relay taskset -c 0 "$TARGETS/burdens" switches
-	costs_little "$output"
+	taskset -cp 0 $BASHPID
+	holds_limit '--sample -f relay' switches
 	says 'samples are missing for [0-9]+% of the time.*given up'
 }
 

@@ -117,7 +117,7 @@ int main(int argc, char **argv)
 	if (strcmp(mode, "calls") == 0 || strcmp(mode, "phases") == 0)
 		call(3000000, SHORT_STEPS);
 	else if (strcmp(mode, "forks") == 0 || strcmp(mode, "child-loads") == 0)
-		in_children(library ? 20 : 250);
+		in_children(library ? 50 : 250);
 	else if (strcmp(mode, "loads") == 0)
 		load(10000);
 	else if (strcmp(mode, "switches") == 0)

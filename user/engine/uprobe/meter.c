@@ -131,7 +131,7 @@ void meter_warn(const struct uprobes *uprobes, struct notes *warnings)
 	if (!uprobes->throttling.count && uprobes->tracker->filter.count &&
 	    (double)uprobes->foreign_ns > uprobes->cost_ns)
 		notes_add(warnings, "most of the slowdown is in child processes, which inherit the "
-				    "probes; their calls are not counted without --children");
+				    "probes");
 	else if (uprobes->throttling.count && others_ns > uprobes->cost_ns)
 		notes_add(
 			warnings,
