@@ -4,11 +4,11 @@
 
 load ../e2e/assert
 
-# A tree with the real script, and a make that only notes its target and its folder. The target
-# named $LATE waits until the packages' tests have begun, and the one named $BROKEN fails.
+# A tree with the real script, and a make that only notes its target and its folder, as does the runner
+# of suites. The target named $LATE waits until the packages' tests have begun, and $BROKEN fails.
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
-	mkdir -p .ci scripts bin build/{user,library,clangs}
+	mkdir -p .ci scripts bin tests build/{user,library,clangs}
 	touch build/{clang.version,a.o,a.h}
 	cp "$BATS_TEST_DIRNAME/../../.ci/run" .ci
 	ln -s /bin/true scripts/install-packages
@@ -16,10 +16,14 @@ setup() {
 		#!/bin/sh
 		[ "$1" != -s ] || { [ "$BROKEN" != all ]; exit; }
 		[ "$1" != "$LATE" ] || timeout 20 sh -c 'until grep -qs test-package made; do sleep 0.1; done'
+		[ "$1" != test ] || (cd "$TAKEN" && mkdir $SUITES_FIRST)
+		[ "$1" != test-vm ] || timeout 20 sh -c 'until grep -qs "^test " made; do sleep 0.1; done'
 		echo "$1 ${BUILD:-build}" >>made
 		[ "$1" != "$BROKEN" ] && echo '1 passed, 0 failed'
 	END
 	chmod +x bin/make
+	ln -s ../bin/make tests/run
+	export SUITES_FIRST='e2e cases page unit harness'
 }
 
 runs() {
@@ -36,6 +40,12 @@ runs() {
 			test{,-clangs,-package}' build' | sort)"
 		equal "$(grep -oE "^(test-package|$late) " made | xargs)" "test-package $late"
 	done
+}
+
+@test "suites that make test has not come to are run by the other side" {
+	runs SUITES_FIRST='e2e cases page' BROKEN=unit
+	equal "$status: ${lines[-1]}" '1: 7 passed, 1 failed'
+	equal "$(grep -vE '^(test|lint|fuzz)' made | xargs)" 'harness build unit build'
 }
 
 @test "a check that fails on either side fails the run" {

@@ -43,6 +43,13 @@ fails_with() {
 	equal "${lines[-1]}" '9 passed, 0 failed'
 }
 
+@test "runs that share their suites leave out those that are taken" {
+	mkdir -p taken/cases
+	TAKEN=taken runs
+	equal "$status: ${lines[-1]}" '0: 4 passed, 0 failed'
+	equal "$(cd taken && echo *)" 'cases e2e harness page unit'
+}
+
 @test "a skip fails in every suite" {
 	local program
 	for program in build/unit/core_a bin/bats bin/python3; do
