@@ -57,7 +57,8 @@ start_calls() {
 }
 
 @test "a probed library that is loaded again and again loses its probes, and its count is a lower bound" {
-	holds_limit '-f stride' loads "$TARGETS/libstride.so"
+	# Under a tighter limit, the first load alone can make a busy machine give up the hooks.
+	holds_limit '--max-overhead 20% -f stride' loads "$TARGETS/libstride.so"
 	holds 'fn("stride").missing_probes > 0'
 	says 'stride stopped being counted.*loaded again and again'
 }

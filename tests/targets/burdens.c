@@ -53,7 +53,7 @@ static void in_children(int count)
 			if (library)
 				load(500);
 			else
-				call(10000, SHORT_STEPS);
+				call(2500, SHORT_STEPS);
 			_exit(0);
 		}
 		wait(NULL);
@@ -110,14 +110,14 @@ int main(int argc, char **argv)
 	library = argc > 2 ? argv[2] : NULL;
 	/* Long calls, for --hot to choose the function by. */
 	if (strcmp(mode, "phases") == 0)
-		call(4000, 100000);
+		call(600, 1000000);
 	long start_us = cpu_us(RUSAGE_SELF);
 
 	call(1, 1);
 	if (strcmp(mode, "calls") == 0 || strcmp(mode, "phases") == 0)
 		call(3000000, SHORT_STEPS);
 	else if (strcmp(mode, "forks") == 0 || strcmp(mode, "child-loads") == 0)
-		in_children(library ? 50 : 250);
+		in_children(library ? 50 : 1000);
 	else if (strcmp(mode, "loads") == 0)
 		load(10000);
 	else if (strcmp(mode, "switches") == 0)
