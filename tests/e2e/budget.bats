@@ -119,9 +119,6 @@ code_is_not() {
 }
 
 @test "a function that turns costly later is throttled too, and one that has cooled is observed again" {
-	needs_root
-	# Each preemption runs the scheduler hook, whose cost counts against the function that has cooled.
-	renice -n -20 -p "$BASHPID" >/dev/null
 	launch_paces flat --max-overhead 40% -f hot -f spare
 	eventually is_throttled hot
 	holds 'fn("spare") | .observed == 1 and .calls == 0'

@@ -163,6 +163,8 @@ goes_on() {
 @test "with no limit, children's traps that slow the target are warned of while it runs" {
 	needs_feature 'uprobe_multi links'
 	[[ $HOSTTYPE == x86_64 ]] || skip "it is written for x86_64"
+	# Traps do not slow by half a target that mostly waits for a CPU.
+	renice -n -20 -p "$BASHPID" >/dev/null
 	measure -d 1 -f work "$TARGETS/burdens" forks
 	matches "$stderr" 'slowed by more than half.*children'
 	holds '.overhead.slowdown_at_least > 0.5'

@@ -255,18 +255,23 @@ static double allowance_ns(const struct budget *budget, double share)
 	return share * budget->limit * fmax(remembered_ns, GRACE_NS);
 }
 
-/* Each throttled function is taken to have had its share of the window's slowdown. */
+/*
+ * Each throttled function is taken to have had its share of the window's slowdown. The shared costs
+ * mostly follow the clock, and so would not grow as the target sped up.
+ */
 static void count_cheap_cycles(struct budget *budget, const struct meter *meter, double delayed)
 {
 	const struct throttling *throttling = &budget->throttling;
 	double slowdown = delayed < MOST_KNOWN_DELAY ? delayed / (1 - delayed) : 100, all_ns = 0;
 	double allowed = CHEAP * budget->limit / (double)budget->throttled_count;
+	double shared_ns = budget->costs.shared.is_spared ? 0 : budget->costs.shared.recent_ns;
 
 	for (size_t id = 0; id < throttling->count; id++)
 		all_ns += throttling->functions[id] ? costs_of(&budget->costs, meter, id) : 0;
 	for (size_t id = 0; id < throttling->count; id++) {
+		double own_ns = costs_of(&budget->costs, meter, id) - shared_ns;
 		bool is_cheap = throttling->functions[id] &&
-				costs_of(&budget->costs, meter, id) * slowdown < allowed * all_ns;
+				own_ns * slowdown + shared_ns * delayed < allowed * all_ns;
 
 		budget->accounts[id].cheap_cycles =
 			is_cheap ? budget->accounts[id].cheap_cycles + 1 : 0;
