@@ -121,6 +121,15 @@ goes_on() {
 	costs_little $(($(cat used) - 1500000))
 }
 
+@test "a signal that is withdrawn before it is read cannot block pmbpf" {
+	start_target "$TARGETS/obey"
+	attach --max-overhead 50% -f tick
+	local info o_nonblock=04000
+	info=$(grep -l '^sigmask:' "/proc/$pmbpf_pid/fdinfo"/*)
+	(($(awk '/^flags:/ { print $2 }' "$info") & o_nonblock))
+	detach
+}
+
 @test "Ctrl-Z takes the probes out until pmbpf goes on" {
 	start_target "$TARGETS/obey"
 	attach --max-overhead 50% -f tick

@@ -54,7 +54,9 @@ int loop_catch_signals(bool minds_terminal)
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 
-	int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	/* Between poll and read, the kernel can withdraw the SIGCONT of a timer that is set again.
+	 */
+	int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	return fd < 0 ? log_error(errno, "cannot wait for signals: %s", strerror(errno)) : fd;
 }
 
