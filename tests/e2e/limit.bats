@@ -125,7 +125,9 @@ goes_on() {
 	start_target "$TARGETS/obey"
 	attach --max-overhead 50% -f tick
 	local info o_nonblock=04000
-	info=$(grep -l '^sigmask:' "/proc/$pmbpf_pid/fdinfo"/*)
+	# Other descriptors come and go meanwhile.
+	info=$(grep -sl '^sigmask:' "/proc/$pmbpf_pid/fdinfo"/* || true)
+	[[ -f $info ]]
 	(($(awk '/^flags:/ { print $2 }' "$info") & o_nonblock))
 	detach
 }
