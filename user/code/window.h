@@ -1,0 +1,27 @@
+/*
+ * Windows: the instructions that a jump to a trampoline replaces, so that a hook can run before one
+ * of them. Nothing may lead into a window but to its start, and it holds no call and no system
+ * call.
+ */
+#pragma once
+
+#include "code/code.h"
+
+#define MAX_WINDOW_BYTES 64
+
+struct window {
+	uint64_t start,
+		end;    /* whole instructions, and after one that never falls through, padding */
+	uint64_t hop;   /* padding for the long jump, where only a short one fits; else 0 */
+	uint64_t hooks; /* a bit for each byte from `start` at which a hooked instruction begins */
+	bool is_in_go;  /* in code that Go's compiler or assembler made, and not cgo's C */
+};
+
+/*
+ * The window for a hook at that instruction of `body`. Returns NULL, or why there is none. The
+ * answer never changes, and does not depend on which other windows are in use.
+ */
+const char *window_find(struct code *code, const struct body *body, uint64_t vaddr,
+			struct window *window);
+/* Sorts one module's windows, and joins those that overlap. Returns how many that leaves. */
+size_t windows_merge(struct window *windows, size_t count);

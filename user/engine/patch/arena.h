@@ -1,0 +1,65 @@
+/* pmbpf's side of the hook: its code, its settings, and the memory in which it counts. */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/patch/install.h"
+
+struct arena;
+
+/* Why the hook cannot run on this machine; NULL if it can. */
+const char *arena_check(void);
+/*
+ * Gives a reason to each event that it cannot measure, and calibrates the hook in pmbpf's own
+ * process. It uses BPF if the tracker does. The events' slots are left to the uprobe engine.
+ */
+int arena_open(const struct engine_context *context, struct arena **arena);
+void arena_close(struct arena *arena);
+
+const struct hook_files *arena_files(const struct arena *arena);
+/* The offset in the hook's code of the handler for such a site. */
+uint64_t arena_handler(const struct hook_site *site);
+/* See struct install_request. */
+int arena_prepare(struct arena *arena, struct tracee *tracee, int pid, uint64_t hook_address,
+		  bool is_fresh);
+/* Tells a process's hook which return addresses have a ROLE_RETURN_SITE now. */
+int arena_set_return_sites(struct tracee *tracee, uint64_t hook_address, const uint64_t *addresses,
+			   size_t count);
+
+/* These act on all processes at once. It begins stopped, and while it is, no thread is held. */
+void arena_switch(struct arena *arena, bool on);
+/* While a function is muted, no call of it begins. */
+void arena_mute(struct arena *arena, uint32_t function, bool is_muted);
+/* The function's calls in progress become lost; with NO_FUNCTION, all do. */
+void arena_outdate(struct arena *arena, uint32_t function);
+void arena_set_sees_unwinding(struct arena *arena, bool sees);
+int arena_reset(struct arena *arena);
+
+/* What the hook asks for. It comes from the target, so it may be anything. */
+struct hook_request {
+	enum {
+		REQUEST_LOADER, /* held */
+		REQUEST_EXEC,   /* held; `address` is that of the path */
+		REQUEST_RETURN_SITE,
+	} type;
+	int pid, tid; /* in pmbpf's namespace; `tid` only if it is held */
+	uint32_t function;
+	uint64_t address;
+	uint32_t ticket;
+};
+
+/* A held thread spins, and wakes nobody. So ask often: this costs a load if there is none. */
+bool arena_next_request(struct arena *arena, struct hook_request *request);
+void arena_release(struct arena *arena, const struct hook_request *request);
+
+/* Takes over the figures of threads that have ended, and frees their memory. Call it now and then.
+ */
+void arena_reap(struct arena *arena);
+/*
+ * Sets the meter's `group_ns`, `last_tids`, and each function's `hits` and `counted_hits`. A muted
+ * function's entries are hits too.
+ */
+void arena_meter(struct arena *arena, struct meter *meter);
+/* The CPU time that the hook adds to one call. */
+double arena_call_ns(const struct arena *arena);
+/* As the engine's read(). */
+int arena_read(struct arena *arena, const size_t *rows, struct profile *profile);
