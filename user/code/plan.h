@@ -55,6 +55,7 @@ struct plan_function {
 	size_t return_count;
 	bool has_sought_callers;
 	bool is_planned; /* once it is, its entry stays put, and never goes back to a uretprobe */
+	bool is_patched;
 	bool entry_suits_uretprobe;
 	bool uses_uretprobe, uses_return_sites; /* with neither, it uses its `ret`s */
 	bool was_withheld;                      /* by some plan: see withheld.h */
