@@ -5,6 +5,7 @@
 #include "code/aarch64.h"
 
 #include "code/effect.h"
+#include "code/patching.h"
 
 /* Added to the memory page that adrp has put in a register, since that may be 0. */
 #define PAGE_IS_KNOWN 1
@@ -291,6 +292,7 @@ static size_t find_sp_load(const uint8_t *bytes, size_t size, size_t from)
 const struct architecture architecture_aarch64 = {
 	.decode = decode,
 	.dataflow = &dataflow_aarch64,
+	.patching = &patching_aarch64,
 	.scan_branches = scan_branches,
 	.find_sp_load = find_sp_load,
 	.exec_call = "\xa8\x1b\x80\xd2\x01\x00\x00\xd4", /* mov x8, 221; svc 0 */

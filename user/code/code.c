@@ -41,6 +41,12 @@ void code_free(struct code *code)
 	free(code->sp_changers);
 	free(code->movers.items);
 	free(code->checkers.items);
+	free(code->landings.bits);
+	free(code->landings.pinned);
+	free(code->landings.unknown);
+	free(code->landings.call_sites);
+	map_free(&code->surveys);
+	map_free(&code->hop_pages);
 	free(code->moved);
 	free(code->bodies);
 	hash_free(&code->bodies_by_start);

@@ -16,6 +16,17 @@ struct readers {
 	size_t count;
 };
 
+/* What one pass over a module finds: see landings.h. */
+struct landings {
+	uint8_t *bits; /* one for each byte from `start` */
+	uint64_t start, size;
+	struct image_range *pinned, *unknown;
+	size_t pinned_count, unknown_count;
+	struct call_site *call_sites;
+	size_t call_site_count;
+	bool survives_faults;
+};
+
 enum ocaml {
 	OCAML_NOT_KNOWN_YET,
 	OCAML_NONE,
@@ -41,6 +52,9 @@ struct code {
 	struct regions regions;
 	bool *marker_is_sound; /* for each marker: it is on a no-op of its own */
 	struct readers movers, checkers;
+	/* Likewise for landings.h, survey.h and window.h. */
+	struct landings landings;
+	struct map surveys, hop_pages;
 	/* What the run has learned of the processes, for withheld.h: */
 	unsigned loads;            /* how often it has come */
 	bool has_started;          /* its constructors have run, and will not again */

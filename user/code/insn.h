@@ -94,6 +94,7 @@ struct architecture {
 	bool (*decode)(struct decoding *decoding, const uint8_t *bytes, size_t size, uint64_t vaddr,
 		       struct insn *insn);
 	const struct dataflow *dataflow;
+	const struct patching *patching;
 	/* Calls `mark` for at least every far direct branch in the bytes. */
 	void (*scan_branches)(const uint8_t *bytes, size_t size, uint64_t vaddr,
 			      branch_visitor *mark, void *context);

@@ -2,6 +2,7 @@
 #include "code/x86_64.h"
 
 #include "code/effect.h"
+#include "code/patching.h"
 
 static uint8_t register_of(const ZydisDecodedOperand *operand)
 {
@@ -380,6 +381,7 @@ static uint64_t short_branch(const uint8_t *bytes, uint64_t vaddr)
 const struct architecture architecture_x86_64 = {
 	.decode = decode,
 	.dataflow = &dataflow_x86_64,
+	.patching = &patching_x86_64,
 	.scan_branches = scan_branches,
 	.find_sp_load = find_sp_load,
 	.may_start_thunk = may_start_thunk,

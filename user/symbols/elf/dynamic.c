@@ -226,6 +226,41 @@ uint64_t dynamic_pointer_at(struct image *image, uint64_t vaddr)
 	return pointer;
 }
 
+static void visit_stored_pointers(const struct image *image, const struct segment *segment,
+				  address_visitor *visit, void *context)
+{
+	struct bytes bytes = image_bytes(image, segment->start);
+	uint64_t first = image->code[0].start;
+	uint64_t span = image->code[image->info.code_count - 1].end - first;
+
+	for (size_t at = -segment->start % WORD; at + WORD <= bytes.size; at += WORD) {
+		uint64_t word;
+
+		memcpy(&word, bytes.data + at, WORD);
+		if (word - first < span)
+			visit(context, word, segment->start + at);
+	}
+}
+
+void image_visit_pointers(struct image *image, address_visitor *visit, void *context)
+{
+	bool is_packed = dynamic_has(image, DT_RELR);
+
+	for (struct relocation_cursor at = { 0 }; next_relocation(&image->dynamic, &at);) {
+		Elf64_Sym symbol = { 0 };
+
+		if (ELF64_R_SYM(at.entry.r_info))
+			elf_symbols_get(&image->dynamic.symbols, ELF64_R_SYM(at.entry.r_info),
+					&symbol);
+		if (image_is_code(image, symbol.st_value + at.entry.r_addend))
+			visit(context, symbol.st_value + at.entry.r_addend, at.entry.r_offset);
+	}
+	for (size_t i = 0; image->info.code_count && i < image->segment_count; i++) {
+		if (image->info.is_fixed || (is_packed && image->segments[i].flags & PF_W))
+			visit_stored_pointers(image, &image->segments[i], visit, context);
+	}
+}
+
 bool image_is_constructor(struct image *image, uint64_t vaddr)
 {
 	for (size_t i = 0; i < image->file.section_count; i++) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/alloc.h"
+#include "core/str.h"
 #include "symbols/elf/image_parts.h"
 
 #define WORD sizeof(uint64_t)
@@ -17,13 +18,23 @@ enum {
 	FUNC_FRAME_SIZES = 12,
 	FUNC_FILES = 16,
 	FUNC_LINES = 20,
+	FUNC_TABLE_COUNT = 24,
 	FUNC_UNIT = 28,
 	FUNC_FLAGS = 33,
 	FUNC_FLAGS_GO_1_20 = 37
 };
 enum {
 	FLAG_TOP_FRAME = 1,
-	FLAG_WRITES_SP = 2
+	FLAG_WRITES_SP = 2,
+	FLAG_ASSEMBLY = 4
+};
+/* The tables of values by address that follow a _func, and two values of the first. */
+enum {
+	TABLES_AFTER_FLAGS = 3,
+	TABLE_UNSAFE_POINTS = 0,
+	TABLE_INLINED = 2,
+	POINT_UNSAFE = -2,
+	POINT_RESTARTS_AT_ENTRY = -5
 };
 /* Offsets in the runtime's moduledata. */
 enum {
@@ -203,15 +214,14 @@ static int64_t first_value(const struct go_table *go, const struct go_function *
 	return (step & 1) || step > INT_MAX ? -1 : (int64_t)(step / 2) - 1;
 }
 
-bool go_frame_at(const struct image *image, const struct go_function *function, uint64_t vaddr,
-		 struct go_frame *frame)
+static bool value_at(const struct image *image, const struct go_function *function, size_t field,
+		     uint64_t vaddr, uint64_t *value)
 {
-	const struct go_table *go = &image->go;
-	struct reader reader = { go->values, bytes_number(function->record, FUNC_FRAME_SIZES, 4),
+	struct reader reader = { image->go.values, bytes_number(function->record, field, 4),
 				 false };
-	uint64_t flags = bytes_number(function->record, go->flags_field, 1);
-	uint64_t end = function->start, size = UINT64_MAX;
+	uint64_t end = function->start;
 
+	*value = UINT64_MAX;
 	if (!reader.offset)
 		return false;
 	while (end <= vaddr) {
@@ -219,9 +229,44 @@ bool go_frame_at(const struct image *image, const struct go_function *function, 
 
 		if (reader.failed || !length || (!step && end != function->start))
 			return false;
-		size += step & 1 ? ~(step / 2) : step / 2;
+		*value += step & 1 ? ~(step / 2) : step / 2;
 		end += length * (image->info.machine == EM_X86_64 ? 1 : 4);
 	}
+	return true;
+}
+
+/* -1 where the function has no such table, as in the runtime. */
+static int64_t table_value(const struct image *image, const struct go_function *function,
+			   size_t table, uint64_t vaddr)
+{
+	size_t field = image->go.flags_field + TABLES_AFTER_FLAGS + 4 * table;
+	uint64_t value;
+
+	return table < bytes_number(function->record, FUNC_TABLE_COUNT, 4) &&
+			       value_at(image, function, field, vaddr, &value)
+		       ? (int64_t)value
+		       : -1;
+}
+
+bool go_may_preempt(const struct image *image, const struct go_function *function, uint64_t vaddr)
+{
+	int64_t point = table_value(image, function, TABLE_UNSAFE_POINTS, vaddr);
+
+	if (point == POINT_UNSAFE || point == POINT_RESTARTS_AT_ENTRY ||
+	    bytes_number(function->record, image->go.flags_field, 1) & FLAG_ASSEMBLY)
+		return false;
+	/* The runtime spares its own code, which it tells by the innermost function's name. */
+	return !starts_with(function->name, "runtime.") ||
+	       table_value(image, function, TABLE_INLINED, vaddr) >= 0;
+}
+
+bool go_frame_at(const struct image *image, const struct go_function *function, uint64_t vaddr,
+		 struct go_frame *frame)
+{
+	uint64_t flags = bytes_number(function->record, image->go.flags_field, 1), size;
+
+	if (!value_at(image, function, FUNC_FRAME_SIZES, vaddr, &size))
+		return false;
 	/* These two leave the goroutine for the scheduler's stack, and never return. */
 	*frame = (struct go_frame){
 		.size = (int32_t)size,

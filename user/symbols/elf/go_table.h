@@ -21,5 +21,10 @@ const struct go_function *go_function_at(struct image *image, uint64_t vaddr);
 bool go_mentions(struct image *image, const char *name);
 bool go_frame_at(const struct image *image, const struct go_function *function, uint64_t vaddr,
 		 struct go_frame *frame);
+/*
+ * Whether a signal may suspend a goroutine at that instruction, to go on from there later. It
+ * follows the runtime's isAsyncSafePoint(), and errs towards yes.
+ */
+bool go_may_preempt(const struct image *image, const struct go_function *function, uint64_t vaddr);
 /* The file in which a function starts, or NULL. */
 const char *go_source(const struct image *image, const struct go_function *function, int *line);

@@ -74,6 +74,15 @@ struct slot {
 	bool is_ifunc;         /* target_vaddr is a resolver, and the word gets its answer */
 };
 
+/* Code that a language-specific data area gives a landing pad. */
+struct call_site {
+	uint64_t start, end;
+	uint64_t landing_pad;
+};
+
+/* `holder` is where the address is stored, or 0. */
+typedef void address_visitor(void *context, uint64_t vaddr, uint64_t holder);
+
 enum handlers {
 	HANDLERS_NONE,
 	HANDLERS_CLEANUP, /* landing pads, none of which catches */
@@ -127,6 +136,8 @@ bool image_is_stripped(struct image *image);
 /* The first variable or label whose name `fits` what is `wanted`. */
 enum data_kind image_find_data(struct image *image, bool (*fits)(const void *, const char *name),
 			       const void *wanted, uint64_t *vaddr);
+/* Visits the symbols of any type that lie in the code, except for the assembler's own. */
+void image_visit_labels(struct image *image, address_visitor *visit, void *context);
 /* The address of a variable, such as _r_debug. */
 bool image_find_object(struct image *image, const char *name, uint64_t *vaddr);
 /* Whether the name is undefined in .dynsym. */
@@ -141,12 +152,17 @@ const struct fde *image_fdes(struct image *image, size_t *count);
 /* Whether .eh_frame says that this is not a function's start: the stack already holds a frame. */
 bool image_is_mid_frame(struct image *image, uint64_t vaddr);
 enum handlers image_handlers(struct image *image);
+/* Appends those of an entry with such an area. False if that cannot be read to its end. */
+bool image_call_sites(const struct image *image, const struct fde *fde, struct call_site **sites,
+		      size_t *count);
 
 /* The relocated words of the global offset tables, by rising address. */
 const struct slot *image_slots(struct image *image, size_t *count);
 const struct slot *image_slot_at(struct image *image, uint64_t vaddr);
 /* The pointer at that address, once the file is relocated to address 0. False if it is null. */
 bool image_holds_pointer(struct image *image, uint64_t vaddr, uint64_t *pointer);
+/* Visits at least every address of its own code that its data holds, once it is relocated. */
+void image_visit_pointers(struct image *image, address_visitor *visit, void *context);
 /* Whether the loader or the C library calls that address before main(). */
 bool image_is_constructor(struct image *image, uint64_t vaddr);
 

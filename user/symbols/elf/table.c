@@ -298,6 +298,25 @@ enum data_kind image_find_data(struct image *image, bool (*fits)(const void *, c
 	return DATA_NONE;
 }
 
+void image_visit_labels(struct image *image, address_visitor *visit, void *context)
+{
+	struct elf_symbols sources[SYMBOL_SOURCES];
+
+	table_sources(image, sources);
+	for (size_t source = 0; source < SYMBOL_SOURCES; source++) {
+		for (size_t i = 0; i < elf_symbols_count(&sources[source]); i++) {
+			Elf64_Sym symbol = { 0 };
+			const char *name = elf_symbols_get(&sources[source], i, &symbol);
+
+			if (name && symbol.st_shndx != SHN_UNDEF &&
+			    ELF64_ST_TYPE(symbol.st_info) != STT_TLS &&
+			    image_is_code(image, symbol.st_value) &&
+			    !starts_with_any(name, STRINGS(".L", "$x")))
+				visit(context, symbol.st_value, 0);
+		}
+	}
+}
+
 static bool is_a_version_of(const void *wanted, const char *name)
 {
 	return starts_with(name, wanted) && strcspn(name, "@") == strlen(wanted);

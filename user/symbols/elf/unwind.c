@@ -257,3 +257,38 @@ enum handlers image_handlers(struct image *image)
 	}
 	return handlers;
 }
+
+bool image_call_sites(const struct image *image, const struct fde *fde, struct call_site **sites,
+		      size_t *count)
+{
+	struct reader reader = { .bytes = image_bytes(image, fde->lsda_vaddr) };
+	uint8_t encoding = read_number(&reader, 1);
+	bool has_pad_base = encoding != DW_EH_PE_omit;
+	uint64_t pad_base =
+		has_pad_base ? read_pointer(&reader, encoding, fde->lsda_vaddr) : fde->start;
+
+	if (read_number(&reader, 1) != DW_EH_PE_omit)
+		read_leb128(&reader, false); /* the distance to the type table */
+	encoding = read_number(&reader, 1);
+
+	uint64_t size = read_leb128(&reader, false), covered = 0;
+
+	for (uint64_t first = reader.offset; !reader.failed && reader.offset - first < size;) {
+		uint64_t start = read_encoded_number(&reader, encoding);
+		uint64_t length = read_encoded_number(&reader, encoding);
+		uint64_t pad = read_encoded_number(&reader, encoding);
+
+		read_leb128(&reader, false); /* the action */
+		/* For a function in several sections, clang runs each one's table on to the last.
+		 */
+		if (start < covered || start > fde->end - fde->start ||
+		    length > fde->end - fde->start - start)
+			return !reader.failed && has_pad_base;
+		covered = start + length;
+		if (pad && !reader.failed)
+			*ARRAY_APPEND(*sites, *count) =
+				(struct call_site){ fde->start + start, fde->start + start + length,
+						    pad_base + pad };
+	}
+	return !reader.failed;
+}
