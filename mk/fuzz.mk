@@ -30,6 +30,8 @@ $(FUZZ)/seeds: $(wildcard tests/unit/fixtures/* tests/fixtures/*)
 	for machine in x86_64 aarch64; do \
 		$(CLANG) --target=$$machine-linux-gnu -DSWITCHES -shared -nostdlib -fuse-ld=lld \
 			-o $@/image/$$machine tests/unit/fixtures/shapes_$$machine.S || exit; \
+		$(CLANG) --target=$$machine-linux-gnu -shared -nostdlib -fuse-ld=lld \
+			-Wl,-Bsymbolic,-x -o $@/image/windows-$$machine tests/unit/fixtures/windows_$$machine.S || exit; \
 	done
 	$(CC) -O2 -g -o $@/image/names tests/unit/fixtures/names.c tests/unit/fixtures/twin.c
 	$(CC) -O2 -o $@/image/table tests/cases/jump-table/main.c -Itests/cases/common

@@ -7,9 +7,11 @@
 
 #include "code/markers.h"
 #include "code/plan.h"
+#include "code/trampoline.h"
 #include "core/alloc.h"
 
 #define MAX_FUNCTIONS 100
+#define MAX_WINDOWS 64
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -35,6 +37,33 @@ static void check_sites(const struct plan *plan, const uint8_t *file, size_t fil
 			require(memcmp(file + site->file_offset, architecture->no_op,
 				       architecture->no_op_size) == 0);
 		}
+	}
+}
+
+static void check_windows(struct code *code, const struct body *body)
+{
+	struct window windows[MAX_WINDOWS];
+	struct trampoline trampoline;
+	size_t count = 0;
+
+	for (uint64_t at = body->start; at < body->end && at - body->start < MAX_WINDOWS; at++)
+		count += !window_find(code, body, at, &windows[count]);
+	count = windows_merge(windows, count);
+	for (const struct window *window = windows; window < windows + count; window++) {
+		struct trampoline_request request = { code, window, 0, window->start & ~15ULL,
+						      window->start };
+		uint64_t size = window->end - window->start;
+
+		require(size <= MAX_WINDOW_BYTES && window->hooks &&
+			!(window->hooks >> (size - 1) >> 1));
+		require(window == windows || window->start >= window[-1].end);
+		for (size_t i = 0; window->hop && i < count; i++)
+			require(windows[i].end <= window->hop ||
+				windows[i].start >= window->hop + MAX_HOP_BYTES);
+		if (!trampoline_write(&request, &trampoline))
+			continue;
+		for (uint64_t at = 0; at < size; at++)
+			require(!(window->hooks >> at & 1) || trampoline.offsets[at] >= 0);
 	}
 }
 
@@ -75,6 +104,8 @@ static void plan_everything(struct image *image, const uint8_t *file, size_t fil
 		}
 		plan_free(&plan);
 	}
+	for (size_t i = 0; i < symbol_count; i++)
+		check_windows(code, code_body(code, symbols[i].vaddr));
 	code_free(code);
 }
 

@@ -168,6 +168,17 @@ static void mark_landing_pads(struct code *code)
 	}
 }
 
+/* A jump out of a handler has to unblock the signal, and only these save the mask for that. */
+static bool can_leave_handler(struct code *code)
+{
+	for (const char *const *name = STRINGS("__sigsetjmp", "sigsetjmp", "setjmp"); *name;
+	     name++) {
+		if (image_imports(code->image, *name) || image_find(code->image, *name, NULL))
+			return true;
+	}
+	return false;
+}
+
 static const struct landings *landings_of(struct code *code)
 {
 	struct landings *landings = &code->landings;
@@ -181,7 +192,8 @@ static const struct landings *landings_of(struct code *code)
 		landings->size = ranges[count - 1].end - ranges[0].start;
 	}
 	landings->bits = alloc_zeroed(landings->size / 8 + 1, 1);
-	landings->survives_faults = module_hazards_of(code)->survives_faults;
+	landings->survives_faults = module_hazards_of(code)->survives_faults &&
+				    (code->info->is_go || can_leave_handler(code));
 	mark(landings, code->info->entry_vaddr);
 	mark_addresses_in_code(code);
 	mark_landing_pads(code);

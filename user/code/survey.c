@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "code/effect.h"
 #include "code/landings.h"
 #include "code/patching.h"
 #include "core/alloc.h"
@@ -46,6 +47,17 @@ static void add_landing(struct sweep *sweep, uint64_t vaddr)
 static bool is_inside(const struct survey *survey, uint64_t vaddr)
 {
 	return vaddr >= survey->start && vaddr < survey->end;
+}
+
+/* Only in a file at a fixed address can a constant be an address. */
+static bool is_mere_number(const struct code *code, uint64_t vaddr)
+{
+	struct bytes bytes = image_bytes(code->image, vaddr);
+	struct effect effect = { 0 };
+
+	code->architecture->dataflow->decode(bytes.data, bytes.size, vaddr, &effect);
+	return !code->info->is_fixed && effect.left.kind != TERM_ADDRESS &&
+	       !code->architecture->has_link_register;
 }
 
 static void note_address(struct sweep *sweep, uint64_t address)
@@ -98,7 +110,7 @@ static void note_insn(struct sweep *sweep, const struct insn *insn, const struct
 	     MARK_PINNED);
 	add_landing(sweep, raw->target);
 	add_landing(sweep, raw->slot);
-	if (raw->address)
+	if (raw->address && !is_mere_number(sweep->code, at))
 		note_address(sweep, raw->address);
 	if (insn->flow == FLOW_JUMP && !insn->target && !insn->slot)
 		note_indirect_jump(sweep, insn);
@@ -359,9 +371,9 @@ static void pin_inner_functions(struct code *code, struct survey *survey)
 {
 	struct extent extent;
 
-	for (uint64_t at = survey->start + 1; at < survey->end; at++) {
+	for (uint64_t at = survey->start; at < survey->end; at++) {
 		if (has(survey, at, MARK_LANDING) && image_extent_at(code->image, at, &extent) &&
-		    extent.start == at) {
+		    extent.start == at && (at != survey->start || extent.end != survey->end)) {
 			mark(survey, at, extent.end, MARK_PINNED);
 			at = extent.end - 1;
 		}
@@ -395,13 +407,24 @@ static void mark_gap(struct survey *survey, uint64_t start)
 	mark(survey, start, end, MARK_DEAD);
 }
 
+static bool stops_before(struct code *code, const struct survey *survey, uint64_t at, uint64_t next)
+{
+	struct insn insn;
+
+	if (!has(survey, at, MARK_ENDS_FLOW))
+		return never_returns(code, survey, next);
+	/* A handler may go on after a trap, but not out of the function. */
+	return !has(survey, at, MARK_PINNED | MARK_FILLER) ||
+	       (next == survey->end && decode_raw(code, at, &insn) && insn.flow == FLOW_STOP &&
+		at + insn.length == next);
+}
+
 static void mark_dead_padding(struct code *code, struct survey *survey)
 {
 	for (uint64_t at = survey->start, next; at < survey->padded_end; at = next) {
 		next = survey_next(survey, at);
-		if (!has(survey, at, MARK_DEAD | MARK_FILLER) && has(survey, next, MARK_FILLER) &&
-		    (has(survey, at, MARK_ENDS_FLOW) ? !has(survey, at, MARK_PINNED)
-						     : never_returns(code, survey, next)))
+		if (!has(survey, at, MARK_DEAD) && has(survey, next, MARK_FILLER) &&
+		    stops_before(code, survey, at, next))
 			mark_gap(survey, next);
 	}
 }
