@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "ids.h"
 #include "service.h"
 #include "tracker_maps.h"
 
@@ -54,31 +55,10 @@ static __always_inline __u64 new_id(void)
 	return __sync_fetch_and_add(&tracker.last_id, 1) + 1;
 }
 
-struct pid_search {
-	struct upid *numbers;
-	__u32 found;
-};
-
-static long match_namespace(__u32 level, struct pid_search *search)
-{
-	/* Not const: BPF_CORE_READ declares an uninitialised variable of the field's type. */
-	struct upid *number =
-		(void *)search->numbers + (__u64)level * bpf_core_type_size(struct upid);
-
-	if (BPF_CORE_READ(number, ns, ns.inum) != tracker.pid_namespace_inode)
-		return 0;
-	search->found = BPF_CORE_READ(number, nr);
-	return 1;
-}
-
 /* The id that pmbpf knows a task by, or 0 if it cannot see the task. */
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct pid_search search = { .numbers = pid->numbers };
-
-	bpf_loop(BPF_CORE_READ(pid, level) + 1, match_namespace, &search, 0);
-	return search.found;
+	return id_in_namespace(task, tracker.pid_namespace_inode);
 }
 
 VERIFIED_ONCE __u32 current_pid(void)

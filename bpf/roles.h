@@ -33,13 +33,7 @@ static __always_inline bool condition_holds(const registers *regs,
 		return true;
 	if (condition->type == CONDITION_FLAGS)
 		return registers_flags_hold(regs, condition->code) != condition->negated;
-
-	__u64 value = register_value(regs, condition->code);
-	if (condition->type == CONDITION_ZERO32)
-		value = (__u32)value;
-	else if (condition->type == CONDITION_BIT_CLEAR)
-		value &= 1ULL << (condition->bit & 63);
-	return (value == 0) != condition->negated;
+	return value_holds(condition, register_value(regs, condition->code));
 }
 
 static __always_inline bool uretprobes_are_used_up(void)
@@ -189,20 +183,4 @@ VERIFIED_ONCE int jump(struct thread *thread, __u32 roles, __u64 position)
 	else
 		frames_abandon(thread, position + 1, FATE_UNSEEN);
 	return 0;
-}
-
-/* The roles that a jump to `target` has, if any. */
-static __always_inline __u32 computed_roles(const struct site *site, __u64 ip, __u64 target)
-{
-	__u64 start = ip - site->bytes_before;
-
-	/* A table whose page is not in memory yet reads as 0. The function's return corrects this.
-	 */
-	if (!target && site->roles & ROLE_LOOP)
-		return ROLE_LOOP;
-	if (target == start)
-		return site->roles & ROLE_LOOP ? ROLE_LOOP : ROLE_TAIL;
-	if (target > start && target < ip + site->bytes_after)
-		return 0;
-	return ROLE_ESCAPE | (site->roles & ROLE_URETPROBE);
 }

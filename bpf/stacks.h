@@ -9,13 +9,6 @@
 
 #define EVERY_POSITION (~0ULL)
 
-/* The start of Go's g and m, which the compiler, the linker and cgo all depend on. */
-struct go_g {
-	__u64 stack_low, stack_high;
-	__u64 unused[4];
-	__u64 m; /* whose first word is the thread's system goroutine */
-};
-
 /* The start of OCaml 5's caml_domain_state and stack_info, which compiled code depends on. */
 struct ocaml_domain {
 	__u64 young_limit, young_ptr, young_start, young_end, young_trigger;

@@ -5,13 +5,6 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-#define ROLES_JUMP (ROLE_LOOP | ROLE_TAIL | ROLE_ESCAPE | ROLE_COMPUTED)
-#define ROLES_WITH_POSITION (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP | ROLE_RETURN_SITE | ROLE_UNWIND)
-#define ROLES_WITH_OPERAND (ROLE_GO_RUN | ROLE_COMPUTED | ROLE_SWITCH | ROLE_JUMP)
-#define ROLES_WITHOUT_FRAME                                                                        \
-	(ROLE_ENTRY | ROLE_REGION_BEGIN | ROLE_LOOP | ROLE_GO_RUN | ROLE_SWITCH | ROLE_JUMP |      \
-	 ROLE_SAVE)
-
 static __always_inline struct site *site_of(__u64 cookie)
 {
 	__u32 index = (__u32)cookie;

@@ -19,13 +19,17 @@
 
 #include "site.h"
 
-/* The roles that only a patch has. The first two hold the thread until pmbpf answers. */
+/* The roles that only a patch has. */
 enum hook_role {
 	HOOK_LOADER = 1 << 0, /* `site.operand` is the loader's r_state */
 	HOOK_EXEC = 1 << 1,   /* the entry of execve */
 	HOOK_VFORK = 1 << 2,  /* a return of vfork, which the child passes first */
 	HOOK_IN_GO = 1 << 3,  /* as its window says */
+	HOOK_MAIN = 1 << 4,   /* the constructors have run */
+	HOOK_MOVE = 1 << 5,   /* code is about to be copied */
 };
+/* These hold the thread until pmbpf answers. */
+#define HOOK_HOLDS (HOOK_LOADER | HOOK_EXEC | HOOK_MAIN | HOOK_MOVE)
 
 /* It lies beside its trampoline, where the target cannot write. */
 struct hook_site {

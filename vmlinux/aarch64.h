@@ -1,6 +1,7 @@
 /* A probed thread's registers on arm64. */
 #pragma once
 
+#include "jumps.h"
 #include "kernel.h"
 
 /* Part of the ptrace ABI, so the layout is fixed. */
@@ -10,6 +11,14 @@ struct user_pt_regs {
 };
 typedef struct user_pt_regs registers;
 
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} __attribute__((preserve_access_index)) uw;
+} __attribute__((preserve_access_index));
+
+#define THREAD_POINTER thread.uw.tp_value
+#define GO_HAS_THREAD_POINTER false
 #define RETURN_ADDRESS_BYTES 0
 #define REGISTERS_IP_OFFSET offsetof(registers, pc)
 
@@ -47,11 +56,5 @@ static __always_inline __u64 registers_offset(__u32 encoding)
 
 static __always_inline bool registers_flags_hold(const registers *regs, __u32 code)
 {
-	__u64 flags = regs->pstate;
-	__u64 negative = flags >> 31 & 1, zero = flags >> 30 & 1, carry = flags >> 29 & 1;
-	__u64 overflow = flags >> 28 & 1, not_less = negative ^ overflow ^ 1;
-	__u64 holds = zero | carry << 1 | negative << 2 | overflow << 3 |
-		      (carry & (zero ^ 1)) << 4 | not_less << 5 | (not_less & (zero ^ 1)) << 6;
-
-	return (holds >> (code >> 1 & 7) ^ code) & 1;
+	return aarch64_flags_hold(regs->pstate, code);
 }

@@ -1,6 +1,7 @@
 /* A probed thread's registers on x86-64. */
 #pragma once
 
+#include "jumps.h"
 #include "kernel.h"
 
 /* Part of the ptrace ABI, so the layout is fixed. */
@@ -10,6 +11,12 @@ struct pt_regs {
 };
 typedef struct pt_regs registers;
 
+struct thread_struct {
+	unsigned long fsbase;
+} __attribute__((preserve_access_index));
+
+#define THREAD_POINTER thread.fsbase
+#define GO_HAS_THREAD_POINTER true
 #define RETURN_ADDRESS_BYTES 8
 #define REGISTERS_IP_OFFSET offsetof(registers, ip)
 
@@ -53,11 +60,5 @@ static __always_inline __u64 registers_offset(__u32 encoding)
 
 static __always_inline bool registers_flags_hold(const registers *regs, __u32 code)
 {
-	__u64 flags = regs->flags;
-	__u64 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
-	__u64 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
-	__u64 holds = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
-		      parity << 5 | less << 6 | (less | zero) << 7;
-
-	return (holds >> (code >> 1 & 7) ^ code) & 1;
+	return x86_64_flags_hold(regs->flags, code);
 }

@@ -9,8 +9,9 @@ struct arena;
 /* Why the hook cannot run on this machine; NULL if it can. */
 const char *arena_check(void);
 /*
- * Gives a reason to each event that it cannot measure, and calibrates the hook in pmbpf's own
- * process. It uses BPF if the tracker does. The events' slots are left to the uprobe engine.
+ * Calibrates the hook in pmbpf's own process. It uses BPF if the tracker does. The list of events
+ * is left to the uprobe engine: arena_read() gives the reason for each that the hook cannot
+ * measure.
  */
 int arena_open(const struct engine_context *context, struct arena **arena);
 void arena_close(struct arena *arena);
@@ -39,6 +40,8 @@ struct hook_request {
 	enum {
 		REQUEST_LOADER, /* held */
 		REQUEST_EXEC,   /* held; `address` is that of the path */
+		REQUEST_MAIN,   /* held */
+		REQUEST_MOVE,   /* held */
 		REQUEST_RETURN_SITE,
 	} type;
 	int pid, tid; /* in pmbpf's namespace; `tid` only if it is held */

@@ -261,15 +261,16 @@ static void derive_costs(struct readings *readings, const struct event *event,
 				costs->hit[returns ? RETURN_KIND : exit][slot];
 			calibration->call[entry][exit][slot] = added[trial];
 			if (depends_on_caches(event))
-				calibration->most_inside[slot] =
-					fmax(calibration->most_inside[slot],
+				calibration->subtraction.most_inside[slot] =
+					fmax(calibration->subtraction.most_inside[slot],
 					     (double)costs->inside[entry][exit][slot]);
 			calibration->noise[entry][exit][slot] =
 				spread(readings->outside[trial][source]) / CALLS;
 			if (added[trial] >= 1 && calibration->noise[entry][exit][slot] > 0)
-				calibration->relative_noise[slot] = fmax(
-					fmax(calibration->relative_noise[slot], MIN_RELATIVE_NOISE),
-					calibration->noise[entry][exit][slot] / added[trial]);
+				calibration->subtraction.relative[slot] =
+					fmax(fmax(calibration->subtraction.relative[slot],
+						  MIN_RELATIVE_NOISE),
+					     calibration->noise[entry][exit][slot] / added[trial]);
 		}
 	}
 }

@@ -14,13 +14,6 @@ struct totals_key totals_key_now(const struct uprobes *uprobes, uint32_t functio
 	return (struct totals_key){ function, shard, uprobes->control->sequence >> EPOCH_SHIFT };
 }
 
-uint64_t valid_from(const struct uprobes *uprobes, uint32_t function)
-{
-	uint64_t own = uprobes->valid_marks[function % VALID_MARKS];
-
-	return own > uprobes->control->valid_from ? own : uprobes->control->valid_from;
-}
-
 /* A probe looks at the mark only once it has seen the new sequence number. */
 void calls_outdate(struct uprobes *uprobes, uint32_t function)
 {

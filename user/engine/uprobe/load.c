@@ -17,6 +17,36 @@
 #define CHUNKS_PER_TOTALS 48
 #define MIN_CHUNKS (1 << 17)
 #define MAX_CHUNKS (1 << 21)
+#define PATHS_PER_SHARD (1 << 15)
+#define MAX_PATHS (1 << 18)
+/* For functions of libraries that are loaded later, and for records that are still competing. */
+#define SPARE_FUNCTIONS (1 << 12)
+#define SPARE_RECORDS (1 << 12)
+
+static void size_paths(struct uprobes *uprobes)
+{
+	const struct engine_options *options = &uprobes->options;
+	uint32_t entries = options->threads ? MAX_PATHS : shard_count(uprobes) * PATHS_PER_SHARD;
+
+	if (entries > MAX_PATHS)
+		entries = MAX_PATHS;
+	bpf_map__set_max_entries(uprobes->bpf->maps.paths, options->paths ? entries : 1);
+	bpf_map__set_value_size(uprobes->bpf->maps.paths,
+				(uint32_t)(offsetof(struct path_totals, self) +
+					   uprobes->counters.slot_count * sizeof(uint64_t)));
+}
+
+static void size_slowest(struct uprobes *uprobes)
+{
+	const struct uprobe_bpf *bpf = uprobes->bpf;
+	uint32_t kept = (uint32_t)uprobes->options.slowest;
+	uint32_t functions =
+		(uint32_t)(uprobes->selection->count + uprobes->options.hot) + SPARE_FUNCTIONS;
+
+	bpf_map__set_max_entries(bpf->maps.rankings, kept ? functions : 1);
+	bpf_map__set_value_size(bpf->maps.rankings, (kept ? kept : 1) * sizeof(uint64_t));
+	bpf_map__set_max_entries(bpf->maps.slow_calls, kept ? functions * kept + SPARE_RECORDS : 1);
+}
 
 static void size_maps(struct uprobes *uprobes)
 {
@@ -85,8 +115,8 @@ static void configure(struct uprobes *uprobes)
 			(engine_throttles(options) || uprobes->planner.hazards.forks) &&
 			!uprobes->tracker->options.children);
 	size_maps(uprobes);
-	paths_size_map(uprobes);
-	slowest_size_maps(uprobes);
+	size_paths(uprobes);
+	size_slowest(uprobes);
 }
 
 static size_t array_bytes(const struct bpf_map *map)

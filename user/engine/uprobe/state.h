@@ -4,7 +4,7 @@
 #include "core/lookup.h"
 #include "engine/counters.h"
 #include "engine/engine.h"
-#include "maps.h"
+#include "engine/readout.h"
 #include "presence_maps.h"
 
 #include "uprobe.skel.h"
@@ -17,8 +17,7 @@ struct calibration {
 	double noise[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS];
 	double hit[PROBE_KINDS][MAX_SLOTS]; /* one that opens and closes nothing */
 	double region[MAX_SLOTS], region_noise[MAX_SLOTS];
-	double relative_noise[MAX_SLOTS]; /* of any amount that was subtracted */
-	double most_inside[MAX_SLOTS];    /* of a call's own probes; 0 if cold ones add no more */
+	struct noise subtraction;
 };
 
 struct presence {
@@ -88,17 +87,11 @@ int programs_load(struct uprobes *uprobes);
 int programs_hook_scheduler(struct uprobes *uprobes, bool on);
 void programs_free(struct uprobes *uprobes);
 
-/* calibrate.c, describe.c */
+/* calibrate.c */
 int calibrate(struct uprobes *uprobes);
-/* Sets how far off the subtraction may have left these figures, which have samples. */
-void calibration_set_noise(const struct calibration *calibration, size_t slot, struct stats *stats);
-/* Sets the profile's events, and what calibration found. */
-void calibration_describe(const struct uprobes *uprobes, struct profile *profile);
 
 /* epochs.c */
 struct totals_key totals_key_now(const struct uprobes *uprobes, uint32_t function, uint32_t shard);
-/* Calls of the function that began before this sequence number are outdated. */
-uint64_t valid_from(const struct uprobes *uprobes, uint32_t function);
 /*
  * The function's calls in progress become lost, since their ends may go unseen; with NO_FUNCTION,
  * all do. Call it once the entries have stopped counting, and before the exits do.
@@ -108,13 +101,7 @@ void calls_outdate(struct uprobes *uprobes, uint32_t function);
 int epoch_begin(struct uprobes *uprobes);
 
 /* entries.c: the map may change meanwhile, but no entry is seen half replaced. */
-typedef void entry_visitor(void *context, const void *key, const void *value);
 int for_each_entry(const struct bpf_map *map, entry_visitor *visit, void *context);
 
-/* readout.c: while the probes count, paths and histograms may hold more calls than the totals. */
-int totals_read(struct uprobes *uprobes, const size_t *rows, struct profile *profile);
-
-/* paths.c, slowest.c */
-void paths_size_map(struct uprobes *uprobes);
-void slowest_size_maps(struct uprobes *uprobes);
-void slowest_set_clock(struct uprobes *uprobes);
+/* read.c: as the engine's read(). */
+int maps_read(struct uprobes *uprobes, const size_t *rows, struct profile *profile);

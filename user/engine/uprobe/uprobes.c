@@ -228,11 +228,10 @@ static void offer_cheaper_exits(struct uprobes *uprobes, struct profile *profile
 
 static int uprobes_read(void *engine, const size_t *rows, struct profile *profile)
 {
-	calibration_describe(engine, profile);
-	if (!rows)
-		return 0;
-	int error = totals_read(engine, rows, profile);
+	int error = maps_read(engine, rows, profile);
 
+	if (!rows)
+		return error;
 	presence_describe(engine, rows, profile);
 	offer_cheaper_exits(engine, profile);
 	meter_warn(engine, &profile->warnings);

@@ -1,9 +1,9 @@
-/* One reading of the maps, as its parts share it. */
+/* One reading of the tables, as its parts share it. */
 #pragma once
 
-#include "engine/uprobe/state.h"
+#include "engine/readout.h"
 
-/* One entry of the map of totals. */
+/* One entry of the table of totals. */
 struct shard {
 	struct totals_key key;
 	struct tally tally;
@@ -28,7 +28,7 @@ struct dense {
 };
 
 struct readout {
-	const struct uprobes *uprobes;
+	const struct readout_source *source;
 	const size_t *rows;
 	size_t id_count;
 	struct profile *profile;
@@ -44,12 +44,21 @@ struct readout {
 	bool is_often_incomplete, has_nested_calls;
 };
 
-/* NULL for an id that is not in the profile. */
+/* NULL for an id that is not in the profile, or is another engine's. */
 static inline struct profile_function *readout_function(const struct readout *readout, uint32_t id)
 {
-	return id < readout->id_count && readout->rows[id] != NO_ROW
+	const struct readout_source *source = readout->source;
+
+	return id < readout->id_count && readout->rows[id] != NO_ROW &&
+			       source->selection->functions[id].is_patched == source->is_patched
 		       ? &readout->profile->functions[readout->rows[id]]
 		       : NULL;
+}
+
+static inline int readout_for_each(const struct readout *readout, enum readout_table table,
+				   entry_visitor *visit, void *context)
+{
+	return readout->source->for_each(readout->source->engine, table, visit, context);
 }
 
 /* Gives each shard its buckets. */

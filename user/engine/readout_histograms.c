@@ -2,7 +2,7 @@
  * From the chunks, which come in no order, to each function's and thread's histograms. They are
  * most of what a dump reads, so each bucket is touched only a few times, and nothing is sorted.
  */
-#include "engine/uprobe/readout.h"
+#include "engine/readout_state.h"
 
 #include <stdlib.h>
 
@@ -40,14 +40,12 @@ static void visit_chunk(void *context, const void *any_key, const void *value)
 
 int histograms_read(struct readout *readout)
 {
-	return readout->count
-		       ? for_each_entry(readout->uprobes->bpf->maps.chunks, visit_chunk, readout)
-		       : 0;
+	return readout->count ? readout_for_each(readout, TABLE_CHUNKS, visit_chunk, readout) : 0;
 }
 
 bool histograms_cover(const struct readout *readout, size_t slot)
 {
-	return slot == SLOT_WALL || readout->uprobes->options.histograms;
+	return slot == SLOT_WALL || readout->source->options->histograms;
 }
 
 static void add_to(struct dense *dense, size_t place, uint64_t count)
@@ -75,7 +73,7 @@ static void move_out(struct dense *dense, size_t slot, struct histogram *histogr
 void histograms_fill(const struct readout *readout, const struct shard *shards, size_t count,
 		     struct tally *tally)
 {
-	size_t slot_count = readout->uprobes->counters.slot_count;
+	size_t slot_count = readout->source->slot_count;
 	uint64_t nonzero[MAX_SLOTS] = { 0 };
 
 	for (const struct shard *shard = shards; shard < shards + count; shard++) {

@@ -1,5 +1,5 @@
 /* From the records of each function's slowest calls to the profile. */
-#include "engine/uprobe/readout.h"
+#include "engine/readout_state.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -7,10 +7,6 @@
 #include "core/alloc.h"
 #include "core/system.h"
 #include "symbols/names/name.h"
-
-/* For functions of libraries that are loaded later, and for records that are still competing. */
-#define SPARE_FUNCTIONS (1 << 12)
-#define SPARE_RECORDS (1 << 12)
 
 struct record {
 	struct slow_key key;
@@ -21,18 +17,6 @@ struct records {
 	struct record *items;
 	size_t count;
 };
-
-void slowest_size_maps(struct uprobes *uprobes)
-{
-	const struct uprobe_bpf *bpf = uprobes->bpf;
-	uint32_t kept = (uint32_t)uprobes->options.slowest;
-	uint32_t functions =
-		(uint32_t)(uprobes->selection->count + uprobes->options.hot) + SPARE_FUNCTIONS;
-
-	bpf_map__set_max_entries(bpf->maps.rankings, kept ? functions : 1);
-	bpf_map__set_value_size(bpf->maps.rankings, (kept ? kept : 1) * sizeof(uint64_t));
-	bpf_map__set_max_entries(bpf->maps.slow_calls, kept ? functions * kept + SPARE_RECORDS : 1);
-}
 
 static void visit_record(void *context, const void *key, const void *value)
 {
@@ -49,7 +33,7 @@ static int compare_longest_first(const void *left, const void *right)
 	return (a->key.rank < b->key.rank) - (a->key.rank > b->key.rank);
 }
 
-void slowest_set_clock(struct uprobes *uprobes)
+static void set_clock(int64_t *unix_offset_ns)
 {
 	struct timespec now;
 	uint64_t before_ns = monotonic_ns();
@@ -59,9 +43,8 @@ void slowest_set_clock(struct uprobes *uprobes)
 	int64_t offset_ns = now.tv_sec * (int64_t)NS_PER_SECOND + now.tv_nsec - (int64_t)after_ns;
 
 	/* A call keeps its time from dump to dump, unless the clock has been set. */
-	if ((uint64_t)llabs(offset_ns - uprobes->unix_offset_ns) >
-	    NS_PER_MS + 2 * (after_ns - before_ns))
-		uprobes->unix_offset_ns = offset_ns;
+	if ((uint64_t)llabs(offset_ns - *unix_offset_ns) > NS_PER_MS + 2 * (after_ns - before_ns))
+		*unix_offset_ns = offset_ns;
 }
 
 /* Without its file, the place is looked for where the last scan found the module. */
@@ -113,7 +96,7 @@ static char *name_caller(const struct readout *readout, const struct slow_call *
 
 	if (jumper)
 		return alloc_string(jumper->name);
-	return function_at(readout->uprobes->selection->modules, &call->caller);
+	return function_at(readout->source->selection->modules, &call->caller);
 }
 
 static struct profile_call describe_call(const struct readout *readout, struct slow_call *call)
@@ -122,7 +105,7 @@ static struct profile_call describe_call(const struct readout *readout, struct s
 		.tid = (int)call->tid,
 		.thread_name = alloc_printf("%.*s", THREAD_NAME_SIZE, call->thread_name),
 		.caller = name_caller(readout, call),
-		.started_unix_ns = call->started_ns + (uint64_t)readout->uprobes->unix_offset_ns,
+		.started_unix_ns = call->started_ns + (uint64_t)*readout->source->unix_offset_ns,
 		.counters = alloc_zeroed(readout->profile->event_count, sizeof(uint64_t)),
 		.is_incomplete = call->is_incomplete,
 		.has_split = call->has_split,
@@ -146,24 +129,26 @@ static struct profile_call describe_call(const struct readout *readout, struct s
 
 int slowest_read(const struct readout *readout)
 {
-	const struct uprobes *uprobes = readout->uprobes;
+	const struct readout_source *source = readout->source;
 	struct records records = { 0 };
-	int error = for_each_entry(uprobes->bpf->maps.slow_calls, visit_record, &records);
+	int error = readout_for_each(readout, TABLE_SLOW_CALLS, visit_record, &records);
 
+	set_clock(source->unix_offset_ns);
 	if (records.count)
 		qsort(records.items, records.count, sizeof(*records.items), compare_longest_first);
 	for (size_t i = 0; i < records.count; i++) {
 		struct profile_function *function =
 			readout_function(readout, records.items[i].key.totals.function);
 
-		if (function && function->slowest_count < uprobes->options.slowest)
+		if (function && function->slowest_count < source->options->slowest)
 			*ARRAY_APPEND(function->slowest, function->slowest_count) =
 				describe_call(readout, &records.items[i].call);
 	}
-	if (uprobes->control->slow_call_was_missed)
+	if (source->slow_call_was_missed)
 		notes_add(&readout->profile->warnings,
-			  "the kernel had no room for some of the slowest calls; lower --slowest, "
-			  "or measure fewer functions");
+			  "%s had no room for some of the slowest calls; lower --slowest, "
+			  "or measure fewer functions",
+			  source->keeper);
 	free(records.items);
 	return error;
 }

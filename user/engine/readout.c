@@ -1,14 +1,10 @@
-/* From the maps to a profile. The maps stay live, and only a reset clears them. */
-#include "engine/uprobe/readout.h"
+#include "engine/readout_state.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
-#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/alloc.h"
-#include "core/log.h"
 
 #define RARE_ONE_IN 20
 
@@ -48,7 +44,8 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 		return;
 	struct shard *shard = ARRAY_APPEND(readout->shards, readout->count);
 	shard->key = *key;
-	shard->still_outdated = (totals->sequence < valid_from(readout->uprobes, key->function)
+	shard->still_outdated = (totals->sequence < readout->source->valid_from(
+							    readout->source->engine, key->function)
 					 ? totals_unsettled(totals)
 					 : totals->outdated) -
 				(int64_t)totals->lost_outdated;
@@ -74,7 +71,7 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 		shard->tally.unwound_wall_ns = totals->unwound_ns[SLOT_WALL];
 		shard->tally.unwound_cpu_ns = totals->unwound_ns[SLOT_CPU];
 	}
-	for (size_t slot = 0; slot < readout->uprobes->counters.slot_count; slot++) {
+	for (size_t slot = 0; slot < readout->source->slot_count; slot++) {
 		if (readout->event_of_slot[slot] < 0 || !totals->returned)
 			continue;
 		shard->tally.counters[readout->event_of_slot[slot]] =
@@ -108,7 +105,7 @@ static int compare_keys(const void *left, const void *right)
 static int read_totals(struct readout *readout)
 {
 	size_t id_count = readout->id_count;
-	int error = for_each_entry(readout->uprobes->bpf->maps.totals, visit_totals, readout);
+	int error = readout_for_each(readout, TABLE_TOTALS, visit_totals, readout);
 
 	if (readout->count)
 		qsort(readout->shards, readout->count, sizeof(struct shard), compare_keys);
@@ -121,16 +118,25 @@ static int read_totals(struct readout *readout)
 	return error;
 }
 
+/*
+ * Calibration's loop keeps the probes' code in the caches, the TLB and the branch predictors. In a
+ * program that evicts it between calls, they cost up to as much again. That is allowed for once,
+ * since the probes inside a call warm each other up.
+ */
 static void set_noise(const struct readout *readout, struct tally *tally)
 {
-	const struct calibration *calibration = &readout->uprobes->calibration;
+	const struct noise *noise = readout->source->noise;
 
-	for (size_t slot = 0; slot < readout->uprobes->counters.slot_count; slot++) {
+	for (size_t slot = 0; slot < readout->source->slot_count; slot++) {
 		if (readout->event_of_slot[slot] < 0 || !tally->counters)
 			continue;
 		struct stats *stats = &tally->counters[readout->event_of_slot[slot]];
-		if (stats->samples)
-			calibration_set_noise(calibration, slot, stats);
+		if (!stats->samples)
+			continue;
+		double subtracted = (double)stats->subtracted / (double)stats->samples;
+
+		stats->cold_noise = fmin(subtracted, noise->most_inside[slot]);
+		stats->noise = noise->relative[slot] * subtracted + stats->cold_noise;
 	}
 }
 
@@ -157,7 +163,7 @@ static void lose_outdated(struct readout *readout, struct shard *shards, size_t 
 static void add_shards(struct readout *readout, struct shard *shards, size_t count)
 {
 	struct profile_function *function = readout_function(readout, shards->key.function);
-	bool per_thread = readout->uprobes->options.threads;
+	bool per_thread = readout->source->options->threads;
 	size_t event_count = readout->profile->event_count;
 
 	if (!per_thread)
@@ -196,7 +202,7 @@ static void finish_tally(const struct readout *readout, struct tally *tally, boo
 
 static void warn_of_losses(const struct readout *readout, struct notes *warnings)
 {
-	const struct control *control = readout->uprobes->control;
+	const struct readout_source *source = readout->source;
 
 	if (readout->too_deep)
 		notes_add(warnings,
@@ -223,21 +229,16 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 	if (readout->left_out)
 		notes_add(warnings, "some calls' counters are left out: their thread ran another "
 				    "coroutine meanwhile, and pmbpf could not see for how long");
-	if (readout->unwound && !control->sees_unwinding)
+	if (readout->unwound && source->why_unwinding_is_unseen)
 		notes_add(warnings, "the time of unwound calls is not known: %s",
-			  readout->uprobes->tracker->modules.facts.is_unfiltered
-				  ? "the probes for that would be in a library that the whole "
-				    "machine uses; measure one process"
-				  : "the program unwinds too often for a probe on that, or in a "
-				    "way that takes none");
+			  source->why_unwinding_is_unseen);
 	if (readout->unseen * RARE_ONE_IN > readout->returned)
 		notes_add(
 			warnings,
 			"some calls' counters are left out: they end in code without probes, as "
 			"after a tail call, and the place that they return to had none yet, or can "
 			"have none; measure the callee too, or for longer");
-	if (readout->uprobes->counters.count && readout->is_often_incomplete &&
-	    control->gap_ns * RARE_ONE_IN > readout->cpu_ns)
+	if (readout->is_often_incomplete && source->gap_ns * RARE_ONE_IN > readout->cpu_ns)
 		notes_add(
 			warnings,
 			"the kernel reported too few wake-ups, so incomplete calls' perf counters "
@@ -246,28 +247,62 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 		notes_add(warnings,
 			  "the histograms are full, so percentiles miss some calls; measure "
 			  "fewer functions or events, or leave out --per-thread");
-	if (control->dropped)
+	if (source->has_dropped)
 		notes_add(warnings,
-			  "the kernel had no room to count some calls at all, so every figure "
-			  "may be too low; measure fewer functions, or leave out --per-thread");
+			  "%s had no room to count some calls at all, so every figure "
+			  "may be too low; measure fewer functions, or leave out --per-thread",
+			  source->keeper);
 }
 
-int totals_read(struct uprobes *uprobes, const size_t *rows, struct profile *profile)
+void readout_describe_events(const struct engine_options *options, char **reasons,
+			     struct profile *profile)
 {
-	const struct event_list *list = uprobes->options.events;
-	struct readout readout = { .uprobes = uprobes,
+	bool is_first = !profile->event_count;
+
+	profile->raw = options->raw;
+	for (size_t i = 0; i < options->events->count; i++) {
+		if (is_first)
+			*ARRAY_APPEND(profile->events, profile->event_count) =
+				(struct profile_event){
+					alloc_string(options->events->events[i].name), reasons[i]
+				};
+		else
+			free(reasons[i]);
+	}
+}
+
+void readout_describe_cost(const struct readout_source *source, char *kind, const double *cost,
+			   const double *noise, struct profile *profile)
+{
+	struct profile_probe_cost *described =
+		ARRAY_APPEND(profile->probe_costs, profile->probe_cost_count);
+
+	described->kind = kind;
+	described->cost = alloc_zeroed(profile->event_count, sizeof(double));
+	described->noise = alloc_zeroed(profile->event_count, sizeof(double));
+	for (size_t i = 0; i < profile->event_count; i++) {
+		if (source->slots[i] == NO_SLOT)
+			continue;
+		described->cost[i] = cost[source->slots[i]];
+		described->noise[i] = noise[source->slots[i]];
+	}
+}
+
+int readout_read(const struct readout_source *source, const size_t *rows, struct profile *profile)
+{
+	struct readout readout = { .source = source,
 				   .rows = rows,
-				   .id_count = uprobes->selection->count,
+				   .id_count = source->selection->count,
 				   .profile = profile,
 				   .dense = alloc_zeroed(1, sizeof(struct dense)) };
-	bool has_ended = !uprobes->tracker->members->state->processes;
+	bool has_ended = !source->tracker->members->state->processes;
 
 	memset(readout.event_of_slot, -1, sizeof(readout.event_of_slot));
-	for (size_t i = 0; i < list->count; i++) {
-		if (!profile->events[i].reason)
-			readout.event_of_slot[list->events[i].slot] = (int)i;
+	for (size_t i = 0; i < profile->event_count; i++) {
+		if (!profile->events[i].reason && source->slots[i] != NO_SLOT)
+			readout.event_of_slot[source->slots[i]] = (int)i;
 	}
-	/* A call is counted as returned last, so the maps that are read later hold all of it. */
+	/* A call is counted as returned last, so the tables that are read later hold all of it. */
 	int error = read_totals(&readout);
 	if (!error && readout.has_nested_calls)
 		error = paths_read(&readout);
@@ -279,9 +314,11 @@ int totals_read(struct uprobes *uprobes, const size_t *rows, struct profile *pro
 		if (bounds[1] > bounds[0])
 			add_shards(&readout, &readout.shards[bounds[0]], bounds[1] - bounds[0]);
 	}
-	for (size_t i = 0; i < profile->function_count; i++) {
-		struct profile_function *function = &profile->functions[i];
+	for (uint32_t id = 0; id < readout.id_count; id++) {
+		struct profile_function *function = readout_function(&readout, id);
 
+		if (!function)
+			continue;
 		finish_tally(&readout, &function->tally, has_ended);
 		readout.is_often_incomplete |=
 			function->tally.incomplete * RARE_ONE_IN > function->tally.returned;
@@ -289,12 +326,10 @@ int totals_read(struct uprobes *uprobes, const size_t *rows, struct profile *pro
 			finish_tally(&readout, &function->threads[j].tally, has_ended);
 	}
 	warn_of_losses(&readout, &profile->warnings);
-	if (uprobes->options.paths)
+	if (source->options->paths)
 		paths_describe(&readout);
-	if (!error && uprobes->options.slowest) {
-		slowest_set_clock(uprobes);
+	if (!error && source->options->slowest)
 		error = slowest_read(&readout);
-	}
 	free(readout.shards);
 	free(readout.first_shards);
 	free(readout.dense);

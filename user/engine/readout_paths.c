@@ -1,14 +1,11 @@
 /* From the counts on each call path, which goes by a hash, to the profile's tree. */
-#include "engine/uprobe/readout.h"
+#include "engine/readout_state.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/alloc.h"
 #include "core/lookup.h"
-
-#define PATHS_PER_SHARD (1 << 15)
-#define MAX_PATHS (1 << 18)
 
 #define UNPLACED (NO_PARENT - 1)
 
@@ -32,19 +29,6 @@ struct builder {
 	struct map frames, tasks, nodes; /* of struct index */
 };
 
-void paths_size_map(struct uprobes *uprobes)
-{
-	const struct engine_options *options = &uprobes->options;
-	uint32_t entries = options->threads ? MAX_PATHS : shard_count(uprobes) * PATHS_PER_SHARD;
-
-	if (entries > MAX_PATHS)
-		entries = MAX_PATHS;
-	bpf_map__set_max_entries(uprobes->bpf->maps.paths, options->paths ? entries : 1);
-	bpf_map__set_value_size(uprobes->bpf->maps.paths,
-				(uint32_t)(offsetof(struct path_totals, self) +
-					   uprobes->counters.slot_count * sizeof(uint64_t)));
-}
-
 static void add_entry(struct readout *readout, const struct path_key *key, const void *totals)
 {
 	struct path_entry *entry = ARRAY_APPEND(readout->paths, readout->path_count);
@@ -52,9 +36,10 @@ static void add_entry(struct readout *readout, const struct path_key *key, const
 	entry->path = path_extend(key->parent, key->totals.function);
 	entry->parent = key->parent;
 	entry->function = key->totals.function;
-	entry->tid = readout->uprobes->options.threads ? key->totals.shard : 0;
+	entry->tid = readout->source->options->threads ? key->totals.shard : 0;
 	entry->node = UNPLACED;
-	memcpy(&entry->totals, totals, bpf_map__value_size(readout->uprobes->bpf->maps.paths));
+	memcpy(&entry->totals, totals,
+	       offsetof(struct path_totals, self) + readout->source->slot_count * sizeof(uint64_t));
 }
 
 static void visit_path(void *context, const void *key, const void *value)
@@ -64,7 +49,7 @@ static void visit_path(void *context, const void *key, const void *value)
 
 int paths_read(struct readout *readout)
 {
-	return for_each_entry(readout->uprobes->bpf->maps.paths, visit_path, readout);
+	return readout_for_each(readout, TABLE_PATHS, visit_path, readout);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -182,24 +167,36 @@ static void add_values(struct builder *builder, struct path_entry *entry)
 	uint64_t *values = builder->tree->paths[node].values;
 	*values++ += entry->totals.calls;
 	for (size_t i = 0; i < readout->profile->event_count; i++) {
+		int slot = readout->source->slots[i];
+
 		if (!readout->profile->events[i].reason)
-			*values++ +=
-				entry->totals
-					.self[readout->uprobes->options.events->events[i].slot];
+			*values++ += slot == NO_SLOT ? 0 : entry->totals.self[slot];
 	}
 }
 
-static void warn_of_folding(const struct control *control, struct notes *warnings)
+static void warn_of_folding(const struct readout_source *source, struct notes *warnings)
 {
-	if (control->path_was_too_long)
+	if (source->path_was_too_long)
 		notes_add(warnings,
 			  "call paths are cut at %d calls: the call tree shows deeper calls at "
 			  "that depth",
 			  MAX_PATH_LENGTH);
-	if (control->paths_were_full)
+	if (source->paths_were_full)
 		notes_add(warnings,
 			  "there were too many call paths, so the call tree shows some calls "
 			  "without their callers; measure fewer functions");
+}
+
+static void name_metrics(struct profile *profile)
+{
+	struct profile_tree *tree = &profile->calls;
+
+	*ARRAY_APPEND(tree->metrics, tree->metric_count) = alloc_string("calls");
+	for (size_t i = 0; i < profile->event_count; i++) {
+		if (!profile->events[i].reason)
+			*ARRAY_APPEND(tree->metrics, tree->metric_count) =
+				alloc_string(profile->events[i].name);
+	}
 }
 
 void paths_describe(struct readout *readout)
@@ -209,16 +206,15 @@ void paths_describe(struct readout *readout)
 	struct profile_tree *tree = &profile->calls;
 	struct builder builder = { .readout = readout, .tree = tree };
 
-	*ARRAY_APPEND(tree->metrics, tree->metric_count) = alloc_string("calls");
-	for (size_t i = 0; i < profile->event_count; i++) {
-		if (!profile->events[i].reason)
-			*ARRAY_APPEND(tree->metrics, tree->metric_count) =
-				alloc_string(profile->events[i].name);
-	}
+	if (!tree->metric_count)
+		name_metrics(profile);
+	/* Another engine's functions are other frames, but run in the same tasks. */
+	for (size_t i = 0; i < tree->task_count; i++)
+		index_of(&builder.tasks, (struct key){ (uint64_t)tree->tasks[i].tid, 0 }, i);
 	for (size_t i = 0; i < readout->count; i++) {
 		const struct shard *shard = &readout->shards[i];
 
-		if (readout->uprobes->options.threads)
+		if (readout->source->options->threads)
 			name_task(&builder, shard);
 		if (memcmp(&shard->outermost, &nothing, sizeof(nothing)) != 0)
 			add_entry(readout, &(struct path_key){ shard->key, NO_PATH },
@@ -229,7 +225,7 @@ void paths_describe(struct readout *readout)
 		      compare_entries);
 	for (size_t i = 0; i < readout->path_count; i++)
 		add_values(&builder, &readout->paths[i]);
-	warn_of_folding(readout->uprobes->control, &profile->warnings);
+	warn_of_folding(readout->source, &profile->warnings);
 	map_free(&builder.frames);
 	map_free(&builder.tasks);
 	map_free(&builder.nodes);

@@ -1,0 +1,252 @@
+/*
+ * What the hook, its scheduler program and pmbpf share of the reservation in hook.h.
+ *
+ * Each thread counts in a *shard* of its own, so it needs no atomics. A shard owns blocks of the
+ * shared file, and fills them with records. Nothing here is a pointer, and either side checks each
+ * index that it reads.
+ */
+#pragma once
+
+#include "hook.h"
+#include "maps.h"
+
+/* The offsets of the handlers in the hook's code. They follow its struct hook_header. */
+struct hook_handlers {
+	__u32 entry, exit; /* for a site with that role alone */
+	__u32 any, in_go;
+};
+
+/* The hook's slots. Those from SLOT_OFF_CPU on stand still while a thread keeps its CPU. */
+enum {
+	HOOK_SLOT_SWITCHES = SLOT_OFF_CPU + 1,
+	HOOK_SLOT_MIGRATIONS,
+	HOOK_SLOT_RUN_QUEUE,
+	HOOK_SLOTS,
+	/* Wall and CPU time at once, for the calls that never left their CPU. */
+	HOOK_SLOT_ON_CPU = HOOK_SLOTS,
+};
+
+/* What a handler adds before and after it reads the clock. All zero leaves the figures raw. */
+struct hook_costs {
+	__u32 inside_ns;  /* half of what the two quick handlers add to their own call */
+	__u32 outside_ns; /* half of what they add to its caller, beyond that */
+	__u32 any_ns;     /* half of what the others add, beyond what they time themselves */
+};
+
+#define HOOK_NS_SHIFT 32
+#define HOOK_MAX_RETURN_SITES 32000
+
+struct hook_settings {
+	__u64 ns_per_tick; /* times 2^HOOK_NS_SHIFT */
+	struct hook_costs costs;
+	__u32 slowest_count;
+	__u8 records_paths, per_thread, follows_children, has_clocks, is_raw;
+	__s32 tid_offset; /* from the thread pointer; 0 if it is not known */
+	__u32 pid;
+	__u64 hold_limit_ns;
+	__u64 first_stack, first_stack_bytes; /* all of the first thread's, down to its limit */
+};
+
+/* It follows the settings. */
+struct hook_return_sites {
+	__u64 count;
+	__u64 addresses[HOOK_MAX_RETURN_SITES]; /* rising */
+};
+
+/* The start of the wiped part. */
+struct hook_origin {
+	__u32 is_prepared; /* 0 in a forked child */
+	__u32 serial;      /* tells the process from its forks; 0 until its first hit */
+};
+
+#define HOOK_BLOCK_BYTES 4096
+#define HOOK_BLOCKS 32000
+#define HOOK_SHARDS 16384
+#define HOOK_REQUESTS 64
+#define HOOK_MUTES (1 << 20)
+
+/* Places are taken by changing their word from 0. Only pmbpf frees them. */
+struct hook_pool {
+	__u32 first_free; /* a hint */
+	__u32 used;       /* none from here on has ever been taken */
+};
+
+/* A shard's word: a serial number, and below it its thread's id as that thread knows it, or 0. */
+#define SHARD_SERIAL_SHIFT 32
+#define SHARD_RETIRED 0xffffffffU /* in place of the id: nobody writes to it any more */
+
+struct hook_shard {
+	__u32 epoch;
+	__u32 pid;      /* of the process that pmbpf prepared */
+	__u32 fork;     /* if the thread is in a descendant of that, its serial; else 0 */
+	__u32 is_first; /* it runs on the first thread's stack */
+	__u32 own_tid;  /* as in its word */
+	__u32 tid;      /* in pmbpf's namespace, if the scheduler program has told; else 0 */
+	__u32 clock;    /* 1 + the index of its clock, or 0 */
+	char name[THREAD_NAME_SIZE];
+};
+
+enum record_type {
+	RECORD_NONE, /* the rest of the block is empty */
+	RECORD_TOTALS,
+	RECORD_SUMS,
+	RECORD_BUCKETS,
+	RECORD_PATH,
+	RECORD_SLOW_CALL,
+	RECORD_TYPES,
+};
+
+struct record {
+	__u32 type; /* written last */
+	__u32 function;
+	__u32 began_in; /* with --per-thread, the serial of another shard, in which the calls began
+			 */
+	__u16 slot, octave;
+};
+
+struct hook_sums {
+	__u64 sum, in_callees, in_recursion;
+	__s64 subtracted;
+	__u64 squares_low, squares_high;
+	__u64 min_inverted, max;
+};
+
+/* The fields that struct totals has too mean the same. */
+struct totals_record {
+	struct record record;
+	__u64 calls, returned, slow_from_ns;
+	struct hook_sums on_cpu;
+	__u64 unwound, incomplete, left_out, unseen, revived;
+	__u64 unwound_timed, unwound_ns[SLOT_CPU + 1];
+	__u64 lost_too_deep, lost_no_room, lost_outdated;
+	__u64 sequence;
+	__s64 outdated;
+	__u64 muted;
+	__u64 unbucketed[HOOK_SLOTS + 1];
+};
+
+static inline __s64 record_unsettled(const struct totals_record *totals)
+{
+	return (__s64)(totals->calls - totals->returned - totals->unwound - totals->left_out -
+		       totals->unseen - totals->lost_too_deep - totals->lost_no_room);
+}
+
+struct sums_record {
+	struct record record;
+	struct hook_sums sums;
+};
+
+struct buckets_record {
+	struct record record;
+	__u64 counts[BUCKETS_PER_OCTAVE];
+};
+
+struct path_record {
+	struct record record;
+	__u64 parent;
+	__u64 self[HOOK_SLOTS + 1];
+	__u64 calls;
+};
+
+struct slow_record {
+	struct record record;
+	__u64 version; /* odd while it is being written */
+	__u64 started_ns, return_address;
+	__u32 tail_caller, is_incomplete, tid; /* as in struct slow_call, or 0 if unknown */
+	__u64 figures[HOOK_SLOTS];
+};
+
+static inline __u32 record_bytes(__u32 type)
+{
+	return type == RECORD_TOTALS    ? sizeof(struct totals_record)
+	       : type == RECORD_SUMS    ? sizeof(struct sums_record)
+	       : type == RECORD_BUCKETS ? sizeof(struct buckets_record)
+	       : type == RECORD_PATH    ? sizeof(struct path_record)
+					: sizeof(struct slow_record);
+}
+
+/* A request's word is 0, or its ticket and below that one of these. */
+enum request_state {
+	REQUEST_BEING_WRITTEN = 1,
+	REQUEST_POSTED,
+	REQUEST_TAKEN,
+};
+#define REQUEST_STATE_BITS 2
+
+struct posted_request {
+	__u32 word;
+	__u32 role; /* the enum hook_role at which the thread is held; 0 for a return site */
+	__u32 function;
+	__u32 process; /* its serial */
+	__u32 is_waiting;
+	__u64 address;
+	struct hook_shard thread;
+};
+
+struct hook_control {
+	__u64 sequence; /* see EPOCH_SHIFT. It rises with each change to the next three too */
+	__u64 valid_from;
+	__u32 is_on, sees_unwinding;
+	__s64 monotonic_offset_ns;                 /* from the hook's clock */
+	__u32 posted __attribute__((aligned(64))); /* there may be requests */
+	__u32 is_late;                             /* a hold has run out */
+	__u32 last_ticket, last_serial;
+	struct hook_pool shards, blocks;
+	__u64 dropped, hold_timeouts;
+	__u32 path_was_too_long, paths_were_full, slow_call_was_missed;
+	__u32 lacked_clock, missed_switch_in;
+};
+
+struct hook_shared {
+	struct hook_control control;
+	struct posted_request requests[HOOK_REQUESTS];
+	__u64 valid_marks[VALID_MARKS];
+	__u8 mutes[HOOK_MUTES / 8];
+	__u64 shard_words[HOOK_SHARDS];
+	struct hook_shard shards[HOOK_SHARDS];
+	__u64 block_words[HOOK_BLOCKS]; /* 1 + the index of its shard */
+	__u8 blocks[HOOK_BLOCKS][HOOK_BLOCK_BYTES] __attribute__((aligned(HOOK_BLOCK_BYTES)));
+};
+
+/*
+ * A thread's time off its CPU. The hook takes a clock by writing its tag, and the scheduler program
+ * finds it by that when the thread first leaves a CPU.
+ */
+struct hook_clock {
+	__u32 sequence; /* rises with each change */
+	__u32 tid;      /* in pmbpf's namespace; 0 until the scheduler program has found it */
+	__u32 is_off, has_ended;
+	__u64 counts[HOOK_SLOTS];
+	__u64 off_since_ns;
+	/* The task's, when it left its CPU: */
+	__u64 runtime_ns, migrations, run_delay_ns;
+	char name[THREAD_NAME_SIZE];
+	__u32 is_asleep;
+} __attribute__((aligned(64)));
+
+#define CLOCK_IS_FREE 0xffffffffU /* in place of its `tid`: pmbpf is about to clear its tag */
+#define HOOK_CLOCKS 4096
+#define CLOCKS_PER_SET 16
+/* A thread's key is its thread pointer, or Go's m, or this. */
+#define FIRST_THREAD_KEY 1
+
+struct hook_clocks {
+	__u64 tags[HOOK_CLOCKS];
+	struct hook_clock clocks[HOOK_CLOCKS];
+};
+
+static inline __u64 clock_tag(__u32 pid, __u64 key)
+{
+	return path_extend(key << 16, pid) | 1;
+}
+
+static inline __u32 clock_set(__u64 tag)
+{
+	return (tag >> 32) % (HOOK_CLOCKS / CLOCKS_PER_SET) * CLOCKS_PER_SET;
+}
+
+_Static_assert(sizeof(struct hook_settings) + sizeof(struct hook_return_sites) <=
+		       HOOK_SETTINGS_BYTES,
+	       "the settings fit");
+_Static_assert(sizeof(struct hook_shared) + HOOK_BLOCK_BYTES <= HOOK_SHARED_BYTES, "the file fits");
+_Static_assert(sizeof(struct hook_clocks) <= HOOK_CLOCKS_BYTES, "the clocks fit");

@@ -1,0 +1,31 @@
+# The patch engine's hook, which pmbpf embeds, and its scheduler program.
+
+# The product's CFLAGS do not apply: the hook has no C library, and may not use vector registers.
+HOOK_FLAGS := -std=gnu11 -O2 -g $(WARNINGS) -Iinclude -ffreestanding -fpie -fvisibility=hidden \
+	-mgeneral-regs-only -fno-stack-protector -fno-asynchronous-unwind-tables -fno-jump-tables \
+	-fno-strict-aliasing -fno-delete-null-pointer-checks -fomit-frame-pointer \
+	$(if $(filter aarch64,$(ARCH)),-ffixed-x18 -ffixed-x28 -mno-outline-atomics \
+		-mbranch-protection=none,-fcf-protection=none)
+
+$(BUILD)/hook/hook.ld: hook/hook.ld include/hook.h
+	@mkdir -p $(@D)
+	$(CC) -E -P -x c -Iinclude -imacros hook.h $< | sed -E 's/([0-9])UL/\1/g' >$@
+$(BUILD)/hook/hook.elf: hook/$(ARCH).S hook/hook.c $(wildcard hook/*.h include/*.h) $(BUILD)/hook/hook.ld
+	$(CC) $(HOOK_FLAGS) -nostdlib -static -no-pie -Wl,-T,$(BUILD)/hook/hook.ld,--build-id=none \
+		-o $@ $(filter %.S %.c,$^)
+$(BUILD)/hook/hook.bin: $(BUILD)/hook/hook.elf
+	$$($(CC) -print-prog-name=objcopy) -O binary -j .text $< $@
+
+hook_users = $(foreach file,$1,$(addprefix $(BUILD)/,user/engine/patch/$(file).o \
+	sanitized/user/engine/patch/$(file).o tidy/user/engine/patch/$(file).c.done))
+$(call hook_users,arena_code): $(BUILD)/hook/hook.bin
+$(call hook_users,arena_code): INCLUDES += -Wa,-I$(BUILD)/hook
+$(call hook_users,arena_clocks): $(BUILD)/clocks.skel.h
+
+# The tests map the hook into themselves, and so need no tracee.
+HOOK_TESTED := $(call sources,core symbols code target profile) $(wildcard user/engine/*.c) \
+	$(wildcard user/engine/patch/arena*.c)
+HOOK_TESTED := $(filter-out %/engines.c %/arena_prepare.c,$(HOOK_TESTED))
+$(BUILD)/sanitized/tests/unit/hook_%.o: WARNINGS += -Wno-unused-parameter
+$(BUILD)/unit/hook_%: $(BUILD)/sanitized/tests/unit/hook_%.o $(HOOK_TESTED:%.c=$(BUILD)/sanitized/%.o)
+	$(LINK_UNIT)

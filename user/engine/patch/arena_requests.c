@@ -1,0 +1,94 @@
+/* The hook's requests. A thread that is held goes on when its request's word changes. */
+#include "engine/patch/arena_state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/system.h"
+
+#define STATE_MASK ((1U << REQUEST_STATE_BITS) - 1)
+
+/* A child of vfork, or of posix_spawn, passes for the thread that waits for it. */
+static int find_borrower(const struct prepared *prepared, struct identity lender, uint32_t serial)
+{
+	char *line = system_line("", "/proc/%d/task/%d/children", lender.pid, lender.tid);
+	const char *last = line && strrchr(line, ' ') ? strrchr(line, ' ') : line;
+	int child = last ? (int)strtol(last, NULL, 10) : 0;
+
+	free(line);
+	return child > 0 && arena_has_serial(prepared, child, serial) ? child : 0;
+}
+
+/* False for one that cannot or need not be answered. */
+static bool understand(const struct arena *arena, const struct posted_request *posted,
+		       struct hook_request *request)
+{
+	const struct hook_shard *thread = &posted->thread;
+	const struct prepared *prepared =
+		map_find(&arena->prepared, (struct key){ thread->pid, 0 });
+
+	/* To trace a thread that has long gone on would be to wait for an exec that never comes. */
+	if (!prepared || (posted->role & HOOK_EXEC && !posted->is_waiting))
+		return false;
+	int pid = thread->fork ? arena_find_fork(arena, prepared, thread->fork) : (int)thread->pid;
+	struct identity identity = arena_identify(arena, thread, pid);
+
+	if (!identity.tid)
+		identity.tid = identity.pid;
+	int borrower =
+		posted->role & HOOK_EXEC ? find_borrower(prepared, identity, posted->process) : 0;
+
+	*request = (struct hook_request){
+		.type = posted->role & HOOK_EXEC   ? REQUEST_EXEC
+			: posted->role & HOOK_MOVE ? REQUEST_MOVE
+			: posted->role & HOOK_MAIN ? REQUEST_MAIN
+			: posted->role             ? REQUEST_LOADER
+						   : REQUEST_RETURN_SITE,
+		.pid = borrower ? borrower : identity.pid,
+		.tid = borrower ? borrower : identity.tid,
+		.function = posted->function,
+		.address = posted->address,
+		.ticket = posted->word >> REQUEST_STATE_BITS,
+	};
+	return request->pid > 0;
+}
+
+bool arena_next_request(struct arena *arena, struct hook_request *request)
+{
+	struct hook_control *control = &arena->shared->control;
+
+	if (!READ_ONCE(control->posted))
+		return false;
+	__atomic_store_n(&control->posted, false, __ATOMIC_SEQ_CST);
+	for (size_t i = 0; i < HOOK_REQUESTS; i++) {
+		struct posted_request *place = &arena->shared->requests[i], posted;
+		uint32_t word = __atomic_load_n(&place->word, __ATOMIC_SEQ_CST);
+
+		if ((word & STATE_MASK) != REQUEST_POSTED)
+			continue;
+		memcpy(&posted, place, sizeof(posted));
+		posted.word = word;
+		bool is_understood = understand(arena, &posted, request);
+
+		__atomic_store_n(&place->word,
+				 is_understood && posted.role ? (word & ~STATE_MASK) | REQUEST_TAKEN
+							      : 0,
+				 __ATOMIC_SEQ_CST);
+		if (is_understood) {
+			__atomic_store_n(&control->posted, true, __ATOMIC_SEQ_CST);
+			return true;
+		}
+	}
+	control->is_late = false;
+	return false;
+}
+
+void arena_release(struct arena *arena, const struct hook_request *request)
+{
+	for (size_t i = 0; i < HOOK_REQUESTS; i++) {
+		uint32_t word = request->ticket << REQUEST_STATE_BITS | REQUEST_TAKEN;
+
+		__atomic_compare_exchange_n(&arena->shared->requests[i].word, &word, 0, false,
+					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+	}
+}

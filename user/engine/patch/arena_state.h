@@ -1,0 +1,140 @@
+/* What the parts of the arena share. The target can write anything to `shared` and `clocks`. */
+#pragma once
+
+#include "core/lookup.h"
+#include "engine/patch/arena.h"
+#include "engine/readout.h"
+#include "hook_clock.h"
+
+#define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+
+/* The time-stamp counter's ticks are CPU time in other units, so only the readout has a slot. */
+#define ARENA_SLOT_TSC HOOK_SLOTS
+#define ARENA_SLOTS (ARENA_SLOT_TSC + 1)
+
+/* A thread, in pmbpf's namespace. What is not known is 0 or empty. */
+struct identity {
+	int pid, tid;
+	char name[THREAD_NAME_SIZE], process_name[THREAD_NAME_SIZE];
+};
+
+/* A shard that is in use, as pmbpf last saw it. */
+struct shard_view {
+	uint64_t word;
+	uint32_t epoch;
+	struct identity identity;
+	bool was_sought, has_vanished; /* of a forked process */
+	uint64_t hits;                 /* at the last arena_meter() */
+};
+
+/* The sum of some shards, in the shape of the readout's tables. */
+struct figures {
+	struct map totals, paths, chunks, slowest;
+	bool is_full;
+};
+
+/* A process that arena_prepare() has seen. */
+struct prepared {
+	struct key key;
+	uint64_t hook_address;
+	bool has_own_ids; /* it is in another pid namespace */
+};
+
+struct hits {
+	uint64_t all[METER_GROUPS], counted;
+};
+
+struct arena {
+	struct engine_context context;
+	struct hook_files files;
+	struct hook_shared *shared;
+	struct hook_settings settings; /* what is the same for all processes */
+	struct map prepared;
+
+	/* The truth about what pmbpf has written to `shared`: */
+	uint64_t sequence, valid_from, *valid_marks;
+	bool sees_unwinding;
+
+	struct clocks_bpf *bpf;
+	struct hook_clocks *clocks;
+	struct bpf_link *links[4];
+	const char *why_no_clocks;
+
+	struct shard_view *views;
+	struct map identities; /* with --per-thread: by a shard's serial */
+	struct figures reaped; /* of this epoch */
+	struct hits *reaped_hits;
+	size_t reaped_hits_count;
+
+	double call_ns, call_noise_ns, inside_ns;
+	int64_t unix_offset_ns;
+};
+
+static inline uint32_t arena_epoch(const struct arena *arena)
+{
+	return (uint32_t)(arena->sequence >> EPOCH_SHIFT);
+}
+
+static inline uint32_t pool_used(const struct hook_pool *pool, uint32_t size)
+{
+	uint32_t used = READ_ONCE(pool->used);
+
+	return used < size ? used : size;
+}
+
+/* arena_code.c */
+void hook_code(struct hook_files *files);
+/* Maps the reservation into pmbpf, with memory of its own for a file that is -1. NULL with errno.
+ */
+uint8_t *hook_map(const struct hook_files *files, const struct hook_settings *settings);
+
+/* arena_calibrate.c */
+int arena_calibrate(struct arena *arena);
+/* The monotonic clock is slewed, and the hook's is not. */
+void arena_align_clock(struct arena *arena);
+
+/* arena_clocks.c: without them, it sets `why_no_clocks`. */
+void clocks_open(struct arena *arena);
+void clocks_switch(struct arena *arena, bool on);
+void clocks_close(struct arena *arena);
+
+/* arena_process.c: notes the process too. */
+int arena_settings(struct arena *arena, int pid, uint64_t hook_address,
+		   struct hook_settings *settings);
+
+/* arena_threads.c */
+/* Brings `views` up to date, and returns how many there are. */
+uint32_t views_update(struct arena *arena, bool with_names);
+/* The process that has that serial, at or below the prepared one; 0 if none is found. */
+int arena_find_fork(const struct arena *arena, const struct prepared *prepared, uint32_t serial);
+struct identity arena_identify(const struct arena *arena, const struct hook_shard *thread, int pid);
+bool arena_has_serial(const struct prepared *prepared, int pid, uint32_t serial);
+/* NULL for a serial that was never seen. */
+const struct identity *arena_identity_of(const struct arena *arena, uint32_t serial);
+
+/* arena_records.c */
+union any_record {
+	struct record header;
+	struct totals_record totals;
+	struct sums_record sums;
+	struct buckets_record buckets;
+	struct path_record path;
+	struct slow_record slow;
+};
+
+/* The record is a copy, and its function, slot and octave are in range. */
+typedef void record_visitor(void *context, uint32_t shard, const union any_record *record);
+/* Those of one type, or with RECORD_NONE all, in the shards that are `wanted`; NULL for all. */
+void records_visit(const struct hook_shared *shared, size_t function_count, const bool *wanted,
+		   enum record_type type, record_visitor *visit, void *context);
+/* Takes over the figures of the shards of that process, which has a new program. */
+void arena_reap_process(struct arena *arena, int pid);
+
+/* arena_figures.c */
+/* Adds the shards' figures. With `have_ended`, their open calls are taken for unwound. */
+void figures_add(struct figures *figures, const struct arena *arena, const bool *wanted,
+		 bool have_ended);
+void figures_copy(struct figures *copy, const struct figures *figures);
+int figures_for_each(const struct figures *figures, enum readout_table table, entry_visitor *visit,
+		     void *context);
+void figures_free(struct figures *figures);
