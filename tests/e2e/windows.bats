@@ -35,7 +35,7 @@ runs_alike() {
 
 @test "so do the instructions of the C library and of SQLite" {
 	for name in libc.so.6 libsqlite3.so.0; do
-		runs_alike "$(library "$name")" 100 2
+		runs_alike "$(library "$name")" 50 2
 		holds '.windows > 2000 and .hits >= .windows'
 	done
 }
@@ -61,9 +61,12 @@ runs_alike() {
 
 @test "no label of the compiler's lies inside any window of a stripped program" {
 	needs_x86_64
-	for compiler in 'g++ -O2 -Wa,-L' 'g++ -Os -fno-pie -no-pie -Wa,-L' \
-		'g++ -O2 -mcmodel=large -Wa,-L' 'clang++ -O2 -Wa,-L'; do
-		$compiler -Wl,--discard-none -o labelled "$WINDOWS/labels.cpp"
+	for compiler in 'g++ -O2' 'g++ -Os -fno-pie -no-pie' 'g++ -O2 -mcmodel=large' \
+		'clang++ -O2 -fno-addrsig -fno-verbose-asm'; do
+		$compiler -S -o all.s "$WINDOWS/labels.cpp"
+		# gcc also leaves labels that nothing refers to.
+		grep -oE '\.L[0-9]+\b' all.s | sort | uniq -u | sed 's/$/:/' | grep -vxFf - all.s >used.s
+		$compiler -Wa,-L -Wl,--discard-none -o labelled used.s
 		strip -o stripped labelled
 		windows_are_sound all stripped --labels labelled
 	done

@@ -117,7 +117,7 @@ static void nothing_leads_inside_a_window_however_the_file_is_linked(void **stat
 	static const char *const functions[] = {
 		"by_branch",        "by_neighbour", "by_cold_part", "by_table",
 		"by_foreign_table", "by_pointer",   "by_address",   "by_symbol",
-		"by_exception",     "by_immediate", "after_data",
+		"by_exception",     "by_immediate", "after_data",   "by_wide_table",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(links); i++) {
@@ -134,6 +134,7 @@ static void with_unknown_targets_only_the_prologue_and_the_epilogue_are_sure(voi
 	assert_window("blind");
 	assert_null(find("blind", ".exit", &(struct window){ 0 }));
 	assert_refused_at("blind", ".inside", "not known");
+	assert_refused("computes_target", "not known");
 }
 
 static void padding_that_is_run_or_read_is_left_alone(void **state)

@@ -1,9 +1,10 @@
 /*
  * usage: windows-displace FILE SEED FUNCTIONS TRIALS
  *
- * Hooks random instructions in about that many functions of a file for this machine, and runs each
- * window from random states: as it is, and patched. All other code is replaced with traps, so a run
- * ends where it leaves the window. A trap on a hooked instruction shows what its hook must see.
+ * Hooks all instructions, and then random ones, in about that many functions of a file for this
+ * machine, and runs each window from random states: as it is, and patched. All other code is
+ * replaced with traps, so a run ends where it leaves the window. A trap on a hooked instruction
+ * shows what its hook must see.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -26,6 +27,7 @@
 #define DATA_BYTES (1UL << 20)
 #define GRAIN (64UL << 10)
 #define MAX_REPEATS 3
+#define MAX_RARITY 4
 
 struct outcome {
 	struct state state;
@@ -136,12 +138,9 @@ static void run(struct bench *bench, uint64_t pc, struct outcome *outcome)
 
 static bool is_call(const struct bench *bench)
 {
-	struct bytes bytes = image_bytes(bench->code->image, bench->window->start);
 	struct insn insn;
 
-	return bench->code->architecture->decode(&(struct decoding){ 0 }, bytes.data, bytes.size,
-						 bench->window->start, &insn) &&
-	       insn.flow == FLOW_CALL;
+	return code_decode_raw(bench->code, bench->window->start, &insn) && insn.flow == FLOW_CALL;
 }
 
 static void choose_start(struct bench *bench)
@@ -329,9 +328,11 @@ static void try_window(struct bench *bench, const struct window *window, unsigne
 	bench->merged += __builtin_popcountll(window->hooks) > 1;
 }
 
-static void try_function(struct bench *bench, const struct body *body, unsigned long trials)
+/* Hooks each branch, and one in `rarity` of the other instructions. */
+static void try_function(struct bench *bench, const struct body *body, unsigned rarity,
+			 unsigned long trials)
 {
-	uint64_t rarity = 1 + random_word(bench) % 4, wanted = 0, hooked = 0;
+	uint64_t wanted = 0, hooked = 0;
 	struct window *windows = NULL, window;
 	size_t count = 0;
 	struct insn insn;
@@ -375,8 +376,10 @@ int main(int argc, char **argv)
 	machine_start();
 	map_module(&bench);
 	for (size_t i = 0; i < count; i++) {
-		if (random_word(&bench) % count < strtoul(argv[3], NULL, 0))
-			try_function(&bench, code_body(bench.code, starts[i]),
+		if (random_word(&bench) % count >= strtoul(argv[3], NULL, 0))
+			continue;
+		for (unsigned rarity = 1; rarity <= MAX_RARITY; rarity *= MAX_RARITY)
+			try_function(&bench, code_body(bench.code, starts[i]), rarity,
 				     strtoul(argv[4], NULL, 0));
 	}
 	printf("{ \"windows\": %zu, \"hops\": %zu, \"merged\": %zu, \"runs\": %zu, \"hits\": %zu "

@@ -57,10 +57,11 @@ void machine_fill_with_traps(uint8_t *start, size_t size)
 
 bool machine_cannot_try(const uint8_t *bytes, size_t length)
 {
-	/* A segment for threads, popf, wrpkru, the group of xrstor and wrfsbase, and rep movs. */
+	/* A segment for threads, popf, wrpkru, the groups of wrfsbase and rdrand, and rep movs. */
 	return (bytes[0] == 0xf3 && (bytes[length - 1] & 0xfe) == 0xa4) || bytes[0] == 0x64 ||
 	       (bytes[0] == 0x66 && bytes[1] == 0x64) || bytes[0] == 0x9d ||
-	       memmem(bytes, length, "\x0f\x01\xef", 3) || memmem(bytes, length, "\x0f\xae", 2);
+	       memmem(bytes, length, "\x0f\x01\xef", 3) || memmem(bytes, length, "\x0f\xae", 2) ||
+	       memmem(bytes, length, "\x0f\xc7", 2);
 }
 #else
 __asm__(".text\n.globl machine_hook\nmachine_hook:\n"

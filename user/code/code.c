@@ -63,6 +63,14 @@ bool code_decode(const struct code *code, struct decoding *decoding, uint64_t va
 			     decoding ? decoding : &(struct decoding){ 0 }, vaddr, insn);
 }
 
+bool code_decode_raw(const struct code *code, uint64_t vaddr, struct insn *insn)
+{
+	struct bytes bytes = image_bytes(code->image, vaddr);
+
+	return bytes.data && code->architecture->decode(&(struct decoding){ 0 }, bytes.data,
+							bytes.size, vaddr, insn);
+}
+
 uint64_t code_slot_of_stub(const struct code *code, uint64_t vaddr)
 {
 	struct decoding decoding = { 0 };

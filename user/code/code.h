@@ -78,6 +78,8 @@ void code_free(struct code *code);
 /* `decoding` is NULL for an instruction on its own. It sees through thunks: see thunks.h. */
 bool code_decode(const struct code *code, struct decoding *decoding, uint64_t vaddr,
 		 struct insn *insn);
+/* The instruction as the CPU sees it. */
+bool code_decode_raw(const struct code *code, uint64_t vaddr, struct insn *insn);
 /* The word through which a stub of the procedure linkage table jumps; 0 if it is none. */
 uint64_t code_slot_of_stub(const struct code *code, uint64_t vaddr);
 /* What a call or a jump leads to; NULL if it has no name. */

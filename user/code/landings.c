@@ -94,15 +94,24 @@ static void join_pinned(struct landings *landings)
 	landings->pinned_count = kept;
 }
 
+/* The large code model has entries of 64 bits. No entry of 32 leads to the table itself. */
+uint64_t landings_read_entry(const struct code *code, uint64_t table, uint64_t *at)
+{
+	struct reader reader = { .bytes = image_bytes(code->image, *at) };
+	int32_t distance = (int32_t)read_number(&reader, 4);
+	int64_t first = (int64_t)bytes_number(image_bytes(code->image, table), 0, 8);
+
+	*at += first && first == (int32_t)first ? 8 : 4;
+	return reader.failed ? 0 : table + distance;
+}
+
 /* Nothing marks a table's end, but the next thing that code refers to is no part of it. */
 static void mark_relative_table(struct code *code, uint64_t table, uint64_t limit)
 {
-	struct bytes bytes = image_bytes(code->image, table);
+	for (uint64_t at = table; at < limit;) {
+		uint64_t target = landings_read_entry(code, table, &at);
 
-	for (uint64_t at = 0; at + 4 <= bytes.size && at < limit - table; at += 4) {
-		uint64_t target = table + (int32_t)bytes_number(bytes, at, 4);
-
-		if (target - code->landings.start > code->landings.size)
+		if (!target || target - code->landings.start > code->landings.size)
 			return;
 		mark(&code->landings, target);
 	}

@@ -8,6 +8,11 @@
 #include "code/code.h"
 
 bool landings_have(struct code *code, uint64_t vaddr);
+/*
+ * Reads the entry at `*at` of a table of distances from `table`, and moves on to the next. Returns
+ * where it leads, or 0.
+ */
+uint64_t landings_read_entry(const struct code *code, uint64_t table, uint64_t *at);
 /* Whether the kernel or the C library judges a thread by its being at that address. */
 bool landings_pin(struct code *code, uint64_t vaddr);
 /* Whether the function there has landing pads that could not be read. */

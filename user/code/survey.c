@@ -10,12 +10,13 @@
 
 #include "code/effect.h"
 #include "code/landings.h"
+#include "code/padding.h"
 #include "code/patching.h"
 #include "core/alloc.h"
 #include "symbols/elf/bytes.h"
 
-#define MAX_PADDING_BYTES 64
 #define MAX_PROLOGUE_INSNS 32
+#define MAX_INSNS_BEFORE_JUMP 24
 
 struct sweep {
 	struct code *code;
@@ -25,22 +26,11 @@ struct sweep {
 	bool jumps_indirectly, jumps_to_sum, jumps_without_frame, takes_label;
 };
 
-static void mark(struct survey *survey, uint64_t start, uint64_t end, unsigned marks)
-{
-	for (uint64_t at = MAX(start, survey->start); at < MIN(end, survey->padded_end); at++)
-		survey->marks[at - survey->start] |= marks;
-}
-
-static bool has(const struct survey *survey, uint64_t vaddr, unsigned marks)
-{
-	return survey_marks(survey, vaddr) & marks;
-}
-
 static void add_landing(struct sweep *sweep, uint64_t vaddr)
 {
-	if (has(sweep->survey, vaddr, MARK_LANDING))
+	if (survey_has(sweep->survey, vaddr, MARK_LANDING))
 		return;
-	mark(sweep->survey, vaddr, vaddr + 1, MARK_LANDING);
+	survey_mark(sweep->survey, vaddr, vaddr + 1, MARK_LANDING);
 	*ARRAY_APPEND(sweep->landings, sweep->landing_count) = vaddr;
 }
 
@@ -49,15 +39,20 @@ static bool is_inside(const struct survey *survey, uint64_t vaddr)
 	return vaddr >= survey->start && vaddr < survey->end;
 }
 
-/* Only in a file at a fixed address can a constant be an address. */
-static bool is_mere_number(const struct code *code, uint64_t vaddr)
+static struct effect effect_at(const struct code *code, uint64_t vaddr)
 {
 	struct bytes bytes = image_bytes(code->image, vaddr);
 	struct effect effect = { 0 };
 
 	code->architecture->dataflow->decode(bytes.data, bytes.size, vaddr, &effect);
-	return !code->info->is_fixed && effect.left.kind != TERM_ADDRESS &&
-	       !code->architecture->has_link_register;
+	return effect;
+}
+
+/* Only in a file at a fixed address can a constant be an address. */
+static bool is_mere_number(const struct code *code, uint64_t vaddr)
+{
+	return !code->info->is_fixed && !code->architecture->has_link_register &&
+	       effect_at(code, vaddr).left.kind != TERM_ADDRESS;
 }
 
 static void note_address(struct sweep *sweep, uint64_t address)
@@ -73,10 +68,36 @@ static void note_address(struct sweep *sweep, uint64_t address)
 			is_inside(sweep->survey, address) || !sweep->code->info->is_fixed;
 }
 
+/* Whether the instructions just before have added something to the register that it jumps to. */
+static bool jumps_to_sum(const struct sweep *sweep, const struct insn *jump)
+{
+	uint8_t reg = jump->operand.in_memory ? REGISTER_NONE : jump->operand.base;
+	uint64_t at = jump->vaddr;
+
+	for (int i = 0;
+	     i < MAX_INSNS_BEFORE_JUMP && reg < REGISTER_COUNT && at > sweep->survey->start; i++) {
+		at = survey_previous(sweep->survey, at);
+
+		struct effect effect = effect_at(sweep->code, at);
+
+		if (survey_has(sweep->survey, at, MARK_ENDS_FLOW | MARK_PINNED))
+			break;
+		if (!(effect.clobbered >> reg & 1))
+			continue;
+		if (effect.operation != OPERATION_MOVE || effect.left.kind != TERM_REGISTER)
+			return effect.operation == OPERATION_ADD ||
+			       effect.operation == OPERATION_SUBTRACT;
+		if (effect.left.index != REGISTER_NONE || effect.left.constant)
+			return true;
+		reg = effect.left.base;
+	}
+	return false;
+}
+
 static void note_indirect_jump(struct sweep *sweep, const struct insn *insn)
 {
 	sweep->jumps_indirectly = true;
-	sweep->jumps_to_sum |= (insn->flags & INSN_TABLE_JUMP) != 0;
+	sweep->jumps_to_sum |= insn->flags & INSN_TABLE_JUMP || jumps_to_sum(sweep, insn);
 	if (!sweep->jumps_without_frame)
 		sweep->jumps_without_frame = !image_is_mid_frame(sweep->code->image, insn->vaddr);
 }
@@ -99,29 +120,21 @@ static void note_insn(struct sweep *sweep, const struct insn *insn, const struct
 	if (insn->sp_effect == SP_LOADED ||
 	    (raw->flags & INSN_PADDING && raw->length == architecture->no_op_size))
 		marks |= MARK_UNUSUAL;
-	mark(survey, at, at + 1, marks);
+	survey_mark(survey, at, at + 1, marks);
 	if (raw->flags & INSN_PADDING && architecture->patching->is_filler(bytes.data, raw->length))
-		mark(survey, at, end, MARK_FILLER);
+		survey_mark(survey, at, end, MARK_FILLER);
 	if (raw->flow == FLOW_STOP && !(raw->flags & INSN_PADDING))
-		mark(survey, at, end, MARK_PINNED);
+		survey_mark(survey, at, end, MARK_PINNED);
 	if (raw->flow == FLOW_CALL)
-		mark(survey, end, end + 1, MARK_AFTER_CALL);
-	mark(survey, at, at + architecture->patching->sequence_size(bytes.data, bytes.size),
-	     MARK_PINNED);
+		survey_mark(survey, end, end + 1, MARK_AFTER_CALL);
+	survey_mark(survey, at, at + architecture->patching->sequence_size(bytes.data, bytes.size),
+		    MARK_PINNED);
 	add_landing(sweep, raw->target);
 	add_landing(sweep, raw->slot);
 	if (raw->address && !is_mere_number(sweep->code, at))
 		note_address(sweep, raw->address);
 	if (insn->flow == FLOW_JUMP && !insn->target && !insn->slot)
 		note_indirect_jump(sweep, insn);
-}
-
-static bool decode_raw(const struct code *code, uint64_t vaddr, struct insn *insn)
-{
-	struct bytes bytes = image_bytes(code->image, vaddr);
-
-	return bytes.data && code->architecture->decode(&(struct decoding){ 0 }, bytes.data,
-							bytes.size, vaddr, insn);
 }
 
 /* Returns where it ends: at the first instruction that is known already. */
@@ -131,15 +144,15 @@ static uint64_t decode_from(struct sweep *sweep, uint64_t at)
 	struct decoding decoding = { 0 };
 	struct insn insn, raw;
 
-	while (at < survey->padded_end && !has(survey, at, MARK_START)) {
+	while (at < survey->padded_end && !survey_has(survey, at, MARK_START)) {
 		if (!code_decode(sweep->code, &decoding, at, &insn) ||
 		    at + insn.length > (at < survey->end ? survey->end : survey->padded_end)) {
-			mark(survey, at, at + 1, MARK_START | MARK_PINNED | MARK_ENDS_FLOW);
+			survey_mark(survey, at, at + 1, MARK_START | MARK_PINNED | MARK_ENDS_FLOW);
 			at++;
 			continue;
 		}
 		note_insn(sweep, &insn,
-			  insn.thunk_end && decode_raw(sweep->code, at, &raw) ? &raw : &insn);
+			  insn.thunk_end && code_decode_raw(sweep->code, at, &raw) ? &raw : &insn);
 		at += insn.length;
 	}
 	return at;
@@ -152,10 +165,10 @@ static void decode_from_landings(struct sweep *sweep)
 	while (sweep->landing_count) {
 		uint64_t at = sweep->landings[--sweep->landing_count];
 
-		if (!has(survey, at, MARK_START)) {
+		if (!survey_has(survey, at, MARK_START)) {
 			uint64_t first = survey_previous(survey, at);
 
-			mark(survey, first, decode_from(sweep, at), MARK_PINNED);
+			survey_mark(survey, first, decode_from(sweep, at), MARK_PINNED);
 		}
 	}
 }
@@ -178,13 +191,15 @@ static bool read_own_tables(struct sweep *sweep)
 
 		found |=
 			is_inside(survey, bytes_number(bytes, 0, 8)) && sweep->code->info->is_fixed;
-		for (uint64_t at = 0; at + 4 <= bytes.size && at < limit - table; at += 4) {
-			uint64_t target = table + (int32_t)bytes_number(bytes, at, 4);
+		for (uint64_t at = table; at < limit;) {
+			uint64_t target = landings_read_entry(sweep->code, table, &at);
 
-			if (!is_inside(survey, target)
-				    ? !landings_have(sweep->code, target) ||
-					      !image_is_code(sweep->code->image, target - 1)
-				    : !has(survey, target, MARK_START))
+			/* A case may lie in a cold part, and one that cannot happen at the very
+			 * end. */
+			if (is_inside(survey, target)
+				    ? !survey_has(survey, target, MARK_START)
+				    : !image_is_code(sweep->code->image, target - 1) ||
+					      !landings_have(sweep->code, target))
 				break;
 			found |= is_inside(survey, target);
 			add_landing(sweep, target);
@@ -203,7 +218,7 @@ static void find_absolute_labels(struct sweep *sweep)
 		uint64_t value = bytes_number(bytes, at, 4);
 
 		if (value != survey->start && is_inside(survey, value) &&
-		    has(survey, value, MARK_START)) {
+		    survey_has(survey, value, MARK_START)) {
 			add_landing(sweep, value);
 			sweep->takes_label = true;
 		}
@@ -231,7 +246,7 @@ static void make_sure_of_prologue(const struct code *code, struct survey *survey
 
 	for (int i = 0; i < MAX_PROLOGUE_INSNS && insn.flow == FLOW_NEXT &&
 			is_inside(survey, insn.vaddr + insn.length) &&
-			decode_raw(code, insn.vaddr + insn.length, &insn);
+			code_decode_raw(code, insn.vaddr + insn.length, &insn);
 	     i++) {
 		uint32_t reg = kept_register(code, &insn, INSN_PUSHES);
 		bool reserves = !reg && insn.sp_effect == SP_ADDED && insn.sp_bytes < 0;
@@ -252,10 +267,10 @@ static void make_sure_of_epilogue(const struct code *code, struct survey *survey
 
 	for (uint64_t at = exit; at > survey->start; at = insn.vaddr) {
 		make_sure(survey, at, at);
-		if (!decode_raw(code, survey_previous(survey, at), &insn) ||
+		if (!code_decode_raw(code, survey_previous(survey, at), &insn) ||
 		    !(kept_register(code, &insn, INSN_POPS) & ~restored)) {
 			/* This one is the first of the epilogue. */
-			mark(survey, at, at + 1, at == exit ? 0 : MARK_UNSURE);
+			survey_mark(survey, at, at + 1, at == exit ? 0 : MARK_UNSURE);
 			return;
 		}
 		restored |= kept_register(code, &insn, INSN_POPS);
@@ -268,30 +283,16 @@ static void mark_unsure(const struct sweep *sweep, bool is_in_frame)
 	struct insn insn;
 
 	survey->has_unknown_targets = true;
-	mark(survey, survey->start, survey->end, MARK_UNSURE);
+	survey_mark(survey, survey->start, survey->end, MARK_UNSURE);
 	if (!is_in_frame)
 		return;
 	if (!image_is_mid_frame(sweep->code->image, survey->start))
 		make_sure_of_prologue(sweep->code, survey);
 	for (uint64_t at = survey->start; at < survey->end; at++) {
-		if (has(survey, at, MARK_BOUNDARY) && decode_raw(sweep->code, at, &insn) &&
-		    insn.flow == FLOW_RETURN)
+		if (survey_has(survey, at, MARK_BOUNDARY) &&
+		    code_decode_raw(sweep->code, at, &insn) && insn.flow == FLOW_RETURN)
 			make_sure_of_epilogue(sweep->code, survey, at);
 	}
-}
-
-static uint64_t find_padded_end(struct code *code, uint64_t end)
-{
-	struct extent extent;
-	struct insn insn;
-	uint64_t at = end;
-
-	while (at - end < MAX_PADDING_BYTES && image_is_code(code->image, at) &&
-	       !image_extent_at(code->image, at, &extent) && decode_raw(code, at, &insn) &&
-	       insn.flags & INSN_PADDING && image_is_code(code->image, at + insn.length - 1) &&
-	       !image_extent_at(code->image, at + insn.length - 1, &extent))
-		at += insn.length;
-	return at;
 }
 
 /* All that the function's own code and the pass over the module tell. */
@@ -307,14 +308,14 @@ static struct survey *sweep_at(struct code *code, uint64_t vaddr)
 
 	if (survey)
 		return survey;
-	uint64_t padded_end = find_padded_end(code, extent.end);
+	uint64_t padded_end = padding_end(code, extent.end);
 
 	survey = map_add(&code->surveys, key,
 			 sizeof(*survey) + (padded_end - extent.start) * sizeof(*survey->marks));
 	survey->start = extent.start;
 	survey->end = extent.end;
 	survey->padded_end = padded_end;
-	mark(survey, extent.start, extent.start + 1, MARK_LANDING | MARK_BOUNDARY);
+	survey_mark(survey, extent.start, extent.start + 1, MARK_LANDING | MARK_BOUNDARY);
 
 	struct sweep sweep = { .code = code, .survey = survey };
 
@@ -345,15 +346,15 @@ static void add_short_branch(struct code *code, struct survey *survey, uint64_t 
 	struct bytes bytes = image_bytes(code->image, from);
 	uint64_t target = bytes.size < 2 ? 0 : code->architecture->short_branch(bytes.data, from);
 
-	if (has(survey, target, MARK_LANDING) || !image_is_code(code->image, from))
+	if (survey_has(survey, target, MARK_LANDING) || !image_is_code(code->image, from))
 		return;
 	const struct survey *other = sweep_at(code, from);
 	struct insn insn;
 
 	/* The branch may have prefixes. */
-	if (!other ||
-	    (decode_raw(code, survey_previous(other, from + 1), &insn) && insn.target == target))
-		mark(survey, target, target + 1, MARK_LANDING);
+	if (!other || (code_decode_raw(code, survey_previous(other, from + 1), &insn) &&
+		       insn.target == target))
+		survey_mark(survey, target, target + 1, MARK_LANDING);
 }
 
 static void add_short_branches(struct code *code, struct survey *survey)
@@ -372,60 +373,12 @@ static void pin_inner_functions(struct code *code, struct survey *survey)
 	struct extent extent;
 
 	for (uint64_t at = survey->start; at < survey->end; at++) {
-		if (has(survey, at, MARK_LANDING) && image_extent_at(code->image, at, &extent) &&
-		    extent.start == at && (at != survey->start || extent.end != survey->end)) {
-			mark(survey, at, extent.end, MARK_PINNED);
+		if (survey_has(survey, at, MARK_LANDING) &&
+		    image_extent_at(code->image, at, &extent) && extent.start == at &&
+		    (at != survey->start || extent.end != survey->end)) {
+			survey_mark(survey, at, extent.end, MARK_PINNED);
 			at = extent.end - 1;
 		}
-	}
-}
-
-/* A function that ends in a call with its frame on the stack does not run on into the next. */
-static bool never_returns(struct code *code, const struct survey *survey, uint64_t vaddr)
-{
-	struct extent next;
-
-	return vaddr == survey->end && has(survey, vaddr, MARK_AFTER_CALL) &&
-	       image_is_mid_frame(code->image, vaddr - 1) &&
-	       image_extent_at(code->image, survey->padded_end, &next) && next.has_unwind_info &&
-	       !image_is_mid_frame(code->image, survey->padded_end);
-}
-
-/* Padding is there for an alignment, so it is shorter than the alignment of its end. */
-static void mark_gap(struct survey *survey, uint64_t start)
-{
-	const unsigned others = MARK_LANDING | MARK_UNSURE | MARK_PINNED;
-	uint64_t end = start;
-
-	for (uint64_t at = start;
-	     (survey_marks(survey, at) & (MARK_FILLER | others)) == MARK_FILLER;) {
-		at++;
-		if ((at == survey->padded_end || has(survey, at, MARK_START)) &&
-		    at - start < (at & -at))
-			end = at;
-	}
-	mark(survey, start, end, MARK_DEAD);
-}
-
-static bool stops_before(struct code *code, const struct survey *survey, uint64_t at, uint64_t next)
-{
-	struct insn insn;
-
-	if (!has(survey, at, MARK_ENDS_FLOW))
-		return never_returns(code, survey, next);
-	/* A handler may go on after a trap, but not out of the function. */
-	return !has(survey, at, MARK_PINNED | MARK_FILLER) ||
-	       (next == survey->end && decode_raw(code, at, &insn) && insn.flow == FLOW_STOP &&
-		at + insn.length == next);
-}
-
-static void mark_dead_padding(struct code *code, struct survey *survey)
-{
-	for (uint64_t at = survey->start, next; at < survey->padded_end; at = next) {
-		next = survey_next(survey, at);
-		if (!has(survey, at, MARK_DEAD) && has(survey, next, MARK_FILLER) &&
-		    stops_before(code, survey, at, next))
-			mark_gap(survey, next);
 	}
 }
 
@@ -437,7 +390,7 @@ const struct survey *survey_at(struct code *code, uint64_t vaddr)
 		survey->is_complete = true;
 		add_short_branches(code, survey);
 		pin_inner_functions(code, survey);
-		mark_dead_padding(code, survey);
+		padding_mark_dead(code, survey);
 	}
 	return survey;
 }

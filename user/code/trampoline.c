@@ -4,7 +4,7 @@
 #include "hook.h"
 #include "symbols/elf/bytes.h"
 
-/* A trampoline is a stretch of code, and so is the instruction that it refers to. */
+/* Room for a trampoline's own length, and for arm64's rounding to pages. */
 #define REACH_MARGIN (4ULL * MAX_TRAMPOLINE_BYTES)
 
 uint64_t trampoline_reach(const struct architecture *architecture)

@@ -29,7 +29,7 @@ struct search {
 	struct code *code;
 	const struct survey *survey;
 	const struct go_function *go; /* NULL in any other code */
-	const char *obstacle;         /* the last that says more than NO_ROOM */
+	const char *obstacle;         /* the last, other than a want of room */
 };
 
 /*
@@ -51,13 +51,13 @@ static bool search_at(struct code *code, uint64_t vaddr, struct search *search)
 	/* Go's own linker lists the C functions that it links, with no frame sizes. */
 	if (go && !go_frame_at(code->image, go, go->start, &(struct go_frame){ 0 }))
 		go = NULL;
-	*search = (struct search){ code, survey_at(code, vaddr), go, NO_ROOM };
+	*search = (struct search){ code, survey_at(code, vaddr), go, NULL };
 	return search->survey;
 }
 
 static bool has(const struct search *search, uint64_t vaddr, unsigned marks)
 {
-	return survey_marks(search->survey, vaddr) & marks;
+	return survey_has(search->survey, vaddr, marks);
 }
 
 static bool refuse(struct search *search, const char *obstacle)
@@ -75,12 +75,9 @@ static unsigned traits_at(const struct search *search, uint64_t vaddr)
 
 static bool is_call(const struct search *search, uint64_t vaddr)
 {
-	struct bytes bytes = image_bytes(search->code->image, vaddr);
 	struct insn insn;
 
-	return search->code->architecture->decode(&(struct decoding){ 0 }, bytes.data, bytes.size,
-						  vaddr, &insn) &&
-	       insn.flow == FLOW_CALL;
+	return code_decode_raw(search->code, vaddr, &insn) && insn.flow == FLOW_CALL;
 }
 
 static bool can_replace(struct search *search, uint64_t vaddr)
@@ -316,7 +313,7 @@ static bool fit_hop(struct search *search, uint64_t vaddr, struct window *window
 	const struct hop *hop = ADDRESS_FIND(page->hops, page->count, window->start);
 
 	window->hop = hop ? hop->padding : 0;
-	return hop || refuse(search, NO_HOP);
+	return hop || refuse(search, search->obstacle ?: NO_HOP);
 }
 
 /*
@@ -352,10 +349,10 @@ const char *window_find(struct code *code, const struct body *body, uint64_t vad
 	if (!pass_marks(&search, &vaddr))
 		return NO_ROOM;
 	if (is_call(&search, vaddr))
-		return fit_call(&search, vaddr, window) ? NULL : search.obstacle;
+		return fit_call(&search, vaddr, window) ? NULL : search.obstacle ?: NO_ROOM;
 	if (!fit(&search, vaddr, code->architecture->patching->jump_bytes, window) &&
 	    !fit_hop(&search, vaddr, window))
-		return search.obstacle;
+		return search.obstacle ?: NO_ROOM;
 	return body && may_be_entered(&search, body, window) ? UNKNOWN_TARGETS : NULL;
 }
 

@@ -1,7 +1,7 @@
 /*
  * Windows: the instructions that a jump to a trampoline replaces, so that a hook can run before one
- * of them. Nothing may lead into a window but to its start, and it holds no call and no system
- * call.
+ * of them. Nothing may lead into a window but to its start, and it holds no system call. A call is
+ * a window of its own, whose patch is a call too, so that its return address stays as it was.
  */
 #pragma once
 
@@ -19,9 +19,13 @@ struct window {
 
 /*
  * The window for a hook at that instruction of `body`. Returns NULL, or why there is none. The
- * answer never changes, and does not depend on which other windows are in use.
+ * answer never changes, and does not depend on which other windows are in use. An `endbr64`, a
+ * `bti` or a `paciasp` stays in place, and its hook is on the next instruction.
  */
 const char *window_find(struct code *code, const struct body *body, uint64_t vaddr,
 			struct window *window);
-/* Sorts one module's windows, and joins those that overlap. Returns how many that leaves. */
+/*
+ * Sorts one module's windows, and joins those that overlap; a long chain becomes several that
+ * adjoin. Returns how many that leaves.
+ */
 size_t windows_merge(struct window *windows, size_t count);
