@@ -14,6 +14,7 @@
 
 #include "core/alloc.h"
 #include "core/system.h"
+#include "engine/patch/arena.h"
 #include "engine/patch/arena_state.h"
 #include "engine/patch/arena_stubs.h"
 

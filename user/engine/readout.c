@@ -1,10 +1,11 @@
-#include "engine/readout_state.h"
+#include "engine/readout.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/alloc.h"
+#include "engine/readout_state.h"
 
 #define RARE_ONE_IN 20
 

@@ -1,7 +1,7 @@
 /* One reading of the tables, as its parts share it. */
 #pragma once
 
-#include "engine/readout.h"
+#include "engine/readout_source.h"
 
 /* One entry of the table of totals. */
 struct shard {

@@ -1,3 +1,4 @@
+#include "engine/patch/arena.h"
 #include "engine/patch/arena_state.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 /* Measures the rate of the hook's clock, and what the hook adds to a call, in pmbpf's own process.
  */
+#include "engine/patch/arena.h"
 #include "engine/patch/arena_state.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 /* The hook's code, which is built from hook/, and what it needs of the machine. */
+#include "engine/patch/arena.h"
 #include "engine/patch/arena_state.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 /* The arena as a source for the readout. */
+#include "engine/patch/arena.h"
 #include "engine/patch/arena_state.h"
 
 #include <math.h>

@@ -1,4 +1,5 @@
 /* The hook's requests. A thread that is held goes on when its request's word changes. */
+#include "engine/patch/arena.h"
 #include "engine/patch/arena_state.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/lookup.h"
-#include "engine/patch/arena.h"
+#include "engine/patch/install.h"
 #include "engine/readout.h"
 #include "hook_clock.h"
 
@@ -127,6 +127,8 @@ typedef void record_visitor(void *context, uint32_t shard, const union any_recor
 /* Those of one type, or with RECORD_NONE all, in the shards that are `wanted`; NULL for all. */
 void records_visit(const struct hook_shared *shared, size_t function_count, const bool *wanted,
 		   enum record_type type, record_visitor *visit, void *context);
+
+/* arena_reap.c */
 /* Takes over the figures of the shards of that process, which has a new program. */
 void arena_reap_process(struct arena *arena, int pid);
 
