@@ -1,17 +1,36 @@
 /*
  * A process under ptrace, for a moment. If pmbpf dies at any point, the process goes on unharmed:
  * its signals are delivered, and its system calls resume.
+ *
+ * Nothing here logs. Ids are those of pmbpf's namespace.
  */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+/* The errors that have a meaning of their own here, and in those who use this module. */
+enum tracee_error {
+	TRACEE_ENDED = -ESRCH,
+	TRACEE_FORBIDDEN = -EPERM,
+	TRACEE_TRACED = -EBUSY,    /* by someone else */
+	TRACEE_PATCHED = -EEXIST,  /* by another pmbpf, which still runs */
+	TRACEE_FILTERED = -EILSEQ, /* by seccomp, which pmbpf may not suspend */
+	TRACEE_UNWRITABLE = -EROFS,
+	TRACEE_NO_NEW_CODE = -EACCES,
+	TRACEE_NO_ROOM = -ENOSPC,
+	TRACEE_NO_MEMORY = -ENOMEM,
+	TRACEE_NO_VDSO = -ELIBACC,
+	TRACEE_UNREACHABLE = -ECOMM, /* by a descriptor */
+	TRACEE_UNSETTLED = -EAGAIN,  /* it was caught at a bad moment, and another may do */
+	TRACEE_FOREIGN = -ELIBBAD,   /* a 32-bit program */
+};
+
 struct tracee;
 
-/* It stops nothing yet. Logs nothing; -ESRCH if the process has ended. Ids are pmbpf's namespace's.
- */
+/* It stops nothing yet. */
 int tracee_open(int pid, struct tracee **tracee);
 /* Lets all its threads go. A child's exit status stays for its parent, which may be pmbpf. */
 void tracee_close(struct tracee *tracee);
@@ -20,11 +39,27 @@ char *tracee_explain(int pid, int error);
 
 /*
  * For a thread that is about to call execve: seize it, let it run, and then wait. On 0 the process
- * is stopped at the new program's first instruction; -ENOEXEC says that the call failed.
+ * is stopped at the new program's first instruction, until it is closed; -ENOEXEC says that the
+ * call failed, or was not made. Without CAP_SYS_PTRACE, a set-user-id program then gains no rights.
  */
 int tracee_expect_exec(struct tracee *tracee, int tid);
 int tracee_await_exec(struct tracee *tracee);
 
-/* These need no stop, but some kernels let only a tracer write to code. */
+/* These need no stop. Where only a tracer may write to code, a write makes one. */
 int tracee_read(struct tracee *tracee, uint64_t address, void *bytes, size_t size);
 int tracee_write(struct tracee *tracee, uint64_t address, const void *bytes, size_t size);
+
+/*
+ * Stops all that runs in the process's memory, calls `work` on another thread, lets the process go
+ * on, and returns what `work` did. It adds the pause to `*paused_ns`.
+ */
+int tracee_while_stopped(struct tracee *tracee, int (*work)(void *context), void *context,
+			 uint64_t *paused_ns);
+/*
+ * Calls `work` in a child that outlives a kill of pmbpf, if the process has a seccomp filter that
+ * pmbpf would suspend: the filter is back when the tracer dies, and may punish an injected call.
+ * Returns what `work` did, or 0 if there was no need.
+ */
+int tracee_shelter_if_filtered(struct tracee *tracee, int (*work)(void *context), void *context);
+/* For a forked child: no signal for pmbpf's name, its group or its terminal reaches it any more. */
+void tracee_leave_pmbpf(void);
