@@ -1,6 +1,7 @@
 #include "target/tracee.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +36,8 @@ static void *serve(void *argument)
 
 	tracer->tid = gettid();
 	prctl(PR_SET_TIMERSLACK, 1UL);
-	setpriority(PRIO_PROCESS, 0, URGENT_NICE);
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
+		setpriority(PRIO_PROCESS, 0, URGENT_NICE);
 	while (!TEMP_FAILURE_RETRY(sem_wait(&tracer->begun)) && tracer->job) {
 		tracer->result = tracer->job(tracee, tracer->context);
 		sem_post(&tracer->done);
@@ -218,24 +220,22 @@ int tracee_write(struct tracee *tracee, uint64_t address, const void *bytes, siz
 	return tracee_while_stopped(tracee, write_work, &write, &paused_ns);
 }
 
-static bool any_thread_is_filtered(const struct tracee *tracee)
+bool tracee_needs_shelter(const struct tracee *tracee)
 {
 	size_t count;
 	int *ids = proc_list(&count, "/proc/%d/task", tracee->id);
 	bool is_filtered = false;
 
-	for (size_t i = 0; !is_filtered && i < count; i++)
+	for (size_t i = 0; !is_filtered && !tracee->is_at_exec && i < count; i++)
 		is_filtered = seccomp_is_foreign(ids[i]);
 	free(ids);
 	return is_filtered;
 }
 
-int tracee_shelter_if_filtered(struct tracee *tracee, int (*work)(void *context), void *context)
+int tracee_in_shelter(int (*work)(void *context), void *context)
 {
 	int ends[2], result = TRACEE_UNSETTLED;
 
-	if (tracee->is_at_exec || !any_thread_is_filtered(tracee))
-		return 0;
 	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
 	int child = fork();
@@ -258,19 +258,16 @@ int tracee_shelter_if_filtered(struct tracee *tracee, int (*work)(void *context)
 void tracee_leave_pmbpf(void)
 {
 	static const char name[] = "patch-guardian";
-	struct procfs self;
+	struct procfs self = { .id = proc_self() };
 	sigset_t all;
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	setsid();
 	prctl(PR_SET_NAME, name);
-	if (procfs_open(getpid(), &self))
-		return;
 	char *start = (char *)procfs_stat(&self, (enum stat_field)STAT_ARGUMENTS_START);
 	char *end = (char *)procfs_stat(&self, (enum stat_field)STAT_ARGUMENTS_END);
 
 	if (start && end > start)
 		strncpy(start, name, (size_t)(end - start - 1));
-	procfs_close(&self);
 }

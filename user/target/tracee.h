@@ -55,11 +55,12 @@ int tracee_write(struct tracee *tracee, uint64_t address, const void *bytes, siz
  */
 int tracee_while_stopped(struct tracee *tracee, int (*work)(void *context), void *context,
 			 uint64_t *paused_ns);
+
 /*
- * Calls `work` in a child that outlives a kill of pmbpf, if the process has a seccomp filter that
- * pmbpf would suspend: the filter is back when the tracer dies, and may punish an injected call.
- * Returns what `work` did, or 0 if there was no need.
+ * A seccomp filter that pmbpf suspends is back as soon as the tracer dies, and may then punish an
+ * injected call. So those calls are best made by a forked child, which a kill of pmbpf spares.
  */
-int tracee_shelter_if_filtered(struct tracee *tracee, int (*work)(void *context), void *context);
+bool tracee_needs_shelter(const struct tracee *tracee);
+int tracee_in_shelter(int (*work)(void *context), void *context);
 /* For a forked child: no signal for pmbpf's name, its group or its terminal reaches it any more. */
 void tracee_leave_pmbpf(void);

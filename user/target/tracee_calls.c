@@ -13,9 +13,9 @@
 #include "target/tracee_thread.h"
 
 #ifdef __aarch64__
-#define AUDIT_ARCH AUDIT_ARCH_AARCH64
+#define NATIVE_CALLS AUDIT_ARCH_AARCH64
 #else
-#define AUDIT_ARCH AUDIT_ARCH_X86_64
+#define NATIVE_CALLS AUDIT_ARCH_X86_64
 #endif
 
 bool call_fails_on_stop(long number)
@@ -25,12 +25,14 @@ bool call_fails_on_stop(long number)
 #ifdef SYS_epoll_wait
 		SYS_epoll_wait,
 #endif
-		SYS_epoll_pwait,  SYS_epoll_pwait2,   SYS_rt_sigtimedwait, SYS_semop,
-		SYS_semtimedop,   SYS_io_getevents,   SYS_io_uring_enter,  SYS_accept,
-		SYS_accept4,      SYS_connect,        SYS_read,            SYS_readv,
-		SYS_recvfrom,     SYS_recvmsg,        SYS_recvmmsg,        SYS_write,
-		SYS_writev,       SYS_sendto,         SYS_sendmsg,         SYS_sendmmsg,
-		SYS_sendfile,     SYS_splice,         SYS_preadv2,         SYS_pwritev2,
+		SYS_epoll_pwait,    SYS_epoll_pwait2, SYS_rt_sigtimedwait,
+		SYS_semop,          SYS_semtimedop,   SYS_io_getevents,
+		SYS_io_uring_enter, SYS_accept,       SYS_accept4,
+		SYS_connect,        SYS_read,         SYS_readv,
+		SYS_recvfrom,       SYS_recvmsg,      SYS_recvmmsg,
+		SYS_write,          SYS_writev,       SYS_sendto,
+		SYS_sendmsg,        SYS_sendmmsg,     SYS_sendfile,
+		SYS_splice,         SYS_preadv2,      SYS_pwritev2,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
@@ -85,7 +87,7 @@ static bool allows(const struct sock_filter *filter, size_t length, const struct
 bool seccomp_may_refuse_restart(const struct thread *thread, const struct system_call *call,
 				uint64_t pc)
 {
-	struct seccomp_data data = { SYS_restart_syscall, AUDIT_ARCH, pc, { 0 } };
+	struct seccomp_data data = { SYS_restart_syscall, NATIVE_CALLS, pc, { 0 } };
 
 	if (!seccomp_is_foreign(thread->id))
 		return false;

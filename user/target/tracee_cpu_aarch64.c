@@ -1,7 +1,7 @@
 /*
  * Here the kernel rewinds an interrupted call before the thread stops, and keeps to itself that it
- * did, and how it would end the call for a handler. To learn that, the thread is stepped through the
- * call once more.
+ * did, and how it would end the call for a handler. To learn that, the thread is stepped through
+ * the call once more.
  */
 #include "target/tracee_cpu.h"
 
@@ -247,10 +247,9 @@ static int write_frame(const struct thread *thread, struct detour *detour)
 	machine->sp = detour->home.sp;
 	machine->pc = detour->home.pc;
 	machine->pstate = detour->home.pstate;
-	*simd = (struct fpsimd_context){ { FPSIMD_MAGIC, sizeof(*simd) },
-					 saved.fpsr,
-					 saved.fpcr,
-					 { 0 } };
+	*simd = (struct fpsimd_context){
+		{ FPSIMD_MAGIC, sizeof(*simd) }, saved.fpsr, saved.fpcr, { 0 }
+	};
 	memcpy(simd->vregs, saved.vregs, sizeof(simd->vregs));
 	if (detour->vectors_size) {
 		const struct vectors_header *header = (const void *)detour->vectors;

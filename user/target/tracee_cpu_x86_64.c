@@ -20,7 +20,17 @@
 /* Of the kernel's own words, in the part of an FXSAVE area that is left to software. */
 #define XSTATE_MAGIC_OFFSET 464
 
-enum { RAX, RCX, RDX, RSI = 6, RDI, R8, R9, R10, R11 };
+enum {
+	RAX,
+	RCX,
+	RDX,
+	RSI = 6,
+	RDI,
+	R8,
+	R9,
+	R10,
+	R11
+};
 
 uint64_t cpu_pc(const struct user_regs_struct *regs)
 {
@@ -113,7 +123,8 @@ int cpu_write_stub(const struct thread *thread, struct detour *detour)
 	int64_t result = cpu_result(&home);
 
 	(void)thread;
-	if ((long)home.orig_rax >= 0 && result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK) {
+	if ((long)home.orig_rax >= 0 && result <= -ERESTARTSYS &&
+	    result >= -ERESTART_RESTARTBLOCK) {
 		home.rax = result == -ERESTART_RESTARTBLOCK ? SYS_restart_syscall : home.orig_rax;
 		home.rip -= SYSCALL_BYTES;
 	}

@@ -34,11 +34,13 @@ static const char *why_forbidden(void)
 {
 	switch (system_number(system_line("", "/proc/sys/kernel/yama/ptrace_scope"), 10, 0)) {
 	case 3:
-		return "kernel.yama.ptrace_scope is 3, which forbids it until the next boot; " INSTEAD;
+		return "kernel.yama.ptrace_scope is 3, which forbids it until the next "
+		       "boot; " INSTEAD;
 	case 2:
 		return "kernel.yama.ptrace_scope is 2, so it takes root (sudo) or CAP_SYS_PTRACE";
 	case 1:
-		return "kernel.yama.ptrace_scope is 1, so let pmbpf launch the program, or run it as "
+		return "kernel.yama.ptrace_scope is 1, so let pmbpf launch the program, or run it "
+		       "as "
 		       "root (sudo) or with CAP_SYS_PTRACE";
 	default:
 		return "run pmbpf as root (sudo) or with CAP_SYS_PTRACE; if it is, a container's "
@@ -54,8 +56,10 @@ static const char *predicate(int error)
 	case TRACEE_PATCHED:
 		return "is patched by another pmbpf, which still runs; end that one first";
 	case TRACEE_FILTERED:
-		return "has a seccomp filter that might kill it for mapping the hook; suspending the "
-		       "filter takes CAP_SYS_ADMIN and a pmbpf that has no filter itself, so run it "
+		return "has a seccomp filter that might kill it for mapping the hook; suspending "
+		       "the "
+		       "filter takes CAP_SYS_ADMIN and a pmbpf that has no filter itself, so run "
+		       "it "
 		       "as root outside any container";
 	case TRACEE_UNWRITABLE:
 		return "has code that the kernel does not let pmbpf write to; " INSTEAD;
@@ -65,7 +69,8 @@ static const char *predicate(int error)
 	case TRACEE_NO_ROOM:
 		return "has no free addresses for the hook; " INSTEAD;
 	case TRACEE_NO_MEMORY:
-		return "may not reserve the hook's 250 MB of addresses; raise its limits (`prlimit` "
+		return "may not reserve the hook's 250 MB of addresses; raise its limits "
+		       "(`prlimit` "
 		       "with --as, --data or --memlock), or see vm.overcommit_memory and "
 		       "vm.max_map_count";
 	case TRACEE_NO_VDSO:
@@ -77,14 +82,16 @@ static const char *predicate(int error)
 		return "or pmbpf has too many open files; it takes four more for a moment";
 	case TRACEE_UNSETTLED:
 	case -ETIMEDOUT:
-		return "does not come to a stop at which it can be patched, as when it is frozen or "
+		return "does not come to a stop at which it can be patched, as when it is frozen "
+		       "or "
 		       "waits for a disk; try again";
 	case TRACEE_FOREIGN:
 		return "is not a 64-bit program";
 	case -ENOEXEC:
 		return "did not start the new program";
 	case -EUSERS:
-		return "cannot be traced, since pmbpf may not start another thread; see `ulimit -u`";
+		return "cannot be traced, since pmbpf may not start another thread; see `ulimit "
+		       "-u`";
 	default:
 		return NULL;
 	}

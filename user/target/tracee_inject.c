@@ -23,7 +23,8 @@
 
 _Static_assert(MAX_STUB_BYTES <= WORKSPACE_CODE_BYTES, "a stub fits a workspace");
 
-/* The start of a workspace's data. The kernel itself enters the descriptors that the stub closes. */
+/* The start of a workspace's data. The kernel itself enters the descriptors that the stub closes.
+ */
 struct mailbox {
 	struct msghdr message;
 	struct sockaddr_un names[2];
@@ -157,9 +158,12 @@ static int write_stub(struct injection *injection)
 				   (uintptr_t)&detour->blocked_signals);
 
 	error = error ?: cpu_write_stub(thread, detour);
-	error = error ?: tracee_read(tracee, detour->stub_address, injection->covered,
-				     detour->stub_size);
-	error = error ?: thread_write(tracee, detour->data_address, detour->data, detour->data_size);
+	error = error
+			?: tracee_read(tracee, detour->stub_address, injection->covered,
+				       detour->stub_size);
+	error = error
+			?: thread_write(tracee, detour->data_address, detour->data,
+					detour->data_size);
 	return error ?: thread_write(tracee, detour->stub_address, detour->stub, detour->stub_size);
 }
 
@@ -244,14 +248,16 @@ int injection_end(struct injection *injection)
 		close_descriptors(injection);
 	if (cpu_last_call(detour, &last))
 		injection_call(injection, last.number, last.arguments);
-	/* With an interrupt pending, the kernel sees to the restart of a call even if pmbpf dies. */
+	/* With an interrupt pending, the kernel sees to the restart of a call even if pmbpf dies.
+	 */
 	int error = thread_request(thread, PTRACE_INTERRUPT, 0, 0);
 
 	error = error ?: set_blocked(thread, detour->blocked_signals);
 	error = error ?: cpu_end_detour(thread, detour);
 	error = error ?: thread_settle(injection->tracee, thread, 0);
-	error = error ?: thread_write(injection->tracee, detour->stub_address, injection->covered,
-				      detour->stub_size);
+	error = error
+			?: thread_write(injection->tracee, detour->stub_address, injection->covered,
+					detour->stub_size);
 	if (error && thread->state == THREAD_RUNNING)
 		error = -ETIMEDOUT;
 	free(injection);

@@ -31,5 +31,6 @@ int64_t injection_call(struct injection *injection, long number, const uint64_t 
 #define INJECT(injection, number, ...)                                                             \
 	injection_call((injection), (number), (const uint64_t[6]){ __VA_ARGS__ })
 
-/* Gives the process these files until the end, and puts its descriptors in their place. Only once. */
+/* Gives the process these files until the end, and puts its descriptors in their place. Only once.
+ */
 int injection_give(struct injection *injection, int *fds, size_t count);

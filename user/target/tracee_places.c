@@ -58,8 +58,8 @@ static void scan_stacks(struct search *search)
 		uint64_t sp = search->places.items[i].sp & ~(FRAME_ALIGNMENT - 1);
 		const struct area *area =
 			ADDRESS_RANGE(search->space->areas, search->space->count, sp);
-		uint64_t end = area && area->end - sp < MAX_SCAN_BYTES ? area->end
-								       : sp + MAX_SCAN_BYTES;
+		uint64_t end =
+			area && area->end - sp < MAX_SCAN_BYTES ? area->end : sp + MAX_SCAN_BYTES;
 
 		for (size_t j = 0; j < count; j++) {
 			if (sp >= seen[j].start && sp < seen[j].end)

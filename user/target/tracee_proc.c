@@ -108,6 +108,21 @@ int proc_own_id(int id, int namespace_depth)
 	return at ? id : 0;
 }
 
+int proc_innermost_id(int id)
+{
+	char *ids = system_line("NSpid:", "/proc/%d/status", id);
+	const char *last = ids ? strrchr(ids, '\t') : NULL;
+
+	id = (int)system_number(alloc_string(last), 10, id);
+	free(ids);
+	return id;
+}
+
+int proc_self(void)
+{
+	return (int)system_number(system_line("Pid:", "/proc/self/status"), 10, 0);
+}
+
 char proc_state(int id)
 {
 	char *line = system_line("", "/proc/%d/task/%d/stat", id, id);
@@ -118,6 +133,13 @@ char proc_state(int id)
 		state = name_end[2];
 	free(line);
 	return state;
+}
+
+bool proc_has_ended(int id)
+{
+	char state = proc_state(id);
+
+	return state == 'Z' || state == 'X';
 }
 
 static uint64_t stat_field(int id, int field)
@@ -199,6 +221,8 @@ int address_space_read(struct tracee *tracee, struct address_space *space)
 
 	space->stack_limit_bytes = limit < GROWTH_BYTES ? limit : GROWTH_BYTES;
 	space->heap_start = stat_field(tracee->id, STAT_START_BRK);
+	space->has_locked_memory =
+		system_number(system_line("VmLck:", "/proc/%d/status", tracee->id), 10, 0);
 	return 0;
 }
 

@@ -1,4 +1,5 @@
-/* What /proc tells of a process that is to be traced: its threads, its memory, and all its mappings. */
+/* What /proc tells of a process that is to be traced: its threads, its memory, and all its
+ * mappings. */
 #pragma once
 
 #include "target/tracee.h"
@@ -16,6 +17,11 @@ int *proc_list(size_t *count, const char *path_format, ...) __attribute__((forma
 int proc_namespace_depth(void);
 /* From an id under /proc to pmbpf's for the same thread; 0 if there is none. */
 int proc_own_id(int id, int namespace_depth);
+/* The id that it has in its own namespace. */
+int proc_innermost_id(int id);
+/* pmbpf's id under /proc. */
+int proc_self(void);
+bool proc_has_ended(int id);
 /* The letter of proc(5); 'X' if the thread is gone. */
 char proc_state(int id);
 /* In clock ticks since the boot; 0 if it is gone. */
@@ -34,6 +40,7 @@ struct address_space {
 	struct area *areas; /* rising */
 	size_t count;
 	uint64_t heap_start, stack_limit_bytes;
+	bool has_locked_memory;
 };
 
 int address_space_read(struct tracee *tracee, struct address_space *space);
@@ -55,5 +62,6 @@ struct room_request {
  */
 uint64_t address_space_claim(struct address_space *space, const struct room_request *request);
 
-/* The largest page of any supported kernel. */
+/* Of any supported kernel. */
+#define SMALLEST_PAGE_BYTES 4096UL
 #define LARGEST_PAGE_BYTES (64UL << 10)

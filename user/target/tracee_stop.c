@@ -17,13 +17,6 @@
 #define STOP_PATIENCE_NS NS_PER_SECOND
 #define EXEC_PATIENCE_NS (10 * NS_PER_SECOND)
 
-static bool has_ended(int id)
-{
-	char state = proc_state(id);
-
-	return state == 'Z' || state == 'X';
-}
-
 static bool is_known(const struct tracee *tracee, int id)
 {
 	for (size_t i = 0; i < tracee->thread_count; i++) {
@@ -39,7 +32,7 @@ static int seize(struct tracee *tracee, int id, int tid, bool is_guest)
 	struct thread thread = { .tid = tid, .id = id, .is_guest = is_guest, .call.number = -1 };
 	int error = thread_seize(&thread);
 
-	if (error == -EPERM && !has_ended(id))
+	if (error == -EPERM && !proc_has_ended(id))
 		return system_number(system_line("TracerPid:", "/proc/%d/status", id), 10, 0)
 			       ? TRACEE_TRACED
 			       : TRACEE_FORBIDDEN;
@@ -117,7 +110,7 @@ static int take_stop(struct tracee *tracee, struct thread *thread, bool is_late)
 		thread_request(thread, PTRACE_CONT, 0, (uint64_t)stop.signal);
 		thread->state = THREAD_RUNNING;
 	} else if (stop.kind == STOP_NOT_YET && is_late) {
-		if (has_ended(thread->id)) {
+		if (proc_has_ended(thread->id)) {
 			thread->state = THREAD_GONE;
 		} else if (proc_read_sleep(thread) && proc_state(thread->id) == 'D') {
 			thread->state = THREAD_ASLEEP;

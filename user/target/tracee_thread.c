@@ -93,6 +93,9 @@ struct stop thread_poll(const struct tracee *tracee, struct thread *thread)
 		return (struct stop){ .kind = STOP_GONE };
 	}
 	thread->state = THREAD_STOPPED;
+	/* A thread that an exec has given another id takes no request until this is consumed. */
+	if (status >> 8 == PTRACE_EVENT_EXEC)
+		waitid(P_PID, (id_t)thread->tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
 	if (status >> 8)
 		return (struct stop){ .kind = status >> 8 == PTRACE_EVENT_EXEC ? STOP_EXEC
 									       : STOP_TRAP };
@@ -155,7 +158,8 @@ int thread_settle(const struct tracee *tracee, struct thread *thread, int signal
 static int poke(const struct thread *thread, uint64_t address, const uint8_t *bytes, size_t size)
 {
 	for (size_t length; size; address += length, bytes += length, size -= length) {
-		uint64_t word, start = address, last = (address | (uint64_t)(getpagesize() - 1)) - 7;
+		uint64_t word, start = address,
+			       last = (address | (uint64_t)(getpagesize() - 1)) - 7;
 
 		start = start < last ? start : last;
 		length = sizeof(word) - (address - start);

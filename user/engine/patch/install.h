@@ -10,7 +10,8 @@
 #include "target/modules.h"
 #include "target/tracee.h"
 
-/* The windows of one module, by rising address, and a site for each of their hooks, in order. */
+/* The windows of one module, by rising address, and a site for each of their hooks, in order. A
+ * site counts as changed if its padding does, so zero that. */
 struct module_patches {
 	struct code *code;
 	struct window *windows;
@@ -40,12 +41,14 @@ struct install_request {
 	void *context;
 	/*
 	 * The process has the hook at that address, and no new patch yet. With `is_fresh`, the
-	 * hook's private memory is all zero, and no thread is in it.
+	 * hook's private memory is all zero, and no thread is in it. While the process is stopped,
+	 * this is called on another thread.
 	 */
 	int (*prepare)(void *context, struct tracee *tracee, uint64_t hook_address, bool is_fresh);
 	/* A window that is left out, as when its bytes are not the file's. `why` is a constant. */
 	void (*refuse)(void *context, const struct code *code, const struct window *window,
 		       const char *why);
+	int guardian_pid; /* see guardian_needs_leave() */
 };
 
 struct install_result {
