@@ -349,7 +349,7 @@ static void try_function(struct bench *bench, const struct body *body, unsigned 
 		*ARRAY_APPEND(windows, count) = window;
 	}
 	count = windows_merge(windows, count);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; windows && i < count; i++) {
 		if (i && windows[i].start < windows[i - 1].end)
 			errx(1, "windows overlap at %" PRIx64, windows[i].start);
 		for (uint64_t bits = windows[i].hooks; bits; bits &= bits - 1)

@@ -6,9 +6,9 @@
 #define KEEP extern "C" __attribute__((noinline))
 #define CASE(n)                                                                                    \
 	case n:                                                                                    \
-		x = x * (n + 3) ^ y;                                                               \
+		x = x * ((n) + 3) ^ y;                                                             \
 		[[fallthrough]];
-#define CASES(n) CASE(n) CASE(n + 1) CASE(n + 2) CASE(n + 3)
+#define CASES(n) CASE(n) CASE((n) + 1) CASE((n) + 2) CASE((n) + 3)
 #define STEP(name)                                                                                 \
 	name:                                                                                      \
 	x = x * 5 + (x >> 3);
@@ -78,6 +78,7 @@ end:
 
 KEEP unsigned goes_to_distances(const unsigned char *program, unsigned x)
 {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a label
 #define DISTANCE(label) (int)((char *)&&label - (char *)&&end)
 	static const int distances[] = { DISTANCE(a), DISTANCE(b), DISTANCE(c), 0 };
 

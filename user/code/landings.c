@@ -142,7 +142,7 @@ static void mark_addresses_in_code(struct code *code)
 		}
 	}
 	count = ADDRESS_SORT_UNIQUE(tables, count);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; tables && i < count; i++)
 		mark_relative_table(code, tables[i], i + 1 < count ? tables[i + 1] : UINT64_MAX);
 	free(tables);
 }

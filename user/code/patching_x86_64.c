@@ -14,28 +14,17 @@
 
 static bool is_pinned(const struct decoded *d)
 {
-	switch (d->is.meta.category) {
-	case ZYDIS_CATEGORY_INTERRUPT:
-	case ZYDIS_CATEGORY_IO:
-	case ZYDIS_CATEGORY_IOSTRINGOP:
-	case ZYDIS_CATEGORY_SYSCALL:
-	case ZYDIS_CATEGORY_SYSRET:
+	/* Redirecting a call takes five bytes, and moves the stack pointer before the operand is
+	 * read. */
+	if (d->is.meta.category == ZYDIS_CATEGORY_CALL &&
+	    (d->is.length < JUMP_BYTES || (d->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+					   register_number(d->operands[0].mem.base) == RSP)))
 		return true;
-	case ZYDIS_CATEGORY_CALL:
-		if (d->is.length < JUMP_BYTES ||
-		    (d->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-		     register_number(d->operands[0].mem.base) == RSP))
-			return true;
-		break;
-	default:
-		break;
-	}
 	/* Intel and AMD read a branch with an operand size differently. */
 	if (d->is.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE &&
 	    d->is.attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE)
 		return true;
-	return d->is.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED ||
-	       d->is.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
+	return is_for_kernel(d) || d->is.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
 	       d->is.meta.isa_ext == ZYDIS_ISA_EXT_RTM || d->is.mnemonic == ZYDIS_MNEMONIC_UD0 ||
 	       d->is.mnemonic == ZYDIS_MNEMONIC_IRETQ;
 }

@@ -218,7 +218,9 @@ static void add_slots(struct allotment *allotment, struct search *search, uint64
 		if (has(search, at, MARK_START) && fit(search, at, size, &window))
 			first = MAX(first, window.end);
 	}
-	for (uint64_t at = first + (end - first) % size; at < end; at += size) {
+	while (end - first >= size)
+		end -= size;
+	for (uint64_t at = end; has(search, at, MARK_DEAD); at += size) {
 		if (at >= allotment->page && at + size <= allotment->page + HOP_PAGE_BYTES)
 			*ARRAY_APPEND(allotment->slots, allotment->slot_count) = at;
 	}

@@ -43,20 +43,12 @@ static bool kernel_refuses(const struct decoded *d, const uint8_t *bytes)
 	if (d->is.mnemonic == ZYDIS_MNEMONIC_NOP ||
 	    (d->is.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && d->is.opcode == 0x90))
 		return d->is.length > 1;
-	switch (d->is.meta.category) {
-	case ZYDIS_CATEGORY_INTERRUPT:
-	case ZYDIS_CATEGORY_IO:
-	case ZYDIS_CATEGORY_IOSTRINGOP:
-	case ZYDIS_CATEGORY_SYSCALL:
-	case ZYDIS_CATEGORY_SYSRET:
-		return true;
-	default:
-		/* A stepped pushf would show the trap flag; a repeat would trap each time. */
-		return d->is.attributes & (ZYDIS_ATTRIB_IS_PRIVILEGED | ZYDIS_ATTRIB_HAS_REP |
-					   ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE) ||
-		       d->is.mnemonic == ZYDIS_MNEMONIC_PUSHFQ ||
-		       d->is.mnemonic == ZYDIS_MNEMONIC_CLI || d->is.mnemonic == ZYDIS_MNEMONIC_STI;
-	}
+	/* A stepped pushf would show the trap flag; a repeat would trap each time. */
+	return is_for_kernel(d) ||
+	       d->is.attributes &
+		       (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE) ||
+	       d->is.mnemonic == ZYDIS_MNEMONIC_PUSHFQ || d->is.mnemonic == ZYDIS_MNEMONIC_CLI ||
+	       d->is.mnemonic == ZYDIS_MNEMONIC_STI;
 }
 
 /* Only everyday work of a cycle or a few may go unmeasured before a slid probe. */

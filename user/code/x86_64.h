@@ -34,6 +34,21 @@ static inline bool decode_in_full(const uint8_t *bytes, size_t size, struct deco
 	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &d->is, d->operands));
 }
 
+/* Whether it enters the kernel, or needs rights that a program lacks. */
+static inline bool is_for_kernel(const struct decoded *d)
+{
+	switch (d->is.meta.category) {
+	case ZYDIS_CATEGORY_INTERRUPT:
+	case ZYDIS_CATEGORY_IO:
+	case ZYDIS_CATEGORY_IOSTRINGOP:
+	case ZYDIS_CATEGORY_SYSCALL:
+	case ZYDIS_CATEGORY_SYSRET:
+		return true;
+	default:
+		return d->is.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED;
+	}
+}
+
 static inline uint8_t register_number(ZydisRegister reg)
 {
 	if (reg == ZYDIS_REGISTER_RIP)
