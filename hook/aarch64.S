@@ -9,8 +9,10 @@
 #define BTI_C hint 34
 
 	.section .header, "a"
-start:	.ascii "pmbpf hook\0\0\0\0\0\0"
-	.long on_entry - start, on_exit - start, on_any - start, on_any_in_go - start
+	.globl base
+	.hidden base
+base:	.ascii "pmbpf hook\0\0\0\0\0\0"
+	.long on_entry - base, on_exit - base, on_any - base, on_any_in_go - base
 
 /* C code is built to leave x18 and x28 alone, which a signal handler may rely on. */
 .macro scratch operation

@@ -7,7 +7,7 @@
 
 #include "records.h"
 
-#define for_each_wait_slot(slot) for (__u32 slot = SLOT_OFF_CPU; slot < HOOK_SLOTS; slot++)
+#define for_each_wait_slot(slot) for (__u32 slot = SLOT_OFF_CPU; slot < HOOK_SLOT_COUNTERS; slot++)
 
 /* What became of a call that is given up. */
 enum fate {
@@ -104,6 +104,8 @@ RARE struct waits *frame_waits(struct call *frame)
 	} else if (!(frame->flags & FRAME_WAITED)) {
 		for (__u32 slot = 0; slot < HOOK_SLOTS; slot++)
 			waits->own[slot] = waits->in_callees[slot] = waits->in_recursion[slot] = 0;
+		for (__u32 i = 0; i < HOOK_COUNTERS; i++)
+			waits->subtracted[i] = 0;
 		frame->flags |= FRAME_WAITED;
 	}
 	return waits;
@@ -116,8 +118,9 @@ RARE void waits_pass_on(const struct call *top, bool has_returned)
 	struct waits *caller = waits ? frame_waits(top->caller) : NULL;
 	struct waits *outer = waits && top->outer ? frame_waits(top->outer) : NULL;
 
-	for_each_wait_slot(slot)
-	{
+	for (__u32 i = 0; caller && i < HOOK_COUNTERS; i++)
+		caller->subtracted[i] += waits->subtracted[i];
+	for (__u32 slot = SLOT_OFF_CPU; slot < HOOK_SLOTS; slot++) {
 		if (caller) {
 			caller->in_callees[slot] += waits->in_callees[slot];
 			(has_returned ? caller->in_callees : caller->own)[slot] += waits->own[slot];
@@ -281,6 +284,8 @@ RARE void count_with_waits(struct thread *thread, const struct call *top, const 
 	/* The scheduler's clock is another, so a wait can seem a little longer than its call. */
 	if (waits->own[SLOT_OFF_CPU] > own_ns)
 		waits->own[SLOT_OFF_CPU] = own_ns;
+	for (__u32 slot = HOOK_SLOT_COUNTERS; slot < HOOK_SLOTS; slot++)
+		waits->own[slot] = not_negative(waits->own[slot]);
 	waits->own[SLOT_WALL] = own_ns;
 	waits->in_callees[SLOT_WALL] = top->in_callees_ns;
 	waits->in_recursion[SLOT_WALL] = top->in_recursion_ns;
@@ -301,6 +306,9 @@ RARE void count_with_waits(struct thread *thread, const struct call *top, const 
 			continue;
 		}
 		sums_add(&part->sums, value, waits->in_callees[slot], waits->in_recursion[slot]);
+		if (slot >= HOOK_SLOT_COUNTERS)
+			part->sums.subtracted +=
+				(__s64)waits->subtracted[slot - HOOK_SLOT_COUNTERS];
 		histogram_add(thread, node->totals, slot, value);
 		((struct path_record *)node->record)->self[slot] += waits->own[slot];
 	}

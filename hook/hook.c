@@ -180,15 +180,21 @@ HOT void play_roles(struct thread *thread, const struct hook_site *hooked,
 	if (roles & ROLE_ENTRY) {
 		if (thread->jump_target != hooked->address - site->bytes_before)
 			thread->jump_target = 0;
-		if (enter(thread, site->function, position, return_address_at(sp, link)) &&
-		    roles & ROLE_AWAIT)
-			jump(thread, ROLE_ESCAPE | (roles & ROLE_POPS), position);
+		if (enter(thread, site->function, position, return_address_at(sp, link))) {
+			counters_add_instructions(thread->top, site->skipped);
+			counters_add_instructions(thread->top->caller, -site->skipped);
+			if (roles & ROLE_AWAIT)
+				jump(thread, ROLE_ESCAPE | (roles & ROLE_POPS), position);
+		}
 		thread->jump_target = 0;
 	}
 	/* A call that was left unseen may lie where someone else has now called its tail callee. */
 	if (roles & ROLE_SHARED && !site->frame_bytes && frames_unwind(thread, position) &&
 	    thread->top->return_address != return_address_at(sp, link))
 		frames_abandon(thread, position + 1, FATE_UNWOUND);
+	/* A calibrated hit has a jump back, whose place an instruction that leaves takes. */
+	if (roles & ROLE_RETURN || (roles & ROLES_JUMP && site->condition.type == CONDITION_ALWAYS))
+		counters_add_instructions(thread->top, 1);
 	if (roles & ROLE_RETURN && !frames_return(thread, position) && thread->may_stray)
 		revive_stray(thread, position, return_address_at(sp, link));
 	if (roles & ROLES_JUMP)
@@ -219,6 +225,12 @@ RARE void hold_if_needed(struct thread *thread, const struct hook_site *site,
 		hold(thread, roles, registers->values[REGISTER_FIRST_ARGUMENT]);
 }
 
+HOT bool may_be_quick(const struct thread *thread)
+{
+	return !thread->loop_position && !thread->signal_stack_bytes && thread->shard &&
+	       !given.settings.counter_count && (has_clock(thread) || !given.settings.has_clocks);
+}
+
 /* It times itself, since its paths differ too much for one calibrated cost. */
 void hook_any(const struct hook_site *site, const struct registers *registers)
 {
@@ -228,6 +240,8 @@ void hook_any(const struct hook_site *site, const struct registers *registers)
 	if (!(process.origin.is_prepared || settings->follows_children) ||
 	    !READ_ONCE(shared.control.is_on))
 		return;
+	const struct thread *counted =
+		settings->counter_count ? counters_begin(site, registers) : NULL;
 	__u64 start_ns = now_ns(), sp = registers->values[REGISTER_SP];
 	struct thread *thread =
 		thread_of(thread_key(site, registers), sp,
@@ -248,19 +262,22 @@ void hook_any(const struct hook_site *site, const struct registers *registers)
 	if (unlikely(sequence != thread->sequence || !shard_is_kept(thread)))
 		thread_catch_up(thread, sequence);
 	thread->overhead_ns += settings->costs.any_ns;
+	if (unlikely(settings->counter_count)) {
+		if (!thread->has_asked_for_counters && !thread->is_nested)
+			counters_ask(thread);
+		counters_credit(thread, site, counted == thread);
+	}
 	play_roles(thread, site, registers);
 	if (unlikely(site->hook_roles & HOOK_HOLDS))
 		hold_if_needed(thread, site, registers);
-	thread->quick_sequence = thread->loop_position || thread->signal_stack_bytes ||
-						 !thread->shard ||
-						 (settings->has_clocks && !has_clock(thread))
-					 ? NO_SEQUENCE
-					 : sequence;
+	thread->quick_sequence = may_be_quick(thread) ? sequence : NO_SEQUENCE;
 	__u64 spent_ns = not_negative(now_ns() - thread->now_ns);
 
 	if (!settings->is_raw)
 		thread->overhead_ns +=
 			settings->costs.any_ns + (clock_has_moved(thread) ? 0 : spent_ns);
+	if (unlikely(settings->counter_count))
+		counters_end(thread);
 	barrier();
 	thread->busy = 0;
 }

@@ -10,5 +10,6 @@ SECTIONS {
 	heap = ADDR(.text) + HOOK_PRIVATE_OFFSET;
 	shared = ADDR(.text) + HOOK_SHARED_OFFSET;
 	clocks = ADDR(.text) + HOOK_CLOCKS_OFFSET;
+	counter_pages = ADDR(.text) + HOOK_COUNTERS_OFFSET;
 	/DISCARD/ : { *(.note.* .comment .eh_frame) }
 }

@@ -137,7 +137,7 @@ RARE void table_grow(struct thread *thread)
 		node_link(thread, node);
 }
 
-HOT struct record *record_make(struct thread *thread, __u32 bytes)
+HOT struct record_header *record_make(struct thread *thread, __u32 bytes)
 {
 	__u8 *block = thread->block;
 	__u32 used = thread->block_used;
@@ -152,12 +152,12 @@ HOT struct record *record_make(struct thread *thread, __u32 bytes)
 		thread->block = block = shared.blocks[index];
 		thread->block_used = used = 0;
 	}
-	return (struct record *)(block + used);
+	return (struct record_header *)(block + used);
 }
 
 /* A node with a new record. For a path, `totals` and `parent` say which. NULL if there is no room.
  */
-RARE struct node *node_make(struct thread *thread, __u64 key, struct record header,
+RARE struct node *node_make(struct thread *thread, __u64 key, struct record_header header,
 			    struct totals_record *totals)
 {
 	struct node **next =
@@ -166,7 +166,7 @@ RARE struct node *node_make(struct thread *thread, __u64 key, struct record head
 	if (thread->node_count > thread->table_mask / 2)
 		table_grow(thread);
 	struct node *node = *next ? *next : (*next = allocate(sizeof(*node)));
-	struct record *record = node ? record_make(thread, record_bytes(header.type)) : NULL;
+	struct record_header *record = node ? record_make(thread, record_bytes(header.type)) : NULL;
 
 	if (!record)
 		return NULL;
@@ -194,7 +194,7 @@ HOT __u64 path_key(__u64 parent, __u32 function)
 
 HOT __u64 part_key(const struct totals_record *totals, __u32 type, __u32 slot, __u32 octave)
 {
-	__u64 which = (__u64)(type << 10 | slot << 7 | octave) << 48;
+	__u64 which = (__u64)(type << 11 | slot << 7 | octave) << 48;
 
 	return ((__u64)totals + which) * GOLDEN_RATIO + (__u64)octave * GOLDEN_RATIO;
 }
@@ -208,8 +208,8 @@ RARE void *part_of(struct thread *thread, struct totals_record *totals, __u32 ty
 
 	if (!node)
 		node = node_make(thread, key,
-				 (struct record){ type, totals->record.function,
-						  totals->record.began_in, slot, octave },
+				 (struct record_header){ type, totals->record.function,
+							 totals->record.began_in, slot, octave },
 				 totals);
 	return node ? node->record : NULL;
 }
@@ -246,7 +246,8 @@ RARE struct totals_record *totals_of(struct thread *thread, __u32 function, __u3
 
 	if (!node)
 		node = node_make(thread, key,
-				 (struct record){ RECORD_TOTALS, function, began_in, 0, 0 }, NULL);
+				 (struct record_header){ RECORD_TOTALS, function, began_in, 0, 0 },
+				 NULL);
 	return node ? totals_touch(thread, node->record, function) : NULL;
 }
 
@@ -263,8 +264,8 @@ HOT struct node *path_node(struct thread *thread, __u64 parent, __u32 function, 
 
 	if (!totals || (parent != NO_PATH && thread->node_count > MAX_NODES_FOR_PATHS))
 		return NULL;
-	node = node_make(thread, key, (struct record){ RECORD_PATH, function, began_in, 0, 0 },
-			 totals);
+	node = node_make(thread, key,
+			 (struct record_header){ RECORD_PATH, function, began_in, 0, 0 }, totals);
 	if (node) {
 		((struct path_record *)node->record)->parent = parent;
 		node->path = given.settings.records_paths ? path_extend(parent, function) : NO_PATH;

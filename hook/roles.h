@@ -1,7 +1,7 @@
 /* What a hit does for each of its site's roles, as in bpf/roles.h, returns.h and regions.h. */
 #pragma once
 
-#include "requests.h"
+#include "counters.h"
 
 HOT __u64 register_value(const struct hook_site *site, const struct registers *registers,
 			 __u32 encoding)

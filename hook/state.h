@@ -53,8 +53,10 @@ enum frame_flag {
 #define FRAME_AWAITS (FRAME_AWAITS_LEVEL | FRAME_AWAITS_HIGHER)
 #define FRAME_INHERITED (FRAME_STRAYED | FRAME_INCOMPLETE)
 
+/* A frame's figures beyond wall time: its waits, and its counters. */
 struct waits {
 	__u64 own[HOOK_SLOTS], in_callees[HOOK_SLOTS], in_recursion[HOOK_SLOTS];
+	__u64 subtracted[HOOK_COUNTERS];
 };
 
 /* A call in progress. It stays linked when it has ended, for the next call at its depth. */
@@ -109,8 +111,11 @@ struct thread {
 	struct stack *stack, *spare;
 	__u64 now_ns;
 	__u64 ended_ns; /* read by the quick handler, for a return that it then left to the other */
-	__u64 counts[HOOK_SLOTS]; /* its clock's, as far as frames have been given them */
+	__u64 counts[HOOK_SLOT_COUNTERS]; /* its clock's, as far as frames have been given them */
 	__u64 figures[HOOK_SLOTS];
+	const __u8 *counter_pages; /* or NULL */
+	__u64 counters_before[HOOK_COUNTERS], counters_now[HOOK_COUNTERS];
+	bool has_asked_for_counters, has_counts;
 	__u64 goroutine;
 	__u64 loop_position; /* the next entry there is a loop, in a call that has no frame */
 	__u64 saved_sp;      /* see ROLE_SAVE */
@@ -149,7 +154,7 @@ struct stray {
 
 struct heap {
 	__u8 go_stacks[GO_STACKS][GO_STACK_BYTES];
-	__u64 used;
+	__u64 used, last_token;
 	struct hook_clock still_clock;
 	struct stray strays[1 << STRAY_BITS];
 	struct stack *parked[1 << PARKED_BITS];
@@ -160,14 +165,13 @@ _Static_assert(sizeof(struct process) <= HOOK_WIPED_BYTES, "the table of threads
 
 /* The linker script puts these where hook.h says. */
 #pragma GCC visibility push(hidden)
-extern const struct {
-	struct hook_settings settings;
-	struct hook_return_sites return_sites;
-} given;
+extern const struct hook_start base;
+extern const struct hook_given given;
 extern struct process process;
 extern struct heap heap;
 extern struct hook_shared shared;
 extern struct hook_clocks clocks;
+extern const __u8 counter_pages[];
 #pragma GCC visibility pop
 
 #define SWAP_IF(place, old, new)                                                                   \

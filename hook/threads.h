@@ -169,6 +169,8 @@ RARE void thread_begin(struct thread *thread, __u32 tid)
 	thread->quick_sequence = NO_SEQUENCE;
 	thread->busy = thread->goroutine = thread->loop_position = thread->saved_sp = 0;
 	thread->signal_stack_bytes = thread->jump_target = 0;
+	thread->counter_pages = NULL;
+	thread->has_asked_for_counters = thread->has_counts = false;
 	thread->may_stray = thread->unwinds_unseen = thread->is_lent = false;
 }
 

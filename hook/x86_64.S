@@ -6,8 +6,10 @@
 #define CALLER_BYTES 16
 
 	.section .header, "a"
-start:	.ascii "pmbpf hook\0\0\0\0\0\0"
-	.long on_entry - start, on_exit - start, on_any - start, on_any_in_go - start
+	.globl base
+	.hidden base
+base:	.ascii "pmbpf hook\0\0\0\0\0\0"
+	.long on_entry - base, on_exit - base, on_any - base, on_any_in_go - base
 
 /* popf is many times slower. The hook leaves the other flags alone. */
 .macro save_flags

@@ -10,18 +10,30 @@
 #include "hook.h"
 #include "maps.h"
 
-/* The offsets of the handlers in the hook's code. They follow its struct hook_header. */
-struct hook_handlers {
-	__u32 entry, exit; /* for a site with that role alone */
-	__u32 any, in_go;
+enum hook_handler {
+	HANDLER_ENTRY, /* these two are quick, and for a site with that role alone */
+	HANDLER_EXIT,
+	HANDLER_ANY,
+	HANDLER_IN_GO,
+	HANDLERS,
 };
 
-/* The hook's slots. Those from SLOT_OFF_CPU on stand still while a thread keeps its CPU. */
+/* The start of the hook's code. */
+struct hook_start {
+	struct hook_header header;
+	__u32 handlers[HANDLERS]; /* their offsets */
+};
+
+#define HOOK_COUNTERS 4
+#define HOOK_COUNTED_THREADS 1024
+
+/* The hook's slots. Those between the CPU time and the counters move only when a thread waits. */
 enum {
 	HOOK_SLOT_SWITCHES = SLOT_OFF_CPU + 1,
 	HOOK_SLOT_MIGRATIONS,
 	HOOK_SLOT_RUN_QUEUE,
-	HOOK_SLOTS,
+	HOOK_SLOT_COUNTERS,
+	HOOK_SLOTS = HOOK_SLOT_COUNTERS + HOOK_COUNTERS,
 	/* Wall and CPU time at once, for the calls that never left their CPU. */
 	HOOK_SLOT_ON_CPU = HOOK_SLOTS,
 };
@@ -31,15 +43,19 @@ struct hook_costs {
 	__u32 inside_ns;  /* half of what the two quick handlers add to their own call */
 	__u32 outside_ns; /* half of what they add to its caller, beyond that */
 	__u32 any_ns;     /* half of what the others add, beyond what they time themselves */
+	__u32 counts[HANDLERS]
+		    [HOOK_COUNTERS]; /* from the end of one hit to the start of the next */
 };
 
 #define HOOK_NS_SHIFT 32
-#define HOOK_MAX_RETURN_SITES 32000
+#define HOOK_MAX_RETURN_SITES 30000
 
 struct hook_settings {
 	__u64 ns_per_tick; /* times 2^HOOK_NS_SHIFT */
 	struct hook_costs costs;
 	__u32 slowest_count;
+	__u32 counter_count, page_bytes;
+	__u32 counts_instructions; /* a bit for each counter that does */
 	__u8 records_paths, per_thread, follows_children, has_clocks, is_raw;
 	__s32 tid_offset; /* from the thread pointer; 0 if it is not known */
 	__u32 pid;
@@ -47,10 +63,17 @@ struct hook_settings {
 	__u64 first_stack, first_stack_bytes; /* all of the first thread's, down to its limit */
 };
 
-/* It follows the settings. */
 struct hook_return_sites {
 	__u64 count;
 	__u64 addresses[HOOK_MAX_RETURN_SITES]; /* rising */
+};
+
+/* The part that only pmbpf writes to. */
+struct hook_given {
+	struct hook_settings settings;
+	struct hook_return_sites return_sites;
+	__u64 tokens[HOOK_COUNTED_THREADS]; /* of the thread whose counters' pages are at each place
+					     */
 };
 
 /* The start of the wiped part. */
@@ -96,7 +119,7 @@ enum record_type {
 	RECORD_TYPES,
 };
 
-struct record {
+struct record_header {
 	__u32 type; /* written last */
 	__u32 function;
 	__u32 began_in; /* with --per-thread, the serial of another shard, in which the calls began
@@ -113,7 +136,7 @@ struct hook_sums {
 
 /* The fields that struct totals has too mean the same. */
 struct totals_record {
-	struct record record;
+	struct record_header record;
 	__u64 calls, returned, slow_from_ns;
 	struct hook_sums on_cpu;
 	__u64 unwound, incomplete, left_out, unseen, revived;
@@ -132,24 +155,24 @@ static inline __s64 record_unsettled(const struct totals_record *totals)
 }
 
 struct sums_record {
-	struct record record;
+	struct record_header record;
 	struct hook_sums sums;
 };
 
 struct buckets_record {
-	struct record record;
+	struct record_header record;
 	__u64 counts[BUCKETS_PER_OCTAVE];
 };
 
 struct path_record {
-	struct record record;
+	struct record_header record;
 	__u64 parent;
 	__u64 self[HOOK_SLOTS + 1];
 	__u64 calls;
 };
 
 struct slow_record {
-	struct record record;
+	struct record_header record;
 	__u64 version; /* odd while it is being written */
 	__u64 started_ns, return_address;
 	__u32 tail_caller, is_incomplete, tid; /* as in struct slow_call, or 0 if unknown */
@@ -173,6 +196,9 @@ enum request_state {
 };
 #define REQUEST_STATE_BITS 2
 
+/* In place of a role. `address` is the thread's token. */
+#define HOOK_ASKS_FOR_COUNTERS (1U << 31)
+
 struct posted_request {
 	__u32 word;
 	__u32 role; /* the enum hook_role at which the thread is held; 0 for a return site */
@@ -194,7 +220,7 @@ struct hook_control {
 	struct hook_pool shards, blocks;
 	__u64 dropped, hold_timeouts;
 	__u32 path_was_too_long, paths_were_full, slow_call_was_missed;
-	__u32 lacked_clock, missed_switch_in;
+	__u32 lacked_clock, missed_switch_in, missed_counts;
 };
 
 struct hook_shared {
@@ -216,7 +242,7 @@ struct hook_clock {
 	__u32 sequence; /* rises with each change */
 	__u32 tid;      /* in pmbpf's namespace; 0 until the scheduler program has found it */
 	__u32 is_off, has_ended;
-	__u64 counts[HOOK_SLOTS];
+	__u64 counts[HOOK_SLOT_COUNTERS];
 	__u64 off_since_ns;
 	/* The task's, when it left its CPU: */
 	__u64 runtime_ns, migrations, run_delay_ns;
@@ -245,8 +271,6 @@ static inline __u32 clock_set(__u64 tag)
 	return (tag >> 32) % (HOOK_CLOCKS / CLOCKS_PER_SET) * CLOCKS_PER_SET;
 }
 
-_Static_assert(sizeof(struct hook_settings) + sizeof(struct hook_return_sites) <=
-		       HOOK_SETTINGS_BYTES,
-	       "the settings fit");
+_Static_assert(sizeof(struct hook_given) <= HOOK_SETTINGS_BYTES, "the settings fit");
 _Static_assert(sizeof(struct hook_shared) + HOOK_BLOCK_BYTES <= HOOK_SHARED_BYTES, "the file fits");
 _Static_assert(sizeof(struct hook_clocks) <= HOOK_CLOCKS_BYTES, "the clocks fit");

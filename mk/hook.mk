@@ -22,10 +22,18 @@ $(call hook_users,arena_code): $(BUILD)/hook/hook.bin
 $(call hook_users,arena_code): INCLUDES += -Wa,-I$(BUILD)/hook
 $(call hook_users,arena_clocks): $(BUILD)/clocks.skel.h
 
-# The tests map the hook into themselves, and so need no tracee.
-HOOK_TESTED := $(call sources,core symbols code target profile) $(wildcard user/engine/*.c) \
-	$(wildcard user/engine/patch/arena*.c)
-HOOK_TESTED := $(filter-out %/engines.c %/arena_prepare.c,$(HOOK_TESTED))
+# The tests map the hook into themselves. The guests run them too, without sanitizers.
+HOOK_TESTED := $(call sources,core symbols code target profile) $(wildcard user/engine/patch/arena*.c) \
+	$(filter-out %/engines.c,$(wildcard user/engine/*.c))
+HOOK_TEST_PARTS := tests/unit/fixtures/hook_hit.S
+
 $(BUILD)/sanitized/tests/unit/hook_%.o: WARNINGS += -Wno-unused-parameter
-$(BUILD)/unit/hook_%: $(BUILD)/sanitized/tests/unit/hook_%.o $(HOOK_TESTED:%.c=$(BUILD)/sanitized/%.o)
+$(BUILD)/unit/hook_%: $(BUILD)/sanitized/tests/unit/hook_%.o $(HOOK_TEST_PARTS) \
+	$(HOOK_TESTED:%.c=$(BUILD)/sanitized/%.o)
 	$(LINK_UNIT)
+
+guest-targets: $(TARGETS)/hook_calls $(TARGETS)/hook_roles
+$(TARGETS)/hook_%: tests/unit/hook_%.c tests/unit/hook_rig.h $(HOOK_TEST_PARTS) \
+	$(HOOK_TESTED:%.c=$(BUILD)/%.o)
+	mkdir -p $(@D) && $(CC) -O0 -Itests/vm/include $(INCLUDES) $(CPPFLAGS) $(LDFLAGS) -o $@ \
+		$(filter-out %.h,$^) $(LIBS)

@@ -419,12 +419,6 @@ static void a_wait_whose_end_is_not_reported_makes_its_call_incomplete(void **st
 	assert_true(has_warning("too few wake-ups"));
 }
 
-static uint64_t next_random(uint64_t *seed)
-{
-	*seed = *seed * 6364136223846793005 + 1442695040888963407;
-	return *seed >> 32 | *seed << 32;
-}
-
 static void scribble(void *start, size_t bytes, uint64_t *seed)
 {
 	for (int i = 0; i < 4; i++) {

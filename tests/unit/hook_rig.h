@@ -180,3 +180,9 @@ static inline bool has_warning(const char *words)
 	}
 	return false;
 }
+
+static inline uint64_t next_random(uint64_t *seed)
+{
+	*seed = *seed * 6364136223846793005 + 1442695040888963407;
+	return *seed >> 32 | *seed << 32;
+}

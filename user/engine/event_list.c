@@ -136,6 +136,7 @@ int event_list_add(struct event_list *list, const char *names)
 		error = strcmp(name, "all") == 0 ? add_kinds(list, false) : add_one(list, name);
 	if (!error && !names)
 		list->events[list->count - 1].is_fallback = true;
+	list->are_defaults = !names;
 	free(copy);
 	return error;
 }

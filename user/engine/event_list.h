@@ -18,6 +18,7 @@ struct event {
 struct event_list {
 	struct event *events; /* the three times come first */
 	size_t count;
+	bool are_defaults;
 };
 
 /* Adds the comma-separated names, or for NULL the default ones. The list starts zeroed. */

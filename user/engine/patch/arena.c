@@ -57,6 +57,7 @@ int arena_open(const struct engine_context *context, struct arena **opened)
 									: HOLD_LIMIT_NS },
 	};
 	hook_code(&arena->files);
+	counters_choose(arena);
 	int error = open_shared(arena) ?: arena_calibrate(arena);
 
 	*opened = error ? NULL : arena;
@@ -64,6 +65,7 @@ int arena_open(const struct engine_context *context, struct arena **opened)
 		arena_close(arena);
 		return error;
 	}
+	counters_close_own(arena);
 	clocks_open(arena);
 	publish(arena);
 	return 0;
@@ -78,6 +80,7 @@ void arena_close(struct arena *arena)
 		munmap(arena->shared, HOOK_SHARED_BYTES);
 	}
 	clocks_close(arena);
+	counters_free(arena);
 	if (arena->files.shared_fd >= 0)
 		close(arena->files.shared_fd);
 	figures_free(&arena->reaped);
@@ -96,7 +99,7 @@ const struct hook_files *arena_files(const struct arena *arena)
 
 double arena_call_ns(const struct arena *arena)
 {
-	return arena->call_ns;
+	return arena->call_cost[SLOT_CPU];
 }
 
 void arena_switch(struct arena *arena, bool on)
@@ -145,7 +148,7 @@ int arena_reset(struct arena *arena)
 
 	control->dropped = control->hold_timeouts = 0;
 	control->path_was_too_long = control->paths_were_full = control->slow_call_was_missed = 0;
-	control->missed_switch_in = 0;
+	control->missed_switch_in = control->missed_counts = 0;
 	figures_free(&arena->reaped);
 	arena->sequence = (uint64_t)(arena_epoch(arena) + 1) << EPOCH_SHIFT;
 	publish(arena);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "core/alloc.h"
 #include "core/log.h"
 #include "core/system.h"
 #include "engine/patch/arena_stubs.h"
@@ -19,12 +20,11 @@
 /* A reading is good to some 20 ns, so this gives the rate to a hundred-thousandth. */
 #define RATE_INTERVAL_NS (2 * NS_PER_MS)
 
-enum trial {
-	TRIAL_UNHOOKED,
-	TRIAL_QUICK,
-	TRIAL_ANY,
-	TRIALS,
-};
+/* In each, the last hit of a call comes by another handler. The last has no hooks. */
+#define TRIAL_UNHOOKED HANDLERS
+#define TRIALS (HANDLERS + 1)
+/* The stub's own, from its entry to its end. */
+#define STUB_INSTRUCTIONS (NATIVE_MACHINE == EM_AARCH64 ? 2 : 3)
 
 struct reading {
 	uint64_t ticks, ns;
@@ -80,10 +80,15 @@ void arena_align_clock(struct arena *arena)
 		(int64_t)(now.ns - hook_ns_of(&arena->settings, now.ticks));
 }
 
-static void add_inside(void *sums, uint32_t shard, const union any_record *record)
+static void add_inside(void *context, uint32_t shard, const union any_record *record)
 {
+	double(*sums)[HOOK_SLOTS + 1] = context;
+
 	(void)shard;
-	((double *)sums)[record->header.function] += (double)record->totals.on_cpu.sum;
+	if (record->header.type == RECORD_TOTALS)
+		sums[record->header.function][SLOT_WALL] += (double)record->totals.on_cpu.sum;
+	else if (record->header.type == RECORD_SUMS)
+		sums[record->header.function][record->header.slot] += (double)record->sums.sums.sum;
 }
 
 static int compare_doubles(const void *left, const void *right)
@@ -93,98 +98,133 @@ static int compare_doubles(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* For each round, in ticks: what a call takes, and what the hook finds it to take. */
+/* For each round: the ticks that a call takes, and by slot what the hook finds it to take. */
 struct rounds {
-	double whole[TRIALS][ROUNDS], inside[TRIALS][ROUNDS];
+	double whole[TRIALS][ROUNDS], inside[TRIALS][HOOK_SLOTS][ROUNDS];
 };
 
-static void run_trial(uint8_t *hook, enum trial trial)
+static void run_trial(uint8_t *hook, int trial)
 {
-	struct hook_site sites[] = { { .site = { .roles = ROLE_ENTRY, .function = trial } },
+	struct hook_site sites[] = { { .site = { .roles = ROLE_ENTRY,
+						 .function = (uint32_t)trial } },
 				     { .site.roles = ROLE_RETURN } };
-	const struct hook_site unusual = { 0 };
 	hooked_stub *stub = trial == TRIAL_UNHOOKED ? stub_unhooked : stub_hooked;
 
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; trial != TRIAL_UNHOOKED && i < 2; i++)
 		sites[i].handler =
-			(uintptr_t)hook + arena_handler(trial == TRIAL_ANY ? &unusual : &sites[i]);
+			(uintptr_t)hook +
+			hook_handler_offset(!i && trial == HANDLER_EXIT ? HANDLER_ENTRY : trial);
 	for (int i = 0; i < CALLS; i++)
 		stub(sites, NULL, NULL);
 }
 
 /* The trials take turns, so that a change in the machine's speed touches all alike. */
-static void run_trials(uint8_t *hook, struct rounds *rounds)
+static void run_trials(uint8_t *hook, bool has_counters, struct rounds *rounds)
 {
 	struct hook_shared *shared = (struct hook_shared *)(hook + HOOK_SHARED_OFFSET);
-	double before[TRIALS] = { 0 };
+	double before[TRIALS][HOOK_SLOTS + 1] = { 0 };
 
 	shared->control.sequence = shared->control.is_on = 1;
 	for (int round = 0; round < ROUNDS; round++) {
-		double sums[TRIALS] = { 0 };
+		double sums[TRIALS][HOOK_SLOTS + 1] = { 0 };
 
 		for (int trial = 0; trial < TRIALS; trial++) {
 			uint64_t start = hook_ticks();
 
-			run_trial(hook, trial);
+			if (has_counters || (trial != HANDLER_ENTRY && trial != HANDLER_IN_GO))
+				run_trial(hook, trial);
 			rounds->whole[trial][round] = (double)(hook_ticks() - start) / CALLS;
 		}
-		records_visit(shared, TRIALS, NULL, RECORD_TOTALS, add_inside, sums);
+		records_visit(shared, TRIALS, NULL, RECORD_NONE, add_inside, sums);
 		for (int trial = 0; trial < TRIALS; trial++) {
-			rounds->inside[trial][round] = (sums[trial] - before[trial]) / CALLS;
-			before[trial] = sums[trial];
+			for (int slot = 0; slot < HOOK_SLOTS; slot++)
+				rounds->inside[trial][slot][round] =
+					(sums[trial][slot] - before[trial][slot]) / CALLS;
 		}
-	}
-	for (int trial = 0; trial < TRIALS; trial++) {
-		qsort(rounds->whole[trial], ROUNDS, sizeof(double), compare_doubles);
-		qsort(rounds->inside[trial], ROUNDS, sizeof(double), compare_doubles);
+		memcpy(before, sums, sizeof(before));
 	}
 }
 
-static void derive_costs(struct arena *arena, const struct rounds *rounds)
+static double median(double *rounds)
+{
+	qsort(rounds, ROUNDS, sizeof(*rounds), compare_doubles);
+	return rounds[ROUNDS / 2];
+}
+
+/* Half the distance between the quartiles, of rounds that median() has sorted. */
+static double spread(const double *rounds)
+{
+	return (rounds[ROUNDS - 1 - ROUNDS / 4] - rounds[ROUNDS / 4]) / 2;
+}
+
+static void derive_times(struct arena *arena, struct rounds *rounds, struct hook_costs *costs)
 {
 	const double ns_per_tick = ldexp((double)arena->settings.ns_per_tick, -HOOK_NS_SHIFT);
-	const double *quick = rounds->whole[TRIAL_QUICK];
-	const int middle = ROUNDS / 2;
+	const int slots[] = { SLOT_WALL, SLOT_CPU, ARENA_SLOT_TSC };
+	double call = fmax(
+		median(rounds->whole[HANDLER_EXIT]) - median(rounds->whole[TRIAL_UNHOOKED]), 0);
+	double inside = fmin(median(rounds->inside[HANDLER_EXIT][SLOT_WALL]), call);
 
-	arena->call_ns =
-		fmax(quick[middle] - rounds->whole[TRIAL_UNHOOKED][middle], 0) * ns_per_tick;
-	arena->call_noise_ns =
-		(quick[ROUNDS - 1 - ROUNDS / 4] - quick[ROUNDS / 4]) / 2 * ns_per_tick;
-	arena->inside_ns = fmin(rounds->inside[TRIAL_QUICK][middle] * ns_per_tick, arena->call_ns);
-	uint32_t inside_ns = (uint32_t)lround(arena->inside_ns / 2);
+	for (size_t i = 0; i < ARRAY_SIZE(slots); i++) {
+		double factor = slots[i] == ARENA_SLOT_TSC ? 1 : ns_per_tick;
 
-	if (!arena->settings.is_raw)
-		arena->settings.costs = (struct hook_costs){
-			.inside_ns = inside_ns,
-			.outside_ns = (uint32_t)lround(fmax(arena->call_ns / 2 - inside_ns, 0)),
-			.any_ns = (uint32_t)lround(rounds->inside[TRIAL_ANY][middle] * ns_per_tick /
-						   2),
-		};
+		arena->call_cost[slots[i]] = call * factor;
+		arena->call_noise[slots[i]] = spread(rounds->whole[HANDLER_EXIT]) * factor;
+		arena->inside_cost[slots[i]] = inside * factor;
+	}
+	costs->inside_ns = (uint32_t)lround(inside * ns_per_tick / 2);
+	costs->outside_ns = (uint32_t)lround(fmax(call * ns_per_tick / 2 - costs->inside_ns, 0));
+	costs->any_ns =
+		(uint32_t)lround(median(rounds->inside[HANDLER_ANY][SLOT_WALL]) * ns_per_tick / 2);
+}
+
+/* What the hook does between its own readings is never counted, and so is no cost. */
+static void derive_counts(struct arena *arena, struct rounds *rounds, struct hook_costs *costs)
+{
+	for (uint32_t i = 0; i < arena->settings.counter_count; i++) {
+		uint32_t slot = HOOK_SLOT_COUNTERS + i;
+		double own = arena->settings.counts_instructions >> i & 1 ? STUB_INSTRUCTIONS : 0;
+
+		for (int handler = 0; handler < HANDLERS; handler++)
+			costs->counts[handler][i] = (uint32_t)lround(
+				fmax(median(rounds->inside[handler][slot]) - own, 0));
+		arena->inside_cost[slot] = costs->counts[HANDLER_EXIT][i];
+		arena->call_cost[slot] = arena->inside_cost[slot] + costs->counts[HANDLER_ENTRY][i];
+		arena->call_noise[slot] = 2 * spread(rounds->inside[HANDLER_EXIT][slot]);
+	}
 }
 
 int arena_calibrate(struct arena *arena)
 {
-	/* The rate is not known yet, so the hook counts ticks. */
-	const struct hook_settings in_ticks = { .ns_per_tick = 1ULL << HOOK_NS_SHIFT,
-						.records_paths = arena->settings.records_paths };
+	struct hook_settings in_ticks = arena->settings;
+	struct hook_costs costs = { 0 };
 	struct hook_files files = { .shared_fd = -1, .clocks_fd = -1 };
 	struct reading first = read_clocks(CLOCK_MONOTONIC);
-	struct rounds rounds;
+	struct rounds rounds = { 0 };
 
+	/* The rate is not known yet, so the hook counts ticks. */
+	in_ticks.ns_per_tick = 1ULL << HOOK_NS_SHIFT;
+	in_ticks.slowest_count = in_ticks.is_raw = 0;
 	hook_code(&files);
 	uint8_t *hook = hook_map(&files, &in_ticks);
+	int error = hook ? counters_map_own(arena, hook) : -errno;
 
-	if (!hook)
-		return log_error(errno,
+	if (!error)
+		run_trials(hook, arena->settings.counter_count, &rounds);
+	if (hook)
+		munmap(hook, HOOK_BYTES);
+	if (error)
+		return log_error(-error,
 				 "cannot map the hook to calibrate it: %s; use --engine uprobe",
-				 strerror(errno));
-	run_trials(hook, &rounds);
-	munmap(hook, HOOK_BYTES);
+				 strerror(-error));
 	arena->settings.ns_per_tick = measure_rate(first);
 	if (!arena->settings.ns_per_tick)
 		return log_error(EIO, "the cycle counter does not advance; use --engine uprobe");
-	derive_costs(arena, &rounds);
-	log_debug("calibrated the hook: %.1f ns a call, %.1f ns of that inside it", arena->call_ns,
-		  arena->inside_ns);
+	derive_times(arena, &rounds, &costs);
+	derive_counts(arena, &rounds, &costs);
+	if (!arena->settings.is_raw)
+		arena->settings.costs = costs;
+	log_debug("calibrated the hook: %.1f ns a call, %.1f ns of that inside it",
+		  arena->call_cost[SLOT_WALL], arena->inside_cost[SLOT_WALL]);
 	return 0;
 }

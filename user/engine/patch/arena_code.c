@@ -43,19 +43,23 @@ void hook_code(struct hook_files *files)
 	files->code_size = (uintptr_t)hook_end - (uintptr_t)hook_start;
 }
 
+uint32_t hook_handler_offset(enum hook_handler handler)
+{
+	return ((const struct hook_start *)hook_start)->handlers[handler];
+}
+
 uint64_t arena_handler(const struct hook_site *site)
 {
-	struct hook_handlers handlers;
 	uint32_t roles = site->site.roles & ~ROLE_DISPENSABLE;
 
-	memcpy(&handlers, hook_start + sizeof(struct hook_header), sizeof(handlers));
 	if (site->hook_roles & HOOK_IN_GO)
-		return handlers.in_go;
+		return hook_handler_offset(HANDLER_IN_GO);
 	if (site->hook_roles || site->site.frame_bytes)
-		return handlers.any;
+		return hook_handler_offset(HANDLER_ANY);
 	if (roles == ROLE_ENTRY)
-		return handlers.entry;
-	return (roles & ~ROLE_SHARED) == ROLE_RETURN ? handlers.exit : handlers.any;
+		return hook_handler_offset(HANDLER_ENTRY);
+	return hook_handler_offset((roles & ~ROLE_SHARED) == ROLE_RETURN ? HANDLER_EXIT
+									 : HANDLER_ANY);
 }
 
 static bool map_file(uint8_t *at, size_t bytes, int fd)

@@ -257,7 +257,7 @@ static void add_record(void *context, uint32_t shard, const union any_record *re
 {
 	struct adding *adding = context;
 	const struct arena *arena = adding->arena;
-	const struct record *header = &record->header;
+	const struct record_header *header = &record->header;
 	const struct identity *identity = adding->identity = &arena->views[shard].identity;
 
 	if (header->began_in)

@@ -5,7 +5,6 @@
 #include <math.h>
 
 #include "core/alloc.h"
-#include "engine/counters.h"
 
 /* A few rounds in a row vary less than the machine's speed does during a run. */
 #define MIN_RELATIVE_NOISE 0.1
@@ -24,14 +23,15 @@ static uint64_t valid_from(const void *figures, uint32_t function)
 }
 
 /* Returns NULL, or why the hook has none. */
-static const char *find_slot(const struct arena *arena, const struct event *event, int *slot)
+static const char *find_slot(const struct arena *arena, size_t event, int *slot)
 {
-	const struct event_kind *kind = event->kind;
+	const struct event_kind *kind = arena->context.options.events->events[event].kind;
 
-	if (!kind || kind->source == EVENT_HARDWARE)
-		return counters_have_pmu()
-			       ? "patches cannot read perf counters; --engine uprobe can"
-			       : "this machine exposes no hardware counters";
+	if (!kind || kind->source == EVENT_HARDWARE) {
+		*slot = arena->counter_slots[event];
+		return arena->why_no_counter[event] ? arena->why_no_counter[event]
+						    : arena->why_counters_failed;
+	}
 	if (kind->source == EVENT_TASK && kind->config != TASK_SWITCHES &&
 	    kind->config != TASK_MIGRATIONS)
 		return "only the kernel knows a thread's page faults; --engine uprobe counts them";
@@ -51,7 +51,7 @@ static void describe_events(const struct arena *arena, struct readout_source *so
 	char *reasons[MAX_SLOTS];
 
 	for (size_t i = 0; i < list->count; i++) {
-		reasons[i] = alloc_string(find_slot(arena, &list->events[i], &source->slots[i]));
+		reasons[i] = alloc_string(find_slot(arena, i, &source->slots[i]));
 		if (reasons[i])
 			source->slots[i] = NO_SLOT;
 	}
@@ -61,22 +61,22 @@ static void describe_events(const struct arena *arena, struct readout_source *so
 static void describe_costs(const struct arena *arena, const struct readout_source *source,
 			   struct noise *noise, struct profile *profile)
 {
-	const double per_ns[ARENA_SLOTS] = {
-		[SLOT_WALL] = 1,
-		[SLOT_CPU] = 1,
-		[ARENA_SLOT_TSC] = ldexp(1, HOOK_NS_SHIFT) / (double)arena->settings.ns_per_tick,
-	};
-	double cost[ARENA_SLOTS], spread[ARENA_SLOTS];
-
 	for (size_t slot = 0; slot < ARENA_SLOTS; slot++) {
-		cost[slot] = arena->call_ns * per_ns[slot];
-		spread[slot] = arena->call_noise_ns * per_ns[slot];
-		noise->most_inside[slot] = arena->inside_ns * per_ns[slot];
-		if (cost[slot] > 0)
-			noise->relative[slot] = fmax(MIN_RELATIVE_NOISE, spread[slot] / cost[slot]);
+		bool is_instructions =
+			slot - HOOK_SLOT_COUNTERS < HOOK_COUNTERS &&
+			arena->settings.counts_instructions >> (slot - HOOK_SLOT_COUNTERS) & 1;
+
+		/* Cold code takes longer and misses more, but executes the same instructions. */
+		noise->most_inside[slot] = is_instructions ? 0 : arena->inside_cost[slot];
+		if (arena->call_cost[slot] > 0 &&
+		    (slot < SLOT_OFF_CPU || arena->call_noise[slot] > 0))
+			noise->relative[slot] =
+				fmax(MIN_RELATIVE_NOISE,
+				     arena->call_noise[slot] / arena->call_cost[slot]);
 	}
 	if (!profile->raw)
-		readout_describe_cost(source, alloc_string("patch"), cost, spread, profile);
+		readout_describe_cost(source, alloc_string("patch"), arena->call_cost,
+				      arena->call_noise, profile);
 }
 
 static void warn(const struct hook_control *control, struct notes *warnings)
@@ -89,6 +89,10 @@ static void warn(const struct hook_control *control, struct notes *warnings)
 		notes_add(warnings,
 			  "the kernel reported too few wake-ups, so some of incomplete "
 			  "calls' CPU time counts as off the CPU; their wall time is right");
+	if (READ_ONCE(control->missed_counts))
+		notes_add(warnings,
+			  "incomplete calls' perf counters are too low: they could not be read for "
+			  "a while, as in a signal handler or a child of vfork");
 	if (READ_ONCE(control->hold_timeouts))
 		notes_add(warnings,
 			  "pmbpf was too late to patch some new code before it ran, so its "

@@ -47,7 +47,7 @@ void arena_meter(struct arena *arena, struct meter *meter)
 			uint64_t all = MAX(function->hits[group], hits->all[group]);
 
 			meter->group_ns[group] +=
-				(double)(all - function->hits[group]) * arena->call_ns;
+				(double)(all - function->hits[group]) * arena->call_cost[SLOT_CPU];
 			function->hits[group] = all;
 		}
 	}

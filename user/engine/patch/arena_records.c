@@ -6,7 +6,7 @@
 #define OCTAVES (BUCKET_COUNT / BUCKETS_PER_OCTAVE)
 
 /* False if a slow call was being replaced meanwhile. */
-static bool record_copy(const struct record *record, uint32_t type, union any_record *copy)
+static bool record_copy(const struct record_header *record, uint32_t type, union any_record *copy)
 {
 	/* The hook counts a return last, so this comes first. */
 	const __u64 *first = type == RECORD_TOTALS
@@ -33,10 +33,10 @@ void records_visit(const struct hook_shared *shared, size_t function_count, cons
 
 		if (shard >= HOOK_SHARDS || (wanted && !wanted[shard]))
 			continue;
-		for (uint32_t at = 0, type; at + sizeof(struct record) <= HOOK_BLOCK_BYTES;
+		for (uint32_t at = 0, type; at + sizeof(struct record_header) <= HOOK_BLOCK_BYTES;
 		     at += record_bytes(type)) {
-			const struct record *record =
-				(const struct record *)&shared->blocks[block][at];
+			const struct record_header *record =
+				(const struct record_header *)&shared->blocks[block][at];
 			union any_record copy;
 
 			type = READ_ONCE(record->type);

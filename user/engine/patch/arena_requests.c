@@ -2,9 +2,12 @@
 #include "engine/patch/arena.h"
 #include "engine/patch/arena_state.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/alloc.h"
 #include "core/system.h"
 
 #define STATE_MASK ((1U << REQUEST_STATE_BITS) - 1)
@@ -20,8 +23,8 @@ static int find_borrower(const struct prepared *prepared, struct identity lender
 	return child > 0 && arena_has_serial(prepared, child, serial) ? child : 0;
 }
 
-/* False for one that cannot or need not be answered. */
-static bool understand(const struct arena *arena, const struct posted_request *posted,
+/* False for one that cannot be answered, or needs no more answer. */
+static bool understand(struct arena *arena, const struct posted_request *posted,
 		       struct hook_request *request)
 {
 	const struct hook_shard *thread = &posted->thread;
@@ -34,8 +37,11 @@ static bool understand(const struct arena *arena, const struct posted_request *p
 	int pid = thread->fork ? arena_find_fork(arena, prepared, thread->fork) : (int)thread->pid;
 	struct identity identity = arena_identify(arena, thread, pid);
 
-	if (!identity.tid)
-		identity.tid = identity.pid;
+	if (pid <= 0 || (posted->role && !arena_has_serial(prepared, pid, posted->process)))
+		return false;
+	/* The thread may be made up. Counters must be its very own. */
+	if (identity.tid <= 0 || (tgkill(pid, identity.tid, 0) && errno == ESRCH))
+		identity.tid = posted->role == HOOK_ASKS_FOR_COUNTERS ? 0 : pid;
 	int borrower =
 		posted->role & HOOK_EXEC ? find_borrower(prepared, identity, posted->process) : 0;
 
@@ -51,7 +57,16 @@ static bool understand(const struct arena *arena, const struct posted_request *p
 		.address = posted->address,
 		.ticket = posted->word >> REQUEST_STATE_BITS,
 	};
-	return request->pid > 0;
+	if (posted->role != HOOK_ASKS_FOR_COUNTERS)
+		return true;
+	if (identity.tid && posted->is_waiting)
+		counters_give(arena, prepared->hook_address, request);
+	else if (!arena->why_counters_failed)
+		arena->why_counters_failed = alloc_string(
+			identity.tid ? "pmbpf was too late to give a thread its counters"
+				     : "the program keeps its threads' ids where pmbpf cannot find "
+				       "them; use --engine uprobe");
+	return false;
 }
 
 bool arena_next_request(struct arena *arena, struct hook_request *request)

@@ -44,6 +44,17 @@ struct hits {
 	uint64_t all[METER_GROUPS], counted;
 };
 
+struct arena_counter {
+	struct perf_event_attr attribute;
+	int own_fd; /* for pmbpf's thread, until it has calibrated */
+};
+
+/* A thread that has been given counters. */
+struct counted_thread {
+	int pid, tid;
+	int inherited_fd; /* or -1 */
+};
+
 struct arena {
 	struct engine_context context;
 	struct hook_files files;
@@ -60,13 +71,21 @@ struct arena {
 	struct bpf_link *links[4];
 	const char *why_no_clocks;
 
+	struct arena_counter counters[HOOK_COUNTERS];
+	int counter_slots[MAX_SLOTS]; /* these two by the event's place in its list */
+	char *why_no_counter[MAX_SLOTS];
+	char *why_counters_failed;
+	struct counted_thread *counted; /* by the place of their pages */
+	size_t counted_count;
+
 	struct shard_view *views;
 	struct map identities; /* with --per-thread: by a shard's serial */
 	struct figures reaped; /* of this epoch */
 	struct hits *reaped_hits;
 	size_t reaped_hits_count;
 
-	double call_ns, call_noise_ns, inside_ns;
+	/* By slot: what the hook adds to a call, how that varies, and the part inside the call. */
+	double call_cost[ARENA_SLOTS], call_noise[ARENA_SLOTS], inside_cost[ARENA_SLOTS];
 	int64_t unix_offset_ns;
 };
 
@@ -84,6 +103,7 @@ static inline uint32_t pool_used(const struct hook_pool *pool, uint32_t size)
 
 /* arena_code.c */
 void hook_code(struct hook_files *files);
+uint32_t hook_handler_offset(enum hook_handler handler);
 /* Maps the reservation into pmbpf, with memory of its own for a file that is -1. NULL with errno.
  */
 uint8_t *hook_map(const struct hook_files *files, const struct hook_settings *settings);
@@ -97,6 +117,18 @@ void arena_align_clock(struct arena *arena);
 void clocks_open(struct arena *arena);
 void clocks_switch(struct arena *arena, bool on);
 void clocks_close(struct arena *arena);
+
+/* arena_counters.c */
+void counters_choose(struct arena *arena);
+int counter_open(const struct perf_event_attr *event, int tid, bool is_inherited);
+/* For a hook that hook_map() has mapped. */
+int counters_map_own(const struct arena *arena, uint8_t *hook);
+void counters_close_own(struct arena *arena);
+void counters_free(struct arena *arena);
+
+/* arena_pages.c: it stops the process for a moment. */
+struct hook_request;
+void counters_give(struct arena *arena, uint64_t hook_address, const struct hook_request *request);
 
 /* arena_process.c: notes the process too. */
 int arena_settings(struct arena *arena, int pid, uint64_t hook_address,
@@ -114,7 +146,7 @@ const struct identity *arena_identity_of(const struct arena *arena, uint32_t ser
 
 /* arena_records.c */
 union any_record {
-	struct record header;
+	struct record_header header;
 	struct totals_record totals;
 	struct sums_record sums;
 	struct buckets_record buckets;

@@ -23,13 +23,16 @@ struct known_identity {
 bool arena_has_serial(const struct prepared *prepared, int pid, uint32_t serial)
 {
 	struct hook_origin origin = { 0 };
+	struct hook_header header = { 0 };
 	struct procfs procfs;
 
 	if (procfs_open(pid, &procfs))
 		return false;
 	procfs_read(&procfs, prepared->hook_address + HOOK_WIPED_OFFSET, &origin, sizeof(origin));
+	procfs_read(&procfs, prepared->hook_address, &header, sizeof(header));
 	procfs_close(&procfs);
-	return serial && origin.serial == serial;
+	return memcmp(header.magic, HOOK_MAGIC, sizeof(header.magic)) == 0 && serial &&
+	       origin.serial == serial;
 }
 
 /* Parents come first, since a child of vfork has its parent's memory. Orphans are members only. */
