@@ -102,28 +102,57 @@ static void show_features(const struct kernel_features *features)
 				  : "bpf_perf_event_read, as this kernel rejects the newer helper");
 }
 
-static bool show_probe_costs(struct run_options *run)
+/* Loads an engine with the default events, and gives what it has calibrated. */
+static int calibrate(struct run_options run, bool patch, struct profile *profile)
 {
-	struct profile profile = { 0 };
+	struct event_list events = { 0 };
 	struct measurement measurement;
 
 	fflush(stdout);
-	run->engine.probe = true;
-	int error = measurement_open(run, &measurement);
+	run.engine = (struct engine_options){ .probe = true, .patch = patch, .events = &events };
+	int error = measurement_open(&run, &measurement) ?: event_list_add(&events, NULL);
 
-	if (!error)
-		error = event_list_add(run->engine.events, NULL);
 	if (!error) {
-		measurement_assess(&measurement, engine_table, &run->engine);
-		error = measurement_load(&measurement, &profile);
+		measurement_assess(&measurement, engine_table, &run.engine);
+		error = measurement_load(&measurement, profile);
 	}
+	measurement_close(&measurement);
+	event_list_free(&events);
+	return error;
+}
+
+static double call_ns(const struct profile *profile, size_t kind)
+{
+	return profile->probe_costs[kind].cost[profile_find_measured(profile, "wall-ns")];
+}
+
+static void show_patching(const struct run_options *run)
+{
+	struct profile profile = { 0 };
+	bool works = !calibrate(*run, true, &profile) && profile.probe_cost_count;
+	char *cost = alloc_printf("--engine patch adds %.0f ns to a call%s",
+				  works ? call_ns(&profile, 0) : 0,
+				  profile_find_measured(&profile, "cpu-ns") < 0
+					  ? "; without root, it has only wall time"
+					  : "");
+
+	show("patch engine", works ? NULL : "it does not work here, for the reason above", false,
+	     cost);
+	free(cost);
+	profile_free(&profile);
+}
+
+static bool show_probe_costs(const struct run_options *run)
+{
+	struct profile profile = { 0 };
+	int error = calibrate(*run, false, &profile);
+
 	show("probes", error ? "pmbpf could not measure a function of its own" : NULL, true,
 	     "work; with the default events, each pair adds to a call:");
 	for (size_t i = 0; i < profile.probe_cost_count; i++)
 		printf("%27s%-20s %6.0f ns\n", "", profile.probe_costs[i].kind,
-		       profile.probe_costs[i].cost[profile_find_measured(&profile, "wall-ns")]);
+		       call_ns(&profile, i));
 	profile_free(&profile);
-	measurement_close(&measurement);
 	return !error;
 }
 
@@ -141,5 +170,6 @@ int command_doctor(struct options *options)
 		show_features(&features);
 		works = show_probe_costs(&options->run);
 	}
+	show_patching(&options->run);
 	return works ? 0 : EXIT_PMBPF_ERROR;
 }

@@ -51,7 +51,8 @@ static size_t print_name(const char *name, size_t columns)
 }
 
 /* Allocated; empty for the usual case, a plain function with a uretprobe. */
-static char *remark_on(const struct selected *selected, const struct plan_function *function)
+static char *remark_on(const struct selected *selected, const struct plan_function *function,
+		       bool patches)
 {
 	if (function->region && !function->refusal && selected->file) {
 		char *file = text_escape(basename(selected->file));
@@ -66,8 +67,9 @@ static char *remark_on(const struct selected *selected, const struct plan_functi
 		!selected->folding.others.count ? NULL
 		: selected->folding.is_certain  ? "folded"
 						: "folded?",
-		function->refusal || function->uses_uretprobe ? function->refusal
-							      : function->reason,
+		function->patch_refusal == function->refusal ? NULL : function->patch_refusal,
+		function->refusal || function->uses_uretprobe || patches ? function->refusal
+									 : function->reason,
 		function->caveat,
 	};
 	struct text_buffer remark;
@@ -82,14 +84,19 @@ static char *remark_on(const struct selected *selected, const struct plan_functi
 	return text_buffer_close(&remark);
 }
 
-static void print_function(const struct selected *selected, const struct plan_function *function)
+static void print_function(const struct selected *selected, const struct plan_function *function,
+			   bool patches)
 {
 	int steps =
 		(function->entry_kind == PROBE_STEPPED) + (function->exit_kind == PROBE_STEPPED);
-	char *remark = remark_on(selected, function);
+	char *remark = remark_on(selected, function, patches);
 	int used = printf("0x%-8" PRIx64 "  ", function->vaddr);
 
-	if (function->refusal)
+	if (patches)
+		used += printf("%-6s  ", function->refusal      ? "-"
+					 : function->is_patched ? "patch"
+								: "uprobe");
+	else if (function->refusal)
 		used += printf("%-12s  %-9s  %5s  ", "-", "-", "-");
 	else
 		used += printf("+%-2u %-8s  %-9s  %5s  ", function->entry_offset,
@@ -100,20 +107,30 @@ static void print_function(const struct selected *selected, const struct plan_fu
 	free(remark);
 }
 
-static void print_functions(const struct selection *selection)
+static void print_functions(const struct selection *selection, bool patches)
 {
+	size_t patched = 0;
+
 	for (size_t id = 0; id < selection->count; id++) {
 		const struct selected *selected = &selection->selected[id];
 
 		if (!id || selected->module != selected[-1].module) {
 			fputs(id ? "\n" : "", stdout);
 			text_print(stdout, image_info(selected->module->code->image)->path);
-			printf("\n%-10s  %-12s  %-9s  %5s  %s\n", "address", "entry site", "exit",
-			       "cost", "function  (why no uretprobe)");
+			if (patches)
+				printf("\n%-10s  %-6s  %s\n", "address", "engine",
+				       "function  (why no patch)");
+			else
+				printf("\n%-10s  %-12s  %-9s  %5s  %s\n", "address", "entry site",
+				       "exit", "cost", "function  (why no uretprobe)");
 		}
-		print_function(selected, &selection->functions[id]);
+		print_function(selected, &selection->functions[id], patches);
+		patched += selection->functions[id].is_patched;
 	}
-	if (selection->count)
+	if (patches)
+		printf("\n%zu of %zu can be patched.%s\n", patched, selection->count,
+		       patched < selection->count ? " Uprobes need root." : "");
+	else if (selection->count)
 		puts("\nCost: each call's, against the cheapest probes. `pmbpf doctor` gives it in "
 		     "ns.");
 }
@@ -140,7 +157,7 @@ static int list(const struct options *options, struct measurement *measurement, 
 		print_names(selection);
 	} else {
 		measurement_assess(measurement, engine_table, &measurement->options->engine);
-		print_functions(selection);
+		print_functions(selection, options->run.engine.patch);
 	}
 	fflush(stdout);
 

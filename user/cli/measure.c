@@ -90,6 +90,9 @@ int command_measure(struct options *options)
 			"`pmbpf list PROGRAM` shows its functions, and --hot finds the hot ones;\n"
 			"a command, such as sample or report, goes first on the line; see `pmbpf "
 			"--help`");
+	if (run->engine.patch && run->engine.exit != EXIT_AUTO && run->engine.exit != EXIT_RET)
+		return usage_error(
+			"--engine patch always sees returns at `ret`, so leave out --exit");
 	run->engine.probe = true;
 	run->engine.sample |= run->engine.hot > 0;
 	if (run->engine.frequency_hz && !run->engine.sample)

@@ -137,6 +137,14 @@ static int take_exit(struct options *options, const char *argument)
 			 argument);
 }
 
+static int take_engine(struct options *options, const char *argument)
+{
+	options->run.engine.patch = strcmp(argument, "patch") == 0;
+	if (!options->run.engine.patch && strcmp(argument, "uprobe") != 0)
+		return log_error(EINVAL, "--engine takes uprobe or patch, not '%s'", argument);
+	return 0;
+}
+
 static int parse_count(const char *option, const char *text, size_t limit, size_t *count)
 {
 	char *end;
@@ -307,6 +315,8 @@ static const struct option_row rows[] = {
 	{ "focus", 0, "SPEC", REPORTS, take_focus, 0, "keep only the paths through a function" },
 	{ "raw", 0, NULL, COMMAND_MEASURE, FLAG(run.engine.raw),
 	  "leave the probes' own cost in the figures" },
+	{ "engine", 0, "NAME", PLANS, take_engine, 0,
+	  "uprobe (the default), or patch: far cheaper, but writes to the target" },
 	{ "exit", 0, "HOW", PLANS, take_exit, 0,
 	  "how returns are seen: auto (the default, and safe), uretprobe, ret or return-site" },
 	{ "no-slide", 0, NULL, PLANS, FLAG(run.engine.no_slide),

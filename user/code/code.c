@@ -51,6 +51,7 @@ void code_free(struct code *code)
 	free(code->bodies);
 	hash_free(&code->bodies_by_start);
 	map_free(&code->busy);
+	map_free(&code->claims);
 	free(code->targets);
 	free(code->arrivals);
 	free(code);

@@ -62,6 +62,7 @@ struct code {
 	size_t moved_count;
 	bool is_stale;                /* its file has been written to, and may not be read again */
 	struct map busy;              /* see code_is_busy() */
+	struct map claims;            /* see claims.h */
 	unsigned measured_generation; /* of the last plan that measured one of its functions */
 };
 

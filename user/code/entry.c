@@ -1,5 +1,6 @@
 #include "code/entry.h"
 
+#include "code/claims.h"
 #include "code/markers.h"
 
 #define MAX_SKIPPED 8
@@ -44,7 +45,7 @@ bool entry_find(const struct body *body, const struct entry_rules *rules, struct
 	for (; vaddr < body->end && code_decode(body->code, &decoding, vaddr, &at.insn);
 	     vaddr += at.insn.length, at.skipped++) {
 		unsigned flags = at.insn.flags;
-		bool usable = !(flags & INSN_REFUSED) &&
+		bool usable = claims_allow(body, &at.insn, rules->patches) &&
 			      !(rules->avoid_calls && at.insn.target && at.insn.flow == FLOW_CALL);
 		bool better =
 			!found || flags & INSN_EMULATED || entry->insn.flags & INSN_LANDING_MARK;
@@ -56,10 +57,10 @@ bool entry_find(const struct body *body, const struct entry_rules *rules, struct
 				break;
 			*entry = at;
 			found = true;
-			if (flags & INSN_EMULATED || !rules->slide)
+			if (flags & INSN_EMULATED || !rules->slide || rules->patches)
 				break;
 		}
-		bool is_forced = !found || rules->measures_nothing;
+		bool is_forced = (!found && !rules->patches) || rules->measures_nothing;
 		if (!can_step_over(&at.insn, rules) ||
 		    at.skipped >= (is_forced ? MAX_SKIPPED_IF_FORCED : MAX_SKIPPED) ||
 		    (!is_forced && !is_negligible(body, &at.insn, rules)))

@@ -4,6 +4,7 @@
 #include "code/flow.h"
 
 struct entry_rules {
+	bool patches; /* then it slides only as far as it must */
 	bool slide;
 	bool keep_return_address; /* in its place, for a uretprobe to replace */
 	bool keep_loads;          /* inside the call, since their page faults are counted */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "code/claims.h"
 #include "code/planning.h"
 #include "core/alloc.h"
 
@@ -45,7 +46,8 @@ static struct site *probe(struct closure *closure, struct body *body,
 {
 	struct insn insn;
 
-	if (!code_decode(body->code, NULL, transfer->from, &insn) || insn.flags & INSN_REFUSED ||
+	if (!code_decode(body->code, NULL, transfer->from, &insn) ||
+	    !planning_can_probe(closure->planning, body, &insn) ||
 	    planning_withholds(closure->planning, body->code, insn.vaddr, insn.vaddr + 1)) {
 		closure->caveat = roles & ROLE_LOOP
 					  ? "the kernel cannot probe a jump that may lead back to "
@@ -54,7 +56,7 @@ static struct site *probe(struct closure *closure, struct body *body,
 					    "that leave there count as unwound";
 		return NULL;
 	}
-	struct site *site = planning_add_site(closure->planning, body->code, &insn);
+	struct site *site = planning_add_site(closure->planning, body, &insn);
 	closure->planning->plan->sites[closure->planning->plan->count - 1].body = body;
 	site->roles |=
 		roles | (is_measured(closure->planning, body) ? 0 : ROLE_SHARED | ROLE_DISPENSABLE);
@@ -130,6 +132,37 @@ static bool is_busy(const struct body *body)
 	return false;
 }
 
+static bool needs_probe(const struct body *body, const struct transfer *transfer)
+{
+	return transfer->kind != TRANSFER_CALL && transfer->kind != TRANSFER_SP_LOAD &&
+	       (transfer->kind != TRANSFER_TABLE || body->table_may_loop);
+}
+
+const char *exits_refusal(const struct planning *planning, const struct body *body)
+{
+	const char *why = NULL;
+
+	for (size_t i = 0; !why && i < body->transfer_count; i++) {
+		uint64_t from = body->transfers[i].from;
+
+		if (!needs_probe(body, &body->transfers[i]))
+			continue;
+		if (planning_patches(planning))
+			why = claims_refuse_patch(body, from, NULL);
+		else if (claims_refuse_uprobe(body->code, from))
+			why = "it cannot be patched, and another function's patch is in the way";
+	}
+	return why;
+}
+
+void exits_claim(const struct body *body)
+{
+	for (size_t i = 0; i < body->transfer_count; i++) {
+		if (needs_probe(body, &body->transfers[i]))
+			claims_add_uprobe(body->code, body->transfers[i].from);
+	}
+}
+
 static bool can_follow(struct planning *planning, const struct callees *callees)
 {
 	for (size_t i = 0; i < callees->count; i++) {
@@ -139,7 +172,7 @@ static bool can_follow(struct planning *planning, const struct callees *callees)
 		    (!is_measured(planning, callee) && is_busy(callee)))
 			return false;
 		if (planning_withholds(planning, callee->code, callee->start, callee->end) ||
-		    callee->is_undecodable ||
+		    callee->is_undecodable || exits_refusal(planning, callee) ||
 		    (callee->is_irregular && !body_has(callee, TRANSFER_RETURN) &&
 		     (callee->has_lost_exit || !body_has(callee, TRANSFER_TAIL))))
 			return false;

@@ -1,5 +1,6 @@
 #include "code/markers.h"
 
+#include "code/flow.h"
 #include "core/alloc.h"
 #include "symbols/elf/bytes.h"
 
@@ -43,6 +44,14 @@ static void judge_markers(struct code *code, const struct regions *regions, bool
 			      !image_symbols_at(code->image, vaddr, NULL) &&
 			      !(i && regions->markers[i - 1].vaddr == vaddr);
 	}
+}
+
+const struct body *markers_body(struct code *code, const struct marker *marker)
+{
+	struct extent extent = { 0 };
+
+	image_extent_at(code->image, marker->vaddr, &extent);
+	return code_body(code, extent.start);
 }
 
 const char *markers_check(struct code *code, const struct region *region)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code/hazards.h"
+#include "code/window.h"
 
 enum exit_mode {
 	EXIT_AUTO,
@@ -10,7 +11,15 @@ enum exit_mode {
 	EXIT_RETURN_SITE,
 };
 
+/* Which functions a plan is for, and what it gives them. */
+enum plan_kind {
+	PLAN_UPROBES,
+	PLAN_PATCHES,   /* for all that can take them. It needs EXIT_RET and `no_slide` */
+	PLAN_UNPATCHED, /* uprobes, for those that cannot */
+};
+
 struct plan_options {
+	enum plan_kind kind;
 	enum exit_mode exit;
 	bool no_slide;
 	bool counts_faults;
@@ -34,6 +43,7 @@ struct plan_options {
 struct return_site {
 	struct code *code;
 	uint64_t vaddr;
+	const struct body *caller;
 	uint64_t probe_vaddr; /* 0 if it can have none */
 	uint8_t slid;         /* instructions between the two */
 	bool is_placed;
@@ -56,6 +66,7 @@ struct plan_function {
 	bool has_sought_callers;
 	bool is_planned; /* once it is, its entry stays put, and never goes back to a uretprobe */
 	bool is_patched;
+	const char *patch_refusal; /* why it is left to PLAN_UNPATCHED, for good; else NULL */
 	bool entry_suits_uretprobe;
 	bool uses_uretprobe, uses_return_sites; /* with neither, it uses its `ret`s */
 	bool was_withheld;                      /* by some plan: see withheld.h */
@@ -66,6 +77,11 @@ struct plan_function {
 	uint32_t entry_offset;
 	enum probe_kind entry_kind, exit_kind;
 };
+
+static inline bool plan_covers(enum plan_kind kind, const struct plan_function *function)
+{
+	return !function->is_gone && (kind == PLAN_UNPATCHED) == (function->patch_refusal != NULL);
+}
 
 static inline bool is_only_return_site(const struct site *site)
 {
@@ -82,8 +98,9 @@ static inline const char *plan_exit_name(const struct plan_function *function)
 
 struct plan_site {
 	struct code *code;
-	uint64_t file_offset;
+	uint64_t vaddr, file_offset;
 	struct site site;
+	struct window window;    /* with PLAN_PATCHES */
 	const struct body *body; /* whose entry or exit it is; NULL for any other site */
 };
 
@@ -100,12 +117,16 @@ struct plan {
 	struct plan_return *returns;
 	size_t return_count;
 	bool misses_unwinding;         /* calls can be unwound where no probe is */
+	bool misses_switches;          /* likewise for changes of stack */
 	const char *disobeyed_for;     /* why `--exit uretprobe` was not obeyed for some, or NULL */
 	const char *overridden_hazard; /* in spite of which it was obeyed, or NULL */
 	bool endangers_children; /* the last plan's uretprobes could now harm a forked child */
 	bool withholds;          /* probes that it has dropped must leave the target */
 	bool fears_damage;       /* and that, before a held thread runs on */
 };
+
+/* Two planners mark the same bodies, so the second one's stamps begin here. */
+#define SECOND_PLANNER_STAMP (1U << 31)
 
 /* What lasts from one plan for a program to the next. It starts zeroed. */
 struct planner {

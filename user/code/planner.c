@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "code/entry.h"
+#include "code/claims.h"
 #include "code/markers.h"
 #include "code/planning.h"
 #include "code/readers.h"
@@ -90,7 +90,7 @@ static bool find_entry(const struct planning *planning, const struct body *body,
 		.avoid_calls = planning->options->has_shadow_stack,
 	};
 
-	return entry_find(body, &rules, entry);
+	return planning_find_entry(planning, body, rules, entry);
 }
 
 /* The bodies that a call to the function can enter. Of several names for one, the first has it. */
@@ -140,7 +140,7 @@ static bool plan_entry(struct planning *planning, struct plan_function *function
 
 	if (!find_entry(planning, body, function->entry_suits_uretprobe, &entry))
 		return false;
-	struct site *site = planning_add_site(planning, body->code, &entry.insn);
+	struct site *site = planning_add_site(planning, body, &entry.insn);
 	site->roles |= ROLE_ENTRY | (function->uses_uretprobe ? ROLE_URETPROBE : 0) |
 		       (function->uses_return_sites ? ROLE_AWAIT : 0) |
 		       (function->uses_return_sites && planning_may_pop(body) ? ROLE_POPS : 0);
@@ -184,7 +184,7 @@ static void plan_function(struct planning *planning, struct plan_function *funct
 		function->refusal = planning_withholds(
 			planning, function->code, bodies.bodies[i]->start, bodies.bodies[i]->end);
 	function->was_withheld |= function->refusal != NULL;
-	if (function->refusal)
+	if (function->refusal || !patching_admits(planning, function, &bodies))
 		return;
 	if (function->was_withheld)
 		function->caveat = "the program reads this code as it starts, so it got its probes "
@@ -203,6 +203,7 @@ static void plan_function(struct planning *planning, struct plan_function *funct
 	else if (entered < bodies.count)
 		function->caveat = "the kernel cannot probe one of its implementations";
 	function->is_planned |= entered != 0;
+	function->is_patched |= entered && planning_patches(planning);
 }
 
 static void plan_region(struct planning *planning, struct plan_function *function)
@@ -215,13 +216,17 @@ static void plan_region(struct planning *planning, struct plan_function *functio
 
 		function->refusal = planning_withholds(planning, function->code, vaddr, vaddr + 1);
 	}
-	for (size_t i = 0; !function->refusal && i < function->region->marker_count; i++) {
+	if (function->refusal || !patching_admits(planning, function, NULL))
+		return;
+	function->is_patched = planning_patches(planning);
+	for (size_t i = 0; i < function->region->marker_count; i++) {
 		const struct marker *marker = &regions->markers[function->region->markers[i]];
 		struct insn insn;
 
 		code_decode(function->code, NULL, marker->vaddr, &insn);
 
-		struct site *site = planning_add_site(planning, function->code, &insn);
+		struct site *site =
+			planning_add_site(planning, markers_body(function->code, marker), &insn);
 		site->roles |= marker->is_begin ? ROLE_REGION_BEGIN : ROLE_REGION_END;
 		site->function = function->id;
 		function->entry_kind = function->exit_kind = site->kind;
@@ -271,12 +276,14 @@ static void merge_sites(struct planning *planning)
 	for (size_t i = 0; i < plan->count; i++) {
 		struct plan_site *site = &plan->sites[i],
 				 *last = kept ? &plan->sites[kept - 1] : NULL;
-		uint64_t vaddr = 0;
 
 		/* For sites that are no function's own entry: cold pieces, and stack switches. */
-		image_vaddr(site->code->image, site->file_offset, &vaddr);
-		if (planning_withholds(planning, site->code, vaddr, vaddr + 1))
+		if (planning_withholds(planning, site->code, site->vaddr, site->vaddr + 1))
 			continue;
+		if (planning_patches(planning))
+			claims_add_patch(site->code, &site->window);
+		else if (planning->options->kind == PLAN_UNPATCHED)
+			claims_add_uprobe(site->code, site->vaddr);
 		if (last && site->code == last->code && site->file_offset == last->file_offset) {
 			if (is_only_return_site(&last->site))
 				last->body = site->body;
@@ -361,6 +368,8 @@ void plan_make(const struct program *program, const struct plan_options *options
 	*plan = (struct plan){ 0 };
 	if (!function_count)
 		return;
+	for (size_t i = 0; i < function_count; i++)
+		planning.has_patches |= functions[i].is_patched;
 	planning.hazards = hazards_with(program, options);
 	planning.has_new_hazards = hazards_have_grown(&planner->hazards, &planning.hazards);
 	planner->hazards = planning.hazards;
@@ -368,7 +377,8 @@ void plan_make(const struct program *program, const struct plan_options *options
 	/* IFUNCs go first: an implementation that is also matched by name is their alias. */
 	for (int ifuncs = 1; ifuncs >= 0; ifuncs--) {
 		for (size_t i = 0; i < function_count; i++) {
-			if (functions[i].is_ifunc != ifuncs || functions[i].is_gone)
+			if (functions[i].is_ifunc != ifuncs ||
+			    !plan_covers(options->kind, &functions[i]))
 				continue;
 			if (functions[i].region)
 				plan_region(&planning, &functions[i]);
@@ -384,7 +394,8 @@ void plan_make(const struct program *program, const struct plan_options *options
 	}
 	returns_plan(&planning);
 	unwinds_plan(&planning, functions, function_count);
-	switches_plan(&planning);
+	if (plan->count || options->kind == PLAN_UPROBES)
+		switches_plan(&planning);
 	merge_sites(&planning);
 	free(planning.exits);
 }

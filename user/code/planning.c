@@ -1,19 +1,38 @@
 #include "code/planning.h"
 
+#include "code/claims.h"
 #include "code/withheld.h"
 #include "core/alloc.h"
 
-struct site *planning_add_site(struct planning *planning, struct code *code,
+bool planning_can_probe(const struct planning *planning, const struct body *body,
+			const struct insn *insn)
+{
+	return claims_allow(body, insn, planning_patches(planning));
+}
+
+bool planning_find_entry(const struct planning *planning, const struct body *body,
+			 struct entry_rules rules, struct entry *entry)
+{
+	rules.patches = planning_patches(planning);
+	return entry_find(body, &rules, entry);
+}
+
+struct site *planning_add_site(struct planning *planning, const struct body *body,
 			       const struct insn *insn)
 {
 	struct plan_site *added = ARRAY_APPEND(planning->plan->sites, planning->plan->count);
+	struct code *code = body->code;
+	bool patches = planning_patches(planning);
 
 	added->code = code;
+	added->vaddr = insn->vaddr;
+	if (patches)
+		claims_refuse_patch(body, insn->vaddr, &added->window);
 	image_file_offset(code->image, insn->vaddr, &added->file_offset);
 	added->site = (struct site){
 		.roles = (code->info->is_go ? ROLE_GO : 0) |
 			 (code_ocaml(code) == OCAML_ON_FIBERS ? ROLE_OCAML : 0),
-		.kind = insn->flags & INSN_EMULATED ? PROBE_EMULATED : PROBE_STEPPED,
+		.kind = patches || insn->flags & INSN_EMULATED ? PROBE_EMULATED : PROBE_STEPPED,
 		.condition = insn->condition,
 		.operand = insn->operand,
 	};
@@ -26,8 +45,10 @@ bool planning_may_probe(const struct planning *planning, const struct code *code
 
 	if (code->is_stale || code->measured_generation == planning->reach.generation)
 		return !code->is_stale;
-	/* Without a filter, probes in a system library would trap the whole machine. */
-	for (size_t i = 0; !planning->options->is_unfiltered && i < program->count; i++) {
+	/* Without a filter, uprobes in a system library would trap the whole machine. */
+	if (planning->options->is_unfiltered && !planning_patches(planning))
+		return false;
+	for (size_t i = 0; i < program->count; i++) {
 		if (program->modules[i] == code)
 			return true;
 	}

@@ -1,6 +1,7 @@
 /* What the parts of the planner share while they make one plan. */
 #pragma once
 
+#include "code/entry.h"
 #include "code/plan.h"
 #include "code/reach.h"
 
@@ -9,6 +10,7 @@ struct planning {
 	struct reach reach;
 	struct hazards hazards;
 	bool has_new_hazards;
+	bool has_patches; /* some function has, by this plan's start */
 	struct plan *plan;
 	/* Exits come after all entries, since they depend on which callees are measured. */
 	struct pending_exit {
@@ -18,8 +20,21 @@ struct planning {
 	size_t exit_count;
 };
 
-/* Adds a site for the instruction, with no roles yet. Sites at one address are merged later. */
-struct site *planning_add_site(struct planning *planning, struct code *code,
+static inline bool planning_patches(const struct planning *planning)
+{
+	return planning->options->kind == PLAN_PATCHES;
+}
+
+bool planning_can_probe(const struct planning *planning, const struct body *body,
+			const struct insn *insn);
+/* As entry_find(), for this plan's kind of probe. */
+bool planning_find_entry(const struct planning *planning, const struct body *body,
+			 struct entry_rules rules, struct entry *entry);
+/*
+ * Adds a site for an instruction that can be probed, with no roles yet. Sites at one address are
+ * merged later.
+ */
+struct site *planning_add_site(struct planning *planning, const struct body *body,
 			       const struct insn *insn);
 
 /* Whether a module may get probes although none of its functions is measured. */
@@ -37,8 +52,19 @@ static inline bool planning_may_pop(const struct body *body)
 /* Why a uretprobe could harm the program while `body` runs; NULL if it cannot. */
 const char *planning_hazard(struct planning *planning, struct body *body);
 
+/*
+ * patching.c. Whether the function can have this plan's kind of probe, in a run with patches. If
+ * not, it gets its refusal. `bodies` is NULL for a region.
+ */
+bool patching_admits(struct planning *planning, struct plan_function *function,
+		     const struct callees *bodies);
+
 /* exits.c. Probes all ways out of a body and its tail callees. Returns what they miss, or NULL. */
 const char *exits_plan(struct planning *planning, const struct pending_exit *exit);
+/* Why one of its own ways out can have no probe because of patches; NULL if each can. */
+const char *exits_refusal(const struct planning *planning, const struct body *body);
+/* Keeps patches away from them. */
+void exits_claim(const struct body *body);
 /* The furthest that its calls can escape, once all exits are planned. */
 enum escape exits_escape(struct planning *planning, struct body *body);
 

@@ -180,6 +180,7 @@ static void place_probe(const struct planning *planning, struct return_site *sit
 	const struct body *caller = find_caller(site);
 
 	site->is_placed = true;
+	site->caller = caller;
 	if (!caller)
 		return;
 	uint64_t end = next_landing(caller, site->vaddr);
@@ -187,7 +188,7 @@ static void place_probe(const struct planning *planning, struct return_site *sit
 	for (uint64_t at = site->vaddr, slid = 0;
 	     at < end && slid <= MAX_SLID && code_decode(site->code, NULL, at, &insn);
 	     at += insn.length, slid++) {
-		bool is_usable = !(insn.flags & INSN_REFUSED) &&
+		bool is_usable = planning_can_probe(planning, caller, &insn) &&
 				 !(planning->options->has_shadow_stack && insn.flow == FLOW_CALL);
 
 		if (is_usable && (!site->probe_vaddr || insn.flags & INSN_EMULATED)) {
@@ -214,9 +215,10 @@ static void plan_return(struct planning *planning, const struct plan_function *f
 		place_probe(planning, site);
 	if (!site->probe_vaddr || code_is_busy(site->code, site->probe_vaddr) ||
 	    planning_withholds(planning, site->code, site->probe_vaddr, site->probe_vaddr + 1) ||
-	    !code_decode(site->code, NULL, site->probe_vaddr, &insn))
+	    !code_decode(site->code, NULL, site->probe_vaddr, &insn) ||
+	    !planning_can_probe(planning, site->caller, &insn))
 		return;
-	struct site *added = planning_add_site(planning, site->code, &insn);
+	struct site *added = planning_add_site(planning, site->caller, &insn);
 
 	added->roles |= ROLE_RETURN_SITE | ROLE_DISPENSABLE;
 	added->slid = site->slid;

@@ -1,5 +1,4 @@
 /* Probes on changes of stack, so that a parked call is not charged with its thread's other work. */
-#include "code/entry.h"
 #include "code/planning.h"
 #include "core/alloc.h"
 
@@ -16,10 +15,10 @@ static const struct {
 	{ "runtime.recovery", ROLE_GO_RUN },
 };
 
-static void add_go_site(struct planning *planning, struct code *code, const struct insn *insn,
+static void add_go_site(struct planning *planning, const struct body *body, const struct insn *insn,
 			enum site_role role, uint8_t goroutine_register)
 {
-	struct site *site = planning_add_site(planning, code, insn);
+	struct site *site = planning_add_site(planning, body, insn);
 
 	site->roles |= role;
 	site->operand = (struct operand){ .base = goroutine_register, .index = REGISTER_NONE };
@@ -29,6 +28,7 @@ static void probe_go_function(struct planning *planning, struct code *code, cons
 			      enum site_role role)
 {
 	const struct symbol *symbol = image_find(code->image, name, NULL);
+	const struct body *body = symbol ? code_body(code, symbol->vaddr) : NULL;
 	/* Where the argument matters, sliding stops at the stack check, which leaves it alone. */
 	struct entry_rules rules = {
 		.slide = true,
@@ -37,10 +37,12 @@ static void probe_go_function(struct planning *planning, struct code *code, cons
 	};
 	struct entry entry;
 
-	if (symbol && entry_find(code_body(code, symbol->vaddr), &rules, &entry))
-		add_go_site(planning, code, &entry.insn, role,
+	if (body && planning_find_entry(planning, body, rules, &entry))
+		add_go_site(planning, body, &entry.insn, role,
 			    role == ROLE_GO_RUN ? code->architecture->go_first_argument
 						: REGISTER_NONE);
+	else if (body)
+		planning->plan->misses_switches = true;
 }
 
 /*
@@ -63,10 +65,13 @@ static void probe_go_coroutines(struct planning *planning, struct code *code)
 		bool is_decoded;
 		do
 			is_decoded = code_decode(code, NULL, insn.vaddr + insn.length, &insn);
-		while (is_decoded && insn.flags & INSN_REFUSED && insn.flow == FLOW_NEXT);
-		if (is_decoded)
-			add_go_site(planning, code, &insn, ROLE_GO_RUN,
+		while (is_decoded && !planning_can_probe(planning, body, &insn) &&
+		       insn.flow == FLOW_NEXT);
+		if (is_decoded && planning_can_probe(planning, body, &insn))
+			add_go_site(planning, body, &insn, ROLE_GO_RUN,
 				    code->architecture->go_goroutine);
+		else
+			planning->plan->misses_switches = true;
 	}
 }
 
@@ -76,11 +81,13 @@ static void probe_sp_loads(struct planning *planning, const struct body *body)
 		struct insn insn;
 
 		if (body->transfers[i].kind != TRANSFER_SP_LOAD ||
-		    !code_decode(body->code, NULL, body->transfers[i].from, &insn) ||
-		    insn.flags & INSN_REFUSED)
+		    !code_decode(body->code, NULL, body->transfers[i].from, &insn))
 			continue;
-		planning_add_site(planning, body->code, &insn)->roles |=
-			body->sp_use == SP_USE_SWITCHES ? ROLE_SWITCH : ROLE_JUMP;
+		if (planning_can_probe(planning, body, &insn))
+			planning_add_site(planning, body, &insn)->roles |=
+				body->sp_use == SP_USE_SWITCHES ? ROLE_SWITCH : ROLE_JUMP;
+		else
+			planning->plan->misses_switches |= body->sp_use == SP_USE_SWITCHES;
 	}
 }
 
@@ -92,8 +99,9 @@ static void probe_save(struct planning *planning, struct code *code)
 	struct entry_rules rules = { .keep_return_address = true };
 	struct entry entry;
 
-	if (body && !body_has(body, TRANSFER_SP_LOAD) && entry_find(body, &rules, &entry))
-		planning_add_site(planning, code, &entry.insn)->roles |= ROLE_SAVE;
+	if (body && !body_has(body, TRANSFER_SP_LOAD) &&
+	    planning_find_entry(planning, body, rules, &entry))
+		planning_add_site(planning, body, &entry.insn)->roles |= ROLE_SAVE;
 }
 
 static void probe_coroutines(struct planning *planning, struct code *code)
@@ -113,8 +121,9 @@ void switches_plan(struct planning *planning)
 {
 	const struct program *program = planning->reach.program;
 	/* Every shell calls longjmp, so a mere signal stack is not worth an unfiltered probe. */
-	bool has_coroutines = planning->options->is_unfiltered ? planning->hazards.switches_stacks
-							       : planning->hazards.changes_stacks;
+	bool has_coroutines = planning->options->is_unfiltered && !planning_patches(planning)
+				      ? planning->hazards.switches_stacks
+				      : planning->hazards.changes_stacks;
 
 	for (size_t i = 0; i < program->count; i++) {
 		struct code *code = program->modules[i];

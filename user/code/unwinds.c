@@ -2,7 +2,6 @@
  * Probes where a thread goes on after an exception, a longjmp or a panic. The calls that it has
  * left would otherwise be noticed only at some later probe, and their time would be unknown.
  */
-#include "code/entry.h"
 #include "code/planning.h"
 #include "core/str.h"
 
@@ -12,15 +11,18 @@ static const char *const unwinder_names[] = { "_Unwind_RaiseException", "_Unwind
 					      "_Unwind_ForcedUnwind", "_Unwind_Resume_or_Rethrow",
 					      NULL };
 
-static struct site *probe(struct planning *planning, struct code *code, const struct insn *insn)
+static struct site *probe(struct planning *planning, const struct body *body,
+			  const struct insn *insn)
 {
-	if (insn->flags & INSN_REFUSED || code_is_busy(code, insn->vaddr) ||
+	struct code *code = body->code;
+
+	if (!planning_can_probe(planning, body, insn) || code_is_busy(code, insn->vaddr) ||
 	    !planning_may_probe(planning, code) ||
 	    planning_withholds(planning, code, insn->vaddr, insn->vaddr + 1)) {
 		planning->plan->misses_unwinding = true;
 		return NULL;
 	}
-	struct site *site = planning_add_site(planning, code, insn);
+	struct site *site = planning_add_site(planning, body, insn);
 
 	site->roles |= ROLE_UNWIND | ROLE_DISPENSABLE;
 	return site;
@@ -38,7 +40,7 @@ static void probe_departures(struct planning *planning, const struct body *body,
 			left = MAX_INSNS_BEFORE_LEAVING;
 		else if (left && !insn.target &&
 			 (insn.flow == FLOW_JUMP || insn.flow == FLOW_RETURN)) {
-			struct site *site = probe(planning, body->code, &insn);
+			struct site *site = probe(planning, body, &insn);
 
 			if (site && insn.flow == FLOW_JUMP)
 				site->pushed_bytes = body->code->architecture->has_link_register
@@ -60,10 +62,10 @@ static void probe_go(struct planning *planning, struct code *code)
 	struct entry entry;
 
 	if (!body || body->measured_generation == planning->reach.generation ||
-	    !entry_find(body, &rules, &entry))
+	    !planning_find_entry(planning, body, rules, &entry))
 		planning->plan->misses_unwinding = true;
 	else
-		probe(planning, code, &entry.insn);
+		probe(planning, body, &entry.insn);
 }
 
 static void probe_module(struct planning *planning, struct code *code)
@@ -93,7 +95,8 @@ static void probe_module(struct planning *planning, struct code *code)
 
 static bool can_be_unwound(struct planning *planning, const struct plan_function *function)
 {
-	return function->is_planned && !function->is_gone && !function->refusal &&
+	return function->is_planned && plan_covers(planning->options->kind, function) &&
+	       !function->refusal &&
 	       (function->region || function->is_ifunc ||
 		!reach_is_closed(&planning->reach, code_body(function->code, function->vaddr)));
 }

@@ -57,6 +57,10 @@ enum sampling_state {
 	SAMPLING_GIVEN_UP,
 };
 
+/* Sets `whole`, which may be zeroed, to the costs of several engines. No two share a function. */
+void meter_join(struct meter *whole, const struct meter *const *parts, size_t count);
+void meter_free(struct meter *meter);
+
 enum throttle {
 	THROTTLE_NONE,
 	THROTTLE_EXITS, /* its entry stays probed, to count the calls */

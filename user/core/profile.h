@@ -120,6 +120,7 @@ struct profile_function {
 	char **folded_with; /* other functions that have its code, and whose calls it counts too */
 	size_t folded_count;
 	bool may_be_alias; /* of those, for all that the file tells */
+	char *engine;      /* "uprobe" or "patch"; NULL if unknown */
 };
 
 struct profile_frame {

@@ -190,6 +190,7 @@ const struct field function_fields[] = {
 	{ "line", MEMBER(profile_function, line), NULLABLE, .column = 6 },
 	{ "address", MEMBER(profile_function, vaddr), NULLABLE | HEXADECIMAL | KEY, .column = 7 },
 	{ "region", MEMBER(profile_function, is_region), OPTIONAL | KEY, .column = 18 },
+	{ "engine", MEMBER(profile_function, engine), OPTIONAL },
 	{ "exit", MEMBER(profile_function, exit), NULLABLE },
 	{ "counted_from_ns", MEMBER(profile_function, counted_from_ns), OPTIONAL | WITHIN_EPOCH,
 	  KEEP_LATER, ADD },

@@ -11,6 +11,7 @@
 
 struct engine_options {
 	bool probe, sample;
+	bool patch; /* with `probe`: uprobes are only for the functions that cannot be patched */
 	bool paused;
 	struct event_list *events; /* an engine gives them their slots and reasons */
 	enum exit_mode exit;

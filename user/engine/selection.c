@@ -243,6 +243,8 @@ size_t *selection_describe(struct selection *selection, bool only_named, struct 
 					: alloc_string(plan_exit_name(&selection->functions[id])),
 			.tally.missing_probes = selection->functions[id].refusal &&
 						!selection->functions[id].is_alias,
+			.engine = alloc_string(selection->functions[id].is_patched ? "patch"
+										   : "uprobe"),
 			.is_region = selection->functions[id].region != NULL,
 		};
 	}

@@ -60,6 +60,7 @@ int measurement_open(const struct run_options *options, struct measurement *meas
 		.children = options->children,
 		.reads_code = options->engine.probe,
 		.holds_threads = options->engine.probe && !options->is_dry_run,
+		.patches = options->engine.patch,
 		.throttles = engine_throttles(&options->engine),
 		.is_forced = options->force,
 		.listener = on_process_event,
@@ -88,20 +89,15 @@ void measurement_assess(struct measurement *measurement, const struct engine_typ
 {
 	struct engine_context context = { *options, &measurement->tracker,
 					  &measurement->selection };
-	struct engine sampler = { 0 };
 
 	for (; *types; types++) {
 		struct engine engine = { *types, (*types)->open(&context) };
 
-		if (!engine.state)
-			continue;
-		measurement->engines[measurement->engine_count++] = engine;
-		if (engine.type->meter)
-			throttler_open(&measurement->throttler, engine, &context);
-		if (engine.type->sampling_cost)
-			sampler = engine;
+		if (engine.state)
+			measurement->engines[measurement->engine_count++] = engine;
 	}
-	measurement->throttler.sampler = sampler;
+	throttler_open(&measurement->throttler, measurement->engines, measurement->engine_count,
+		       &context);
 	assess(measurement);
 }
 
@@ -251,17 +247,16 @@ uint64_t measurement_deadline_ns(const struct measurement *measurement)
 static int choose(struct measurement *measurement)
 {
 	const struct run_options *options = measurement->options;
-	const struct engine *metered = &measurement->throttler.engine;
 	struct profile sampled = { 0 };
 	int error = 0;
 
 	TELL_ENGINES(measurement, error, read, NULL, &sampled);
 	if (!error && hot_judge(measurement->hot, monotonic_ns(), &sampled.sampling,
-				metered->type->meter(metered->state))) {
+				throttler_meter(&measurement->throttler))) {
 		error = trial_begin(measurement->hot, &measurement->selection,
 				    &measurement->tracker);
 		hot_begin_trial(measurement->hot, monotonic_ns(),
-				metered->type->meter(metered->state));
+				throttler_meter(&measurement->throttler));
 		/* No function has been counted for longer. */
 		if (!specs_count(options->specs) && !options->regions.count)
 			count_from_now(measurement);

@@ -9,16 +9,23 @@
 /* Of the limit; it comes out of the part that the budget does not spend. */
 #define CLOCKS_SHARE 0.1
 
-void throttler_open(struct throttler *throttler, struct engine engine,
+void throttler_open(struct throttler *throttler, const struct engine *engines, size_t count,
 		    const struct engine_context *context)
 {
 	double limit = engine_limit(&context->options, context->tracker->scope);
 
-	*throttler = (struct throttler){ .engine = engine,
-					 .tracker = context->tracker,
-					 .selection = context->selection,
-					 .budget = budget_open(limit, monotonic_ns()),
-					 .limit = limit };
+	*throttler =
+		(struct throttler){ .tracker = context->tracker, .selection = context->selection };
+	for (size_t i = 0; i < count; i++) {
+		if (engines[i].type->meter)
+			throttler->engines[throttler->engine_count++] = engines[i];
+		if (engines[i].type->sampling_cost)
+			throttler->sampler = engines[i];
+	}
+	if (!throttler->engine_count)
+		return;
+	throttler->budget = budget_open(limit, monotonic_ns());
+	throttler->limit = limit;
 	if (limit && !context->options.max_overhead)
 		budget_spare_named(throttler->budget);
 }
@@ -29,12 +36,25 @@ void throttler_close(struct throttler *throttler)
 		thread_clock_watch(&throttler->threads[group], 0);
 	watchdog_switch(&throttler->watchdog, false);
 	budget_close(throttler->budget);
+	meter_free(&throttler->joined);
 	*throttler = (struct throttler){ 0 };
+}
+
+const struct meter *throttler_meter(struct throttler *throttler)
+{
+	const struct meter *parts[MAX_ENGINES] = { 0 };
+
+	for (size_t i = 0; i < throttler->engine_count; i++)
+		parts[i] = throttler->engines[i].type->meter(throttler->engines[i].state);
+	if (throttler->engine_count == 1)
+		return parts[0];
+	meter_join(&throttler->joined, parts, throttler->engine_count);
+	return &throttler->joined;
 }
 
 static struct reading take_reading(struct throttler *throttler, bool is_whole)
 {
-	struct reading reading = { .meter = throttler->engine.type->meter(throttler->engine.state),
+	struct reading reading = { .meter = throttler_meter(throttler),
 				   .now_ns = monotonic_ns(),
 				   .is_choosing = throttler->is_choosing,
 				   .is_on_trial = throttler->is_on_trial };
@@ -88,17 +108,21 @@ static void raise_alarm(struct throttler *throttler, uint32_t id)
 {
 	throttler->has_alarmed = true;
 	log_warning("the target is slowed by more than half, above all by %s%s; to bound that, add "
-		    "--max-overhead 5%%, or measure a function that is called less often, or use "
+		    "--max-overhead 5%%, %sor measure a function that is called less often, or use "
 		    "`pmbpf sample`",
 		    id == NO_FUNCTION ? "hooks, or by traps in its children" : "the probes on ",
-		    id == NO_FUNCTION ? "" : throttler->selection->selected[id].match.name);
+		    id == NO_FUNCTION ? "" : throttler->selection->selected[id].match.name,
+		    throttler->tracker->options.patches ? "" : "or try --engine patch, ");
 }
 
 static int throttle(struct throttler *throttler)
 {
 	struct wishes wishes = budget_wishes(throttler->budget);
-	int error = throttler->engine.type->throttle(throttler->engine.state, &wishes.throttling);
+	int error = 0;
 
+	for (size_t i = 0; !error && i < throttler->engine_count; i++)
+		error = throttler->engines[i].type->throttle(throttler->engines[i].state,
+							     &wishes.throttling);
 	confirm(throttler);
 	/* A window begins only once its threads' clocks are open, which can take milliseconds. */
 	if (wishes.throttling.duty == DUTY_OBSERVE)

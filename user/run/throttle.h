@@ -1,4 +1,4 @@
-/* Joins the budget to an engine and the target's clocks: it takes readings, and grants wishes. */
+/* Joins the budget to the engines and the target's clocks: it takes readings, and grants wishes. */
 #pragma once
 
 #include "engine/engine.h"
@@ -7,8 +7,10 @@
 #include "target/clocks.h"
 
 struct throttler {
-	struct engine engine;
-	struct engine sampler; /* if there is one, the opener sets it */
+	struct engine engines[MAX_ENGINES]; /* those that have a meter */
+	size_t engine_count;
+	struct meter joined;
+	struct engine sampler; /* if there is one */
 	struct tracker *tracker;
 	const struct selection *selection;
 	struct budget *budget;
@@ -21,12 +23,14 @@ struct throttler {
 	bool is_choosing, is_on_trial; /* see struct reading */
 };
 
-/* It begins stopped. */
-void throttler_open(struct throttler *throttler, struct engine engine,
+/* It begins stopped, and has no budget unless an engine has a meter. */
+void throttler_open(struct throttler *throttler, const struct engine *engines, size_t count,
 		    const struct engine_context *context);
 /* It may be all zero. */
 void throttler_close(struct throttler *throttler);
 
+/* The costs of all engines. Valid until the next operation of one. */
+const struct meter *throttler_meter(struct throttler *throttler);
 /* Call it just after the engine has started, and just before it stops. */
 int throttler_switch(struct throttler *throttler, bool on);
 void throttler_reset(struct throttler *throttler);

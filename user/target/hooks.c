@@ -8,12 +8,6 @@
 #include "core/alloc.h"
 #include "tracker_maps.h"
 
-struct hook {
-	const struct code *code; /* NULL once it is over */
-	uint64_t vaddr, cookie;
-	struct links links;
-};
-
 static int attach(struct hooks *hooks, struct hook *hook)
 {
 	struct link_request request = hooks->request;
@@ -41,7 +35,7 @@ static bool is_vital(uint64_t cookie)
 	return cookie == NOTICE_MOVE || cookie == NOTICE_MAIN;
 }
 
-static int add(struct hooks *hooks, const struct code *code, uint64_t vaddr, uint64_t cookie)
+static int add(struct hooks *hooks, struct code *code, uint64_t vaddr, uint64_t cookie)
 {
 	if (hooks->are_given_up && !is_vital(cookie))
 		return 0;

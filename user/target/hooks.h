@@ -4,6 +4,12 @@
 #include "target/detach.h"
 #include "target/modules.h"
 
+struct hook {
+	struct code *code;      /* NULL once it is over */
+	uint64_t vaddr, cookie; /* see HOLD_DISTANCE_SHIFT */
+	struct links links;
+};
+
 /* Set the first four fields, and zero the others. They begin switched off. */
 struct hooks {
 	const struct modules *modules;

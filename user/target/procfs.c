@@ -87,7 +87,7 @@ int procfs_open(int pid, struct procfs *procfs)
 {
 	int pidfd = pidfd_open(pid, 0);
 
-	*procfs = (struct procfs){ .root_fd = -1 };
+	*procfs = (struct procfs){ .pid = pid, .root_fd = -1 };
 	if (pidfd < 0)
 		return -ESRCH;
 	int id = (int)system_number(system_line("Pid:", "/proc/self/fdinfo/%d", pidfd), 10, -1);

@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 struct procfs {
-	int id; /* under /proc, of a thread that is alive */
+	int pid; /* in pmbpf's namespace */
+	int id;  /* under /proc, of a thread that is alive */
 	int root_fd;
 	struct account *account; /* its user; NULL unless there is an invoker (core/rights.h) */
 	bool first_thread_is_gone;

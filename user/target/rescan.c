@@ -15,20 +15,27 @@ void rescan_later(struct tracker *tracker)
 	tracker->poll_at_ns = tracker->now_ns + POLL_INTERVAL_NS;
 }
 
-static void set_filter(struct tracker *tracker, bool is_filtered)
+void rescan_warn_of_filter(struct tracker *tracker)
 {
-	tracker->filter.count = is_filtered ? tracker->scope->count : 0;
-	tracker->has_hooks =
-		(is_filtered || tracker->options.children) && !tracker->modules.facts.is_unhooked;
-	tracker->modules.facts.is_unfiltered = !is_filtered;
-	tracker->modules.changes++;
-	if (!is_filtered)
+	if (tracker->modules.facts.is_unfiltered)
 		notes_add(&tracker->warnings,
 			  "%s, the probes have no pid filter: other processes that map the probed "
 			  "files are not counted, but take the traps too",
 			  tracker->scope->cgroup.path ? "with --cgroup"
 			  : tracker->options.children ? "with --children"
 						      : "as the target's first thread has exited");
+}
+
+static void set_filter(struct tracker *tracker, bool is_filtered)
+{
+	tracker->filter.count = is_filtered ? tracker->scope->count : 0;
+	tracker->has_hooks =
+		(is_filtered || tracker->options.children || tracker->options.patches) &&
+		!tracker->modules.facts.is_unhooked;
+	tracker->modules.facts.is_unfiltered = !is_filtered;
+	tracker->modules.changes++;
+	if (!tracker->options.patches)
+		rescan_warn_of_filter(tracker);
 }
 
 int rescan_drop_filter(struct tracker *tracker)
@@ -56,21 +63,28 @@ int rescan_mend_filter(struct tracker *tracker)
 	return error ? error : hooks_renew(&tracker->hooks);
 }
 
-int rescan_announce(struct tracker *tracker, const struct procfs *procfs, bool is_late)
+static int update_hooks(struct tracker *tracker)
 {
 	const struct modules *modules = &tracker->modules;
-	int error = tracker_tell(tracker, (struct process_event){ .type = PROCESS_CODE,
-								  .procfs = procfs,
-								  .is_late = is_late });
 
-	if (error || !tracker->members || (!tracker->has_hooks && !tracker->hooks.are_given_up) ||
+	if (!tracker->members || (!tracker->has_hooks && !tracker->hooks.are_given_up) ||
 	    (modules->changes == tracker->hooked_changes &&
 	     modules->arrivals == tracker->hooked_arrivals))
-		return error;
+		return 0;
 	tracker->hooked_changes = modules->changes;
 	tracker->hooked_arrivals = modules->arrivals;
 	return hooks_set(&tracker->hooks,
 			 !tracker_filter_lingers(tracker) && !modules->facts.is_unfiltered);
+}
+
+int rescan_announce(struct tracker *tracker, const struct procfs *procfs, bool is_late)
+{
+	struct process_event event = { PROCESS_CODE, procfs ? procfs->pid : 0, procfs, is_late,
+				       NULL };
+	int error = tracker_tell(tracker, event) ?: update_hooks(tracker);
+
+	event.type = PROCESS_HOOKS;
+	return error || !tracker->options.patches ? error : tracker_tell(tracker, event);
 }
 
 void rescan_tracer(struct tracker *tracker, int pid, const struct procfs *procfs)
@@ -120,6 +134,19 @@ int rescan_process(struct tracker *tracker, int pid, bool is_late)
 	procfs_close(&procfs);
 	if (!error && code_change)
 		members_permit(tracker->members, pid, code_change);
+	return error;
+}
+
+int rescan_new_program(struct tracker *tracker, int pid)
+{
+	struct procfs procfs;
+
+	if (procfs_open(pid, &procfs))
+		return 0;
+	modules_scan(&tracker->modules, &procfs, false, &tracker->warnings);
+	int error = rescan_announce(tracker, &procfs, false);
+
+	procfs_close(&procfs);
 	return error;
 }
 

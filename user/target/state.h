@@ -10,6 +10,7 @@
 enum process_event_type {
 	PROCESS_FOUND, /* it is measured from now on, though no measured process started it */
 	PROCESS_CODE,  /* the modules, or the facts about them, may have changed */
+	PROCESS_HOOKS, /* and the hooks now suit them; only with `patches` */
 	PROCESS_FILTER,
 	PROCESS_FORKED,      /* children that are not measured have inherited the probes */
 	PROCESS_OVERWRITTEN, /* a module's file has new contents */
@@ -18,7 +19,7 @@ enum process_event_type {
 
 struct process_event {
 	enum process_event_type type;
-	int pid;                     /* that was found */
+	int pid;                     /* that was found, or whose code was looked at */
 	const struct procfs *procfs; /* of the process whose code was looked at, if there is one */
 	bool is_late;                /* that code is running already */
 	const struct module *module; /* that was overwritten */
@@ -27,7 +28,8 @@ struct process_event {
 struct tracker_options {
 	bool children;
 	bool reads_code;    /* else there are no modules */
-	bool holds_threads; /* which takes BPF */
+	bool holds_threads; /* which takes BPF, unless: */
+	bool patches;       /* an engine sets the hooks, and tells of the threads that they hold */
 	bool throttles;     /* probes are attached again and again */
 	bool is_forced;     /* see struct plan_options */
 	/* A thread that is held goes on when this has returned. */
@@ -42,7 +44,8 @@ struct tracker {
 	struct notes warnings;
 	struct kernel_features features; /* with `reads_code` */
 	struct filter filter;            /* for the probes */
-	bool has_hooks;                  /* a process without its first thread escapes them */
+	bool uses_bpf;
+	bool has_hooks; /* a process without its first thread escapes them */
 	/* From tracker_load() on: */
 	struct members *members;
 	struct detacher *detacher;

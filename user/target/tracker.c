@@ -36,6 +36,7 @@ int tracker_open(const struct tracker_options *options, struct scope *scope,
 	if (options->holds_threads)
 		modules_watch(&tracker->modules);
 	tracker->features = kernel_features();
+	tracker->uses_bpf = options->holds_threads && !(options->patches && kernel_check_all());
 	return rescan_scope(tracker);
 }
 
@@ -45,9 +46,9 @@ int tracker_load(struct tracker *tracker)
 	struct scope *scope = tracker->scope;
 	bool has_multi_links = tracker->features.uprobe_multi;
 	uint64_t limit_ns = scope->launched ? LAUNCHED_HOLD_LIMIT_NS : ATTACHED_HOLD_LIMIT_NS;
-	const char *lack = options->holds_threads ? kernel_check_all() : NULL;
+	const char *lack = tracker->uses_bpf ? kernel_check_all() : NULL;
 	struct members_options membership = { options->children, has_multi_links,
-					      options->holds_threads ? limit_ns : 0 };
+					      tracker->uses_bpf ? limit_ns : 0 };
 	int error =
 		lack ? log_error(EPERM, "%s", lack) : members_open(&membership, &tracker->members);
 
@@ -58,12 +59,12 @@ int tracker_load(struct tracker *tracker)
 	tracker->hooks = (struct hooks){
 		.modules = &tracker->modules,
 		.detacher = tracker->detacher,
-		.request = { .program_fd = tracker->members->hook_program,
+		.request = { .program_fd = options->patches ? -1 : tracker->members->hook_program,
 			     .attach_type = has_multi_links ? ATTACH_UPROBE_MULTI : 0,
 			     .filter = { scope->pids, options->children ? 0 : scope->count } },
 		.has_children = options->children,
 	};
-	if (scope->launched && !options->holds_threads)
+	if (scope->launched && !tracker->uses_bpf)
 		scope->witness = witness_open();
 	return 0;
 }
@@ -214,10 +215,15 @@ int tracker_give_up_hooks(struct tracker *tracker)
 
 int tracker_note_child(struct tracker *tracker, int pid)
 {
-	if (tracker->options.holds_threads || !tracker->scope->count)
+	if (tracker->uses_bpf || !tracker->scope->count)
 		return 0;
 	tracker->members->state->children++;
 	return tracker->options.children ? members_add(tracker->members, pid, false) : 0;
+}
+
+int tracker_note_hold(struct tracker *tracker, const struct notice *notice)
+{
+	return notices_handle(tracker, notice, monotonic_ns());
 }
 
 /* Probes go by offset, so in a file with new contents they would land inside instructions. */

@@ -32,6 +32,8 @@ int tracker_refresh(struct tracker *tracker);
 int tracker_give_up_hooks(struct tracker *tracker);
 /* For an engine that sees forks, which a tracker without BPF does not. */
 int tracker_note_child(struct tracker *tracker, int pid);
+/* For an engine that sets the hooks: one of them holds a thread. */
+int tracker_note_hold(struct tracker *tracker, const struct notice *notice);
 
 /* Whether processes that the targets started are measured, and alive. */
 bool tracker_has_children(const struct tracker *tracker);

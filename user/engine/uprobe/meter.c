@@ -96,14 +96,9 @@ static void bound_children(struct uprobes *uprobes, size_t attached)
 
 void meter_read(struct uprobes *uprobes)
 {
-	struct meter *meter = &uprobes->meter;
 	size_t attached = 0;
 
-	while (meter->probe_count < uprobes->probes.count)
-		ARRAY_APPEND(meter->probes, meter->probe_count)->entered = NO_FUNCTION;
-	for (size_t id = meter->function_count; id < uprobes->selection->count; id++)
-		ARRAY_APPEND(meter->functions, meter->function_count)->is_named =
-			!uprobes->selection->selected[id].chosen_at_ns;
+	needs_grow(&uprobes->meter, uprobes->probes.count, uprobes->selection);
 	for (size_t i = 0; i < uprobes->probes.count; i++) {
 		read_probe(uprobes, i);
 		attached += probe_at(uprobes, i)->is_attached;
@@ -140,12 +135,4 @@ void meter_warn(const struct uprobes *uprobes, struct notes *warnings)
 			uprobes->tracker->filter.count
 				? "; --children measures them, and throttles only the costly ones"
 				: "");
-}
-
-void meter_free(struct meter *meter)
-{
-	for (size_t id = 0; id < meter->function_count; id++)
-		free(meter->functions[id].probes);
-	free(meter->functions);
-	free(meter->probes);
 }

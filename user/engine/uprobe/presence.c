@@ -321,7 +321,7 @@ static bool can_check(const struct uprobes *uprobes)
 {
 	const struct tracker *tracker = uprobes->tracker;
 
-	return uprobes->state == ENGINE_COUNTING && !tracker->must_filter_again &&
+	return uprobes->bpf && uprobes->state == ENGINE_COUNTING && !tracker->must_filter_again &&
 	       !(tracker->filter.count && tracker->headless.count);
 }
 

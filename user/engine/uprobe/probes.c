@@ -66,7 +66,7 @@ void probes_update_roles(struct uprobes *uprobes)
 	for (size_t i = 0; i < uprobes->probes.count; i++) {
 		const struct probe *probe = probe_at(uprobes, i);
 		bool is_muted = uprobes->throttling.duty != DUTY_OBSERVE &&
-				throttle_of(uprobes, probe->entered);
+				throttle_of(&uprobes->throttling, probe->entered);
 
 		__atomic_store_n(&uprobes->sites[probe->site].roles,
 				 probe->roles & ~(is_muted ? ROLES_THAT_CALL | ROLE_URETPROBE : 0),

@@ -1,9 +1,8 @@
 /* The probes in the target's files. An address has one, for the whole run, attached or not. */
 #pragma once
 
+#include "engine/needs.h"
 #include "engine/uprobe/state.h"
-
-#define ROLES_THAT_CALL (ROLE_ENTRY | ROLE_REGION_BEGIN)
 
 enum probe_presence {
 	PRESENCE_ASSUMED,
@@ -50,12 +49,6 @@ static inline struct probe *probe_of_return(const struct uprobes *uprobes,
 			(struct key){ (uintptr_t)planned->code, planned->probe_offset });
 }
 
-static inline enum throttle throttle_of(const struct uprobes *uprobes, uint32_t function)
-{
-	return function < uprobes->throttling.count ? uprobes->throttling.functions[function]
-						    : THROTTLE_NONE;
-}
-
 /* probes.c */
 /* For `on_site`, or with `at_return` for the uretprobes. It has no filter, file or places yet. */
 struct link_request probes_request(const struct uprobes *uprobes, bool at_return);
@@ -86,19 +79,14 @@ void returns_replace(struct uprobes *uprobes, struct plan *plan);
 /* Lets calls rely on them, once the probes are attached. */
 void returns_publish(struct uprobes *uprobes);
 
-/* needs.c */
-/* Lists in the meter which probes each function needs. */
-void needs_find(struct uprobes *uprobes);
-/* Marks the probes that no unthrottled function needs. Returns whether one with a link changed. */
-bool needs_mark_throttled(struct uprobes *uprobes);
-
 /* meter.c */
 /* Call it before the probes' roles change, too. */
 void meter_read(struct uprobes *uprobes);
 /* Attaches, and meters what that and the removal will cost. */
 int meter_attach(struct uprobes *uprobes, struct links *links, struct link_request *request);
 void meter_warn(const struct uprobes *uprobes, struct notes *warnings);
-void meter_free(struct meter *meter);
 
 /* throttle.c */
+/* Marks the probes that no unthrottled function needs. Returns whether one with a link changed. */
+bool throttle_mark(struct uprobes *uprobes);
 int throttle_apply(struct uprobes *uprobes, const struct throttling *throttling);

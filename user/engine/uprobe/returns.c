@@ -92,8 +92,7 @@ int returns_learn(struct uprobes *uprobes)
 
 static bool loses_exit(const struct probe *probe)
 {
-	return probe->roles & ~(probe->planned ? probe->planned->site.roles : 0) &
-	       (ROLE_RETURN | ROLE_RETURN_SITE | ROLE_ESCAPE | ROLE_COMPUTED);
+	return probe->roles & ~(probe->planned ? probe->planned->site.roles : 0) & ROLES_THAT_END;
 }
 
 static void set_marks(const struct uprobes *uprobes, uint64_t mark)

@@ -56,6 +56,24 @@ static void update_site(struct site *live, struct probe *probe)
 			 __ATOMIC_SEQ_CST);
 }
 
+static void find_needs(struct uprobes *uprobes)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < uprobes->probes.count; i++) {
+		const struct probe *probe = probe_at(uprobes, i);
+
+		*ARRAY_APPEND(uprobes->uses, count) =
+			(struct probe_use){ probe->roles, uprobes->sites[probe->site].function,
+					    probe->body };
+	}
+	needs_find(&uprobes->meter, uprobes->uses);
+	for (const struct plan_return *at = uprobes->returns;
+	     at < uprobes->returns + uprobes->return_count; at++)
+		needs_add(&uprobes->meter, at->function,
+			  probe_of_return(uprobes, at)->site - probe_at(uprobes, 0)->site);
+}
+
 int sites_apply(struct uprobes *uprobes, struct plan *plan)
 {
 	bool has_sessions = uprobes->features.uprobe_session;
@@ -109,8 +127,8 @@ int sites_apply(struct uprobes *uprobes, struct plan *plan)
 		must_renew |= has_sessions && wants_uretprobe && probe->is_attached &&
 			      !probe->has_uretprobe;
 	}
-	needs_find(uprobes);
-	must_renew |= needs_mark_throttled(uprobes);
+	find_needs(uprobes);
+	must_renew |= throttle_mark(uprobes);
 	/* A function that comes now is not throttled. */
 	int error = uprobes->state == ENGINE_COUNTING ? programs_hook_scheduler(uprobes, true) : 0;
 

@@ -4,6 +4,7 @@
 #include "core/lookup.h"
 #include "engine/counters.h"
 #include "engine/engine.h"
+#include "engine/needs.h"
 #include "engine/readout.h"
 #include "presence_maps.h"
 
@@ -65,7 +66,8 @@ struct uprobes {
 	struct throttling throttling;
 	struct presence presence;
 	struct meter meter;
-	double cost_ns; /* of all hits in this epoch */
+	struct probe_use *uses; /* for each of its probes, by the last plan */
+	double cost_ns;         /* of all hits in this epoch */
 	/* What meter_read() has seen of the kernel side's counts: */
 	uint64_t own_ns[THREAD_GROUPS], foreign_ns, unmeasured_ends, unmeasured_cpu_ns;
 };

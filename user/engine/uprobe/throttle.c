@@ -1,10 +1,6 @@
 /* Entries stop counting before any probe goes, and count again only once all are back. */
 #include "engine/uprobe/probes.h"
 
-#include <stdlib.h>
-
-#include "core/alloc.h"
-
 /*
  * When nobody needs the probes on stack switches, all that they have told becomes untrue.
  * Returns whether all functions are throttled.
@@ -12,17 +8,32 @@
 static bool outdate_throttled(struct uprobes *uprobes)
 {
 	const struct meter *meter = &uprobes->meter;
-	bool are_all_throttled = true;
+	bool are_all_throttled = needs_are_all_throttled(meter, &uprobes->throttling);
 
-	for (uint32_t id = 0; id < meter->function_count; id++)
-		are_all_throttled &= throttle_of(uprobes, id) || !meter->functions[id].probe_count;
 	if (are_all_throttled)
 		calls_outdate(uprobes, NO_FUNCTION);
 	for (uint32_t id = 0; !are_all_throttled && id < meter->function_count; id++) {
-		if (throttle_of(uprobes, id))
+		if (throttle_of(&uprobes->throttling, id))
 			calls_outdate(uprobes, id);
 	}
 	return are_all_throttled;
+}
+
+bool throttle_mark(struct uprobes *uprobes)
+{
+	bool has_changed = false;
+
+	needs_mark_steady(&uprobes->meter, uprobes->uses, &uprobes->throttling);
+	for (size_t i = 0; i < uprobes->meter.probe_count; i++) {
+		struct probe *probe = probe_at(uprobes, i);
+		bool is_steady = uprobes->meter.probes[i].is_steady;
+
+		if (!probe->roles)
+			continue;
+		has_changed |= probe->was_attached && probe->is_throttled == is_steady;
+		probe->is_throttled = !is_steady;
+	}
+	return has_changed;
 }
 
 static int observe(struct uprobes *uprobes, const struct throttling *wanted)
@@ -31,16 +42,13 @@ static int observe(struct uprobes *uprobes, const struct throttling *wanted)
 	bool has_old_links =
 		throttling->duty == DUTY_OFF && !detacher_settle(uprobes->tracker->detacher);
 
-	throttling->duty = DUTY_OBSERVE;
-	throttling->count = 0;
-	for (size_t id = 0; id < wanted->count; id++)
-		*ARRAY_APPEND(throttling->functions, throttling->count) = wanted->functions[id];
+	throttling_copy(throttling, wanted);
 	int error = programs_hook_scheduler(uprobes, true);
 
 	if (error)
 		return error;
-	return needs_mark_throttled(uprobes) || has_old_links ? probes_renew(uprobes, HARM_NONE)
-							      : probes_attach(uprobes);
+	return throttle_mark(uprobes) || has_old_links ? probes_renew(uprobes, HARM_NONE)
+						       : probes_attach(uprobes);
 }
 
 int throttle_apply(struct uprobes *uprobes, const struct throttling *throttling)

@@ -8,15 +8,19 @@
 #include "core/log.h"
 #include "engine/uprobe/presence.h"
 #include "engine/uprobe/probes.h"
+#include "target/rescan.h"
 
 #define NOTABLE_SHARE 0.05
+#define PATCHING_SHARE 0.2
+#define PATCHING_LEAST_NS 1e8
 
 static void *uprobes_open(const struct engine_context *context)
 {
 	const struct engine_options *options = &context->options;
 	const struct modules *modules = &context->tracker->modules;
 
-	if (!options->probe)
+	if (!options->probe || (options->patch && context->tracker->options.holds_threads &&
+				!context->tracker->uses_bpf))
 		return NULL;
 	struct uprobes *uprobes = alloc_zeroed(1, sizeof(*uprobes));
 
@@ -45,6 +49,11 @@ static struct plan_options plan_options_now(const struct uprobes *uprobes)
 	struct plan_options options = uprobes->tracker->modules.facts;
 
 	options.exit = uprobes->options.exit;
+	/* Only the tracker's own hooks can withdraw uretprobes in time. */
+	if (uprobes->options.patch) {
+		options.kind = PLAN_UNPATCHED;
+		options.exit = EXIT_RET;
+	}
 	options.no_slide = uprobes->options.no_slide;
 	options.counts_faults = event_list_counts_faults(uprobes->options.events);
 	options.cannot_decline_uretprobe =
@@ -106,6 +115,12 @@ static int on_request(void *engine, void *id, size_t size)
 static int uprobes_load(void *engine)
 {
 	struct uprobes *uprobes = engine;
+
+	/* Beside patches, it waits until some function needs it. */
+	if (uprobes->options.patch && !uprobes->plan.count)
+		return 0;
+	if (uprobes->options.patch)
+		rescan_warn_of_filter(uprobes->tracker);
 	int error = programs_load(uprobes);
 
 	if (error)
@@ -115,23 +130,15 @@ static int uprobes_load(void *engine)
 	return uprobes->requests ? calibrate(uprobes) : kernel_fail(errno, "map the ring buffer");
 }
 
-static int uprobes_apply(void *engine)
-{
-	struct uprobes *uprobes = engine;
-	int error = uprobes->has_plan ? sites_apply(uprobes, &uprobes->plan) : 0;
-
-	plan_free(&uprobes->plan);
-	uprobes->has_plan = false;
-	return error;
-}
-
 static int uprobes_throttle(void *engine, const struct throttling *throttling)
 {
-	return throttle_apply(engine, throttling);
+	return ((struct uprobes *)engine)->bpf ? throttle_apply(engine, throttling) : 0;
 }
 
 static int uprobes_process_event(void *engine, const struct process_event *event)
 {
+	if (!((struct uprobes *)engine)->bpf)
+		return 0;
 	if (event->type == PROCESS_OVERWRITTEN) {
 		event->module->code->is_stale = true;
 		probes_discard(engine, event->module->code, false, HARM_POSSIBLE);
@@ -159,12 +166,33 @@ static int start(struct uprobes *uprobes)
 	return 0;
 }
 
+static int uprobes_apply(void *engine)
+{
+	struct uprobes *uprobes = engine;
+	enum engine_state state = uprobes->state;
+	bool is_late = !uprobes->bpf && uprobes->tracker->members;
+	int error = is_late ? uprobes_load(uprobes) : 0;
+
+	if (is_late)
+		uprobes->state = ENGINE_STOPPED;
+	if (!error && uprobes->bpf && uprobes->has_plan)
+		error = sites_apply(uprobes, &uprobes->plan);
+	uprobes->state = state;
+	if (!error && is_late && uprobes->bpf && state == ENGINE_COUNTING)
+		error = start(uprobes);
+	plan_free(&uprobes->plan);
+	uprobes->has_plan = false;
+	return error;
+}
+
 static int uprobes_set_state(void *engine, enum engine_state state)
 {
 	struct uprobes *uprobes = engine;
 
 	presence_check_last(uprobes);
 	uprobes->state = state;
+	if (!uprobes->bpf)
+		return 0;
 	if (state == ENGINE_COUNTING)
 		return start(uprobes);
 	if (uprobes->control)
@@ -183,6 +211,8 @@ static int uprobes_reset(void *engine)
 {
 	struct uprobes *uprobes = engine;
 
+	if (!uprobes->bpf)
+		return 0;
 	meter_read(uprobes);
 	uprobes->cost_ns = 0;
 	presence_reset(uprobes);
@@ -193,7 +223,8 @@ static const struct meter *uprobes_meter(void *engine)
 {
 	struct uprobes *uprobes = engine;
 
-	meter_read(uprobes);
+	if (uprobes->bpf)
+		meter_read(uprobes);
 	uprobes->meter.is_settled = detacher_settle(uprobes->tracker->detacher);
 	return &uprobes->meter;
 }
@@ -211,7 +242,7 @@ static void offer_cheaper_exits(struct uprobes *uprobes, struct profile *profile
 	const char *hazard = uprobes->planner.hazards.for_all;
 	enum probe_kind return_kind = RETURN_KIND;
 
-	if (!hazard || uprobes->options.exit != EXIT_AUTO || return_kind != PROBE_STEPPED)
+	if (!hazard || uprobes->plan_options.exit != EXIT_AUTO || return_kind != PROBE_STEPPED)
 		return;
 	meter_read(uprobes);
 	for (size_t i = 0; i < ARRAY_SIZE(offers); i++) {
@@ -226,21 +257,36 @@ static void offer_cheaper_exits(struct uprobes *uprobes, struct profile *profile
 	}
 }
 
+static void offer_patches(const struct uprobes *uprobes, struct profile *profile)
+{
+	if (!uprobes->options.patch &&
+	    uprobes->cost_ns > PATCHING_SHARE * (double)profile->elapsed_ns &&
+	    uprobes->cost_ns > PATCHING_LEAST_NS)
+		notes_add(&profile->warnings,
+			  "the probes slow the target much; --engine patch costs a small part of "
+			  "this, but writes to the target's code");
+}
+
 static int uprobes_read(void *engine, const size_t *rows, struct profile *profile)
 {
+	if (!((struct uprobes *)engine)->bpf)
+		return 0;
 	int error = maps_read(engine, rows, profile);
 
 	if (!rows)
 		return error;
 	presence_describe(engine, rows, profile);
 	offer_cheaper_exits(engine, profile);
+	offer_patches(engine, profile);
 	meter_warn(engine, &profile->warnings);
 	return error;
 }
 
 static int uprobes_fd(void *engine)
 {
-	return bpf_map__fd(((struct uprobes *)engine)->bpf->maps.requests);
+	const struct uprobes *uprobes = engine;
+
+	return uprobes->bpf ? bpf_map__fd(uprobes->bpf->maps.requests) : -1;
 }
 
 static int uprobes_drain(void *engine)
@@ -248,7 +294,8 @@ static int uprobes_drain(void *engine)
 	struct uprobes *uprobes = engine;
 
 	uprobes->is_asked_for_plan = false;
-	ring_buffer__consume(uprobes->requests);
+	if (uprobes->requests)
+		ring_buffer__consume(uprobes->requests);
 	return uprobes->is_asked_for_plan ? returns_learn(uprobes) : 0;
 }
 
@@ -260,6 +307,7 @@ static void uprobes_close(void *engine)
 	programs_free(uprobes);
 	probes_free(uprobes);
 	meter_free(&uprobes->meter);
+	free(uprobes->uses);
 	free(uprobes->throttling.functions);
 	free(uprobes->returns);
 	free(uprobes->losing_exits);
