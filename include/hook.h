@@ -27,9 +27,10 @@ enum hook_role {
 	HOOK_IN_GO = 1 << 3,  /* as its window says */
 	HOOK_MAIN = 1 << 4,   /* the constructors have run */
 	HOOK_MOVE = 1 << 5,   /* code is about to be copied */
+	HOOK_EXIT = 1 << 6,   /* the process is about to end */
 };
 /* These hold the thread until pmbpf answers. */
-#define HOOK_HOLDS (HOOK_LOADER | HOOK_EXEC | HOOK_MAIN | HOOK_MOVE)
+#define HOOK_HOLDS (HOOK_LOADER | HOOK_EXEC | HOOK_MAIN | HOOK_MOVE | HOOK_EXIT)
 
 /* It lies beside its trampoline, where the target cannot write. */
 struct hook_site {

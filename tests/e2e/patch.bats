@@ -91,7 +91,7 @@ code_is() {
 }
 
 @test "threads get their own CPU time and switches" {
-	patched -e context-switches -f work "$TARGETS/workers" crowd
+	patched -e context-switches -f work "$TARGETS/workers" 4 50
 	agrees_with_workers cpu-ns
 	agrees_with_workers context-switches 8
 }
@@ -99,7 +99,7 @@ code_is() {
 @test "time asleep is off the CPU, and is among the slowest calls" {
 	patched --slowest 2 --per-thread -f nap "$TARGETS/obey" <<<$'nap 1\nnap 200\nnap 2'
 	holds 'fn("nap").counters | .["off-cpu-ns"].total >= 2e8 and .["cpu-ns"].total < 5e7' \
-		'fn("nap").slowest | length == 2 and .[0].counters["wall-ns"] >= 2e8' \
+		'fn("nap").slowest | length == 2 and .[0]["wall-ns"] >= 2e8' \
 		'.target.pid as $pid | fn("nap").threads | length == 1 and .[0].tid == $pid'
 }
 
@@ -149,6 +149,11 @@ code_is() {
 	eventually code_is probed
 	detach
 	holds 'fn("tick").missing_probes > 0'
+}
+
+@test "so they are if the program ends at once" {
+	patched -f tick "$TARGETS/obey" <<<$'call 1\ndiscard\ncall 1'
+	holds 'fn("tick") | .calls == 2 or .missing_probes > 0'
 }
 
 @test "a function with no room for a patch gets uprobes, as list has said" {

@@ -1,8 +1,11 @@
 #include "code/claims.h"
 
+#include <sys/param.h>
+
 #include "code/trampoline.h"
 
 #define CHUNK_BYTES 64
+#define PAGE_BYTES 4096
 
 /* A bit for each byte. */
 struct claim {
@@ -44,6 +47,10 @@ const char *claims_refuse_patch(const struct body *body, uint64_t vaddr, struct 
 
 	if (!why && found.start + (uint64_t)__builtin_ctzll(found.hooks) != vaddr)
 		return "indirect branches may land only on that very instruction";
+	/* A program that discards one of the pages would be left with half a jump. */
+	if (!why && found.start / PAGE_BYTES !=
+			    (MIN(found.end, found.start + MAX_HOP_BYTES) - 1) / PAGE_BYTES)
+		return "its jump would lie on two pages";
 	if (!why && is_claimed(body->code, found.start, found.end, false))
 		return "a uprobe is in the way";
 	if (!why && window)

@@ -135,6 +135,7 @@ static void find_application_hazards(struct code *code, struct module_hazards *m
 	/* Rust's runtime has a signal stack only to report that the other one overflowed. */
 	module->uses_signal_stack = !code->info->is_rust && uses(code, STRINGS("sigaltstack"));
 	module->may_use_seccomp = uses(code, STRINGS("prctl", "syscall", "seccomp_load"));
+	module->may_discard_code = uses(code, STRINGS("madvise", "__madvise"));
 	module->passes_dlopen = passes_dlopen(code);
 	module->survives_faults = code->info->is_go ||
 				  (uses(code, STRINGS("siglongjmp", "longjmp", "__longjmp_chk")) &&

@@ -21,6 +21,7 @@ struct module_hazards {
 	bool announces_loads;  /* a dynamic loader, with the place for a debugger's hook */
 	uint64_t execve_vaddr; /* where its own code makes that system call, or 0 */
 	bool survives_faults;
+	bool may_discard_code;
 	bool passes_dlopen; /* as a pointer */
 	bool scanned_for_callers, looks_at_callers;
 };

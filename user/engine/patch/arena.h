@@ -42,6 +42,7 @@ struct hook_request {
 		REQUEST_EXEC,   /* held; `address` is that of the path */
 		REQUEST_MAIN,   /* held */
 		REQUEST_MOVE,   /* held */
+		REQUEST_EXIT,   /* held */
 		REQUEST_RETURN_SITE,
 	} type;
 	int pid, tid; /* in pmbpf's namespace; `tid` only if it is held */

@@ -48,6 +48,7 @@ static bool understand(struct arena *arena, const struct posted_request *posted,
 	*request = (struct hook_request){
 		.type = posted->role & HOOK_EXEC   ? REQUEST_EXEC
 			: posted->role & HOOK_MOVE ? REQUEST_MOVE
+			: posted->role & HOOK_EXIT ? REQUEST_EXIT
 			: posted->role & HOOK_MAIN ? REQUEST_MAIN
 			: posted->role             ? REQUEST_LOADER
 						   : REQUEST_RETURN_SITE,

@@ -248,6 +248,7 @@ static int patch(struct installer *installer)
 	install_plan_lay_out(plan, &installer->space,
 			     installer->must_renew ? NULL : installer->ledger);
 	wanted = count_wanted(plan, &present);
+	installer->result->kept = present;
 	installer->result->hook_address = plan->header.address + LEDGER_HOOK_OFFSET;
 	if (plan->header.stage == HOOK_IS_PREPARED && present == wanted &&
 	    present == count_patches(&installer->ledgers))

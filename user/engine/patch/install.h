@@ -53,7 +53,7 @@ struct install_request {
 
 struct install_result {
 	uint64_t hook_address; /* 0 if it has none, and needs none */
-	size_t written, restored;
+	size_t kept, written, restored;
 	uint64_t paused_ns; /* 0 if it did not have to be stopped */
 };
 

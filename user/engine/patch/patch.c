@@ -262,6 +262,7 @@ static void patcher_close(void *engine)
 	if (patcher->timer_fd >= 0)
 		close(patcher->timer_fd);
 	sites_free(patcher);
+	map_free(&patcher->processes);
 	plan_free(&patcher->plan);
 	meter_free(&patcher->meter);
 	free(patcher->throttling.functions);

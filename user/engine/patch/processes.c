@@ -7,6 +7,15 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/system.h"
+
+#define INSPECTION_NS (5 * NS_PER_MS)
+
+struct patched_process {
+	struct key key;
+	uint64_t generation;
+	size_t patch_count;
+};
 
 struct visit {
 	struct patcher *patcher;
@@ -90,8 +99,34 @@ static void meter_pause(struct meter *meter, uint64_t paused_ns)
 	meter->ungrouped_ns += (double)paused_ns * (double)(threads ?: 1);
 }
 
-static int patch_process(struct patcher *patcher, int pid, struct install_result *result)
+/* A library that has gone needs none written, and one that has come leaves the others in place. */
+static void note_losses(struct patcher *patcher, int pid, const struct install_result *result)
 {
+	struct key key = { (uint64_t)pid, 0 };
+	struct patched_process *process =
+		map_find(&patcher->processes, key)
+			?: map_add(&patcher->processes, key, sizeof(*process));
+
+	if (process->generation == patcher->generation && result->written &&
+	    result->kept < process->patch_count) {
+		patcher->lost_patches++;
+		arena_outdate(patcher->arena, NO_FUNCTION);
+	}
+	process->generation = patcher->generation;
+	process->patch_count = result->kept + result->written;
+}
+
+void processes_forget(struct patcher *patcher, int pid)
+{
+	void *process = map_find(&patcher->processes, (struct key){ (uint64_t)pid, 0 });
+
+	if (process)
+		map_remove(&patcher->processes, process);
+}
+
+static int patch_process(struct patcher *patcher, int pid)
+{
+	struct install_result result = { 0 };
 	const struct target *launched = patcher->tracker->scope->launched;
 	bool is_traced = patcher->tracee && pid == patcher->traced_pid;
 	struct tracee *tracee = is_traced ? patcher->tracee : NULL;
@@ -104,7 +139,6 @@ static int patch_process(struct patcher *patcher, int pid, struct install_result
 					   refuse,
 					   guardian_needs_leave(patcher->guardian) };
 
-	*result = (struct install_result){ 0 };
 	/* Until its exec, it is a copy of pmbpf. */
 	if (launched && pid == launched->pid && (launched->gate_fd >= 0 || patcher->awaits_launch))
 		return 0;
@@ -113,30 +147,31 @@ static int patch_process(struct patcher *patcher, int pid, struct install_result
 	if (!error && !is_traced)
 		error = tracee_open(pid, &tracee);
 	if (!error)
-		error = install(tracee, &request, result);
-	if (!error && result->hook_address)
-		error = publish_returns(patcher, tracee, pid, result->hook_address);
+		error = install(tracee, &request, &result);
+	if (!error && result.hook_address)
+		error = publish_returns(patcher, tracee, pid, result.hook_address);
 	if (!is_traced)
 		tracee_close(tracee);
-	if (result->paused_ns)
+	if (result.paused_ns)
 		log_debug("wrote %zu patches in process %d and took out %zu, in a pause of %" PRIu64
 			  " us",
-			  result->written, pid, result->restored, result->paused_ns / 1000);
-	meter_pause(&patcher->meter, result->paused_ns);
+			  result.written, pid, result.restored, result.paused_ns / 1000);
+	if (!error)
+		note_losses(patcher, pid, &result);
+	/* A pause within a hold is part of that. */
+	if (!patcher->is_holding)
+		meter_pause(&patcher->meter, result.paused_ns);
 	return error && error != -ESRCH ? fail(patcher, pid, error) : 0;
 }
 
-static int patch_all(struct patcher *patcher, size_t *written)
+static int patch_all(struct patcher *patcher)
 {
 	size_t count;
 	int *pids = members_list(patcher->tracker->members, &count), error = 0;
-	struct install_result result;
 
-	patcher->has_new_patches = false;
-	for (size_t i = 0; !error && i < count; i++) {
-		error = patch_process(patcher, pids[i], &result);
-		*written += result.written;
-	}
+	patcher->given_generation = patcher->generation;
+	for (size_t i = 0; !error && i < count; i++)
+		error = patch_process(patcher, pids[i]);
 	free(pids);
 	for (size_t i = 0; i < patcher->losing_count; i++)
 		arena_outdate(patcher->arena, patcher->losing_exits[i]);
@@ -146,30 +181,38 @@ static int patch_all(struct patcher *patcher, size_t *written)
 
 int processes_patch(struct patcher *patcher, int pid)
 {
-	int error = 0;
+	bool is_needed =
+		pid && patcher->patches.count && patcher->given_generation == patcher->generation;
+	int error = is_needed ? patch_process(patcher, pid) : 0;
 
-	if (!patcher->has_new_patches && pid && patcher->patches.count)
-		error = patch_process(patcher, pid, &(struct install_result){ 0 });
 	do {
 		if (patcher->has_new_refusal)
 			sites_select(patcher);
 		patcher->has_new_refusal = false;
-		if (!error && patcher->has_new_patches)
-			error = patch_all(patcher, &(size_t){ 0 });
+		if (!error && patcher->given_generation != patcher->generation)
+			error = patch_all(patcher);
 	} while (!error && patcher->has_new_refusal);
 	return error;
 }
 
+/* They take turns, if there is no time for all. */
 int processes_inspect(struct patcher *patcher)
 {
-	size_t written = 0;
-	int error = patcher->patches.count ? patch_all(patcher, &written) : 0;
+	const struct members *members = patcher->tracker->members;
+	uint64_t until_ns = monotonic_ns() + INSPECTION_NS;
+	size_t count;
+	int *pids = members_list(members, &count), error = 0;
 
-	if (written) {
-		patcher->lost_patches++;
-		arena_outdate(patcher->arena, NO_FUNCTION);
+	for (size_t i = 0; !error && i < count && monotonic_ns() < until_ns; i++)
+		error = processes_patch(patcher, pids[patcher->next_inspected++ % count]);
+	free(pids);
+	for (size_t i = patcher->processes.count; i--;) {
+		int pid = (int)((const struct key *)patcher->processes.items[i])->first;
+
+		if (!members_has(members, pid))
+			processes_forget(patcher, pid);
 	}
-	return error ?: processes_patch(patcher, 0);
+	return error;
 }
 
 void processes_sweep(struct patcher *patcher)

@@ -53,6 +53,7 @@ static int finish_exec(struct patcher *patcher)
 	int error = tracee_await_exec(patcher->tracee);
 
 	patcher->awaits_launch = false;
+	processes_forget(patcher, patcher->traced_pid);
 	error = error ? 0 : rescan_new_program(patcher->tracker, patcher->traced_pid);
 	tracee_close(patcher->tracee);
 	patcher->tracee = NULL;
@@ -107,13 +108,15 @@ static int answer_hold(struct patcher *patcher, const struct hook_request *reque
 	static const enum notice_type notices[] = { [REQUEST_LOADER] = NOTICE_LOADER,
 						    [REQUEST_EXEC] = NOTICE_BEFORE_EXEC,
 						    [REQUEST_MAIN] = NOTICE_MAIN,
-						    [REQUEST_MOVE] = NOTICE_MOVE };
+						    [REQUEST_MOVE] = NOTICE_MOVE,
+						    [REQUEST_EXIT] = NOTICE_ALL_GONE };
 	/* As the first thread's, since it is only a pid filter that minds another's exec. */
 	struct notice notice = { .type = notices[request->type],
 				 .pid = (__u32)request->pid,
 				 .tid = (__u32)request->pid,
 				 .value = request->address };
-	int error = tracker_note_hold(patcher->tracker, &notice);
+	int error = request->type == REQUEST_EXIT ? processes_patch(patcher, request->pid)
+						  : tracker_note_hold(patcher->tracker, &notice);
 	bool follows = !error && request->type == REQUEST_EXEC && can_follow_exec(patcher, request);
 
 	if (follows && expect_exec(patcher, request->pid, request->tid)) {
@@ -177,8 +180,10 @@ static int answer(struct patcher *patcher, const struct hook_request *request)
 		arena_release(patcher->arena, request);
 		return 0;
 	}
+	patcher->is_holding = true;
 	int error = answer_hold(patcher, request);
 
+	patcher->is_holding = false;
 	/* The launch's own hold is no part of the run. On average, a thread has waited half a poll.
 	 */
 	if (patcher->has_held || !tracker->scope->launched)
@@ -190,9 +195,12 @@ static int answer(struct patcher *patcher, const struct hook_request *request)
 
 int requests_drain(struct patcher *patcher)
 {
-	int error = patcher->awaits_launch ? finish_exec(patcher) : 0;
 	struct hook_request request;
 
+	patcher->is_holding = patcher->awaits_launch;
+	int error = patcher->awaits_launch ? finish_exec(patcher) : 0;
+
+	patcher->is_holding = false;
 	for (int i = 0; !error && i < MOST_REQUESTS && arena_next_request(patcher->arena, &request);
 	     i++) {
 		error = answer(patcher, &request);

@@ -54,22 +54,29 @@ static enum hook_role role_for(enum notice_type notice)
 	}
 }
 
+/* At that instruction, or as soon after it as can be if a function starts there. */
+static struct patch_site *add_hold_at(struct patcher *patcher, struct code *code, uint64_t vaddr,
+				      enum hook_role role)
+{
+	struct entry entry = { .insn.vaddr = vaddr };
+	struct extent extent;
+
+	if (!image_extent_at(code->image, vaddr, &extent))
+		return NULL;
+	const struct body *body = code_body(code, extent.start);
+
+	if (vaddr == body->start)
+		entry_find(body, &(struct entry_rules){ .patches = true }, &entry);
+	return add_own_site(patcher, body, entry.insn.vaddr, role);
+}
+
 static void add_hold(struct patcher *patcher, const struct hook *hook)
 {
 	enum hook_role role = hook->code ? role_for((uint32_t)hook->cookie) : 0;
-	struct extent extent;
-	struct insn insn;
 
 	if (!role)
 		return;
-	bool is_known = image_extent_at(hook->code->image, hook->vaddr, &extent) &&
-			code_decode(hook->code, NULL, hook->vaddr, &insn);
-	const struct body *body = is_known ? code_body(hook->code, extent.start) : NULL;
-	struct entry entry = { .insn.vaddr = hook->vaddr };
-
-	if (body && hook->vaddr == body->start)
-		entry_find(body, &(struct entry_rules){ .patches = true }, &entry);
-	struct patch_site *site = body ? add_own_site(patcher, body, entry.insn.vaddr, role) : NULL;
+	struct patch_site *site = add_hold_at(patcher, hook->code, hook->vaddr, role);
 	int32_t distance = (int32_t)(hook->cookie >> HOLD_DISTANCE_SHIFT);
 
 	if (site && role == HOOK_LOADER)
@@ -78,7 +85,7 @@ static void add_hold(struct patcher *patcher, const struct hook *hook)
 			.index = REGISTER_NONE,
 			.in_memory = distance != 0,
 			.displacement =
-				distance ? distance - (int32_t)(entry.insn.vaddr - hook->vaddr) : 0,
+				distance ? distance - (int32_t)(site->key.second - hook->vaddr) : 0,
 		};
 	if (!site)
 		notes_add(patcher->selection->warnings,
@@ -97,6 +104,22 @@ static void add_vfork(struct patcher *patcher, struct code *code)
 	for (size_t i = 0; body && i < body->transfer_count; i++) {
 		if (body->transfers[i].kind != TRANSFER_CALL)
 			add_own_site(patcher, body, body->transfers[i].from, HOOK_VFORK);
+	}
+}
+
+/* A short run would end before an inspection has found its patches gone. */
+static void add_exit(struct patcher *patcher, const struct program *program)
+{
+	bool may_discard = false;
+
+	for (size_t i = 0; i < program->count; i++)
+		may_discard |= module_hazards_of(program->modules[i])->may_discard_code;
+	for (size_t i = 0;
+	     may_discard && !patcher->tracker->hooks.are_given_up && i < program->count; i++) {
+		const struct symbol *symbol = image_find(program->modules[i]->image, "_exit", NULL);
+
+		if (symbol)
+			add_hold_at(patcher, program->modules[i], symbol->vaddr, HOOK_EXIT);
 	}
 }
 
@@ -191,6 +214,8 @@ void sites_update(struct patcher *patcher)
 		add_hold(patcher, &hooks->items[i]);
 	for (size_t i = 0; plan->count && i < program.count; i++)
 		add_vfork(patcher, program.modules[i]);
+	if (plan->count)
+		add_exit(patcher, &program);
 	find_needs(patcher);
 	find_refusals(patcher);
 	sites_select(patcher);
@@ -280,7 +305,7 @@ void sites_select(struct patcher *patcher)
 	for (struct module_patches *at = patches.modules; at < patches.modules + patches.count;
 	     at++)
 		at->window_count = windows_merge(at->windows, at->window_count);
-	patcher->has_new_patches |= !patches_are_equal(&patches, &patcher->patches);
+	patcher->generation += !patches_are_equal(&patches, &patcher->patches);
 	patches_free(&patcher->patches);
 	patcher->patches = patches;
 }

@@ -35,8 +35,11 @@ struct patcher {
 	uint32_t
 		*losing_exits; /* the functions that do, until the processes have the new patches */
 	size_t losing_count;
-	struct patches patches; /* those that the processes are to have now */
-	bool has_new_patches;   /* not all have them yet */
+	struct patches patches;    /* those that the processes are to have now */
+	uint64_t generation;       /* rises when they change */
+	uint64_t given_generation; /* the last that all processes have got */
+	struct map processes;      /* what each had after its last visit, by pid */
+	size_t next_inspected;
 	bool has_new_refusal;
 
 	struct throttling throttling;
@@ -50,7 +53,7 @@ struct patcher {
 	int timer_fd;
 	uint64_t requested_at_ns, polled_at_ns, reaped_at_ns;
 	uint64_t learn_at_ns, learn_pause_ns; /* see learn_returns() */
-	bool has_learned, has_held;
+	bool has_learned, has_held, is_holding;
 };
 
 static inline struct patch_site *site_at(const struct patcher *patcher, size_t index)
@@ -82,6 +85,8 @@ void sites_free(struct patcher *patcher);
 int processes_patch(struct patcher *patcher, int pid);
 /* Puts back the patches that have vanished from some process. */
 int processes_inspect(struct patcher *patcher);
+/* It has ended, or runs another program. */
+void processes_forget(struct patcher *patcher, int pid);
 /* Takes the patches out of children, which inherit them with the target's memory. */
 void processes_sweep(struct patcher *patcher);
 
