@@ -1,8 +1,10 @@
 #!/usr/bin/env bats
 # Patching a process, apart from the planner and the hook: see tests/install/installer.c.
 
+load common
+
 play() {
-	"${BUILD:-$BATS_TEST_DIRNAME/../../build}/targets/installer" "$1"
+	"$TARGETS/installer" "$1"
 }
 
 @test "busy threads that take signals, and come and go, compute on through attaches and detaches" {
@@ -61,7 +63,7 @@ play() {
 	play isolated
 }
 
-@test "mlockall does not fill the reservation" {
+@test "mlockall does not fill the reservation, and PR_SET_MDWE does not prevent it" {
 	play locked
 }
 

@@ -263,6 +263,17 @@ static void in_vfork(int rounds)
 	EXPECT_ANSWER("ok", "vfork");
 	for (int i = 0; i < rounds; i++)
 		count_once();
+	size_t count;
+	int *children = procfs_children(target, &count);
+	struct run run;
+
+	run_open(&run);
+	run_want_usual(&run);
+	EXPECT_OK(run_install(&run));
+	EXPECT(count == 1 && !uninstall(*children, run.files.shared_fd));
+	expect_counting(&run);
+	run_close(&run);
+	free(children);
 	EXPECT_ANSWER("ok", "unvfork");
 	end_target();
 }
@@ -300,6 +311,8 @@ static void locked(int rounds)
 {
 	start_target(0);
 	EXPECT_ANSWER("ok", "lock");
+	/* Kernels before 6.3 do not know it. */
+	ask("deny-write-execute");
 	long resident_kb = status_number("VmRSS:");
 
 	for (int i = 0; i < rounds; i++)
@@ -342,6 +355,8 @@ static void execs(int rounds)
 	struct run run;
 
 	start_target(2);
+	EXPECT_OK(tracee_open(target, &tracee) ?: tracee_expect_exec(tracee, target));
+	tracee_close(tracee);
 	for (int i = 0; i < 2 * rounds; i++) {
 		int tid = (int)strtol(ask("exec %s", i % 2 ? path : "/"), NULL, 10);
 

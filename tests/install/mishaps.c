@@ -300,7 +300,7 @@ static void enter_container(void)
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		FAIL_FOR(SYS_pidfd_getfd),
-		FAIL_FOR(SYS_kcmp),
+
 		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
 	};
 

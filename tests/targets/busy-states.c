@@ -18,6 +18,7 @@
  *   sandbox       from now on, seccomp kills it for mapping memory, or for restart_syscall
  *   isolate       becomes another user, in other namespaces, with an empty root
  *   lock          locks all its future memory
+ *   deny-write-execute
  *   limit NAME    leaves itself no more "memory", or no more "files"
  */
 #include <dlfcn.h>
@@ -40,6 +41,7 @@
 
 #define LONG_SECONDS 1000
 #define NOBODY 65534
+#define SET_MDWE 65
 
 enum {
 	IN_EPOLL,
@@ -295,6 +297,8 @@ const char *enter_state(const char *verb, const char *argument)
 		return isolate();
 	if (!strcmp(verb, "lock"))
 		return outcome(mlockall(MCL_CURRENT | MCL_FUTURE));
+	if (!strcmp(verb, "deny-write-execute"))
+		return outcome(prctl(SET_MDWE, 1, 0, 0, 0));
 	if (!strcmp(verb, "limit"))
 		return outcome(limit(argument));
 	if (!strcmp(verb, "outlive"))

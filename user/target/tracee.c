@@ -1,6 +1,7 @@
 #include "target/tracee.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@
 #include "target/tracee_thread.h"
 
 #define REAP_INTERVAL_NS (20 * NS_PER_MS)
+#define EXEC_PATIENCE_NS (10 * NS_PER_SECOND)
 #define URGENT_NICE (-20)
 #define STAT_ARGUMENTS_START 48
 #define STAT_ARGUMENTS_END 49
@@ -98,6 +100,7 @@ static void end_tracer(struct tracee *tracee)
 
 	if (!tracer->is_running)
 		return;
+	tracee->exec_deadline_ns = 0;
 	if (tracer->job)
 		await_job(tracee);
 	sem_post(&tracer->begun);
@@ -148,6 +151,7 @@ int tracee_expect_exec(struct tracee *tracee, int tid)
 {
 	int error = begin_job(tracee, seize_job, &tid) ?: await_job(tracee);
 
+	tracee->exec_deadline_ns = UINT64_MAX;
 	if (!error)
 		return begin_job(tracee, follow_job, NULL);
 	end_tracer(tracee);
@@ -156,6 +160,7 @@ int tracee_expect_exec(struct tracee *tracee, int tid)
 
 int tracee_await_exec(struct tracee *tracee)
 {
+	tracee->exec_deadline_ns = monotonic_ns() + EXEC_PATIENCE_NS;
 	int error = tracee->tracer.job ? await_job(tracee) : -ENOEXEC;
 
 	tracee->is_at_exec = !error;
@@ -222,11 +227,13 @@ int tracee_write(struct tracee *tracee, uint64_t address, const void *bytes, siz
 
 bool tracee_needs_shelter(const struct tracee *tracee)
 {
+	if (tracee->is_at_exec || !proc_has_capability(CAP_SYS_ADMIN))
+		return false;
 	size_t count;
 	int *ids = proc_list(&count, "/proc/%d/task", tracee->id);
 	bool is_filtered = false;
 
-	for (size_t i = 0; !is_filtered && !tracee->is_at_exec && i < count; i++)
+	for (size_t i = 0; !is_filtered && i < count; i++)
 		is_filtered = seccomp_is_foreign(ids[i]);
 	free(ids);
 	return is_filtered;

@@ -18,28 +18,35 @@
 #define NATIVE_CALLS AUDIT_ARCH_X86_64
 #endif
 
+static bool is_listed(long number, const long *calls, size_t count)
+{
+	while (count && calls[count - 1] != number)
+		count--;
+	return count;
+}
+
+bool call_may_be_on_socket(long number)
+{
+	static const long calls[] = { SYS_accept,   SYS_accept4,  SYS_connect, SYS_read,
+				      SYS_readv,    SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg,
+				      SYS_write,    SYS_writev,   SYS_sendto,  SYS_sendmsg,
+				      SYS_sendmmsg, SYS_sendfile, SYS_splice,  SYS_preadv2,
+				      SYS_pwritev2 };
+
+	return is_listed(number, calls, ARRAY_SIZE(calls));
+}
+
 bool call_fails_on_stop(long number)
 {
-	/* From accept on, they do so on a socket with a timeout. */
 	static const long calls[] = {
 #ifdef SYS_epoll_wait
 		SYS_epoll_wait,
 #endif
-		SYS_epoll_pwait,    SYS_epoll_pwait2, SYS_rt_sigtimedwait,
-		SYS_semop,          SYS_semtimedop,   SYS_io_getevents,
-		SYS_io_uring_enter, SYS_accept,       SYS_accept4,
-		SYS_connect,        SYS_read,         SYS_readv,
-		SYS_recvfrom,       SYS_recvmsg,      SYS_recvmmsg,
-		SYS_write,          SYS_writev,       SYS_sendto,
-		SYS_sendmsg,        SYS_sendmmsg,     SYS_sendfile,
-		SYS_splice,         SYS_preadv2,      SYS_pwritev2,
+		SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,
+		SYS_semtimedop,  SYS_io_getevents, SYS_io_uring_enter,
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
-		if (calls[i] == number)
-			return true;
-	}
-	return false;
+	return is_listed(number, calls, ARRAY_SIZE(calls)) || call_may_be_on_socket(number);
 }
 
 /* Filters are only ever added, so a process that pmbpf's container started has as many or more. */

@@ -10,6 +10,8 @@
 
 /* Whether it may fail with EINTR though no handler ran, having done nothing: see signal(7). */
 bool call_fails_on_stop(long number);
+/* Those among them that do so on a socket with a timeout. */
+bool call_may_be_on_socket(long number);
 
 /* Whether the thread has a filter, and not just those that pmbpf has too. */
 bool seccomp_is_foreign(int id);

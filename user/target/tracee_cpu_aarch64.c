@@ -30,10 +30,6 @@
 #define SET_STREAMING_SVE 0x40b
 #define HAS_SVE_REGS 1
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
-/* Their handlers do not run unbidden, or are the C library's own. */
-#define QUIET_SIGNALS                                                                              \
-	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |      \
-	 SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(32) | SIGNAL_BIT(33))
 
 /* The start of NT_ARM_SVE. The kernel's header for it clashes with the C library's. */
 struct vectors_header {
@@ -69,9 +65,21 @@ int64_t cpu_result(const struct user_regs_struct *regs)
 	return (int64_t)regs->regs[0];
 }
 
-/* A call's result takes the place of its first argument. */
+static long long count_switches(const struct thread *thread)
+{
+	return system_number(system_line("voluntary_ctxt_switches:", "/proc/%d/status", thread->id),
+			     10, -1);
+}
+
+/*
+ * A call's result takes the place of its first argument, which only /proc shows, and only while the
+ * thread sleeps. So one that is just entering such a call gets its EINTR, as from a SIGSTOP.
+ */
 void cpu_note_call(struct thread *thread)
 {
+	if (!proc_read_sleep(thread) || !call_may_be_on_socket(thread->call.number))
+		return;
+	thread->switches = count_switches(thread);
 	proc_read_sleep(thread);
 }
 
@@ -153,22 +161,17 @@ static int reenter(const struct tracee *tracee, struct thread *thread, bool has_
 }
 
 /*
- * The first argument of the call that the stop made fail. The kernel still has that of the thread's
- * last call, and shows it while it takes the thread to be in one. But the last call may have been
- * the sigreturn of a handler that caused a true EINTR.
+ * Whether the stop ended the call that was noted. A server may have gone on to make the same call
+ * on another socket, so there the stop has to be the thread's only switch since.
  */
-static bool find_first_argument(struct thread *thread, uint64_t *argument)
+static bool was_in_noted_call(const struct thread *thread, const struct system_call *call)
 {
-	struct system_call before = thread->call;
-	long number = (long)thread->regs.regs[NUMBER];
-
-	if (set_number(thread, number))
-		return false;
-	proc_read_sleep(thread);
-	set_number(thread, -1);
-	*argument = thread->call.arguments[0];
-	return thread->call.number == number && (!memcmp(&before, &thread->call, sizeof(before)) ||
-						 !(caught_signals(thread) & ~QUIET_SIGNALS));
+	return thread->call.number == call->number && thread->sleep_pc == thread->regs.pc &&
+	       thread->sleep_sp == thread->regs.sp &&
+	       !memcmp(thread->call.arguments + 1, call->arguments + 1,
+		       sizeof(call->arguments) - sizeof(*call->arguments)) &&
+	       (!call_may_be_on_socket(call->number) ||
+		count_switches(thread) == thread->switches + 1);
 }
 
 int cpu_mend_call(const struct tracee *tracee, struct thread *thread)
@@ -177,16 +180,15 @@ int cpu_mend_call(const struct tracee *tracee, struct thread *thread)
 	struct system_call call = call_in(regs);
 	bool is_timed = call.number == SYS_nanosleep || call.number == SYS_clock_nanosleep ||
 			call.number == SYS_futex;
-	uint64_t argument;
 	int64_t restart;
 
 	if (is_timed && is_svc(tracee, regs->pc) &&
 	    seccomp_may_refuse_restart(thread, &call, regs->pc + INSN_BYTES))
 		return reenter(tracee, thread, false, &restart);
 	if (cpu_result(regs) != -EINTR || !call_fails_on_stop(call.number) ||
-	    !is_svc(tracee, regs->pc - INSN_BYTES) || !find_first_argument(thread, &argument))
+	    !was_in_noted_call(thread, &call))
 		return 0;
-	regs->regs[0] = argument;
+	regs->regs[0] = thread->call.arguments[0];
 	regs->pc -= INSN_BYTES;
 	return thread_set_regs(thread) ?: reenter(tracee, thread, true, &restart);
 }

@@ -16,6 +16,9 @@
 #include "target/procfs.h"
 #include "target/tracee_state.h"
 
+#define STAT_PARENT 4
+#define STAT_FLAGS 9
+#define FORKED_WITHOUT_EXEC 0x40
 #define STAT_START_TIME 22
 #define STAT_START_BRK 47
 /* Below this, a null pointer with an offset should still fault. */
@@ -23,6 +26,15 @@
 /* What a heap, or a stack without a limit, is left to grow into. */
 #define GROWTH_BYTES (64UL << 30)
 #define STACK_GUARD_BYTES (256 * LARGEST_PAGE_BYTES)
+
+static int open_memory(int id)
+{
+	char *path = alloc_printf("/proc/%d/mem", id);
+	int fd = open(path, O_RDWR | O_CLOEXEC), error = errno;
+
+	free(path);
+	return fd < 0 ? -error : fd;
+}
 
 int tracee_refresh(struct tracee *tracee)
 {
@@ -32,15 +44,12 @@ int tracee_refresh(struct tracee *tracee)
 	if (error)
 		return error == -EACCES || error == -EPERM ? TRACEE_FORBIDDEN : TRACEE_ENDED;
 	procfs_close(&procfs);
-	char *path = alloc_printf("/proc/%d/mem", procfs.id);
-	int fd = open(path, O_RDWR | O_CLOEXEC);
+	int fd = open_memory(procfs.id);
 
-	error = errno;
-	free(path);
+	if (fd == -ENOENT || fd == -ESRCH)
+		return TRACEE_ENDED;
 	if (fd < 0)
-		return error == ENOENT || error == ESRCH ? TRACEE_ENDED
-		       : error == EMFILE                 ? -EMFILE
-							 : TRACEE_FORBIDDEN;
+		return fd == -EMFILE ? fd : TRACEE_FORBIDDEN;
 	if (tracee->memory_fd >= 0)
 		close(tracee->memory_fd);
 	tracee->memory_fd = fd;
@@ -121,6 +130,11 @@ int proc_innermost_id(int id)
 int proc_self(void)
 {
 	return (int)system_number(system_line("Pid:", "/proc/self/status"), 10, 0);
+}
+
+bool proc_has_capability(int capability)
+{
+	return system_number(system_line("CapEff:", "/proc/self/status"), 16, 0) >> capability & 1;
 }
 
 char proc_state(int id)
@@ -239,6 +253,47 @@ const struct area *address_space_stack(const struct address_space *space)
 			return &space->areas[i];
 	}
 	return NULL;
+}
+
+/*
+ * Containers forbid kcmp(2). But the last word of the first stack is one that nothing uses, so it
+ * can be changed in one process, and looked at in the other.
+ */
+bool proc_shares_memory(int child_id, int id)
+{
+	struct address_space space;
+	uint64_t mark = monotonic_ns(), seen = 0;
+
+	if (!(stat_field(child_id, STAT_FLAGS) & FORKED_WITHOUT_EXEC) ||
+	    stat_field(child_id, STAT_START_STACK) != stat_field(id, STAT_START_STACK) ||
+	    address_space_read_areas(child_id, &space))
+		return false;
+	const struct area *stack = address_space_stack(&space);
+	off_t last = stack ? (off_t)(stack->end - sizeof(mark)) : 0;
+	int fd = open_memory(child_id);
+	uint64_t former;
+
+	if (stack && pread(fd, &former, sizeof(former), last) > 0 &&
+	    pwrite(fd, &mark, sizeof(mark), last) > 0) {
+		procfs_read(&(struct procfs){ .id = id }, (uint64_t)last, &seen, sizeof(seen));
+		(void)!pwrite(fd, &former, sizeof(former), last);
+	}
+	if (fd >= 0)
+		close(fd);
+	address_space_free(&space);
+	return seen == mark;
+}
+
+bool tracee_is_guest(const struct tracee *tracee)
+{
+	int parent_id = (int)stat_field(tracee->id, STAT_PARENT);
+	struct procfs parent;
+
+	if (!(stat_field(tracee->id, STAT_FLAGS) & FORKED_WITHOUT_EXEC) ||
+	    procfs_open(proc_own_id(parent_id, tracee->namespace_depth), &parent))
+		return false;
+	procfs_close(&parent);
+	return proc_shares_memory(tracee->id, parent.id);
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)

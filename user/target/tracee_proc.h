@@ -21,6 +21,7 @@ int proc_own_id(int id, int namespace_depth);
 int proc_innermost_id(int id);
 /* pmbpf's id under /proc. */
 int proc_self(void);
+bool proc_has_capability(int capability); /* pmbpf */
 bool proc_has_ended(int id);
 /* The letter of proc(5); 'X' if the thread is gone. */
 char proc_state(int id);
@@ -28,6 +29,11 @@ char proc_state(int id);
 uint64_t proc_start_time(int id);
 /* Fills in the thread's `call`, `sleep_pc` and `sleep_sp`. False if it is not asleep. */
 bool proc_read_sleep(struct thread *thread);
+
+/* Whether a child that has not called exec runs in the memory of that thread, as after a vfork. */
+bool proc_shares_memory(int child_id, int id);
+/* Whether the process runs in its parent's memory. */
+bool tracee_is_guest(const struct tracee *tracee);
 
 struct area {
 	uint64_t start, end, file_offset;

@@ -28,6 +28,7 @@ struct thread {
 	/* As /proc last told, while it slept. The number is -1 if it was in no call, or ran. */
 	struct system_call call;
 	uint64_t sleep_pc, sleep_sp;
+	long long switches; /* arm64: voluntary ones, by then */
 };
 
 /*
@@ -52,5 +53,6 @@ struct tracee {
 	struct thread *threads;
 	size_t thread_count;
 	struct tracer tracer;
+	_Atomic uint64_t exec_deadline_ns;
 	bool is_at_exec;
 };

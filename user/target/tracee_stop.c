@@ -1,6 +1,5 @@
 #include "target/tracee_stop.h"
 
-#include <linux/kcmp.h>
 #include <linux/ptrace.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -15,7 +14,6 @@
 /* After this long, /proc is asked what keeps a thread. */
 #define PROMPT_NS (NS_PER_MS / 2)
 #define STOP_PATIENCE_NS NS_PER_SECOND
-#define EXEC_PATIENCE_NS (10 * NS_PER_SECOND)
 
 static bool is_known(const struct tracee *tracee, int id)
 {
@@ -78,13 +76,8 @@ static int seize_guests(struct tracee *tracee, const struct thread parent)
 	int error = line ? 0 : TRACEE_UNSETTLED;
 
 	for (int id; !error && (id = (int)strtol(at, &at, 10)) > 0;) {
-		long order = syscall(SYS_kcmp, parent.tid, proc_own_id(id, tracee->namespace_depth),
-				     KCMP_VM, 0, 0);
-
-		if (!order)
+		if (proc_shares_memory(id, parent.id))
 			error = seize_new(tracee, &id, 1, true);
-		else if (order < 0 && errno != ESRCH)
-			error = TRACEE_UNSETTLED;
 	}
 	free(line);
 	return error;
@@ -110,9 +103,12 @@ static int take_stop(struct tracee *tracee, struct thread *thread, bool is_late)
 		thread_request(thread, PTRACE_CONT, 0, (uint64_t)stop.signal);
 		thread->state = THREAD_RUNNING;
 	} else if (stop.kind == STOP_NOT_YET && is_late) {
+		struct thread now = *thread;
+
 		if (proc_has_ended(thread->id)) {
 			thread->state = THREAD_GONE;
-		} else if (proc_read_sleep(thread) && proc_state(thread->id) == 'D') {
+		} else if (proc_state(thread->id) == 'D' && proc_read_sleep(&now)) {
+			*thread = now;
 			thread->state = THREAD_ASLEEP;
 			if (may_await_vfork(thread))
 				return seize_guests(tracee, *thread);
@@ -207,10 +203,10 @@ static bool exec_has_failed(const struct thread *thread, bool *is_in_exec)
 int threads_follow_exec(struct tracee *tracee)
 {
 	struct thread *thread = &tracee->threads[0];
-	uint64_t start_ns = monotonic_ns(), last_ns = start_ns;
+	uint64_t last_ns = monotonic_ns();
 	bool is_in_exec = false;
 
-	for (uint64_t now_ns; (now_ns = monotonic_ns()) - start_ns < EXEC_PATIENCE_NS;) {
+	for (uint64_t now_ns; (now_ns = monotonic_ns()) < tracee->exec_deadline_ns;) {
 		struct stop stop = thread_poll(tracee, thread);
 
 		if (stop.kind == STOP_GONE && thread->tid == tracee->pid)

@@ -8,6 +8,6 @@ int threads_stop(struct tracee *tracee);
 /* Those that have not stopped go free when the tracer exits. */
 void threads_release(struct tracee *tracee);
 
-/* The two halves of following a thread through an execve. */
+/* The two halves of following a thread through an execve, until `exec_deadline_ns`. */
 int threads_seize_one(struct tracee *tracee, int tid);
 int threads_follow_exec(struct tracee *tracee);

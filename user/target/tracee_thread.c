@@ -62,13 +62,13 @@ int thread_set_regs(const struct thread *thread)
 	return thread_set_set(thread, NT_PRSTATUS, &thread->regs, sizeof(thread->regs));
 }
 
-/* Returns the si_code, 0 if there is nothing to tell, and CLD_EXITED if it is not traced. */
+/* Returns the si_code, 0 if there is nothing to tell, and -1 if it is not traced. */
 static int peek(int tid, int *status)
 {
 	siginfo_t info = { 0 };
 
 	if (waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL))
-		return CLD_EXITED;
+		return -1;
 	*status = info.si_status;
 	return info.si_pid ? info.si_code : 0;
 }
@@ -77,7 +77,7 @@ void thread_reap(const struct tracee *tracee, int tid)
 {
 	int status, code = tid == tracee->pid ? 0 : peek(tid, &status);
 
-	if (code && code != CLD_TRAPPED)
+	if (code > 0 && code != CLD_TRAPPED)
 		waitpid(tid, NULL, WNOHANG | __WALL);
 }
 

@@ -19,17 +19,11 @@
 /* How long it waits for a debugger to let go of a target, or for a frozen one to thaw. */
 #define RETRIES 60
 #define RETRY_SECONDS 5
-#define PID_BITS 22
 
 struct guardian {
 	int pid, socket_fd, shared_fd;
 	uint64_t start_time;
 	struct map added; /* by pid */
-};
-
-struct candidate {
-	uint64_t order; /* by its start, and then by its id */
-	int pid;
 };
 
 /* By a thread that is alive, since a first one that has exited shows no mappings. */
@@ -50,30 +44,23 @@ static bool maps_file(int pid, const struct stat *file)
 	return is_mapped;
 }
 
-/*
- * An orphan is no one's descendant, but it has inherited the shared file. Parents come first: the
- * child of a vfork cannot be restored apart from its parent.
+/* An orphan is no one's descendant, but it is younger than the guardian, and has the shared file.
  */
-static struct candidate *list_candidates(const struct guardian *guardian, size_t *count)
+static int *list_candidates(const struct guardian *guardian, size_t *count)
 {
 	size_t id_count;
 	int *ids = proc_list(&id_count, "/proc"), depth = proc_namespace_depth();
-	struct candidate *candidates = NULL;
 
 	*count = 0;
 	for (size_t i = 0; i < id_count; i++) {
-		uint64_t start_time = proc_start_time(ids[i]);
 		int pid = proc_own_id(ids[i], depth);
 
 		if (pid && pid != getpid() && pid != guardian->pid &&
-		    (start_time >= guardian->start_time ||
+		    (proc_start_time(ids[i]) >= guardian->start_time ||
 		     map_find(&guardian->added, (struct key){ (uint64_t)pid, 0 })))
-			*ARRAY_APPEND(candidates, *count) =
-				(struct candidate){ start_time << PID_BITS | (uint64_t)pid, pid };
+			ids[(*count)++] = pid;
 	}
-	ADDRESS_SORT(candidates, *count);
-	free(ids);
-	return candidates;
+	return ids;
 }
 
 static void warn(int pid, int error)
@@ -95,19 +82,19 @@ static bool restore_all(const struct guardian *guardian, bool warns)
 	if (!guardian->added.count || fstat(guardian->shared_fd, &file))
 		return false;
 	do {
-		struct candidate *candidates = list_candidates(guardian, &count);
+		int *candidates = list_candidates(guardian, &count);
 
 		known = seen.count;
-		for (const struct candidate *at = candidates; at < candidates + count; at++) {
-			struct key key = { at->order, 0 };
+		for (const int *at = candidates; at < candidates + count; at++) {
+			struct key key = { (uint64_t)*at, 0 };
 
-			if (map_find(&seen, key) || !maps_file(at->pid, &file))
+			if (map_find(&seen, key) || !maps_file(*at, &file))
 				continue;
 			map_add(&seen, key, sizeof(key));
-			int error = uninstall(at->pid, guardian->shared_fd);
+			int error = uninstall(*at, guardian->shared_fd);
 
 			if (error && error != TRACEE_ENDED && warns)
-				warn(at->pid, error);
+				warn(*at, error);
 			may_improve |= error == TRACEE_TRACED || error == TRACEE_UNSETTLED ||
 				       error == -ETIMEDOUT;
 		}
@@ -208,9 +195,8 @@ int guardian_needs_leave(const struct guardian *guardian)
 {
 	long long scope =
 		system_number(system_line("", "/proc/sys/kernel/yama/ptrace_scope"), 10, 0);
-	long long rights = system_number(system_line("CapEff:", "/proc/self/status"), 16, 0);
 
-	return scope == 1 && !(rights >> CAP_SYS_PTRACE & 1) ? guardian->pid : 0;
+	return scope == 1 && !proc_has_capability(CAP_SYS_PTRACE) ? guardian->pid : 0;
 }
 
 void guardian_close(struct guardian *guardian)

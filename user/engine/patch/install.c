@@ -5,6 +5,7 @@
  */
 #include "engine/patch/install.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,7 +15,7 @@
 
 /* The pauses between them grow, and come to about a third of a second in all. */
 #define MAX_ATTEMPTS 24
-#define PAUSE_STEP_NS (NS_PER_MS * 5 / 4)
+#define PAUSE_STEP_NS NS_PER_MS
 #define PATIENCE_NS (3 * NS_PER_SECOND)
 /* How often a thread may be found in a reservation before that is left to it. */
 #define ATTEMPTS_PER_RESERVATION 4
@@ -136,6 +137,19 @@ static int patch_stopped(void *context)
 	return error ?: rewrite(installer, &installer->plan, NULL, NULL);
 }
 
+/* A failed mmap can leave a hole, and another version of pmbpf may have laid it out. A fork leaves
+ * holes among the counters, where the kernel places nothing while there is room above. */
+static bool is_reusable(const struct installer *installer, const struct ledger *ledger)
+{
+	const struct address_space *space = &installer->space;
+	uint64_t at = ledger->header.address, end = at + LEDGER_HOOK_OFFSET + HOOK_COUNTERS_OFFSET;
+	const struct area *area;
+
+	while (at < end && (area = ADDRESS_RANGE(space->areas, space->count, at)))
+		at = area->end;
+	return at >= end && ledger->header.size == RESERVATION_BYTES;
+}
+
 /* The hook's memory stays if a thread will not leave it, or if no call can be injected. */
 static int restore_stopped(void *context)
 {
@@ -144,9 +158,10 @@ static int restore_stopped(void *context)
 	int error = ledgers_claim(installer->tracee, &installer->ledgers)
 			    ?: take_all_out(installer, &is_vacant);
 
-	if (error || (!is_vacant && installer->occupied < ATTEMPTS_PER_RESERVATION))
+	if (error || (!is_vacant && installer->occupied < ATTEMPTS_PER_RESERVATION &&
+		      !is_last_try(installer)))
 		return error ?: TRACEE_UNSETTLED;
-	if (installer->ledger && is_vacant)
+	if (installer->ledger && is_vacant && is_reusable(installer, installer->ledger))
 		memory_release(installer->tracee, &installer->space, &installer->ledger->header);
 	return disown_all(installer);
 }
@@ -170,23 +185,13 @@ static int map_sheltered(void *context)
 	return stop_for(installer, patch_stopped);
 }
 
-/* A failed mmap can leave a hole, and another version of pmbpf may have laid it out. */
-static bool is_reusable(const struct installer *installer, const struct ledger *ledger)
-{
-	const struct address_space *space = &installer->space;
-	uint64_t at = ledger->header.address, end = at + LEDGER_HOOK_OFFSET + HOOK_BYTES;
-	const struct area *area;
-
-	while (at < end && (area = ADDRESS_RANGE(space->areas, space->count, at)))
-		at = area->end;
-	return at >= end && ledger->header.size == RESERVATION_BYTES;
-}
-
 static int choose_ledger(struct installer *installer)
 {
 	struct ledger_header *header = &installer->plan.header;
 	const struct area *stack = address_space_stack(&installer->space);
-	int skipped = installer->occupied / ATTEMPTS_PER_RESERVATION;
+	int skipped = installer->occupied && is_last_try(installer)
+			      ? INT_MAX
+			      : installer->occupied / ATTEMPTS_PER_RESERVATION;
 
 	installer->must_renew =
 		!installer->ledger || installer->ledger->header.stage == HOOK_IS_UNMAPPED;
@@ -331,9 +336,11 @@ static int run_attempts(struct installer *installer, int shared_fd)
 	uint64_t start_ns = monotonic_ns();
 	int error = owner_of_run(shared_fd, &installer->run);
 
-	if (error)
+	if (error || tracee_is_guest(installer->tracee))
 		return error;
 	for (;;) {
+		uint64_t paused_ns = installer->result->paused_ns;
+
 		error = attempt(installer);
 		end_attempt(installer, error);
 		if (error != TRACEE_UNSETTLED && error != TRACEE_TRACED &&
@@ -341,8 +348,10 @@ static int run_attempts(struct installer *installer, int shared_fd)
 			return error;
 		if (is_last_try(installer))
 			return error < 0 ? error : TRACEE_UNSETTLED;
-		struct timespec pause = timespec_from_ns(
-			(uint64_t)installer->attempts++ * PAUSE_STEP_NS + PAUSE_STEP_NS / 4);
+		/* The target gets at least as long to run as it was stopped. */
+		struct timespec pause =
+			timespec_from_ns(installer->result->paused_ns - paused_ns +
+					 (uint64_t)++installer->attempts * PAUSE_STEP_NS);
 
 		nanosleep(&pause, NULL);
 		if (monotonic_ns() - start_ns > PATIENCE_NS)

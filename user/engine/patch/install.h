@@ -57,7 +57,10 @@ struct install_result {
 	uint64_t paused_ns; /* 0 if it did not have to be stopped */
 };
 
-/* If it fails, the code is as it was. Logs nothing: see tracee_explain(). */
+/*
+ * If it fails, the code is as it was. Logs nothing: see tracee_explain(). Both of these leave the
+ * child of a vfork alone, whose memory is its parent's.
+ */
 int install(struct tracee *tracee, const struct install_request *request,
 	    struct install_result *result);
 /* Restores all the code that this run, or one that has ended, has patched. It reads no file. */
