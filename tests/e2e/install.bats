@@ -83,6 +83,10 @@ play() {
 	play kills-unguarded
 }
 
+@test "a kill at a random moment does not leave an injected call to a seccomp filter" {
+	play kills-sandboxed
+}
+
 @test "a thread that is left in injected code closes its descriptors and restores itself" {
 	play kills-in-stub
 }

@@ -235,18 +235,6 @@ static void group_stop(int rounds)
 	end_target();
 }
 
-static void count_once(void)
-{
-	struct run run;
-
-	run_open(&run);
-	run_want_usual(&run);
-	EXPECT_OK(run_install(&run));
-	expect_counting(&run);
-	EXPECT_OK(run_uninstall(&run));
-	run_close(&run);
-}
-
 static void leader_exit(int rounds)
 {
 	start_target(2);
@@ -420,6 +408,7 @@ static const struct {
 	{ "pauses", pauses, 11 },
 	{ "kills", kills, 10 },
 	{ "kills-unguarded", kills_unguarded, 10 },
+	{ "kills-sandboxed", kills_sandboxed, 30 },
 	{ "kills-in-stub", kills_in_stub, 3 },
 	{ "guardian", guardian_outlives, 1 },
 	{ "rival", rival, 1 },

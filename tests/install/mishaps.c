@@ -44,10 +44,8 @@ static int start_pmbpf(bool is_guarded, bool repeats)
 		EXPECT_OK(guardian_open(run.files.shared_fd, &run.guardian));
 	EXPECT_OK(run_install(&run));
 	EXPECT(write(ends[1], "", 1) == 1 && !close(ends[1]));
-	for (; repeats; EXPECT_OK(run_install(&run)))
-		EXPECT_OK(run_uninstall(&run));
 	for (;;)
-		pause();
+		EXPECT_OK(repeats ? run_uninstall(&run) ?: run_install(&run) : pause());
 }
 
 /* Its guardian becomes a child of this process, which waits for that too. */
@@ -89,6 +87,25 @@ static void kill_at_random(int rounds, bool is_guarded)
 void kills(int rounds)
 {
 	kill_at_random(rounds, true);
+}
+
+/* The child that injects calls may be left as an orphan, besides the guardian. */
+void kills_sandboxed(int rounds)
+{
+	unsigned seed = 1;
+
+	start_target(0);
+	EXPECT_ANSWER("ok", "sandbox");
+	for (int i = 0; i < rounds; i++) {
+		int pmbpf = start_pmbpf(true, true);
+
+		usleep((useconds_t)rand_r(&seed) % 10000);
+		kill_pmbpf(pmbpf, false);
+		for (size_t count = 2; count > 1; free(procfs_children(getpid(), &count)))
+			EXPECT(waitpid(-1, NULL, WNOHANG) != target && !usleep(1000));
+		EXPECT_ANSWER("intact", "code");
+	}
+	end_target();
 }
 
 void kills_unguarded(int rounds)
@@ -230,7 +247,7 @@ void rival(int rounds)
 void foreign_bytes(int rounds)
 {
 	struct tracee *tracee;
-	uint8_t original, changed, found;
+	uint8_t original = 0, changed, found = 0;
 	struct run run;
 
 	start_target(0);
@@ -338,18 +355,10 @@ static void orphan_a_target(void)
 
 void unprivileged(int rounds)
 {
-	struct run run;
-
 	enter_container();
 	start_target(2);
-	for (int i = 0; i < rounds; i++) {
-		run_open(&run);
-		run_want_usual(&run);
-		EXPECT_OK(run_install(&run));
-		expect_counting(&run);
-		EXPECT_OK(run_uninstall(&run));
-		run_close(&run);
-	}
+	for (int i = 0; i < rounds; i++)
+		count_once();
 	end_target();
 
 	start_target(0);

@@ -431,3 +431,15 @@ void attach_and_detach(void)
 	EXPECT_OK(run_uninstall(&run));
 	run_close(&run);
 }
+
+void count_once(void)
+{
+	struct run run;
+
+	run_open(&run);
+	run_want_usual(&run);
+	EXPECT_OK(run_install(&run));
+	expect_counting(&run);
+	EXPECT_OK(run_uninstall(&run));
+	run_close(&run);
+}

@@ -75,3 +75,5 @@ int run_uninstall(struct run *run);
 void expect_counting(struct run *run);
 /* A whole run with the usual patches. */
 void attach_and_detach(void);
+/* The same, with expect_counting() in between. */
+void count_once(void);

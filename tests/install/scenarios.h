@@ -3,6 +3,7 @@
 
 void kills(int rounds);
 void kills_unguarded(int rounds);
+void kills_sandboxed(int rounds);
 void kills_in_stub(int rounds);
 void guardian_outlives(int rounds);
 void rival(int rounds);

@@ -22,7 +22,7 @@ void cpu_note_call(struct thread *thread);
 int cpu_mend_call(const struct tracee *tracee, struct thread *thread);
 
 /* How much of a signal frame cpu_parse_frame() looks at. Frames lie at multiples of 16. */
-#define FRAME_BYTES 1024
+#define FRAME_BYTES 1024UL
 
 struct signal_frame {
 	uint64_t pc, sp;
