@@ -11,6 +11,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 
 const volatile __u32 pid_namespace_inode;
+const volatile bool follows_children;
 const volatile bool misses_switch_ins; /* for tests */
 
 struct task_struct___threads {
@@ -98,6 +99,16 @@ static __always_inline __u64 key_of(struct task_struct *task)
 	return key;
 }
 
+/* In the task's own pid namespace. */
+static __always_inline __u32 own_id(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *number = (void *)pid->numbers +
+			      (__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+
+	return BPF_CORE_READ(number, nr);
+}
+
 static __always_inline struct hook_clock *current_clock(struct hook_clocks *all)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -111,7 +122,8 @@ static __always_inline struct hook_clock *current_clock(struct hook_clocks *all)
 			: id_in_namespace(BPF_CORE_READ(task, group_leader), pid_namespace_inode);
 
 	if ((task->pid == task->tgid && clock_bind(clock_tag(pid, FIRST_THREAD_KEY))) ||
-	    clock_bind(clock_tag(pid, key_of(task))))
+	    clock_bind(clock_tag(pid, key_of(task))) ||
+	    (follows_children && clock_bind(clock_tag(own_id(task), key_of(task)))))
 		return clock_of(all, task->pid);
 	return NULL;
 }

@@ -2,97 +2,26 @@
  * The code that pmbpf maps into a patched process. Two quick handlers serve a plain entry and a
  * plain return, and leave all that is unusual to the one that serves any site.
  */
-#include "roles.h"
+#include "quick.h"
 
-/* The handlers in ARCH.S call these. The first two return false if they have done nothing. */
+/* The handlers in ARCH.S call these. The first two return false to pass the hit on. */
 bool hook_entry(const struct hook_site *site, __u64 sp, __u64 link);
 bool hook_exit(const struct hook_site *site, __u64 sp, __u64 link);
 void hook_any(const struct hook_site *site, const struct registers *registers);
 
-/* Marks the thread as busy, unless it returns NULL. */
-HOT struct thread *quick_begin(__u64 sp)
-{
-	struct thread *thread = thread_find(thread_pointer());
-
-	if (unlikely(!thread || thread->busy))
-		return NULL;
-	thread->busy = sp;
-	barrier();
-	if (likely(thread->quick_sequence == READ_ONCE(shared.control.sequence) &&
-		   READ_ONCE(*thread->tid_address) == thread->tid))
-		return thread;
-	thread->busy = 0;
-	return NULL;
-}
-
-HOT bool quick_end(struct thread *thread, bool is_done)
-{
-	barrier();
-	thread->busy = 0;
-	return is_done;
-}
-
 bool hook_entry(const struct hook_site *site, __u64 sp, __u64 link)
 {
-	const struct hook_costs *costs = &given.settings.costs;
 	struct thread *thread = quick_begin(sp);
 
-	if (unlikely(!thread))
-		return false;
-	__u32 function = site->site.function;
-	struct call *caller = thread->top, *frame = caller->callee;
-	struct node *node = node_find(thread, path_key(caller->path, function));
-
-	if (unlikely(sp >= caller->position || !frame || !node ||
-		     node->sequence != thread->quick_sequence))
-		return quick_end(thread, false);
-	frame_fill(frame, caller, node, function, sp, return_address_at(sp, link));
-	frame->start_ns = now_ns();
-	if (clock_has_moved(thread))
-		return quick_end(thread, false);
-	frame->overhead_at_start_ns = thread->overhead_ns + costs->outside_ns;
-	thread->overhead_ns = frame->overhead_at_start_ns + costs->inside_ns;
-	call_count(node);
-	thread->top = frame;
-	return quick_end(thread, true);
+	return likely(thread) &&
+	       quick_end(thread, quick_entry(thread, site->site.function, sp, link));
 }
 
 bool hook_exit(const struct hook_site *site, __u64 sp, __u64 link)
 {
-	const struct hook_costs *costs = &given.settings.costs;
 	struct thread *thread = quick_begin(sp);
 
-	if (unlikely(!thread))
-		return false;
-	struct call *top = thread->top;
-	__u64 end_ns = now_ns();
-
-	if (unlikely(top->position != sp || top->flags) || clock_has_moved(thread) ||
-	    unlikely(site->site.roles & ROLE_SHARED &&
-		     top->return_address != return_address_at(sp, link)))
-		return quick_end(thread, false);
-	const struct node *node = top->node;
-	struct totals_record *totals = node->totals;
-	__u64 overhead_ns = thread->overhead_ns + costs->inside_ns;
-	__u64 own_ns = frame_own_ns(top, end_ns, overhead_ns),
-	      wall_ns = own_ns + top->in_callees_ns;
-	__u32 bucket = bucket_of_natively(wall_ns);
-	const struct node *octave =
-		node_find(thread, part_key(totals, RECORD_BUCKETS, HOOK_SLOT_ON_CPU,
-					   bucket / BUCKETS_PER_OCTAVE));
-
-	if (unlikely(!octave ||
-		     (given.settings.slowest_count && wall_ns >= totals->slow_from_ns))) {
-		/* The call has ended, whatever the slower handler takes. */
-		thread->ended_ns = end_ns;
-		return quick_end(thread, false);
-	}
-	thread->overhead_ns = overhead_ns + costs->outside_ns;
-	frame_pop(thread, top, wall_ns, wall_ns);
-	count_on_cpu(top, node, own_ns, end_ns);
-	((struct buckets_record *)octave->record)->counts[bucket % BUCKETS_PER_OCTAVE]++;
-	__atomic_store_n(&totals->returned, totals->returned + 1, __ATOMIC_RELEASE);
-	return quick_end(thread, true);
+	return likely(thread) && quick_end(thread, quick_exit(thread, site, sp, link));
 }
 
 HOT __u64 position_of(struct thread *thread, const struct hook_site *site,
@@ -109,8 +38,9 @@ HOT __u64 position_of(struct thread *thread, const struct hook_site *site,
 	}
 	if (!is_on_signal_stack(thread, sp)) {
 		thread->signal_stack_bytes = 0;
-		/* A return site lies above its callees in any case. */
-		if (unlikely(sp > was_at + RETURN_ADDRESS_BYTES && thread->top->depth) &&
+		/* A return site lies above its callees in any case, as an end does above its
+		 * region. */
+		if (unlikely(sp > was_at + RETURN_ADDRESS_BYTES + 1 && thread->top->depth) &&
 		    !(roles & ROLE_UNWIND))
 			find_signal_stack(thread, sp, was_at);
 	}
@@ -120,14 +50,8 @@ HOT __u64 position_of(struct thread *thread, const struct hook_site *site,
 HOT void take_jump(struct thread *thread, const struct hook_site *site,
 		   const struct registers *registers, __u64 position)
 {
-	__u32 roles = site->site.roles;
+	__u32 roles = roles_of_jump(thread, site, registers);
 
-	if (roles & ROLE_COMPUTED) {
-		thread->jump_target = operand_value(site, registers);
-		roles = computed_roles(&site->site, site->address, thread->jump_target);
-	} else if (!condition_holds(site, registers)) {
-		roles = 0;
-	}
 	if (roles)
 		jump(thread, roles, position);
 	if (roles & ROLE_TAIL && site->site.frame_bytes)
@@ -148,11 +72,18 @@ HOT void change_stacks(struct thread *thread, const struct hook_site *site,
 		goroutine_switch(thread, roles & ROLE_GO_RUN ? operand_value(site, registers) : 0);
 }
 
+/* Go's stack pointer may lie on a page's edge after a call, and always has something above it. */
+HOT __u64 return_address_of(const struct hook_site *site, __u64 sp, __u64 link)
+{
+	return RETURN_ADDRESS_BYTES && site->hook_roles & HOOK_IN_GO ? *(const __u64 *)sp
+								     : return_address_at(sp, link);
+}
+
 HOT void play_roles(struct thread *thread, const struct hook_site *hooked,
-		    const struct registers *registers)
+		    const struct registers *registers, __u32 roles)
 {
 	const struct site *site = &hooked->site;
-	__u32 roles = site->roles;
+
 	__u64 sp = registers->values[REGISTER_SP] + site->frame_bytes,
 	      link = link_register(registers);
 	__u64 position = position_of(thread, hooked, registers, sp);
@@ -180,7 +111,7 @@ HOT void play_roles(struct thread *thread, const struct hook_site *hooked,
 	if (roles & ROLE_ENTRY) {
 		if (thread->jump_target != hooked->address - site->bytes_before)
 			thread->jump_target = 0;
-		if (enter(thread, site->function, position, return_address_at(sp, link))) {
+		if (enter(thread, site->function, position, return_address_of(hooked, sp, link))) {
 			counters_add_instructions(thread->top, site->skipped);
 			counters_add_instructions(thread->top->caller, -site->skipped);
 			if (roles & ROLE_AWAIT)
@@ -190,13 +121,13 @@ HOT void play_roles(struct thread *thread, const struct hook_site *hooked,
 	}
 	/* A call that was left unseen may lie where someone else has now called its tail callee. */
 	if (roles & ROLE_SHARED && !site->frame_bytes && frames_unwind(thread, position) &&
-	    thread->top->return_address != return_address_at(sp, link))
+	    thread->top->return_address != return_address_of(hooked, sp, link))
 		frames_abandon(thread, position + 1, FATE_UNWOUND);
 	/* A calibrated hit has a jump back, whose place an instruction that leaves takes. */
 	if (roles & ROLE_RETURN || (roles & ROLES_JUMP && site->condition.type == CONDITION_ALWAYS))
 		counters_add_instructions(thread->top, 1);
 	if (roles & ROLE_RETURN && !frames_return(thread, position) && thread->may_stray)
-		revive_stray(thread, position, return_address_at(sp, link));
+		revive_stray(thread, position, return_address_of(hooked, sp, link));
 	if (roles & ROLES_JUMP)
 		take_jump(thread, hooked, registers, position);
 	change_stacks(thread, hooked, registers);
@@ -232,7 +163,7 @@ HOT bool may_be_quick(const struct thread *thread)
 }
 
 /* It times itself, since its paths differ too much for one calibrated cost. */
-void hook_any(const struct hook_site *site, const struct registers *registers)
+RARE void take_hit(const struct hook_site *site, const struct registers *registers, __u32 roles)
 {
 	const struct hook_settings *settings = &given.settings;
 	__u64 sequence = __atomic_load_n(&shared.control.sequence, __ATOMIC_ACQUIRE);
@@ -245,7 +176,7 @@ void hook_any(const struct hook_site *site, const struct registers *registers)
 	__u64 start_ns = now_ns(), sp = registers->values[REGISTER_SP];
 	struct thread *thread =
 		thread_of(thread_key(site, registers), sp,
-			  site->site.roles & ROLES_WITHOUT_FRAME || site->hook_roles & ~HOOK_IN_GO);
+			  roles & ROLES_WITHOUT_FRAME || site->hook_roles & ~HOOK_IN_GO);
 
 	if (!thread || (unlikely(thread->is_lent || site->hook_roles & HOOK_VFORK) &&
 			!follow_vfork(thread, site, registers)))
@@ -254,8 +185,9 @@ void hook_any(const struct hook_site *site, const struct registers *registers)
 		return;
 	thread->busy = sp;
 	barrier();
-	thread->now_ns =
-		thread->ended_ns && site->site.roles & ROLE_RETURN ? thread->ended_ns : start_ns;
+	thread->now_ns = thread->ended_ns && roles & (ROLE_RETURN | ROLE_RETURN_SITE)
+				 ? thread->ended_ns
+				 : start_ns;
 	thread->ended_ns = 0;
 	if (clock_has_moved(thread))
 		clock_catch_up(thread);
@@ -267,7 +199,7 @@ void hook_any(const struct hook_site *site, const struct registers *registers)
 			counters_ask(thread);
 		counters_credit(thread, site, counted == thread);
 	}
-	play_roles(thread, site, registers);
+	play_roles(thread, site, registers, roles);
 	if (unlikely(site->hook_roles & HOOK_HOLDS))
 		hold_if_needed(thread, site, registers);
 	thread->quick_sequence = may_be_quick(thread) ? sequence : NO_SEQUENCE;
@@ -280,4 +212,13 @@ void hook_any(const struct hook_site *site, const struct registers *registers)
 		counters_end(thread);
 	barrier();
 	thread->busy = 0;
+}
+
+void hook_any(const struct hook_site *site, const struct registers *registers)
+{
+	__u32 roles =
+		given.settings.counter_count ? site->site.roles : quick_jumps(site, registers);
+
+	if (roles || site->hook_roles)
+		take_hit(site, registers, roles);
 }

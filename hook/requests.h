@@ -61,32 +61,22 @@ RARE void hold(struct thread *thread, __u32 role, __u64 address)
 HOT bool return_site_is_patched(__u64 address)
 {
 	const struct hook_return_sites *sites = &given.return_sites;
-	__u64 low = 0, count = READ_ONCE(sites->count);
+	__u32 mask = READ_ONCE(sites->mask) % RETURN_SITE_PLACES, at = return_site_place(address);
 
-	for (__u64 high = count < HOOK_MAX_RETURN_SITES ? count : HOOK_MAX_RETURN_SITES;
-	     low < high;) {
-		__u64 middle = (low + high) / 2, found = sites->addresses[middle];
-
-		if (found == address)
+	for (__u32 turn = 0; turn <= mask && sites->addresses[at & mask]; turn++, at++) {
+		if (sites->addresses[at & mask] == address)
 			return true;
-		if (found < address)
-			low = middle + 1;
-		else
-			high = middle;
 	}
 	return false;
 }
 
-/* If it is not, pmbpf is asked, once. */
-RARE bool return_site_is_ready(const struct thread *thread, __u32 function, __u64 address)
+/* It asks only once. */
+RARE void return_site_ask(const struct thread *thread, __u32 function, __u64 address)
 {
-	if (return_site_is_patched(address))
-		return true;
 	__u64 key = path_extend(address << 16, function);
 	__u64 *asked = &process.asked[key % ASKED_PLACES];
 	__u32 word;
 
 	if (*asked != key && request_post(thread, 0, function, address, &word))
 		*asked = key;
-	return false;
 }

@@ -35,6 +35,16 @@ HOT bool condition_holds(const struct hook_site *site, const struct registers *r
 	return value_holds(condition, register_value(site, registers, condition->code));
 }
 
+/* What the jump at the site is, if it is taken. */
+HOT __u32 roles_of_jump(struct thread *thread, const struct hook_site *site,
+			const struct registers *registers)
+{
+	if (!(site->site.roles & ROLE_COMPUTED))
+		return condition_holds(site, registers) ? site->site.roles : 0;
+	thread->jump_target = operand_value(site, registers);
+	return computed_roles(&site->site, site->address, thread->jump_target);
+}
+
 HOT bool is_muted(__u32 function)
 {
 	return function < HOOK_MUTES && shared.mutes[function / 8] >> function % 8 & 1;
@@ -84,6 +94,27 @@ HOT __u32 frame_called(const struct call *frame)
 	return frame->flags & FRAME_JUMPED_TO ? frame->called : frame->function;
 }
 
+/* Its caller has jumped to it. */
+HOT void frame_note_jump(struct call *frame)
+{
+	frame->caller->flags &= ~FRAME_TAIL_CALLED;
+	frame->called = frame_called(frame->caller);
+	frame->flags |= FRAME_JUMPED_TO;
+}
+
+/* False for an escape whose return site has no patch. */
+HOT bool frame_mark_jump(struct call *top, __u32 roles)
+{
+	if (roles & (ROLE_LOOP | ROLE_TAIL))
+		top->flags |= roles & ROLE_LOOP ? FRAME_LOOPED : FRAME_TAIL_CALLED;
+	else if (return_site_is_patched(top->return_address))
+		top->flags = (top->flags & ~FRAME_AWAITS) |
+			     (roles & ROLE_POPS ? FRAME_AWAITS_HIGHER : FRAME_AWAITS_LEVEL);
+	else
+		return false;
+	return true;
+}
+
 /*
  * A frame at the position of a new entry has either made a tail call, or was left unseen. One that
  * awaits its return cannot have been left unseen, unless it was unwound. Returns whether a frame
@@ -112,10 +143,8 @@ HOT bool enter(struct thread *thread, __u32 function, __u64 position, __u64 retu
 		frames_abandon(thread, position + 1, may_have_jumped ? FATE_UNSEEN : FATE_UNWOUND);
 	struct call *frame = call_begin(thread, function, position, return_address);
 
-	if (frame && has_jumped) {
-		frame->called = frame_called(top);
-		frame->flags |= FRAME_JUMPED_TO;
-	}
+	if (frame && has_jumped)
+		frame_note_jump(frame);
 	return frame;
 }
 
@@ -130,17 +159,10 @@ RARE void jump(struct thread *thread, __u32 roles, __u64 position)
 	}
 	if (!top && roles & ROLE_LOOP)
 		thread->loop_position = position;
-	if (!top)
+	if (!top || frame_mark_jump(top, roles))
 		return;
-	if (roles & ROLE_LOOP)
-		top->flags |= FRAME_LOOPED;
-	else if (roles & ROLE_TAIL)
-		top->flags |= FRAME_TAIL_CALLED;
-	else if (return_site_is_ready(thread, frame_called(top), top->return_address))
-		top->flags = (top->flags & ~FRAME_AWAITS) |
-			     (roles & ROLE_POPS ? FRAME_AWAITS_HIGHER : FRAME_AWAITS_LEVEL);
-	else
-		frames_abandon(thread, position + 1, FATE_UNSEEN);
+	return_site_ask(thread, frame_called(top), top->return_address);
+	frames_abandon(thread, position + 1, FATE_UNSEEN);
 }
 
 /* A tail call with more or fewer arguments on the stack has moved the return address. */

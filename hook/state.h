@@ -33,7 +33,7 @@ struct node {
 	struct node *next_made;
 };
 
-/* A frame with none of these can end by the quick handler. */
+/* A frame with any from FRAME_REGION on, but for FRAME_JUMPED_TO, needs care to end. */
 enum frame_flag {
 	FRAME_TAIL_CALLED = 1 << 0,
 	FRAME_LOOPED = 1 << 1,
@@ -136,7 +136,7 @@ struct thread {
 
 struct process {
 	struct hook_origin origin;
-	__u32 forked_pid;
+
 	__u64 free_stacks; /* a count of changes, and below it the first one's offset */
 	struct thread *last_made, *next_to_check;
 	__u64 asked[ASKED_PLACES];

@@ -114,8 +114,9 @@ HOT void clock_use(struct thread *thread, struct hook_clock *clock)
 
 RARE void clock_take(struct thread *thread)
 {
-	__u32 pid = process.origin.is_prepared ? given.settings.pid : process.forked_pid;
-	__u64 tag = clock_tag(pid, thread->is_first ? FIRST_THREAD_KEY : thread->key);
+	bool knows_pid = process.origin.is_prepared;
+	__u32 id = knows_pid ? given.settings.pid : thread->tid;
+	__u64 tag = clock_tag(id, knows_pid && thread->is_first ? FIRST_THREAD_KEY : thread->key);
 	__u32 first = clock_set(tag), at = 0;
 
 	/* The thread that had this key before may have left its clock. */
@@ -126,7 +127,7 @@ RARE void clock_take(struct thread *thread)
 		    SWAP_IF(tid, was, 0))
 			break;
 	}
-	for (__u32 i = 0; at == CLOCKS_PER_SET && pid && i < CLOCKS_PER_SET; i++) {
+	for (__u32 i = 0; at == CLOCKS_PER_SET && id && i < CLOCKS_PER_SET; i++) {
 		if (!READ_ONCE(clocks.tags[first + i]) && SWAP_IF(&clocks.tags[first + i], 0, tag))
 			at = i;
 	}
@@ -183,9 +184,6 @@ RARE void thread_move_in(struct thread *thread, __u64 sp)
 	thread_find_tid(thread);
 	__u32 tid = thread->tid_address == &thread->tid ? 0 : own_tid(thread);
 
-	/* A forked child's first hit is by its first thread, whose id is the process's. */
-	if (!process.origin.is_prepared && !process.forked_pid)
-		process.forked_pid = tid;
 	for (int i = 0; level && i <= MAX_NESTING; i++, level = level->nested) {
 		thread_begin(level, tid);
 		level->is_first = is_first;
@@ -340,6 +338,11 @@ RARE void thread_catch_up(struct thread *thread, __u64 sequence)
 
 	if (!shard_is_kept(thread) || (before ^ sequence) >> EPOCH_SHIFT)
 		shard_renew(thread, (__u32)(sequence >> EPOCH_SHIFT));
+	if (given.settings.has_clocks && !has_clock(thread) && !thread->is_nested) {
+		clock_take(thread);
+		if (thread->shard)
+			thread_describe(thread, thread->shard);
+	}
 	thread->sequence = sequence;
 	frames_review(thread, before, serial);
 }

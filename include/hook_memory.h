@@ -11,8 +11,8 @@
 #include "maps.h"
 
 enum hook_handler {
-	HANDLER_ENTRY, /* these two are quick, and for a site with that role alone */
-	HANDLER_EXIT,
+	HANDLER_ENTRY, /* for an entry alone */
+	HANDLER_EXIT,  /* for a return alone, or a return site */
 	HANDLER_ANY,
 	HANDLER_IN_GO,
 	HANDLERS,
@@ -43,12 +43,13 @@ struct hook_costs {
 	__u32 inside_ns;  /* half of what the two quick handlers add to their own call */
 	__u32 outside_ns; /* half of what they add to its caller, beyond that */
 	__u32 any_ns;     /* half of what the others add, beyond what they time themselves */
+	__u32 idle_ns;    /* a quick hit that reads no clock */
 	__u32 counts[HANDLERS]
 		    [HOOK_COUNTERS]; /* from the end of one hit to the start of the next */
 };
 
 #define HOOK_NS_SHIFT 32
-#define HOOK_MAX_RETURN_SITES 30000
+#define RETURN_SITE_PLACES 16384
 
 struct hook_settings {
 	__u64 ns_per_tick; /* times 2^HOOK_NS_SHIFT */
@@ -63,10 +64,16 @@ struct hook_settings {
 	__u64 first_stack, first_stack_bytes; /* all of the first thread's, down to its limit */
 };
 
+/* A hash table with linear probing. */
 struct hook_return_sites {
-	__u64 count;
-	__u64 addresses[HOOK_MAX_RETURN_SITES]; /* rising */
+	__u64 mask; /* the number of places in use, less one */
+	__u64 addresses[RETURN_SITE_PLACES];
 };
+
+static inline __u32 return_site_place(__u64 address)
+{
+	return (__u32)(address * 0x9e3779b97f4a7c15 >> 40);
+}
 
 /* The part that only pmbpf writes to. */
 struct hook_given {
@@ -253,7 +260,10 @@ struct hook_clock {
 #define CLOCK_IS_FREE 0xffffffffU /* in place of its `tid`: pmbpf is about to clear its tag */
 #define HOOK_CLOCKS 4096
 #define CLOCKS_PER_SET 16
-/* A thread's key is its thread pointer, or Go's m, or this. */
+/*
+ * A tag is made of the process's id and the thread's key: its thread pointer, or Go's m, or this. A
+ * forked child does not know the former, and takes the thread's own id.
+ */
 #define FIRST_THREAD_KEY 1
 
 struct hook_clocks {

@@ -409,6 +409,21 @@ static void the_scheduler_tells_cpu_time_from_waits(void **state)
 	assert_true(rig.profile.functions[1].slowest->blocked_ns >= 3 * NS_PER_MS);
 }
 
+static void a_child_that_is_followed_has_waits_of_its_own(void **state)
+{
+	rig_open((struct rig_options){ .bpf = true, .children = true });
+	call_often(0, 1);
+	int child = fork();
+
+	if (!child) {
+		call(1, sleep_for_ms, (void *)10);
+		_exit(0);
+	}
+	assert_int_equal(waitpid(child, NULL, 0), child);
+	rig_read();
+	assert_true(stats_of(1, "off-cpu-ns")->total >= 9 * NS_PER_MS);
+}
+
 static void a_wait_whose_end_is_not_reported_makes_its_call_incomplete(void **state)
 {
 	rig_open((struct rig_options){ .bpf = true, .misses_switch_ins = true });
@@ -481,6 +496,7 @@ int main(void)
 		RIG_TEST(a_signal_stack_may_lie_above_the_calls),
 		RIG_TEST(the_slowest_calls_are_kept_with_their_callers),
 		RIG_TEST(the_scheduler_tells_cpu_time_from_waits),
+		RIG_TEST(a_child_that_is_followed_has_waits_of_its_own),
 		RIG_TEST(a_wait_whose_end_is_not_reported_makes_its_call_incomplete),
 		RIG_TEST(scribbles_harm_neither_the_hook_nor_the_readout),
 	};

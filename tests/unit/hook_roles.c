@@ -152,17 +152,21 @@ static void a_conditional_jump_counts_only_if_it_is_taken(void **state)
 static void an_escape_asks_for_its_return_site_and_then_ends_there(void **state)
 {
 	struct hook_request request;
+	struct tracee *self;
 
 	rig_open((struct rig_options){ 0 });
+	assert_int_equal(tracee_open(getpid(), &self), 0);
 	for (int i = 0; i < 5; i++) {
 		hit(ROLE_ENTRY, 3, sp_at(0, 0));
 		hit(ROLE_ESCAPE, 0, sp_at(0, 0));
 		if (i == 1)
-			((struct hook_given *)(rig.hook + HOOK_SETTINGS_OFFSET))->return_sites =
-				(struct hook_return_sites){ 2, { 1, CALLER } };
+			assert_int_equal(arena_set_return_sites(self, (uintptr_t)rig.hook,
+								(uint64_t[]){ 1, CALLER, 9 }, 3),
+					 0);
 		if (i > 1)
 			hit(ROLE_RETURN_SITE, 0, sp_at(0, 0) + PUSHED);
 	}
+	tracee_close(self);
 	assert_true(arena_next_request(rig.arena, &request));
 	assert_true(request.type == REQUEST_RETURN_SITE && request.function == 3 &&
 		    request.address == CALLER && request.pid == getpid());

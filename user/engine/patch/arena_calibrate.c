@@ -20,9 +20,10 @@
 /* A reading is good to some 20 ns, so this gives the rate to a hundred-thousandth. */
 #define RATE_INTERVAL_NS (2 * NS_PER_MS)
 
-/* In each, the last hit of a call comes by another handler. The last has no hooks. */
+/* In each, the last hit of a call comes by another handler. Two more follow. */
 #define TRIAL_UNHOOKED HANDLERS
-#define TRIALS (HANDLERS + 1)
+#define TRIAL_IDLE (HANDLERS + 1)
+#define TRIALS (HANDLERS + 2)
 /* The stub's own, from its entry to its end. */
 #define STUB_INSTRUCTIONS (NATIVE_MACHINE == EM_AARCH64 ? 2 : 3)
 
@@ -110,6 +111,10 @@ static void run_trial(uint8_t *hook, int trial)
 				     { .site.roles = ROLE_RETURN } };
 	hooked_stub *stub = trial == TRIAL_UNHOOKED ? stub_unhooked : stub_hooked;
 
+	if (trial == TRIAL_IDLE) {
+		sites[0].site.roles = sites[1].site.roles = ROLE_TAIL;
+		trial = HANDLER_ANY;
+	}
 	for (int i = 0; trial != TRIAL_UNHOOKED && i < 2; i++)
 		sites[i].handler =
 			(uintptr_t)hook +
@@ -174,6 +179,9 @@ static void derive_times(struct arena *arena, struct rounds *rounds, struct hook
 	}
 	costs->inside_ns = (uint32_t)lround(inside * ns_per_tick / 2);
 	costs->outside_ns = (uint32_t)lround(fmax(call * ns_per_tick / 2 - costs->inside_ns, 0));
+	costs->idle_ns = (uint32_t)lround(
+		fmax(median(rounds->whole[TRIAL_IDLE]) - median(rounds->whole[TRIAL_UNHOOKED]), 0) *
+		ns_per_tick / 2);
 	costs->any_ns =
 		(uint32_t)lround(median(rounds->inside[HANDLER_ANY][SLOT_WALL]) * ns_per_tick / 2);
 }

@@ -16,6 +16,7 @@ static bool load(struct arena *arena, const struct btf_subset *types)
 	if (!bpf)
 		return false;
 	bpf->rodata->pid_namespace_inode = tracker->members->state->pid_namespace_inode;
+	bpf->rodata->follows_children = arena->settings.follows_children;
 	bpf->rodata->misses_switch_ins = tracker->features.misses_switch_ins;
 	struct btf *own = tracker->members->kernel_types ? NULL : btf__load_vmlinux_btf();
 	const struct btf *kernel = own ? own : tracker->members->kernel_types;

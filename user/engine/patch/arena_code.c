@@ -58,8 +58,9 @@ uint64_t arena_handler(const struct hook_site *site)
 		return hook_handler_offset(HANDLER_ANY);
 	if (roles == ROLE_ENTRY)
 		return hook_handler_offset(HANDLER_ENTRY);
-	return hook_handler_offset((roles & ~ROLE_SHARED) == ROLE_RETURN ? HANDLER_EXIT
-									 : HANDLER_ANY);
+	return hook_handler_offset(
+		(roles & ~ROLE_SHARED) == ROLE_RETURN || roles == ROLE_RETURN_SITE ? HANDLER_EXIT
+										   : HANDLER_ANY);
 }
 
 static bool map_file(uint8_t *at, size_t bytes, int fd)

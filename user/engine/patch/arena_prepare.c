@@ -3,10 +3,10 @@
 #include "engine/patch/arena_state.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
 
 #include "core/alloc.h"
+
+#define MAX_PATCHED_RETURN_SITES (3UL * RETURN_SITE_PLACES / 4)
 
 int arena_prepare(struct arena *arena, struct tracee *tracee, int pid, uint64_t hook_address,
 		  bool is_fresh)
@@ -34,17 +34,28 @@ int arena_prepare(struct arena *arena, struct tracee *tracee, int pid, uint64_t 
 int arena_set_return_sites(struct tracee *tracee, uint64_t hook_address, const uint64_t *addresses,
 			   size_t count)
 {
-	uint64_t *words = alloc_zeroed(1 + count, sizeof(*words)), *sorted = words + 1;
+	struct hook_return_sites *sites = alloc_zeroed(1, sizeof(*sites));
 
-	if (count) {
-		memcpy(sorted, addresses, count * sizeof(*words));
-		words[0] = MIN(ADDRESS_SORT_UNIQUE(sorted, count), HOOK_MAX_RETURN_SITES);
+	/* The calls that return to any others are left out of the counters. */
+	if (count > MAX_PATCHED_RETURN_SITES)
+		count = MAX_PATCHED_RETURN_SITES;
+	while (sites->mask < RETURN_SITE_PLACES - 1 && sites->mask < 4 * count)
+		sites->mask = 2 * sites->mask + 1;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t at = return_site_place(addresses[i]);
+
+		while (sites->addresses[at & sites->mask] &&
+		       sites->addresses[at & sites->mask] != addresses[i])
+			at++;
+		sites->addresses[at & sites->mask] = addresses[i];
 	}
 	int error = tracee_write(tracee,
 				 hook_address + HOOK_SETTINGS_OFFSET +
 					 offsetof(struct hook_given, return_sites),
-				 words, (1 + words[0]) * sizeof(*words));
+				 sites,
+				 offsetof(struct hook_return_sites, addresses) +
+					 (sites->mask + 1) * sizeof(sites->addresses[0]));
 
-	free(words);
+	free(sites);
 	return error;
 }

@@ -101,10 +101,11 @@ struct identity arena_identify(const struct arena *arena, const struct hook_shar
 
 	if (!prepared)
 		return (struct identity){ 0 };
-	if (!tid && thread->own_tid && !prepared->has_own_ids)
-		tid = thread->own_tid;
-	else if (!tid && thread->is_first)
+	/* After a bare clone(), the C library still has the parent's id. */
+	if (!tid && thread->is_first && pid)
 		tid = (uint32_t)pid;
+	else if (!tid && thread->own_tid && !prepared->has_own_ids)
+		tid = thread->own_tid;
 	else if (!tid && thread->own_tid && pid)
 		tid = (uint32_t)find_by_own_tid(pid, thread->own_tid);
 	struct identity identity = { .pid = pid, .tid = tid >> THREAD_ID_BITS ? 0 : (int)tid };
@@ -147,8 +148,9 @@ static int find_process(const struct arena *arena, struct shard_view *view,
 		return view->identity.pid;
 	view->was_sought = true;
 	int likely = prepared->has_own_ids ? 0 : (int)thread->own_tid;
-	int pid = thread->is_first && likely ? likely
-					     : arena_find_fork(arena, prepared, thread->fork);
+	int pid = likely && thread->is_first && arena_has_serial(prepared, likely, thread->fork)
+			  ? likely
+			  : arena_find_fork(arena, prepared, thread->fork);
 
 	view->has_vanished = !pid && arena->context.tracker->members->bpf;
 	return pid;

@@ -1,0 +1,168 @@
+/*
+ * The common cases of the common roles. Each returns false if it leaves the hit to the handler for
+ * any site, which can go on from whatever it has done.
+ */
+#pragma once
+
+#include "roles.h"
+
+/* Marks the thread as busy, unless it returns NULL. */
+HOT struct thread *quick_begin(__u64 sp)
+{
+	struct thread *thread = thread_find(thread_pointer());
+
+	if (unlikely(!thread || thread->busy))
+		return NULL;
+	thread->busy = sp;
+	barrier();
+	if (likely(thread->quick_sequence == READ_ONCE(shared.control.sequence) &&
+		   READ_ONCE(*thread->tid_address) == thread->tid))
+		return thread;
+	thread->busy = 0;
+	return NULL;
+}
+
+HOT bool quick_end(struct thread *thread, bool is_done)
+{
+	barrier();
+	thread->busy = 0;
+	return is_done;
+}
+
+HOT bool quick_entry(struct thread *thread, __u32 function, __u64 sp, __u64 link)
+{
+	const struct hook_costs *costs = &given.settings.costs;
+	struct call *caller = thread->top, *frame = caller->callee;
+	struct node *node = node_find(thread, path_key(caller->path, function));
+	bool has_jumped = sp >= caller->position;
+
+	if (unlikely(!frame || !node || node->sequence != thread->quick_sequence))
+		return false;
+	if (unlikely(has_jumped) &&
+	    (sp != caller->position || (caller->flags & (FRAME_TAIL_CALLED | FRAME_LOOPED |
+							 FRAME_OUTDATED)) != FRAME_TAIL_CALLED))
+		return false;
+	frame_fill(frame, caller, node, function, sp, return_address_at(sp, link));
+	frame->start_ns = now_ns();
+	if (clock_has_moved(thread))
+		return false;
+	if (unlikely(has_jumped))
+		frame_note_jump(frame);
+	frame->overhead_at_start_ns = thread->overhead_ns + costs->outside_ns;
+	thread->overhead_ns = frame->overhead_at_start_ns + costs->inside_ns;
+	call_count(node);
+	thread->top = frame;
+	return true;
+}
+
+HOT bool quick_close(struct thread *thread, struct call *top, __u64 end_ns)
+{
+	const struct hook_costs *costs = &given.settings.costs;
+	const struct node *node = top->node;
+
+	if (unlikely(top->flags & ~(FRAME_AWAITS | FRAME_JUMPED_TO | FRAME_TAIL_CALLED)))
+		return false;
+	struct totals_record *totals = node->totals;
+	__u64 overhead_ns = thread->overhead_ns + costs->inside_ns;
+	__u64 own_ns = frame_own_ns(top, end_ns, overhead_ns),
+	      wall_ns = own_ns + top->in_callees_ns;
+	__u32 bucket = bucket_of_natively(wall_ns);
+	const struct node *octave =
+		node_find(thread, part_key(totals, RECORD_BUCKETS, HOOK_SLOT_ON_CPU,
+					   bucket / BUCKETS_PER_OCTAVE));
+
+	if (unlikely(!octave || (given.settings.slowest_count && wall_ns >= totals->slow_from_ns)))
+		return false;
+	frame_pop(thread, top, wall_ns, wall_ns);
+	count_on_cpu(top, node, own_ns, end_ns);
+	((struct buckets_record *)octave->record)->counts[bucket % BUCKETS_PER_OCTAVE]++;
+	__atomic_store_n(&totals->returned, totals->returned + 1, __ATOMIC_RELEASE);
+	return true;
+}
+
+/* Ends the calls at the top frame's position: more than one after a tail call. */
+HOT bool quick_return(struct thread *thread)
+{
+	const struct hook_costs *costs = &given.settings.costs;
+	struct call *top = thread->top;
+	__u64 end_ns = now_ns(), position = top->position;
+	__u32 awaits = top->flags & FRAME_AWAITS;
+
+	if (clock_has_moved(thread))
+		return false;
+	while (likely(quick_close(thread, top, end_ns))) {
+		top = top->caller;
+		if (likely(top->position != position || !top->depth)) {
+			thread->overhead_ns += costs->inside_ns + costs->outside_ns;
+			return true;
+		}
+		top->flags |= awaits;
+	}
+	thread->ended_ns = end_ns;
+	return false;
+}
+
+/* For a hit that ends no call and begins none. */
+HOT bool quick_pass(struct thread *thread)
+{
+	thread->overhead_ns += given.settings.costs.idle_ns;
+	return true;
+}
+
+HOT bool quick_exit(struct thread *thread, const struct hook_site *site, __u64 sp, __u64 link)
+{
+	const struct call *top = thread->top;
+	__u32 roles = site->site.roles;
+
+	if (roles & ROLE_RETURN_SITE)
+		sp -= RETURN_ADDRESS_BYTES;
+	if (top->position != sp)
+		return top->position > sp && !thread->may_stray && quick_pass(thread);
+	if (roles & ROLE_RETURN_SITE &&
+	    (!(top->flags & FRAME_AWAITS) ||
+	     top->return_address != site->address - site->site.slid_bytes))
+		return false;
+	if (roles & (ROLE_RETURN_SITE | ROLE_SHARED) &&
+	    top->return_address != return_address_at(sp, link))
+		return false;
+	return top->depth && quick_return(thread);
+}
+
+HOT bool quick_jump(struct thread *thread, const struct hook_site *site,
+		    const struct registers *registers)
+{
+	struct call *top = thread->top;
+	__u64 sp = registers->values[REGISTER_SP];
+	__u32 roles = roles_of_jump(thread, site, registers);
+
+	if (site->site.roles & ROLE_SHARED && top->position <= sp &&
+	    (top->position < sp ||
+	     top->return_address != return_address_at(sp, link_register(registers))))
+		return false;
+	if (!roles || (top->position > sp && !(roles & ROLE_LOOP)))
+		return quick_pass(thread);
+	return top->position == sp && !(top->flags & FRAME_OUTDATED) &&
+	       frame_mark_jump(top, roles) && quick_pass(thread);
+}
+
+/* For a jump, also where it is its function's first instruction. Returns the roles that are left.
+ */
+HOT __u32 quick_jumps(const struct hook_site *site, const struct registers *registers)
+{
+	const __u32 served = ROLES_JUMP | ROLE_ENTRY | ROLE_SHARED | ROLE_POPS | ROLE_DISPENSABLE;
+	__u32 roles = site->site.roles;
+	__u64 sp = registers->values[REGISTER_SP];
+
+	if (!(roles & ROLES_JUMP) || roles & ~served || site->hook_roles || site->site.frame_bytes)
+		return roles;
+	struct thread *thread = quick_begin(sp);
+
+	if (!thread)
+		return roles;
+	if (roles & ROLE_ENTRY &&
+	    quick_entry(thread, site->site.function, sp, link_register(registers)))
+		roles &= ~ROLE_ENTRY;
+	return quick_end(thread, !(roles & ROLE_ENTRY) && quick_jump(thread, site, registers))
+		       ? 0
+		       : roles;
+}
