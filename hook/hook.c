@@ -97,6 +97,9 @@ HOT void play_roles(struct thread *thread, const struct hook_site *hooked,
 									RETURN_ADDRESS_BYTES,
 								link);
 
+		/* So has a hooked call, with its own address. */
+		if (left_behind == hooked->address)
+			left_behind = address;
 		return_site_reached(thread, address,
 				    position - site->frame_bytes - RETURN_ADDRESS_BYTES,
 				    left_behind);

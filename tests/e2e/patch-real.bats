@@ -4,17 +4,17 @@
 
 load common
 
-# runs_under ENGINE MODULE COMMAND...: as `unharmed`, into the profile ENGINE.json.
+# runs_under ENGINE OPTION COMMAND...: as `unharmed`, into the profile ENGINE.json.
 runs_under() {
 	PROFILE=$PWD/$1.json
-	attempt setarch -R sh -c 'exec "$@" <input >seen' - "$PMBPF" --engine "$1" -f "$2:*" \
+	attempt setarch -R sh -c 'exec "$@" <input >seen' - "$PMBPF" --engine "$1" "$2" \
 		-o "$PROFILE" "${@:3}"
 	exits 0
 	cmp seen expected
 	holds '.final and all(.functions[]; adds_up and .open == 0 and .lost == 0)'
 }
 
-# unharmed MODULE COMMAND...: it prints what it does untraced, given the file ./input.
+# unharmed OPTION COMMAND...: it prints what it does untraced, given the file ./input.
 unharmed() {
 	needs_root
 	touch input
@@ -40,11 +40,11 @@ agrees() {
 
 @test "sqlite3 is unharmed, and has the counts of uprobes" {
 	cp "$E2E/../targets/queries.sql" input
-	agrees libsqlite3 /usr/bin/sqlite3 -init /dev/null :memory:
+	agrees '--func=libsqlite3:*' /usr/bin/sqlite3 -init /dev/null :memory:
 }
 
 @test "python3 is unharmed, and has the counts of uprobes" {
-	PYTHONHASHSEED=1 agrees "$(realpath /usr/bin/python3)" /usr/bin/python3 -S -c '
+	PYTHONHASHSEED=1 agrees "--func=$(realpath /usr/bin/python3):*" /usr/bin/python3 -P -S -c '
 try:
     print(sum(i * i for i in range(1000)), {}["missing"])
 except KeyError as error:
@@ -52,14 +52,14 @@ except KeyError as error:
 }
 
 @test "perl is unharmed, and has the counts of uprobes" {
-	PERL_HASH_SEED=1 PERL_PERTURB_KEYS=0 agrees /usr/bin/perl /usr/bin/perl -e '
+	PERL_HASH_SEED=1 PERL_PERTURB_KEYS=0 agrees '--func=/usr/bin/perl:*' /usr/bin/perl -e '
 		my %seen = map { $_ => $_ * $_ } 1 .. 100;
 		eval { die "caught\n" };
 		print $@, join(",", grep { /9$/ } sort { $a <=> $b } values %seen), "\n"'
 }
 
 @test "bash is unharmed through subshells, pipes, traps and errors" {
-	unharmed /usr/bin/bash /usr/bin/bash --norc -c '
+	unharmed '--func=/usr/bin/bash:*' /usr/bin/bash --norc -c '
 		trap "echo trapped" USR1
 		square() { echo $(($1 * $1)); }
 		for i in 1 2 3; do echo "$(square $i)" | cat; done
@@ -69,7 +69,7 @@ except KeyError as error:
 }
 
 @test "bash has the counts of uprobes" {
-	agrees /usr/bin/bash /usr/bin/bash --norc -c 'for i in {1..20}; do echo "$((i * i))"; done'
+	agrees '--func=/usr/bin/bash:*' /usr/bin/bash --norc -c 'for i in {1..20}; do echo "$((i * i))"; done'
 }
 
 # Debian's git is stripped, so its functions go by their addresses.
@@ -78,12 +78,13 @@ except KeyError as error:
 	seq 2 3 400 >new
 	git init -q .
 	git add old new
-	agrees /usr/bin/git /usr/bin/git diff :old :new
+	unwind_table_functions /usr/bin/git >functions
+	agrees --func-file=functions /usr/bin/git diff :old :new
 }
 
 @test "gofmt is unharmed, and its own functions have the counts of uprobes" {
 	cp "$E2E/../targets/parked-go.go" input
-	unharmed gofmt gofmt
+	unharmed '--func=gofmt:*' gofmt
 	local own='[called[] | select(.name | startswith("go/")) | [.name, .calls]]' patched
 	patched=$(figure "$own")
 	measure -f 'go/*' gofmt <input

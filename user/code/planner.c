@@ -86,7 +86,6 @@ static bool find_entry(const struct planning *planning, const struct body *body,
 		.slide = !planning->options->no_slide,
 		.keep_return_address = for_uretprobe,
 		.keep_loads = planning->options->counts_faults,
-		.keep_pointer_loads = module_hazards_of(body->code)->survives_faults,
 		.avoid_calls = planning->options->has_shadow_stack,
 	};
 

@@ -14,6 +14,7 @@ bool planning_find_entry(const struct planning *planning, const struct body *bod
 			 struct entry_rules rules, struct entry *entry)
 {
 	rules.patches = planning_patches(planning);
+	rules.keep_pointer_loads = module_hazards_of(body->code)->survives_faults;
 	return entry_find(body, &rules, entry);
 }
 
