@@ -65,12 +65,13 @@ address_of() {
 }
 
 # Prints MODULE:0xADDRESS for each function that .eh_frame describes in a stripped file's .text,
-# but for the entry point, which is never called.
+# but for the entry point and the cold pieces, which are never called.
 unwind_table_functions() {
 	local size start entry
 	entry=$(objdump -f "$1" | sed -n 's/^start address //p')
 	read -r size start < <(objdump -h "$1" | awk '$2 == ".text" { print $3, $4 }')
-	readelf --debug-dump=frames "$1" | sed -n 's/.* FDE .*pc=\([0-9a-f]*\)\..*/\1/p' |
+	readelf --debug-dump=frames "$1" |
+		sed -n '/ FDE /{N; /def_cfa/!s/.*pc=\([0-9a-f]*\)\..*/\1/p}' |
 		awk -v module="$1" -v low="$start" -v high="$(printf %016x $((0x$start + 0x$size)))" \
 			'$1 "" >= low "" && $1 "" < high "" { print module ":0x" $1 }' | grep -v "$entry"
 }

@@ -77,14 +77,20 @@ static int update_hooks(struct tracker *tracker)
 			 !tracker_filter_lingers(tracker) && !modules->facts.is_unfiltered);
 }
 
-int rescan_announce(struct tracker *tracker, const struct procfs *procfs, bool is_late)
+static int announce(struct tracker *tracker, struct process_event event)
 {
-	struct process_event event = { PROCESS_CODE, procfs ? procfs->pid : 0, procfs, is_late,
-				       NULL };
+	event.type = PROCESS_CODE;
 	int error = tracker_tell(tracker, event) ?: update_hooks(tracker);
 
 	event.type = PROCESS_HOOKS;
 	return error || !tracker->options.patches ? error : tracker_tell(tracker, event);
+}
+
+int rescan_announce(struct tracker *tracker, const struct procfs *procfs, bool is_late)
+{
+	return announce(tracker, (struct process_event){ .pid = procfs ? procfs->pid : 0,
+							 .procfs = procfs,
+							 .is_late = is_late });
 }
 
 void rescan_tracer(struct tracker *tracker, int pid, const struct procfs *procfs)
@@ -144,10 +150,9 @@ int rescan_new_program(struct tracker *tracker, int pid)
 	if (procfs_open(pid, &procfs))
 		return 0;
 	modules_scan(&tracker->modules, &procfs, false, &tracker->warnings);
-	int error = rescan_announce(tracker, &procfs, false);
-
 	procfs_close(&procfs);
-	return error;
+	/* Nothing is relocated yet, so there is nothing to learn from its memory. */
+	return announce(tracker, (struct process_event){ .pid = pid });
 }
 
 int rescan_members(struct tracker *tracker, bool is_late)
