@@ -10,6 +10,7 @@
 #include "core/alloc.h"
 #include "core/perf.h"
 #include "core/perf_refusal.h"
+#include "core/system.h"
 #include "engine/counters.h"
 #include "hook_counters.h"
 
@@ -36,7 +37,8 @@ static char *check_reading(int fd)
 
 	if (page == MAP_FAILED)
 		return alloc_printf("its page cannot be mapped: %s", strerror(errno));
-	if (!page->cap_user_rdpmc)
+	if (!page->cap_user_rdpmc ||
+	    !system_number(system_line("", "/proc/sys/kernel/perf_user_access"), 10, 1))
 		why = NATIVE_MACHINE == EM_AARCH64
 			      ? "user mode may not read it; set kernel.perf_user_access to 1"
 			      : "user mode may not read it; set " PERF_DEVICES "/cpu/rdpmc to 1";
