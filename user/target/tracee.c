@@ -200,6 +200,13 @@ int tracee_while_stopped(struct tracee *tracee, int (*work)(void *context), void
 	return error;
 }
 
+int tracee_read(struct tracee *tracee, uint64_t address, void *bytes, size_t size)
+{
+	ssize_t length = pread(tracee->memory_fd, bytes, size, (off_t)address);
+
+	return (size_t)length == size ? 0 : length ? -EFAULT : TRACEE_ENDED;
+}
+
 struct write {
 	struct tracee *tracee;
 	uint64_t address;

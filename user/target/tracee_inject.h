@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "target/tracee.h"
 #include "target/tracee_proc.h"
 
 #define WORKSPACE_CODE_BYTES 256

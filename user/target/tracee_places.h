@@ -1,6 +1,7 @@
 /* Where the threads of a stopped process will go on: now, and when their signal handlers return. */
 #pragma once
 
+#include "target/tracee.h"
 #include "target/tracee_proc.h"
 
 struct place {

@@ -64,13 +64,6 @@ size_t tracee_read_some(const struct tracee *tracee, uint64_t address, void *byt
 	return length > 0 ? (size_t)length : 0;
 }
 
-int tracee_read(struct tracee *tracee, uint64_t address, void *bytes, size_t size)
-{
-	ssize_t length = pread(tracee->memory_fd, bytes, size, (off_t)address);
-
-	return (size_t)length == size ? 0 : length ? -EFAULT : TRACEE_ENDED;
-}
-
 int *proc_list(size_t *count, const char *path_format, ...)
 {
 	char path[PATH_MAX];

@@ -2,9 +2,14 @@
  * mappings. */
 #pragma once
 
-#include "target/tracee.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "target/tracee_error.h"
 
 struct thread;
+struct tracee;
 
 /* Binds the tracee to the memory that the process has now, which an exec replaces. */
 int tracee_refresh(struct tracee *tracee);

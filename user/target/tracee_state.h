@@ -3,11 +3,15 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/user.h>
 
-#include "target/tracee.h"
+#include "target/tracee_error.h"
 
 #define CALL_ARGUMENTS 6
+
+struct tracee;
 
 struct system_call {
 	long number;

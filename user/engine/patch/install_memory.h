@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "engine/patch/install.h"
 #include "engine/patch/install_ledger.h"
+#include "engine/patch/install_request.h"
 #include "target/tracee_places.h"
 
 /* Maps a reservation, with that header in it. */

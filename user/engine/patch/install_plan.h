@@ -2,8 +2,8 @@
 #pragma once
 
 #include "code/trampoline.h"
-#include "engine/patch/install.h"
 #include "engine/patch/install_ledger.h"
+#include "engine/patch/install_request.h"
 
 /* A window in one mapping of its module. */
 struct patch {
