@@ -257,7 +257,7 @@ RARE __u64 goroutine_position(struct thread *thread, const struct hook_site *sit
 	if (goroutine_holds(g, sp))
 		return sp - g->stack_high;
 	g = site->hook_roles & HOOK_IN_GO ? goroutine_in(registers, site->address) : NULL;
-	if (!goroutine_holds(g, sp) || !g->m || *(const __u64 *)g->m == (__u64)g)
+	if (!g || !goroutine_holds(g, sp) || !g->m || *(const __u64 *)g->m == (__u64)g)
 		return sp;
 	/* It came on this thread unseen: before the attach, or not through the scheduler. */
 	thread->top->flags |= FRAME_STRAYED;

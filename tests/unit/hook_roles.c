@@ -140,7 +140,7 @@ static void a_conditional_jump_counts_only_if_it_is_taken(void **state)
 		hit(ROLE_ENTRY, is_taken, sp_at(0, 0));
 		hit_with(loop, 0,
 			 (struct machine){ .values[SP] = sp_at(0, 0),
-					   .flags = is_taken * ZERO_FLAG });
+					   .flags = is_taken ? ZERO_FLAG : 0 });
 		hit(ROLE_ENTRY, is_taken, sp_at(0, 0));
 		hit(ROLE_RETURN, 0, sp_at(0, 0));
 	}

@@ -217,7 +217,7 @@ int arena_calibrate(struct arena *arena)
 	uint8_t *hook = hook_map(&files, &in_ticks);
 	int error = hook ? counters_map_own(arena, hook) : -errno;
 
-	if (!error)
+	if (hook && !error)
 		run_trials(hook, arena->settings.counter_count, &rounds);
 	if (hook)
 		munmap(hook, HOOK_BYTES);
