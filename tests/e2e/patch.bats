@@ -240,3 +240,22 @@ code_is() {
 	pmbpf doctor
 	matches "$output" '^ok +patch engine .* [0-9]+ ns'
 }
+
+# PATCH_ROUNDS=1000 gives a longer run.
+@test "a busy program that checks itself outlives attaches, detaches, and kills at random moments" {
+	local round size
+	start_target "$TARGETS/busy"
+	RANDOM=1
+	for ((round = 1; round <= ${PATCH_ROUNDS:-10}; round++)); do
+		patched -d 10ms -f 'mix_*' -p "$target_pid"
+		holds 'all_calls > 0 and all(.functions[]; .unwound == 0)'
+		ask code intact
+		((round > 1)) || size=$(grep VmSize "/proc/$target_pid/status")
+		((round % 10 == 0)) || continue
+		timeout -s KILL "0.$((RANDOM % 200 + 100))" "$PMBPF" "${PATCH[@]}" --max-overhead 50% \
+			-f 'mix_*' -p "$target_pid" 3>&- || true
+		eventually code_is intact
+		ask check
+	done
+	equal "$(grep VmSize "/proc/$target_pid/status")" "$size"
+}

@@ -183,7 +183,7 @@ static void plan_function(struct planning *planning, struct plan_function *funct
 		function->refusal = planning_withholds(
 			planning, function->code, bodies.bodies[i]->start, bodies.bodies[i]->end);
 	function->was_withheld |= function->refusal != NULL;
-	if (function->refusal || !patching_admits(planning, function, &bodies))
+	if (function->refusal || !eligibility_check(planning, function, &bodies))
 		return;
 	if (function->was_withheld)
 		function->caveat = "the program reads this code as it starts, so it got its probes "
@@ -215,7 +215,7 @@ static void plan_region(struct planning *planning, struct plan_function *functio
 
 		function->refusal = planning_withholds(planning, function->code, vaddr, vaddr + 1);
 	}
-	if (function->refusal || !patching_admits(planning, function, NULL))
+	if (function->refusal || !eligibility_check(planning, function, NULL))
 		return;
 	function->is_patched = planning_patches(planning);
 	for (size_t i = 0; i < function->region->marker_count; i++) {

@@ -53,11 +53,11 @@ static inline bool planning_may_pop(const struct body *body)
 const char *planning_hazard(struct planning *planning, struct body *body);
 
 /*
- * patching.c. Whether the function can have this plan's kind of probe, in a run with patches. If
+ * eligibility.c. Whether the function can have this plan's kind of probe, in a run with patches. If
  * not, it gets its refusal. `bodies` is NULL for a region.
  */
-bool patching_admits(struct planning *planning, struct plan_function *function,
-		     const struct callees *bodies);
+bool eligibility_check(struct planning *planning, struct plan_function *function,
+		       const struct callees *bodies);
 
 /* exits.c. Probes all ways out of a body and its tail callees. Returns what they miss, or NULL. */
 const char *exits_plan(struct planning *planning, const struct pending_exit *exit);

@@ -41,6 +41,12 @@ static inline double engine_limit(const struct engine_options *options, const st
 	return scope->launched ? hot_launched : hot_attached;
 }
 
+/* Whether a stopped pmbpf would leave the target paused, or with a cost past its limit. */
+static inline bool engine_needs_watchdog(const struct engine_options *options)
+{
+	return options->patch || engine_throttles(options);
+}
+
 /* All of it outlives the engines. */
 struct engine_context {
 	struct engine_options options;

@@ -171,12 +171,13 @@ static void on_ending_signal(struct loop *loop, int number, bool is_from_termina
 		finish(loop);
 }
 
-/* While pmbpf is stopped, nobody would hold the probes to their limit. */
+/* While pmbpf is stopped, nobody would hold the probes to their limit, or answer a hook. */
 static void on_terminal_signal(struct loop *loop, int number)
 {
 	struct measurement *measurement = loop->measurement;
-	bool must_pause =
-		number == SIGTSTP && measurement->throttler.limit && !measurement->is_stopped;
+	bool must_pause = number == SIGTSTP &&
+			  engine_needs_watchdog(&measurement->options->engine) &&
+			  !measurement->is_stopped;
 
 	if (must_pause)
 		check(loop, measurement_switch(measurement));

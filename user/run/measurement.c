@@ -117,7 +117,7 @@ static int set_state(struct measurement *measurement, enum engine_state state)
 	struct throttler *throttler = &measurement->throttler;
 	int error = 0;
 
-	if (throttler->limit && state == ENGINE_COUNTING)
+	if (engine_needs_watchdog(&measurement->options->engine) && state == ENGINE_COUNTING)
 		watchdog_switch(&throttler->watchdog, true);
 	if (throttler->budget && state != ENGINE_COUNTING && !measurement->is_stopped)
 		throttler_switch(throttler, false);

@@ -127,10 +127,10 @@ int run_measurement(const struct run_options *options)
 
 	struct writer *messages = log_in_background();
 	/* Opening a FIFO can take for ever, so Ctrl-C still ends pmbpf until then. */
-	int signal_fd =
-		outputs_open(options, &outputs)
-			? -1
-			: loop_catch_signals(options->live || engine_throttles(&options->engine));
+	int signal_fd = outputs_open(options, &outputs)
+				? -1
+				: loop_catch_signals(options->live ||
+						     engine_needs_watchdog(&options->engine));
 
 	if (signal_fd >= 0) {
 		end = options->repeat ? run_repeatedly(options, &outputs, signal_fd)

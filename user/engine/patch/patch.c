@@ -164,7 +164,7 @@ static int patcher_reset(void *engine)
 {
 	struct patcher *patcher = engine;
 
-	patcher->lost_patches = 0;
+	patcher->lost_patches = patcher->failures = 0;
 	return arena_reset(patcher->arena);
 }
 
@@ -214,7 +214,7 @@ static void describe_gaps(const struct patcher *patcher, const size_t *rows,
 		probed += !is_patched;
 		if (is_patched)
 			profile->functions[rows[id]].tally.missing_probes =
-				patcher->lost_patches +
+				patcher->lost_patches + patcher->failures +
 				(id < patcher->refusal_count && patcher->refusals[id]);
 	}
 	if (patcher->lost_patches)
@@ -223,6 +223,11 @@ static void describe_gaps(const struct patcher *patcher, const size_t *rows,
 			"the calls and totals of patched functions are lower bounds: patches were "
 			"missing from the target's memory for a time, as when it has discarded "
 			"pages of its code (MADV_DONTNEED); turn that off");
+	if (patcher->tracker->scope->cgroup.path)
+		notes_add(
+			&profile->warnings,
+			"a process that enters the cgroup is patched within a quarter of a second, "
+			"and its calls until then are missing; --engine uprobe sees them all");
 	if (probed)
 		notes_add(
 			&profile->warnings,

@@ -75,16 +75,17 @@ static bool is_named(const struct scope *scope, int pid)
 	return false;
 }
 
-/* One process of a family or a service that cannot be patched does not end the run. */
-static int fail(const struct patcher *patcher, int pid, int error)
+/* The run goes on, unless a process that the user has named can have no patch at all. */
+static int fail(struct patcher *patcher, int pid, int error)
 {
 	char *why = tracee_explain(pid, error);
-	bool is_fatal = is_named(patcher->tracker->scope, pid);
+	bool is_fatal = is_named(patcher->tracker->scope, pid) && !patcher->has_counted;
 
 	if (is_fatal)
 		log_error(-error, "%s", why);
 	else
 		notes_add(patcher->selection->warnings, "calls may be missing: %s", why);
+	patcher->failures += !is_fatal;
 	free(why);
 	return is_fatal ? error : 0;
 }

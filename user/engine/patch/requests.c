@@ -201,6 +201,7 @@ int requests_drain(struct patcher *patcher)
 	int error = patcher->awaits_launch ? finish_exec(patcher) : 0;
 
 	patcher->is_holding = false;
+	patcher->has_counted |= patcher->state == ENGINE_COUNTING;
 	for (int i = 0; !error && i < MOST_REQUESTS && arena_next_request(patcher->arena, &request);
 	     i++) {
 		error = answer(patcher, &request);

@@ -41,10 +41,12 @@ struct patcher {
 	struct map processes;      /* what each had after its last visit, by pid */
 	size_t next_inspected;
 	bool has_new_refusal;
+	bool has_counted; /* so that there are figures to keep */
 
 	struct throttling throttling;
 	struct meter meter;
 	uint64_t unmeasured_cpu_ns; /* the tracker's count, as the meter has seen it */
+	uint64_t failures;          /* to patch a process, in this epoch */
 	uint64_t lost_patches;      /* how often in this epoch a process was found to lack some */
 
 	struct tracee *tracee; /* in an exec, or stopped just after it; else NULL */

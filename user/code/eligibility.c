@@ -74,8 +74,8 @@ static bool admits_uprobes(const struct planning *planning, struct plan_function
 	return !function->refusal;
 }
 
-bool patching_admits(struct planning *planning, struct plan_function *function,
-		     const struct callees *bodies)
+bool eligibility_check(struct planning *planning, struct plan_function *function,
+		       const struct callees *bodies)
 {
 	if (planning->options->kind == PLAN_UPROBES)
 		return true;
