@@ -135,20 +135,6 @@ static __always_inline __u64 run_delay_ns(struct task_struct *task)
 		       : 0;
 }
 
-/* The wait ended when the thread had run for `ran_ns` less than it has now. */
-static __always_inline void clock_end_wait(struct hook_clock *clock, struct task_struct *task,
-					   __u64 ran_ns)
-{
-	__s64 off_ns = (__s64)(bpf_ktime_get_ns() - clock->off_since_ns - ran_ns);
-
-	clock->counts[SLOT_OFF_CPU] += off_ns > 0 ? off_ns : 0;
-	clock->counts[HOOK_SLOT_MIGRATIONS] +=
-		BPF_CORE_READ(task, se.nr_migrations) - clock->migrations;
-	clock->counts[HOOK_SLOT_RUN_QUEUE] += run_delay_ns(task) - clock->run_delay_ns;
-	clock->is_off = clock->is_asleep = false;
-	clock->sequence++;
-}
-
 /* How long the task has been on its run queue, which the kernel adds to its delay only later. */
 static __always_inline __u64 queued_ns(struct task_struct *task)
 {
@@ -159,6 +145,21 @@ static __always_inline __u64 queued_ns(struct task_struct *task)
 	__u64 now_ns = BPF_CORE_READ(task, se.cfs_rq, rq, clock);
 
 	return since_ns && now_ns > since_ns ? now_ns - since_ns : 0;
+}
+
+/* The wait ended when the thread had run for `ran_ns` less than it has now. */
+static __always_inline void clock_end_wait(struct hook_clock *clock, struct task_struct *task,
+					   __u64 ran_ns)
+{
+	__s64 off_ns = (__s64)(bpf_ktime_get_ns() - clock->off_since_ns - ran_ns);
+
+	clock->counts[SLOT_OFF_CPU] += off_ns > 0 ? off_ns : 0;
+	clock->counts[HOOK_SLOT_MIGRATIONS] +=
+		BPF_CORE_READ(task, se.nr_migrations) - clock->migrations;
+	clock->counts[HOOK_SLOT_RUN_QUEUE] +=
+		run_delay_ns(task) + queued_ns(task) - clock->run_delay_ns;
+	clock->is_off = clock->is_asleep = false;
+	clock->sequence++;
 }
 
 SEC("raw_tp/sched_switch")

@@ -206,7 +206,7 @@ RARE void frame_abandon(struct thread *thread, enum fate fate)
 	totals->unwound++;
 	if (fate == FATE_UNWOUND)
 		thread->unwinds_unseen |= !(top->flags & FRAME_REGION);
-	else if (sees_unwinding(thread) && !(top->flags & FRAME_STRAYED))
+	else if (sees_unwinding(thread) && !(top->flags & FRAME_STRAYED) && !heap.lacks_ticks)
 		frame_time_unwound(thread, top, totals);
 	/* A goroutine's positions are negative, and never in doubt. */
 	if (thread->may_stray && (__s64)top->position > 0)
@@ -323,7 +323,7 @@ RARE void frame_close(struct thread *thread)
 	struct call *top = thread->top;
 	struct node *node = top->depth ? frame_node(thread, top) : NULL;
 
-	if (!node || top->flags & FRAME_STRAYED) {
+	if (!node || top->flags & FRAME_STRAYED || heap.lacks_ticks) {
 		frame_discard(thread, top);
 		if (node)
 			node->totals->left_out++;

@@ -222,6 +222,11 @@ void hook_any(const struct hook_site *site, const struct registers *registers)
 	__u32 roles =
 		given.settings.counter_count ? site->site.roles : quick_jumps(site, registers);
 
-	if (roles || site->hook_roles)
+	if (site->hook_roles & (HOOK_PRCTL | HOOK_SYSCALL) &&
+	    takes_ticks_away(registers, site->hook_roles & HOOK_SYSCALL)) {
+		heap.lacks_ticks = true;
+		raise_flag(&shared.control.lost_ticks);
+	}
+	if (roles || site->hook_roles & ~(HOOK_PRCTL | HOOK_SYSCALL))
 		take_hit(site, registers, roles);
 }

@@ -1,6 +1,8 @@
 /* What the hook needs of each architecture. The handlers' first instructions are in ARCH.S. */
 #pragma once
 
+#include <linux/prctl.h>
+#include <linux/seccomp.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -51,6 +53,20 @@ static inline __u64 return_address_at(__u64 sp, __u64 link)
 	return sp % 4096 ? *(const __u64 *)sp : 0;
 }
 
+/* By the arguments of prctl(), or with `has_number` of syscall(). */
+static inline bool takes_ticks_away(const struct registers *registers, bool has_number)
+{
+	const __u32 call_prctl = 157, call_seccomp = 317, set_mode_strict = 0;
+	const __u32 arguments[] = { registers->values[7], registers->values[6],
+				    registers->values[2] };
+	const __u32 *option = arguments + has_number;
+
+	if (has_number && arguments[0] != call_prctl)
+		return arguments[0] == call_seccomp && arguments[1] == set_mode_strict;
+	return (option[0] == PR_SET_SECCOMP && option[1] == SECCOMP_MODE_STRICT) ||
+	       (option[0] == PR_SET_TSC && option[1] == PR_TSC_SIGSEGV);
+}
+
 static inline void spin(void)
 {
 	__asm__ volatile("pause" ::: "memory");
@@ -94,6 +110,16 @@ static inline __u64 return_address_at(__u64 sp, __u64 link)
 {
 	(void)sp;
 	return link & ((1ULL << 48) - 1);
+}
+
+/* Where prctl() can forbid the counter, the kernel sends a signal, as on x86-64. */
+static inline bool takes_ticks_away(const struct registers *registers, bool has_number)
+{
+	const __u32 call_prctl = 167;
+	const __u64 *option = registers->values + has_number;
+
+	return (!has_number || (__u32)registers->values[0] == call_prctl) &&
+	       (__u32)option[0] == PR_SET_TSC && (__u32)option[1] == PR_TSC_SIGSEGV;
 }
 
 static inline void spin(void)

@@ -11,7 +11,7 @@ HOT struct thread *quick_begin(__u64 sp)
 {
 	struct thread *thread = thread_find(thread_pointer());
 
-	if (unlikely(!thread || thread->busy))
+	if (unlikely(!thread || thread->busy || heap.lacks_ticks))
 		return NULL;
 	thread->busy = sp;
 	barrier();

@@ -44,7 +44,7 @@ RARE void hold(struct thread *thread, __u32 role, __u64 address)
 	struct posted_request *request = request_post(thread, role, 0, address, &word);
 
 	while (request && is_same_request(request, word) && READ_ONCE(control->is_on) &&
-	       !READ_ONCE(control->is_late) &&
+	       !READ_ONCE(control->is_late) && !heap.lacks_ticks &&
 	       now_ns() - thread->now_ns < given.settings.hold_limit_ns)
 		spin();
 	if (!request || (is_same_request(request, word) && READ_ONCE(control->is_on))) {

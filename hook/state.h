@@ -154,6 +154,8 @@ struct stray {
 
 struct heap {
 	__u8 go_stacks[GO_STACKS][GO_STACK_BYTES];
+	bool lacks_ticks; /* some thread would fault if it read the cycle counter */
+	__u8 spacing[63];
 	__u64 used, last_token;
 	struct hook_clock still_clock;
 	struct stray strays[1 << STRAY_BITS];
@@ -192,7 +194,7 @@ RARE void *allocate(__u64 bytes)
 
 HOT __u64 now_ns(void)
 {
-	return hook_ns_of(&given.settings, hook_ticks());
+	return unlikely(heap.lacks_ticks) ? 0 : hook_ns_of(&given.settings, hook_ticks());
 }
 
 HOT __u64 not_negative(__u64 difference)

@@ -21,13 +21,15 @@
 
 /* The roles that only a patch has. */
 enum hook_role {
-	HOOK_LOADER = 1 << 0, /* `site.operand` is the loader's r_state */
-	HOOK_EXEC = 1 << 1,   /* the entry of execve */
-	HOOK_VFORK = 1 << 2,  /* a return of vfork, which the child passes first */
-	HOOK_IN_GO = 1 << 3,  /* as its window says */
-	HOOK_MAIN = 1 << 4,   /* the constructors have run */
-	HOOK_MOVE = 1 << 5,   /* code is about to be copied */
-	HOOK_EXIT = 1 << 6,   /* the process is about to end */
+	HOOK_LOADER = 1 << 0,  /* `site.operand` is the loader's r_state */
+	HOOK_EXEC = 1 << 1,    /* the entry of execve */
+	HOOK_VFORK = 1 << 2,   /* a return of vfork, which the child passes first */
+	HOOK_IN_GO = 1 << 3,   /* as its window says */
+	HOOK_MAIN = 1 << 4,    /* the constructors have run */
+	HOOK_MOVE = 1 << 5,    /* code is about to be copied */
+	HOOK_EXIT = 1 << 6,    /* the process is about to end */
+	HOOK_PRCTL = 1 << 7,   /* the entry of prctl(), which can take the cycle counter away */
+	HOOK_SYSCALL = 1 << 8, /* likewise of syscall() */
 };
 /* These hold the thread until pmbpf answers. */
 #define HOOK_HOLDS (HOOK_LOADER | HOOK_EXEC | HOOK_MAIN | HOOK_MOVE | HOOK_EXIT)

@@ -227,7 +227,7 @@ struct hook_control {
 	struct hook_pool shards, blocks;
 	__u64 dropped, hold_timeouts;
 	__u32 path_was_too_long, paths_were_full, slow_call_was_missed;
-	__u32 lacked_clock, missed_switch_in, missed_counts;
+	__u32 lacked_clock, missed_switch_in, missed_counts, lost_ticks;
 };
 
 struct hook_shared {

@@ -103,6 +103,11 @@ code_is() {
 		'.target.pid as $pid | fn("nap").threads | length == 1 and .[0].tid == $pid'
 }
 
+@test "threads that share a CPU have run-queue time" {
+	patched --slowest 2 -f rival taskset -c 0 "$TARGETS/slow" rivals
+	holds 'fn("rival").slowest | length == 2 and (map(.["queued-ns"]) | max > 30e6)'
+}
+
 @test "page faults are unmeasured, with a reason" {
 	patched -e page-faults -f tick "$TARGETS/obey" <<<'call 3'
 	holds 'unmeasured("page-faults")'
@@ -164,7 +169,7 @@ code_is() {
 	measure "${PATCH[@]}" -f cramped -f roomy "$TARGETS/cramped"
 	holds 'fn("cramped") | .engine == "uprobe" and all_returned(10)' \
 		'fn("roomy") | .engine == "patch" and all_returned(10)'
-	says 'call paths do not reach'
+	says 'self. and call paths do not reach'
 }
 
 @test "without root, a launched program has its calls and wall time, and the rest says why not" {

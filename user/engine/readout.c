@@ -84,7 +84,7 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 	}
 	readout->cpu_ns += shard->tally.counters[SLOT_CPU].self;
 	readout->returned += totals->returned;
-	readout->unwound += shard->tally.unwound;
+	readout->untimed += less(shard->tally.unwound, shard->tally.unwound_timed);
 	readout->too_deep += totals->lost_too_deep;
 	readout->too_nested += totals->lost_uretprobe;
 	readout->declined += totals->lost_declined;
@@ -228,9 +228,11 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 			  "some calls are counted, but lost to the counters: counting was "
 			  "stopped, or the probes were throttled or set anew, while they ran");
 	if (readout->left_out)
-		notes_add(warnings, "some calls' counters are left out: their thread ran another "
-				    "coroutine meanwhile, and pmbpf could not see for how long");
-	if (readout->unwound && source->why_unwinding_is_unseen)
+		notes_add(warnings, "some calls' counters are left out: %s",
+			  source->why_left_out
+				  ?: "their thread ran another "
+				     "coroutine meanwhile, and pmbpf could not see for how long");
+	if (readout->untimed && source->why_unwinding_is_unseen)
 		notes_add(warnings, "the time of unwound calls is not known: %s",
 			  source->why_unwinding_is_unseen);
 	if (readout->unseen * RARE_ONE_IN > readout->returned)

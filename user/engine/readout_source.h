@@ -37,6 +37,7 @@ struct readout_source {
 	int64_t *unix_offset_ns; /* from the monotonic clock to the time of day; it starts as 0 */
 	const char *keeper;      /* of the tables, for messages */
 	const char *why_unwinding_is_unseen; /* NULL if each way that is known has a probe */
+	const char *why_left_out;            /* NULL if only coroutines are to blame */
 	uint64_t gap_ns;                     /* CPU time within calls that perf counters miss */
 	bool has_dropped, path_was_too_long, paths_were_full, slow_call_was_missed;
 };

@@ -40,7 +40,7 @@ struct readout {
 	struct path_entry *paths;
 	size_t path_count;
 	uint64_t too_deep, too_nested, declined, no_room, unbucketed, left_out, unseen, outdated;
-	uint64_t returned, unwound, cpu_ns;
+	uint64_t returned, untimed, cpu_ns;
 	bool is_often_incomplete, has_nested_calls;
 };
 

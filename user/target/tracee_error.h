@@ -10,6 +10,7 @@ enum tracee_error {
 	TRACEE_TRACED = -EBUSY,    /* by someone else */
 	TRACEE_PATCHED = -EEXIST,  /* by another pmbpf, which still runs */
 	TRACEE_FILTERED = -EILSEQ, /* by seccomp, which pmbpf may not suspend */
+	TRACEE_STRICT = -ENOKEY,   /* strict seccomp */
 	TRACEE_UNWRITABLE = -EROFS,
 	TRACEE_NO_NEW_CODE = -EACCES,
 	TRACEE_NO_ROOM = -ENOSPC,

@@ -61,6 +61,8 @@ static const char *predicate(int error)
 		       "filter takes CAP_SYS_ADMIN and a pmbpf that has no filter itself, so run "
 		       "it "
 		       "as root outside any container";
+	case TRACEE_STRICT:
+		return "is under strict seccomp, which takes the cycle counter away; " INSTEAD;
 	case TRACEE_UNWRITABLE:
 		return "has code that the kernel does not let pmbpf write to; " INSTEAD;
 	case TRACEE_NO_NEW_CODE:

@@ -56,17 +56,17 @@ static char *add_counter(struct arena *arena, const struct event *event, bool is
 {
 	struct hook_settings *settings = &arena->settings;
 
+	if (event->attribute.type == PERF_TYPE_SOFTWARE)
+		return alloc_string("only the kernel can read it; use --engine uprobe");
 	if (!counters_have_pmu())
 		return alloc_string("this machine exposes no hardware counters");
 	if (is_default)
 		return alloc_string(
-			"patches read it only if -e names it, as that makes them dearer");
+			"patches read it only if -e names it, as that makes them costlier");
 	if (perf_kinds_find().count > 1)
 		return alloc_string(
 			"this CPU has more than one kind of core, and a thread's counter "
 			"counts on one alone; use --engine uprobe");
-	if (event->attribute.type == PERF_TYPE_SOFTWARE)
-		return alloc_string("only the kernel can read it; use --engine uprobe");
 	if (settings->counter_count == HOOK_COUNTERS)
 		return alloc_printf("patches read at most %d counters", HOOK_COUNTERS);
 	enum perf_need need =

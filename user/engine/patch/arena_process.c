@@ -127,7 +127,10 @@ int arena_settings(struct arena *arena, int pid, uint64_t hook_address,
 	/* That mode takes the cycle counter away. */
 	bool is_strict = system_number(system_line("Seccomp:", "/proc/%d/status", procfs.id), 10,
 				       0) == SECCOMP_MODE_STRICT;
+	char *name = system_line("", "/proc/%d/comm", procfs.id);
 
+	snprintf(prepared->name, sizeof(prepared->name), "%s", name ? name : "");
+	free(name);
 	prepared->hook_address = hook_address;
 	prepared->has_own_ids = innermost && strtol(innermost, NULL, 10) != pid;
 	*settings = arena->settings;
@@ -136,5 +139,5 @@ int arena_settings(struct arena *arena, int pid, uint64_t hook_address,
 	find_first_stack(&procfs, settings);
 	free(ids);
 	procfs_close(&procfs);
-	return is_strict ? -EILSEQ : 0;
+	return is_strict ? TRACEE_STRICT : 0;
 }

@@ -38,6 +38,7 @@ struct prepared {
 	struct key key;
 	uint64_t hook_address;
 	bool has_own_ids; /* it is in another pid namespace */
+	char name[THREAD_NAME_SIZE];
 };
 
 struct hits {

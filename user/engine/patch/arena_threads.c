@@ -186,7 +186,11 @@ static void view_update(struct arena *arena, uint32_t index, bool with_names)
 
 	if (!arena->settings.per_thread && !arena->settings.slowest_count)
 		return;
+	const struct prepared *prepared = prepared_of(arena, &thread);
+
 	copy_name(identity->name, thread.name);
+	if (prepared && !identity->process_name[0])
+		copy_name(identity->process_name, prepared->name);
 	if (with_names || is_new || !identity->name[0]) {
 		read_name(identity->name, identity->pid, identity->tid);
 		read_name(identity->process_name, identity->pid, identity->pid);

@@ -229,13 +229,13 @@ static void describe_gaps(const struct patcher *patcher, const size_t *rows,
 			"a process that enters the cgroup is patched within a quarter of a second, "
 			"and its calls until then are missing; --engine uprobe sees them all");
 	if (probed)
-		notes_add(
-			&profile->warnings,
-			"%zu function%s no room for a patch, and got uprobes, which cost more%s; "
-			"`pmbpf list --engine patch` says which",
-			probed, probed == 1 ? " has" : "s have",
-			patched ? "; `self` and call paths do not reach from one kind to the other"
-				: "");
+		notes_add(&profile->warnings,
+			  "%zu function%s no room for a patch, and got uprobes; "
+			  "`pmbpf list --engine patch` says which%s",
+			  probed, probed == 1 ? " has" : "s have",
+			  patched ? ". Between the two kinds, `self` and call paths do not reach, "
+				    "and a caller's time includes its callees' probes"
+				  : "");
 }
 
 static int patcher_read(void *engine, const size_t *rows, struct profile *profile)

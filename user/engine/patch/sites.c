@@ -55,8 +55,8 @@ static enum hook_role role_for(enum notice_type notice)
 }
 
 /* At that instruction, or as soon after it as can be if a function starts there. */
-static struct patch_site *add_hold_at(struct patcher *patcher, struct code *code, uint64_t vaddr,
-				      enum hook_role role)
+static struct patch_site *add_own_site_at(struct patcher *patcher, struct code *code,
+					  uint64_t vaddr, enum hook_role role)
 {
 	struct entry entry = { .insn.vaddr = vaddr };
 	struct extent extent;
@@ -76,7 +76,7 @@ static void add_hold(struct patcher *patcher, const struct hook *hook)
 
 	if (!role)
 		return;
-	struct patch_site *site = add_hold_at(patcher, hook->code, hook->vaddr, role);
+	struct patch_site *site = add_own_site_at(patcher, hook->code, hook->vaddr, role);
 	int32_t distance = (int32_t)(hook->cookie >> HOLD_DISTANCE_SHIFT);
 
 	if (site && role == HOOK_LOADER)
@@ -107,19 +107,33 @@ static void add_vfork(struct patcher *patcher, struct code *code)
 	}
 }
 
-/* A short run would end before an inspection has found its patches gone. */
-static void add_exit(struct patcher *patcher, const struct program *program)
+static void add_at_name(struct patcher *patcher, const struct program *program, const char *name,
+			enum hook_role role)
 {
-	bool may_discard = false;
-
-	for (size_t i = 0; i < program->count; i++)
-		may_discard |= module_hazards_of(program->modules[i])->may_discard_code;
-	for (size_t i = 0;
-	     may_discard && !patcher->tracker->hooks.are_given_up && i < program->count; i++) {
-		const struct symbol *symbol = image_find(program->modules[i]->image, "_exit", NULL);
+	for (size_t i = 0; i < program->count; i++) {
+		const struct symbol *symbol = image_find(program->modules[i]->image, name, NULL);
 
 		if (symbol)
-			add_hold_at(patcher, program->modules[i], symbol->vaddr, HOOK_EXIT);
+			add_own_site_at(patcher, program->modules[i], symbol->vaddr, role);
+	}
+}
+
+/* For what a program may do that would spoil the patches, or be spoilt by them. */
+static void add_precautions(struct patcher *patcher, const struct program *program)
+{
+	bool may_discard_code = false, may_use_seccomp = false;
+
+	for (size_t i = 0; i < program->count; i++) {
+		may_discard_code |= module_hazards_of(program->modules[i])->may_discard_code;
+		may_use_seccomp |= module_hazards_of(program->modules[i])->may_use_seccomp;
+		add_vfork(patcher, program->modules[i]);
+	}
+	/* A short run would end before an inspection has found its patches gone. */
+	if (may_discard_code && !patcher->tracker->hooks.are_given_up)
+		add_at_name(patcher, program, "_exit", HOOK_EXIT);
+	if (may_use_seccomp) {
+		add_at_name(patcher, program, "prctl", HOOK_PRCTL);
+		add_at_name(patcher, program, "syscall", HOOK_SYSCALL);
 	}
 }
 
@@ -212,10 +226,7 @@ void sites_update(struct patcher *patcher)
 	}
 	for (size_t i = 0; i < hooks->count; i++)
 		add_hold(patcher, &hooks->items[i]);
-	for (size_t i = 0; plan->count && i < program.count; i++)
-		add_vfork(patcher, program.modules[i]);
-	if (plan->count)
-		add_exit(patcher, &program);
+	add_precautions(patcher, &program);
 	find_needs(patcher);
 	find_refusals(patcher);
 	sites_select(patcher);
