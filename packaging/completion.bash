@@ -63,6 +63,7 @@ _pmbpf_value() {
 	--view) _pmbpf_offer_words flat top-down bottom-up ;;
 	--by) _pmbpf_offer_words thread module process ;;
 	--data) _pmbpf_offer_words exact sampled ;;
+	--engine) _pmbpf_offer_words uprobe patch ;;
 	--exit) _pmbpf_offer_words auto uretprobe ret return-site ;;
 	--format)
 		if [[ ${command[*]} == diff ]]; then
