@@ -12,13 +12,13 @@ case_load() {
 		case_arguments=("${fields[@]:3}")
 }
 
-# case_faults NAME STATUS FOLDER: prints what is wrong with the run that left stdout, stderr and
-# profile.json in the folder, or nothing.
+# case_faults NAME STATUS FOLDER ENGINE: prints what is wrong with the run that left stdout, stderr
+# and profile.json in the folder, or nothing.
 case_faults() {
 	local faults
 	touch "$3/profile.json"
 	faults=$(jq -rs -f "$CASES/judge.jq" --slurpfile case "$CASES/$1/case.json" \
-		--argjson status "$2" --rawfile stdout "$3/stdout" "$3/profile.json" 2>&1) ||
+		--arg engine "$4" --argjson status "$2" --rawfile stdout "$3/stdout" "$3/profile.json" 2>&1) ||
 		faults="the profile cannot be read: $faults"
 	if [[ $faults ]]; then
 		echo "$faults"

@@ -1,5 +1,5 @@
 # Prints what is wrong with one run of a case, or nothing.
-# Input: the lines of the profile, slurped. Arguments: $case (slurped), $status and $stdout.
+# Input: the lines of the profile, slurped. Arguments: $case (slurped), $status, $stdout and $engine.
 
 def differs($what; $seen; $expected):
 	select($expected != null and $seen != $expected)
@@ -14,6 +14,7 @@ $case[0] as $case
 	| (.[] | differs("the sum of \(.name)'s fates"; .returned + .unwound + .open + .lost; .calls)),
 	  differs("calls"; map(.calls) | add // 0; $case.calls),
 	  differs("returned"; map(.returned) | add // 0; $case.returned),
+	  (select($case.keeps_uprobes | not) | .[] | differs("the engine of \(.name)"; .engine; $engine)),
 	  differs("open"; map(.open) | add // 0; 0),
 	  differs("lost"; map(.lost) | add // 0; 0),
 	  differs("the number of called rows"; map(select(.calls > 0)) | length; $case.rows)

@@ -104,7 +104,7 @@ code_is() {
 }
 
 @test "threads that share a CPU have run-queue time" {
-	patched --slowest 2 -f rival taskset -c 0 "$TARGETS/slow" rivals
+	patched --slowest 2 -f rival "$TARGETS/slow" rivals
 	holds 'fn("rival").slowest | length == 2 and (map(.["queued-ns"]) | max > 30e6)'
 }
 

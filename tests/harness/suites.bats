@@ -126,11 +126,15 @@ runs_guests() {
 	cd "$TESTS"
 	equal "$(find . -name '*.bats' | grep -vE '^\./(e2e|harness|package|vm)/[^/]*$' | sort)" \
 		"$(grep -o '/clangs/[a-z-]*\.bats' run | sed 's/^/./' | sort)"
-	equal "$(awk -F '|' '/^[a-z]/ { print $5, $6 }' vm/guests | xargs -n 1 | grep -vx cases | sort -u)" \
+	equal "$(awk -F '|' '/^[a-z]/ { print $5, $6 }' vm/guests | xargs -n 1 | grep -v 'cases$' | sort -u)" \
 		"$(basename -s .bats vm/*.bats | sort)"
 	while read -r name; do
 		[[ -e cases/$name/case.json ]] || fail "there is no case named $name"
 	done <vm/cases
+}
+
+@test "at most one case in ten has a function that the patch engine leaves to uprobes" {
+	jq -es '10 * (map(select(.keeps_uprobes)) | length) <= length' "$TESTS"/cases/*/case.json
 }
 
 @test "every test of the page is run, and none hides another of its name" {
