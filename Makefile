@@ -87,6 +87,9 @@ $(BUILD)/unit/symbols_%: $(BUILD)/sanitized/tests/unit/symbols_%.o $(call saniti
 	$(LINK_UNIT)
 $(BUILD)/unit/code_%: $(BUILD)/sanitized/tests/unit/code_%.o $(call sanitized,core symbols code)
 	$(LINK_UNIT)
+$(BUILD)/unit/engine_%: $(BUILD)/sanitized/tests/unit/engine_%.o $(call sanitized,core) \
+	$(BUILD)/sanitized/user/engine/needs.o
+	$(LINK_UNIT)
 
 unit: $(UNIT_TESTS)
 

@@ -113,6 +113,7 @@ static inline const char *word_for(const struct process_event *event)
 		return "sweep ";
 	case PROCESS_OVERWRITTEN:
 		return "overwritten ";
+	case PROCESS_HOOKS:
 	case PROCESS_INSPECT:
 		break;
 	}
