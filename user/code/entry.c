@@ -2,15 +2,31 @@
 
 #include "code/claims.h"
 #include "code/markers.h"
+#include "code/survey.h"
 
 #define MAX_SKIPPED 8
 /* Vector code can begin with a long run of instructions that the kernel refuses. */
 #define MAX_SKIPPED_IF_FORCED 64
 
-static bool is_passed_once(const struct body *body, const struct entry *entry)
+/* The survey that patches need also knows where a jump through a pointer can lead. */
+static bool is_safe_from_pointers(const struct body *body, const struct entry *entry, bool patches)
+{
+	if (entry->frame_bytes < body->blind_depth)
+		return true;
+	const struct survey *survey = patches ? survey_at(body->code, body->start) : NULL;
+
+	for (uint64_t at = body->start + 1; survey && at <= entry->insn.vaddr; at++) {
+		if (survey_has(survey, at, MARK_LANDING | MARK_UNSURE))
+			return false;
+	}
+	return survey;
+}
+
+static bool is_passed_once(const struct body *body, const struct entry *entry, bool patches)
 {
 	return entry->insn.vaddr == body->start ||
-	       (entry->insn.vaddr < body->first_landing && entry->frame_bytes < body->blind_depth &&
+	       (entry->insn.vaddr < body->first_landing &&
+		is_safe_from_pointers(body, entry, patches) &&
 		!code_is_entered(body->code, body, body->start + 1, entry->insn.vaddr));
 }
 
@@ -53,7 +69,7 @@ bool entry_find(const struct body *body, const struct entry_rules *rules, struct
 		if (at.skipped && regions_have_marker_at(markers_regions(body->code), vaddr))
 			break;
 		if (usable && better) {
-			if (!is_passed_once(body, &at))
+			if (!is_passed_once(body, &at, rules->patches))
 				break;
 			*entry = at;
 			found = true;
