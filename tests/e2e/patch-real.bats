@@ -7,8 +7,9 @@ load common
 # runs_under ENGINE OPTION COMMAND...: as `unharmed`, into the profile ENGINE.json.
 runs_under() {
 	PROFILE=$PWD/$1.json
-	attempt setarch -R sh -c 'exec "$@" <input >seen' - "$PMBPF" --engine "$1" "$2" \
-		-o "$PROFILE" "${@:3}"
+	# Through a pipe, as Python does more for a file to which pmbpf has already written.
+	attempt setarch -R bash -o pipefail -c '"$@" <input 2>&1 >seen | cat >&2' - "$PMBPF" \
+		--engine "$1" "$2" -o "$PROFILE" "${@:3}"
 	exits 0
 	cmp seen expected
 	holds '.final and all(.functions[]; adds_up and .open == 0 and .lost == 0)'
@@ -21,7 +22,7 @@ unharmed() {
 	"${@:2}" <input >expected
 	[[ -s expected ]]
 	runs_under patch "$@"
-	holds 'called | length > 30' \
+	holds 'called | length > 30' 'all(.warnings[]; contains("stopped being counted") | not)' \
 		'.functions | (map(select(.engine == "patch")) | length) > 0.85 * length'
 }
 

@@ -110,7 +110,7 @@ runs_guests() {
 	runs_guests paths
 	equal "$status: ${lines[-1]}" '0: 2 passed, 0 failed'
 	runs_guests 'cases paths'
-	equal "$status: ${lines[-2]}" '1: not ok second: run_cases ran no test'
+	equal "$status: ${lines[-2]}" '1: not ok second: run_cases uprobe ran no test'
 	stand_in bin/bats 'case $* in *paths*) exit 1 ;; esac; echo 1..1; echo ok 1 a'
 	runs_guests paths
 	exits 1

@@ -48,12 +48,14 @@ static bool admits_patches(const struct planning *planning, struct plan_function
 	for (size_t i = 0; bodies && !why && i < bodies->count; i++)
 		why = refuse_body(planning, bodies->bodies[i]);
 	function->refusal = why;
+	for (size_t i = 0; bodies && !why && !function->is_patched && i < bodies->count; i++)
+		exits_claim(bodies->bodies[i], true);
 	/* Each engine has figures of its own, so a function never changes sides. */
 	if (why && !function->is_patched) {
 		function->patch_refusal = why;
 		for (size_t i = 0; bodies && i < bodies->count; i++) {
 			claims_add_uprobe(function->code, bodies->bodies[i]->start);
-			exits_claim(bodies->bodies[i]);
+			exits_claim(bodies->bodies[i], false);
 		}
 	}
 	return !why;

@@ -155,11 +155,17 @@ const char *exits_refusal(const struct planning *planning, const struct body *bo
 	return why;
 }
 
-void exits_claim(const struct body *body)
+void exits_claim(const struct body *body, bool patches)
 {
+	struct window window;
+
 	for (size_t i = 0; i < body->transfer_count; i++) {
-		if (needs_probe(body, &body->transfers[i]))
+		if (!needs_probe(body, &body->transfers[i]))
+			continue;
+		if (!patches)
 			claims_add_uprobe(body->code, body->transfers[i].from);
+		else if (!claims_refuse_patch(body, body->transfers[i].from, &window))
+			claims_add_patch(body->code, &window);
 	}
 }
 

@@ -63,8 +63,8 @@ bool eligibility_check(struct planning *planning, struct plan_function *function
 const char *exits_plan(struct planning *planning, const struct pending_exit *exit);
 /* Why one of its own ways out can have no probe because of patches; NULL if each can. */
 const char *exits_refusal(const struct planning *planning, const struct body *body);
-/* Keeps patches away from them. */
-void exits_claim(const struct body *body);
+/* Keeps the other engine away from them, also from those that only a later plan will need. */
+void exits_claim(const struct body *body, bool patches);
 /* The furthest that its calls can escape, once all exits are planned. */
 enum escape exits_escape(struct planning *planning, struct body *body);
 
