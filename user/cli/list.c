@@ -109,7 +109,7 @@ static void print_function(const struct selected *selected, const struct plan_fu
 
 static void print_functions(const struct selection *selection, bool patches)
 {
-	size_t patched = 0;
+	size_t patched = 0, distinct = 0;
 
 	for (size_t id = 0; id < selection->count; id++) {
 		const struct selected *selected = &selection->selected[id];
@@ -126,10 +126,12 @@ static void print_functions(const struct selection *selection, bool patches)
 		}
 		print_function(selected, &selection->functions[id], patches);
 		patched += selection->functions[id].is_patched;
+		distinct += !selection->functions[id].is_alias;
 	}
 	if (patches)
-		printf("\n%zu of %zu can be patched.%s\n", patched, selection->count,
-		       patched < selection->count ? " Uprobes need root." : "");
+		printf("\n%zu of %zu can be patched%s.%s\n", patched, distinct,
+		       distinct < selection->count ? ", where shared code counts once" : "",
+		       patched < distinct ? " Uprobes need root." : "");
 	else if (selection->count)
 		puts("\nCost: each call's, against the cheapest probes. `pmbpf doctor` gives it in "
 		     "ns.");
