@@ -88,8 +88,13 @@ uint32_t costs_highest(const struct costs *costs, const struct meter *meter)
 	for (uint32_t id = 0; id < meter->function_count; id++) {
 		double cost_ns = 0;
 
-		for (size_t i = 0; i < meter->functions[id].probe_count; i++)
-			cost_ns += costs->probes[meter->functions[id].probes[i]].recent_ns;
+		/* Tail callers need its probes too, so its own entry counts twice. */
+		for (size_t i = 0; i < meter->functions[id].probe_count; i++) {
+			uint32_t probe = meter->functions[id].probes[i];
+
+			cost_ns += costs->probes[probe].recent_ns *
+				   (meter->probes[probe].entered == id ? 2 : 1);
+		}
 		if (cost_ns > most_ns) {
 			most_ns = cost_ns;
 			highest = id;
