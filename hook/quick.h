@@ -55,10 +55,24 @@ HOT bool quick_entry(struct thread *thread, __u32 function, __u64 sp, __u64 link
 	return true;
 }
 
+HOT struct buckets_record *buckets_find(const struct thread *thread, struct node *node,
+					__u32 octave)
+{
+	struct buckets_record **cached = &node->buckets[octave % CACHED_OCTAVES];
+
+	if (unlikely(!*cached || (*cached)->record.octave != octave)) {
+		const struct node *found = node_find(
+			thread, part_key(node->totals, RECORD_BUCKETS, HOOK_SLOT_ON_CPU, octave));
+
+		*cached = found ? found->record : NULL;
+	}
+	return *cached;
+}
+
 HOT bool quick_close(struct thread *thread, struct call *top, __u64 end_ns)
 {
 	const struct hook_costs *costs = &given.settings.costs;
-	const struct node *node = top->node;
+	struct node *node = top->node;
 
 	if (unlikely(top->flags & ~(FRAME_AWAITS | FRAME_JUMPED_TO | FRAME_TAIL_CALLED)))
 		return false;
@@ -67,15 +81,13 @@ HOT bool quick_close(struct thread *thread, struct call *top, __u64 end_ns)
 	__u64 own_ns = frame_own_ns(top, end_ns, overhead_ns),
 	      wall_ns = own_ns + top->in_callees_ns;
 	__u32 bucket = bucket_of_natively(wall_ns);
-	const struct node *octave =
-		node_find(thread, part_key(totals, RECORD_BUCKETS, HOOK_SLOT_ON_CPU,
-					   bucket / BUCKETS_PER_OCTAVE));
+	struct buckets_record *buckets = buckets_find(thread, node, bucket / BUCKETS_PER_OCTAVE);
 
-	if (unlikely(!octave || (given.settings.slowest_count && wall_ns >= totals->slow_from_ns)))
+	if (unlikely(!buckets || (given.settings.slowest_count && wall_ns >= totals->slow_from_ns)))
 		return false;
 	frame_pop(thread, top, wall_ns, wall_ns);
 	count_on_cpu(top, node, own_ns, end_ns);
-	((struct buckets_record *)octave->record)->counts[bucket % BUCKETS_PER_OCTAVE]++;
+	buckets->counts[bucket % BUCKETS_PER_OCTAVE]++;
 	__atomic_store_n(&totals->returned, totals->returned + 1, __ATOMIC_RELEASE);
 	return true;
 }

@@ -181,6 +181,8 @@ RARE struct node *node_make(struct thread *thread, __u64 key, struct record_head
 	node->record = record;
 	node->totals = totals ? totals : (struct totals_record *)record;
 	node->sequence = NO_SEQUENCE;
+	for (int i = 0; i < CACHED_OCTAVES; i++)
+		node->buckets[i] = NULL;
 	thread->last_used = node;
 	thread->node_count++;
 	node_link(thread, node);

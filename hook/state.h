@@ -22,6 +22,8 @@
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
 /* An entry of a thread's hash table, which leads to one of its records. */
+#define CACHED_OCTAVES 4
+
 struct node {
 	__u64 key;
 	struct node *next;
@@ -31,6 +33,7 @@ struct node {
 	__u64 path;
 	__u64 sequence; /* in which calls may be counted here without a look at anything else */
 	struct node *next_made;
+	struct buckets_record *buckets[CACHED_OCTAVES]; /* of `totals`, as last used */
 };
 
 /* A frame with any from FRAME_REGION on, but for FRAME_JUMPED_TO, needs care to end. */
