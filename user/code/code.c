@@ -47,6 +47,7 @@ void code_free(struct code *code)
 	free(code->landings.call_sites);
 	map_free(&code->surveys);
 	map_free(&code->hop_pages);
+	map_free(&code->windows);
 	free(code->moved);
 	free(code->bodies);
 	hash_free(&code->bodies_by_start);

@@ -54,7 +54,7 @@ struct code {
 	struct readers movers, checkers;
 	/* Likewise for landings.h, survey.h and window.h. */
 	struct landings landings;
-	struct map surveys, hop_pages;
+	struct map surveys, hop_pages, windows;
 	/* What the run has learned of the processes, for withheld.h: */
 	unsigned loads;            /* how often it has come */
 	bool has_started;          /* its constructors have run, and will not again */

@@ -341,8 +341,8 @@ static bool may_be_entered(const struct search *search, const struct body *body,
 	       MIN(window->end, search->survey->end) > survey_next(search->survey, window->start);
 }
 
-const char *window_find(struct code *code, const struct body *body, uint64_t vaddr,
-			struct window *window)
+static const char *search_window(struct code *code, const struct body *body, uint64_t vaddr,
+				 struct window *window)
 {
 	struct search search;
 
@@ -356,6 +356,25 @@ const char *window_find(struct code *code, const struct body *body, uint64_t vad
 	    !fit_hop(&search, vaddr, window))
 		return search.obstacle ?: NO_ROOM;
 	return body && may_be_entered(&search, body, window) ? UNKNOWN_TARGETS : NULL;
+}
+
+/* Each plan asks again, several times over, and a held thread may be waiting for it. */
+const char *window_find(struct code *code, const struct body *body, uint64_t vaddr,
+			struct window *window)
+{
+	struct key key = { vaddr, body ? body->start : 0 };
+	struct found_window {
+		struct key key;
+		struct window window;
+		const char *refusal;
+	} *found = map_find(&code->windows, key);
+
+	if (!found) {
+		found = map_add(&code->windows, key, sizeof(*found));
+		found->refusal = search_window(code, body, vaddr, &found->window);
+	}
+	*window = found->window;
+	return found->refusal;
 }
 
 /* Of two with one start, that which needs no hop comes first. */
