@@ -62,6 +62,7 @@ struct hook_site {
 #define HOOK_COUNTERS_OFFSET (HOOK_CLOCKS_OFFSET + HOOK_CLOCKS_BYTES)
 #define HOOK_BYTES (HOOK_COUNTERS_OFFSET + HOOK_COUNTERS_BYTES)
 
+#define HOOK_SHARED_NAME "pmbpf"
 #define HOOK_MAGIC "pmbpf hook\0\0\0\0\0"
 
 struct hook_header {

@@ -120,12 +120,44 @@ code_is() {
 	equal "$output" intact
 }
 
-@test "--children follows forks and execs, and traps no other process" {
+@test "--children follows forks, and traps no other process" {
 	patched --children -f tick "$TARGETS/family"
 	holds 'fn("tick") | all_returned(441)'
 	lacks "$stderr" 'no pid filter'
-	patched --children -f tick -f stride "$TARGETS/family" "$TARGETS/steps-static"
-	holds 'fn("tick") | all_returned(41)' 'fn("stride") | all_returned(4000)'
+}
+
+# follows_execs COMMAND...: with a pmbpf and the programs in the current folder.
+follows_execs() {
+	local way
+	for way in fork vfork spawn; do
+		attempt "$@" "${PATCH[@]}" -o "$PROFILE" --children -f tick -f stride ./family ./steps-static $way
+		exits 0
+		holds 'fn("tick") | all_returned(41)' 'fn("stride") | all_returned(4000)'
+	done
+}
+
+@test "--children follows an exec after fork, vfork and posix_spawn, also without root" {
+	as_nobody
+	cp "$TARGETS/steps-static" .
+	follows_execs "${NOBODY[@]}" ./pmbpf
+	rm "$PROFILE"
+	follows_execs ./pmbpf
+}
+
+@test "uprobes are refused on a process that has patches, and not once those are gone" {
+	start_target "$TARGETS/obey"
+	attach "${PATCH[@]}" -f tick
+	pmbpf -d 0.1 -f tick -p "$target_pid"
+	exits 125
+	matches "$stderr" 'is patched by another pmbpf'
+	detach
+	pmbpf -d 0.1 -f tick -p "$target_pid"
+	exits 0
+}
+
+@test "samples in the hook are the probes', and not generated code" {
+	patched --sample -f work "$TARGETS/burdens" calls
+	holds '[.sampling.tree.frames[].name] | index("[probes]") and (index("[jit]") | not)'
 }
 
 @test "--repeat adds up its runs" {

@@ -391,6 +391,7 @@ int run_install_in(struct run *run, struct tracee *tracee)
 		prepare,
 		refuse,
 		run->guardian ? guardian_needs_leave(run->guardian) : 0,
+		NULL,
 	};
 
 	if (run->guardian)

@@ -1,11 +1,14 @@
 /*
- * usage: family [PROGRAM]
+ * usage: family [PROGRAM [vfork|spawn]]
  *
  * Calls tick() once. Each of 4 children calls it 10 times, and has a child that calls it 100 times:
- * 441 calls in all. Given a program, the grandchildren execute that instead of calling.
+ * 441 calls in all. Given a program, the grandchildren execute that instead of calling,
+ * after a fork unless another way is named.
  */
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,10 +33,17 @@ static int failed_children(void)
 	return failed;
 }
 
-static int child(const char *program)
+static int child(char *program, const char *way)
 {
 	call(10);
-	if (fork() == 0) {
+	if (strcmp(way, "spawn") == 0) {
+		posix_spawn(NULL, program, NULL, NULL, (char *[]){ program, NULL }, environ);
+	} else if (strcmp(way, "vfork") == 0) {
+		if (vfork() == 0) { // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+			execl(program, program, (char *)NULL);
+			_exit(1);
+		}
+	} else if (fork() == 0) {
 		if (program)
 			_exit(execl(program, program, (char *)NULL));
 		call(100);
@@ -45,7 +55,7 @@ int main(int argc, char **argv)
 {
 	for (int i = 0; i < 4; i++)
 		if (fork() == 0)
-			_exit(child(argc > 1 ? argv[1] : NULL));
+			_exit(child(argv[1], argc > 2 ? argv[2] : "fork"));
 	call(1);
 	return failed_children();
 }

@@ -131,7 +131,7 @@ static void print_functions(const struct selection *selection, bool patches)
 	if (patches)
 		printf("\n%zu of %zu can be patched%s.%s\n", patched, distinct,
 		       distinct < selection->count ? ", where shared code counts once" : "",
-		       patched < distinct ? " Uprobes need root." : "");
+		       patched < distinct && geteuid() ? " Uprobes need root." : "");
 	else if (selection->count)
 		puts("\nCost: each call's, against the cheapest probes. `pmbpf doctor` gives it in "
 		     "ns.");

@@ -66,9 +66,9 @@ static bool admits_uprobes(const struct planning *planning, struct plan_function
 {
 	if (planning->has_patches &&
 	    (planning->hazards.switches_stacks || function->code->info->is_go))
-		function->refusal =
-			"it cannot be patched, and only one engine can watch the program "
-			"switch stacks; measure it with --engine uprobe";
+		function->refusal = "it has no room for a patch, and uprobes cannot join patches "
+				    "in a program that "
+				    "switches stacks, as Go does; measure it with --engine uprobe";
 	else if (!bodies)
 		function->refusal = refuse_region(planning, function);
 	for (size_t i = 0; bodies && !function->refusal && i < bodies->count; i++)

@@ -233,7 +233,8 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 				  ?: "their thread ran another "
 				     "coroutine meanwhile, and pmbpf could not see for how long");
 	if (readout->untimed && source->why_unwinding_is_unseen)
-		notes_add(warnings, "the time of unwound calls is not known: %s",
+		notes_add(warnings, "the time of unwound calls%s is not known: %s",
+			  source->options->patch && !source->is_patched ? " under uprobes" : "",
 			  source->why_unwinding_is_unseen);
 	if (readout->unseen * RARE_ONE_IN > readout->returned)
 		notes_add(

@@ -6,6 +6,8 @@
 #include "core/log.h"
 #include "core/rights.h"
 #include "engine/names.h"
+#include "hook.h"
+#include "target/procfs.h"
 
 int check_modules(const struct modules *modules, const struct run_options *options)
 {
@@ -29,6 +31,30 @@ int check_modules(const struct modules *modules, const struct run_options *optio
 					 "%s is built for another kind of CPU; `pmbpf list` "
 					 "can read it, but it cannot be measured here",
 					 info->path);
+	}
+	return 0;
+}
+
+/* The kernel would run the file's instruction, and go on in the middle of a jump. */
+int check_unpatched(const struct scope *scope, const struct run_options *options)
+{
+	bool sets_uprobes = options->engine.probe && !options->engine.patch && !options->is_dry_run;
+	struct procfs procfs;
+
+	for (size_t i = 0; sets_uprobes && !options->force && i < scope->count; i++) {
+		if (procfs_open(scope->pids[i], &procfs))
+			continue;
+		bool is_patched = procfs_maps_memfd(&procfs, HOOK_SHARED_NAME);
+
+		procfs_close(&procfs);
+		if (is_patched)
+			return log_error(
+				EBUSY,
+				"process %d is patched by another pmbpf, and a uprobe on a patch "
+				"could crash it; end that pmbpf first, or if it has been killed, "
+				"use "
+				"--engine patch, which takes out what it left",
+				scope->pids[i]);
 	}
 	return 0;
 }

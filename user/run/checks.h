@@ -3,6 +3,8 @@
 
 #include "run/options.h"
 
+/* For uprobes, on a process that another pmbpf has patched. */
+int check_unpatched(const struct scope *scope, const struct run_options *options);
 int check_modules(const struct modules *modules, const struct run_options *options);
 /* A name that matches nothing is an error, unless more code may come. */
 int check_names(const struct selection *selection, const struct scope_options *scope);

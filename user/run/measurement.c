@@ -79,6 +79,8 @@ int measurement_open(const struct run_options *options, struct measurement *meas
 	int error = scope_open(&options->scope, &options->environment, &measurement->scope);
 
 	if (!error)
+		error = check_unpatched(&measurement->scope, options);
+	if (!error)
 		error = tracker_open(&tracking, &measurement->scope, &measurement->tracker);
 	log_debug("matched %zu functions", measurement->selection.count);
 	return error ? error : check_modules(&measurement->tracker.modules, options);

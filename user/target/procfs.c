@@ -291,6 +291,23 @@ bool procfs_is_traced(const struct procfs *procfs)
 	return system_number(system_line("TracerPid:", "/proc/%d/status", procfs->id), 10, 0);
 }
 
+bool procfs_maps_memfd(const struct procfs *procfs, const char *name)
+{
+	int fd = open_entry(procfs->id, "maps", O_RDONLY);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+	char *wanted = alloc_printf(" /memfd:%s" DELETED_MARK "\n", name), *line = NULL;
+	size_t capacity = 0;
+	bool found = false;
+
+	while (file && !found && getline(&line, &capacity, file) > 0)
+		found = strstr(line, wanted);
+	if (file)
+		fclose(file);
+	free(line);
+	free(wanted);
+	return found;
+}
+
 bool procfs_is_under_seccomp(const struct procfs *procfs)
 {
 	return system_number(system_line("Seccomp:", "/proc/%d/status", procfs->id), 10, 0);

@@ -55,5 +55,7 @@ enum stat_field {
 uint64_t procfs_stat(const struct procfs *procfs, enum stat_field field);
 
 bool procfs_is_traced(const struct procfs *procfs);
+/* Whether it maps a file that memfd_create() made with that name. */
+bool procfs_maps_memfd(const struct procfs *procfs, const char *name);
 bool procfs_is_under_seccomp(const struct procfs *procfs);
 bool procfs_has_shadow_stack(const struct procfs *procfs);

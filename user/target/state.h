@@ -50,6 +50,7 @@ struct tracker {
 	struct members *members;
 	struct detacher *detacher;
 	struct hooks hooks;
+	struct map probe_code; /* where the mappings start that hold pmbpf's code in a process */
 
 	uint64_t now_ns; /* of the notice or timer in hand */
 	uint64_t hooked_changes, hooked_arrivals;

@@ -186,6 +186,10 @@ int threads_seize_one(struct tracee *tracee, int tid)
 	}
 	free(ids);
 	error = error ?: await_stops(tracee);
+	/* It waits for a child of vfork, which must not stay stopped for an exec that never comes.
+	 */
+	if (!error && tracee->thread_count > 1)
+		return TRACEE_UNSETTLED;
 	return error ?: tracee->threads[0].state == THREAD_GONE ? TRACEE_ENDED : 0;
 }
 

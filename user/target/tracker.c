@@ -52,6 +52,8 @@ int tracker_load(struct tracker *tracker)
 	int error =
 		lack ? log_error(EPERM, "%s", lack) : members_open(&membership, &tracker->members);
 
+	if (lack && scope->launched && kernel_check_privileges())
+		log_note("without root, --engine patch can still measure calls and wall time");
 	if (error)
 		return error;
 	tracker->detacher = detacher_open(&(struct detacher_options){
@@ -450,6 +452,7 @@ void tracker_close(struct tracker *tracker)
 	tracker_finish(tracker);
 	members_close(tracker->members);
 	hooks_free(&tracker->hooks);
+	map_free(&tracker->probe_code);
 	modules_free(&tracker->modules);
 	notes_free(&tracker->warnings);
 	free(tracker->headless.items);

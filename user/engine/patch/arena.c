@@ -18,7 +18,8 @@
 /* A file that could shrink would let the target end pmbpf with SIGBUS. */
 static int open_shared(struct arena *arena)
 {
-	int fd = arena->files.shared_fd = memfd_create("pmbpf", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int fd = arena->files.shared_fd =
+		memfd_create(HOOK_SHARED_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	void *shared = MAP_FAILED;
 
 	if (fd >= 0 && !ftruncate(fd, HOOK_SHARED_BYTES) &&

@@ -117,9 +117,9 @@ int arena_read(struct arena *arena, const size_t *rows, struct profile *profile)
 		.unix_offset_ns = &arena->unix_offset_ns,
 		.keeper = "the patches' memory",
 		.why_unwinding_is_unseen =
-			arena->sees_unwinding
-				? "no patch sees the end of their thread; --engine uprobe does"
-				: "the program unwinds in a way that takes no patch",
+			arena->sees_unwinding ? "no patch saw them end, as when their thread does; "
+						"try --engine uprobe"
+					      : "the program unwinds in a way that takes no patch",
 		.why_left_out = READ_ONCE(control->lost_ticks)
 					? "their process has given up the cycle counter, as strict "
 					  "seccomp does; --engine uprobe can time them"

@@ -16,11 +16,14 @@
 static int find_borrower(const struct prepared *prepared, struct identity lender, uint32_t serial)
 {
 	char *line = system_line("", "/proc/%d/task/%d/children", lender.pid, lender.tid);
-	const char *last = line && strrchr(line, ' ') ? strrchr(line, ' ') : line;
-	int child = last ? (int)strtol(last, NULL, 10) : 0;
+	char *at = line;
+	int child = 0;
 
+	while (at && (child = (int)strtol(at, &at, 10)) > 0 &&
+	       !arena_has_serial(prepared, child, serial))
+		;
 	free(line);
-	return child > 0 && arena_has_serial(prepared, child, serial) ? child : 0;
+	return child;
 }
 
 /* False for one that cannot be answered, or needs no more answer. */

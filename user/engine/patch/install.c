@@ -310,17 +310,32 @@ static int attempt(struct installer *installer)
 	return wants_hook ? patch(installer) : restore(installer);
 }
 
-static void end_attempt(struct installer *installer, int error)
+static int report(struct installer *installer)
 {
 	const struct install_request *request = installer->request;
+	const struct ledger_header *header = &installer->plan.header;
 
-	for (size_t i = 0; !error && i < installer->plan.patch_count; i++) {
+	for (size_t i = 0; i < installer->plan.patch_count; i++) {
 		const struct patch *patch = &installer->plan.patches[i];
 
+		/* A refusal is for good, and the code may only have gone while it was read. */
+		if (patch->refusal && !installer->attempts)
+			return TRACEE_UNSETTLED;
 		if (patch->refusal)
 			request->refuse(request->context, patch->module->code, patch->window,
 					patch->refusal);
 	}
+	if (!request || !request->note_code || !installer->result->hook_address)
+		return 0;
+	request->note_code(request->context, installer->result->hook_address);
+	request->note_code(request->context, header->address);
+	for (size_t i = 0; i < header->pool_count; i++)
+		request->note_code(request->context, header->pools[i].start);
+	return 0;
+}
+
+static void end_attempt(struct installer *installer, int error)
+{
 	if (error)
 		installer->result->hook_address = 0;
 	install_plan_free(&installer->plan);
@@ -341,7 +356,7 @@ static int run_attempts(struct installer *installer, int shared_fd)
 	for (;;) {
 		uint64_t paused_ns = installer->result->paused_ns;
 
-		error = attempt(installer);
+		error = attempt(installer) ?: report(installer);
 		end_attempt(installer, error);
 		if (error != TRACEE_UNSETTLED && error != TRACEE_TRACED &&
 		    error != MAPPED_IN_SHELTER)

@@ -45,6 +45,8 @@ struct install_request {
 	void (*refuse)(void *context, const struct code *code, const struct window *window,
 		       const char *why);
 	int guardian_pid; /* see guardian_needs_leave() */
+	/* Where a mapping with code of pmbpf's starts. It may be NULL. */
+	void (*note_code)(void *context, uint64_t address);
 };
 
 struct install_result {

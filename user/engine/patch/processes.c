@@ -35,6 +35,14 @@ static void refuse(void *context, const struct code *code, const struct window *
 	sites_refuse(((struct visit *)context)->patcher, code, window, why);
 }
 
+static void note_code(void *context, uint64_t address)
+{
+	struct map *starts = &((struct visit *)context)->patcher->tracker->probe_code;
+
+	if (!map_find(starts, (struct key){ address, 0 }))
+		map_add(starts, (struct key){ address, 0 }, sizeof(struct key));
+}
+
 static int publish_returns(const struct patcher *patcher, struct tracee *tracee, int pid,
 			   uint64_t hook_address)
 {
@@ -138,7 +146,8 @@ static int patch_process(struct patcher *patcher, int pid)
 					   &visit,
 					   prepare,
 					   refuse,
-					   guardian_needs_leave(patcher->guardian) };
+					   guardian_needs_leave(patcher->guardian),
+					   note_code };
 
 	/* Until its exec, it is a copy of pmbpf. */
 	if (launched && pid == launched->pid && (launched->gate_fd >= 0 || patcher->awaits_launch))

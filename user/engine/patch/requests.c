@@ -169,20 +169,23 @@ static int answer(struct patcher *patcher, const struct hook_request *request)
 {
 	struct tracker *tracker = patcher->tracker;
 	uint64_t start_ns = monotonic_ns();
+	/* Without BPF, a child is first heard of when it asks. */
+	int error = members_has(tracker->members, request->pid)
+			    ? 0
+			    : tracker_note_child(tracker, request->pid);
 	bool is_member = members_has(tracker->members, request->pid);
 
 	if (request->type == REQUEST_RETURN_SITE) {
 		if (is_member)
 			note_return(patcher, request);
-		return 0;
+		return error;
 	}
 	if (!is_member) {
 		arena_release(patcher->arena, request);
-		return 0;
+		return error;
 	}
 	patcher->is_holding = true;
-	int error = answer_hold(patcher, request);
-
+	error = answer_hold(patcher, request);
 	patcher->is_holding = false;
 	/* The launch's own hold is no part of the run. On average, a thread has waited half a poll.
 	 */

@@ -18,6 +18,7 @@
 #define MAX_WARNINGS 5
 #define VDSO "[vdso]"
 #define PROBES "[probes]"
+#define HOOK "[hook]"
 #define GENERATED "[jit]"
 #define UNKNOWN "[unknown]"
 
@@ -140,19 +141,23 @@ static bool is_overwritten(struct binary *binary)
 }
 
 /* NULL for a file. Compilers at run time also use shared memory, so as to map it twice. */
-static const char *name_of_memory(const struct mapping *mapping)
+static const char *name_of_memory(const struct binaries *binaries, const struct mapping *mapping)
 {
 	if (strcmp(mapping->path, VDSO) == 0)
 		return VDSO;
 	if (strncmp(mapping->path, "[uprobes", strlen("[uprobes")) == 0)
 		return PROBES;
+	if (!mapping->inode && binaries->probe_code &&
+	    map_find(binaries->probe_code, (struct key){ mapping->start, 0 }))
+		return HOOK;
 	return !mapping->inode || strcmp(mapping->path, "/dev/zero") == 0 ? GENERATED : NULL;
 }
 
 struct binary *binaries_get(struct binaries *binaries, const struct mapping *mapping, int pid,
 			    int parent_pid)
 {
-	const char *memory = name_of_memory(mapping), *path = memory ? memory : mapping->path;
+	const char *memory = name_of_memory(binaries, mapping),
+		   *path = memory ? memory : mapping->path;
 	struct mapping wanted = memory ? (struct mapping){ 0 } : *mapping;
 	struct binary *binary = NULL;
 
@@ -293,7 +298,8 @@ const struct place *binaries_place(struct binaries *binaries, struct binary *bin
 	size_t steps_size = rule.step_count * sizeof(*rule.steps);
 	place = map_add(&binary->places, key, sizeof(*place) + steps_size);
 	place->frame = frame;
-	place->is_probes = strcmp(binary->path, PROBES) == 0;
+	place->is_hook = strcmp(binary->path, HOOK) == 0;
+	place->is_probes = place->is_hook || strcmp(binary->path, PROBES) == 0;
 	place->is_generated = strcmp(binary->path, GENERATED) == 0;
 	place->flags = rule.flags;
 	place->step_count = rule.step_count;

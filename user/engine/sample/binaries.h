@@ -16,7 +16,8 @@
 struct place {
 	struct key key;
 	uint32_t frame;
-	bool is_probes;    /* in the kernel's pages for uprobes */
+	bool is_probes;    /* in the kernel's pages for uprobes, or the next */
+	bool is_hook;      /* in the patch engine's code, which has no unwind tables */
 	bool is_generated; /* at run time; a stretch of such frames counts as one */
 	struct rule_flags flags;
 	size_t step_count;
@@ -25,9 +26,10 @@ struct place {
 
 struct binary;
 
-/* Set `stacks`, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct binaries {
 	struct stacks *stacks;
+	const struct map *probe_code; /* see struct tracker; may be NULL */
 	struct binary **items;
 	size_t count;
 	struct notes warnings;

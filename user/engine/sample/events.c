@@ -18,6 +18,7 @@
 #include "engine/sample/records.h"
 #include "engine/sample/returns.h"
 #include "engine/sample/threads.h"
+#include "target/kernel.h"
 
 /* A prime, so as not to keep step with what a program does every millisecond. */
 #define DEFAULT_HZ 997
@@ -395,7 +396,7 @@ int sample_events_open(const struct engine_options *options, const struct tracke
 	find_cpus(events);
 
 	int error = choose_event(events, options->frequency_hz);
-	if (!error && options->probe)
+	if (!error && options->probe && !kernel_check_privileges())
 		events->returns = returns_open();
 	if (!error)
 		error = open_rings(events);

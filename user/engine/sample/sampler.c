@@ -213,6 +213,7 @@ static void *sampler_open(const struct engine_context *context)
 	sampler->has_rival_events = scope->count && !scope->launched;
 	stacks_init(&sampler->stacks);
 	sampler->tasks.binaries.stacks = &sampler->stacks;
+	sampler->tasks.binaries.probe_code = &context->tracker->probe_code;
 	sampler->truncated_frame = stacks_mark(&sampler->stacks, "[cut]");
 	sampler->probes_frame = stacks_mark(&sampler->stacks, "[probes]");
 	sampler->kernel_frame = stacks_mark(&sampler->stacks, KERNEL_MODULE);

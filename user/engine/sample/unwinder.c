@@ -235,6 +235,8 @@ void unwinder_run(struct tasks *tasks, struct sampled_process *process, const st
 	unwound->depth = 0;
 	unwound->end = UNWOUND_ASTRAY;
 	unwound->is_in_probes = is_probes(&walk, sample->ip);
+	if (unwound->is_in_probes && place_at(&walk, sample->ip)->is_hook)
+		return;
 	if (!sample->has_registers) {
 		unwound->end = add_chain(&walk, 0) ? UNWOUND_WHOLE
 			       : unwound->depth    ? UNWOUND_NO_COPY

@@ -18,7 +18,7 @@ enum unwound_end {
 
 struct unwound {
 	enum unwound_end end;
-	bool is_in_probes; /* the thread was in the kernel's page for uprobes */
+	bool is_in_probes; /* the thread was in the kernel's page for uprobes, or in the hook */
 	size_t depth;
 	uint32_t frames[UNWOUND_MAX_DEPTH]; /* the running function first */
 };
