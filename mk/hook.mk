@@ -7,10 +7,12 @@ HOOK_FLAGS := -std=gnu11 -O2 -g $(WARNINGS) -Iinclude -ffreestanding -fpie -fvis
 	$(if $(filter aarch64,$(ARCH)),-ffixed-x18 -ffixed-x28 -mno-outline-atomics \
 		-mbranch-protection=none,-fcf-protection=none)
 
-$(BUILD)/hook/hook.ld: hook/hook.ld include/hook.h
+HOOK := user/engine/patch/hook
+$(BUILD)/hook/hook.ld: $(HOOK)/hook.ld include/hook.h
 	@mkdir -p $(@D)
 	$(CC) -E -P -x c -Iinclude -imacros hook.h $< | sed -E 's/([0-9])UL/\1/g' >$@
-$(BUILD)/hook/hook.elf: hook/$(ARCH).S hook/hook.c $(wildcard hook/*.h include/*.h) $(BUILD)/hook/hook.ld
+$(BUILD)/hook/hook.elf: $(HOOK)/$(ARCH).S $(HOOK)/hook.c $(wildcard $(HOOK)/*.h include/*.h) \
+	$(BUILD)/hook/hook.ld
 	$(CC) $(HOOK_FLAGS) -nostdlib -static -no-pie -Wl,-T,$(BUILD)/hook/hook.ld,--build-id=none \
 		-o $@ $(filter %.S %.c,$^)
 $(BUILD)/hook/hook.bin: $(BUILD)/hook/hook.elf

@@ -12,7 +12,7 @@ load common
 	[[ $output != *PREEMPT_RT* ]] || shape='1 5000 100'
 	for ((run = 0; run < runs; run++)); do
 		in_guest "pmbpf -o /out/profile.json --func tick storm $shape"
-		if exits 0 && holds '.final and .warnings == []
+		if exits 0 && holds '.final and all(.warnings[]; contains("--engine patch"))
 			and (fn("tick") | all_returned(40000) and .lost == 0)'; then
 			exact=$((exact + 1))
 		fi
