@@ -1,8 +1,8 @@
 # The programs for the patch engine's end-to-end tests.
 
 ifeq ($(ARCH),x86_64)
-targets: $(TARGETS)/cramped
+targets: $(TARGETS)/cramped $(TARGETS)/pushes
 endif
 
-$(TARGETS)/cramped: tests/targets/cramped.S $(TARGET_HEADERS)
+$(TARGETS)/cramped $(TARGETS)/pushes: $(TARGETS)/%: tests/targets/%.S $(TARGET_HEADERS)
 	$(BUILD_TARGET)

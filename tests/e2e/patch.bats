@@ -237,6 +237,24 @@ follows_execs() {
 	says 'cramped cannot be measured'
 }
 
+@test "the end of another process's uprobes leaves the patches on the same instructions whole" {
+	[[ $HOSTTYPE == x86_64 ]] || skip "it is written for x86_64"
+	needs_root
+	cp "$TARGETS/pushes" .
+	# The kernel looks only at a process that has had a uprobe, as cramped() gives this one.
+	converse "$PMBPF" "${PATCH[@]}" -o patched.json -f 'pushes_*' -f cramped ./pushes
+	pmbpf_pid=$!
+	ask "" "."
+	# An entry's uprobe slides past the first instruction, to a byte of the jump's distance.
+	measure -f 'pushes_*' ./pushes <<<""
+	ask "" "."
+	tell q
+	await_pmbpf
+	exits 0
+	PROFILE=patched.json holds 'called | length == 1025 and all(all_returned(2))' \
+		'fn("cramped").engine == "uprobe"' '[.functions[] | select(.engine == "patch")] | length > 1000'
+}
+
 @test "a process that a debugger has is refused, and is left as it was" {
 	start_target "$TARGETS/obey"
 	strace -o /dev/null -p "$target_pid" 3>&- 2>/dev/null &

@@ -272,7 +272,8 @@ static void grant(struct allotment *allotment, uint64_t next, uint64_t start, st
 	for (size_t i = 0; i < allotment->slot_count; i++) {
 		uint64_t slot = allotment->slots[i];
 
-		if (slot && slot + HOP_REACH >= next && slot < next + HOP_REACH) {
+		if (slot && slot + HOP_REACH >= next && slot < next + HOP_REACH &&
+		    (uint8_t)(slot - next) != X86_BREAKPOINT) {
 			page->hops[page->count++] = (struct hop){ start, slot };
 			allotment->slots[i] = 0;
 			return;

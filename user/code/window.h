@@ -8,6 +8,11 @@
 #include "code/code.h"
 
 #define MAX_WINDOW_BYTES 64
+/*
+ * No patch has this byte where an instruction began. When a uprobe there ends, even one for another
+ * process, the kernel takes it for its own breakpoint and writes the file's byte over it.
+ */
+#define X86_BREAKPOINT 0xcc
 
 struct window {
 	uint64_t start,

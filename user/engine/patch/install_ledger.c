@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "code/window.h"
 #include "core/alloc.h"
 
 /* Another layout needs another magic. */
 #define MAGIC "pmbpf ledger 1\0"
-#define X86_BREAKPOINT 0xcc
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
 _Static_assert(sizeof(struct ledger_header) <= LEDGER_STUB_OFFSET, "a header lies within a page");

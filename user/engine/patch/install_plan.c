@@ -1,5 +1,6 @@
 #include "engine/patch/install_plan.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -235,24 +236,41 @@ static void append_text(struct install_plan *plan, size_t index, const struct pa
 	}
 }
 
-/* The jump back may have to be changed, in one write, and so lies within a page. */
-static bool place_in_pool(struct install_plan *plan, size_t index, struct patch *patch)
+/* How far the trampoline must move on from where it is; 0 if it can stay. */
+static uint64_t shift_needed(const struct record *record, const struct trampoline *trampoline)
+{
+	/* The jump's distance begins at its second byte. */
+	for (size_t at = 1; at < trampoline->patch_size; at++) {
+		if (trampoline->patch[at] == X86_BREAKPOINT && trampoline->offsets[at] >= 0)
+			return round_up(1ULL << 8 * (at - 1), ALIGNMENT);
+	}
+	/* The jump back may have to be changed, in one write, and so lies within a page. */
+	return record->way_back % SMALLEST_PAGE_BYTES + MAX_HOP_BYTES > SMALLEST_PAGE_BYTES
+		       ? ALIGNMENT
+		       : 0;
+}
+
+/* Returns 0, -ENOSPC if another pool may do, or -ERANGE. */
+static int place_in_pool(struct install_plan *plan, size_t index, struct patch *patch)
 {
 	const struct pool *pool = &plan->header.pools[index];
 	struct record *record = &patch->record;
 	struct trampoline trampoline;
+	uint64_t shift = 0;
 
-	record->trampoline = pool->start + pool->used + sites_size(patch) - ALIGNMENT;
+	record->trampoline = pool->start + pool->used + sites_size(patch);
 	do {
-		record->trampoline += ALIGNMENT;
+		record->trampoline += shift;
+		if (record->trampoline + MAX_TRAMPOLINE_BYTES > pool->start + pool->size)
+			return shift < POOL_BYTES ? -ENOSPC : -ERANGE;
 		if (!write_at(patch, record->trampoline, &trampoline) ||
 		    trampoline.patch_size > MAX_EDIT_BYTES)
-			return false;
+			return -ERANGE;
 		record->way_back =
 			trampoline.resume_offset < 0
 				? 0
 				: record->trampoline + (uint64_t)trampoline.resume_offset;
-	} while (record->way_back % SMALLEST_PAGE_BYTES + MAX_HOP_BYTES > SMALLEST_PAGE_BYTES);
+	} while ((shift = shift_needed(record, &trampoline)));
 	record->end = patch->end;
 	record->jump = make_edit(patch, patch->start, trampoline.patch, trampoline.patch_size);
 	if (patch->window->hop)
@@ -261,7 +279,7 @@ static bool place_in_pool(struct install_plan *plan, size_t index, struct patch 
 	append_text(plan, index, patch, &trampoline);
 	*ARRAY_APPEND(plan->new_records, plan->new_record_count) = *record;
 	plan->header.record_count++;
-	return true;
+	return 0;
 }
 
 /* On x86-64 it is half the reach, so that any two pools of a module also reach each other. */
@@ -303,20 +321,21 @@ static bool add_pool(struct install_plan *plan, struct address_space *space,
 static bool place(struct install_plan *plan, struct address_space *space, struct patch *patch)
 {
 	struct room_request room = room_for(patch);
-	size_t needed = sites_size(patch) + MAX_TRAMPOLINE_BYTES + 2 * ALIGNMENT;
+	int error = -ENOSPC;
 
 	if (plan->header.record_count == MAX_RECORDS)
 		return false;
-	for (size_t i = 0; i < plan->header.pool_count; i++) {
+	for (size_t i = 0; error == -ENOSPC && i < plan->header.pool_count; i++) {
 		const struct pool *pool = &plan->header.pools[i];
 
 		if (pool->start >= room.lowest && pool->start + pool->size <= room.highest &&
 		    pool->size <= POOL_BYTES && pool->used <= pool->size &&
-		    pool->used % ALIGNMENT == 0 && pool->size - pool->used >= needed)
-			return place_in_pool(plan, i, patch);
+		    pool->used % ALIGNMENT == 0)
+			error = place_in_pool(plan, i, patch);
 	}
-	return add_pool(plan, space, patch, room) &&
-	       place_in_pool(plan, plan->header.pool_count - 1, patch);
+	if (error == -ENOSPC && add_pool(plan, space, patch, room))
+		error = place_in_pool(plan, plan->header.pool_count - 1, patch);
+	return !error;
 }
 
 struct known {
