@@ -1,6 +1,7 @@
 #include "core/stats.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -121,4 +122,27 @@ struct run_stats run_stats_of(const struct stats *stats)
 		stats_in_noise(stats) ? stats->noise : MAX(stats->noise - stats->cold_noise, 0);
 
 	return (struct run_stats){ stats->samples, stats->sum, stats->subtracted, noise };
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+void sort_doubles(double *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), compare_doubles);
+}
+
+double median_of(double *values, size_t count)
+{
+	sort_doubles(values, count);
+	return values[count / 2];
+}
+
+double quartile_deviation(const double *sorted, size_t count)
+{
+	return (sorted[count - 1 - count / 4] - sorted[count / 4]) / 2;
 }

@@ -1,4 +1,4 @@
-/* The figures that follow from one event's sums and histogram. */
+/* The figures that follow from one event's sums and histogram, or from a list of values. */
 #pragma once
 
 #include "core/profile.h"
@@ -21,3 +21,9 @@ bool stats_percentile(const struct stats *stats, enum percentile which, uint64_t
 bool stats_in_noise(const struct stats *stats);
 /* Zeroes for NULL. */
 struct run_stats run_stats_of(const struct stats *stats);
+
+void sort_doubles(double *values, size_t count);
+/* Leaves the values sorted. Of an even count, it is the higher of the middle two. */
+double median_of(double *values, size_t count);
+/* Half the distance between the quartiles. */
+double quartile_deviation(const double *sorted, size_t count);

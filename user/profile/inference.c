@@ -4,23 +4,18 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "core/stats.h"
+
 #define TRIMMED_ONE_IN 5
 /* More would narrow an interval by little, and take longer. */
 #define MAX_FREEDOM 60
 #define BISECTIONS 48
 
-static int compare_doubles(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
 struct centre centre_of(double *values, size_t count)
 {
 	size_t trimmed = count / TRIMMED_ONE_IN, kept = count - 2 * trimmed;
 
-	qsort(values, count, sizeof(*values), compare_doubles);
+	sort_doubles(values, count);
 
 	/* All is measured from the lowest, so that equal runs give their very value and no error.
 	 */

@@ -40,12 +40,17 @@ int tracker_open(const struct tracker_options *options, struct scope *scope,
 	return rescan_scope(tracker);
 }
 
+uint64_t tracker_hold_limit_ns(const struct tracker *tracker)
+{
+	return tracker->scope->launched ? LAUNCHED_HOLD_LIMIT_NS : ATTACHED_HOLD_LIMIT_NS;
+}
+
 int tracker_load(struct tracker *tracker)
 {
 	const struct tracker_options *options = &tracker->options;
 	struct scope *scope = tracker->scope;
 	bool has_multi_links = tracker->features.uprobe_multi;
-	uint64_t limit_ns = scope->launched ? LAUNCHED_HOLD_LIMIT_NS : ATTACHED_HOLD_LIMIT_NS;
+	uint64_t limit_ns = tracker_hold_limit_ns(tracker);
 	const char *lack = tracker->uses_bpf ? kernel_check_all() : NULL;
 	struct members_options membership = { options->children, has_multi_links,
 					      tracker->uses_bpf ? limit_ns : 0 };

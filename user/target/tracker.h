@@ -35,6 +35,8 @@ int tracker_note_child(struct tracker *tracker, int pid);
 /* For an engine that sets the hooks: one of them holds a thread. */
 int tracker_note_hold(struct tracker *tracker, const struct notice *notice);
 
+/* For how long a thread may be held. */
+uint64_t tracker_hold_limit_ns(const struct tracker *tracker);
 /* Whether processes that the targets started are measured, and alive. */
 bool tracker_has_children(const struct tracker *tracker);
 /*

@@ -11,9 +11,7 @@
 #include "core/alloc.h"
 #include "core/log.h"
 #include "core/system.h"
-
-#define HOLD_LIMIT_NS (250 * NS_PER_MS)
-#define LAUNCHED_HOLD_LIMIT_NS (5 * NS_PER_SECOND)
+#include "target/tracker.h"
 
 /* A file that could shrink would let the target end pmbpf with SIGBUS. */
 static int open_shared(struct arena *arena)
@@ -54,8 +52,7 @@ int arena_open(const struct engine_context *context, struct arena **opened)
 			      .per_thread = options->threads,
 			      .follows_children = tracker->options.children,
 			      .is_raw = options->raw,
-			      .hold_limit_ns = tracker->scope->launched ? LAUNCHED_HOLD_LIMIT_NS
-									: HOLD_LIMIT_NS },
+			      .hold_limit_ns = tracker_hold_limit_ns(tracker) },
 	};
 	hook_code(&arena->files);
 	counters_choose(arena);

@@ -11,6 +11,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/stats.h"
 #include "core/system.h"
 #include "engine/patch/arena_stubs.h"
 
@@ -92,13 +93,6 @@ static void add_inside(void *context, uint32_t shard, const union any_record *re
 		sums[record->header.function][record->header.slot] += (double)record->sums.sums.sum;
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
 /* For each round: the ticks that a call takes, and by slot what the hook finds it to take. */
 struct rounds {
 	double whole[TRIALS][ROUNDS], inside[TRIALS][HOOK_SLOTS][ROUNDS];
@@ -150,40 +144,32 @@ static void run_trials(uint8_t *hook, bool has_counters, struct rounds *rounds)
 	}
 }
 
-static double median(double *rounds)
-{
-	qsort(rounds, ROUNDS, sizeof(*rounds), compare_doubles);
-	return rounds[ROUNDS / 2];
-}
-
-/* Half the distance between the quartiles, of rounds that median() has sorted. */
-static double spread(const double *rounds)
-{
-	return (rounds[ROUNDS - 1 - ROUNDS / 4] - rounds[ROUNDS / 4]) / 2;
-}
-
 static void derive_times(struct arena *arena, struct rounds *rounds, struct hook_costs *costs)
 {
 	const double ns_per_tick = ldexp((double)arena->settings.ns_per_tick, -HOOK_NS_SHIFT);
 	const int slots[] = { SLOT_WALL, SLOT_CPU, ARENA_SLOT_TSC };
-	double call = fmax(
-		median(rounds->whole[HANDLER_EXIT]) - median(rounds->whole[TRIAL_UNHOOKED]), 0);
-	double inside = fmin(median(rounds->inside[HANDLER_EXIT][SLOT_WALL]), call);
+	double call = fmax(median_of(rounds->whole[HANDLER_EXIT], ROUNDS) -
+				   median_of(rounds->whole[TRIAL_UNHOOKED], ROUNDS),
+			   0);
+	double inside = fmin(median_of(rounds->inside[HANDLER_EXIT][SLOT_WALL], ROUNDS), call);
 
 	for (size_t i = 0; i < ARRAY_SIZE(slots); i++) {
 		double factor = slots[i] == ARENA_SLOT_TSC ? 1 : ns_per_tick;
 
 		arena->call_cost[slots[i]] = call * factor;
-		arena->call_noise[slots[i]] = spread(rounds->whole[HANDLER_EXIT]) * factor;
+		arena->call_noise[slots[i]] =
+			quartile_deviation(rounds->whole[HANDLER_EXIT], ROUNDS) * factor;
 		arena->inside_cost[slots[i]] = inside * factor;
 	}
 	costs->inside_ns = (uint32_t)lround(inside * ns_per_tick / 2);
 	costs->outside_ns = (uint32_t)lround(fmax(call * ns_per_tick / 2 - costs->inside_ns, 0));
-	costs->idle_ns = (uint32_t)lround(
-		fmax(median(rounds->whole[TRIAL_IDLE]) - median(rounds->whole[TRIAL_UNHOOKED]), 0) *
-		ns_per_tick / 2);
-	costs->any_ns =
-		(uint32_t)lround(median(rounds->inside[HANDLER_ANY][SLOT_WALL]) * ns_per_tick / 2);
+	costs->idle_ns =
+		(uint32_t)lround(fmax(median_of(rounds->whole[TRIAL_IDLE], ROUNDS) -
+					      median_of(rounds->whole[TRIAL_UNHOOKED], ROUNDS),
+				      0) *
+				 ns_per_tick / 2);
+	costs->any_ns = (uint32_t)lround(median_of(rounds->inside[HANDLER_ANY][SLOT_WALL], ROUNDS) *
+					 ns_per_tick / 2);
 }
 
 /* What the hook does between its own readings is never counted, and so is no cost. */
@@ -195,10 +181,11 @@ static void derive_counts(struct arena *arena, struct rounds *rounds, struct hoo
 
 		for (int handler = 0; handler < HANDLERS; handler++)
 			costs->counts[handler][i] = (uint32_t)lround(
-				fmax(median(rounds->inside[handler][slot]) - own, 0));
+				fmax(median_of(rounds->inside[handler][slot], ROUNDS) - own, 0));
 		arena->inside_cost[slot] = costs->counts[HANDLER_EXIT][i];
 		arena->call_cost[slot] = arena->inside_cost[slot] + costs->counts[HANDLER_ENTRY][i];
-		arena->call_noise[slot] = 2 * spread(rounds->inside[HANDLER_EXIT][slot]);
+		arena->call_noise[slot] =
+			2 * quartile_deviation(rounds->inside[HANDLER_EXIT][slot], ROUNDS);
 	}
 }
 

@@ -13,6 +13,7 @@
 #include "core/alloc.h"
 #include "core/system.h"
 #include "symbols/elf/bytes.h"
+#include "target/tracee_proc.h"
 
 #define MAX_PTHREAD_BYTES 8192
 #define USUAL_STACK_BYTES (8 << 20)
@@ -87,29 +88,24 @@ static int32_t find_tid_offset(const struct modules *modules, const struct procf
 
 static void find_first_stack(const struct procfs *procfs, struct hook_settings *settings)
 {
-	char *path = alloc_printf("/proc/%d/maps", procfs->id), *line = NULL;
-	FILE *maps = fopen(path, "re");
+	struct address_space space;
+
+	if (address_space_read_areas(procfs->id, &space))
+		return;
+	const struct area *stack = address_space_stack(&space);
 	char *limit = system_line("Max stack size", "/proc/%d/limits", procfs->id);
-	uint64_t most_bytes = limit ? strtoull(limit, NULL, 10) : USUAL_STACK_BYTES, below = 0;
-	size_t size = 0;
+	uint64_t most_bytes = limit ? strtoull(limit, NULL, 10) : USUAL_STACK_BYTES;
 
 	if (!most_bytes || most_bytes > MAX_STACK_BYTES)
 		most_bytes = MAX_STACK_BYTES;
-	while (maps && getline(&line, &size, maps) > 0) {
-		const char *dash = strchr(line, '-');
-		uint64_t end = dash ? strtoull(dash + 1, NULL, 16) : 0;
+	if (stack) {
+		uint64_t below = stack == space.areas ? 0 : stack[-1].end;
 
-		if (strstr(line, " [stack]\n") && !strchr(line, '/')) {
-			settings->first_stack_bytes = MIN(most_bytes, end - below);
-			settings->first_stack = end - settings->first_stack_bytes;
-		}
-		below = end;
+		settings->first_stack_bytes = MIN(most_bytes, stack->end - below);
+		settings->first_stack = stack->end - settings->first_stack_bytes;
 	}
-	if (maps)
-		fclose(maps);
 	free(limit);
-	free(line);
-	free(path);
+	address_space_free(&space);
 }
 
 int arena_settings(struct arena *arena, int pid, uint64_t hook_address,

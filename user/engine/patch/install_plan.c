@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "symbols/elf/bytes.h"
@@ -14,11 +15,6 @@
 	"its code in memory differs from the file's: another tool may have a probe there"
 #define NOT_MAPPED "its code is not in a private mapping of its file"
 #define NO_ROOM "there is no room for a trampoline within reach of it"
-
-static uint64_t round_up(uint64_t value, uint64_t unit)
-{
-	return (value + unit - 1) & ~(unit - 1);
-}
 
 static size_t hook_count(const struct window *window)
 {
@@ -177,7 +173,7 @@ static uint64_t digest(const struct patch *patch)
 
 static size_t sites_size(const struct patch *patch)
 {
-	return round_up(hook_count(patch->window) * sizeof(*patch->sites), ALIGNMENT);
+	return roundup(hook_count(patch->window) * sizeof(*patch->sites), ALIGNMENT);
 }
 
 static bool write_at(const struct patch *patch, uint64_t address, struct trampoline *trampoline)
@@ -219,7 +215,7 @@ static void append_text(struct install_plan *plan, size_t index, const struct pa
 {
 	struct pool *pool = &plan->header.pools[index];
 	struct pool_text *text = &plan->texts[index];
-	uint64_t end = round_up(patch->record.trampoline + trampoline->size, ALIGNMENT);
+	uint64_t end = roundup(patch->record.trampoline + trampoline->size, ALIGNMENT);
 
 	if (!text->bytes)
 		text->bytes = alloc_zeroed(1, pool->size - pool->used);
@@ -242,7 +238,7 @@ static uint64_t shift_needed(const struct record *record, const struct trampolin
 	/* The jump's distance begins at its second byte. */
 	for (size_t at = 1; at < trampoline->patch_size; at++) {
 		if (trampoline->patch[at] == X86_BREAKPOINT && trampoline->offsets[at] >= 0)
-			return round_up(1ULL << 8 * (at - 1), ALIGNMENT);
+			return roundup(1ULL << 8 * (at - 1), ALIGNMENT);
 	}
 	/* The jump back may have to be changed, in one write, and so lies within a page. */
 	return record->way_back % SMALLEST_PAGE_BYTES + MAX_HOP_BYTES > SMALLEST_PAGE_BYTES

@@ -15,6 +15,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/stats.h"
 #include "engine/uprobe/stubs.h"
 
 #define ROUNDS 15
@@ -183,25 +184,6 @@ static void run_trials(struct uprobes *uprobes, struct site *sites, struct readi
 	}
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
-static double median(double *rounds)
-{
-	qsort(rounds, ROUNDS, sizeof(*rounds), compare_doubles);
-	return rounds[ROUNDS / 2];
-}
-
-/* Half the distance between the quartiles, of rounds that median() has sorted. */
-static double spread(const double *rounds)
-{
-	return (rounds[ROUNDS - 1 - ROUNDS / 4] - rounds[ROUNDS / 4]) / 2;
-}
-
 /* Cold probes take longer and miss more, but execute the same instructions. */
 static bool depends_on_caches(const struct event *event)
 {
@@ -216,19 +198,20 @@ static void derive_costs(struct readings *readings, const struct event *event,
 	/* Time spent preempted is not the probes'. */
 	int slot = event->slot, source = slot == SLOT_WALL ? SLOT_CPU : slot;
 	double added[TRIAL_COUNT];
-	double one_call = median(readings->outside[TRIAL_ONE_CALL][source]);
-	double loop =
-		(median(readings->outside[TRIAL_UNPROBED][source]) - one_call) / UNPROBED_CALLS;
+	double one_call = median_of(readings->outside[TRIAL_ONE_CALL][source], ROUNDS);
+	double loop = (median_of(readings->outside[TRIAL_UNPROBED][source], ROUNDS) - one_call) /
+		      UNPROBED_CALLS;
 
 	for (int trial = TRIAL_EMULATED_HIT; trial < TRIAL_COUNT; trial++)
-		added[trial] =
-			(median(readings->outside[trial][source]) - one_call + loop) / CALLS - loop;
+		added[trial] = (median_of(readings->outside[trial][source], ROUNDS) - one_call +
+				loop) / CALLS -
+			       loop;
 	if (event_counts_in_user_mode(event, PERF_COUNT_HW_INSTRUCTIONS) ||
 	    event_counts_in_user_mode(event, PERF_COUNT_HW_CPU_CYCLES))
 		costs->instruction[slot] =
 			llround(loop / (STUB_INSTRUCTIONS + STUB_LOOP_INSTRUCTIONS));
 	costs->inside_one_hit[slot] =
-		llround(median(readings->inside[TRIAL_ONE_HIT][source]) / CALLS) -
+		llround(median_of(readings->inside[TRIAL_ONE_HIT][source], ROUNDS) / CALLS) -
 		costs->instruction[slot];
 	costs->hit[PROBE_EMULATED][slot] = llround(added[TRIAL_EMULATED_HIT]);
 	costs->hit[PROBE_STEPPED][slot] = llround(added[TRIAL_STEPPED_HIT]);
@@ -240,11 +223,12 @@ static void derive_costs(struct readings *readings, const struct event *event,
 	/* Older kernels step arm64's no-op, which this covers. Neither marker is the region's own.
 	 */
 	costs->inside_region[slot] =
-		llround(median(readings->inside[TRIAL_REGION][source]) / CALLS);
+		llround(median_of(readings->inside[TRIAL_REGION][source], ROUNDS) / CALLS);
 	costs->recording_region[slot] =
 		llround(added[TRIAL_REGION]) - 2 * costs->hit[PROBE_EMULATED][slot];
 	calibration->region[slot] = added[TRIAL_REGION];
-	calibration->region_noise[slot] = spread(readings->outside[TRIAL_REGION][source]) / CALLS;
+	calibration->region_noise[slot] =
+		quartile_deviation(readings->outside[TRIAL_REGION][source], ROUNDS) / CALLS;
 
 	for (int entry = 0; entry < ENTRY_KINDS; entry++) {
 		for (int exit = 0; exit < PROBE_KINDS; exit++) {
@@ -254,7 +238,8 @@ static void derive_costs(struct readings *readings, const struct event *event,
 				(returns ? TRIAL_EMULATED_RET : TRIAL_EMULATED_URETPROBE) + entry;
 
 			costs->inside[entry][exit][slot] =
-				llround(median(readings->inside[trial][source]) / CALLS) -
+				llround(median_of(readings->inside[trial][source], ROUNDS) /
+					CALLS) -
 				STUB_INSTRUCTIONS * costs->instruction[slot];
 			costs->recording[entry][exit][slot] =
 				llround(added[trial]) - costs->hit[entry][slot] -
@@ -265,7 +250,8 @@ static void derive_costs(struct readings *readings, const struct event *event,
 					fmax(calibration->subtraction.most_inside[slot],
 					     (double)costs->inside[entry][exit][slot]);
 			calibration->noise[entry][exit][slot] =
-				spread(readings->outside[trial][source]) / CALLS;
+				quartile_deviation(readings->outside[trial][source], ROUNDS) /
+				CALLS;
 			if (added[trial] >= 1 && calibration->noise[entry][exit][slot] > 0)
 				calibration->subtraction.relative[slot] =
 					fmax(fmax(calibration->subtraction.relative[slot],
@@ -301,7 +287,7 @@ static int derive_all(struct uprobes *uprobes, struct readings *readings)
 	if (uprobes->options.raw)
 		return 0;
 	if (costs.inside[PROBE_EMULATED][PROBE_URETPROBE][SLOT_WALL] <= 0 &&
-	    !median(readings->outside[TRIAL_STEPPED_RET][SLOT_WALL]))
+	    !median_of(readings->outside[TRIAL_STEPPED_RET][SLOT_WALL], ROUNDS))
 		return log_error(EIO, "probes on pmbpf's own file did not fire, so their cost is "
 				      "unknown; run it from another file system, or use --raw");
 	uprobes->control->costs = costs;
