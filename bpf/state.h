@@ -65,6 +65,7 @@ struct thread {
 	__u64 permitted_at; /* `tracker.withdrawals` when its process last had permission */
 	__u64 holds_seen;   /* `tracker.holds` when its own were last charged */
 	__u32 tid;
+	__u32 generation;    /* of the last link that counted a hit */
 	__u32 may_stray;     /* it changes stacks in ways that do not tell which frames are dead */
 	__u64 saved_sp;      /* see ROLE_SAVE */
 	__u64 jump_target;   /* of the last ROLE_COMPUTED, until the next entry */

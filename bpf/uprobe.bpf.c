@@ -5,11 +5,16 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-static __always_inline struct site *site_of(__u64 cookie)
+/*
+ * While links are being replaced, a hit runs the new one and then the old one, as the kernel runs a
+ * probe's latest consumer first. The generation can change between the two, so an old link gives
+ * way only in a thread where a newer one has counted.
+ */
+static __always_inline struct site *site_of(__u64 cookie, const struct thread *thread)
 {
-	__u32 index = (__u32)cookie;
+	__u32 index = (__u32)cookie, generation = cookie >> COOKIE_GENERATION_SHIFT;
 
-	if (cookie >> COOKIE_GENERATION_SHIFT != control.generation)
+	if (generation > control.generation || (thread && generation < thread->generation))
 		return NULL;
 	return bpf_map_lookup_elem(&sites, &index);
 }
@@ -69,12 +74,12 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(regs);
-	struct site *site = site_of(cookie);
+	struct thread *thread = thread_of(task);
+	struct site *site = site_of(cookie, thread);
 
 	if (!site)
 		return false;
 	__u32 roles = site->roles, how = site->kind;
-	struct thread *thread = thread_of(task);
 	if (!thread && roles & ROLES_WITHOUT_FRAME)
 		thread = thread_create(task);
 	if (thread || current_exec_id())
@@ -86,6 +91,7 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 			site_account(site, false);
 		return false;
 	}
+	thread->generation = cookie >> COOKIE_GENERATION_SHIFT;
 	holds_catch_up(thread);
 
 	bool gets_uretprobe =

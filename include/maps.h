@@ -244,7 +244,7 @@ struct group_costs {
 
 /* Shared memory between the two sides. */
 struct control {
-	__u32 generation; /* probes of any other do nothing; 0 stops them all */
+	__u32 generation; /* links of a later one do nothing yet; 0 stops them all */
 	__u64 sequence;
 	__u64 valid_from;   /* the mark for all functions */
 	__u64 gap_ns;       /* CPU time within calls that the perf counters miss */

@@ -9,16 +9,25 @@ has_measured() {
 	[[ $(figure "[.functions[] | select(.returned >= 100).name] | sort == $1" 2>/dev/null) == true ]]
 }
 
-# until_measured NAMES ARGUMENT...: runs `warm` until just those have 100 calls each.
-until_measured() {
+# begin ARGUMENT...: the last is a program that runs until `finish`, and then writes to `calls`.
+begin() {
 	needs_root
-	"$PMBPF" -i 100ms -o "$PROFILE" "${@:2}" "$TARGETS/warm" stop >calls 2>errors 3>&- &
+	"$PMBPF" -i 100ms -o "$PROFILE" "$@" stop >calls 2>errors 3>&- &
 	pmbpf_pid=$!
 	started+=($!)
-	eventually has_measured "$1"
+}
+
+finish() {
 	touch stop
 	await_pmbpf
 	exits 0
+}
+
+# until_measured NAMES ARGUMENT...: runs `warm` until just those have 100 calls each.
+until_measured() {
+	begin "${@:2}" "$TARGETS/warm"
+	eventually has_measured "$1"
+	finish
 }
 
 teardown() {
@@ -44,6 +53,17 @@ teardown() {
 		'.counted_from_ns == 0 and fn("batch").counted_from_ns == null' \
 		'fn("heavy").counted_from_ns > 0' '[.skipped[].name] == ["tiny"]'
 	says 'its .self. leaves'
+}
+
+has_dropped_a_trial() {
+	[[ $(figure '.warnings[]' 2>/dev/null) == *'trial probes took'* ]]
+}
+
+@test "threads that are inside probes while links and sites are replaced neither lose nor gain a call" {
+	begin --hot=1 --func idle --func tick "$TARGETS/crowd"
+	eventually has_dropped_a_trial
+	finish
+	holds "fn(\"tick\") | all_returned($(cat calls))" 'fn("idle").calls == 0'
 }
 
 # Keeps the target busy for a while.

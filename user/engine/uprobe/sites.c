@@ -35,13 +35,27 @@ static struct probe *probe_of(struct uprobes *uprobes, const struct plan_site *p
 }
 
 /*
+ * A probe that has read a site's roles reads the rest later, so what the lost roles go by must
+ * stay. Without a planned site, it becomes idle.
+ */
+static struct site next_site(const struct site *live, const struct plan_site *planned)
+{
+	struct site site = planned ? planned->site : *live;
+
+	if (!planned)
+		site.roles = site.is_busy = site.wasted_until_ns = 0;
+	if (!(site.roles & (ROLES_THAT_CALL | ROLE_REGION_END)))
+		site.function = live->function;
+	return site;
+}
+
+/*
  * A probe may be reading the site, so what it acts on changes last. Calls begin there only from
- * probes_attach() on, when their exits are in place. Without a planned site, it becomes idle.
+ * probes_attach() on, when their exits are in place.
  */
 static void update_site(struct site *live, struct probe *probe)
 {
-	struct site site =
-		probe->planned ? probe->planned->site : (struct site){ .kind = live->kind };
+	struct site site = next_site(live, probe->planned);
 	uint32_t kept = live->function == site.function ? live->roles & site.roles : 0;
 
 	probe->roles = site.roles;
