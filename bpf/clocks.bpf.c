@@ -8,8 +8,6 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
-
 const volatile __u32 pid_namespace_inode;
 const volatile bool follows_children;
 const volatile bool misses_switch_ins; /* for tests */

@@ -10,6 +10,8 @@
 #include "hook.h"
 #include "maps.h"
 
+#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
+
 enum hook_handler {
 	HANDLER_ENTRY, /* for an entry alone */
 	HANDLER_EXIT,  /* for a return alone, or a return site */

@@ -395,7 +395,7 @@ int run_install_in(struct run *run, struct tracee *tracee)
 	};
 
 	if (run->guardian)
-		EXPECT_OK(guardian_add(run->guardian, target));
+		guardian_add(run->guardian, target);
 	return install(tracee, &request, &run->result);
 }
 

@@ -183,11 +183,10 @@ int guardian_open(int shared_fd, struct guardian **result)
 }
 
 /* If the guardian has been killed, the run goes on: patches that stay do no harm. */
-int guardian_add(struct guardian *guardian, int pid)
+void guardian_add(struct guardian *guardian, int pid)
 {
 	if (note(guardian, pid))
 		send(guardian->socket_fd, &pid, sizeof(pid), MSG_NOSIGNAL | MSG_DONTWAIT);
-	return 0;
 }
 
 /* Under Yama's scope 1 only an ancestor may trace, and the guardian is a sibling. */

@@ -7,7 +7,7 @@ struct guardian;
 int guardian_open(int shared_fd, struct guardian **guardian);
 /* Call it before the process gets a patch, as often as you like. Its descendants are restored too.
  */
-int guardian_add(struct guardian *guardian, int pid);
+void guardian_add(struct guardian *guardian, int pid);
 /* For struct install_request: 0 unless the guardian needs a target's leave to trace it. */
 int guardian_needs_leave(const struct guardian *guardian);
 /* Restores them all, warns of each that keeps its patches, and ends the guardian. Accepts NULL. */

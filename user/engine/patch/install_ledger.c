@@ -7,10 +7,10 @@
 
 #include "code/window.h"
 #include "core/alloc.h"
+#include "hook_memory.h"
 
 /* Another layout needs another magic. */
 #define MAGIC "pmbpf ledger 1\0"
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 _Static_assert(sizeof(struct ledger_header) <= LEDGER_STUB_OFFSET, "a header lies within a page");
 
@@ -195,7 +195,7 @@ static bool may_live(const struct owner *owner, const struct owner *run)
 	size_t count;
 	int *ids = proc_list(&count, "/proc");
 	bool lives = run->pid_namespace != owner->pid_namespace &&
-		     run->pid_namespace != FIRST_PID_NAMESPACE;
+		     run->pid_namespace != FIRST_PID_NAMESPACE_INODE;
 
 	for (size_t i = 0; i < count; i++) {
 		if (proc_start_time(ids[i]) == owner->start_time &&

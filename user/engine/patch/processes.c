@@ -152,10 +152,9 @@ static int patch_process(struct patcher *patcher, int pid)
 	/* Until its exec, it is a copy of pmbpf. */
 	if (launched && pid == launched->pid && (launched->gate_fd >= 0 || patcher->awaits_launch))
 		return 0;
-	int error = guardian_add(patcher->guardian, pid);
+	guardian_add(patcher->guardian, pid);
+	int error = is_traced ? 0 : tracee_open(pid, &tracee);
 
-	if (!error && !is_traced)
-		error = tracee_open(pid, &tracee);
 	if (!error)
 		error = install(tracee, &request, &result);
 	if (!error && result.hook_address)
