@@ -4,6 +4,7 @@
 
 #include "paths.h"
 #include "slowest.h"
+#include "why.h"
 
 /* What ended a call: an enum probe_kind, and these. */
 #define END_KIND_MASK 3
@@ -176,6 +177,8 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 	if (nesting)
 		path_leave(thread);
 	bool is_incomplete = top->gaps != stack_gaps(thread);
+	why_call_ends(thread, top,
+		      slowest_count && thread->figures[SLOT_WALL] >= sums->slow_from_ns);
 	if (slowest_count && thread->figures[SLOT_WALL] >= sums->slow_from_ns)
 		sums->slow_from_ns = slowest_offer(thread, is_incomplete);
 	if (is_incomplete) {

@@ -5,6 +5,7 @@
 
 #include "bucket.h"
 #include "site.h"
+#include "value.h"
 
 /* Events have slots: the three times, then perf counters, then what the task itself counts. */
 enum {
@@ -46,8 +47,19 @@ static inline __u32 hits_index(__u32 site, __u32 group, __u32 sharded_sites)
 #define EPOCH_SHIFT 44
 #define THREAD_ID_BITS 22
 
+/*
+ * The calls with one value of --key are counted under an id of their own, in place of their
+ * function's. Its own then has those for whose values there was no room.
+ */
+#define FIRST_KEY_ID 0x40000000U
+
+struct key_entry {
+	__u32 id, function;
+	struct value value;
+};
+
 struct totals_key {
-	__u32 function;
+	__u32 function;               /* or a key's id; but never in a path_key or a slow_key */
 	__u32 shard : THREAD_ID_BITS; /* the thread's id with --per-thread, else from the CPU */
 	/* Only the low bits: a reset deletes all older entries. */
 	__u32 epoch : 32 - THREAD_ID_BITS;
@@ -87,6 +99,10 @@ struct totals {
 	__u64 unwound_timed, unwound_ns[SLOT_CPU + 1];
 	__u64 revived; /* counted as unwound, but returned after all */
 	__u64 lost_too_deep, lost_uretprobe, lost_declined, lost_no_room, lost_outdated;
+	__u64 filtered; /* calls that --where left out. They are in no other field */
+	/* A call whose row depends on its return is counted only at its end. These have yet to be.
+	 */
+	__s64 undecided;
 	__u64 sequence;     /* in which this last changed; 0 while it is new */
 	__s64 outdated;     /* totals_unsettled() when the function's calls were last outdated */
 	__u64 slow_from_ns; /* a shorter call is not among the slowest */
@@ -159,14 +175,22 @@ struct file_place {
 };
 
 struct slow_call {
-	__u64 started_ns; /* by the monotonic clock */
+	__u64 started_ns, ended_ns; /* by the monotonic clock, with the probes' cost left in */
+	__u64 stack;                /* tells a thread's coroutines apart; 0 for its own stack */
 	__u64 run_queue_ns;
 	struct file_place caller; /* inside the call instruction */
 	__u32 tail_caller;        /* 1 + the measured function that jumped to this one, or 0 */
-	__u32 tid;
+	__u32 pid, tid;
 	__u8 is_incomplete, has_split;
+	__u8 is_unwound; /* never among the slowest. Only its wall and CPU time are known */
 	char thread_name[THREAD_NAME_SIZE];
 	__u64 figures[MAX_SLOTS];
+};
+
+/* Where no function has values, only the first member exists. */
+struct kept_call {
+	struct slow_call call;
+	struct call_values values;
 };
 
 struct frame_event {

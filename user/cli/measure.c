@@ -5,6 +5,9 @@
 #include "cli/commands.h"
 #include "core/events.h"
 #include "core/log.h"
+#include "maps.h"
+
+#define DEFAULT_SLOWEST 10
 
 static const char *problem_with_scope(const struct options *options)
 {
@@ -77,13 +80,29 @@ static int start(struct options *options)
 	return run_measurement(run);
 }
 
+/* --show, --why and --slower-than each ask for slow calls. */
+static void choose_slow_calls(struct run_options *run)
+{
+	struct engine_options *engine = &run->engine;
+
+	engine->has_values = specs_have_values(run->specs);
+	engine->slowest = run->output.view.slowest;
+	if (!engine->slowest && engine->slower_than_ns)
+		engine->slowest = MAX_SLOWEST;
+	if (!engine->slowest && (engine->why || specs_show_values(run->specs)))
+		engine->slowest = DEFAULT_SLOWEST;
+	run->gave_up_patches = engine->why && engine->patch;
+	engine->patch &= !engine->why;
+}
+
 int command_measure(struct options *options)
 {
 	struct run_options *run = &options->run;
 
 	if (check_first_operand(options))
 		return EXIT_PMBPF_ERROR;
-	if (!specs_count(run->specs) && !run->regions.count && !run->engine.hot)
+	if (!specs_count(run->specs) && !specs_span_count(run->specs) && !run->regions.count &&
+	    !run->engine.hot)
 		return usage_error(
 			"name a function to measure, before the program: pmbpf --func NAME "
 			"PROGRAM\n"
@@ -93,6 +112,7 @@ int command_measure(struct options *options)
 	if (run->engine.patch && run->engine.exit != EXIT_AUTO && run->engine.exit != EXIT_RET)
 		return usage_error(
 			"--engine patch always sees returns at `ret`, so leave out --exit");
+	choose_slow_calls(run);
 	run->engine.probe = true;
 	run->engine.sample |= run->engine.hot > 0;
 	if (run->engine.frequency_hz && !run->engine.sample)
@@ -104,6 +124,11 @@ int command_measure(struct options *options)
 
 int command_sample(struct options *options)
 {
+	const char *format = options->run.output.format;
+
+	if (format && strcmp(format, "trace") == 0)
+		return usage_error("a timeline shows calls, and not samples: pmbpf --func NAME "
+				   "--format trace, or --hot in place of --func");
 	options->run.engine.sample = true;
 	return check_first_operand(options) ? EXIT_PMBPF_ERROR : start(options);
 }

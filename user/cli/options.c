@@ -43,6 +43,26 @@ static int take_func_file(struct options *options, const char *argument)
 	return specs_add_file(options->run.specs, argument);
 }
 
+static int take_span(struct options *options, const char *argument)
+{
+	return specs_add_span(options->run.specs, argument);
+}
+
+static int take_key(struct options *options, const char *argument)
+{
+	return specs_add_value(options->run.specs, USE_KEY, argument);
+}
+
+static int take_where(struct options *options, const char *argument)
+{
+	return specs_add_value(options->run.specs, USE_WHERE, argument);
+}
+
+static int take_show(struct options *options, const char *argument)
+{
+	return specs_add_value(options->run.specs, USE_SHOW, argument);
+}
+
 static int add_pid(struct options *options, int pid)
 {
 	struct scope_options *scope = &options->run.scope;
@@ -86,13 +106,15 @@ static int take_events(struct options *options, const char *argument)
 	return event_list_add(&options->events, argument);
 }
 
-static int parse_time(const char *option, const char *text, uint64_t *time_ns)
+static int parse_time(const char *option, const char *text, double least_ns, uint64_t *time_ns)
 {
 	static const struct {
 		const char *suffix;
 		double ns;
-	} units[] = { { "", 1e9 },   { "s", 1e9 },    { "ms", 1e6 },  { "us", 1e3 },
-		      { "m", 60e9 }, { "min", 60e9 }, { "h", 3600e9 } };
+	} units[] = {
+		{ "", 1e9 },   { "s", 1e9 }, { "ms", 1e6 }, { "us", 1e3 },   { "µs", 1e3 },
+		{ "μs", 1e3 }, { "ns", 1 },  { "m", 60e9 }, { "min", 60e9 }, { "h", 3600e9 }
+	};
 	char *end;
 	double number = strtod(text, &end);
 
@@ -100,9 +122,9 @@ static int parse_time(const char *option, const char *text, uint64_t *time_ns)
 		if (strcmp(end + strspn(end, " "), units[i].suffix) != 0)
 			continue;
 		number *= units[i].ns;
-		if (!(number >= MIN_INTERVAL_NS && number <= MAX_TIME_NS))
-			return log_error(ERANGE, "%s takes a time from 1ms to 30 years, not '%s'",
-					 option, text);
+		if (!(number >= least_ns && number <= MAX_TIME_NS))
+			return log_error(ERANGE, "%s takes a time from %s to 30 years, not '%s'",
+					 option, least_ns < MIN_INTERVAL_NS ? "1ns" : "1ms", text);
 		*time_ns = (uint64_t)number;
 		return 0;
 	}
@@ -112,12 +134,23 @@ static int parse_time(const char *option, const char *text, uint64_t *time_ns)
 
 static int take_interval(struct options *options, const char *argument)
 {
-	return parse_time("--interval", argument, &options->run.interval_ns);
+	return parse_time("--interval", argument, MIN_INTERVAL_NS, &options->run.interval_ns);
 }
 
 static int take_duration(struct options *options, const char *argument)
 {
-	return parse_time("--duration", argument, &options->run.duration_ns);
+	return parse_time("--duration", argument, MIN_INTERVAL_NS, &options->run.duration_ns);
+}
+
+/* The unit is required: 50 would as likely mean milliseconds. */
+static int take_slower_than(struct options *options, const char *argument)
+{
+	if (!argument[strspn(argument, "0123456789. ")])
+		return log_error(EINVAL,
+				 "--slower-than takes a time with its unit, such as 200us, 50ms or "
+				 "1s, not '%s'",
+				 argument);
+	return parse_time("--slower-than", argument, 1, &options->run.engine.slower_than_ns);
 }
 
 static int take_exit(struct options *options, const char *argument)
@@ -251,6 +284,13 @@ static const struct option_row rows[] = {
 	{ "func-file", 0, "FILE", PLANS, take_func_file, 0, "one SPEC a line, with # comments" },
 	{ "region", 0, "NAME", PLANS, take_region, 0,
 	  "a region that the source marks, or a glob; may be repeated" },
+	{ "span", 0, "START,END", PLANS, take_span, 0,
+	  "from one point of a thread to another: usdt:PROVIDER:NAME, FUNC or FUNC%return" },
+	{ "key", 0, "EXPR", PLANS, take_key, 0,
+	  "a row for each value: arg0, retval, a name, str(EXPR), int(EXPR), log2(EXPR)" },
+	{ "where", 0, "CONDITION", PLANS, take_where, 0,
+	  "count only these calls: 'arg1 > 4096', 'str(arg0) ~ \"SELECT*\"'" },
+	{ "show", 0, "EXPR", PLANS, take_show, 0, "keep this value with each slow call" },
 	{ "hot", 0, "[=N]", COMMAND_MEASURE, take_hot, 0,
 	  "find the N hottest functions by sampling, then measure them (" DEFAULT_HOT ")" },
 	{ "pid", 'p', "PID", RUNS | COMMAND_LIST, take_pid, 0,
@@ -287,7 +327,7 @@ static const struct option_row rows[] = {
 	{ "latest", 0, NULL, RUNS, FLAG(run.output.keeps_latest),
 	  "with -i, keep only the latest dump in FILE, replaced atomically" },
 	{ "format", 0, "F", REPORTS, TEXT(run.output.format),
-	  "table, json, csv, html, pprof or folded (default: by FILE, else table)" },
+	  "table, json, csv, html, pprof, folded or trace (default: by FILE)" },
 	{ "format", 0, "F", COMMAND_DIFF, TEXT(run.output.format),
 	  "table, markdown or json (default: by FILE's extension, else table)" },
 	{ "fail-above", 0, "P%", COMMAND_DIFF, take_fail_above, 0,
@@ -298,6 +338,10 @@ static const struct option_row rows[] = {
 	  "break each function down by thread" },
 	{ "slowest", 0, "N", TABLES, take_slowest, 0,
 	  "each function's N slowest calls, and where their time went" },
+	{ "slower-than", 0, "T", COMMAND_MEASURE, take_slower_than, 0,
+	  "keep only calls this long as slow calls, and print a line as each ends" },
+	{ "why", 0, NULL, COMMAND_MEASURE, FLAG(run.engine.why),
+	  "each slow call's callers, its waits, and where it ran" },
 	{ "histogram", 0, "[=EVENT]", TABLES, take_histogram, 0,
 	  "each function's distribution (default: wall-ns)" },
 	{ "view", 0, "VIEW", REPORTS, TEXT(run.output.view.view), "flat, top-down or bottom-up" },

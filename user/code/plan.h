@@ -49,12 +49,33 @@ struct return_site {
 	bool is_placed;
 };
 
-/* One function or region to measure. The planner fills in the second half. */
+enum point_kind {
+	POINT_USDT,
+	POINT_ENTRY,  /* of the function that starts there */
+	POINT_RETURN, /* likewise */
+};
+
+/* A place where a span begins or ends. */
+struct span_point {
+	struct code *code;
+	uint64_t vaddr;
+	uint64_t semaphore_vaddr; /* 0 for none */
+	enum point_kind kind;
+	bool is_end;
+	uint32_t rules; /* as in a plan_function; those of an end are read `at_return` */
+};
+
+/* One function, region or span to measure. The planner fills in the second half. */
 struct plan_function {
 	struct code *code;
 	uint64_t vaddr;
 	uint32_t id;
 	const struct region *region; /* one of markers_regions(); NULL for a function */
+	struct span_point *points;   /* NULL unless it is a span. The caller frees them */
+	size_t point_count;
+	uint32_t rules;           /* 1 + their index in the value_tables, or 0 */
+	uint64_t entry_registers; /* a bit for each that those read at the entry */
+	bool reads_return_value, reads_memory;
 	bool is_ifunc;
 	bool is_gone;               /* gets no probes, and its code is not read */
 	uint64_t chosen_vaddr;      /* an IFUNC's implementation, if that is known */

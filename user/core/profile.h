@@ -65,6 +65,62 @@ struct profile_thread {
 	int pid; /* 0 if unknown */
 };
 
+/* The calls with one value of --key. */
+struct profile_key {
+	char *key; /* a number in decimal, the target's text, or one of those below */
+	struct tally tally;
+};
+
+/* A text of the target's that would read as one of these gets a backslash before it. */
+#define KEY_OTHER "[other]"
+#define KEY_UNREADABLE "[unreadable]"
+#define KEY_NULL "[null]"
+#define KEY_NO_RETURN "[no return]"
+
+struct profile_value {
+	char *expression; /* as typed */
+	char *text;       /* like a key */
+	bool is_number;
+};
+
+struct profile_stack {
+	char **names; /* innermost first */
+	size_t depth;
+};
+
+/* A call's time off the CPU, in one place and for one reason. */
+struct profile_wait {
+	uint64_t ns;
+	char *reason;
+	struct profile_stack stack;
+	uint64_t count; /* how many waits that is */
+};
+
+/* Where a call ran. */
+struct profile_running {
+	uint64_t samples;
+	uint64_t ns; /* their share of the call's CPU time */
+	struct profile_stack stack;
+};
+
+/* A measured function, as one call called it. */
+struct profile_callee {
+	char *name;
+	uint64_t calls, wall_ns;
+};
+
+/* What --why keeps of a call. The waits and the running add up to its wall time. */
+struct profile_why {
+	bool is_known;
+	struct profile_stack stack; /* the function itself, then its callers */
+	struct profile_wait *waits; /* longest first, as are the next two */
+	size_t wait_count;
+	struct profile_running *running;
+	size_t running_count;
+	struct profile_callee *callees;
+	size_t callee_count;
+};
+
 /* One of a function's slowest calls. Its wall time is its CPU, run-queue and blocked time. */
 struct profile_call {
 	int tid;
@@ -75,6 +131,10 @@ struct profile_call {
 	bool is_incomplete;       /* its perf counters miss a slice */
 	bool has_split;           /* false where the kernel keeps no account of waiting for a CPU */
 	uint64_t run_queue_ns, blocked_ns;
+	char *key; /* NULL without --key */
+	struct profile_value *values;
+	size_t value_count;
+	struct profile_why why;
 };
 
 /* The calls of the whole run, for a function whose probes were out for part of it. */
@@ -119,8 +179,14 @@ struct profile_function {
 	uint64_t counted_from_ns;
 	char **folded_with; /* other functions that have its code, and whose calls it counts too */
 	size_t folded_count;
-	bool may_be_alias; /* of those, for all that the file tells */
-	char *engine;      /* "uprobe" or "patch"; NULL if unknown */
+	bool may_be_alias;        /* of those, for all that the file tells */
+	char *engine;             /* "uprobe" or "patch"; NULL if unknown */
+	bool is_span;             /* its name is START,END as typed */
+	char *keyed_by;           /* the expression of --key, or NULL */
+	struct profile_key *keys; /* in no order. They add up to `tally` */
+	size_t key_count;
+	struct notes conditions; /* of --where */
+	uint64_t filtered;       /* the calls that those left out, which are not in `tally` */
 };
 
 struct profile_frame {
@@ -231,6 +297,7 @@ struct profile {
 	uint64_t counted_from_ns; /* the elapsed_ns at the last reset */
 	uint64_t stopped_ns;      /* the time since then for which counting was switched off */
 	uint32_t run_count;       /* with --repeat; else 0 */
+	uint64_t slower_than_ns;  /* no shorter call is among the slowest */
 	struct profile_machine machine;
 	char *pmbpf_version; /* NULL if unknown */
 	struct notes warnings;

@@ -118,6 +118,41 @@ const struct field thread_fields[] = {
 	{ 0 },
 };
 
+const struct field key_fields[] = {
+	{ "key", MEMBER(profile_key, key), REQUIRED | KEY },
+	{ NULL, NESTED(profile_key, tally, tally_fields), 0, SUBTRACT, ADD },
+	{ 0 },
+};
+
+static const struct field value_fields[] = {
+	{ NULL, MEMBER(profile_value, expression) },
+	{ "text", MEMBER(profile_value, text) },
+	{ "is_number", MEMBER(profile_value, is_number) },
+	{ 0 },
+};
+
+static const struct field wait_fields[] = {
+	{ "ns", MEMBER(profile_wait, ns), REQUIRED },
+	{ "reason", MEMBER(profile_wait, reason), REQUIRED },
+	{ "count", MEMBER(profile_wait, count) },
+	{ "stack", ARRAY(profile_wait, stack.names, stack.depth, NULL) },
+	{ 0 },
+};
+
+static const struct field running_fields[] = {
+	{ "samples", MEMBER(profile_running, samples), REQUIRED },
+	{ "ns", MEMBER(profile_running, ns) },
+	{ "stack", ARRAY(profile_running, stack.names, stack.depth, NULL) },
+	{ 0 },
+};
+
+static const struct field callee_fields[] = {
+	{ "name", MEMBER(profile_callee, name), REQUIRED },
+	{ "calls", MEMBER(profile_callee, calls), REQUIRED },
+	{ "wall-ns", MEMBER(profile_callee, wall_ns), REQUIRED },
+	{ 0 },
+};
+
 /* The time of day is no key: it follows the system's clock, which may be set between two dumps. */
 const struct field call_fields[] = {
 	{ "tid", MEMBER(profile_call, tid), KEY },
@@ -131,6 +166,13 @@ const struct field call_fields[] = {
 	{ "blocked-ns", MEMBER(profile_call, blocked_ns), NULLABLE,
 	  SET_IF(profile_call, has_split) },
 	{ "incomplete", MEMBER(profile_call, is_incomplete), OPTIONAL },
+	{ "key", MEMBER(profile_call, key), OPTIONAL },
+	{ "values", ARRAY(profile_call, values, value_count, value_fields), OPTIONAL | BY_NAME },
+	{ "stack", ARRAY(profile_call, why.stack.names, why.stack.depth, NULL), OPTIONAL },
+	{ "waits", ARRAY(profile_call, why.waits, why.wait_count, wait_fields), OPTIONAL },
+	{ "running", ARRAY(profile_call, why.running, why.running_count, running_fields),
+	  OPTIONAL },
+	{ "callees", ARRAY(profile_call, why.callees, why.callee_count, callee_fields), OPTIONAL },
 	{ 0 },
 };
 
@@ -190,6 +232,7 @@ const struct field function_fields[] = {
 	{ "line", MEMBER(profile_function, line), NULLABLE, .column = 6 },
 	{ "address", MEMBER(profile_function, vaddr), NULLABLE | HEXADECIMAL | KEY, .column = 7 },
 	{ "region", MEMBER(profile_function, is_region), OPTIONAL | KEY, .column = 18 },
+	{ "span", MEMBER(profile_function, is_span), OPTIONAL | KEY },
 	{ "engine", MEMBER(profile_function, engine), OPTIONAL },
 	{ "exit", MEMBER(profile_function, exit), NULLABLE },
 	{ "counted_from_ns", MEMBER(profile_function, counted_from_ns), OPTIONAL | WITHIN_EPOCH,
@@ -200,6 +243,11 @@ const struct field function_fields[] = {
 	  SET_IF(profile_estimate, unobserved) },
 	{ "threads", ARRAY(profile_function, threads, thread_count, thread_fields), OPTIONAL,
 	  SUBTRACT, APPEND },
+	{ "where", ARRAY(profile_function, conditions.lines, conditions.count, NULL), OPTIONAL },
+	{ "filtered", MEMBER(profile_function, filtered), OPTIONAL, SUBTRACT, ADD,
+	  SET_IF(profile_function, conditions.count) },
+	{ "keyed_by", MEMBER(profile_function, keyed_by), OPTIONAL },
+	{ "keys", ARRAY(profile_function, keys, key_count, key_fields), OPTIONAL, SUBTRACT, ADD },
 	{ "slowest", ARRAY(profile_function, slowest, slowest_count, call_fields), 0, KEEP_NEW,
 	  APPEND },
 	{ "runs", ARRAY(profile_function, runs, run_count, run_fields), OPTIONAL, DROP, APPEND },
@@ -324,6 +372,7 @@ const struct field profile_fields[] = {
 	{ "counted_from_ns", MEMBER(profile, counted_from_ns), 0, KEEP_LATER, ADD },
 	{ "stopped_ns", MEMBER(profile, stopped_ns), 0, SUBTRACT, ADD },
 	{ "runs", MEMBER(profile, run_count), OPTIONAL },
+	{ "slower_than_ns", MEMBER(profile, slower_than_ns), OPTIONAL },
 	{ "target", GROUP(profile, target_fields), 0, SUBTRACT, ADD },
 	{ "pmbpf_version", MEMBER(profile, pmbpf_version), NULLABLE },
 	{ "machine", NESTED(profile, machine, machine_fields) },

@@ -8,7 +8,8 @@
 #include "core/field.h"
 
 extern const struct field profile_fields[], machine_fields[], event_fields[];
-extern const struct field function_fields[], thread_fields[], call_fields[], run_fields[];
+extern const struct field function_fields[], thread_fields[], key_fields[];
+extern const struct field call_fields[], run_fields[];
 extern const struct field tally_fields[], stats_fields[];
 extern const struct field tree_fields[], frame_fields[], task_fields[];
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/ended_call.h"
 #include "core/meter.h"
 #include "engine/event_list.h"
 #include "engine/selection.h"
@@ -23,6 +24,10 @@ struct engine_options {
 	bool threads, paths;
 	bool histograms; /* of all events; wall time always has one */
 	size_t slowest;
+	uint64_t slower_than_ns; /* a shorter call is neither among the slowest, nor told of */
+	bool has_values;         /* some function may have a --key, a --where or a --show */
+	bool why;
+	struct call_listener listener; /* if it has functions, the engines tell it of each call */
 };
 
 /* Whether functions may be throttled, so that probes come and go all the time. */

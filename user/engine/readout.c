@@ -35,25 +35,59 @@ static struct stats stats_of(const struct event_sums *sums, uint64_t samples)
 	};
 }
 
+static struct shard *add_shard(struct readout *readout, struct row_place place,
+			       const struct totals_key *key, const struct totals *totals)
+{
+	struct shard *shard = ARRAY_APPEND(readout->shards, readout->count);
+
+	shard->key = *key;
+	shard->key.function = place.function;
+	shard->place = place;
+	shard->pid = (int)totals->pid;
+	memcpy(shard->name, totals->thread_name, sizeof(shard->name) - 1);
+	memcpy(shard->process_name, totals->process_name, sizeof(shard->process_name) - 1);
+	return shard;
+}
+
+/* Until the last dump, such calls may yet return, and no count may ever fall. */
+static void settle_undecided(struct readout *readout, uint32_t function,
+			     const struct totals_key *key, const struct totals *totals)
+{
+	const struct value_rules *rules = selection_rules(readout->source->selection, function);
+
+	if (!readout->profile->final || !totals->undecided || !rules)
+		return;
+	for (size_t i = 0; i < rules->condition_count; i++) {
+		if (rules->conditions[i].reader.at_return) {
+			readout_function(readout, function)->filtered +=
+				(uint64_t)totals->undecided;
+			return;
+		}
+	}
+	add_shard(readout, keys_place(readout, UNDECIDED_ID(function)), key, totals)->tally.calls =
+		(uint64_t)totals->undecided;
+}
+
 static void visit_totals(void *context, const void *any_key, const void *value)
 {
 	struct readout *readout = context;
 	const struct totals_key *key = any_key;
 	const struct totals *totals = value;
+	struct row_place place = keys_place(readout, key->function);
+	struct profile_function *function = readout_function(readout, place.function);
 
-	if (!readout_function(readout, key->function))
+	if (!function)
 		return;
-	struct shard *shard = ARRAY_APPEND(readout->shards, readout->count);
-	shard->key = *key;
+	function->filtered += totals->filtered;
+	settle_undecided(readout, place.function, key, totals);
+
+	struct shard *shard = add_shard(readout, place, key, totals);
 	shard->still_outdated = (totals->sequence < readout->source->valid_from(
-							    readout->source->engine, key->function)
+							    readout->source->engine, place.function)
 					 ? totals_unsettled(totals)
 					 : totals->outdated) -
 				(int64_t)totals->lost_outdated;
-	memcpy(shard->name, totals->thread_name, sizeof(shard->name) - 1);
-	memcpy(shard->process_name, totals->process_name, sizeof(shard->process_name) - 1);
 	shard->has_samples = totals->returned != 0;
-	shard->pid = (int)totals->pid;
 	shard->outermost.calls = totals->calls[OUTERMOST];
 	readout->has_nested_calls |= totals->calls[NESTED] != 0;
 	shard->tally = (struct tally){
@@ -94,22 +128,15 @@ static void visit_totals(void *context, const void *any_key, const void *value)
 	readout->unseen += totals->unseen;
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-	const struct totals_key *a = left, *b = right;
-
-	if (a->function != b->function)
-		return a->function < b->function ? -1 : 1;
-	return (a->shard > b->shard) - (a->shard < b->shard);
-}
-
 static int read_totals(struct readout *readout)
 {
 	size_t id_count = readout->id_count;
-	int error = readout_for_each(readout, TABLE_TOTALS, visit_totals, readout);
+	int error = keys_read(readout);
 
+	if (!error)
+		error = readout_for_each(readout, TABLE_TOTALS, visit_totals, readout);
 	if (readout->count)
-		qsort(readout->shards, readout->count, sizeof(struct shard), compare_keys);
+		qsort(readout->shards, readout->count, sizeof(struct shard), shards_compare);
 	readout->first_shards = alloc_zeroed(id_count + 1, sizeof(*readout->first_shards));
 	for (size_t id = 0, at = 0; id <= id_count; id++) {
 		while (at < readout->count && readout->shards[at].key.function < id)
@@ -161,33 +188,8 @@ static void lose_outdated(struct readout *readout, struct shard *shards, size_t 
 	}
 }
 
-static void add_shards(struct readout *readout, struct shard *shards, size_t count)
-{
-	struct profile_function *function = readout_function(readout, shards->key.function);
-	bool per_thread = readout->source->options->threads;
-	size_t event_count = readout->profile->event_count;
-
-	if (!per_thread)
-		lose_outdated(readout, shards, count);
-	for (struct shard *shard = shards; shard < shards + count; shard++) {
-		if (per_thread)
-			lose_outdated(readout, shard, 1);
-		tally_merge(&function->tally, &shard->tally, event_count);
-		if (!per_thread) {
-			tally_free(&shard->tally, event_count);
-			continue;
-		}
-		histograms_fill(readout, shard, 1, &shard->tally);
-		*ARRAY_APPEND(function->threads, function->thread_count) =
-			(struct profile_thread){ (int)shard->key.shard, alloc_string(shard->name),
-						 shard->tally, shard->pid };
-	}
-	histograms_fill(readout, shards, count, &function->tally);
-	for (size_t i = 0; i < count; i++)
-		free(shards[i].buckets);
-}
-
-static void finish_tally(const struct readout *readout, struct tally *tally, bool has_ended)
+/* It may be called again, also for a sum of tallies that it has finished. */
+static void finish_tally(const struct readout *readout, struct tally *tally)
 {
 	uint64_t ended = tally->returned + tally->unwound + tally->lost;
 
@@ -195,10 +197,81 @@ static void finish_tally(const struct readout *readout, struct tally *tally, boo
 	if (tally->calls < ended)
 		tally->calls = ended;
 	/* Parked calls have no thread whose end would unwind them. */
-	*(has_ended ? &tally->unwound : &tally->open) += tally->calls - ended;
+	if (readout->has_ended)
+		tally->unwound += tally->calls - ended;
+	else
+		tally->open = tally->calls - ended;
 	if (!tally->counters)
 		tally->counters = alloc_zeroed(readout->profile->event_count, sizeof(struct stats));
 	set_noise(readout, tally);
+}
+
+/* Takes over the part. */
+static void add_tally(const struct readout *readout, struct tally *whole, struct tally *part)
+{
+	if (whole->calls || whole->counters) {
+		tally_merge(whole, part, readout->profile->event_count);
+		tally_free(part, readout->profile->event_count);
+	} else {
+		*whole = *part;
+	}
+}
+
+struct thread_place {
+	struct key key;
+	size_t index;
+};
+
+static struct profile_thread *thread_of(struct readout *readout, const struct shard *shard)
+{
+	struct profile_function *function = readout_function(readout, shard->key.function);
+	struct key key = { shard->key.function, shard->key.shard };
+	struct thread_place *place = map_find(&readout->threads, key);
+
+	if (!place) {
+		place = map_add(&readout->threads, key, sizeof(*place));
+		place->index = function->thread_count;
+		*ARRAY_APPEND(function->threads, function->thread_count) =
+			(struct profile_thread){ .tid = (int)shard->key.shard,
+						 .name = alloc_string(shard->name),
+						 .pid = shard->pid };
+	}
+	return &function->threads[place->index];
+}
+
+/* The shards are all those of a function, or of one of its keys. */
+static void add_row(struct readout *readout, struct shard *shards, size_t count)
+{
+	struct profile_function *function = readout_function(readout, shards->key.function);
+	bool per_thread = readout->source->options->threads;
+	size_t event_count = readout->profile->event_count;
+	struct tally sum = { .counters = alloc_zeroed(event_count, sizeof(struct stats)) };
+
+	if (!per_thread)
+		lose_outdated(readout, shards, count);
+	for (struct shard *shard = shards; shard < shards + count; shard++) {
+		if (per_thread)
+			lose_outdated(readout, shard, 1);
+		tally_merge(&sum, &shard->tally, event_count);
+		if (per_thread && (shard->tally.calls || shard->tally.returned)) {
+			if (shard->has_samples)
+				histograms_fill(readout, shard, 1, &shard->tally);
+			add_tally(readout, &thread_of(readout, shard)->tally, &shard->tally);
+		} else {
+			tally_free(&shard->tally, event_count);
+		}
+	}
+	histograms_fill(readout, shards, count, &sum);
+	for (size_t i = 0; i < count; i++)
+		free(shards[i].buckets);
+	finish_tally(readout, &sum);
+	if (shards->place.key && sum.calls) {
+		tally_merge(&function->tally, &sum, event_count);
+		*ARRAY_APPEND(function->keys, function->key_count) =
+			(struct profile_key){ alloc_string(shards->place.key), sum };
+	} else {
+		add_tally(readout, &function->tally, &sum);
+	}
 }
 
 static void warn_of_losses(const struct readout *readout, struct notes *warnings)
@@ -264,6 +337,7 @@ void readout_describe_events(const struct engine_options *options, char **reason
 	bool is_first = !profile->event_count;
 
 	profile->raw = options->raw;
+	profile->slower_than_ns = options->slower_than_ns;
 	for (size_t i = 0; i < options->events->count; i++) {
 		if (is_first)
 			*ARRAY_APPEND(profile->events, profile->event_count) =
@@ -298,8 +372,8 @@ int readout_read(const struct readout_source *source, const size_t *rows, struct
 				   .rows = rows,
 				   .id_count = source->selection->count,
 				   .profile = profile,
-				   .dense = alloc_zeroed(1, sizeof(struct dense)) };
-	bool has_ended = !source->tracker->members->state->processes;
+				   .dense = alloc_zeroed(1, sizeof(struct dense)),
+				   .has_ended = !source->tracker->members->state->processes };
 
 	memset(readout.event_of_slot, -1, sizeof(readout.event_of_slot));
 	for (size_t i = 0; i < profile->event_count; i++) {
@@ -312,28 +386,32 @@ int readout_read(const struct readout_source *source, const size_t *rows, struct
 		error = paths_read(&readout);
 	if (!error)
 		error = histograms_read(&readout);
-	for (size_t id = 0; id < readout.id_count; id++) {
-		const size_t *bounds = &readout.first_shards[id];
+	for (size_t first = 0, end = 0; first < readout.count; first = end) {
+		const struct row_place *place = &readout.shards[first].place;
 
-		if (bounds[1] > bounds[0])
-			add_shards(&readout, &readout.shards[bounds[0]], bounds[1] - bounds[0]);
+		while (end < readout.count && readout.shards[end].place.row == place->row &&
+		       readout.shards[end].place.function == place->function)
+			end++;
+		add_row(&readout, &readout.shards[first], end - first);
 	}
 	for (uint32_t id = 0; id < readout.id_count; id++) {
 		struct profile_function *function = readout_function(&readout, id);
 
 		if (!function)
 			continue;
-		finish_tally(&readout, &function->tally, has_ended);
+		finish_tally(&readout, &function->tally);
 		readout.is_often_incomplete |=
 			function->tally.incomplete * RARE_ONE_IN > function->tally.returned;
 		for (size_t j = 0; j < function->thread_count; j++)
-			finish_tally(&readout, &function->threads[j].tally, has_ended);
+			finish_tally(&readout, &function->threads[j].tally);
 	}
 	warn_of_losses(&readout, &profile->warnings);
 	if (source->options->paths)
 		paths_describe(&readout);
 	if (!error && source->options->slowest)
 		error = slowest_read(&readout);
+	keys_free(&readout);
+	map_free(&readout.threads);
 	free(readout.shards);
 	free(readout.first_shards);
 	free(readout.dense);

@@ -8,25 +8,21 @@
 
 #include "core/alloc.h"
 
-static int compare_shards(const void *key, const void *shard)
-{
-	uint32_t wanted = ((const struct totals_key *)key)->shard;
-	uint32_t found = ((const struct shard *)shard)->key.shard;
-
-	return (wanted > found) - (wanted < found);
-}
-
 static void visit_chunk(void *context, const void *any_key, const void *value)
 {
 	const struct readout *readout = context;
 	const struct chunk_key *key = any_key;
 	const struct chunk *chunk = value;
+	struct shard wanted;
 
-	if (key->totals.function >= readout->id_count)
+	/* Only what is compared, since the rest is large. */
+	wanted.key = key->totals;
+	wanted.place = keys_place(readout, key->totals.function);
+	if (wanted.place.function >= readout->id_count)
 		return;
-	const size_t *bounds = &readout->first_shards[key->totals.function];
-	struct shard *shard = bsearch(&key->totals, readout->shards + bounds[0],
-				      bounds[1] - bounds[0], sizeof(*shard), compare_shards);
+	const size_t *bounds = &readout->first_shards[wanted.place.function];
+	struct shard *shard = bsearch(&wanted, readout->shards + bounds[0], bounds[1] - bounds[0],
+				      sizeof(*shard), shards_compare);
 	uint32_t first = key->slot * BUCKET_COUNT + key->chunk * BUCKETS_PER_CHUNK;
 
 	if (!shard || !shard->has_samples || readout->event_of_slot[key->slot] < 0)

@@ -1,19 +1,23 @@
-/* From the records of each function's slowest calls to the profile. */
-#include "engine/readout_state.h"
+/* From the records of single calls to the profile's slowest, and to the listener. */
+#include "engine/readout.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "core/alloc.h"
 #include "core/system.h"
+#include "engine/readout_state.h"
 #include "symbols/names/name.h"
 
 struct record {
 	struct slow_key key;
 	struct slow_call call;
+	struct call_values *values; /* or NULL */
 };
 
 struct records {
+	const struct readout *readout;
 	struct record *items;
 	size_t count;
 };
@@ -21,9 +25,14 @@ struct records {
 static void visit_record(void *context, const void *key, const void *value)
 {
 	struct records *records = context;
+	const struct kept_call *kept = value;
+	struct record *record = ARRAY_APPEND(records->items, records->count);
 
-	*ARRAY_APPEND(records->items, records->count) =
-		(struct record){ *(const struct slow_key *)key, *(const struct slow_call *)value };
+	record->key = *(const struct slow_key *)key;
+	record->call = kept->call;
+	if (records->readout->source->options->has_values)
+		record->values = memcpy(alloc_zeroed(1, sizeof(kept->values)), &kept->values,
+					sizeof(kept->values));
 }
 
 static int compare_longest_first(const void *left, const void *right)
@@ -99,19 +108,23 @@ static char *name_caller(const struct readout *readout, const struct slow_call *
 	return function_at(readout->source->selection->modules, &call->caller);
 }
 
-static struct profile_call describe_call(const struct readout *readout, struct slow_call *call)
+/* All but its caller. */
+static void describe_call(const struct readout_source *source, uint32_t function,
+			  const struct slow_call *call, const struct call_values *values,
+			  struct ended_call *ended)
 {
+	const struct event_list *events = source->options->events;
 	struct profile_call described = {
 		.tid = (int)call->tid,
 		.thread_name = alloc_printf("%.*s", THREAD_NAME_SIZE, call->thread_name),
-		.caller = name_caller(readout, call),
-		.started_unix_ns = call->started_ns + (uint64_t)*readout->source->unix_offset_ns,
-		.counters = alloc_zeroed(readout->profile->event_count, sizeof(uint64_t)),
+		.started_unix_ns = call->started_ns + (uint64_t)*source->unix_offset_ns,
+		.counters = alloc_zeroed(events->count, sizeof(uint64_t)),
 		.is_incomplete = call->is_incomplete,
 		.has_split = call->has_split,
 	};
-	__u64 *figures = call->figures;
+	uint64_t figures[MAX_SLOTS];
 
+	memcpy(figures, call->figures, sizeof(figures));
 	/* The scheduler has a clock of its own, which may differ from the probes' by a little. */
 	if (figures[SLOT_CPU] > figures[SLOT_WALL])
 		figures[SLOT_CPU] = figures[SLOT_WALL];
@@ -120,29 +133,68 @@ static struct profile_call describe_call(const struct readout *readout, struct s
 		described.run_queue_ns = call->run_queue_ns < off_ns ? call->run_queue_ns : off_ns;
 		described.blocked_ns = off_ns - described.run_queue_ns;
 	}
-	for (size_t slot = 0; slot < MAX_SLOTS; slot++) {
-		if (readout->event_of_slot[slot] >= 0)
-			described.counters[readout->event_of_slot[slot]] = figures[slot];
+	for (size_t i = 0; i < events->count; i++) {
+		if (source->slots[i] != NO_SLOT)
+			described.counters[i] = figures[source->slots[i]];
 	}
-	return described;
+	if (values)
+		values_describe(source->selection, function, values, &described);
+	ended->call = described;
+	if (source->explain)
+		source->explain(source->engine, function, call, ended);
+}
+
+void readout_tell_call(const struct readout_source *source, uint32_t function,
+		       const struct kept_call *kept)
+{
+	const struct call_listener *listener = &source->options->listener;
+	const struct selection *selection = source->selection;
+	const struct slow_call *call = &kept->call;
+
+	if (function >= selection->count || selection->selected[function].is_dropped)
+		return;
+
+	const struct selected *selected = &selection->selected[function];
+	struct ended_call ended = {
+		.name = selected->match.name,
+		.module = image_info(selected->module->code->image)->path,
+		.pid = (int)call->pid,
+		.stack = call->stack,
+		.started_ns = call->started_ns,
+		.ended_ns = call->ended_ns > call->started_ns ? call->ended_ns : call->started_ns,
+		.is_span = selection->functions[function].points,
+		.is_unwound = call->is_unwound,
+	};
+
+	if (!*source->unix_offset_ns)
+		set_clock(source->unix_offset_ns);
+	describe_call(source, function, call, source->options->has_values ? &kept->values : NULL,
+		      &ended);
+	listener->take(listener->context, &ended);
+	profile_call_free(&ended.call);
 }
 
 int slowest_read(const struct readout *readout)
 {
 	const struct readout_source *source = readout->source;
-	struct records records = { 0 };
+	struct records records = { .readout = readout };
 	int error = readout_for_each(readout, TABLE_SLOW_CALLS, visit_record, &records);
 
 	set_clock(source->unix_offset_ns);
 	if (records.count)
 		qsort(records.items, records.count, sizeof(*records.items), compare_longest_first);
 	for (size_t i = 0; i < records.count; i++) {
-		struct profile_function *function =
-			readout_function(readout, records.items[i].key.totals.function);
+		const struct record *record = &records.items[i];
+		uint32_t id = record->key.totals.function;
+		struct profile_function *function = readout_function(readout, id);
+		struct ended_call ended = { 0 };
 
-		if (function && function->slowest_count < source->options->slowest)
-			*ARRAY_APPEND(function->slowest, function->slowest_count) =
-				describe_call(readout, &records.items[i].call);
+		if (function && function->slowest_count < source->options->slowest) {
+			describe_call(source, id, &record->call, record->values, &ended);
+			ended.call.caller = name_caller(readout, &record->call);
+			*ARRAY_APPEND(function->slowest, function->slowest_count) = ended.call;
+		}
+		free(record->values);
 	}
 	if (source->slow_call_was_missed)
 		notes_add(&readout->profile->warnings,

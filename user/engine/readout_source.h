@@ -8,7 +8,8 @@ enum readout_table {
 	TABLE_TOTALS,     /* struct totals_key, struct totals */
 	TABLE_PATHS,      /* struct path_key, struct path_totals */
 	TABLE_CHUNKS,     /* struct chunk_key, struct chunk */
-	TABLE_SLOW_CALLS, /* struct slow_key, struct slow_call */
+	TABLE_SLOW_CALLS, /* struct slow_key, struct kept_call */
+	TABLE_KEYS,       /* anything, struct key_entry. Two ids may have the same value */
 };
 
 typedef void entry_visitor(void *context, const void *key, const void *value);
@@ -31,6 +32,10 @@ struct readout_source {
 			void *context);
 	/* Calls of the function that began before this sequence number are outdated. */
 	uint64_t (*valid_from)(const void *engine, uint32_t function);
+	/* Sets `ended->call.why`, and the waits, which last until it is called again. May be NULL.
+	 */
+	void (*explain)(void *engine, uint32_t function, const struct slow_call *call,
+			struct ended_call *ended);
 	size_t slot_count;
 	int slots[MAX_SLOTS]; /* for each of the options' events */
 	const struct noise *noise;

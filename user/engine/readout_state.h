@@ -1,11 +1,30 @@
 /* One reading of the tables, as its parts share it. */
 #pragma once
 
+#include "core/lookup.h"
 #include "engine/readout_source.h"
+
+/* An id under which a function's calls are counted by their value. */
+struct key_row {
+	uint64_t id;
+	uint32_t function;
+	uint32_t row; /* the same for all ids with that function and text */
+	char *text;
+};
+
+/* For the calls whose key would have been known at their return. No table has it. */
+#define UNDECIDED_ID(function) (1ULL << 32 | (function))
+
+/* What the calls under an id belong to. */
+struct row_place {
+	uint32_t function, row;
+	const char *key; /* NULL without --key */
+};
 
 /* One entry of the table of totals. */
 struct shard {
-	struct totals_key key;
+	struct totals_key key; /* with the function's id, and never a key's */
+	struct row_place place;
 	struct tally tally;
 	struct path_totals outermost;
 	int pid;
@@ -33,14 +52,18 @@ struct readout {
 	size_t id_count;
 	struct profile *profile;
 	int event_of_slot[MAX_SLOTS]; /* -1 for one that was not measured */
-	struct shard *shards;         /* sorted by key */
+	struct shard *shards;         /* sorted by function, row and shard */
 	size_t count;
 	size_t *first_shards; /* for each id, and for the one after the last */
+	struct key_row *keys; /* sorted by id */
+	size_t key_count;
+	struct map threads; /* of struct thread_place, by function and thread */
 	struct dense *dense;
 	struct path_entry *paths;
 	size_t path_count;
 	uint64_t too_deep, too_nested, declined, no_room, unbucketed, left_out, unseen, outdated;
 	uint64_t returned, untimed, cpu_ns;
+	bool has_ended; /* no process is left */
 	bool is_often_incomplete, has_nested_calls;
 };
 
@@ -60,6 +83,28 @@ static inline int readout_for_each(const struct readout *readout, enum readout_t
 {
 	return readout->source->for_each(readout->source->engine, table, visit, context);
 }
+
+/* A qsort() and bsearch() function for struct shard. */
+static inline int shards_compare(const void *left, const void *right)
+{
+	const struct shard *a = left, *b = right;
+
+	if (a->place.function != b->place.function)
+		return a->place.function < b->place.function ? -1 : 1;
+	if (a->place.row != b->place.row)
+		return a->place.row < b->place.row ? -1 : 1;
+	return (a->key.shard > b->key.shard) - (a->key.shard < b->key.shard);
+}
+
+/* Call it before the totals are read, which lack the keys that have come since. */
+int keys_read(struct readout *readout);
+/* Whether the function has a --key. */
+bool keys_divide(const struct readout *readout, uint32_t function);
+struct row_place keys_place(const struct readout *readout, uint64_t id);
+void keys_free(struct readout *readout);
+/* Sets the call's key and its values. */
+void values_describe(const struct selection *selection, uint32_t function,
+		     const struct call_values *values, struct profile_call *call);
 
 /* Gives each shard its buckets. */
 int histograms_read(struct readout *readout);

@@ -4,12 +4,20 @@
 #include "symbols/names/folding.h"
 #include "symbols/names/match.h"
 #include "target/modules.h"
+#include "value.h"
 
 #define NO_ROW SIZE_MAX
+
+/* The expressions of a function's rules, as they were typed. */
+struct typed_values {
+	const char *key; /* or NULL */
+	const char *shown[MAX_SHOWN], *conditions[MAX_CONDITIONS];
+};
 
 struct selected {
 	struct match match;
 	struct folding folding;
+	struct typed_values typed;
 	struct module *module;
 	char *file; /* looked up when a report first needs it */
 	int line;
@@ -32,7 +40,17 @@ struct selection {
 	size_t *order; /* the ids of the rows, as they were first found measurable */
 	size_t row_count;
 	uint64_t drops;
+	struct value_tables *values; /* NULL until some function has rules */
 };
+
+/* NULL if the function has none. For a span, they tell only what its values are like. */
+static inline const struct value_rules *selection_rules(const struct selection *selection,
+							uint32_t id)
+{
+	uint32_t rules = selection->functions[id].rules;
+
+	return rules ? &selection->values->rules[rules - 1] : NULL;
+}
 
 /* Adds one function of a present module, and takes over the match. Returns its id. */
 uint32_t selection_add(struct selection *selection, struct module *module, struct match *match);

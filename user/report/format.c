@@ -10,6 +10,7 @@
 #include "core/profile_json.h"
 #include "core/text.h"
 #include "report/diff/diff.h"
+#include "report/export/trace.h"
 #include "report/html/html.h"
 #include "report/text/report.h"
 
@@ -57,6 +58,14 @@ static const struct format formats[] = {
 	  .check_tree = folded_check,
 	  .lacks_views = 1U << VIEW_FLAT,
 	  .is_one_document = true },
+	/* No extension: a name that ends in .json is a profile's. */
+	{ "trace",
+	  { NULL },
+	  trace_write,
+	  .lacks_views = 1U << VIEW_FLAT | 1U << VIEW_TOP_DOWN | 1U << VIEW_BOTTOM_UP,
+	  .holds_single_calls = true,
+	  .is_one_document = true,
+	  .is_timeline = true },
 };
 
 /* They too promise something other than a table. */
@@ -98,7 +107,7 @@ static int refuse(const char *name, const char *path, bool is_diff)
 	for (size_t i = 1; i < ARRAY_SIZE(formats); i++) {
 		if (can_write(&formats[i], is_diff) && name)
 			fprintf(list.stream, ", %s", formats[i].name);
-		else if (can_write(&formats[i], is_diff))
+		else if (can_write(&formats[i], is_diff) && formats[i].extensions[0])
 			fprintf(list.stream, ", %s (%s)", formats[i].name,
 				formats[i].extensions[0]);
 	}

@@ -20,6 +20,7 @@ struct format {
 	bool is_one_document;    /* a later dump cannot be appended */
 	bool has_header;         /* only the first dump has it */
 	bool is_binary;
+	bool is_timeline; /* of a run, it takes each call as that ends */
 };
 
 /* By name; without one, by the path's extension; else the table. Either may be NULL. */

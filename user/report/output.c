@@ -10,7 +10,11 @@
 #include "core/text.h"
 #include "profile/interval.h"
 #include "report/diff/words.h"
+#include "report/export/trace.h"
 #include "report/presentation.h"
+
+#define TIMELINE_CHUNK_BYTES (256L << 10)
+#define TIMELINE_BACKLOG_BYTES ((size_t)32 << 20)
 
 struct output {
 	const struct format *format;
@@ -19,6 +23,9 @@ struct output {
 	struct view_options parsed; /* as far as they can be known without a profile */
 	bool colour, continues;
 	struct profile previous; /* the dump before, for a format that shows intervals */
+	struct trace trace;
+	struct text_buffer
+		calls; /* of the timeline, until they are sent; without a stream if none */
 };
 
 static bool wants_colour(int fd)
@@ -141,8 +148,58 @@ static int write_interval(struct output *output, const struct profile *profile, 
 	return error;
 }
 
+static FILE *timeline_stream(struct output *output)
+{
+	return output->calls.stream ? output->calls.stream : text_buffer_open(&output->calls);
+}
+
+static int send_timeline(struct output *output, unsigned flags)
+{
+	char *text = text_buffer_close(&output->calls);
+	size_t length = output->calls.length;
+
+	output->calls = (struct text_buffer){ 0 };
+	return sink_write(&output->sink, text, length, flags);
+}
+
+int output_flush_calls(struct output *output)
+{
+	return output->calls.stream ? send_timeline(output, 0) : 0;
+}
+
+void output_take_call(struct output *output, const struct profile *profile,
+		      const struct ended_call *call)
+{
+	if (!output->format->is_timeline)
+		return;
+	if (!output->calls.stream && writer_backlog(output->sink.writer) > TIMELINE_BACKLOG_BYTES) {
+		output->trace.dropped++;
+		return;
+	}
+	trace_add_call(&output->trace, timeline_stream(output), profile, call);
+	if (ftell(output->calls.stream) > TIMELINE_CHUNK_BYTES)
+		output_flush_calls(output);
+}
+
+void output_miss_calls(struct output *output, uint64_t count)
+{
+	output->trace.dropped += count;
+}
+
+void output_warn(const struct output *output, struct profile *profile)
+{
+	if (output->format->is_timeline)
+		trace_warn(&output->trace, profile, &profile->warnings);
+}
+
 int output_write(struct output *output, const struct profile *profile)
 {
+	if (output->format->is_timeline) {
+		if (!profile->final)
+			return 0;
+		trace_end(&output->trace, timeline_stream(output), profile);
+		return send_timeline(output, FILE_IS_LAST);
+	}
 	if (profile->final)
 		return write_dump(output, profile, true);
 	if (output->format->for_people)
@@ -204,7 +261,18 @@ bool output_needs_threads(const struct output *output)
 
 bool output_needs_histograms(const struct output *output)
 {
-	return !output->format->for_people || output->request.view.histogram;
+	return (!output->format->for_people && !output->format->is_timeline) ||
+	       output->request.view.histogram;
+}
+
+bool output_needs_calls(const struct output *output)
+{
+	return output->format->is_timeline;
+}
+
+bool output_shares_stderr(const struct output *output)
+{
+	return !output->format->for_people && sink_shares_stderr(&output->sink);
 }
 
 bool output_is_table(const struct output *output)
@@ -232,6 +300,9 @@ void output_close(struct output *output)
 		return;
 	sink_close(&output->sink);
 	profile_free(&output->previous);
+	if (output->calls.stream)
+		free(text_buffer_close(&output->calls));
+	trace_free(&output->trace);
 	free(output);
 }
 

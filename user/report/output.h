@@ -1,6 +1,7 @@
 /* Where a run's or a saved profile's report goes, and in which format. */
 #pragma once
 
+#include "core/ended_call.h"
 #include "report/request.h"
 #include "report/sink.h"
 
@@ -22,6 +23,17 @@ int output_check_ahead(const struct output *output, const struct profile *expect
  * replaces the dump before in a file, and writes only the final one to a stream.
  */
 int output_write(struct output *output, const struct profile *profile);
+/*
+ * For a timeline, which a run's final dump then completes. Of `profile`, it reads the events. Calls
+ * are dropped, and counted, while the destination is far behind.
+ */
+void output_take_call(struct output *output, const struct profile *profile,
+		      const struct ended_call *call);
+void output_miss_calls(struct output *output, uint64_t count);
+/* Sends the calls that it has taken. */
+int output_flush_calls(struct output *output);
+/* Adds what the timeline lacks to the final profile's warnings. */
+void output_warn(const struct output *output, struct profile *profile);
 /* For the only dump that there will be, final or not. */
 int output_write_only(struct output *output, const struct profile *profile);
 /*
@@ -37,6 +49,10 @@ bool output_needs_paths(const struct output *output);
 bool output_needs_threads(const struct output *output);
 /* Whether it may show the distribution of any event but wall time. */
 bool output_needs_histograms(const struct output *output);
+/* Whether it is a timeline. */
+bool output_needs_calls(const struct output *output);
+/* Whether a message on standard error would land in a stream that a program is to read. */
+bool output_shares_stderr(const struct output *output);
 bool output_is_table(const struct output *output);
 /* Whether the format has a place for warnings. */
 bool output_holds_warnings(const struct output *output);

@@ -78,6 +78,11 @@ static int check_format(const struct view_request *request, const struct format 
 		return log_error(EINVAL,
 				 "%s has no place for %s; use the table, json or html format",
 				 format->name, per_call);
+	if (format->is_timeline &&
+	    (view_request_filters(request) || request->by || request->histogram))
+		return log_error(EINVAL,
+				 "a timeline shows each call as it is, so it takes no --by, "
+				 "--histogram, --charge, --hide or --focus");
 	if (per_call && format->for_people && view_request_filters(request))
 		return log_error(EINVAL,
 				 "%s covers all of a function's calls, whatever their path, so it "

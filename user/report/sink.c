@@ -127,6 +127,14 @@ bool sink_is_behind(const struct sink *sink)
 	return sink->writer && writer_backlog(sink->writer) > (sink->file ? FILE_BACKLOG_BYTES : 0);
 }
 
+bool sink_shares_stderr(const struct sink *sink)
+{
+	struct stat status;
+
+	return fstat(sink->fd, &status) == 0 && !S_ISCHR(status.st_mode) &&
+	       is_open_as(&status, STDERR_FILENO);
+}
+
 int sink_check(struct sink *sink)
 {
 	int error = sink->writer ? writer_error(sink->writer) : 0;

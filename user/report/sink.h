@@ -32,6 +32,8 @@ int sink_open(const struct sink_options *options, struct sink *sink);
 int sink_write(struct sink *sink, char *bytes, size_t length, unsigned flags);
 /* Whether a dump that is not needed had better be skipped. */
 bool sink_is_behind(const struct sink *sink);
+/* Whether it is the same pipe, socket or file as standard error. */
+bool sink_shares_stderr(const struct sink *sink);
 /* Tells, once, of a write that has failed in the background. */
 int sink_check(struct sink *sink);
 /* Ends the wait for a destination that takes no more, and says so. */

@@ -242,6 +242,7 @@ static void on_processes(struct loop *loop, bool has_target_ended)
 		scope_reap(&measurement->scope);
 	if (is_measuring(loop))
 		check(loop, measurement_drain(measurement));
+	check(loop, outputs_flush(loop->outputs));
 	if (!scope_has_ended(&measurement->scope))
 		return;
 	if (!tracker_has_children(&measurement->tracker))

@@ -331,6 +331,9 @@ int measurement_read(struct measurement *measurement, bool final, struct profile
 	profile_describe_machine(profile);
 	scope_describe(&measurement->scope, profile);
 	tracker_describe(&measurement->tracker, profile);
+	if (measurement->options->gave_up_patches)
+		notes_add(&profile->warnings,
+			  "--why needs uprobes, so the functions got those in place of patches");
 	size_t *rows = describe_functions(measurement, profile);
 
 	TELL_ENGINES(measurement, error, read, rows, profile);

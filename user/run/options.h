@@ -15,6 +15,7 @@ struct run_options {
 	const char *listen;                /* [HOST]:PORT, or NULL */
 	size_t repeat;                     /* 0 to run once */
 	bool children, force, live;
+	bool gave_up_patches; /* they were asked for, but --why needs uprobes */
 	bool is_dry_run;      /* the functions are only assessed */
 	bool skips_libraries; /* names are matched in the program alone */
 };

@@ -27,7 +27,42 @@ int outputs_open(const struct run_options *options, struct outputs *outputs)
 		error = screen_open(&options->output, &outputs->screen);
 	if (!error && options->listen)
 		error = metrics_open(options->listen, &outputs->metrics);
+	outputs->prints_slow_calls =
+		!error && options->engine.slower_than_ns && !output_shares_stderr(outputs->output);
 	return error;
+}
+
+static void take_call(void *context, const struct ended_call *call)
+{
+	struct outputs *outputs = context;
+
+	if (outputs->prints_slow_calls)
+		slow_lines_print(&outputs->slow_lines, &outputs->preview, call, monotonic_ns());
+	output_take_call(outputs->output, &outputs->preview, call);
+}
+
+static void miss_calls(void *context, uint64_t count)
+{
+	struct outputs *outputs = context;
+
+	if (outputs->prints_slow_calls)
+		slow_lines_miss(&outputs->slow_lines, count);
+	output_miss_calls(outputs->output, count);
+}
+
+struct call_listener outputs_listener(struct outputs *outputs)
+{
+	struct call_listener listener = { take_call, miss_calls, outputs, 0 };
+
+	if (output_needs_calls(outputs->output))
+		return listener;
+	listener.most_per_second = SLOW_LINES_BURST + SLOW_LINES_PER_SECOND;
+	return outputs->prints_slow_calls ? listener : (struct call_listener){ 0 };
+}
+
+int outputs_flush(struct outputs *outputs)
+{
+	return output_flush_calls(outputs->output);
 }
 
 static void stop_serving(struct outputs *outputs)
@@ -54,6 +89,12 @@ static void send_result(struct outputs *outputs, struct profile *profile)
 	outputs->result = *profile;
 	outputs->has_result = true;
 	*profile = (struct profile){ 0 };
+	slow_lines_warn(&outputs->slow_lines, &outputs->result.warnings);
+	output_warn(outputs->output, &outputs->result);
+	if (outputs->options->engine.slower_than_ns && !outputs->prints_slow_calls)
+		notes_add(&outputs->result.warnings,
+			  "slow calls got no lines, since the report goes to standard error too; "
+			  "write it elsewhere with -o");
 	if (!error)
 		error = output_write(outputs->output, &outputs->result);
 	if (error)
@@ -118,6 +159,7 @@ int outputs_close(struct outputs *outputs, bool is_impatient)
 		send_result(outputs, &outputs->runs);
 	await_result(outputs, is_impatient);
 	output_close(outputs->output);
+	profile_free(&outputs->preview);
 	profile_free(&outputs->runs);
 	profile_free(&outputs->result);
 	return outputs->report_error;
@@ -222,14 +264,14 @@ int outputs_finish(struct outputs *outputs, struct measurement *measurement)
 	stop_serving(outputs);
 	/* What was kept only for the screen would swamp the table. */
 	if (!request->path)
-		keep_slowest(&profile, request->view.slowest);
+		keep_slowest(&profile, outputs->options->engine.slowest);
 	if (!error && request->path && !outputs->has_written && has_failed_to_start(&profile)) {
 		log_warning(
 			"the program failed to start (status %d), so this run is not written to %s",
 			profile.exit_status, request->path);
 	} else if (!error && outputs->options->repeat) {
 		profile_add_run(&outputs->runs, &profile);
-		keep_slowest(&outputs->runs, request->view.slowest);
+		keep_slowest(&outputs->runs, outputs->options->engine.slowest);
 		outputs->has_runs = true;
 	} else if (!error) {
 		send_result(outputs, &profile);

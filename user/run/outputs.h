@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "report/text/slow_lines.h"
 #include "run/measurement.h"
 #include "serve/prometheus/metrics.h"
 #include "serve/tui/screen.h"
@@ -15,7 +16,10 @@ struct outputs {
 	struct metrics *metrics; /* or NULL */
 	struct profile runs;     /* with --repeat, those so far */
 	struct profile result;   /* from when it is sent until it is known to be kept */
+	struct profile preview;  /* of the current run, for its events */
+	struct slow_lines slow_lines;
 	size_t skipped_dumps;
+	bool prints_slow_calls;
 	bool has_runs, has_result, has_written;
 	int report_error;   /* once the report has failed to go where it was asked for */
 	bool cannot_report; /* the user has been told why */
@@ -28,6 +32,11 @@ int outputs_open(const struct run_options *options, struct outputs *outputs);
  * probes should be gone by now. A signal cuts the wait short, and so does `is_impatient`.
  */
 int outputs_close(struct outputs *outputs, bool is_impatient);
+
+/* For the engines. It has no functions if no output takes single calls. */
+struct call_listener outputs_listener(struct outputs *outputs);
+/* Sends on the calls that the listener has been told of. */
+int outputs_flush(struct outputs *outputs);
 
 /* Readable when outputs_attend() has something to do; -1 for never. */
 int outputs_fd(const struct outputs *outputs);

@@ -36,25 +36,23 @@ static void fill_closed_streams(void)
 }
 
 /* The engines record what the outputs are going to show. */
-static int prepare(struct measurement *measurement, const struct output *output)
+static int prepare(struct measurement *measurement, struct outputs *outputs)
 {
 	const struct run_options *options = measurement->options;
 	struct engine_options engine = options->engine;
-	struct profile preview = { 0 };
+	const struct output *output = outputs->output;
 
 	engine.threads = options->live || output_needs_threads(output);
 	engine.paths = options->live || output_needs_paths(output);
 	engine.histograms = options->live || output_needs_histograms(output);
-	engine.slowest = options->output.view.slowest;
+	engine.listener = outputs_listener(outputs);
 	if (options->live && !engine.slowest)
 		engine.slowest = LIVE_SLOWEST;
 	measurement_assess(measurement, engine_table, &engine);
-	int error = measurement_load(measurement, &preview);
+	profile_free(&outputs->preview);
+	int error = measurement_load(measurement, &outputs->preview);
 
-	if (!error)
-		error = output_check_ahead(output, &preview);
-	profile_free(&preview);
-	return error;
+	return error ? error : output_check_ahead(output, &outputs->preview);
 }
 
 static struct loop_end run_once(const struct run_options *options, struct outputs *outputs,
@@ -65,7 +63,7 @@ static struct loop_end run_once(const struct run_options *options, struct output
 	int error = measurement_open(options, &measurement);
 
 	if (!error)
-		error = prepare(&measurement, outputs->output);
+		error = prepare(&measurement, outputs);
 	if (!error)
 		error = measurement_start(&measurement);
 	if (!error)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/log.h"
+#include "engine/uprobe/why.h"
 #include "target/btf.h"
 
 /* Room for what libraries that are loaded later may add. Only the tables' slots cost memory. */
@@ -117,6 +118,7 @@ static void configure(struct uprobes *uprobes)
 	size_maps(uprobes);
 	size_paths(uprobes);
 	size_slowest(uprobes);
+	why_configure(uprobes);
 }
 
 static size_t array_bytes(const struct bpf_map *map)
@@ -222,7 +224,8 @@ int programs_hook_scheduler(struct uprobes *uprobes, bool on)
 
 	if (error || !uprobes->options.slowest)
 		return error;
-	return set_hook(bpf->progs.on_wakeup, &bpf->links.on_wakeup, on);
+	error = set_hook(bpf->progs.on_wakeup, &bpf->links.on_wakeup, on);
+	return error ? error : why_switch(uprobes, on);
 }
 
 void programs_free(struct uprobes *uprobes)

@@ -2,6 +2,7 @@
 #include "engine/uprobe/state.h"
 
 #include "core/alloc.h"
+#include "engine/uprobe/why.h"
 
 static int for_each_of(void *engine, enum readout_table table, entry_visitor *visit, void *context)
 {
@@ -76,6 +77,7 @@ int maps_read(struct uprobes *uprobes, const size_t *rows, struct profile *profi
 		.engine = uprobes,
 		.for_each = for_each_of,
 		.valid_from = valid_from,
+		.explain = why_explain,
 		.slot_count = uprobes->counters.slot_count,
 		.noise = &calibration->subtraction,
 		.unix_offset_ns = &uprobes->unix_offset_ns,

@@ -64,6 +64,7 @@ struct uprobes {
 	uint32_t *losing_exits; /* the functions that do, while a plan is applied */
 	size_t losing_count;
 	struct throttling throttling;
+	struct why *why; /* or NULL */
 	struct presence presence;
 	struct meter meter;
 	struct probe_use *uses; /* for each of its probes, by the last plan */

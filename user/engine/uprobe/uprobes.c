@@ -8,6 +8,7 @@
 #include "core/log.h"
 #include "engine/uprobe/presence.h"
 #include "engine/uprobe/probes.h"
+#include "engine/uprobe/why.h"
 #include "target/rescan.h"
 
 #define NOTABLE_SHARE 0.05
@@ -127,7 +128,8 @@ static int uprobes_load(void *engine)
 		return error;
 	uprobes->requests = ring_buffer__new(bpf_map__fd(uprobes->bpf->maps.requests), on_request,
 					     uprobes, NULL);
-	return uprobes->requests ? calibrate(uprobes) : kernel_fail(errno, "map the ring buffer");
+	error = uprobes->requests ? calibrate(uprobes) : kernel_fail(errno, "map the ring buffer");
+	return error ? error : why_load(uprobes);
 }
 
 static int uprobes_throttle(void *engine, const struct throttling *throttling)
@@ -139,6 +141,7 @@ static int uprobes_process_event(void *engine, const struct process_event *event
 {
 	if (!((struct uprobes *)engine)->bpf)
 		return 0;
+	why_process_event(engine, event);
 	if (event->type == PROCESS_OVERWRITTEN) {
 		event->module->code->is_stale = true;
 		probes_discard(engine, event->module->code, false, HARM_POSSIBLE);
@@ -216,6 +219,7 @@ static int uprobes_reset(void *engine)
 	meter_read(uprobes);
 	uprobes->cost_ns = 0;
 	presence_reset(uprobes);
+	why_reset(uprobes);
 	return epoch_begin(uprobes);
 }
 
@@ -279,6 +283,7 @@ static int uprobes_read(void *engine, const size_t *rows, struct profile *profil
 	offer_cheaper_exits(engine, profile);
 	offer_patches(engine, profile);
 	meter_warn(engine, &profile->warnings);
+	why_warn(engine, &profile->warnings);
 	return error;
 }
 
@@ -286,7 +291,7 @@ static int uprobes_fd(void *engine)
 {
 	const struct uprobes *uprobes = engine;
 
-	return uprobes->bpf ? bpf_map__fd(uprobes->bpf->maps.requests) : -1;
+	return uprobes->requests ? ring_buffer__epoll_fd(uprobes->requests) : -1;
 }
 
 static int uprobes_drain(void *engine)
@@ -304,6 +309,7 @@ static void uprobes_close(void *engine)
 	struct uprobes *uprobes = engine;
 
 	ring_buffer__free(uprobes->requests);
+	why_free(uprobes);
 	programs_free(uprobes);
 	probes_free(uprobes);
 	meter_free(&uprobes->meter);

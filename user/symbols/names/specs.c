@@ -141,3 +141,24 @@ int specs_add(struct specs *specs, const char *text)
 {
 	return specs_add_from(specs, text, "");
 }
+
+int specs_add_span(struct specs *specs, const char *text)
+{
+	return specs && text ? -1 : 0;
+}
+size_t specs_span_count(const struct specs *specs)
+{
+	return !specs;
+}
+int specs_add_value(struct specs *specs, enum value_use use, const char *text)
+{
+	return specs && text ? -1 : (int)use;
+}
+bool specs_have_values(const struct specs *specs)
+{
+	return !specs;
+}
+bool specs_show_values(const struct specs *specs)
+{
+	return !specs;
+}

@@ -13,6 +13,22 @@ int specs_add(struct specs *specs, const char *text);
 /* One spec a line, with comments. */
 int specs_add_file(struct specs *specs, const char *path);
 size_t specs_count(const struct specs *specs);
+/* START,END. */
+int specs_add_span(struct specs *specs, const char *text);
+size_t specs_span_count(const struct specs *specs);
+
+enum value_use {
+	USE_KEY,
+	USE_WHERE,
+	USE_SHOW,
+};
+
+/* It belongs to the spec, the file of specs or the span that was added last; before any, to all. */
+int specs_add_value(struct specs *specs, enum value_use use, const char *text);
+bool specs_have_values(const struct specs *specs);
+/* Whether some value is a --show. */
+bool specs_show_values(const struct specs *specs);
+
 /*
  * How long specs_match() waits for a debug file from a server; at first, for ever. Once it has
  * waited in vain, it waits no more until this is called again. See image_awaits_download().
