@@ -34,6 +34,8 @@ struct value_path {
 	__u8 load_count, bytes;
 	__u8 first_bit, bits; /* of the result, which are kept; `bits` is from 1 to 64 */
 	__u8 is_signed;
+	__u8 unused[3];     /* no padding, so that equal rules have equal bytes */
+	__s32 displacement; /* added last, unless the result is 0: for an array inside a struct */
 };
 
 enum value_type {
@@ -48,6 +50,9 @@ struct value_reader {
 	__u8 type;
 	__u8 rounds_down; /* to a power of two */
 	__u8 at_return;   /* or at a span's end; else at the entry */
+	/* Unless 0, a VALUE_C_STRING ends after so many bytes at the latest, and is not cut. */
+	__u8 most_bytes;
+	__u8 unused[4];
 };
 
 /* A bit for each outcome of the comparison with which the condition holds. */

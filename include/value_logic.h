@@ -21,7 +21,8 @@ static inline __u64 value_extract(const struct value_path *path, __u64 word)
 	__u32 unused = (64 - path->bits) & 63;
 
 	word = word >> (path->first_bit & 63) << unused;
-	return path->is_signed ? (__u64)((__s64)word >> unused) : word >> unused;
+	word = path->is_signed ? (__u64)((__s64)word >> unused) : word >> unused;
+	return word ? word + path->displacement : 0;
 }
 
 /*
