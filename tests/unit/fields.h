@@ -1,6 +1,7 @@
 /* Profiles made at random from the field tables, so that a new row needs no change here. */
 #pragma once
 
+#include <inttypes.h>
 #include <limits.h>
 
 #include "bucket.h"
@@ -82,15 +83,41 @@ static inline void make_paths(struct maker *maker, struct profile_tree *tree, co
 	}
 }
 
+static inline void number_runs(struct maker *maker, struct profile_run *runs, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		runs[i].index = (uint32_t)i;
+	if (maker->profile->run_count < count)
+		maker->profile->run_count = (uint32_t)count;
+}
+
+static inline void make_values(struct maker *maker, struct profile_call *call)
+{
+	for (size_t i = 0; i < call->value_count; i++) {
+		struct profile_value *value = &call->values[i];
+		uint64_t number = any_count(maker);
+
+		value->expression = alloc_printf("str(\"%zu\")", i);
+		if (!value->is_number)
+			continue;
+		free(value->text);
+		value->text = below(maker, 2) ? alloc_printf("%" PRIu64, ~number)
+					      : alloc_printf("%" PRId64, (int64_t)~number);
+	}
+}
+
 /* What docs/format.md asks of a profile beyond the types of its fields. */
 static inline void make_valid(struct maker *maker, const struct field *fields, void *item)
 {
 	struct profile_function *function = item;
+	struct profile_key *key = item;
 
-	for (size_t i = 0; fields == function_fields && i < function->run_count; i++)
-		function->runs[i].index = (uint32_t)i;
-	if (fields == function_fields && maker->profile->run_count < function->run_count)
-		maker->profile->run_count = (uint32_t)function->run_count;
+	if (fields == function_fields)
+		number_runs(maker, function->runs, function->run_count);
+	if (fields == key_fields)
+		number_runs(maker, key->runs, key->run_count);
+	if (fields == call_fields)
+		make_values(maker, item);
 	if (fields == function_fields &&
 	    function->counted_from_ns <= maker->profile->counted_from_ns)
 		function->counted_from_ns = 0;

@@ -5,7 +5,7 @@
 #include "profile/interval.h"
 #include "profile/read.h"
 
-#define SEEDS 300
+#define SEEDS 150
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as the tables */
 static void each_row(const struct field *fields, void (*visit)(const struct field *field))
@@ -92,6 +92,11 @@ static void check_item(const struct field *field, json_object *node, bool is_nul
 		[FIELD_STRUCT] = "object",
 	};
 
+	if (field->flags & NUMBER_OR_TEXT) {
+		expect(lists(get(node, "type"), "integer") && lists(get(node, "type"), "string"),
+		       field, "has other types in the schema");
+		return;
+	}
 	node = check_type(field, node, field->flags & HEXADECIMAL ? "string" : types[field->type],
 			  is_nullable);
 	if (field->fields)

@@ -84,15 +84,22 @@ static bool is_set(enum field_type type, const void *item)
 const void *field_value(const struct field *field, const void *owner, const void *item,
 			union field_value *computed)
 {
+	if (field->shape == SHAPE_ARRAY)
+		return item;
 	if (field->set_type &&
 	    !is_set(field->set_type, at(field->fields ? item : owner, field->set_offset)))
 		return NULL;
 	if (field->compute)
 		return field->compute(owner, computed) ? computed : NULL;
-	if (field->set_type || field->shape == SHAPE_ARRAY ||
-	    !(field->flags & (NULLABLE | OPTIONAL)))
+	if (field->set_type || !(field->flags & (NULLABLE | OPTIONAL)))
 		return item;
 	return is_set(field->type, item) ? item : NULL;
+}
+
+bool field_array_is_set(const struct field *field, const void *owner)
+{
+	return *count_of(field, owner) ||
+	       (field->set_type && is_set(field->set_type, at(owner, field->set_offset)));
 }
 
 void *field_append(const struct field *field, void *owner)

@@ -36,13 +36,14 @@ enum field_flag {
 	REQUIRED = 1 << 2, /* a file in which it is missing or null is refused */
 	KEY = 1 << 3,      /* items of two arrays are the same one if all their keys agree */
 	/* The rest say how JSON holds it. */
-	BY_EVENT = 1 << 4,      /* under each event's name; null for one that was not measured */
-	BY_NAME = 1 << 5,       /* an array as an object, with each item under its first member */
-	HEXADECIMAL = 1 << 6,   /* as "0x1130" */
-	MICROSECONDS = 1 << 7,  /* the member has nanoseconds */
-	COMPLEMENT = 1 << 8,    /* 1 less the member, which is a share from 0 to 1 */
-	SIGNED = 1 << 9,        /* a double that may be negative, and is NAN if unknown */
-	WITHIN_EPOCH = 1 << 10, /* a time that is unset up to the profile's counted_from_ns */
+	BY_EVENT = 1 << 4,        /* under each event's name; null for one that was not measured */
+	BY_NAME = 1 << 5,         /* an array as an object, with each item under its first member */
+	HEXADECIMAL = 1 << 6,     /* as "0x1130" */
+	MICROSECONDS = 1 << 7,    /* the member has nanoseconds */
+	COMPLEMENT = 1 << 8,      /* 1 less the member, which is a share from 0 to 1 */
+	SIGNED = 1 << 9,          /* a double that may be negative, and is NAN if unknown */
+	WITHIN_EPOCH = 1 << 10,   /* a time that is unset up to the profile's counted_from_ns */
+	NUMBER_OR_TEXT = 1 << 11, /* a struct profile_value, as its text alone */
 };
 
 /* What an interval between two dumps holds. */
@@ -118,8 +119,9 @@ struct field {
 #define COMPUTED(its_type, function) .compute = (function), .type = FIELD_##its_type
 
 /*
- * The field is set if that member of its owner is, or for a struct, that member of its own. Reading
- * the field from a file sets a bool.
+ * The field is set if that member of its owner is, or for a struct, that member of its own. An
+ * array goes by its owner's, and is also set while it has items. Reading the field from a file sets
+ * a bool.
  */
 #define SET_IF(owner, member)                                                                      \
 	.set_offset = offsetof(struct owner, member), .set_type = TYPE_OF(MEMBER_OF(owner, member))
@@ -133,6 +135,8 @@ void *field_item(const struct field *field, const void *owner, size_t index);
 /* What to write for the item: itself, or `*computed`. NULL if the field is unset. */
 const void *field_value(const struct field *field, const void *owner, const void *item,
 			union field_value *computed);
+
+bool field_array_is_set(const struct field *field, const void *owner);
 
 /* For BY_EVENT. A row with SET_IF() goes by that, also for an event that was not measured. */
 static inline bool field_has_event(const struct field *field, const struct profile_event *event)

@@ -4,6 +4,13 @@
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+bool number_is_integer(const char *text)
+{
+	text += *text == '-';
+	return *text && !text[strspn(text, "0123456789")];
+}
 
 void number_print_u128(FILE *out, unsigned __int128 value)
 {

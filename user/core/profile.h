@@ -69,6 +69,8 @@ struct profile_thread {
 struct profile_key {
 	char *key; /* a number in decimal, the target's text, or one of those below */
 	struct tally tally;
+	struct profile_run *runs; /* with --repeat: those in which it had a row, in order */
+	size_t run_count;
 };
 
 /* A text of the target's that would read as one of these gets a backslash before it. */
@@ -150,7 +152,7 @@ struct run_stats {
 	double noise;
 };
 
-/* A function's part in one of the runs of --repeat. */
+/* A function's or a key's part in one of the runs of --repeat. */
 struct profile_run {
 	uint32_t index; /* of the run, from 0 */
 	uint64_t calls;

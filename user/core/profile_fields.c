@@ -119,8 +119,9 @@ const struct field thread_fields[] = {
 };
 
 const struct field key_fields[] = {
-	{ "key", MEMBER(profile_key, key), REQUIRED | KEY },
+	{ "key", MEMBER(profile_key, key), REQUIRED | KEY, .column = 30 },
 	{ NULL, NESTED(profile_key, tally, tally_fields), 0, SUBTRACT, ADD },
+	{ "runs", ARRAY(profile_key, runs, run_count, run_fields), OPTIONAL, DROP, APPEND },
 	{ 0 },
 };
 
@@ -153,6 +154,8 @@ static const struct field callee_fields[] = {
 	{ 0 },
 };
 
+#define IF_WHY SET_IF(profile_call, why.is_known)
+
 /* The time of day is no key: it follows the system's clock, which may be set between two dumps. */
 const struct field call_fields[] = {
 	{ "tid", MEMBER(profile_call, tid), KEY },
@@ -167,12 +170,14 @@ const struct field call_fields[] = {
 	  SET_IF(profile_call, has_split) },
 	{ "incomplete", MEMBER(profile_call, is_incomplete), OPTIONAL },
 	{ "key", MEMBER(profile_call, key), OPTIONAL },
-	{ "values", ARRAY(profile_call, values, value_count, value_fields), OPTIONAL | BY_NAME },
-	{ "stack", ARRAY(profile_call, why.stack.names, why.stack.depth, NULL), OPTIONAL },
-	{ "waits", ARRAY(profile_call, why.waits, why.wait_count, wait_fields), OPTIONAL },
-	{ "running", ARRAY(profile_call, why.running, why.running_count, running_fields),
-	  OPTIONAL },
-	{ "callees", ARRAY(profile_call, why.callees, why.callee_count, callee_fields), OPTIONAL },
+	{ "values", ARRAY(profile_call, values, value_count, value_fields),
+	  OPTIONAL | BY_NAME | NUMBER_OR_TEXT },
+	{ "stack", ARRAY(profile_call, why.stack.names, why.stack.depth, NULL), OPTIONAL, IF_WHY },
+	{ "waits", ARRAY(profile_call, why.waits, why.wait_count, wait_fields), OPTIONAL, IF_WHY },
+	{ "running", ARRAY(profile_call, why.running, why.running_count, running_fields), OPTIONAL,
+	  IF_WHY },
+	{ "callees", ARRAY(profile_call, why.callees, why.callee_count, callee_fields), OPTIONAL,
+	  IF_WHY },
 	{ 0 },
 };
 
@@ -232,7 +237,7 @@ const struct field function_fields[] = {
 	{ "line", MEMBER(profile_function, line), NULLABLE, .column = 6 },
 	{ "address", MEMBER(profile_function, vaddr), NULLABLE | HEXADECIMAL | KEY, .column = 7 },
 	{ "region", MEMBER(profile_function, is_region), OPTIONAL | KEY, .column = 18 },
-	{ "span", MEMBER(profile_function, is_span), OPTIONAL | KEY },
+	{ "span", MEMBER(profile_function, is_span), OPTIONAL | KEY, .column = 33 },
 	{ "engine", MEMBER(profile_function, engine), OPTIONAL },
 	{ "exit", MEMBER(profile_function, exit), NULLABLE },
 	{ "counted_from_ns", MEMBER(profile_function, counted_from_ns), OPTIONAL | WITHIN_EPOCH,
@@ -244,10 +249,11 @@ const struct field function_fields[] = {
 	{ "threads", ARRAY(profile_function, threads, thread_count, thread_fields), OPTIONAL,
 	  SUBTRACT, APPEND },
 	{ "where", ARRAY(profile_function, conditions.lines, conditions.count, NULL), OPTIONAL },
-	{ "filtered", MEMBER(profile_function, filtered), OPTIONAL, SUBTRACT, ADD,
+	{ "filtered", MEMBER(profile_function, filtered), OPTIONAL, SUBTRACT, ADD, .column = 32,
 	  SET_IF(profile_function, conditions.count) },
-	{ "keyed_by", MEMBER(profile_function, keyed_by), OPTIONAL },
-	{ "keys", ARRAY(profile_function, keys, key_count, key_fields), OPTIONAL, SUBTRACT, ADD },
+	{ "keyed_by", MEMBER(profile_function, keyed_by), OPTIONAL, .column = 31 },
+	{ "keys", ARRAY(profile_function, keys, key_count, key_fields), OPTIONAL, SUBTRACT, ADD,
+	  SET_IF(profile_function, keyed_by) },
 	{ "slowest", ARRAY(profile_function, slowest, slowest_count, call_fields), 0, KEEP_NEW,
 	  APPEND },
 	{ "runs", ARRAY(profile_function, runs, run_count, run_fields), OPTIONAL, DROP, APPEND },

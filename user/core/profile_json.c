@@ -83,6 +83,14 @@ static void write_path(FILE *out, const struct profile_tree *tree, const struct 
 	put_plain(out, "]");
 }
 
+static void write_number_or_text(FILE *out, const struct profile_value *value)
+{
+	if (value->is_number)
+		put_plain(out, value->text);
+	else
+		text_print_json(out, value->text);
+}
+
 static void write_value(FILE *out, const struct field *field, const void *owner, const void *value)
 {
 	if (field->type == FIELD_PATH) {
@@ -129,6 +137,8 @@ static void write_item(struct writer *writer, const struct field *field, const v
 	start(writer, field, key);
 	if (!value) {
 		put_plain(writer->out, "null");
+	} else if (field->flags & NUMBER_OR_TEXT) {
+		write_number_or_text(writer->out, value);
 	} else if (field->fields) {
 		put_bracket(writer, '{');
 		write_fields(writer, field->fields, value);
@@ -143,7 +153,7 @@ static void write_array(struct writer *writer, const struct field *field, const 
 	size_t length = field_length(field, owner, 0);
 	bool is_by_name = field->flags & BY_NAME;
 
-	if (!length && field->flags & OPTIONAL)
+	if (field->flags & OPTIONAL && !field_array_is_set(field, owner))
 		return;
 	start(writer, field, field->name);
 	put_bracket(writer, is_by_name ? '{' : '[');

@@ -268,7 +268,8 @@ static void add_row(struct readout *readout, struct shard *shards, size_t count)
 	if (shards->place.key && sum.calls) {
 		tally_merge(&function->tally, &sum, event_count);
 		*ARRAY_APPEND(function->keys, function->key_count) =
-			(struct profile_key){ alloc_string(shards->place.key), sum };
+			(struct profile_key){ .key = alloc_string(shards->place.key),
+					      .tally = sum };
 	} else {
 		add_tally(readout, &function->tally, &sum);
 	}

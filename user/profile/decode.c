@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <json-c/json_object_iterator.h>
 #include <limits.h>
 #include <math.h>
@@ -14,7 +15,6 @@
 #include "core/profile_fields.h"
 #include "core/stats.h"
 
-#define MAX_SLOWEST_CALLS 1000
 #define U128_MAX (~(unsigned __int128)0)
 /* A path's parent, frame and task come before its values. */
 #define PATH_LINKS 3
@@ -151,6 +151,23 @@ static void decode_value(struct decoder *decoder, const struct field *field, jso
 	}
 }
 
+/* A number's text is made anew: it is printed without quotes, and json-c would keep the file's. */
+static void decode_number_or_text(struct decoder *decoder, json_object *json, const char *key,
+				  struct profile_value *value)
+{
+	value->is_number = !json_object_is_type(json, json_type_string);
+	if (!value->is_number) {
+		value->text = alloc_string(json_object_get_string(json));
+		return;
+	}
+
+	double number = to_double(decoder, json, key);
+
+	check(decoder, number == round(number) && number >= -0x1p63 && number <= 0x1p64, key);
+	value->text = number < 0 ? alloc_printf("%" PRId64, json_object_get_int64(json))
+				 : alloc_printf("%" PRIu64, to_count(decoder, json, key));
+}
+
 /* A counter may state only its mean, deviation and percentiles. These sums give them back. */
 static void complete_stats(struct decoder *decoder, json_object *json, struct stats *stats)
 {
@@ -216,13 +233,17 @@ static void complete(struct decoder *decoder, const struct field *fields, json_o
 	} else if (fields == call_fields) {
 		((struct profile_call *)item)->has_split =
 			get(json, "queued-ns") && get(json, "blocked-ns");
-		check(decoder, profile->event_count && function->slowest_count <= MAX_SLOWEST_CALLS,
+		check(decoder,
+		      profile->event_count && function->slowest_count <= DECODE_MAX_SLOWEST,
 		      "slowest");
 	} else if (fields == run_fields) {
 		const struct profile_run *run = item;
+		bool is_functions = function == &profile->functions[profile->function_count - 1];
+		const struct profile_run *first =
+			is_functions ? function->runs : ((const struct profile_key *)owner)->runs;
 
 		check(decoder, run->index < profile->run_count, "run");
-		check(decoder, run == function->runs || run->index > run[-1].index, "run");
+		check(decoder, run == first || run->index > run[-1].index, "run");
 	} else if (fields == tree_fields) {
 		const struct profile_tree *tree = item;
 		const char *counted = tree == &profile->calls ? "calls" : "samples";
@@ -252,7 +273,9 @@ static void decode_fields(struct decoder *decoder, const struct field *fields, j
 static void decode_item(struct decoder *decoder, const struct field *field, json_object *json,
 			const char *key, void *owner, void *item)
 {
-	if (field->fields) {
+	if (field->flags & NUMBER_OR_TEXT) {
+		decode_number_or_text(decoder, json, key, item);
+	} else if (field->fields) {
 		json = typed(decoder, json, json_type_object, key);
 		if (field->fields == stats_fields && !decode_samples(decoder, json, owner, item))
 			return;
@@ -261,8 +284,6 @@ static void decode_item(struct decoder *decoder, const struct field *field, json
 			complete(decoder, field->fields, json, owner, item);
 	} else if (json) {
 		decode_value(decoder, field, json, key, item);
-		if (field->set_type == FIELD_BOOL)
-			*((bool *)owner + field->set_offset) = true;
 	} else if (field->flags & SIGNED) {
 		*(double *)item = NAN;
 	}
@@ -334,6 +355,8 @@ static void decode_fields(struct decoder *decoder, const struct field *fields, j
 		json_object *json = !key ? object : is_read ? get(object, key) : NULL;
 
 		check(decoder, json || !object || !(field->flags & REQUIRED), key);
+		if (json && field->set_type == FIELD_BOOL)
+			*((bool *)owner + field->set_offset) = true;
 		if (field->flags & (BY_EVENT | BY_NAME))
 			json = typed(decoder, json, json_type_object, key);
 		if (field->flags & BY_EVENT) {

@@ -9,6 +9,8 @@
 #include "core/profile.h"
 
 #define DECODE_MAX_EVENTS 256
+/* Of one function. */
+#define DECODE_MAX_SLOWEST 1000
 
 struct decoder {
 	struct profile *profile;

@@ -8,6 +8,7 @@
 #include "core/alloc.h"
 #include "core/profile_fields.h"
 #include "core/stats.h"
+#include "profile/decode.h"
 #include "profile/tree_sum.h"
 
 static double blend(double whole, double part, double share_of_part)
@@ -15,16 +16,37 @@ static double blend(double whole, double part, double share_of_part)
 	return whole + (part - whole) * share_of_part;
 }
 
+static struct profile_run run_of(const struct profile_function *function, const struct tally *tally,
+				 uint32_t index, size_t event_count)
+{
+	struct profile_run run = { index, tally->calls, function->estimate.unobserved,
+				   alloc_zeroed(event_count, sizeof(*run.counters)) };
+
+	for (size_t i = 0; i < event_count; i++)
+		run.counters[i] = run_stats_of(tally_stats(tally, (int)i));
+	return run;
+}
+
 static void record_run(struct profile_function *function, uint32_t index, size_t event_count)
 {
-	struct profile_run *run = ARRAY_APPEND(function->runs, function->run_count);
+	*ARRAY_APPEND(function->runs, function->run_count) =
+		run_of(function, &function->tally, index, event_count);
+	for (size_t i = 0; i < function->key_count; i++) {
+		struct profile_key *key = &function->keys[i];
 
-	run->index = index;
-	run->calls = function->tally.calls;
-	run->unobserved = function->estimate.unobserved;
-	run->counters = alloc_zeroed(event_count, sizeof(*run->counters));
-	for (size_t i = 0; i < event_count; i++)
-		run->counters[i] = run_stats_of(tally_stats(&function->tally, (int)i));
+		*ARRAY_APPEND(key->runs, key->run_count) =
+			run_of(function, &key->tally, index, event_count);
+	}
+}
+
+static void renumber_runs(struct profile_function *function, uint32_t first)
+{
+	for (size_t i = 0; i < function->run_count; i++)
+		function->runs[i].index += first;
+	for (size_t i = 0; i < function->key_count; i++) {
+		for (size_t j = 0; j < function->keys[i].run_count; j++)
+			function->keys[i].runs[j].index += first;
+	}
 }
 
 static int compare_longest_first(const void *left, const void *right)
@@ -100,6 +122,8 @@ static void sort_slowest(struct profile_function *function)
 	if (function->slowest_count)
 		qsort(function->slowest, function->slowest_count, sizeof(*function->slowest),
 		      compare_longest_first);
+	while (function->slowest_count > DECODE_MAX_SLOWEST)
+		profile_call_free(&function->slowest[--function->slowest_count]);
 }
 
 static void merge_calibrations(struct profile *whole, const struct profile *run)
@@ -194,8 +218,7 @@ const char *profile_append_runs(struct profile *whole, struct profile *more)
 
 		if (!function->run_count && more->run_count <= 1)
 			record_run(function, 0, more->event_count);
-		for (size_t j = 0; j < function->run_count; j++)
-			function->runs[j].index += whole->run_count;
+		renumber_runs(function, whole->run_count);
 	}
 	more->run_count = MAX(more->run_count, 1);
 	if (!whole->run_count) {

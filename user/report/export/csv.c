@@ -6,6 +6,7 @@
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
 #include "report/export/csv_columns.h"
+#include "report/view/keys.h"
 #include "report/view/view.h"
 
 #define FIRST_RARE_COLUMN 25
@@ -16,17 +17,35 @@ static const struct field sample_fields[] = {
 	{ 0 },
 };
 
-/* A thread's line is its function's with the thread's tally, and without an estimate. */
+/* A thread's or a key's line is its function's, with its own tally and without what has no parts.
+ */
 static void write_function(const struct csv *csv, struct profile_function function,
-			   const struct profile_thread *thread, const struct flat_row *samples)
+			   const struct profile_thread *thread, const struct profile_key *key,
+			   const struct flat_row *samples)
 {
-	if (thread)
-		function.tally = thread->tally;
-	if (thread || function.estimate.unobserved <= 0)
+	if (thread || key) {
+		function.tally = thread ? thread->tally : key->tally;
+		function.conditions.count = 0;
+	}
+	if (thread || key || function.estimate.unobserved <= 0)
 		function.estimate =
 			(struct profile_estimate){ .unobserved = function.estimate.unobserved };
-	csv_write_fields(csv, (const void *[]){ csv->profile, &function, thread, samples });
+	csv_write_fields(csv, (const void *[]){ csv->profile, &function, thread, key, samples });
 	fputs("\r\n", csv->out);
+}
+
+static void write_keys(const struct csv *csv, const struct profile_function *function)
+{
+	const struct profile_key **keys =
+		keys_by_cost(function, profile_find_measured(csv->profile, "wall-ns"));
+
+	for (size_t i = 0; i < function->key_count; i++) {
+		struct profile_key key = *keys[i];
+
+		key.key = (char *)key_text(key.key);
+		write_function(csv, *function, NULL, &key, NULL);
+	}
+	free(keys);
 }
 
 /* A header that comes before the last dump must allow for all that may happen. */
@@ -38,7 +57,8 @@ static bool needs_rare_columns(const struct profile *profile, const struct view_
 		const struct profile_function *function = &profile->functions[i];
 
 		is_needed |= function->folded_count || function->tally.missing_probes ||
-			     function->tally.unwound_timed;
+			     function->tally.unwound_timed || function_is_keyed(function) ||
+			     function->conditions.count || function->is_span;
 	}
 	return is_needed;
 }
@@ -47,7 +67,8 @@ static void write_functions(FILE *out, const struct profile *profile,
 			    const struct view_options *options)
 {
 	static const struct field *const tables[] = { profile_fields, function_fields,
-						      thread_fields, sample_fields, NULL };
+						      thread_fields,  key_fields,
+						      sample_fields,  NULL };
 	struct csv csv = csv_open(out, profile, tables);
 	struct flat_row *samples = tree_samples_of_functions(profile);
 
@@ -60,10 +81,12 @@ static void write_functions(FILE *out, const struct profile *profile,
 	for (size_t i = 0; i < profile->function_count; i++) {
 		const struct profile_function *function = &profile->functions[i];
 
-		write_function(&csv, *function, NULL,
-			       samples && !function->is_region ? &samples[i] : NULL);
+		write_function(&csv, *function, NULL, NULL,
+			       samples && !function->is_region && !function->is_span ? &samples[i]
+										     : NULL);
+		write_keys(&csv, function);
 		for (size_t j = 0; options->per_thread && j < function->thread_count; j++)
-			write_function(&csv, *function, &function->threads[j], NULL);
+			write_function(&csv, *function, &function->threads[j], NULL, NULL);
 	}
 	free(samples);
 	free(csv.columns);

@@ -80,7 +80,7 @@ static void write_text(FILE *out, const char *raw)
 
 	fputs(quote, out);
 	/* A spreadsheet would run such a field as a formula, quoted or not. */
-	if (first && strchr("=+-@", first))
+	if (first && strchr("=+-@", first) && !number_is_integer(text))
 		fputc('\'', out);
 	for (const char *at = text; *at; at++) {
 		if (*at == '"')

@@ -10,12 +10,11 @@
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
 #include "profile/tree_transform.h"
+#include "report/view/keys.h"
 #include "report/view/shorten.h"
 
 #define MODULE_WIDTH 14
 #define FILE_WIDTH 24
-/* In place of an event's index. */
-#define SORT_BY_CALLS (-2)
 
 /* A function's row, to be sorted by some text of it. */
 struct keyed_row {

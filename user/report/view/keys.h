@@ -1,0 +1,21 @@
+/* The values of --key, as every view orders and spells them. */
+#pragma once
+
+#include "core/profile.h"
+
+/* In place of an event's index. */
+#define SORT_BY_CALLS (-2)
+
+bool function_is_keyed(const struct profile_function *function);
+bool key_is_other(const struct profile_key *key);
+/* Never empty, since CSV and Prometheus take an empty key for none. */
+const char *key_text(const char *key);
+/* The same, escaped and allocated, and in quotes where a space at its end would not show. */
+char *key_label(const char *key);
+
+/* The greatest total of that event first, but `[other]` last. The caller frees the list. */
+const struct profile_key **keys_by_cost(const struct profile_function *function, int event);
+/* Whether the keys are sizes or codes, which read best in the order of their numbers. */
+bool keys_form_a_scale(const struct profile_function *function);
+/* What is no number comes last. */
+void keys_sort_by_number(const struct profile_key **keys, size_t count);
