@@ -145,6 +145,13 @@ VERIFIED_ONCE int clock_try_read(struct thread *thread)
 
 	if (!thread)
 		return 0;
+	/* No sooner, since several calls may end with one reading. */
+	if (thread->spent_ns) {
+		for_each_slot(slot)
+			thread->stack.overhead[slot] +=
+				control.costs.held_per_1024_ns[slot] * thread->spent_ns / 1024;
+		thread->spent_ns = 0;
+	}
 	const struct clock *clock = &thread->clock;
 	const __u64 *foreign = thread->stack.foreign;
 	__u64 *now = thread->now;

@@ -45,19 +45,23 @@ static __always_inline bool has_lost_exit(const struct frame *frame)
 	return mark && frame->sequence < *mark;
 }
 
-static __always_inline void frame_time_unwound(const struct thread *thread, const struct frame *top,
+static __always_inline void frame_time_unwound(struct thread *thread, const struct frame *top,
 					       struct totals *sums)
 {
 	for (__u32 slot = SLOT_WALL; slot <= SLOT_CPU; slot++) {
 		const struct frame_event *event = &top->events[slot];
 
-		add(&sums->unwound_ns[slot],
-		    not_negative(thread->now[slot] - event->start - thread->stack.overhead[slot] +
-				 event->overhead_at_start -
-				 control.costs.inside[top->entry_kind % ENTRY_KINDS][PROBE_STEPPED]
-						     [slot]));
+		thread->figures[slot] = not_negative(
+			thread->now[slot] - event->start - thread->stack.overhead[slot] +
+			event->overhead_at_start -
+			control.costs.inside[top->entry_kind % ENTRY_KINDS][PROBE_STEPPED][slot]);
+		add(&sums->unwound_ns[slot], thread->figures[slot]);
 	}
 	add(&sums->unwound_timed, 1);
+	if (record_is_admitted(thread->figures[SLOT_WALL])) {
+		record_describe(thread, false, true);
+		record_send(thread);
+	}
 }
 
 static __always_inline int frame_abandon(struct thread *thread, enum fate fate)
@@ -177,10 +181,14 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 	if (nesting)
 		path_leave(thread);
 	bool is_incomplete = top->gaps != stack_gaps(thread);
-	why_call_ends(thread, top,
-		      slowest_count && thread->figures[SLOT_WALL] >= sums->slow_from_ns);
-	if (slowest_count && thread->figures[SLOT_WALL] >= sums->slow_from_ns)
-		sums->slow_from_ns = slowest_offer(thread, is_incomplete);
+	__u32 keeping = keeping_for(thread->figures[SLOT_WALL], sums);
+	why_call_ends(thread, top, keeping);
+	if (keeping) {
+		__u64 needed_ns = call_keep(thread, keeping | is_incomplete * KEEP_AS_INCOMPLETE);
+
+		if (needed_ns)
+			sums->slow_from_ns = needed_ns;
+	}
 	if (is_incomplete) {
 		add(&sums->incomplete, 1);
 		add(&control.gap_ns, top->gap_ns + thread->clock.gap_ns);

@@ -47,6 +47,28 @@ static __always_inline void meter_switch(struct task_struct *task, __u64 start_n
 	    SWITCHES_PER_TIMING * (bpf_ktime_get_ns() - start_ns + TRACEPOINT_NS));
 }
 
+/* Work whose cost varies too much to be calibrated is timed. */
+struct stopwatch {
+	__u64 start_ns, switches;
+};
+
+static __always_inline struct stopwatch stopwatch_start(void)
+{
+	return (struct stopwatch){ bpf_ktime_get_ns(), switches_of(bpf_get_current_task_btf()) };
+}
+
+/* The calls in progress do not pay for the time since the start: see clock_try_read(). */
+static __always_inline void stopwatch_charge(struct thread *thread, struct stopwatch watch)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 spent_ns = bpf_ktime_get_ns() - watch.start_ns;
+
+	if (switches_of(task) != watch.switches)
+		return;
+	add(&group_of(task)->own_ns, spent_ns);
+	thread->spent_ns += spent_ns;
+}
+
 /*
  * A pid filter keeps the programs from running in a child, but not the traps. On x86-64 each passes
  * a chain of notifiers that ends with the uprobes' own, and a stepped one does so twice.

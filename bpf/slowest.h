@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "frames.h"
+#include "records.h"
 
 #define MAX_RANKED_NS ((1ULL << (64 - RANK_SHIFT)) - 2)
 /* A contest is repeated only when another call has just won it. */
@@ -121,7 +121,7 @@ VERIFIED_ONCE int slowest_find_caller(struct thread *thread)
 }
 
 /* Stores the top frame's record. Returns its rank, or 0 if there is no room. */
-VERIFIED_ONCE __u64 slowest_store(bool is_incomplete, __u64 least_rank)
+VERIFIED_ONCE __u64 slowest_store(__u64 least_rank)
 {
 	/* Not an argument: see store(). */
 	struct thread *thread = slowest_count ? thread_of(bpf_get_current_task_btf()) : NULL;
@@ -134,14 +134,6 @@ VERIFIED_ONCE __u64 slowest_store(bool is_incomplete, __u64 least_rank)
 				      ? frame_at(thread, thread->stack.depth - 2)
 				      : NULL;
 	call->tail_caller = outer ? outer->function + 1 : 0;
-	call->started_ns = top->events[SLOT_WALL].start;
-	call->run_queue_ns = not_negative(thread->run_queue_ns - top->run_queue_ns);
-	call->tid = thread->tid;
-	call->is_incomplete = is_incomplete;
-	call->has_split = knows_run_queue_time();
-	bpf_get_current_comm(call->thread_name, sizeof(call->thread_name));
-	for_each_slot(slot)
-		call->figures[slot] = thread->figures[slot];
 
 	struct slow_key key = { .totals = ranking_key(top) };
 #pragma nounroll
@@ -154,37 +146,47 @@ VERIFIED_ONCE __u64 slowest_store(bool is_incomplete, __u64 least_rank)
 	return 0;
 }
 
-/* The calls around this one must not pay for its record. */
-static __always_inline void slowest_charge(struct thread *thread, __u64 spent_ns)
+/* Returns the least wall time that another call would need to be among the slowest. */
+static __always_inline __u64 slowest_offer(struct thread *thread)
 {
-	for_each_slot(slot)
-		thread->stack.overhead[slot] +=
-			control.costs.held_per_1024_ns[slot] * spent_ns / 1024;
-}
-
-/*
- * The top frame returned with `thread->figures`, and may be among the slowest. Returns the least
- * wall time that another call would need for that.
- */
-VERIFIED_ONCE __u64 slowest_offer(struct thread *thread, bool is_incomplete)
-{
-	if (!slowest_count || !thread)
-		return 0;
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 switches = switches_of(task), start_ns = bpf_ktime_get_ns();
 	__u64 wall_ns = at_most(thread->figures[SLOT_WALL], MAX_RANKED_NS);
 	__u64 needed_ns = slowest_compete(thread, 0) >> RANK_SHIFT;
 
 	if (wall_ns < needed_ns)
 		return needed_ns;
 	slowest_find_caller(thread);
-	__u64 rank = slowest_store(is_incomplete, (wall_ns + 1) << RANK_SHIFT);
+	__u64 rank = slowest_store((wall_ns + 1) << RANK_SHIFT);
 	if (rank)
 		slowest_compete(thread, rank);
+	return needed_ns;
+}
 
-	/* A tail call's caller ends with the reading that was taken before all this. */
-	struct frame *top = frame_top(thread);
-	if (top && top->caller_position != top->position && switches_of(task) == switches)
-		slowest_charge(thread, bpf_ktime_get_ns() - start_ns);
+/* What is done with a call's record. */
+enum keeping {
+	KEEP_IF_SLOWEST = 1,
+	KEEP_SENT = 2,
+	KEEP_AS_INCOMPLETE = 4,
+};
+
+static __always_inline __u32 keeping_for(__u64 wall_ns, const struct totals *sums)
+{
+	bool may_rank = slowest_count && wall_ns >= sums->slow_from_ns && wall_ns >= slower_than_ns;
+
+	return (may_rank ? KEEP_IF_SLOWEST : 0) | (record_is_admitted(wall_ns) ? KEEP_SENT : 0);
+}
+
+/* The top frame returned with `thread->figures`. Returns as slowest_offer(), or else 0. */
+VERIFIED_ONCE __u64 call_keep(struct thread *thread, __u32 keeping)
+{
+	if ((!slowest_count && !ring_bytes) || !thread)
+		return 0;
+	struct stopwatch watch = stopwatch_start();
+
+	record_describe(thread, keeping & KEEP_AS_INCOMPLETE, false);
+	if (keeping & KEEP_SENT)
+		record_send(thread);
+	__u64 needed_ns = keeping & KEEP_IF_SLOWEST ? slowest_offer(thread) : 0;
+
+	stopwatch_charge(thread, watch);
 	return needed_ns;
 }

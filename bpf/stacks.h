@@ -99,11 +99,13 @@ VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 		frame_take_gap(thread, stack->depth - 1);
 		if (!stack->id)
 			stack->id = new_id();
+		stack->was_parked = true;
 		bpf_loop(MAX_DEPTH, spill_one, &walk, 0);
 		if (walk.how || !store(&parked, &key, stack, sizeof(*stack)))
 			frames_abandon(thread, EVERY_POSITION, FATE_NO_ROOM);
 	}
 	__builtin_memset(stack, 0, sizeof(*stack));
+	thread->spent_ns = 0;
 	return 0;
 }
 

@@ -19,6 +19,8 @@ const volatile bool has_regions;
 const volatile bool records_paths;
 const volatile bool buckets_only_wall;
 const volatile __u32 slowest_count;
+const volatile __u64 slower_than_ns;
+const volatile __u64 ring_bytes; /* 0 if nobody listens for calls that end */
 
 struct control control;
 
@@ -31,9 +33,10 @@ struct stack {
 	__u64 id;        /* names its frames in `deep_frames`; 0 until it has some */
 	__u64 goroutine; /* the address of Go's g */
 	__u32 depth;
-	__u32 spilled;       /* the frames below this depth have moved to `deep_frames` */
-	__u32 foreign_gaps;  /* the thread's gaps that were not this stack's */
-	__u32 strays;        /* times that its thread ran other code for an unknown while */
+	__u32 spilled;      /* the frames below this depth have moved to `deep_frames` */
+	__u32 foreign_gaps; /* the thread's gaps that were not this stack's */
+	__u32 strays;       /* times that its thread ran other code for an unknown while */
+	__u32 was_parked;
 	__u64 top_position;  /* the top frame's, or 0 */
 	__u64 loop_position; /* the next entry there is a loop, in a call that has no frame */
 	__u64 loop_sequence;
@@ -64,13 +67,14 @@ struct thread {
 	__u64 start_time;   /* the task's */
 	__u64 permitted_at; /* `tracker.withdrawals` when its process last had permission */
 	__u64 holds_seen;   /* `tracker.holds` when its own were last charged */
-	__u32 tid;
+	__u32 pid, tid;
 	__u32 generation;    /* of the last link that counted a hit */
 	__u32 may_stray;     /* it changes stacks in ways that do not tell which frames are dead */
 	__u64 saved_sp;      /* see ROLE_SAVE */
 	__u64 jump_target;   /* of the last ROLE_COMPUTED, until the next entry */
 	__u64 returned_from; /* the position of the last call that returned */
 	__u64 unwinds_unseen;
+	__u64 spent_ns; /* on a stopwatch, since the last reading of the clock */
 	/* Scratch space, for which the 512 bytes of BPF stack are too few. */
 	__u64 now[MAX_SLOTS], figures[MAX_SLOTS];
 	__u64 run_queue_ns; /* read with `now` */

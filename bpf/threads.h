@@ -34,6 +34,7 @@ static __always_inline struct thread *thread_create(struct task_struct *task)
 	}
 	thread->exec_id = exec_id;
 	thread->start_time = task->start_time;
+	thread->pid = current_pid();
 	thread->tid = current_tid();
 	meter_new_thread(task, start_ns);
 	return thread;

@@ -193,6 +193,20 @@ struct kept_call {
 	struct call_values values;
 };
 
+/* In the ring of ended calls. Only the slots in use exist, and the values in use follow them. */
+struct sent_call {
+	__u64 function;
+	struct slow_call call;
+};
+
+static inline __u64 sent_call_bytes(__u64 slot_count)
+{
+	return __builtin_offsetof(struct sent_call, call.figures) + slot_count * sizeof(__u64);
+}
+
+/* For the calls that have been admitted to that ring, but are not in it yet. */
+#define RING_SLACK_BYTES (1 << 16)
+
 struct frame_event {
 	__u64 start;
 	__s64 overhead_at_start;
@@ -282,4 +296,6 @@ struct control {
 	__u64 trap_ns, step_ns; /* what a hit costs, and how much more if it is stepped */
 	__u64 uprobe_notifier, last_notifier; /* see meter_notifier() */
 	struct group_costs groups[THREAD_GROUPS] __attribute__((aligned(64)));
+	__s64 record_allowance; /* how many more calls may be sent; user space renews it */
+	__u64 records_missed;
 };

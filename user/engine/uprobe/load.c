@@ -118,6 +118,7 @@ static void configure(struct uprobes *uprobes)
 	size_maps(uprobes);
 	size_paths(uprobes);
 	size_slowest(uprobes);
+	records_configure(uprobes);
 	why_configure(uprobes);
 }
 

@@ -34,16 +34,20 @@ static const char *why_unwinding_is_unseen(const struct uprobes *uprobes)
 			 "way that takes none";
 }
 
-static void describe_events(const struct uprobes *uprobes, struct readout_source *source,
-			    struct profile *profile)
+/* 1 + a CPU on which the event's counter could not be read, or 0. */
+static uint32_t failing_cpu(const struct uprobes *uprobes, const struct event *event)
+{
+	return event->reason ? 0 : uprobes->control->counter_failed_on[event->slot];
+}
+
+static void describe_events(const struct uprobes *uprobes, struct profile *profile)
 {
 	const struct event_list *list = uprobes->options.events;
 	char *reasons[MAX_SLOTS];
 
 	for (size_t i = 0; i < list->count; i++) {
 		const struct event *event = &list->events[i];
-		uint32_t failed_on =
-			event->reason ? 0 : uprobes->control->counter_failed_on[event->slot];
+		uint32_t failed_on = failing_cpu(uprobes, event);
 
 		reasons[i] =
 			failed_on
@@ -51,7 +55,6 @@ static void describe_events(const struct uprobes *uprobes, struct readout_source
 					       "during the run, or the counter was taken away",
 					       failed_on - 1)
 				: alloc_string(event->reason);
-		source->slots[i] = reasons[i] ? NO_SLOT : event->slot;
 	}
 	readout_describe_events(&uprobes->options, reasons, profile);
 }
@@ -66,8 +69,9 @@ static void describe_call(const struct uprobes *uprobes, const struct readout_so
 			      uprobes->calibration.noise[entry][exit], profile);
 }
 
-int maps_read(struct uprobes *uprobes, const size_t *rows, struct profile *profile)
+struct readout_source maps_source(struct uprobes *uprobes)
 {
+	const struct event_list *list = uprobes->options.events;
 	const struct control *control = uprobes->control;
 	const struct calibration *calibration = &uprobes->calibration;
 	struct readout_source source = {
@@ -90,7 +94,21 @@ int maps_read(struct uprobes *uprobes, const size_t *rows, struct profile *profi
 		.slow_call_was_missed = control->slow_call_was_missed,
 	};
 
-	describe_events(uprobes, &source, profile);
+	for (size_t i = 0; i < list->count; i++) {
+		const struct event *event = &list->events[i];
+
+		source.slots[i] =
+			event->reason || failing_cpu(uprobes, event) ? NO_SLOT : event->slot;
+	}
+	return source;
+}
+
+int maps_read(struct uprobes *uprobes, const size_t *rows, struct profile *profile)
+{
+	const struct calibration *calibration = &uprobes->calibration;
+	struct readout_source source = maps_source(uprobes);
+
+	describe_events(uprobes, profile);
 	for (int entry = 0; !profile->raw && entry < ENTRY_KINDS; entry++) {
 		describe_call(uprobes, &source, entry, PROBE_URETPROBE, profile);
 		describe_call(uprobes, &source, entry, RETURN_KIND, profile);

@@ -30,6 +30,16 @@ struct presence {
 	size_t layout_count;
 };
 
+/* Calls on their way to the listener. */
+struct records {
+	struct ring_buffer *ring; /* NULL if there is no listener */
+	int timer_fd;
+	uint64_t next_allowance_ns;
+	/* While the ring is drained: */
+	struct readout_source source;
+	size_t left;
+};
+
 struct uprobes {
 	struct engine_options options;
 	struct tracker *tracker;
@@ -51,6 +61,7 @@ struct uprobes {
 	struct site *sites;
 	size_t site_count, site_capacity;
 	struct ring_buffer *requests;
+	struct records records;
 	bool is_asked_for_plan;
 	struct links own_links; /* closed last, because a close waits for any hold to end */
 	struct calibration calibration;
@@ -106,5 +117,15 @@ int epoch_begin(struct uprobes *uprobes);
 /* entries.c: the map may change meanwhile, but no entry is seen half replaced. */
 int for_each_entry(const struct bpf_map *map, entry_visitor *visit, void *context);
 
-/* read.c: as the engine's read(). */
+/* records.c: without a listener, these do nothing. */
+void records_configure(struct uprobes *uprobes);
+/* Once the probes are calibrated. It makes the engine's descriptor readable when a drain is due. */
+int records_open(struct uprobes *uprobes);
+/* Tells the listener of some calls, or of all. Call it before counting starts, too. */
+void records_drain(struct uprobes *uprobes, bool is_final);
+void records_close(struct records *records);
+
+/* read.c */
+struct readout_source maps_source(struct uprobes *uprobes);
+/* As the engine's read(). */
 int maps_read(struct uprobes *uprobes, const size_t *rows, struct profile *profile);

@@ -129,6 +129,8 @@ static int uprobes_load(void *engine)
 	uprobes->requests = ring_buffer__new(bpf_map__fd(uprobes->bpf->maps.requests), on_request,
 					     uprobes, NULL);
 	error = uprobes->requests ? calibrate(uprobes) : kernel_fail(errno, "map the ring buffer");
+	if (!error)
+		error = records_open(uprobes);
 	return error ? error : why_load(uprobes);
 }
 
@@ -163,6 +165,7 @@ static int start(struct uprobes *uprobes)
 		return error;
 	log_debug("attached the probes");
 	presence_predict(uprobes);
+	records_drain(uprobes, false);
 	/* A probe that was under way at the stop may have opened a frame after it. */
 	calls_outdate(uprobes, NO_FUNCTION);
 	__atomic_store_n(&uprobes->control->generation, uprobes->generation, __ATOMIC_SEQ_CST);
@@ -275,6 +278,8 @@ static int uprobes_read(void *engine, const size_t *rows, struct profile *profil
 {
 	if (!((struct uprobes *)engine)->bpf)
 		return 0;
+	if (rows && profile->final)
+		records_drain(engine, true);
 	int error = maps_read(engine, rows, profile);
 
 	if (!rows)
@@ -298,16 +303,20 @@ static int uprobes_drain(void *engine)
 {
 	struct uprobes *uprobes = engine;
 
-	uprobes->is_asked_for_plan = false;
 	if (uprobes->requests)
 		ring_buffer__consume(uprobes->requests);
-	return uprobes->is_asked_for_plan ? returns_learn(uprobes) : 0;
+	records_drain(uprobes, false);
+	if (!uprobes->is_asked_for_plan)
+		return 0;
+	uprobes->is_asked_for_plan = false;
+	return returns_learn(uprobes);
 }
 
 static void uprobes_close(void *engine)
 {
 	struct uprobes *uprobes = engine;
 
+	records_close(&uprobes->records);
 	ring_buffer__free(uprobes->requests);
 	why_free(uprobes);
 	programs_free(uprobes);
