@@ -12,6 +12,9 @@
 #include "engine/names.h"
 #include "report/view/shorten.h"
 #include "run/measurement.h"
+#include "symbols/elf/usdt.h"
+#include "symbols/names/expression.h"
+#include "symbols/values/usdt_argument.h"
 
 #define LINE_WIDTH 100
 #define NAME_COLUMN 44
@@ -101,7 +104,9 @@ static void print_function(const struct selected *selected, const struct plan_fu
 	else
 		used += printf("+%-2u %-8s  %-9s  %5s  ", function->entry_offset,
 			       function->entry_kind == PROBE_STEPPED ? "stepped" : "emulated",
-			       function->region ? "region" : plan_exit_name(function),
+			       function->region ? "region"
+			       : selected->span ? "span"
+						: plan_exit_name(function),
 			       costs[steps]);
 	print_wrapped(remark, used + print_name(selected->match.name, LINE_WIDTH - used));
 	free(remark);
@@ -145,6 +150,82 @@ static void print_names(const struct selection *selection)
 	}
 }
 
+static int compare_probes(const void *left, const void *right)
+{
+	const struct usdt_probe *a = left, *b = right;
+	int order = strcmp(a->provider, b->provider);
+
+	if (!order)
+		order = strcmp(a->name, b->name);
+	return order ? order : (a->vaddr > b->vaddr) - (a->vaddr < b->vaddr);
+}
+
+static void print_arguments(struct image *image, const char *arguments)
+{
+	struct usdt_argument argument;
+	struct value_path path;
+
+	for (int i = 0; usdt_next_argument(&arguments, &argument); i++) {
+		char *text = alloc_printf("%.*s", argument.length, argument.text);
+
+		printf("  arg%d=", i);
+		text_print(stdout, text);
+		if (i >= ARGUMENT_COUNT || !usdt_argument_path(image, &argument, &path))
+			fputs(" (unreadable)", stdout);
+		free(text);
+	}
+}
+
+/* Returns how many that is. Markers of regions are listed as those. */
+static size_t print_probes_of(struct image *image, bool only_names)
+{
+	size_t count, printed = 0;
+	struct usdt_probe *probes = usdt_probes(image, &count);
+
+	if (count)
+		qsort(probes, count, sizeof(*probes), compare_probes);
+	for (size_t i = 0; i < count; i++) {
+		const struct usdt_probe *probe = &probes[i];
+
+		if (strcmp(probe->provider, REGION_PROVIDER) == 0 ||
+		    (only_names && i && strcmp(probe->provider, probe[-1].provider) == 0 &&
+		     strcmp(probe->name, probe[-1].name) == 0))
+			continue;
+		if (!printed++ && !only_names) {
+			putchar('\n');
+			text_print(stdout, image_info(image)->path);
+			printf("\n%-10s  %s\n", "address", "USDT probe, and its arguments");
+		}
+		if (!only_names)
+			printf("0x%-8" PRIx64 "  ", probe->vaddr);
+
+		char *name = alloc_printf("usdt:%s:%s", probe->provider, probe->name);
+
+		text_print(stdout, name);
+		if (!only_names)
+			print_arguments(image, probe->arguments);
+		putchar('\n');
+		free(name);
+	}
+	free(probes);
+	return printed;
+}
+
+/* A process's libraries count too: an interpreter often has its probes in one. */
+static void print_probes(const struct options *options, const struct modules *modules)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < modules->count && (!i || !options->operand_count); i++) {
+		if (modules->items[i]->is_present)
+			count += print_probes_of(modules->items[i]->code->image,
+						 options->lists_names);
+	}
+	if (count && !options->lists_names)
+		puts("\n--span START,END measures from one probe to another. An argument reads "
+		     "BYTES@PLACE, with a minus if it has a sign.");
+}
+
 static int list(const struct options *options, struct measurement *measurement, bool lists_all)
 {
 	struct selection *selection = &measurement->selection;
@@ -155,14 +236,20 @@ static int list(const struct options *options, struct measurement *measurement, 
 		return log_error(ENOENT,
 				 "no function was found: the file has neither symbols nor unwind "
 				 "tables, or is damaged");
+	if (names_check_values(selection, false))
+		return -EINVAL;
 	if (options->lists_names) {
 		print_names(selection);
 	} else {
 		measurement_assess(measurement, engine_table, &measurement->options->engine);
 		print_functions(selection, options->run.engine.patch);
 	}
+	if (lists_all)
+		print_probes(options, selection->modules);
 	fflush(stdout);
 
+	if (selection->binder)
+		binder_explain(selection->binder, selection->warnings);
 	for (size_t i = 0; i < selection->warnings->count; i++)
 		log_warning("%s", selection->warnings->lines[i]);
 	/* It is no fault in a file to have no regions. */
@@ -188,7 +275,8 @@ int command_list(struct options *options)
 	int status;
 
 	run.is_dry_run = run.engine.probe = true;
-	run.skips_libraries = !specs_count(run.specs) && !run.regions.count;
+	run.skips_libraries =
+		!specs_count(run.specs) && !specs_span_count(run.specs) && !run.regions.count;
 	run.scope.pid_count = !name;
 	if (run.skips_libraries)
 		run.regions = (struct notes){ lines, 1 };

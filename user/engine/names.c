@@ -1,11 +1,16 @@
 #include "engine/names.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "code/markers.h"
 #include "core/alloc.h"
+#include "core/log.h"
 #include "core/meter.h"
+#include "core/str.h"
+#include "engine/spans.h"
 #include "symbols/names/near_miss.h"
+#include "symbols/names/span.h"
 
 static void match_regions(struct selection *selection, struct module *module)
 {
@@ -21,16 +26,8 @@ static void match_regions(struct selection *selection, struct module *module)
 
 		for (size_t j = 0; !is_named && j < patterns->count; j++)
 			is_named = region_is_named(region, patterns->lines[j]);
-		if (!is_named)
-			continue;
-
-		size_t id = selection_add(selection, module,
-					  &(struct match){ .vaddr = region->vaddr,
-							   .name = alloc_string(region->name) });
-		selection->functions[id].region = region;
-		selection->selected[id].file = alloc_string(region->file);
-		selection->selected[id].line = region->line;
-		selection->selected[id].has_looked_up_source = true;
+		if (is_named)
+			selection_add_region(selection, module, region);
 	}
 }
 
@@ -64,6 +61,8 @@ int names_match(struct selection *selection)
 		module->is_matched = true;
 		error = names_match_functions(selection, module);
 		match_regions(selection, module);
+		if (!error)
+			error = spans_match(selection, module);
 	}
 	return error;
 }
@@ -145,6 +144,8 @@ void names_explain(const struct selection *selection, bool is_early, struct note
 	if (specs_any_unmatched(selection->specs))
 		(is_early ? specs_explain_so_far : specs_explain)(selection->specs, images, count,
 								  messages);
+	for (size_t i = 0; i < selection->specs->span_count; i++)
+		span_explain(&selection->specs->spans[i], images, count, is_early, messages);
 	free(images);
 	for (size_t i = 0; i < specs_count(selection->specs); i++) {
 		const char *spec = specs_unmatched(selection->specs, i);
@@ -152,9 +153,26 @@ void names_explain(const struct selection *selection, bool is_early, struct note
 		if (spec && names_a_region(selection->modules, spec))
 			notes_add(messages, "'%s' names a region: measure it with --region '%s'",
 				  spec, spec);
+		if (spec && starts_with(spec, "usdt:"))
+			notes_add(messages,
+				  "a USDT probe is a point, and has no calls: measure from one to "
+				  "another with --span START,END");
 	}
 	for (size_t i = 0; i < selection->regions->count; i++) {
 		if (!has_matched(selection, selection->regions->lines[i]))
 			explain(selection, selection->regions->lines[i], messages);
 	}
+}
+
+int names_check_values(const struct selection *selection, bool is_early)
+{
+	struct notes errors = { 0 };
+	int error = 0;
+
+	if (selection->binder)
+		binder_check(selection->binder, is_early, &errors);
+	for (size_t i = 0; i < errors.count; i++)
+		error = log_error(EINVAL, "%s", errors.lines[i]);
+	notes_free(&errors);
+	return error;
 }

@@ -1,4 +1,4 @@
-/* The names of --func and --region: what they select, and why one selects nothing. */
+/* The names of --func, --region and --span: what they select, and why one selects nothing. */
 #pragma once
 
 #include "engine/selection.h"
@@ -9,3 +9,5 @@ int names_match(struct selection *selection);
 int names_match_functions(struct selection *selection, struct module *module);
 /* Adds a message for each that has matched nothing; `is_early` if more code may come. */
 void names_explain(const struct selection *selection, bool is_early, struct notes *messages);
+/* Fails, with messages, on a --key, --where or --show that none of its functions can take. */
+int names_check_values(const struct selection *selection, bool is_early);

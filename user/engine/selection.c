@@ -8,10 +8,11 @@
 #include "core/alloc.h"
 #include "core/meter.h"
 #include "core/text.h"
+#include "symbols/names/spec.h"
 
 #define NAMES_SHOWN 3
 
-uint32_t selection_add(struct selection *selection, struct module *module, struct match *match)
+static uint32_t add(struct selection *selection, struct module *module, struct match *match)
 {
 	uint32_t id = (uint32_t)selection->count;
 
@@ -25,10 +26,83 @@ uint32_t selection_add(struct selection *selection, struct module *module, struc
 	};
 	*ARRAY_APPEND(selection->selected, selection->count) =
 		(struct selected){ .match = *match, .module = module };
-	folding_find(module->code->image, match, &selection->selected[id].folding);
 	*match = (struct match){ 0 };
 	module->is_measured = true;
 	selection->modules->changes++;
+	return id;
+}
+
+void selection_note_needs(struct selection *selection, uint32_t id, uint32_t rules)
+{
+	struct plan_function *function = &selection->functions[id];
+	struct value_needs needs = { 0 };
+
+	value_rules_need(&selection->values->rules[rules - 1], function->code->info->machine,
+			 &needs);
+	function->entry_registers |= needs.entry_registers;
+	function->reads_return_value |= needs.reads_return_value;
+	function->reads_memory |= needs.reads_memory;
+}
+
+static void bind_values(struct selection *selection, uint32_t id, const struct option_set *options,
+			const struct value_place *places, size_t place_count)
+{
+	struct selected *selected = &selection->selected[id];
+
+	if (!specs_have_values(selection->specs))
+		return;
+	if (!selection->binder)
+		selection->binder = binder_new(selection->specs);
+
+	uint32_t rules = binder_bind(selection->binder, selected->match.name, options, places,
+				     place_count, &selected->typed);
+
+	if (!rules)
+		return;
+	selection->values = binder_tables(selection->binder);
+	selection->functions[id].rules = rules;
+	selection_note_needs(selection, id, rules);
+}
+
+uint32_t selection_add(struct selection *selection, struct module *module, struct match *match)
+{
+	struct image *image = module->code->image;
+	struct value_place place = { image, match->vaddr, PLACE_FUNCTION,
+				     .is_ifunc = match->is_ifunc };
+	uint32_t id = add(selection, module, match);
+	struct selected *selected = &selection->selected[id];
+
+	folding_find(image, &selected->match, &selected->folding);
+	bind_values(selection, id, &selected->match.options, &place, 1);
+	return id;
+}
+
+void selection_add_region(struct selection *selection, struct module *module,
+			  const struct region *region)
+{
+	struct value_place place = { module->code->image, region->vaddr, .kind = PLACE_REGION };
+	uint32_t id =
+		add(selection, module,
+		    &(struct match){ .vaddr = region->vaddr, .name = alloc_string(region->name) });
+	struct selected *selected = &selection->selected[id];
+
+	selection->functions[id].region = region;
+	selected->file = alloc_string(region->file);
+	selected->line = region->line;
+	selected->has_looked_up_source = true;
+	bind_values(selection, id, &selected->match.options, &place, 1);
+}
+
+uint32_t selection_add_span(struct selection *selection, struct module *module,
+			    const struct span_spec *span, const struct value_place *places,
+			    size_t place_count)
+{
+	uint32_t id =
+		add(selection, module,
+		    &(struct match){ .vaddr = places->vaddr, .name = alloc_string(span->text) });
+
+	selection->selected[id].span = span;
+	bind_values(selection, id, &span->options, places, place_count);
 	return id;
 }
 
@@ -39,7 +113,7 @@ uint32_t selection_find(const struct selection *selection, const struct module *
 		const struct selected *selected = &selection->selected[id];
 
 		if (selected->module == module && selected->match.vaddr == vaddr &&
-		    !selected->is_dropped)
+		    !selected->is_dropped && !selected->span)
 			return id;
 	}
 	return NO_FUNCTION;
@@ -55,8 +129,13 @@ void selection_drop(struct selection *selection, size_t id)
 
 void selection_forget(struct selection *selection, const struct module *module)
 {
-	for (size_t id = 0; id < selection->count; id++)
-		selection->functions[id].is_gone |= selection->selected[id].module == module;
+	for (size_t id = 0; id < selection->count; id++) {
+		struct plan_function *function = &selection->functions[id];
+
+		function->is_gone |= selection->selected[id].module == module;
+		for (size_t i = 0; i < function->point_count; i++)
+			function->is_gone |= function->points[i].code == module->code;
+	}
 }
 
 /* Until the loader has filled a slot, it holds the resolver or a stub, or is not relocated at all.
@@ -193,7 +272,7 @@ static void describe_folding(const struct selection *selection, const size_t *ro
 		const struct selected *selected = &selection->selected[id];
 		const struct notes *others = &selected->folding.others;
 
-		if (rows[id] == NO_ROW || !others->count || selection->functions[id].region)
+		if (rows[id] == NO_ROW || !others->count)
 			continue;
 
 		struct profile_function *function = &profile->functions[rows[id]];
@@ -238,7 +317,7 @@ size_t *selection_describe(struct selection *selection, bool only_named, struct 
 			.file = alloc_string(selected->file),
 			.line = selected->line,
 			.vaddr = selected->match.vaddr,
-			.exit = selection->functions[id].region
+			.exit = selection->functions[id].region || selected->span
 					? NULL
 					: alloc_string(plan_exit_name(&selection->functions[id])),
 			.tally.missing_probes = selection->functions[id].refusal &&
@@ -246,21 +325,29 @@ size_t *selection_describe(struct selection *selection, bool only_named, struct 
 			.engine = alloc_string(selection->functions[id].is_patched ? "patch"
 										   : "uprobe"),
 			.is_region = selection->functions[id].region != NULL,
+			.is_span = selected->span != NULL,
+			.keyed_by = alloc_string(selected->typed.key),
 		};
+		for (size_t k = 0; k < MAX_CONDITIONS && selected->typed.conditions[k]; k++)
+			notes_add(&profile->functions[rows[id]].conditions, "%s",
+				  selected->typed.conditions[k]);
 	}
 	describe_folding(selection, rows, profile);
+	if (selection->binder)
+		binder_explain(selection->binder, &profile->warnings);
 	return rows;
 }
 
 void selection_free(struct selection *selection)
 {
 	for (size_t id = 0; id < selection->count; id++) {
-		free(selection->selected[id].match.name);
-		free(selection->selected[id].match.symbol);
+		match_free(&selection->selected[id].match);
 		free(selection->selected[id].file);
 		notes_free(&selection->selected[id].folding.others);
 		free(selection->functions[id].returns);
+		free(selection->functions[id].points);
 	}
+	binder_free(selection->binder);
 	free(selection->selected);
 	free(selection->functions);
 	free(selection->order);

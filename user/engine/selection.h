@@ -3,23 +3,20 @@
 
 #include "symbols/names/folding.h"
 #include "symbols/names/match.h"
+#include "symbols/values/binder.h"
 #include "target/modules.h"
-#include "value.h"
 
 #define NO_ROW SIZE_MAX
 
-/* The expressions of a function's rules, as they were typed. */
-struct typed_values {
-	const char *key; /* or NULL */
-	const char *shown[MAX_SHOWN], *conditions[MAX_CONDITIONS];
-};
+struct span_spec;
 
 struct selected {
 	struct match match;
 	struct folding folding;
 	struct typed_values typed;
-	struct module *module;
-	char *file; /* looked up when a report first needs it */
+	const struct span_spec *span; /* NULL unless it is one */
+	struct module *module;        /* of a span: that of its first point */
+	char *file;                   /* looked up when a report first needs it */
 	int line;
 	bool has_looked_up_source;
 	uint64_t chosen_at_ns; /* on the monotonic clock; 0 for one that the user has named */
@@ -41,6 +38,7 @@ struct selection {
 	size_t row_count;
 	uint64_t drops;
 	struct value_tables *values; /* NULL until some function has rules */
+	struct binder *binder;       /* which owns those */
 };
 
 /* NULL if the function has none. For a span, they tell only what its values are like. */
@@ -54,6 +52,15 @@ static inline const struct value_rules *selection_rules(const struct selection *
 
 /* Adds one function of a present module, and takes over the match. Returns its id. */
 uint32_t selection_add(struct selection *selection, struct module *module, struct match *match);
+/* Likewise for a region of the module. */
+void selection_add_region(struct selection *selection, struct module *module,
+			  const struct region *region);
+/* Likewise for a span, which has no points yet. Its starts come first among the places. */
+uint32_t selection_add_span(struct selection *selection, struct module *module,
+			    const struct span_spec *span, const struct value_place *places,
+			    size_t place_count);
+/* Has the planner leave alone what those rules read. */
+void selection_note_needs(struct selection *selection, uint32_t id, uint32_t rules);
 /* NO_FUNCTION if it is not selected. */
 uint32_t selection_find(const struct selection *selection, const struct module *module,
 			uint64_t vaddr);

@@ -64,6 +64,8 @@ int check_names(const struct selection *selection, const struct scope_options *s
 	struct notes messages = { 0 };
 	bool can_wait = scope->cgroup || modules_can_grow(selection->modules);
 
+	if (names_check_values(selection, can_wait))
+		return -EINVAL;
 	names_explain(selection, can_wait, &messages);
 	if (!selection->row_count && !(scope->command && selection->modules->is_main_awaited))
 		selection_explain(selection, &messages);

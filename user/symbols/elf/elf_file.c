@@ -141,6 +141,29 @@ struct bytes elf_file_build_id(const struct elf_file *file)
 	return size > 1 && size <= longest ? (struct bytes){ id, size } : (struct bytes){ 0 };
 }
 
+static struct bytes read_padded(struct reader *reader, uint64_t size)
+{
+	struct bytes bytes = bytes_slice(reader->bytes, reader->offset, size);
+
+	reader->failed |= bytes.size != size;
+	reader->offset += (size + 3) & ~(uint64_t)3;
+	return bytes;
+}
+
+bool elf_next_note(struct reader *notes, const char *owner, uint64_t type, struct bytes *contents)
+{
+	while (!notes->failed) {
+		uint64_t name_size = read_number(notes, 4), size = read_number(notes, 4);
+		bool has_type = read_number(notes, 4) == type;
+		const char *name = bytes_string(read_padded(notes, name_size), 0);
+
+		*contents = read_padded(notes, size);
+		if (!notes->failed && has_type && name && strcmp(name, owner) == 0)
+			return true;
+	}
+	return false;
+}
+
 char *elf_file_hex(struct bytes build_id)
 {
 	char *text = build_id.size ? alloc_zeroed(2 * build_id.size + 1, 1) : NULL;

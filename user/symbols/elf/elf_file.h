@@ -41,6 +41,8 @@ void elf_file_keep_symbols(struct elf_file *file);
 const struct section *elf_file_section(const struct elf_file *file, const char *name);
 struct bytes elf_file_section_bytes(const struct elf_file *file, const char *name);
 struct bytes elf_file_build_id(const struct elf_file *file);
+/* Goes on to the next note of that owner and type, in a reader of a section of notes. */
+bool elf_next_note(struct reader *notes, const char *owner, uint64_t type, struct bytes *contents);
 /* Allocated; NULL for no bytes. */
 char *elf_file_hex(struct bytes build_id);
 /* `type` is SHT_SYMTAB or SHT_DYNSYM. */

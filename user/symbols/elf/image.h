@@ -140,6 +140,8 @@ enum data_kind image_find_data(struct image *image, bool (*fits)(const void *, c
 void image_visit_labels(struct image *image, address_visitor *visit, void *context);
 /* The address of a variable, such as _r_debug. */
 bool image_find_object(struct image *image, const char *name, uint64_t *vaddr);
+/* The same, but false for a thread-local one, and where several files each have their own. */
+bool image_find_sole_object(struct image *image, const char *name, uint64_t *vaddr);
 /* Whether the name is undefined in .dynsym. */
 bool image_imports(struct image *image, const char *name);
 /* Whether it can get at an import's address, and not just call it through a stub. */

@@ -7,10 +7,9 @@
 #include "core/alloc.h"
 #include "core/region_name.h"
 #include "symbols/elf/image_parts.h"
+#include "symbols/elf/usdt.h"
 
-#define NOTE_USDT 3
 #define NOTE_SOURCE 0x706d
-#define PROVIDER "pmbpf"
 #define BEGIN_PREFIX "tic_"
 #define END_PREFIX "toc_"
 #define PREFIX_LENGTH 4
@@ -32,44 +31,24 @@ struct mark {
 
 struct reading {
 	struct image *image;
-	const struct section *base; /* NULL if there is none */
 	struct source *sources;
 	size_t source_count;
 	struct mark *marks;
 	size_t mark_count;
 };
 
-static struct bytes read_padded(struct reader *reader, uint64_t size)
+static void read_sources(struct reading *reading)
 {
-	struct bytes bytes = bytes_slice(reader->bytes, reader->offset, size);
-
-	reader->failed |= bytes.size != size;
-	reader->offset += (size + 3) & ~(uint64_t)3;
-	return bytes;
-}
-
-static void read_notes(struct reading *reading, const char *section, const char *owner,
-		       uint64_t wanted, void (*take)(struct reading *, struct bytes))
-{
-	struct reader reader = { .bytes = elf_file_section_bytes(&reading->image->file, section) };
-
-	while (!reader.failed) {
-		uint64_t name_size = read_number(&reader, 4), size = read_number(&reader, 4);
-		uint64_t type = read_number(&reader, 4);
-		const char *name = bytes_string(read_padded(&reader, name_size), 0);
-		struct bytes contents = read_padded(&reader, size);
-
-		if (!reader.failed && type == wanted && name && strcmp(name, owner) == 0)
-			take(reading, contents);
-	}
-}
-
-static void take_source(struct reading *reading, struct bytes contents)
-{
+	struct reader notes = { .bytes = elf_file_section_bytes(&reading->image->file,
+								".note.pmbpf") };
 	struct source source;
 
-	if (bytes_copy(contents, 0, &source, sizeof(source)))
-		*ARRAY_APPEND(reading->sources, reading->source_count) = source;
+	for (struct bytes contents;
+	     elf_next_note(&notes, REGION_PROVIDER, NOTE_SOURCE, &contents);) {
+		if (bytes_copy(contents, 0, &source, sizeof(source)))
+			*ARRAY_APPEND(reading->sources, reading->source_count) = source;
+	}
+	ADDRESS_SORT(reading->sources, reading->source_count);
 }
 
 static void add_source(const struct reading *reading, uint64_t shift, struct mark *mark)
@@ -90,34 +69,24 @@ static void add_source(const struct reading *reading, uint64_t shift, struct mar
 	mark->line = source->line <= INT_MAX ? (int)source->line : 0;
 }
 
-static void take_marker(struct reading *reading, struct bytes contents)
+static void take_marker(struct reading *reading, const struct usdt_probe *probe)
 {
-	/* After the addresses of the no-op, of .stapsdt.base and of a semaphore. */
-	const size_t texts = 3 * sizeof(uint64_t);
-	const struct section *base = reading->base;
-	const char *provider = bytes_string(contents, texts);
-	const char *name = bytes_string(contents, texts + sizeof(PROVIDER));
-	uint64_t linked_base = bytes_number(contents, sizeof(uint64_t), sizeof(uint64_t));
-
-	if (!provider || !name || strcmp(provider, PROVIDER) != 0)
-		return;
-
+	const char *name = probe->name;
 	bool is_begin = strncmp(name, BEGIN_PREFIX, PREFIX_LENGTH) == 0;
-	if (!is_begin && strncmp(name, END_PREFIX, PREFIX_LENGTH) != 0)
+
+	if (strcmp(probe->provider, REGION_PROVIDER) != 0 ||
+	    (!is_begin && strncmp(name, END_PREFIX, PREFIX_LENGTH) != 0))
 		return;
 
-	/* Prelinking moves the sections, and leaves the notes as they were. */
-	uint64_t shift = base && linked_base ? base->header.sh_addr - linked_base : 0;
 	struct mark mark = {
-		.vaddr = bytes_number(contents, 0, sizeof(uint64_t)) + shift,
+		.vaddr = probe->vaddr,
 		.name = name + PREFIX_LENGTH,
 		.file = "",
 		.is_label = name[PREFIX_LENGTH] != '\0',
 		.is_begin = is_begin,
 	};
-	add_source(reading, shift, &mark);
-	/* A linker may keep the note of code that it drops. */
-	if (*mark.name && image_is_code(reading->image, mark.vaddr))
+	add_source(reading, probe->shift, &mark);
+	if (*mark.name)
 		*ARRAY_APPEND(reading->marks, reading->mark_count) = mark;
 }
 
@@ -181,13 +150,15 @@ static void add_name(struct regions *regions, const struct mark *marks, size_t c
 
 void regions_read(struct image *image, struct regions *regions)
 {
-	struct reading reading = { .image = image,
-				   .base = elf_file_section(&image->file, ".stapsdt.base") };
+	struct reading reading = { .image = image };
+	size_t probe_count;
+	struct usdt_probe *probes = usdt_probes(image, &probe_count);
 
 	*regions = (struct regions){ 0 };
-	read_notes(&reading, ".note.pmbpf", PROVIDER, NOTE_SOURCE, take_source);
-	ADDRESS_SORT(reading.sources, reading.source_count);
-	read_notes(&reading, ".note.stapsdt", "stapsdt", NOTE_USDT, take_marker);
+	read_sources(&reading);
+	for (size_t i = 0; i < probe_count; i++)
+		take_marker(&reading, &probes[i]);
+	free(probes);
 	if (reading.mark_count)
 		qsort(reading.marks, reading.mark_count, sizeof(*reading.marks), compare_marks);
 	for (size_t start = 0, end = 0; start < reading.mark_count; start = end) {

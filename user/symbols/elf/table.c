@@ -327,6 +327,28 @@ bool image_find_object(struct image *image, const char *name, uint64_t *vaddr)
 	return image_find_data(image, is_a_version_of, name, vaddr) == DATA_VARIABLE;
 }
 
+bool image_find_sole_object(struct image *image, const char *name, uint64_t *vaddr)
+{
+	struct elf_symbols sources[SYMBOL_SOURCES];
+
+	*vaddr = 0;
+	table_sources(image, sources);
+	for (size_t source = 0; source < SYMBOL_SOURCES; source++) {
+		for (size_t i = 0; i < elf_symbols_count(&sources[source]); i++) {
+			Elf64_Sym symbol = { 0 };
+			const char *known = elf_symbols_get(&sources[source], i, &symbol);
+
+			if (!known || ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT ||
+			    symbol.st_shndx == SHN_UNDEF || !is_a_version_of(name, known))
+				continue;
+			if (*vaddr && *vaddr != symbol.st_value)
+				return false;
+			*vaddr = symbol.st_value;
+		}
+	}
+	return *vaddr;
+}
+
 bool image_extent_at(struct image *image, uint64_t vaddr, struct extent *extent)
 {
 	struct symbol_table *table = &image->table;

@@ -20,6 +20,8 @@ struct choice {
 	const struct symbol *symbol; /* NULL if it has none */
 	bool is_exact;
 	bool is_lone_part; /* a .part piece that is all that is left of its function */
+	size_t spec;
+	struct option_set options;
 };
 
 struct matcher {
@@ -68,6 +70,7 @@ static bool select_specs(struct matcher *matcher)
 
 static void choose(struct matcher *matcher, size_t spec, enum fit fit, struct choice choice)
 {
+	choice.spec = spec;
 	*ARRAY_APPEND(matcher->choices, matcher->choice_count) = choice;
 	matcher->found[spec] = true;
 	if (fit > matcher->specs->items[spec].best_fit)
@@ -172,9 +175,10 @@ static void match_names(struct matcher *matcher)
 			if (hit->fit == fit && fit >= matcher->specs->items[hit->spec].best_fit &&
 			    is_call(matcher, hit))
 				choose(matcher, hit->spec, fit,
-				       (struct choice){
-					       hit->symbol->vaddr, hit->symbol, hit->is_exact,
-					       hit->kind == NAME_PART && !hit->has_suffix });
+				       (struct choice){ hit->symbol->vaddr, hit->symbol,
+							hit->is_exact,
+							.is_lone_part = hit->kind == NAME_PART &&
+									!hit->has_suffix });
 		}
 	}
 	free(hits.items);
@@ -221,7 +225,8 @@ static int match_address(struct matcher *matcher, size_t index)
 
 	for (size_t i = 0; !error && i < (count ? count : 1); i++)
 		choose(matcher, index, FIT_FULL,
-		       (struct choice){ spec->vaddr, count ? &aliases[i] : NULL, true, false });
+		       (struct choice){ spec->vaddr, count ? &aliases[i] : NULL,
+					.is_exact = true });
 	return error;
 }
 
@@ -262,10 +267,16 @@ static void keep_best_aliases(struct matcher *matcher)
 
 	ADDRESS_SORT(choices, matcher->choice_count);
 	for (size_t i = 0; i < matcher->choice_count; i++) {
-		if (!kept || choices[i].vaddr != choices[kept - 1].vaddr)
-			choices[kept++] = choices[i];
-		else if (is_better(&choices[i], &choices[kept - 1]))
-			choices[kept - 1] = choices[i];
+		struct choice choice = choices[i];
+
+		if (!kept || choice.vaddr != choices[kept - 1].vaddr) {
+			choices[kept++] = choice;
+		} else if (is_better(&choice, &choices[kept - 1])) {
+			choice.options = choices[kept - 1].options;
+			choices[kept - 1] = choice;
+		}
+		option_set_merge(&choices[kept - 1].options,
+				 &matcher->specs->items[choice.spec].options);
 	}
 	matcher->choice_count = kept;
 }
@@ -283,6 +294,7 @@ static struct match describe(struct image *image, const struct choice *choice)
 								    : NULL,
 		.is_ifunc = symbol && symbol->is_ifunc,
 		.by_glob = !choice->is_exact,
+		.options = choice->options,
 	};
 }
 
@@ -441,12 +453,17 @@ int specs_match(struct specs *specs, struct image *image, struct matches *matche
 	return error;
 }
 
+void match_free(struct match *match)
+{
+	free(match->name);
+	free(match->symbol);
+	free(match->options.items);
+}
+
 void matches_free(struct matches *matches)
 {
-	for (size_t i = 0; i < matches->count; i++) {
-		free(matches->items[i].name);
-		free(matches->items[i].symbol);
-	}
+	for (size_t i = 0; i < matches->count; i++)
+		match_free(&matches->items[i]);
 	free(matches->items);
 	*matches = (struct matches){ 0 };
 }

@@ -10,7 +10,8 @@ struct match {
 	char *name;     /* demangled; of several aliases, the one that was asked for */
 	char *symbol;   /* mangled; NULL where that is the name */
 	bool is_ifunc;
-	bool by_glob; /* no spec named it exactly */
+	bool by_glob;              /* no spec named it exactly */
+	struct option_set options; /* of all the specs that name it */
 };
 
 struct matches {
@@ -24,6 +25,7 @@ struct matches {
  */
 int specs_match(struct specs *specs, struct image *image, struct matches *matches,
 		struct notes *warnings);
+void match_free(struct match *match);
 void matches_free(struct matches *matches);
 
 /* Whether calls enter there, so that --func accepts the address. */

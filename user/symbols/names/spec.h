@@ -4,6 +4,7 @@
 #include "core/lookup.h"
 #include "core/pattern.h"
 #include "symbols/names/name.h"
+#include "symbols/names/option_set.h"
 
 #define SPEC_MAX_BYTES 65536
 
@@ -22,6 +23,23 @@ struct spec {
 	struct pattern pattern;
 	uint64_t vaddr;
 	enum fit best_fit; /* so far; FIT_NONE while it has matched nothing */
+	struct option_set options;
+};
+
+/* START or END. */
+struct span_end {
+	char *text;
+	struct specs *function; /* with its one spec; NULL for a USDT probe */
+	bool is_return;
+	char *module;  /* of a probe; NULL for any */
+	char *pattern; /* PROVIDER:NAME, with `__` for each dash */
+	bool has_matched;
+};
+
+struct span_spec {
+	char *text; /* as typed */
+	struct span_end ends[2];
+	struct option_set options;
 };
 
 /* In each index, item i is items[i]. */
@@ -30,10 +48,22 @@ struct specs {
 	size_t count;
 	struct name_index by_text, by_name, by_key;
 	uint64_t download_timeout_ns;
+
+	struct span_spec *spans;
+	size_t span_count;
+	struct value_option *options;
+	size_t option_count;
+	struct option_set common_options;
+	/* Whom the next option belongs to: these specs, or else this span, or else all. */
+	size_t *latest;
+	size_t latest_count;
+	struct span_spec *latest_span;
 };
 
 /* specs.c. As specs_add(), with `origin` ("list.txt:3: " or "") before any message. */
 int specs_add_from(struct specs *specs, const char *text, const char *origin);
+/* Allocated, without spaces at its ends. */
+char *spec_trimmed(const char *text, size_t length);
 
 /* One symbol that one spec names. */
 struct hit {

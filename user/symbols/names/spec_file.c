@@ -124,6 +124,7 @@ int specs_add_file(struct specs *specs, const char *path)
 	int error = read_all(path, &text, &size);
 	bool is_utf16 = strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0;
 
+	specs->latest_count = 0;
 	if (!error && ((is_utf16 && !convert_from_utf16(&text, &size)) || strlen(text) != size))
 		error = log_error(EINVAL,
 				  "%s is not a text file: save it as UTF-8, with one name a line",

@@ -1,9 +1,12 @@
-/* The arguments of --func, parsed. Each remembers whether it has matched anything yet. */
+/* The arguments of --func and --span, parsed. Each remembers whether it has matched anything yet.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "symbols/names/option_set.h"
 
 struct specs;
 
@@ -17,17 +20,13 @@ size_t specs_count(const struct specs *specs);
 int specs_add_span(struct specs *specs, const char *text);
 size_t specs_span_count(const struct specs *specs);
 
-enum value_use {
-	USE_KEY,
-	USE_WHERE,
-	USE_SHOW,
-};
-
 /* It belongs to the spec, the file of specs or the span that was added last; before any, to all. */
 int specs_add_value(struct specs *specs, enum value_use use, const char *text);
 bool specs_have_values(const struct specs *specs);
 /* Whether some value is a --show. */
 bool specs_show_values(const struct specs *specs);
+/* Whether the value with that index belongs to a spec or a span that has matched nothing so far. */
+bool specs_await_owner(const struct specs *specs, size_t option);
 
 /*
  * How long specs_match() waits for a debug file from a server; at first, for ever. Once it has
