@@ -17,6 +17,7 @@ from unittest import SkipTest
 import browser
 import test_figures
 import test_use
+import test_values
 from page import Page, same
 
 
@@ -44,7 +45,7 @@ def main(build: str, part: str = "") -> int:
     if not browser.is_installed():
         print("ok page # skip chromium and chromedriver are not both on PATH")
         return 0
-    members = vars(test_use) | vars(test_figures)
+    members = vars(test_use) | vars(test_figures) | vars(test_values)
     tests = [test for name, test in members.items() if name.startswith("test_") and part in name]
     print(f"1..{len(tests)}")
     with tempfile.TemporaryDirectory() as folder, browser.start() as chromium:

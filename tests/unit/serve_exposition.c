@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "report.h"
+#include "keyed.h"
 #include "serve/prometheus/exposition.h"
 
 #define FOO "{function=\"foo\",module=\"/opt/prog\""
@@ -157,6 +157,63 @@ static void a_counter_falls_only_at_a_reset(void **state)
 	profile_free(&profile);
 }
 
+static uint64_t sum_of(const char *response, const char *start)
+{
+	uint64_t sum = 0;
+
+	for (const char *at = response; (at = strstr(at, start)); at++)
+		sum += strtoul(strstr(at, "} ") + 1, NULL, 10);
+	return sum;
+}
+
+static void keys_are_labels_whose_series_add_up_to_the_function(void **state)
+{
+	struct profile profile = keyed_profile("str(arg0)");
+
+	(void)state;
+	add_keyed(&profile, "a\"\n", 3, 10);
+	add_keyed(&profile, "", 2, 10);
+	notes_add(&profile.functions->conditions, "arg1 > 0");
+	profile.functions->filtered = 8;
+	add_function(&profile, "a,b")->is_span = true;
+
+	char *response = expose(&profile);
+
+	assert_holds(response, "\npmbpf_calls_total" FOO ",key=\"a\\\"\\n\"} 3\n");
+	assert_holds(response, "\npmbpf_calls_total" FOO ",key=\"\\\"\\\"\"} 2\n");
+	assert_holds(response, "\npmbpf_calls_total" FOO ",key=\"[other]\"} 0\n");
+	assert_int_equal(sum_of(response, "\npmbpf_call_duration_seconds_count" FOO), 5);
+	assert_int_equal(count_matches(response, "\npmbpf_observed_ratio" FOO), 1);
+	assert_int_equal(count_matches(response, "\npmbpf_filtered_calls_total"), 1);
+	assert_holds(response, "\npmbpf_filtered_calls_total" FOO "} 8\n");
+	assert_holds(response, ",kind=\"span\"} 0\n");
+	free(response);
+}
+
+static void past_the_cap_a_key_keeps_its_series_although_costlier_ones_come(void **state)
+{
+	struct profile profile = keyed_profile("arg0");
+	struct series_set set = { 0 };
+	struct text_buffer response;
+
+	(void)state;
+	for (uint64_t i = 0; i < 130; i++) {
+		add_keyed(&profile, figure_printf("%zu", i).text, 2, 10 + i);
+		if (i == 9 || i == 119 || i == 129)
+			series_update(&set, &profile);
+	}
+	exposition_write(text_buffer_open(&response), &profile, &set);
+	assert_int_equal(count_matches(text_buffer_close(&response), "\npmbpf_calls_total{"), 101);
+	assert_int_equal(sum_of(response.text, "\npmbpf_calls_total{"), 260);
+	assert_holds(response.text, "key=\"0\"");
+	assert_holds(response.text, "key=\"119\"");
+	assert_lacks(response.text, "key=\"29\"");
+	assert_lacks(response.text, "key=\"129\"");
+	free(response.text);
+	series_free(&set);
+	profile_free(&profile);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -167,6 +224,8 @@ int main(void)
 		cmocka_unit_test(every_call_is_on_its_true_side_of_every_bound),
 		cmocka_unit_test(an_estimate_stays_apart_from_the_exact_count),
 		cmocka_unit_test(a_counter_falls_only_at_a_reset),
+		cmocka_unit_test(keys_are_labels_whose_series_add_up_to_the_function),
+		cmocka_unit_test(past_the_cap_a_key_keeps_its_series_although_costlier_ones_come),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,10 +3,11 @@
 
 #include <curses.h>
 
+#include "keyed.h"
 #include "profile/tree.h"
-#include "report.h"
 #include "serve/tui/draw.h"
 #include "serve/tui/keys.h"
+#include "serve/tui/panels.h"
 #include "serve/tui/terminal.h"
 
 #define STEPS 1500
@@ -116,6 +117,48 @@ static void a_function_without_a_figure_is_last_in_either_order(void **state)
 	profile_free(&profile);
 }
 
+static void assert_panel(const struct screen *screen, const char *held, const char *lacked)
+{
+	char *text = panel_text(screen, 100);
+
+	assert_holds(text, held);
+	assert_lacks(text, lacked);
+	free(text);
+}
+
+static void keys_stay_under_their_function_and_can_be_found_and_opened(void **state)
+{
+	struct profile profile = keyed_profile("arg1");
+	const struct output_options options = { 0 };
+	struct screen screen;
+
+	(void)state;
+	for (uint64_t i = 1; i <= 30; i++)
+		add_keyed(&profile, figure_printf("%zu", i).text, 1, 1000 * i);
+	add_wait(add_explained(&profile, 900), 900, "sleep", 1, "nap foo serve main");
+	ADD_CALL(&profile, &add_function(&profile, "bar")->tally, 25500);
+	state_open(&options, &screen);
+	take(&screen, profile);
+	assert_string_equal(screen.listing.items[1].name, "30");
+	assert_string_equal(screen.listing.items[22].name, "bar");
+	keys_press(&screen, 'o');
+	assert_string_equal(screen.listing.items[0].name, "bar");
+	assert_string_equal(screen.listing.items[2].name, "11");
+	assert_string_equal(screen.listing.items[22].name, "(10 more keys)");
+	keys_press(&screen, KEY_END);
+	keys_press(&screen, '\n');
+	assert_panel(&screen, "why: 100% sleep", "more keys");
+	for (const char *key = "/7\nj\n"; *key; key++)
+		keys_press(&screen, *key);
+	assert_int_equal(screen.listing.count, 4);
+	assert_panel(&screen, "7\na key of foo\n", "Keys");
+	assert_panel(&screen, "nap ← foo", "Threads");
+	for (const char *key = "\033j\n"; *key; key++)
+		keys_press(&screen, *key);
+	assert_panel(&screen, "17\na key of foo\n", "nap");
+	state_close(&screen);
+}
+
 static size_t below(unsigned *seed, size_t limit)
 {
 	return (size_t)rand_r(seed) % limit;
@@ -125,6 +168,10 @@ static void take_any(struct screen *screen, unsigned *seed)
 {
 	struct profile profile = profile_of(below(seed, ARRAY_SIZE(names) + 1));
 
+	for (size_t i = 0; profile.function_count > 2 && i < ARRAY_SIZE(names); i++) {
+		add_keyed(&profile, names[i], i, 100);
+		add_wait(add_explained(&profile, 100), i, names[i], i, names[i]);
+	}
 	profile.resets = below(seed, 2);
 	profile.sampling.event = alloc_string("cpu-clock");
 	fill_tree(&profile.sampling.tree, "samples", below(seed, ARRAY_SIZE(names) + 1));
@@ -196,6 +243,7 @@ int main(void)
 		cmocka_unit_test(the_selection_stays_on_its_function_and_the_order_on_its_column),
 		cmocka_unit_test(the_filter_takes_a_glob_or_a_part_of_a_name),
 		cmocka_unit_test(a_function_without_a_figure_is_last_in_either_order),
+		cmocka_unit_test(keys_stay_under_their_function_and_can_be_found_and_opened),
 		cmocka_unit_test(any_keys_in_any_window_draw_safely),
 	};
 

@@ -7,6 +7,7 @@
 #include "core/alloc.h"
 #include "core/events.h"
 #include "core/log.h"
+#include "core/lookup.h"
 #include "core/text.h"
 
 /* The steadiest first. Those after CPU time are for the library's profiles, which lack it. */
@@ -105,6 +106,48 @@ int comparable_event(const struct comparison_request *request, const char **even
 			return 0;
 	}
 	return refuse_event(request, NULL);
+}
+
+/* In any order. */
+static bool have_same_conditions(const struct profile_function *a, const struct profile_function *b)
+{
+	struct name_index known = { 0 };
+	bool is_same = a->conditions.count == b->conditions.count;
+
+	for (size_t i = 0; is_same && i < a->conditions.count; i++)
+		name_index_add(&known, a->conditions.lines[i]);
+	for (size_t i = 0; is_same && i < b->conditions.count; i++)
+		is_same = name_index_find(&known, b->conditions.lines[i]) != LOOKUP_NONE;
+	name_index_free(&known);
+	return is_same;
+}
+
+static bool have_same_key(const struct profile_function *a, const struct profile_function *b)
+{
+	return a->keyed_by && b->keyed_by ? strcmp(a->keyed_by, b->keyed_by) == 0
+					  : a->keyed_by == b->keyed_by;
+}
+
+static bool all_rows(const struct pair *pair, bool (*agree)(const struct profile_function *,
+							    const struct profile_function *))
+{
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; i < pair->sides[side].row_count; i++) {
+			if (!agree(pair->sides[side].rows[i], pair_latest(pair)->rows[0]))
+				return false;
+		}
+	}
+	return true;
+}
+
+bool comparable_conditions(const struct pair *pair)
+{
+	return all_rows(pair, have_same_conditions);
+}
+
+bool comparable_keys(const struct pair *pair)
+{
+	return all_rows(pair, have_same_key);
 }
 
 static void warn_if_different(struct notes *warnings, const char *what, const char *old,

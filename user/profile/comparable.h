@@ -13,4 +13,8 @@ struct comparison_request {
 
 /* Sets `*event` to a name that both profiles measured, or says why there is none. */
 int comparable_event(const struct comparison_request *request, const char **event);
+/* Whether all the rows of a pair have the same --where, or the same --key. Having none is the same.
+ */
+bool comparable_conditions(const struct pair *pair);
+bool comparable_keys(const struct pair *pair);
 void comparable_warn(const struct comparison_request *request, struct notes *warnings);

@@ -15,25 +15,6 @@
 #define COUNTER_SLIP 0.001
 /* Left uncorrected, a probe misses the instructions that it slid past. */
 #define RAW_INSTRUCTIONS 8
-/* So that the rounding of doubles fails no function that is exactly at the limit. */
-#define ROUNDING 1e-12
-/* A smaller rise in the calls, or in their total cost, is not pointed out. */
-#define NOTABLE_RISE 0.25
-#define MAX_NAMED 5
-
-const char *const verdict_names[VERDICT_COUNT] = { "worse", "better", "inconclusive", "added",
-						   "removed" };
-
-const char *const obstacle_reasons[OBSTACLE_COUNT] = {
-	[OBSTACLE_NO_CALLS] = "no call returned in one of the profiles",
-	[OBSTACLE_RAW] = "the probes' cost, which changes with a function's first instruction, was "
-			 "left in; measure without --raw",
-	[OBSTACLE_ONE_RUN] =
-		"one run does not show how much runs differ; join several runs' profiles with cat, "
-		"or, unless the library saved them, measure both builds with --repeat 5",
-	[OBSTACLE_PIECE] = "one build inlined the beginning, so only some calls were seen there; "
-			   "compare the callers",
-};
 
 /* What an event's figures depend on, besides the code. */
 enum nature {
@@ -64,7 +45,8 @@ static bool is_from_library(const struct profile *profile)
 struct judge {
 	enum nature nature;
 	bool has_probes_left_in;
-	double risk; /* that one function's interval misses */
+	const struct comparison_request *request;
+	int events[SIDE_COUNT];
 };
 
 static enum obstacle find_obstacle(const struct judge *judge, const struct change *change)
@@ -72,6 +54,10 @@ static enum obstacle find_obstacle(const struct judge *judge, const struct chang
 	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
 	const struct source_function *sides = change->pair->sides;
 
+	if (!comparable_conditions(change->pair))
+		return OBSTACLE_CONDITIONS;
+	if (sides->keys && strcmp(sides->name, KEY_OTHER) == 0)
+		return OBSTACLE_OTHER_KEYS;
 	if (!old->runs || !new->runs)
 		return OBSTACLE_NO_CALLS;
 	if (judge->has_probes_left_in && judge->nature == NATURE_SPEED)
@@ -111,9 +97,9 @@ static double least_ratio(const struct judge *judge, const struct evidence *top,
 }
 
 static void set_interval(const struct judge *judge, const struct evidence *old,
-			 const struct evidence *new, struct change *change)
+			 const struct evidence *new, double risk, struct change *change)
 {
-	double reach = centres_reach(&old->centre, &new->centre, judge->risk);
+	double reach = centres_reach(&old->centre, &new->centre, risk);
 	double least_fall = least_ratio(judge, old, new, reach);
 
 	change->low = least_ratio(judge, new, old, reach) - 1;
@@ -126,27 +112,16 @@ static void set_interval(const struct judge *judge, const struct evidence *old,
 		change->verdict = VERDICT_BETTER;
 }
 
-static double share_between(double old, double new)
-{
-	if (old == new)
-		return 0;
-	return old == 0 && new > 0 ? INFINITY : new / old - 1;
-}
-
 static bool share_a_name(const struct pair *a, const struct pair *b)
 {
 	return strcmp(pair_latest(a)->name, pair_latest(b)->name) == 0;
 }
 
-static struct change describe(const struct comparison *comparison, const struct judge *judge,
-			      size_t index, const struct evidence evidence[SIDE_COUNT])
+static struct change describe(const struct judge *judge, const struct pair *pair,
+			      const struct evidence evidence[SIDE_COUNT])
 {
-	const struct pair *pair = &comparison->pairs[index];
 	struct change change = {
 		.pair = pair,
-		.has_namesake =
-			(index > 0 && share_a_name(pair, pair - 1)) ||
-			(index + 1 < comparison->pair_count && share_a_name(pair, pair + 1)),
 		.costs = { evidence[SIDE_OLD].cost, evidence[SIDE_NEW].cost },
 		.share = share_between(evidence[SIDE_OLD].cost.per_call,
 				       evidence[SIDE_NEW].cost.per_call),
@@ -164,18 +139,6 @@ static struct change describe(const struct comparison *comparison, const struct 
 	return change;
 }
 
-static bool can_be_judged(const struct change *change)
-{
-	return change->verdict < VERDICT_ADDED && change->obstacle == OBSTACLE_NONE;
-}
-
-static double least_total_share(const struct change *change)
-{
-	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
-
-	return share_between(old->per_call * old->calls, (new->least_calls) * new->per_call);
-}
-
 static void weigh_calls(struct change *change)
 {
 	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
@@ -183,61 +146,66 @@ static void weigh_calls(struct change *change)
 	change->total_share = share_between(old->per_call * old->calls, new->per_call *new->calls);
 	change->has_more_calls = change->verdict != VERDICT_WORSE &&
 				 change->obstacle != OBSTACLE_PIECE &&
+				 change->obstacle != OBSTACLE_CONDITIONS &&
 				 share_between(old->calls, new->least_calls) >= NOTABLE_RISE &&
-				 least_total_share(change) >= NOTABLE_RISE;
+				 change_least_total_share(change) >= NOTABLE_RISE;
 }
 
-static void judge_all(struct comparison *comparison)
+/* Functions, or the keys of one, between gathering their evidence and judging them. */
+struct docket {
+	struct change *changes;
+	struct evidence (*evidence)[SIDE_COUNT];
+	size_t count, judged_count;
+};
+
+/* `whole` is the evidence of the keys' function, or NULL. What was never called is left out. */
+static struct docket gather(const struct judge *judge, const struct pair *pairs, size_t count,
+			    const struct evidence *whole)
 {
-	const struct comparison_request *request = &comparison->request;
-	const struct profile *old = request->profiles[SIDE_OLD], *new = request->profiles[SIDE_NEW];
-	struct evidence(*evidence)[SIDE_COUNT] =
-		alloc_zeroed(comparison->pair_count, sizeof(*evidence));
-	int old_event = profile_find_measured(old, comparison->event);
-	int new_event = profile_find_measured(new, comparison->event);
-	struct judge judge = {
-		.nature = nature_of(comparison->event),
-		.has_probes_left_in =
-			(old->raw || new->raw) && !(is_from_library(old) && is_from_library(new)),
-	};
+	struct docket docket = { .changes = alloc_zeroed(count, sizeof(*docket.changes)),
+				 .evidence = alloc_zeroed(count, sizeof(*docket.evidence)) };
 
-	for (size_t i = 0; i < comparison->pair_count; i++) {
-		const struct source_function *sides = comparison->pairs[i].sides;
-		struct evidence *both = evidence[comparison->change_count];
+	for (const struct pair *pair = pairs; pair < pairs + count; pair++) {
+		struct evidence *both = docket.evidence[docket.count];
 
-		both[SIDE_OLD] = evidence_of(old, &sides[SIDE_OLD], old_event);
-		both[SIDE_NEW] = evidence_of(new, &sides[SIDE_NEW], new_event);
+		for (enum side side = 0; side < SIDE_COUNT; side++)
+			both[side] = evidence_of(judge->request->profiles[side], &pair->sides[side],
+						 judge->events[side], whole ? &whole[side] : NULL);
 		if (both[SIDE_OLD].cost.calls == 0 && both[SIDE_NEW].cost.calls == 0)
 			continue;
 
-		struct change change = describe(comparison, &judge, i, both);
+		struct change *change = &docket.changes[docket.count++];
 
-		comparison->judged_count += can_be_judged(&change);
-		*ARRAY_APPEND(comparison->changes, comparison->change_count) = change;
+		*change = describe(judge, pair, both);
+		change->has_namesake = (pair > pairs && share_a_name(pair, pair - 1)) ||
+				       (pair + 1 < pairs + count && share_a_name(pair, pair + 1));
+		docket.judged_count += change_can_be_judged(change);
 	}
-	/* Bonferroni's rule: else one of every forty unchanged functions would be called worse. */
-	judge.risk = (1 - COMPARISON_CONFIDENCE) / fmax((double)comparison->judged_count, 1);
-	for (size_t i = 0; i < comparison->change_count; i++) {
-		struct change *change = &comparison->changes[i];
-
-		if (can_be_judged(change))
-			set_interval(&judge, &evidence[i][SIDE_OLD], &evidence[i][SIDE_NEW],
-				     change);
-		weigh_calls(change);
-		change->fails = request->has_gate && change->low > request->fail_above + ROUNDING;
-		comparison->failed_count += change->fails;
-		comparison->verdict_counts[change->verdict]++;
-		comparison->obstacle_counts[change->obstacle]++;
-	}
-	free(evidence);
+	return docket;
 }
 
-static double weight_of(const struct change *change)
+/* `risk` is that its interval misses. */
+static void judge_one(const struct judge *judge, const struct docket *docket, size_t index,
+		      double risk)
 {
-	return isnan(change->share) ? -1 : fabs(change->share);
+	const struct evidence *both = docket->evidence[index];
+	struct change *change = &docket->changes[index];
+
+	if (change_can_be_judged(change))
+		set_interval(judge, &both[SIDE_OLD], &both[SIDE_NEW], risk, change);
+	weigh_calls(change);
+	change->fails =
+		judge->request->has_gate && change->low > judge->request->fail_above + ROUNDING;
 }
 
-static int compare_changes(const void *left, const void *right)
+static double total_of(const struct change *change)
+{
+	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
+
+	return fmax(fmax(old->per_call * old->least_calls, new->per_call *new->least_calls), 0);
+}
+
+static int compare_keys(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;
 
@@ -245,90 +213,100 @@ static int compare_changes(const void *left, const void *right)
 		return b->fails - a->fails;
 	if (a->verdict != b->verdict)
 		return (int)a->verdict - (int)b->verdict;
+	if (total_of(a) != total_of(b))
+		return total_of(a) < total_of(b) ? 1 : -1;
+	return strcmp(pair_latest(a->pair)->name, pair_latest(b->pair)->name);
+}
+
+/* Returns whether any was judged. Together they take `risk`. */
+static bool judge_keys(const struct judge *judge, const struct evidence *whole, double risk,
+		       struct change *function)
+{
+	if (function->verdict >= VERDICT_ADDED || function->obstacle == OBSTACLE_CONDITIONS ||
+	    !comparable_keys(function->pair))
+		return false;
+	function->key_pairs = pairs_of_keys(function->pair, &function->key_pair_count);
+	if (!function->key_pair_count)
+		return false;
+
+	struct docket keys = gather(judge, function->key_pairs, function->key_pair_count, whole);
+
+	for (size_t i = 0; i < keys.count; i++) {
+		if (function->obstacle && change_can_be_judged(&keys.changes[i]))
+			keys.changes[i].obstacle = function->obstacle;
+		judge_one(judge, &keys, i, risk / fmax((double)keys.judged_count, 1));
+	}
+	qsort(keys.changes, keys.count, sizeof(*keys.changes), compare_keys);
+	function->keys = keys.changes;
+	function->key_count = keys.count;
+	free(keys.evidence);
+	return keys.judged_count;
+}
+
+static void count_verdicts(struct comparison *comparison, const struct change *change)
+{
+	comparison->failed_count += change->fails;
+	comparison->verdict_counts[change->verdict]++;
+	comparison->obstacle_counts[change->obstacle]++;
+	for (size_t i = 0; i < change->key_count; i++) {
+		comparison->failed_key_count += change->keys[i].fails;
+		comparison->key_verdict_counts[change->keys[i].verdict]++;
+	}
+}
+
+static void judge_all(struct comparison *comparison)
+{
+	const struct comparison_request *request = &comparison->request;
+	const struct profile *old = request->profiles[SIDE_OLD], *new = request->profiles[SIDE_NEW];
+	const struct judge judge = {
+		.nature = nature_of(comparison->event),
+		.has_probes_left_in =
+			(old->raw || new->raw) && !(is_from_library(old) && is_from_library(new)),
+		.request = request,
+		.events = { profile_find_measured(old, comparison->event),
+			    profile_find_measured(new, comparison->event) },
+	};
+	struct docket all = gather(&judge, comparison->pairs, comparison->pair_count, NULL);
+	/* Bonferroni's rule: else one of every forty unchanged functions would be called worse. */
+	double risk = (1 - COMPARISON_CONFIDENCE) / fmax((double)all.judged_count, 1);
+
+	for (size_t i = 0; i < all.count; i++) {
+		/* Keys take half of their function's risk, so that many of them blunt no other
+		 * verdict. */
+		bool has_keys = judge_keys(&judge, all.evidence[i], risk / 2, &all.changes[i]);
+
+		judge_one(&judge, &all, i, has_keys ? risk / 2 : risk);
+		count_verdicts(comparison, &all.changes[i]);
+	}
+	comparison->changes = all.changes;
+	comparison->change_count = all.count;
+	comparison->judged_count = all.judged_count;
+	free(all.evidence);
+}
+
+static double weight_of(const struct change *change)
+{
+	return isnan(change->share) ? -1 : fabs(change->share);
+}
+
+static bool has_failure(const struct change *change)
+{
+	return change->fails || (change->key_count && change->keys->fails);
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	if (has_failure(a) != has_failure(b))
+		return has_failure(b) - has_failure(a);
+	if (a->verdict != b->verdict)
+		return (int)a->verdict - (int)b->verdict;
 	if (a->has_more_calls != b->has_more_calls)
 		return b->has_more_calls - a->has_more_calls;
 	if (weight_of(a) != weight_of(b))
 		return weight_of(a) < weight_of(b) ? 1 : -1;
 	return (a->pair > b->pair) - (a->pair < b->pair);
-}
-
-static const char *functions(size_t count)
-{
-	return count == 1 ? "function" : "functions";
-}
-
-static void warn_of_more_calls(struct comparison *comparison)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < comparison->change_count; i++) {
-		const struct change *change = &comparison->changes[i];
-
-		if (change->has_more_calls && count++ < MAX_NAMED)
-			notes_add(&comparison->warnings,
-				  "%s is called %s%.1f times as often, so its calls together cost "
-				  "%.1f times as much; the verdict is for one call, so compare its "
-				  "callers too",
-				  pair_latest(change->pair)->name,
-				  isnan(change->costs[SIDE_NEW].calls) ? "at least " : "",
-				  change->costs[SIDE_NEW].least_calls /
-					  change->costs[SIDE_OLD].calls,
-				  least_total_share(change) + 1);
-	}
-	if (count > MAX_NAMED)
-		notes_add(&comparison->warnings, "more calls also raise the total of %zu other %s",
-			  count - MAX_NAMED, functions(count - MAX_NAMED));
-}
-
-static void warn_of_unwinding(struct comparison *comparison)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < comparison->change_count && count < MAX_NAMED; i++) {
-		const struct change *change = &comparison->changes[i];
-		const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
-		double rise_ns = new->unwound_ns - old->unwound_ns;
-
-		if (rise_ns > NOTABLE_RISE * (old->returned_ns + old->unwound_ns) &&
-		    change->verdict < VERDICT_ADDED)
-			count += notes_add(
-				&comparison->warnings,
-				"the calls of %s that were unwound, as by an exception, took "
-				"%.3f ms a run, and %.3f ms before; the verdict is for those that "
-				"returned",
-				pair_latest(change->pair)->name, new->unwound_ns / 1e6,
-				old->unwound_ns / 1e6);
-	}
-}
-
-static void warn_of_doubts(struct comparison *comparison)
-{
-	size_t doubtful = 0, unrepeated = 0;
-
-	for (enum obstacle obstacle = OBSTACLE_NONE + 1; obstacle < OBSTACLE_COUNT; obstacle++) {
-		size_t count = comparison->obstacle_counts[obstacle];
-
-		if (count)
-			notes_add(&comparison->warnings, "%zu %s cannot be judged, because %s",
-				  count, functions(count), obstacle_reasons[obstacle]);
-	}
-	for (size_t i = 0; i < comparison->change_count; i++) {
-		const struct change *change = &comparison->changes[i];
-
-		doubtful +=
-			!change->fails && change->high > comparison->request.fail_above + ROUNDING;
-		unrepeated += can_be_judged(change) && (change->costs[SIDE_OLD].runs == 1 ||
-							change->costs[SIDE_NEW].runs == 1);
-	}
-	if (doubtful && comparison->request.has_gate)
-		notes_add(&comparison->warnings,
-			  "%zu %s may be above the limit, but not beyond doubt; more runs or a "
-			  "quieter machine narrow the intervals",
-			  doubtful, functions(doubtful));
-	if (unrepeated)
-		notes_add(&comparison->warnings,
-			  "verdicts from one run hold if the program does the same work each time; "
-			  "several runs, joined with cat or from --repeat 5, check that");
 }
 
 int comparison_make(const struct comparison_request *request, struct comparison *comparison)
@@ -345,13 +323,13 @@ int comparison_make(const struct comparison_request *request, struct comparison 
 		qsort(comparison->changes, comparison->change_count, sizeof(*comparison->changes),
 		      compare_changes);
 	comparable_warn(request, &comparison->warnings);
-	warn_of_more_calls(comparison);
-	warn_of_unwinding(comparison);
-	warn_of_doubts(comparison);
+	changes_warn(comparison->changes, comparison->change_count, request, &comparison->warnings);
 	if (request->has_gate && !comparison->judged_count)
 		comparison->gate = GATE_UNDECIDED;
 	else if (request->has_gate)
-		comparison->gate = comparison->failed_count ? GATE_FAILED : GATE_PASSED;
+		comparison->gate = comparison->failed_count || comparison->failed_key_count
+					   ? GATE_FAILED
+					   : GATE_PASSED;
 	return 0;
 }
 
@@ -372,6 +350,10 @@ int comparison_refuse_gate(const struct comparison *comparison)
 
 void comparison_free(struct comparison *comparison)
 {
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		pairs_free(comparison->changes[i].key_pairs, comparison->changes[i].key_pair_count);
+		free(comparison->changes[i].keys);
+	}
 	pairs_free(comparison->pairs, comparison->pair_count);
 	free(comparison->changes);
 	notes_free(&comparison->warnings);

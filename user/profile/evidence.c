@@ -20,20 +20,28 @@ static int compare_runs(const void *left, const void *right)
 	return (a->run > b->run) - (a->run < b->run);
 }
 
+static const struct tally *tally_of(const struct source_function *function, size_t row)
+{
+	return function->keys ? &function->keys[row]->tally : &function->rows[row]->tally;
+}
+
 static struct share *gather_shares(const struct source_function *function, int event, size_t *count)
 {
 	struct share *shares = NULL;
 
 	*count = 0;
 	for (size_t i = 0; i < function->row_count; i++) {
-		const struct profile_function *row = function->rows[i];
+		const struct profile_key *key = function->keys ? function->keys[i] : NULL;
+		const struct profile_run *runs = key ? key->runs : function->rows[i]->runs;
+		size_t run_count = key ? key->run_count : function->rows[i]->run_count;
 
-		for (size_t j = 0; j < row->run_count; j++)
+		for (size_t j = 0; j < run_count; j++)
 			*ARRAY_APPEND(shares, *count) =
-				(struct share){ row->runs[j].index, row->runs[j].counters[event] };
-		if (!row->run_count)
-			*ARRAY_APPEND(shares, *count) =
-				(struct share){ 0, run_stats_of(tally_stats(&row->tally, event)) };
+				(struct share){ runs[j].index, runs[j].counters[event] };
+		if (!run_count)
+			*ARRAY_APPEND(shares, *count) = (struct share){
+				0, run_stats_of(tally_stats(tally_of(function, i), event))
+			};
 	}
 	if (shares)
 		qsort(shares, *count, sizeof(*shares), compare_runs);
@@ -76,15 +84,18 @@ static size_t weigh_runs(const struct source_function *function, int event,
 	return probed;
 }
 
-static double calls_of(const struct profile_function *row)
+/* A key has the share of the estimate that it has of the calls that were seen. */
+static double calls_of(const struct profile_function *row, const struct tally *tally)
 {
+	double share = tally == &row->tally ? 1 : (double)tally->calls / (double)row->tally.calls;
+
 	if (row->estimate.unobserved <= 0)
-		return (double)row->tally.calls;
-	return row->estimate.calls > 0 ? row->estimate.calls : NAN;
+		return (double)tally->calls;
+	return row->estimate.calls > 0 ? share * row->estimate.calls : NAN;
 }
 
 struct evidence evidence_of(const struct profile *profile, const struct source_function *function,
-			    int event)
+			    int event, const struct evidence *whole)
 {
 	struct evidence evidence = { .cost = { .per_call = NAN, .calls = NAN } };
 	struct cost *cost = &evidence.cost;
@@ -98,18 +109,19 @@ struct evidence evidence_of(const struct profile *profile, const struct source_f
 
 	for (size_t i = 0; i < function->row_count; i++) {
 		const struct profile_function *row = function->rows[i];
-		const struct stats *stats = tally_stats(&row->tally, event);
+		const struct tally *tally = tally_of(function, i);
+		const struct stats *stats = tally_stats(tally, event);
 		const struct stats *wall =
-			tally_stats(&row->tally, profile_find_measured(profile, "wall-ns"));
+			tally_stats(tally, profile_find_measured(profile, "wall-ns"));
 
-		calls += calls_of(row);
-		cost->least_calls += fmax(calls_of(row), (double)row->tally.calls);
+		calls += calls_of(row, tally);
+		cost->least_calls += fmax(calls_of(row, tally), (double)tally->calls);
 		cost->returned_ns += wall ? (double)wall->total : 0;
-		cost->unwound_ns += row->tally.unwound && !row->tally.unwound_timed
+		cost->unwound_ns += tally->unwound && !tally->unwound_timed
 					    ? NAN
-					    : (double)row->tally.unwound_wall_ns;
-		returned += (double)row->tally.returned;
-		incomplete += (double)row->tally.incomplete;
+					    : (double)tally->unwound_wall_ns;
+		returned += (double)tally->returned;
+		incomplete += (double)tally->incomplete;
 		cost->is_estimate |= row->estimate.unobserved > 0;
 		cost->is_lower_bound |= row->tally.missing_probes > 0;
 		if (!row->run_count)
@@ -119,6 +131,7 @@ struct evidence evidence_of(const struct profile *profile, const struct source_f
 			max = MAX(max, stats->max);
 		}
 	}
+	evidence.probed_runs = runs = whole ? whole->probed_runs : runs;
 	cost->calls = calls / (double)runs;
 	cost->least_calls /= (double)runs;
 	cost->returned_ns /= (double)runs;

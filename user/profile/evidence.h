@@ -20,8 +20,10 @@ struct evidence {
 	struct centre centre; /* of the runs' means */
 	double noise;         /* how far off the calibration may leave one call's figure */
 	double incomplete;    /* the share of the calls whose figures miss a slice */
-	bool is_constant;     /* every call took the same */
+	size_t probed_runs;
+	bool is_constant; /* every call took the same */
 };
 
+/* For a key, `whole` is its function's evidence; else NULL. */
 struct evidence evidence_of(const struct profile *profile, const struct source_function *function,
-			    int event);
+			    int event, const struct evidence *whole);

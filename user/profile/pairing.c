@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/lookup.h"
 #include "core/str.h"
 #include "core/suffix.h"
 
@@ -170,6 +171,7 @@ static void source_free(struct source_function *function)
 {
 	free(function->name);
 	free(function->rows);
+	free(function->keys);
 }
 
 static size_t join_clones(struct candidate *candidates, size_t count)
@@ -259,6 +261,44 @@ struct pair *pairs_find(const struct profile *const profiles[SIDE_COUNT], size_t
 	free(candidates);
 	if (pairs.count)
 		qsort(pairs.items, pairs.count, sizeof(*pairs.items), compare_pairs);
+	*count = pairs.count;
+	return pairs.items;
+}
+
+static void add_key(struct pairs *pairs, struct name_index *known, enum side side,
+		    const struct profile_function *row, const struct profile_key *key)
+{
+	size_t index = name_index_find(known, key->key);
+
+	if (index >= pairs->count) {
+		index = pairs->count;
+		name_index_add(known, key->key);
+		*ARRAY_APPEND(pairs->items, pairs->count) = (struct pair){ 0 };
+	}
+
+	struct source_function *source = &pairs->items[index].sides[side];
+	size_t count = source->row_count;
+
+	if (!count)
+		source->name = alloc_string(key->key);
+	*ARRAY_APPEND(source->keys, count) = key;
+	*ARRAY_APPEND(source->rows, source->row_count) = row;
+}
+
+struct pair *pairs_of_keys(const struct pair *pair, size_t *count)
+{
+	struct name_index known = { 0 };
+	struct pairs pairs = { 0 };
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; i < pair->sides[side].row_count; i++) {
+			const struct profile_function *row = pair->sides[side].rows[i];
+
+			for (size_t j = 0; j < row->key_count; j++)
+				add_key(&pairs, &known, side, row, &row->keys[j]);
+		}
+	}
+	name_index_free(&known);
 	*count = pairs.count;
 	return pairs.items;
 }

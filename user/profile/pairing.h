@@ -14,7 +14,9 @@ struct source_function {
 	char *name; /* without a clone's suffix or a hash */
 	const struct profile_function **rows;
 	size_t row_count; /* 0 if the profile lacks it */
-	bool is_piece;    /* what is left where the function's beginning was inlined */
+	/* For a key, whose text is `name`: its part of each row. Else NULL. */
+	const struct profile_key **keys;
+	bool is_piece; /* what is left where the function's beginning was inlined */
 };
 
 struct pair {
@@ -27,6 +29,8 @@ struct pair {
  * profiles. A function that is in only one has a pair of its own.
  */
 struct pair *pairs_find(const struct profile *const profiles[SIDE_COUNT], size_t *count);
+/* A function's keys, by their text. */
+struct pair *pairs_of_keys(const struct pair *pair, size_t *count);
 void pairs_free(struct pair *pairs, size_t count);
 
 /* One side that the function is in: the newer, if both. */

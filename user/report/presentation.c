@@ -164,7 +164,8 @@ static void remark_on_missing(const struct profile *profile, bool needs_tree,
 			  "the profile does not tell threads apart; record it with %s",
 			  is_librarys(profile) ? "`pmbpf --region '*' --per-thread`"
 					       : "--per-thread");
-	if (presentation->options.slowest && !has_slowest && (has_returns || !profile->event_count))
+	if (presentation->options.slowest && !has_slowest && !profile->slower_than_ns &&
+	    (has_returns || !profile->event_count))
 		notes_add(&presentation->remarks,
 			  "the profile holds no slowest calls; record it with %s and --slowest %zu",
 			  is_librarys(profile) ? "--region" : "--func",

@@ -38,9 +38,10 @@ static void write_side(FILE *out, const struct change *change, enum side side)
 	fprintf(out, ",\"calls_estimated\":%s}", json_boolean(cost->is_estimate));
 }
 
-static void write_change(FILE *out, const struct change *change)
+/* Leaves the object open. */
+static void write_change(FILE *out, const char *title, const struct change *change)
 {
-	json_open(out, "name", pair_latest(change->pair)->name);
+	json_open(out, title, pair_latest(change->pair)->name);
 	json_text_field(out, "verdict", verdict_names[change->verdict]);
 	fprintf(out, ",\"fails\":%s", json_boolean(change->fails));
 	write_share(out, "change", change->share);
@@ -53,6 +54,21 @@ static void write_change(FILE *out, const struct change *change)
 	fprintf(out, ",\"more_calls\":%s", json_boolean(change->has_more_calls));
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		write_side(out, change, side);
+}
+
+static void write_function(FILE *out, const struct change *change)
+{
+	write_change(out, "name", change);
+	if (change->key_count) {
+		json_text_field(out, "keyed_by", pair_latest(change->pair)->rows[0]->keyed_by);
+		fputs(",\"keys\":[", out);
+		for (size_t i = 0; i < change->key_count; i++) {
+			json_comma(out, i);
+			write_change(out, "key", &change->keys[i]);
+			fputc('}', out);
+		}
+		fputc(']', out);
+	}
 	fputc('}', out);
 }
 
@@ -77,7 +93,7 @@ void diff_json_write(FILE *out, const struct comparison *comparison)
 	fputs(",\"functions\":[", out);
 	for (size_t i = 0; i < comparison->change_count; i++) {
 		json_comma(out, i);
-		write_change(out, &comparison->changes[i]);
+		write_function(out, &comparison->changes[i]);
 	}
 	fputs("],\"warnings\":", out);
 	json_texts(out, comparison->warnings.lines, comparison->warnings.count);

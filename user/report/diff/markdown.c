@@ -9,6 +9,7 @@
 
 /* A comment on a pull request may take 65,536 characters. */
 #define MAX_ROWS 50
+#define MAX_KEYS 10
 #define NAME_WIDTH 100
 
 /* As code, because there no link, mention or markup takes effect. */
@@ -28,13 +29,20 @@ static void print_code(FILE *out, const char *raw)
 	free(text);
 }
 
-static void print_row(FILE *out, const struct comparison *comparison, const struct change *change)
+static void print_row(FILE *out, const struct comparison *comparison, const struct diff_row *row)
 {
-	char *name = diff_name(change, NAME_WIDTH);
+	const struct change *change = row->change;
+	char *name = diff_name(row->function, NAME_WIDTH);
 
 	fputs("| ", out);
 	print_code(out, name);
 	free(name);
+	if (change != row->function) {
+		name = diff_key(change, NAME_WIDTH);
+		fputs(", key ", out);
+		print_code(out, name);
+		free(name);
+	}
 	for (enum diff_column column = 0; column < DIFF_COLUMN_COUNT; column++) {
 		const char *stress = change->fails && column <= DIFF_CHANGE ? "**" : "";
 
@@ -46,26 +54,33 @@ static void print_row(FILE *out, const struct comparison *comparison, const stru
 
 static void print_rows(FILE *out, const struct comparison *comparison)
 {
+	size_t count, others = 0, all = diff_count_all(comparison);
+	struct diff_row *rows = diff_rows(comparison, MAX_KEYS, &count);
+
 	/* The inconclusive ones give way to those that came or went. */
-	size_t others = comparison->change_count - comparison->verdict_counts[VERDICT_INCONCLUSIVE];
+	for (size_t i = 0; i < count; i++)
+		others += rows[i].change->verdict != VERDICT_INCONCLUSIVE;
+
 	size_t spare = MAX_ROWS - MIN(others, MAX_ROWS), shown = 0;
 
 	fputs("\n| function", out);
 	for (enum diff_column column = 0; column < DIFF_COLUMN_COUNT; column++)
 		fprintf(out, " | %s", diff_headings[column]);
 	fputs(" |\n|:--|:--|--:|--:|--:|--:|--:|\n", out);
-	for (size_t i = 0; i < comparison->change_count && shown < MAX_ROWS; i++) {
-		const struct change *change = &comparison->changes[i];
+	for (size_t i = 0; i < count && shown < MAX_ROWS; i++) {
+		const struct change *change = rows[i].change;
 
 		if (change->verdict == VERDICT_INCONCLUSIVE && !spare)
 			continue;
 		spare -= change->verdict == VERDICT_INCONCLUSIVE;
-		print_row(out, comparison, change);
+		print_row(out, comparison, &rows[i]);
 		shown++;
 	}
-	if (shown < comparison->change_count)
-		fprintf(out, "\nAnd %zu more, which the table and JSON formats list.\n",
-			comparison->change_count - shown);
+	if (shown < all)
+		fprintf(out, "\nAnd %zu more, which the %s.\n", all - shown,
+			all > comparison->change_count ? "JSON format lists"
+						       : "table and JSON formats list");
+	free(rows);
 }
 
 /* No line can end the fence, since each starts with a word. */

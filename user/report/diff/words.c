@@ -8,6 +8,7 @@
 #include "core/alloc.h"
 #include "core/text.h"
 #include "report/view/caveats.h"
+#include "report/view/keys.h"
 #include "report/view/shorten.h"
 
 /* From here on, a factor is easier to read than a percentage. */
@@ -15,6 +16,32 @@
 
 const char *const diff_headings[DIFF_COLUMN_COUNT] = { "verdict", "change", "interval",
 						       "old",     "new",    "calls" };
+
+struct diff_row *diff_rows(const struct comparison *comparison, size_t most_keys, size_t *count)
+{
+	struct diff_row *rows = NULL;
+
+	*count = 0;
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		const struct change *function = &comparison->changes[i];
+
+		*ARRAY_APPEND(rows, *count) = (struct diff_row){ function, function };
+		for (size_t j = 0;
+		     j < function->key_count && (j < most_keys || function->keys[j].fails); j++)
+			*ARRAY_APPEND(rows, *count) =
+				(struct diff_row){ function, &function->keys[j] };
+	}
+	return rows;
+}
+
+size_t diff_count_all(const struct comparison *comparison)
+{
+	size_t count = comparison->change_count;
+
+	for (size_t i = 0; i < comparison->change_count; i++)
+		count += comparison->changes[i].key_count;
+	return count;
+}
 
 static struct figure percentage(double share)
 {
@@ -82,17 +109,20 @@ struct figure diff_cell(const struct comparison *comparison, const struct change
 	}
 }
 
-void diff_print_summary(FILE *out, const struct comparison *comparison)
+static void print_verdicts(FILE *out, const char *separator, const size_t counts[VERDICT_COUNT])
 {
-	const char *separator = "";
-
 	for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
-		if (!comparison->verdict_counts[verdict])
+		if (!counts[verdict])
 			continue;
-		fprintf(out, "%s%zu %s", separator, comparison->verdict_counts[verdict],
-			verdict_names[verdict]);
+		fprintf(out, "%s%zu %s", separator, counts[verdict], verdict_names[verdict]);
 		separator = ", ";
 	}
+}
+
+void diff_print_summary(FILE *out, const struct comparison *comparison)
+{
+	print_verdicts(out, "", comparison->verdict_counts);
+	print_verdicts(out, ". Of their keys, ", comparison->key_verdict_counts);
 	fputs(comparison->change_count ? ".\n" : "No function was called.\n", out);
 }
 
@@ -106,6 +136,7 @@ char *diff_outcome(const struct comparison *comparison)
 {
 	double limit = 100 * comparison->request.fail_above;
 	size_t failed = comparison->failed_count, unpaired = diff_unpaired(comparison);
+	size_t failed_keys = comparison->failed_key_count;
 	struct text_buffer outcome;
 
 	if (comparison->gate == GATE_NONE)
@@ -115,13 +146,18 @@ char *diff_outcome(const struct comparison *comparison)
 
 	FILE *out = text_buffer_open(&outcome);
 
-	if (comparison->gate == GATE_FAILED)
-		fprintf(out, "The gate failed: %zu %s more than %g%% costlier beyond doubt.",
-			failed, failed == 1 ? "function is" : "functions are", limit);
+	if (comparison->gate == GATE_PASSED)
+		fprintf(out, "The gate passed: no function%s",
+			diff_count_all(comparison) > comparison->change_count ? " or key" : "");
 	else
-		fprintf(out,
-			"The gate passed: no function is more than %g%% costlier beyond doubt.",
-			limit);
+		fputs("The gate failed: ", out);
+	if (failed)
+		fprintf(out, "%zu function%s%s", failed, plural(failed),
+			failed_keys ? " and " : "");
+	if (failed_keys)
+		fprintf(out, "%zu key%s", failed_keys, plural(failed_keys));
+	fprintf(out, " %s more than %g%% costlier beyond doubt.",
+		failed + failed_keys > 1 ? "are" : "is", limit);
 	if (unpaired)
 		fprintf(out, " %zu added or removed %s not judged; a renamed function is both.",
 			unpaired, unpaired == 1 ? "function was" : "functions were");
@@ -155,6 +191,15 @@ static char *place_of(const struct profile_function *row)
 	for (start -= start > row->file; start > row->file && start[-1] != '/';)
 		start--;
 	return alloc_printf("%s %s", module, start);
+}
+
+char *diff_key(const struct change *change, size_t columns)
+{
+	char *label = key_label(pair_latest(change->pair)->name);
+	char *text = shorten_middle(label, columns);
+
+	free(label);
+	return text;
 }
 
 char *diff_name(const struct change *change, size_t columns)

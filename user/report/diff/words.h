@@ -18,6 +18,15 @@ enum diff_column {
 
 extern const char *const diff_headings[DIFF_COLUMN_COUNT];
 
+struct diff_row {
+	const struct change *function, *change; /* the same, or the second is of one of its keys */
+};
+
+/* Each function, and under it the keys that fail and others up to `most_keys` in all. */
+struct diff_row *diff_rows(const struct comparison *comparison, size_t most_keys, size_t *count);
+/* How many functions and keys there are. */
+size_t diff_count_all(const struct comparison *comparison);
+
 /* These hold no text of the user's. */
 struct figure diff_cell(const struct comparison *comparison, const struct change *change,
 			enum diff_column column);
@@ -31,5 +40,7 @@ void diff_print_subject(FILE *out, const struct comparison *comparison,
 			void (*print_name)(FILE *out, const char *name));
 /* Escaped, at least 24 columns wide, and with the place that tells namesakes apart. */
 char *diff_name(const struct change *change, size_t columns);
+/* Likewise, a key's text. */
+char *diff_key(const struct change *change, size_t columns);
 /* How many functions were added or removed. */
 size_t diff_unpaired(const struct comparison *comparison);

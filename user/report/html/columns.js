@@ -61,6 +61,11 @@ function tagsOf(measured) {
 
 	if (measured?.region)
 		tags.unshift(["region", "marked in the source"]);
+	if (measured?.where)
+		tags.unshift([`where ${visible(measured.where.join(" and "))}`,
+			`${counted(measured.filtered ?? 0, "call")} filtered out`]);
+	if (measured?.span)
+		tags.unshift(["span", "from one point of a thread to another"]);
 	if (measured?.missing_probes)
 		tags.unshift(["lower bounds", "probes were missing from the target's memory"]);
 	if (measured?.estimate)
@@ -70,7 +75,7 @@ function tagsOf(measured) {
 }
 
 /** @param {Row} row */
-function nameCell({ fn, level, isOpen }) {
+function nameCell({ fn, level, isOpen, item }) {
 	const indent = Math.min((level ?? 1) - 1, DEEPEST_INDENT);
 	const arrow = isOpen === undefined ? "" : isOpen ? "▾" : "▸";
 
@@ -78,7 +83,8 @@ function nameCell({ fn, level, isOpen }) {
 		level ? element("span", { class: "arrow", "aria-hidden": true }, [arrow]) : null,
 		level && level > indent + 1 ? element("span", { class: "quiet" }, [`${level}`]) : null,
 		element("span", { class: "name", title: fn.name }, [fn.name]),
-		...level ? [] : tagsOf(fn.measured),
+		item.measured?.keyed_by && element("span", { class: "quiet" }, [`by ${visible(item.measured.keyed_by)}`]),
+		...level && !item.measured ? [] : tagsOf(fn.measured),
 	]);
 }
 
@@ -93,7 +99,7 @@ function withNames(figures, isTree) {
 		hint: "Sort by name",
 		width: `minmax(min(${isTree ? 34 : 18}em, 48vw), 1fr)`,
 		isText: true,
-		key: (item) => item.fn.name,
+		key: ({ fn }) => (fn.owner && /^-?\d+$/.test(fn.name) ? Number(fn.name) : fn.name),
 		cell: nameCell,
 	}, ...figures, {
 		title: "Module",
@@ -157,15 +163,17 @@ function measuredColumns(functions, { metric, whole }, samples) {
 		const sums = sumCalls(samples, (call) => call.fn);
 
 		columns.push(figureColumn({ name: "samples", meaning: "stacks that it is on" }, "samples",
-			({ fn }) => ({ value: fn.measured.region ? null : sums.get(fn)?.total ?? 0 }),
+			({ fn }) => ({ value: fn.measured.region || fn.measured.span || fn.owner ? null :
+				sums.get(fn)?.total ?? 0 }),
 			samples[0].total));
 	}
 	columns.push(figureColumn(COLUMNS.calls, "calls", ({ measured }) => ({ value: measured.calls })));
 	if (functions.some(({ estimate }) => estimate)) {
 		const term = { name: "all calls", meaning: "with those made while it was throttled" };
 
-		columns.push(figureColumn(term, "calls", ({ measured: { estimate, calls } }) => ({
-			value: estimate ? estimate.calls : calls, mark: estimate?.calls ? MARKS.estimate : null,
+		columns.push(figureColumn(term, "calls", ({ measured: { estimate, calls }, fn }) => ({
+			value: estimate ? estimate.calls : fn.owner?.measured.estimate ? null : calls,
+			mark: estimate?.calls ? MARKS.estimate : null,
 		})));
 	}
 	columns.push(column("mean"), column("p50"), column("p99"), column("max"));

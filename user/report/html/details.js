@@ -19,7 +19,9 @@ function showStatistic(tally, event, statistic) {
 }
 
 /** @param {Fn} fn */
-function placeOf({ module, address, measured }) {
+function placeOf({ module, address, measured, owner }) {
+	if (owner)
+		return `${visible(owner.measured?.keyed_by ?? "a key")} of ${owner.name}`;
 	const line = measured?.line ? `:${measured.line}` : "";
 	const source = measured?.file ? visible(measured.file) + line : "";
 
@@ -33,6 +35,10 @@ function callsSentence(profile, measured) {
 		`, ${GROUPED.format(calls)} ${name} (${meaning})`);
 	let text = `${counted(measured.calls, "call")}${outcomes.join("")}.`;
 
+	if (measured.where) {
+		text += ` Only those where ${visible(measured.where.join(" and "))} count; ` +
+			`${GROUPED.format(measured.filtered ?? 0)} more did not.`;
+	}
 	if (measured.unwound_timed) {
 		text += ` ${counted(measured.unwound_timed, "unwound call")} took ` +
 			`${showDuration(measured.unwound_wall_ns ?? 0)} in all, which no other figure holds.`;
@@ -69,30 +75,6 @@ function countersPart(profile, measured) {
 	return part("Counters", [
 		smallTable(["Counter", ...shown.map(titleOf)], rows),
 		...CAVEATS.unmeasured.map(({ sentence }) => quiet(visible(sentence))),
-	]);
-}
-
-/** @param {SlowCall} call @param {string} event */
-function slowCall(call, event) {
-	const waits = call["queued-ns"] === null ? [["off-cpu-ns", "off the CPU"]] :
-		[["queued-ns", "in the run queue"], ["blocked-ns", "blocked"]];
-	const spent = [["cpu-ns", "on a CPU"], ...waits].filter(([key]) => call[key]);
-	const started = new Date(call.started_unix_us / 1000);
-	const clock = `${started.toLocaleTimeString("en-GB")}.` +
-		String(started.getMilliseconds()).padStart(3, "0");
-	const words = [
-		...spent.map(([key, name]) => `${showDuration(call[key])} ${name}`),
-		isTime(event) ? "" : `${showValue(call[event], event)} ${visible(event)}`,
-		call.incomplete ? EMBEDDED.words.outcomes.incomplete.meaning : "",
-	];
-
-	return element("li", {}, [
-		element("b", {}, [showValue(call["wall-ns"], "wall-ns")]),
-		element("div", { class: "split", "aria-hidden": true }, spent.map(([key, name]) =>
-			element("span", { class: key, title: name, style: `flex:${call[key]}` }))),
-		element("p", {}, [words.filter(Boolean).join(", ")]),
-		quiet(`${clock} in ${threadLabel(call.tid, call.thread)}` +
-			(call.caller ? `, from ${visible(call.caller)}` : "")),
 	]);
 }
 
@@ -136,19 +118,26 @@ class Details {
 			this.event = event;
 	}
 
-	/** @param {Measured} measured */
-	measuredParts(measured) {
+	/** @param {Fn} fn @param {Measured} measured */
+	measuredParts(fn, measured) {
 		const choice = /** @type {HTMLSelectElement} */ (element("select", {
 			id: "histogram-counter", "aria-label": "Counter of one call",
 		}, measuredEvents(this.profile).map((name) => new Option(visible(name), name))));
 		const body = element("div");
-		const draw = () => fill(body, [
-			...distribution(measured, this.event),
-			countersPart(this.profile, measured),
-			measured.slowest?.length ? part("Slowest calls", [element("ol", { class: "slowest" },
-				measured.slowest.map((call) => slowCall(call, this.event)))]) : null,
-			measuredThreads(measured, this.event),
-		]);
+		const lead = element("div");
+		// Whoever asked for the inside of slow calls opens the page to see that.
+		const callsLead = (fn.owner?.measured ?? measured).slowest?.some((it) => it.stack || it.values);
+		const draw = () => {
+			const slowest = slowestPart(this.profile, fn, this.event);
+
+			fill(lead, [callsLead && slowest]);
+			return fill(body, [
+				...distribution(measured, this.event),
+				countersPart(this.profile, measured),
+				!callsLead && slowest,
+				measuredThreads(measured, this.event),
+			]);
+		};
 
 		choice.value = this.event;
 		choice.addEventListener("change", () => {
@@ -157,6 +146,7 @@ class Details {
 		});
 		return [
 			callsSentence(this.profile, measured),
+			lead,
 			element("div", { class: "heading" }, [element("h3", {}, ["One call"]), choice]),
 			draw(),
 		];
@@ -208,7 +198,7 @@ class Details {
 			return;
 		const { tree, scale, isFiltered } = shown;
 		const sampled = scale.isSampled ? this.sampledParts(fn, shown) : null;
-		const wholeRun = [...fn.measured ? this.measuredParts(fn.measured) : [], sampled?.threads];
+		const wholeRun = [...fn.measured ? this.measuredParts(fn, fn.measured) : [], sampled?.threads];
 		const relatives = !tree ? [] : [
 			this.relatives("Callers", sumCalls(tree, (call) =>
 				(call.fn === fn ? call.parent?.fn : null)), scale, fn),
@@ -217,7 +207,7 @@ class Details {
 		];
 		const caveat = isFiltered && wholeRun.some(Boolean) ? element("p", { class: "caveat" },
 			["What follows is of the whole run, with nothing charged or hidden."]) : null;
-		const isGone = isFiltered && tree?.every((call) => call.fn !== fn);
+		const isGone = isFiltered && !fn.owner && tree?.every((call) => call.fn !== fn);
 		const treeComesFirst = isFiltered || scale.isSampled;
 
 		byId("name").textContent = fn.name;

@@ -41,6 +41,8 @@ function orderBy(column, isFalling) {
 
 		if (left === null || right === null)
 			return Number(left === null) - Number(right === null);
+		if (typeof left !== typeof right)
+			return typeof left === "string" ? 1 : -1;
 		return (Number(left > right) - Number(left < right)) * (isFalling ? -1 : 1);
 	};
 }

@@ -25,6 +25,7 @@
 	ASSET("outline.js")                                                                        \
 	ASSET("flame.js")                                                                          \
 	ASSET("histogram.js")                                                                      \
+	ASSET("calls.js")                                                                          \
 	ASSET("details.js")                                                                        \
 	ASSET("summary.js")                                                                        \
 	ASSET("filters.js")                                                                        \
@@ -51,6 +52,7 @@ static void write_settings(FILE *out, const struct view_options *options)
 	json_text_field(out, "by", options->by == BY_FUNCTION ? NULL : grouping_names[options->by]);
 	json_text_field(out, "event", options->event);
 	json_text_field(out, "histogram", options->histogram);
+	json_count_field(out, "slowest", options->slowest);
 	json_text_field(out, "filters", options->filters);
 	fputc('}', out);
 }

@@ -118,13 +118,9 @@ class Page {
 			const { functions } = this.profile;
 			const sampled = this.sources.get("sampled");
 			const samples = sampled ? buildTree(sampled, "samples", [], ALL_TASKS) : null;
-			const items = functions
-				.map((measured, i) => ({ fn: this.catalogue.measured[i], measured }))
-				.filter((item) => (matches ? isWanted(item) :
-					item.measured.calls || item.measured.estimate ||
-					item.measured.missing_probes));
 
-			return flatListing("exact", items, measuredColumns(functions, scale, samples), "total");
+			return measuredListing(this.catalogue.measured, measuredColumns(functions, scale, samples),
+				matches);
 		}
 		if (!tree)
 			return null;
@@ -165,7 +161,7 @@ class Page {
 		byId("grid").hidden = !listing;
 		if (listing)
 			this.grid.show(listing);
-		const count = listing ? this.grid.rows.length : 0;
+		const count = listing ? this.grid.rows.filter(({ fn }) => !fn.owner).length : 0;
 
 		byId("empty").hidden = count > 0;
 		byId("empty").textContent = !listing ? NO_PATHS :
@@ -180,8 +176,8 @@ class Page {
 	select(fn) {
 		this.selected = fn;
 		this.grid.reveal(fn);
-		this.flame.choose(fn);
-		this.filters.offer(this.shown.tree && fn);
+		this.flame.choose(fn?.owner ?? fn);
+		this.filters.offer(fn?.owner ? null : this.shown.tree && fn);
 		this.details.show(fn, this.shown);
 	}
 

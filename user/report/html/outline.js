@@ -2,6 +2,8 @@
 
 /** At first, the top-down tree is open along the paths that hold this share. */
 const OPEN_SHARE = 0.1;
+/** More keys would push the other functions out of view. */
+const OPEN_KEYS = 70;
 
 /**
  * @param {string} name @param {{fn: Fn}[]} items @param {Column[]} columns
@@ -53,6 +55,35 @@ function outlineRows({ roots, isBranch, childrenOf, startsOpen }, matches) {
 	};
 
 	return { rows, toggle: (row) => chosen.set(row.item, !row.isOpen) };
+}
+
+/**
+ * The measured functions, each over its keys. A search keeps a function whose key matches.
+ * @param {Fn[]} fns @param {Column[]} columns @param {((fn: Fn) => boolean) | null} matches
+ * @returns {Listing}
+ */
+function measuredListing(fns, columns, matches) {
+	/** @typedef {{fn: Fn, measured: Measured, keys: Item[]}} Item */
+	/** @type {(fn: Fn) => Item} */
+	const itemOf = (fn) => ({
+		fn,
+		measured: /** @type {Measured} */ (fn.measured),
+		keys: (fn.keys ?? []).filter((key) => !matches || matches(fn) || matches(key)).map(itemOf),
+	});
+	const items = fns.map(itemOf).filter(({ fn, measured, keys }) => (matches ?
+		matches(fn) || keys.length :
+		measured.calls || measured.estimate || measured.missing_probes || measured.filtered));
+	const listing = flatListing("exact", items, columns, "total");
+
+	return !items.some(({ keys }) => keys.length) ? listing : {
+		...listing,
+		...outlineRows({
+			roots: items,
+			isBranch: ({ keys }) => keys.length > 0,
+			childrenOf: ({ keys }) => keys,
+			startsOpen: ({ keys }) => Boolean(matches) || items.length === 1 || keys.length <= OPEN_KEYS,
+		}, matches),
+	};
 }
 
 /**

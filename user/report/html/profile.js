@@ -13,7 +13,8 @@
  *   started_unix_us: number} & Record<string, any>} SlowCall
  * @typedef {Frame & Tally & {file: string | null, line: number | null, region?: boolean,
  *   observed: number, slowest?: SlowCall[], threads?: (Tally & {tid: number, name: string?})[],
- *   estimate?: {calls: number?}, missing_probes?: number}} Measured
+ *   estimate?: {calls: number?}, missing_probes?: number, span?: boolean, where?: string[],
+ *   filtered?: number, keyed_by?: string, keys?: (Tally & {key: string})[], key?: string}} Measured
  * @typedef {{pid: number?, tid: number?, process: string?, thread: string?}} Task
  * @typedef {{metrics: string[], frames: Frame[], tasks: Task[], paths: number[][]}} Paths
  *
@@ -23,6 +24,7 @@
  * @property {number} counted_from_ns
  * @property {number} stopped_ns
  * @property {number} [runs]
+ * @property {number} [slower_than_ns]
  * @property {{pid: number?, exit_status: number?, pids?: number[]}} target
  * @property {{kernel: string?, architecture: string?, cpu: string?, cpus: number?}} machine
  * @property {{slowdown: number?, slowdown_at_least?: number, budget: number?}} overhead
@@ -39,6 +41,7 @@
  * @property {string?} by
  * @property {string?} event
  * @property {string?} histogram
+ * @property {number} slowest
  * @property {string?} filters
  *
  * @typedef {object} Fn A function: the same object in the table and in both call trees.
@@ -48,6 +51,8 @@
  * @property {string?} address
  * @property {Measured?} measured
  * @property {string} colour CSS variables
+ * @property {Fn[]} [keys] which are like functions in the table, and in no call tree
+ * @property {Fn} [owner] of a key
  *
  * @typedef {object} Source The exact calls, or the samples.
  * @property {boolean} isSampled
@@ -85,6 +90,7 @@ class Catalogue {
 	/** @param {Frame} frame @param {Measured?} measured */
 	add(frame, measured) {
 		const module = visible(frame.module ?? "");
+		/** @type {Fn} */
 		const fn = {
 			name: visible(frame.name),
 			module,
@@ -94,8 +100,17 @@ class Catalogue {
 			colour: this.colour(module, frame.name),
 		};
 
+		fn.keys = measured?.keys?.map((key) => ({
+			...fn,
+			name: visible(key.key) || '""',
+			owner: fn,
+			measured: {
+				...key, name: key.key, module, address: null, file: null, line: null,
+				observed: measured.observed,
+			},
+		}));
 		this.byName.set(`${frame.module}\0${frame.address}\0${frame.name}`, fn);
-		if (measured?.address && !measured.region)
+		if (measured?.address && !measured.region && !measured.span)
 			this.byAddress.set(`${frame.module}\0${frame.address}`, fn);
 		return fn;
 	}

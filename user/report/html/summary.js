@@ -37,6 +37,7 @@ function samplingNotes({ sampling }) {
 function callNotes({ functions, skipped = [] }) {
 	const { uncalled, uncalledCount } = CAVEATS;
 	const throttled = functions.filter(({ estimate }) => estimate).length;
+	const filtered = functions.reduce((sum, measured) => sum + (measured.filtered ?? 0), 0);
 	/** @type {Map<string, string>} */
 	const leftOut = new Map();
 
@@ -46,6 +47,8 @@ function callNotes({ functions, skipped = [] }) {
 		...outcomesOf(functions).map(({ calls, name, meaning }) => [
 			calls, `${counted(calls, "call")} ${name}`, `${counted(calls, "call")} ${name} (${meaning}).`,
 		]),
+		...CAVEATS.values.map((text) => [true, "", text]),
+		[filtered, `${counted(filtered, "call")} filtered out`],
 		[throttled, `${counted(throttled, "function")} seen in part`, CAVEATS.throttled],
 		[uncalledCount, `${uncalledCount} not called`, `${uncalled} A search lists such functions.`],
 		...[...leftOut].map(([reason, names]) => [true, "", `Left out ${names}: ${reason}.`]),
@@ -91,7 +94,7 @@ function showSummary(profile) {
 	fill(byId("notes-brief"), ["Notes", ...notes.map(([, brief], i) => note("span", brief, i))]);
 	fill(byId("notes-full"), notes.map(([, , full], i) => note("li", full, i)));
 	byId("notes").hidden = !notes.length;
-	byId("notes").toggleAttribute("open", warnings.length > 0);
+	byId("notes").toggleAttribute("open", warnings.length + CAVEATS.values.length > 0);
 	for (const { name, meaning } of Object.values(MARKS))
 		byId("marks").append(...definition(name, capitalised(meaning)).children);
 }

@@ -11,6 +11,7 @@
  * @property {string?} uncalled
  * @property {string?} stopped
  * @property {string?} sampling
+ * @property {string[]} values
  * @property {number} uncalledCount
  * @property {{names: string, sentence: string}[]} unmeasured
  *
@@ -18,6 +19,7 @@
  * @property {string} target
  * @property {Caveats} caveats
  * @property {Record<number, {calls: string, range?: string}>} estimates by the function's index
+ * @property {Inside[][]} insides of each function's slowest calls
  * @property {Record<"noise" | "estimate" | "atLeast", Term>} marks
  * @property {Record<Outcome, Term>} outcomes
  * @property {Record<Statistic | "calls" | "observed", Term>} columns

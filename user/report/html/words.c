@@ -5,7 +5,12 @@
 #include "core/alloc.h"
 #include "core/json.h"
 #include "report/view/caveats.h"
-#include "report/view/rows.h"
+#include "report/view/columns.h"
+#include "report/view/hidden.h"
+#include "report/view/keys.h"
+#include "report/view/why.h"
+
+#define MOST_PARTS 16
 
 /* Frees the text, which may be NULL. */
 static void write_owned(FILE *out, const char *key, char *text)
@@ -16,14 +21,20 @@ static void write_owned(FILE *out, const char *key, char *text)
 
 static void write_caveats(FILE *out, const struct profile *profile)
 {
+	struct notes of_values = { 0 };
+
 	json_open(out, "raw", profile->raw ? CAVEAT_RAW : NULL);
 	write_owned(out, "countedFrom", caveat_counted_from(profile));
 	write_owned(out, "addedLater", caveat_added_later(profile));
 	write_owned(out, "throttled", caveat_throttled(profile));
-	write_owned(out, "uncalled", rows_explain_uncalled(profile));
+	write_owned(out, "uncalled", hidden_explain_uncalled(profile));
 	write_owned(out, "stopped", caveat_stopped(profile));
 	write_owned(out, "sampling", caveat_sampling(profile));
-	json_count_field(out, "uncalledCount", rows_count_hidden(profile, false));
+	caveats_of_values(profile, &of_values);
+	fputs(",\"values\":", out);
+	json_texts(out, of_values.lines, of_values.count);
+	notes_free(&of_values);
+	json_count_field(out, "uncalledCount", hidden_count(profile, false));
 	fputs(",\"unmeasured\":[", out);
 	for (size_t i = 0, count = 0; i < profile->event_count; i++) {
 		char *names = caveat_unmeasured_events(profile, i);
@@ -58,6 +69,66 @@ static void write_estimates(FILE *out, const struct profile *profile)
 	fputc('}', out);
 }
 
+static void write_why(FILE *out, const struct profile_call *call)
+{
+	struct why_text why;
+
+	why_describe(call, MOST_PARTS, &why);
+	json_open(out, "causes", why.causes_with_places);
+	json_text_field(out, "callees", why.callees);
+	json_text_field(out, "stack", why.stack);
+	fputs(",\"parts\":[", out);
+	for (size_t i = 0; i < why.part_count; i++) {
+		json_comma(out, i);
+		json_open(out, "what", why.parts[i].what);
+		json_text_field(out, "where", why.parts[i].where);
+		json_text_field(out, "share", why.parts[i].share.text);
+		json_count_field(out, "ns", why.parts[i].ns);
+		fputc('}', out);
+	}
+	fputs("]}", out);
+	why_text_free(&why);
+}
+
+/* The page would round an integer above 2^53, such as a hash, so values come as text. */
+static void write_inside(FILE *out, const struct profile_function *function,
+			 const struct profile_call *call)
+{
+	size_t count;
+	struct named_value *values = values_of_call(function, call, &count);
+
+	fputs("{\"values\":[", out);
+	for (size_t i = 0; i < count; i++) {
+		json_comma(out, i);
+		json_open(out, "name", values[i].name);
+		write_owned(out, "text", key_label(values[i].text));
+		fputc('}', out);
+	}
+	fputc(']', out);
+	if (call->why.is_known) {
+		fputs(",\"why\":", out);
+		write_why(out, call);
+	}
+	fputc('}', out);
+	free(values);
+}
+
+static void write_insides(FILE *out, const struct profile *profile)
+{
+	fputc('[', out);
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct profile_function *function = &profile->functions[i];
+
+		fputs(i ? ",[" : "[", out);
+		for (size_t j = 0; j < function->slowest_count; j++) {
+			json_comma(out, j);
+			write_inside(out, function, &function->slowest[j]);
+		}
+		fputc(']', out);
+	}
+	fputc(']', out);
+}
+
 /* One member of an object, whose value is a `Term`. */
 static void write_term(FILE *out, size_t index, const char *key, const char *name,
 		       const char *meaning)
@@ -77,6 +148,8 @@ void html_write_words(FILE *out, const struct profile *profile, const struct vie
 	write_caveats(out, options->filters ? options->unfiltered : profile);
 	fputs(",\"estimates\":", out);
 	write_estimates(out, profile);
+	fputs(",\"insides\":", out);
+	write_insides(out, profile);
 	fputs(",\"marks\":{", out);
 	write_term(out, 0, "noise", MARK_NOISE, MARK_NOISE_MEANING);
 	write_term(out, 1, "estimate", MARK_ESTIMATE, "an estimate");

@@ -7,6 +7,7 @@
 #include "core/alloc.h"
 #include "core/text.h"
 #include "report/view/caveats.h"
+#include "report/view/hidden.h"
 #include "report/view/shorten.h"
 
 #define MOST_NAMES 6
@@ -37,7 +38,10 @@ static void note_full_names(const struct printer *printer, const struct rows *ro
 		const struct profile_function *function = row->function;
 		struct text_buffer place;
 
-		if (!row->footnote)
+		if (row->footnote && row->key)
+			printer_hanging(printer, NULL, figure_printf("#%zu ", row->footnote).text,
+					row->name);
+		if (!row->footnote || row->key)
 			continue;
 		text_buffer_open(&place);
 		if (function->file)
@@ -72,15 +76,16 @@ static void note_outcome(const struct printer *printer, const struct rows *rows,
 {
 	struct text_buffer list;
 	uint64_t calls = 0;
-	size_t functions = 0;
+	size_t functions = 0, all_functions = 0;
 	bool is_unwound = outcome->offset == offsetof(struct tally, unwound);
 
 	text_buffer_open(&list);
 	for (size_t i = 0; i < rows->count; i++) {
 		uint64_t count =
-			rows->items[i].thread ? 0 : outcome_calls(outcome, rows->items[i].tally);
+			rows->items[i].is_part ? 0 : outcome_calls(outcome, rows->items[i].tally);
 
 		calls += count;
+		all_functions += !rows->items[i].is_part;
 		if (!count || ++functions > MOST_NAMES)
 			continue;
 
@@ -95,7 +100,7 @@ static void note_outcome(const struct printer *printer, const struct rows *rows,
 	if (functions > MOST_NAMES)
 		fprintf(list.stream, ", the rest of %zu more function%s", functions - MOST_NAMES,
 			plural(functions - MOST_NAMES));
-	if (is_unwound && rows->count > functions)
+	if (is_unwound && all_functions > functions)
 		fputs(". Their time is in the `self` of the caller that goes on", list.stream);
 	text_buffer_close(&list);
 	if (functions)
@@ -121,9 +126,11 @@ static void note_costly_probes(const struct printer *printer, const struct profi
 	size_t count = 0;
 
 	for (size_t i = 0; i < rows->count; i++) {
-		const struct stats *wall = tally_stats(rows->items[i].tally, wall_event);
+		const struct stats *wall = rows->items[i].is_part
+						   ? NULL
+						   : tally_stats(rows->items[i].tally, wall_event);
 
-		if (!rows->items[i].thread && wall && is_outweighed(wall) && !count++)
+		if (wall && is_outweighed(wall) && !count++)
 			first = &rows->items[i];
 	}
 	if (!first)
@@ -170,9 +177,21 @@ static void note_unmeasured(const struct printer *printer, const struct profile 
 	}
 }
 
+static void note_further_keys(const struct printer *printer, const struct rows *rows)
+{
+	for (size_t i = 0; i < rows->count; i++) {
+		if (rows->items[i].is_part && !rows->items[i].tally) {
+			printer_note(
+				printer,
+				"Only the costliest keys have a row; CSV, JSON and HTML have all.");
+			return;
+		}
+	}
+}
+
 void footnotes_of_uncalled(const struct printer *printer, const struct profile *profile)
 {
-	char *sentences[] = { rows_explain_uncalled(profile), rows_explain_unseen(profile) };
+	char *sentences[] = { hidden_explain_uncalled(profile), hidden_explain_unseen(profile) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sentences); i++) {
 		if (sentences[i])
@@ -191,6 +210,7 @@ void footnotes_of_rows(const struct printer *printer, const struct profile *prof
 		note_outcome(printer, rows, &outcomes[i]);
 	if (repeats)
 		return;
+	note_further_keys(printer, rows);
 	note_costly_probes(printer, profile, rows);
 	if (profile->raw)
 		printer_note(printer, CAVEAT_RAW);

@@ -102,10 +102,17 @@ static char *compose_line(const struct grid *grid, size_t row, size_t width)
 
 void grid_print(struct grid *grid, const struct printer *printer)
 {
+	grid_print_with(grid, printer, NULL);
+}
+
+void grid_print_with(struct grid *grid, const struct printer *printer, char *const *below)
+{
 	for (size_t row = 0; grid->count && row < grid->columns[0].count; row++) {
 		char *line = compose_line(grid, row, printer_width(printer));
 
 		printer_line(printer, row ? NULL : STYLE_BOLD, line);
+		if (below && row)
+			fputs(below[row - 1], printer->out);
 		free(line);
 	}
 	while (grid->count)

@@ -33,3 +33,5 @@ void grid_drop_last(struct grid *grid);
 
 /* Also frees the grid, and zeroes it. */
 void grid_print(struct grid *grid, const struct printer *printer);
+/* The same, with each row's lines of `below` after it. */
+void grid_print_with(struct grid *grid, const struct printer *printer, char *const *below);

@@ -5,9 +5,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "core/alloc.h"
 #include "core/text.h"
 
-#define INDENT "  "
+#define NOTE_INDENT 2
+#define LEAST_ROOM 20
 
 void printer_styled(const struct printer *printer, const char *style, const char *text)
 {
@@ -44,6 +46,33 @@ static size_t line_length(const char *text, size_t columns)
 	return space > limit / 2 ? space : limit;
 }
 
+static void wrap(const struct printer *printer, const char *style, const char *lead, size_t indent,
+		 const char *text)
+{
+	size_t width = printer_width(printer), used = text_width(lead);
+
+	fputs(lead, printer->out);
+	if (used > width - LEAST_ROOM) {
+		used = indent = width - LEAST_ROOM;
+		fprintf(printer->out, "\n%*s", (int)indent, "");
+	}
+	for (const char *rest = text; *rest; used = indent) {
+		size_t length = line_length(rest, width - used);
+		char *line = alloc_printf("%.*s", (int)length, rest);
+
+		fprintf(printer->out, "%*s", rest == text ? 0 : (int)indent, "");
+		printer_line(printer, style, line);
+		rest += length + strspn(rest + length, " ");
+		free(line);
+	}
+}
+
+void printer_hanging(const struct printer *printer, const char *style, const char *lead,
+		     const char *text)
+{
+	wrap(printer, style, lead, text_width(lead), *text ? text : "-");
+}
+
 void printer_note(const struct printer *printer, const char *format, ...)
 {
 	struct text_buffer raw;
@@ -54,14 +83,8 @@ void printer_note(const struct printer *printer, const char *format, ...)
 	va_end(args);
 
 	char *text = text_escape(text_buffer_close(&raw));
-	const char *indent = "";
 
-	for (const char *rest = text; *rest; indent = INDENT) {
-		size_t length = line_length(rest, printer_width(printer) - strlen(indent));
-
-		fprintf(printer->out, "%s%.*s\n", indent, (int)length, rest);
-		rest += length + strspn(rest + length, " ");
-	}
+	wrap(printer, NULL, "", NOTE_INDENT, text);
 	free(text);
 	free(raw.text);
 }

@@ -23,6 +23,9 @@ size_t printer_width(const struct printer *printer);
 /* Each takes escaped text, and NULL for no style. The second ends the line. */
 void printer_styled(const struct printer *printer, const char *style, const char *text);
 void printer_line(const struct printer *printer, const char *style, const char *text);
+/* Escaped text after `lead`, wrapped, with its further lines under its first. */
+void printer_hanging(const struct printer *printer, const char *style, const char *lead,
+		     const char *text);
 /* One sentence, escaped and wrapped. */
 void printer_note(const struct printer *printer, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

@@ -10,6 +10,7 @@
 #include "report/text/outline.h"
 #include "report/text/sections.h"
 #include "report/text/table.h"
+#include "report/view/key_rows.h"
 #include "report/view/shorten.h"
 
 #define MOST_PIDS 4
@@ -93,6 +94,8 @@ void table_write(FILE *out, const struct profile *profile, const struct view_opt
 	rows_build(profile, options->event, options->per_thread, &rows);
 	if (options->uses_tree)
 		outline_build(profile, options, &outline);
+	else
+		key_rows_add(profile, options->event, KEYS_IN_A_TABLE, &rows);
 
 	bool needs_gap = !options->uses_tree && rows.count;
 

@@ -34,7 +34,7 @@ static void print_function_title(const struct printer *printer, const char *what
 
 static bool has_estimate(const struct row *row)
 {
-	return !row->thread && row->function->estimate.unobserved > 0;
+	return !row->is_part && row->function->estimate.unobserved > 0;
 }
 
 void sections_estimates(const struct printer *printer, const struct rows *rows)
@@ -65,6 +65,26 @@ void sections_estimates(const struct printer *printer, const struct rows *rows)
 	grid_print(&grid, printer);
 }
 
+/* Of the keys that have a row under the function at `index`. */
+static void print_key_histograms(const struct printer *printer, const struct rows *rows,
+				 size_t index, int event, const char *event_name)
+{
+	for (const struct row *row = &rows->items[index + 1];
+	     row < rows->items + rows->count && row->is_part; row++) {
+		if (!row->key)
+			continue;
+
+		struct label label =
+			row_label(row, printer_width(printer) - LABEL_LEAST_WIDTH, false);
+		char *title = alloc_printf("with the key %s", label.name + strspn(label.name, " "));
+
+		print_title(printer, title);
+		histogram_write(printer, tally_stats(row->tally, event), event_name);
+		free(title);
+		label_free(&label);
+	}
+}
+
 bool sections_single_calls(const struct printer *printer, const struct profile *profile,
 			   const struct rows *rows, const struct view_options *options)
 {
@@ -75,13 +95,14 @@ bool sections_single_calls(const struct printer *printer, const struct profile *
 	for (size_t i = 0; i < rows->count; i++) {
 		const struct row *row = &rows->items[i];
 
-		if (row->thread)
+		if (row->is_part)
 			continue;
 		has_any |= title || row->function->slowest_count;
 		if (title) {
 			print_function_title(printer, title, row);
 			histogram_write(printer, tally_stats(row->tally, event),
 					options->histogram);
+			print_key_histograms(printer, rows, i, event, options->histogram);
 		}
 		if (row->function->slowest_count) {
 			print_function_title(printer, "slowest calls of", row);

@@ -2,17 +2,22 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "core/alloc.h"
 #include "core/events.h"
 #include "core/system.h"
 #include "report/text/grid.h"
+#include "report/text/slow_call.h"
 #include "report/view/caveats.h"
 #include "report/view/shorten.h"
 
 #define THREAD_WIDTH 23
 #define CALLER_LEAST_WIDTH 8
+/* Unless --slowest says how many: of the calls that --slower-than kept, and with all of --why. */
+#define USUAL_CALLS 10
+#define USUAL_IN_FULL 3
 
 struct calls {
 	const struct profile *profile;
@@ -147,14 +152,51 @@ static size_t fill_with_counters(struct grid *grid, const struct printer *printe
 	return event;
 }
 
+static void print_with_insides(struct grid *grid, const struct printer *printer,
+			       const struct profile_function *function, size_t count,
+			       size_t in_full)
+{
+	char **below = alloc_zeroed(count, sizeof(*below));
+
+	for (size_t i = 0; i < count; i++) {
+		const struct profile_call *call = &function->slowest[i];
+		char *lines = slow_call_lines(printer, function, call, i < in_full);
+
+		below[i] = alloc_printf("%s%s", lines,
+					call->why.is_known && i < in_full && i + 1 < count ? "\n"
+											   : "");
+		free(lines);
+	}
+	grid_print_with(grid, printer, below);
+	for (size_t i = 0; i < count; i++)
+		free(below[i]);
+	free(below);
+}
+
+static void note_more(const struct printer *printer, const struct profile *profile,
+		      const struct profile_function *function, size_t shown)
+{
+	size_t kept = function->slowest_count;
+	bool has_why = function->slowest->why.is_known;
+
+	if (shown < kept)
+		printer_note(printer,
+			     "%zu more call%s of %s or more %s kept; --slowest %zu shows all%s.",
+			     kept - shown, plural(kept - shown),
+			     figure_duration((double)profile->slower_than_ns).text,
+			     kept - shown == 1 ? "was" : "were", kept, has_why ? " in full" : "");
+	else if (has_why && kept > USUAL_IN_FULL)
+		printer_note(printer, "--slowest %zu shows all in full.", kept);
+}
+
 void slowest_write(const struct printer *printer, const struct profile *profile,
 		   const struct profile_function *function, size_t most)
 {
 	struct calls calls = { profile, function->slowest, function->slowest_count };
 	struct grid grid = { 0 };
 
-	if (most && most < calls.count)
-		calls.count = most;
+	if (most || profile->slower_than_ns)
+		calls.count = MIN(calls.count, most ? most : USUAL_CALLS);
 	if (!calls.count)
 		return;
 	add_starts(&grid, &calls);
@@ -167,10 +209,12 @@ void slowest_write(const struct printer *printer, const struct profile *profile,
 	size_t event =
 		fill_with_counters(&grid, printer, &calls, next_counter(profile, 0), after_times);
 
-	grid_print(&grid, printer);
+	print_with_insides(&grid, printer, function, calls.count, most ? most : USUAL_IN_FULL);
 	while (event < profile->event_count) {
 		add_starts(&grid, &calls);
 		event = fill_with_counters(&grid, printer, &calls, event, 1);
 		grid_print(&grid, printer);
 	}
+	if (!most)
+		note_more(printer, profile, function, calls.count);
 }

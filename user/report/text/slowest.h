@@ -4,6 +4,9 @@
 #include "core/profile.h"
 #include "report/text/printer.h"
 
-/* A line of titles, and one for each call: at most `most` calls, or with 0, all that were kept. */
+/*
+ * A line of titles, and one for each call with its values and its why below: at most `most` calls.
+ * With 0, it shows as much as a reader takes in at once, and says what more there is.
+ */
 void slowest_write(const struct printer *printer, const struct profile *profile,
 		   const struct profile_function *function, size_t most);

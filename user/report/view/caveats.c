@@ -8,6 +8,11 @@
 #include "core/alloc.h"
 #include "core/text.h"
 #include "profile/tree.h"
+#include "report/view/keys.h"
+#include "report/view/shorten.h"
+
+#define MOST_NAMED 5
+#define NAME_WIDTH 60
 
 const struct outcome outcomes[OUTCOME_COUNT] = {
 	{ "unwound", "unwound", "by an exception, longjmp or exit",
@@ -158,8 +163,102 @@ static void add(struct notes *sentences, char *sentence)
 	free(sentence);
 }
 
+char *caveat_conditions(const struct profile_function *function)
+{
+	struct text_buffer text;
+
+	if (!function->conditions.count)
+		return NULL;
+	text_buffer_open(&text);
+	for (size_t i = 0; i < function->conditions.count; i++) {
+		fputs(i ? " and " : "", text.stream);
+		text_print(text.stream, function->conditions.lines[i]);
+	}
+	return text_buffer_close(&text);
+}
+
+static void note_conditions(const struct profile *profile, struct notes *sentences)
+{
+	uint64_t further_calls = 0;
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct profile_function *function = &profile->functions[i];
+
+		if (!function->conditions.count || !(function->tally.calls || function->filtered))
+			continue;
+		if (++count > MOST_NAMED) {
+			further_calls += function->filtered;
+			continue;
+		}
+
+		char *name = shorten_name(function->name, NAME_WIDTH);
+		char *conditions = caveat_conditions(function);
+
+		notes_add(sentences,
+			  "%s counts only the calls where %s: %" PRIu64 " call%s filtered out.",
+			  name, conditions, function->filtered,
+			  function->filtered == 1 ? " was" : "s were");
+		free(conditions);
+		free(name);
+	}
+	if (count > MOST_NAMED)
+		notes_add(sentences,
+			  "--where also filtered out %" PRIu64 " call%s of %zu more function%s.",
+			  further_calls, plural(further_calls), count - MOST_NAMED,
+			  plural(count - MOST_NAMED));
+}
+
+static void note_other_keys(const struct profile *profile, struct notes *sentences)
+{
+	uint64_t calls = 0;
+
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct profile_function *function = &profile->functions[i];
+
+		for (size_t j = 0; j < function->key_count; j++)
+			calls += key_is_other(&function->keys[j]) ? function->keys[j].tally.calls
+								  : 0;
+	}
+	if (calls)
+		notes_add(sentences,
+			  KEY_OTHER " holds %" PRIu64
+				    " call%s whose key came after the limit on keys "
+				    "was reached; log2() or --where gives fewer keys.",
+			  calls, plural(calls));
+}
+
+/* It goes by the counters too: an interval's slow calls are only those that beat earlier ones. */
+static void note_none_slow(const struct profile *profile, struct notes *sentences)
+{
+	int event = profile_find_measured(profile, "wall-ns");
+	uint64_t longest_ns = 0;
+	bool has_any = false;
+
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct stats *wall = tally_stats(&profile->functions[i].tally, event);
+
+		if (profile->functions[i].slowest_count)
+			return;
+		has_any |= wall != NULL;
+		longest_ns = MAX(longest_ns, wall ? wall->max : 0);
+	}
+	if (has_any && longest_ns < profile->slower_than_ns)
+		notes_add(sentences, "No call that returned took %s or more; the slowest took %s.",
+			  figure_duration((double)profile->slower_than_ns).text,
+			  figure_duration((double)longest_ns).text);
+}
+
+void caveats_of_values(const struct profile *profile, struct notes *sentences)
+{
+	note_none_slow(profile, sentences);
+	note_conditions(profile, sentences);
+	note_other_keys(profile, sentences);
+}
+
 void caveats_of_run(const struct profile *profile, struct notes *sentences)
 {
+	caveats_of_values(profile, sentences);
 	if (profile->run_count > 1)
 		notes_add(sentences, "The figures are the sum of %" PRIu32 " runs.",
 			  profile->run_count);

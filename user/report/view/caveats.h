@@ -43,6 +43,10 @@ char *caveat_slowdown(const struct profile *profile);
 /* The names of the events that are unmeasured for this one's reason, if it is the first of them. */
 char *caveat_unmeasured_events(const struct profile *profile, size_t event);
 
+/* "A and B", escaped. NULL without --where. */
+char *caveat_conditions(const struct profile_function *function);
+/* The calls that --where left out, those that found no key, and if none was --slower-than. */
+void caveats_of_values(const struct profile *profile, struct notes *sentences);
 /* Which part of which runs the figures cover, and what the samples miss. */
 void caveats_of_run(const struct profile *profile, struct notes *sentences);
 /* For figures from the exact call paths: the calls that those miss. */

@@ -40,17 +40,36 @@ char *key_label(const char *key)
 	return quoted;
 }
 
-static uint64_t cost_of(const struct profile_key *key, int event)
+struct named_value *values_of_call(const struct profile_function *function,
+				   const struct profile_call *call, size_t *count)
 {
-	const struct stats *stats = tally_stats(&key->tally, event);
+	struct named_value *values = alloc_zeroed(call->value_count + 1, sizeof(*values));
+	const char *keyed_by = function->keyed_by ? function->keyed_by : "key";
+	bool needs_key = call->key;
 
-	return event == SORT_BY_CALLS ? key->tally.calls : stats ? stats->total : 0;
+	*count = 0;
+	for (size_t i = 0; i < call->value_count; i++)
+		needs_key &= strcmp(call->values[i].expression, keyed_by) != 0;
+	if (needs_key)
+		values[(*count)++] = (struct named_value){ keyed_by, call->key };
+	for (size_t i = 0; i < call->value_count; i++)
+		values[(*count)++] =
+			(struct named_value){ call->values[i].expression, call->values[i].text };
+	return values;
+}
+
+uint64_t tally_cost(const struct tally *tally, int event)
+{
+	const struct stats *stats = tally_stats(tally, event);
+
+	return event == SORT_BY_CALLS ? tally->calls : stats ? stats->total : 0;
 }
 
 static int compare_costs(const void *left, const void *right, void *event)
 {
 	const struct profile_key *a = *(void *const *)left, *b = *(void *const *)right;
-	uint64_t of_a = cost_of(a, *(int *)event), of_b = cost_of(b, *(int *)event);
+	uint64_t of_a = tally_cost(&a->tally, *(int *)event),
+		 of_b = tally_cost(&b->tally, *(int *)event);
 
 	if (key_is_other(a) != key_is_other(b))
 		return key_is_other(a) - key_is_other(b);
@@ -76,12 +95,17 @@ static double number_of(const struct profile_key *key)
 	return number_is_integer(key->key) ? strtod(key->key, NULL) : INFINITY;
 }
 
+bool keys_are_powers(const struct profile_function *function)
+{
+	return function->keyed_by && starts_with(function->keyed_by, "log2(");
+}
+
 bool keys_form_a_scale(const struct profile_function *function)
 {
 	bool is_scale = true;
 
-	if (function->keyed_by && starts_with(function->keyed_by, "log2"))
-		return strchr(function->keyed_by, '(');
+	if (keys_are_powers(function))
+		return true;
 	for (const struct profile_key *key = function->keys;
 	     is_scale && key < function->keys + function->key_count; key++)
 		is_scale = fabs(number_of(key)) <= LARGEST_CODE ||

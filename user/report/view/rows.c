@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "core/alloc.h"
-#include "core/lookup.h"
 #include "core/text.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
@@ -15,6 +14,7 @@
 
 #define MODULE_WIDTH 14
 #define FILE_WIDTH 24
+#define PART_INDENT "  "
 
 /* A function's row, to be sorted by some text of it. */
 struct keyed_row {
@@ -22,16 +22,9 @@ struct keyed_row {
 	struct row *row;
 };
 
-static bool is_active(const struct tally *tally)
+bool rows_show_tally(const struct tally *tally)
 {
 	return tally->calls || tally->returned || tally->unwound || tally->open || tally->lost;
-}
-
-static uint64_t total_of(const struct tally *tally, int event)
-{
-	const struct stats *stats = tally_stats(tally, event);
-
-	return stats ? stats->total : 0;
 }
 
 static int falling(uint64_t left, uint64_t right)
@@ -66,65 +59,9 @@ static void sort_from(struct rows *rows, size_t first)
 
 bool rows_show(const struct profile_function *function)
 {
-	return is_active(&function->tally) || function->tally.missing_probes ||
-	       function->estimate.calls > 0 || function->estimate.calls_low > 0;
-}
-
-size_t rows_count_hidden(const struct profile *profile, bool throttled)
-{
-	struct name_index skipped = { 0 };
-	size_t count = 0;
-
-	for (size_t i = 0; i < profile->skipped_count; i++)
-		name_index_add(&skipped, or_empty(profile->skipped[i].name));
-	for (size_t i = 0; i < profile->function_count; i++) {
-		const struct profile_function *function = &profile->functions[i];
-
-		count += !rows_show(function) && (function->estimate.unobserved > 0) == throttled &&
-			 name_index_find(&skipped, function->name) == LOOKUP_NONE;
-	}
-	name_index_free(&skipped);
-	return count;
-}
-
-static const char *span_of(const struct profile *profile)
-{
-	return profile->interval && profile->interval_start_ns ? " in this interval" : "";
-}
-
-char *rows_explain_uncalled(const struct profile *profile)
-{
-	const char *when = span_of(profile);
-	size_t count = rows_count_hidden(profile, false);
-
-	if (!profile->function_count)
-		return alloc_string("No function was probed.");
-	if (!count)
-		return NULL;
-	if (profile->stopped_ns && !profile_counted_ns(profile))
-		return alloc_printf(
-			"No call was counted, because counting was never switched on%s; "
-			"SIGUSR1 does that.",
-			*when || !profile->resets ? when : " after the reset");
-	if (profile->function_count == 1)
-		return alloc_printf("1 function was probed, but %s was not called%s.",
-				    profile->functions[0].name, when);
-	if (count == profile->function_count)
-		return alloc_printf("%zu functions were probed, but none was called%s.", count,
-				    when);
-	return alloc_printf("%zu function%s not called%s, and hidden.", count,
-			    count == 1 ? " was" : "s were", when);
-}
-
-char *rows_explain_unseen(const struct profile *profile)
-{
-	size_t count = rows_count_hidden(profile, true);
-
-	if (!count)
-		return NULL;
-	return alloc_printf(
-		"%zu function%s hidden: no call was seen%s, but the probes were throttled.", count,
-		count == 1 ? " is" : "s are", span_of(profile));
+	return rows_show_tally(&function->tally) || function->tally.missing_probes ||
+	       function->filtered || function->estimate.calls > 0 ||
+	       function->estimate.calls_low > 0;
 }
 
 static struct row *add_row(struct rows *rows, size_t index, const struct profile_frame *frame)
@@ -133,26 +70,37 @@ static struct row *add_row(struct rows *rows, size_t index, const struct profile
 
 	row->index = index;
 	row->name = text_escape(or_empty(frame->name));
-	row->key = alloc_printf("%" PRIx64 " %s\n%s", frame->vaddr, row->name,
-				or_empty(frame->module));
+	row->id = alloc_printf("%" PRIx64 " %s\n%s", frame->vaddr, row->name,
+			       or_empty(frame->module));
 	row->cells = alloc_zeroed(rows->columns.count, sizeof(*row->cells));
 	return row;
 }
 
 static void fill_row(const struct columns *columns, const struct profile_function *function,
-		     const struct profile_thread *thread, int sort_event, struct row *row)
+		     const struct tally *tally, int sort_event, struct row *row)
 {
 	row->function = function;
-	row->thread = thread;
-	row->tally = thread ? &thread->tally : &function->tally;
-	row->total =
-		sort_event == SORT_BY_CALLS ? row->tally->calls : total_of(row->tally, sort_event);
-	row->wall_ns = total_of(row->tally, columns->wall_event);
+	row->tally = tally;
+	row->total = tally_cost(row->tally, sort_event);
+	row->wall_ns = tally_cost(row->tally, columns->wall_event);
 	for (size_t i = 0; i < columns->count; i++) {
 		row->cells[i] = column_cell(columns, &columns->items[i], row->tally);
 		if (columns->items[i].kind == COLUMN_OBSERVED)
 			row->cells[i].value = 1 - function->estimate.unobserved;
 	}
+}
+
+struct row *rows_add_part(struct rows *rows, const struct profile_function *function,
+			  const struct tally *tally, const char *name)
+{
+	char *owner = alloc_printf("%s\n%s", or_empty(function->name), or_empty(function->module));
+	struct row *row =
+		add_row(rows, 0, &(struct profile_frame){ (char *)name, owner, function->vaddr });
+
+	fill_row(&rows->columns, function, tally, rows->columns.lead_event, row);
+	row->is_part = true;
+	free(owner);
+	return row;
 }
 
 static void add_threads(struct rows *rows, const struct profile_function *function, int sort_event)
@@ -162,14 +110,15 @@ static void add_threads(struct rows *rows, const struct profile_function *functi
 	for (size_t i = 0; i < function->thread_count; i++) {
 		const struct profile_thread *thread = &function->threads[i];
 
-		if (!is_active(&thread->tally))
+		if (!rows_show_tally(&thread->tally))
 			continue;
 
 		const char *own = or_empty(thread->name);
 		char *name = alloc_printf("tid %d%s%s", thread->tid, *own ? " " : "", own);
+		struct row *row = rows_add_part(rows, function, &thread->tally, name);
 
-		fill_row(&rows->columns, function, thread, sort_event,
-			 add_row(rows, i, &(struct profile_frame){ .name = name }));
+		row->thread = thread;
+		row->total = tally_cost(row->tally, sort_event);
 		free(name);
 	}
 	sort_from(rows, first);
@@ -186,7 +135,8 @@ static void fill_samples(struct rows *rows, const struct profile *profile)
 		for (size_t j = 0; kind >= COLUMN_OWN_SAMPLES && j < rows->count; j++) {
 			const struct flat_row *own = &samples[rows->items[j].index];
 
-			if (!rows->items[j].function->is_region)
+			if (!rows->items[j].function->is_region &&
+			    !rows->items[j].function->is_span)
 				rows->items[j].cells[i].value =
 					(double)(kind == COLUMN_OWN_SAMPLES ? own->self
 									    : own->total) /
@@ -266,6 +216,17 @@ static void qualify_repeated_names(struct rows *rows)
 	for (size_t i = 0; i < rows->count; i++)
 		keyed[i] = (struct keyed_row){ alloc_string(rows->items[i].name), &rows->items[i] };
 	resolve_repeats(keyed, rows->count, qualify);
+	for (size_t i = 0; i < rows->count; i++) {
+		if (rows->items[i].function->is_span && !rows->items[i].qualifier)
+			rows->items[i].qualifier = alloc_string(" (span)");
+	}
+}
+
+int rows_sort_event(const struct profile *profile, const struct columns *columns, const char *event)
+{
+	if (!event)
+		return columns->lead_event;
+	return strcmp(event, "calls") == 0 ? SORT_BY_CALLS : profile_find_measured(profile, event);
 }
 
 void rows_build(const struct profile *profile, const char *event, bool per_thread,
@@ -275,9 +236,7 @@ void rows_build(const struct profile *profile, const char *event, bool per_threa
 
 	columns_choose(profile, &functions.columns);
 
-	int sort_event = !event                        ? functions.columns.lead_event
-			 : strcmp(event, "calls") == 0 ? SORT_BY_CALLS
-						       : profile_find_measured(profile, event);
+	int sort_event = rows_sort_event(profile, &functions.columns, event);
 
 	for (size_t i = 0; i < profile->function_count; i++) {
 		const struct profile_function *function = &profile->functions[i];
@@ -286,7 +245,7 @@ void rows_build(const struct profile *profile, const char *event, bool per_threa
 						     .vaddr = function->vaddr };
 
 		if (rows_show(function))
-			fill_row(&functions.columns, function, NULL, sort_event,
+			fill_row(&functions.columns, function, &function->tally, sort_event,
 				 add_row(&functions, i, &frame));
 	}
 	fill_samples(&functions, profile);
@@ -344,7 +303,7 @@ void row_free(struct row *row)
 {
 	free(row->name);
 	free(row->qualifier);
-	free(row->key);
+	free(row->id);
 	free(row->cells);
 }
 
@@ -371,14 +330,21 @@ void rows_tell_apart(struct rows *rows, size_t width, bool with_file)
 	for (size_t i = 0; i < rows->count; i++) {
 		struct row plain = rows->items[i];
 
-		if (plain.thread)
+		/* A key that the widest labels cut is given in full below. */
+		if (plain.key && with_file && text_width(plain.name) + strlen(PART_INDENT) > width)
+			rows->items[i].footnote = 1;
+		if (plain.is_part && !plain.key)
 			continue;
 		plain.footnote = 0;
 
 		struct label label = row_label(&plain, width, with_file);
 
-		keyed[count++] = (struct keyed_row){ label.name, &rows->items[i] };
-		free(label.file);
+		keyed[count++] = (struct keyed_row){
+			alloc_printf("%p %s", plain.key ? (const void *)plain.function : NULL,
+				     label.name),
+			&rows->items[i]
+		};
+		label_free(&label);
 	}
 	resolve_repeats(keyed, count, ask_for_footnotes);
 	for (size_t i = 0; i < rows->count; i++) {
@@ -396,12 +362,36 @@ static bool fits_without_cuts(const char *name, size_t width)
 	return fits;
 }
 
+static char *label_part(const struct row *row, size_t width)
+{
+	struct figure mark =
+		row->footnote ? figure_printf(" #%zu", row->footnote) : (struct figure){ "" };
+	size_t room = width - strlen(PART_INDENT) - strlen(mark.text);
+	const char *gap = row->key && text_width(row->name) > room ? ".." : "";
+
+	return alloc_printf(PART_INDENT "%.*s%s%s", (int)text_head(row->name, room - strlen(gap)),
+			    row->name, gap, mark.text);
+}
+
+/* What its keys are takes the place of its file. */
+static char *label_origin(const struct row *row)
+{
+	if (!row->function->keyed_by)
+		return row->footnote || !row->qualified_by_file
+			       ? decorate(" [", row->function->file, FILE_WIDTH, "]")
+			       : NULL;
+
+	char *expression = shorten_middle(row->function->keyed_by, FILE_WIDTH);
+	char *text = alloc_printf(" by %s", expression);
+
+	free(expression);
+	return text;
+}
+
 struct label row_label(const struct row *row, size_t width, bool with_file)
 {
-	if (row->thread)
-		return (struct label){ .name = alloc_printf("  %.*s",
-							    (int)text_head(row->name, width - 2),
-							    row->name) };
+	if (row->is_part)
+		return (struct label){ .name = label_part(row, width) };
 
 	struct label label = { 0 };
 	char *suffix = row->footnote ? alloc_printf(" #%zu", row->footnote)
@@ -418,8 +408,8 @@ struct label row_label(const struct row *row, size_t width, bool with_file)
 
 	size_t room = width - text_width(suffix);
 
-	if (with_file && row->function && (row->footnote || !row->qualified_by_file))
-		label.file = decorate(" [", row->function->file, FILE_WIDTH, "]");
+	if (with_file && row->function)
+		label.file = label_origin(row);
 
 	size_t file_width = label.file ? text_width(label.file) : room;
 

@@ -11,13 +11,15 @@
 
 struct row {
 	const struct profile_function *function; /* NULL in the rows of a tree, as is `tally` */
-	const struct profile_thread *thread;     /* NULL in the function's own row */
-	const struct tally *tally;
-	size_t index;    /* among the profile's functions, or the tree's frames */
-	char *name;      /* escaped, as the next */
+	bool is_part; /* of its function, whose row it follows: a thread, a key, or further keys */
+	const struct profile_thread *thread;
+	const struct profile_key *key;
+	const struct tally *tally; /* also NULL for further keys */
+	size_t index;              /* among the profile's functions, or the tree's frames */
+	char *name;                /* escaped, as the next */
 	char *qualifier; /* its module or file, where another row has the same name; else NULL */
 	bool qualified_by_file;
-	char *key;       /* the same in every profile of the run */
+	char *id;        /* the same in every profile of the run */
 	size_t footnote; /* from 1, where the label alone would be another row's too; else 0 */
 	uint64_t total, wall_ns; /* the sort keys */
 	struct cell *cells;
@@ -31,21 +33,23 @@ struct rows {
 
 struct label {
 	char *name;
-	char *file; /* " [foo.c]", or NULL */
+	char *file; /* " [foo.c]", " by arg0", or NULL */
 };
 
 /* Whether the function gets a row. */
 bool rows_show(const struct profile_function *function);
-/* How many do not, but for those that the list of what --hot left out explains. */
-size_t rows_count_hidden(const struct profile *profile, bool throttled);
-/* Why they do not: never called, or throttled and never seen. Allocated, or NULL for none. */
-char *rows_explain_uncalled(const struct profile *profile);
-char *rows_explain_unseen(const struct profile *profile);
+bool rows_show_tally(const struct tally *tally);
 
 /* Sorted by an event's total, "calls", or NULL for the first column. A function's threads follow
  * it. */
 void rows_build(const struct profile *profile, const char *event, bool per_thread,
 		struct rows *rows);
+/* That `event` as an index, or SORT_BY_CALLS. */
+int rows_sort_event(const struct profile *profile, const struct columns *columns,
+		    const char *event);
+/* Appends a row for some of the function's calls. */
+struct row *rows_add_part(struct rows *rows, const struct profile_function *function,
+			  const struct tally *tally, const char *name);
 /* The threads that called one function, in the same columns. */
 void rows_of_threads(const struct profile *profile, const struct profile_function *function,
 		     struct rows *rows);

@@ -11,6 +11,7 @@
 #include "core/system.h"
 
 #define DURATION "pmbpf_call_duration_seconds"
+#define FILTERED "pmbpf_filtered_calls_total"
 #define UNWOUND_TIME "pmbpf_unwound_seconds_total"
 
 /* For printf(), with every digit. */
@@ -202,18 +203,32 @@ static void write_estimates(FILE *out, const struct profile *profile, const stru
 {
 	print_family(out, "pmbpf_observed_ratio", "gauge",
 		     "The share of the time for which the function had its probes.");
-	for (size_t i = 0; i < set->count; i++)
-		print_gauge(out, "pmbpf_observed_ratio", &set->items[i],
-			    1 - set->items[i].unobserved);
+	for (size_t i = 0; i < set->count; i++) {
+		if (!set->items[i].is_key)
+			print_gauge(out, "pmbpf_observed_ratio", &set->items[i],
+				    1 - set->items[i].unobserved);
+	}
 	if (profile->overhead.budget == 0)
 		return;
 	/* No counter: an estimate may fall, which Prometheus would take for a restart. */
 	print_family(out, "pmbpf_estimated_calls", "gauge",
 		     "An estimate of all calls, those made while the probes were out included.");
 	for (size_t i = 0; i < set->count; i++) {
-		if (!set->items[i].lacks_estimate)
+		if (!set->items[i].is_key && !set->items[i].lacks_estimate)
 			print_gauge(out, "pmbpf_estimated_calls", &set->items[i],
 				    set->items[i].estimated_calls);
+	}
+}
+
+static void write_filtered(FILE *out, const struct series_set *set)
+{
+	for (size_t i = 0, count = 0; i < set->count; i++) {
+		if (!set->items[i].has_conditions)
+			continue;
+		if (!count++)
+			print_family(out, FILTERED, "counter",
+				     "Calls that --where left out of the other metrics.");
+		print_count(out, FILTERED, &set->items[i], set->items[i].values[VALUE_FILTERED]);
 	}
 }
 
@@ -251,9 +266,17 @@ static void write_run(FILE *out, const struct profile *profile, uint64_t probes_
 
 void exposition_write(FILE *out, const struct profile *profile, const struct series_set *set)
 {
-	write_call_counts(out, set);
-	write_events(out, profile, set);
-	write_durations(out, set);
+	struct series_set counted = { .items = alloc_zeroed(set->count, sizeof(*set->items)) };
+
+	for (size_t i = 0; i < set->count; i++) {
+		if (set->items[i].has_calls)
+			counted.items[counted.count++] = set->items[i];
+	}
+	write_call_counts(out, &counted);
+	write_events(out, profile, &counted);
+	write_durations(out, &counted);
+	free(counted.items);
+	write_filtered(out, set);
 	write_estimates(out, profile, set);
 	write_run(out, profile, set->probes_ns);
 }

@@ -5,14 +5,18 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/lookup.h"
 #include "core/stats.h"
 #include "core/text.h"
+#include "report/view/keys.h"
 
 #define FIRST_BOUND_BITS 7
 
-struct labelled_row {
-	char *labels;
-	const struct profile_function *function;
+struct gathering {
+	const struct profile *profile;
+	const struct series_set *before;
+	struct series_set set;
+	struct name_index known; /* the labels of `set` */
 };
 
 /*
@@ -50,6 +54,8 @@ static char *labels_of(const struct profile_function *function)
 	/* A region may bear the name of the function around it, and is no further call of that. */
 	if (function->is_region)
 		fputs(",kind=\"region\"", out);
+	else if (function->is_span)
+		fputs(",kind=\"span\"", out);
 	return text_buffer_close(&labels);
 }
 
@@ -89,52 +95,119 @@ static void add_tally(uint64_t *values, const struct profile *profile, const str
 	}
 }
 
-static void add_row(struct series *series, const struct profile *profile,
-		    const struct profile_function *function)
+static int compare_labels(const void *left, const void *right)
+{
+	return strcmp(((const struct series *)left)->labels,
+		      ((const struct series *)right)->labels);
+}
+
+static const struct series *find_before(const struct gathering *gathering, char *labels)
+{
+	const struct series_set *before = gathering->before;
+
+	return !before->count ? NULL
+			      : bsearch(&(struct series){ .labels = labels }, before->items,
+					before->count, sizeof(*before->items), compare_labels);
+}
+
+/* Takes over the labels. Returns an index, since the series move as they grow. */
+static size_t series_with(struct gathering *gathering, char *labels)
+{
+	struct series_set *set = &gathering->set;
+	size_t index = name_index_find(&gathering->known, labels);
+
+	if (index < set->count) {
+		free(labels);
+		return index;
+	}
+
+	const struct series *before = find_before(gathering, labels);
+
+	name_index_add(&gathering->known, labels);
+	*ARRAY_APPEND(set->items, set->count) = (struct series){
+		.labels = labels,
+		.values = alloc_zeroed(set->value_count, sizeof(uint64_t)),
+		.key_count = before ? before->key_count : 0,
+	};
+	return set->count - 1;
+}
+
+static char *labels_of_key(const struct series *function, const char *key)
+{
+	struct text_buffer labels;
+
+	fputs(function->labels, text_buffer_open(&labels));
+	series_print_label(labels.stream, ",key", key_text(key));
+	return text_buffer_close(&labels);
+}
+
+/* A key that was once refused stays so, as the room never grows: else `[other]` would fall. */
+static bool admit(struct gathering *gathering, struct series *function, char *labels)
+{
+	if (find_before(gathering, labels) ||
+	    name_index_find(&gathering->known, labels) != LOOKUP_NONE)
+		return true;
+	if (function->key_count >= LABELLED_KEYS_PER_FUNCTION ||
+	    gathering->set.key_count >= LABELLED_KEYS)
+		return false;
+	function->key_count++;
+	gathering->set.key_count++;
+	return true;
+}
+
+static void add_calls(struct gathering *gathering, size_t index, bool is_key,
+		      const struct tally *tally)
+{
+	struct series *series = &gathering->set.items[index];
+
+	add_tally(series->values, gathering->profile, tally);
+	series->open += tally->open;
+	series->has_calls = true;
+	series->is_key = is_key;
+}
+
+/* `[other]` is there from the start, and has what belongs to no key. */
+static void add_keys(struct gathering *gathering, size_t index,
+		     const struct profile_function *function)
+{
+	struct series_set *set = &gathering->set;
+	const struct profile_key **keys =
+		keys_by_cost(function, profile_find_measured(gathering->profile, "wall-ns"));
+	size_t other = series_with(gathering, labels_of_key(&set->items[index], KEY_OTHER));
+
+	add_calls(gathering, other, true,
+		  &(struct tally){ .missing_probes = function->tally.missing_probes });
+	for (size_t i = 0; i < function->key_count; i++) {
+		char *labels = labels_of_key(&set->items[index], keys[i]->key);
+		struct tally tally = keys[i]->tally;
+
+		tally.missing_probes = 0;
+		if (admit(gathering, &set->items[index], labels)) {
+			add_calls(gathering, series_with(gathering, labels), true, &tally);
+		} else {
+			add_calls(gathering, other, true, &tally);
+			free(labels);
+		}
+	}
+	free(keys);
+}
+
+static void add_function(struct gathering *gathering, const struct profile_function *function)
 {
 	const struct profile_estimate *estimate = &function->estimate;
 	bool is_exact = estimate->unobserved == 0;
+	size_t index = series_with(gathering, labels_of(function));
+	struct series *series = &gathering->set.items[index];
 
-	add_tally(series->values, profile, &function->tally);
-	series->open += function->tally.open;
 	series->unobserved = MAX(series->unobserved, estimate->unobserved);
 	series->estimated_calls += is_exact ? (double)function->tally.calls : estimate->calls;
 	series->lacks_estimate |= !is_exact && estimate->calls == 0;
-}
-
-static int compare_labels(const void *left, const void *right)
-{
-	return strcmp(((const struct labelled_row *)left)->labels,
-		      ((const struct labelled_row *)right)->labels);
-}
-
-static struct series_set gather(const struct profile *profile)
-{
-	struct labelled_row *rows = alloc_zeroed(profile->function_count, sizeof(*rows));
-	struct series_set set = {
-		.items = alloc_zeroed(profile->function_count, sizeof(*set.items)),
-		.value_count = VALUE_FIRST_EVENT + 2 * profile->event_count,
-		.probes_ns = profile->overhead.probes_ns,
-		.resets = profile->resets,
-	};
-	struct series *series = NULL;
-
-	for (size_t i = 0; i < profile->function_count; i++)
-		rows[i] = (struct labelled_row){ labels_of(&profile->functions[i]),
-						 &profile->functions[i] };
-	qsort(rows, profile->function_count, sizeof(*rows), compare_labels);
-	for (size_t i = 0; i < profile->function_count; i++) {
-		if (series && strcmp(series->labels, rows[i].labels) == 0) {
-			free(rows[i].labels);
-		} else {
-			series = &set.items[set.count++];
-			series->labels = rows[i].labels;
-			series->values = alloc_zeroed(set.value_count, sizeof(*series->values));
-		}
-		add_row(series, profile, rows[i].function);
-	}
-	free(rows);
-	return set;
+	series->has_conditions |= function->conditions.count > 0;
+	series->values[VALUE_FILTERED] += function->filtered;
+	if (function_is_keyed(function))
+		add_keys(gathering, index, function);
+	else
+		add_calls(gathering, index, false, &function->tally);
 }
 
 static void keep_from_falling(struct series_set *set, const struct series_set *before)
@@ -153,12 +226,23 @@ static void keep_from_falling(struct series_set *set, const struct series_set *b
 
 void series_update(struct series_set *set, const struct profile *profile)
 {
-	struct series_set next = gather(profile);
+	struct gathering gathering = { .profile = profile, .before = set };
+	struct series_set *next = &gathering.set;
 
-	if (next.resets == set->resets && next.value_count == set->value_count)
-		keep_from_falling(&next, set);
+	next->value_count = VALUE_FIRST_EVENT + 2 * profile->event_count;
+	next->probes_ns = profile->overhead.probes_ns;
+	next->resets = profile->resets;
+	if (next->resets != set->resets || next->value_count != set->value_count)
+		series_free(set);
+	next->key_count = set->key_count;
+	for (size_t i = 0; i < profile->function_count; i++)
+		add_function(&gathering, &profile->functions[i]);
+	name_index_free(&gathering.known);
+	if (next->count)
+		qsort(next->items, next->count, sizeof(*next->items), compare_labels);
+	keep_from_falling(next, set);
 	series_free(set);
-	*set = next;
+	*set = *next;
 }
 
 void series_free(struct series_set *set)

@@ -11,6 +11,9 @@
 
 /* The last is infinite. */
 #define BOUND_COUNT 31
+/* The keys that get a label of their own until the next reset. Further ones join `[other]`. */
+#define LABELLED_KEYS_PER_FUNCTION 100
+#define LABELLED_KEYS 500
 
 /* Where each counter is among a series' values. */
 enum series_value {
@@ -23,13 +26,18 @@ enum series_value {
 	VALUE_MISSING_PROBES,
 	VALUE_UNWOUND_TIMED,
 	VALUE_UNWOUND_NS,
+	VALUE_FILTERED,
 	VALUE_WALL_SUM_NS,
 	VALUE_FIRST_BOUND, /* the calls that took no longer than each bound */
 	VALUE_FIRST_EVENT = VALUE_FIRST_BOUND + BOUND_COUNT, /* each event's total, then its self */
 };
 
+/* A function with keys has its calls in their series, so that sums over the label are its own. */
 struct series {
-	char *labels; /* as they go between the braces */
+	bool has_calls; /* else all of `values` but VALUE_FILTERED are for nothing */
+	bool is_key, has_conditions;
+	size_t key_count; /* of a function: those with a label of their own */
+	char *labels;     /* as they go between the braces */
 	uint64_t *values;
 	uint64_t open;
 	double unobserved; /* the most of any of its rows */
@@ -40,7 +48,7 @@ struct series {
 /* It starts zeroed. */
 struct series_set {
 	struct series *items; /* by their labels */
-	size_t count, value_count;
+	size_t count, value_count, key_count;
 	uint64_t probes_ns;
 	uint64_t resets;
 };

@@ -120,7 +120,8 @@ static struct column_range choose_columns(struct screen *screen, size_t width)
 	size_t name_width = strlen("function"), sorted = screen->sort_column;
 
 	for (size_t i = 0; i < listing->count; i++)
-		name_width = MAX(name_width, text_width(listing->items[i].name) +
+		name_width = MAX(name_width, (listing->items[i].is_part ? GAP_WIDTH : 0) +
+						     text_width(listing->items[i].name) +
 						     text_width(listing->items[i].qualifier));
 
 	size_t room = width - MIN(name_width, width / 2), *first = &screen->first_column;
@@ -165,8 +166,10 @@ static void draw_row(const struct screen *screen, const struct row *row, struct 
 	size_t room = room_after(at.column, area.columns);
 
 	put_owned(&at, attribute,
-		  shorten_name(row->name,
-			       room_after(MIN(text_width(row->qualifier), room / 2), room)));
+		  row->is_part ? row_label(row, room, false).name
+			       : shorten_name(row->name,
+					      room_after(MIN(text_width(row->qualifier), room / 2),
+							 room)));
 	put(&at, is_selected ? attribute : ATTR_DIM, row->qualifier);
 	while (is_selected && at.column < area.columns)
 		put(&at, attribute, " ");

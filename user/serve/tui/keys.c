@@ -102,7 +102,7 @@ static void toggle_panel(struct screen *screen, enum panel panel)
 static void select_row(struct screen *screen, const struct row *row)
 {
 	free(screen->selected);
-	screen->selected = row ? alloc_string(row->key) : NULL;
+	screen->selected = row ? alloc_string(row->id) : NULL;
 }
 
 static void move_by(struct screen *screen, long steps)

@@ -1,5 +1,6 @@
 #include "serve/tui/panels.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -12,16 +13,19 @@
 #include "report/text/sections.h"
 #include "report/text/slowest.h"
 #include "report/view/caveats.h"
+#include "report/view/key_rows.h"
 
-#define THREAD_NAME_WIDTH 27
+#define PART_NAME_WIDTH 27
+/* Of those that --slower-than kept. */
+#define MOST_SLOW_CALLS 10
 
 static const char help[] =
 	"Keys\n"
 	"  Up Down PgUp PgDn Home End   move; j k g G do too\n"
 	"  Left Right, or < >           sort by the next column, and scroll to it\n"
 	"  o                            reverse the order\n"
-	"  /                            filter by name or glob\n"
-	"  Enter                        open a function\n"
+	"  /                            filter functions and keys by name or glob\n"
+	"  Enter                        open a function or a key\n"
 	"  e                            the next event for its histogram\n"
 	"  Esc                          go back, or clear the filter\n"
 	"  i                            the last interval, or the whole run\n"
@@ -63,29 +67,64 @@ static void write_figures(const struct printer *printer, const struct columns *c
 	fputc('\n', printer->out);
 }
 
-static void write_threads(const struct printer *printer, const struct screen *screen,
-			  const struct profile_function *function)
+/* Frees the rows. */
+static void write_parts(const struct printer *printer, const struct screen *screen,
+			const char *heading, const char *title, struct rows *parts)
 {
-	struct rows threads;
-
-	rows_of_threads(&screen->shown.profile, function, &threads);
-	listing_lay_out(&threads);
-	listing_sort(&threads, screen->sort_column, screen->is_reversed);
+	listing_lay_out(parts);
+	listing_sort(parts, screen->sort_column, screen->is_reversed);
 
 	struct column_range range =
-		listing_fit(&threads.columns, screen->first_column,
-			    printer->width - MIN(THREAD_NAME_WIDTH, printer->width / 2));
-	char *titles = table_titles(&threads.columns, range, "thread");
+		listing_fit(&parts->columns, screen->first_column,
+			    printer->width - MIN(PART_NAME_WIDTH, printer->width / 2));
+	char *titles = table_titles(&parts->columns, range, title);
 
-	fprintf(printer->out, "\nThreads\n%s\n", titles);
-	for (size_t i = 0; i < threads.count; i++) {
-		char *cells = table_cells(&threads.columns, range, &threads.items[i], false);
+	fprintf(printer->out, "\n%s\n%s\n", heading, titles);
+	for (size_t i = 0; i < parts->count; i++) {
+		char *cells = table_cells(&parts->columns, range, &parts->items[i], false);
 
-		fprintf(printer->out, "%s%s\n", cells, threads.items[i].name);
+		fprintf(printer->out, "%s%s\n", cells, parts->items[i].name);
 		free(cells);
 	}
 	free(titles);
-	rows_free(&threads);
+	rows_free(parts);
+}
+
+/* For a key's row, those with that key. */
+static void write_slowest(const struct printer *printer, const struct profile *profile,
+			  const struct row *row)
+{
+	struct profile_function chosen = *row->function;
+
+	chosen.slowest = NULL;
+	chosen.slowest_count = 0;
+	for (size_t i = 0; i < row->function->slowest_count; i++) {
+		const struct profile_call *call = &row->function->slowest[i];
+
+		if (!row->key || (call->key && strcmp(call->key, row->key->key) == 0))
+			*ARRAY_APPEND(chosen.slowest, chosen.slowest_count) = *call;
+	}
+	if (chosen.slowest_count) {
+		size_t most = MIN(chosen.slowest_count,
+				  profile->slower_than_ns ? MOST_SLOW_CALLS : SIZE_MAX);
+
+		fputs("\nSlowest calls\n", printer->out);
+		slowest_write(printer, profile, &chosen, most);
+		if (most < chosen.slowest_count)
+			printer_note(printer, "And %zu more, which w saves.",
+				     chosen.slowest_count - most);
+	}
+	free(chosen.slowest);
+}
+
+static void write_histogram(const struct printer *printer, const struct screen *screen,
+			    const struct row *row)
+{
+	const char *event = screen->shown.profile.events[screen->histogram_event].name;
+
+	fputc('\n', printer->out);
+	printer_note(printer, "Histogram of %s (e changes the event)", event);
+	histogram_write(printer, tally_stats(row->tally, (int)screen->histogram_event), event);
 }
 
 static void write_exact(const struct printer *printer, const struct screen *screen,
@@ -93,23 +132,35 @@ static void write_exact(const struct printer *printer, const struct screen *scre
 {
 	const struct profile *profile = &screen->shown.profile;
 	const struct profile_function *function = row->function;
-	int event = (int)screen->histogram_event;
+	/* Whoever asked for the inside of slow calls opens a function to see that. */
+	bool calls_come_first = function->slowest_count &&
+				(function->slowest->why.is_known || function->slowest->value_count);
+	struct rows parts;
 
-	if (function->file)
+	if (row->key)
+		printer_note(printer, "a key of %s", function->name);
+	else if (function->file)
 		printer_note(printer, "%s:%d in %s", function->file, function->line,
 			     function->module);
 	else
 		printer_note(printer, "in %s", function->module);
+	if (function->conditions.count && !row->key)
+		printer_note(printer, "%" PRIu64 " call%s filtered out", function->filtered,
+			     plural(function->filtered));
 	write_figures(printer, &screen->listing.columns, row);
-	fputc('\n', printer->out);
-	printer_note(printer, "Histogram of %s (e changes the event)", profile->events[event].name);
-	histogram_write(printer, tally_stats(&function->tally, event), profile->events[event].name);
-	if (function->slowest_count) {
-		fputs("\nSlowest calls\n", printer->out);
-		slowest_write(printer, profile, function, 0);
+	if (calls_come_first)
+		write_slowest(printer, profile, row);
+	write_histogram(printer, screen, row);
+	if (!calls_come_first)
+		write_slowest(printer, profile, row);
+	if (function->thread_count && !row->key) {
+		rows_of_threads(profile, function, &parts);
+		write_parts(printer, screen, "Threads", "thread", &parts);
 	}
-	if (function->thread_count)
-		write_threads(printer, screen, function);
+	if (function->key_count && !row->key) {
+		key_rows_of(profile, function, &parts);
+		write_parts(printer, screen, "Keys", "key", &parts);
+	}
 }
 
 static void write_paths(const struct printer *printer, const struct screen *screen,
@@ -131,6 +182,11 @@ static void write_function(const struct printer *printer, const struct screen *s
 	if (!row) {
 		printer_note(printer, "The function has not run in this time.");
 		return;
+	}
+	/* The keys that share a row are listed with their function. */
+	if (row->is_part && !row->key) {
+		while (row->is_part)
+			row--;
 	}
 	printer_note(printer, "%s%s", row->name, row->qualifier);
 	if (screen->lists_tree)

@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "profile/interval.h"
+#include "report/view/key_rows.h"
 
 void state_open(const struct output_options *options, struct screen *screen)
 {
@@ -61,6 +62,8 @@ static void list(struct screen *screen)
 		rows_of_tree(&screen->grouped, view_metric(tree, options), &screen->listing);
 	} else if (!screen->lists_tree) {
 		rows_build(&screen->shown.profile, NULL, false, &screen->listing);
+		key_rows_add(&screen->shown.profile, NULL,
+			     *screen->filter ? SIZE_MAX : KEYS_IN_A_TABLE, &screen->listing);
 	}
 	screen->sort_column =
 		listing_follow_column(&old.columns, screen->sort_column, &screen->listing.columns);

@@ -34,7 +34,7 @@ struct screen {
 	size_t sort_column;
 	bool is_reversed;
 	size_t histogram_event;
-	char *selected; /* a row's key; NULL to stay on the first row */
+	char *selected; /* a row's id; NULL to stay on the first row */
 	char *filter;
 	enum prompt prompt;
 	char typed[PATH_MAX];

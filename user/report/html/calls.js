@@ -1,0 +1,74 @@
+// A function's slowest calls, with their values and why they were slow.
+
+/**
+ * @typedef {{what: string, where: string, share: string, ns: number}} WhyPart
+ * @typedef {{causes: string, callees: string?, stack: string?, parts: WhyPart[]}} Why
+ * @typedef {{values: {name: string, text: string}[], why?: Why}} Inside
+ */
+
+/** At first, of the calls that --slower-than kept. */
+const USUAL_CALLS = 10;
+
+/** @param {Why} why @param {boolean} isOpen */
+function whyDetails({ parts, callees, stack }, isOpen) {
+	return element("details", { open: isOpen ? "" : null }, [
+		element("summary", {}, ["Where its time went"]),
+		element("dl", { class: "why" }, [
+			...parts.map(({ what, where, share, ns }) =>
+				definition(`${share} ${what}, ${showDuration(ns)}`, where)),
+			callees && definition("Measured callees", callees),
+			stack && definition("Stack", stack),
+		]),
+	]);
+}
+
+/** @param {SlowCall} call @param {Inside} inside @param {string} event @param {boolean} isOpen */
+function slowCall(call, { values, why }, event, isOpen) {
+	const waits = call["queued-ns"] === null ? [["off-cpu-ns", "off the CPU"]] :
+		[["queued-ns", "in the run queue"], ["blocked-ns", "blocked"]];
+	const spent = [["cpu-ns", "on a CPU"], ...waits].filter(([key]) => call[key]);
+	const started = new Date(call.started_unix_us / 1000);
+	const clock = `${started.toLocaleTimeString("en-GB")}.` +
+		String(started.getMilliseconds()).padStart(3, "0");
+	const words = [
+		...spent.map(([key, name]) => `${showDuration(call[key])} ${name}`),
+		isTime(event) ? "" : `${showValue(call[event], event)} ${visible(event)}`,
+		call.incomplete ? EMBEDDED.words.outcomes.incomplete.meaning : "",
+	];
+
+	return element("li", {}, [
+		element("b", {}, [showValue(call["wall-ns"], "wall-ns")]),
+		element("div", { class: "split", "aria-hidden": true }, spent.map(([key, name]) =>
+			element("span", { class: key, title: name, style: `flex:${call[key]}` }))),
+		why && element("p", { class: "cause" }, [why.causes]),
+		...values.map(({ name, text }) =>
+			element("p", { class: "value" }, [element("span", {}, [`${visible(name)} = `]), text])),
+		element("p", {}, [words.filter(Boolean).join(", ")]),
+		quiet(`${clock} in ${threadLabel(call.tid, call.thread)}` +
+			(call.caller ? `, from ${visible(call.caller)}` : "")),
+		why && whyDetails(why, isOpen),
+	]);
+}
+
+/**
+ * For a key, the calls that had it.
+ * @param {Profile} profile @param {Fn} fn @param {string} event
+ */
+function slowestPart(profile, { measured, owner }, event) {
+	const whole = /** @type {Measured} */ ((owner?.measured ?? measured));
+	const insides = EMBEDDED.words.insides[profile.functions.indexOf(whole)];
+	const calls = (whole.slowest ?? []).map((call, i) => ({ call, inside: insides[i] }))
+		.filter(({ call }) => !owner || call.key === measured?.key);
+	const most = EMBEDDED.settings.slowest || (profile.slower_than_ns ? USUAL_CALLS : calls.length);
+	const list = element("ol", { class: "slowest" });
+	const draw = (/** @type {number} */ count) => fill(list,
+		calls.slice(0, count).map(({ call, inside }, i) => slowCall(call, inside, event, !i)));
+	const more = button(`Show ${calls.length - most} more`, () => {
+		draw(calls.length);
+		more.remove();
+		byId("figures").focus();
+	});
+	const limit = profile.slower_than_ns ? `, of ${showDuration(profile.slower_than_ns)} or more` : "";
+
+	return !calls.length ? null : part(`Slowest calls${limit}`, [draw(most), calls.length > most && more]);
+}
