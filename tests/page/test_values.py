@@ -37,7 +37,7 @@ def test_a_slow_call_shows_its_cause_its_values_and_its_stacks(page: Page) -> No
     slow = function("get", [1000] * 12, keyed_by="kind", keys=keys, slowest=calls)
     page.show(profile(functions=[slow], slower_than_ns=500))
     first = page.text(".slowest li:first-child")
-    holds(first, f"90.0% lock, in {MARKUP} ← get", "10.0% running, 100 ns", "get ← main")
+    holds(first, "90.0% lock; 10.0% running", f"lock, 900 ns\n{MARKUP} ← get\n", "get ← main")
     holds(first, f"str(arg0) = {MARKUP}", f"arg1 = {2**64 - 1}", "kind = a")
     same(len(page.browser.each(".slowest li")), 10)
     page.browser.click(".slowest + button")

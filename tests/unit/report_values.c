@@ -114,7 +114,8 @@ static void a_key_stays_text_and_a_long_one_is_given_in_full(void **state)
 static void a_function_whose_calls_were_all_filtered_out_is_not_called_uncalled(void **state)
 {
 	struct profile profile = make_profile("");
-	struct profile_function *function = add_function(&profile, "a,b%return");
+	struct profile_function *function =
+		add_function(&profile, "usdt:postgresql:query__start,usdt:postgresql:query__done");
 
 	(void)state;
 	notes_add(&function->conditions, "arg0 > 1");
@@ -124,7 +125,7 @@ static void a_function_whose_calls_were_all_filtered_out_is_not_called_uncalled(
 
 	char *table = table_of(&profile, (struct view_options){ 0 });
 
-	assert_holds(table, "a,b%return (span)\n");
+	assert_holds(table, " query__start,query__done (span)\n");
 	assert_holds(table, "where arg0 > 1 and arg1 == 2: 31 calls were filtered out");
 	assert_lacks(table, "not called");
 	free(table);
@@ -218,7 +219,11 @@ static void ten_slow_calls_are_shown_and_three_in_full_unless_more_are_asked_for
 	assert_lacks(usual, "No call");
 	assert_int_equal(count_matches(usual, "stack: "), 3);
 	assert_int_equal(count_matches(usual, "why: 100% disk, in fsync ← foo\n"), 7);
-	assert_holds(usual, "4 more calls of 50.0ms or more were kept; --slowest 14");
+	assert_holds(usual, "4 more calls took 50.0ms or more;");
+	add_keyed(&profile, "2", 30, 70000000);
+	free(usual);
+	usual = table_of(&profile, (struct view_options){ 0 });
+	assert_holds(usual, "At least 44 calls took 50.0ms or more, and 14 were kept;");
 	assert_int_equal(count_matches(asked, "stack: "), 12);
 	free(none);
 	free(usual);

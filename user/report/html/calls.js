@@ -8,6 +8,7 @@
 
 /** At first, of the calls that --slower-than kept. */
 const USUAL_CALLS = 10;
+const USUAL_IN_FULL = 3;
 
 /** @param {Why} why @param {boolean} isOpen */
 function whyDetails({ parts, callees, stack }, isOpen) {
@@ -62,7 +63,7 @@ function slowestPart(profile, { measured, owner }, event) {
 	const most = EMBEDDED.settings.slowest || (profile.slower_than_ns ? USUAL_CALLS : calls.length);
 	const list = element("ol", { class: "slowest" });
 	const draw = (/** @type {number} */ count) => fill(list,
-		calls.slice(0, count).map(({ call, inside }, i) => slowCall(call, inside, event, !i)));
+		calls.slice(0, count).map(({ call, inside }, i) => slowCall(call, inside, event, i < USUAL_IN_FULL)));
 	const more = button(`Show ${calls.length - most} more`, () => {
 		draw(calls.length);
 		more.remove();

@@ -11,6 +11,7 @@
  */
 
 const DEEPEST_INDENT = 24;
+const NAME_EM = { flat: 18, keys: 28, tree: 34 };
 
 /** @param {keyof Words["columns"]} column */
 function titleOf(column) {
@@ -90,14 +91,14 @@ function nameCell({ fn, level, isOpen, item }) {
 
 /**
  * Puts the function before the columns of figures, and its module after them.
- * @param {Column[]} figures @param {boolean} isTree
+ * @param {Column[]} figures @param {number} leastEm the room for a name
  * @returns {Column[]}
  */
-function withNames(figures, isTree) {
+function withNames(figures, leastEm) {
 	return [{
 		title: "Function",
 		hint: "Sort by name",
-		width: `minmax(min(${isTree ? 34 : 18}em, 48vw), 1fr)`,
+		width: `minmax(min(${leastEm}em, 48vw), 1fr)`,
 		isText: true,
 		key: ({ fn }) => (fn.owner && /^-?\d+$/.test(fn.name) ? Number(fn.name) : fn.name),
 		cell: nameCell,
@@ -146,7 +147,7 @@ function costColumns(scale, isTree) {
 
 	if (!scale.isSampled)
 		columns.push(figureColumn(COLUMNS.calls, "calls", (cost) => ({ value: cost.calls })));
-	return withNames(columns, isTree);
+	return withNames(columns, isTree ? NAME_EM.tree : NAME_EM.flat);
 }
 
 /**
@@ -177,5 +178,5 @@ function measuredColumns(functions, { metric, whole }, samples) {
 		})));
 	}
 	columns.push(column("mean"), column("p50"), column("p99"), column("max"));
-	return withNames(columns, false);
+	return withNames(columns, functions.some(({ keys }) => keys) ? NAME_EM.keys : NAME_EM.flat);
 }

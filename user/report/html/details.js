@@ -36,8 +36,8 @@ function callsSentence(profile, measured) {
 	let text = `${counted(measured.calls, "call")}${outcomes.join("")}.`;
 
 	if (measured.where) {
-		text += ` Only those where ${visible(measured.where.join(" and "))} count; ` +
-			`${GROUPED.format(measured.filtered ?? 0)} more did not.`;
+		text += ` Only those where ${visible(measured.where.join(" and "))} count: ` +
+			`${counted(measured.filtered ?? 0, "call")} filtered out.`;
 	}
 	if (measured.unwound_timed) {
 		text += ` ${counted(measured.unwound_timed, "unwound call")} took ` +

@@ -157,7 +157,7 @@ function bottomUpListing(tree, scale, matches) {
 
 	return {
 		name: "bottom-up",
-		columns: withNames([self], true),
+		columns: withNames([self], NAME_EM.tree),
 		sortedBy: self.title,
 		...outlineRows({
 			roots: groupCallers(spenders.map((at) => ({ at, self: at.self })), null),

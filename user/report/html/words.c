@@ -74,7 +74,7 @@ static void write_why(FILE *out, const struct profile_call *call)
 	struct why_text why;
 
 	why_describe(call, MOST_PARTS, &why);
-	json_open(out, "causes", why.causes_with_places);
+	json_open(out, "causes", why.causes);
 	json_text_field(out, "callees", why.callees);
 	json_text_field(out, "stack", why.stack);
 	fputs(",\"parts\":[", out);

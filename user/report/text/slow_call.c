@@ -56,7 +56,7 @@ static void print_why(const struct printer *printer, const struct profile_call *
 
 	why_describe(call, MOST_PARTS, &why);
 	printer_hanging(printer, STYLE_BOLD,
-			INDENT "why: ", is_in_full ? why.causes : why.causes_with_places);
+			INDENT "why: ", is_in_full ? why.causes : why.causes_alone);
 	if (is_in_full)
 		print_parts(printer, &why);
 	if (is_in_full && why.callees)

@@ -1,10 +1,12 @@
 #include "report/text/slowest.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
+#include "bucket.h"
 #include "core/alloc.h"
 #include "core/events.h"
 #include "core/system.h"
@@ -173,20 +175,39 @@ static void print_with_insides(struct grid *grid, const struct printer *printer,
 	free(below);
 }
 
+/* Only the buckets that lie wholly above the limit. */
+static uint64_t least_slow_calls(const struct profile *profile,
+				 const struct profile_function *function)
+{
+	const struct stats *wall =
+		tally_stats(&function->tally, profile_find_measured(profile, "wall-ns"));
+	uint64_t calls = 0;
+
+	for (size_t i = 0; wall && profile->slower_than_ns && i < wall->histogram.count; i++) {
+		if (bucket_low(wall->histogram.buckets[i].index) >= profile->slower_than_ns)
+			calls += wall->histogram.buckets[i].count;
+	}
+	return calls;
+}
+
 static void note_more(const struct printer *printer, const struct profile *profile,
 		      const struct profile_function *function, size_t shown)
 {
+	struct figure limit = figure_duration((double)profile->slower_than_ns);
+	uint64_t slow = least_slow_calls(profile, function);
 	size_t kept = function->slowest_count;
-	bool has_why = function->slowest->why.is_known;
+	const char *how = function->slowest->why.is_known ? " in full" : "";
 
-	if (shown < kept)
+	if (shown < kept && slow > kept)
 		printer_note(printer,
-			     "%zu more call%s of %s or more %s kept; --slowest %zu shows all%s.",
-			     kept - shown, plural(kept - shown),
-			     figure_duration((double)profile->slower_than_ns).text,
-			     kept - shown == 1 ? "was" : "were", kept, has_why ? " in full" : "");
-	else if (has_why && kept > USUAL_IN_FULL)
-		printer_note(printer, "--slowest %zu shows all in full.", kept);
+			     "At least %" PRIu64
+			     " calls took %s or more, and %zu were kept; --slowest N shows N%s.",
+			     slow, limit.text, kept, how);
+	else if (shown < kept)
+		printer_note(printer, "%zu more call%s took %s or more; --slowest N shows N%s.",
+			     kept - shown, plural(kept - shown), limit.text, how);
+	else if (*how && kept > USUAL_IN_FULL)
+		printer_note(printer, "--slowest N shows N calls in full.");
 }
 
 void slowest_write(const struct printer *printer, const struct profile *profile,

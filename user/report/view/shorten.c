@@ -9,6 +9,7 @@
 #include "core/text.h"
 
 #define CLONE_MARK " [clone "
+#define PROBE_MARK "usdt:"
 #define GAP ".."
 #define GAP_WIDTH (sizeof(GAP) - 1)
 
@@ -165,6 +166,19 @@ static char *shorten_nameless(char *name, const char *address, size_t room)
 	return result;
 }
 
+/* In a span's name, each `usdt:PROVIDER:`. */
+static void drop_providers(char *name)
+{
+	size_t count = 0;
+
+	for (char *probe = name, *colon; count++ < 2 && (probe = strstr(probe, PROBE_MARK)) &&
+					 (colon = strchr(probe + strlen(PROBE_MARK), ':'));) {
+		if (colon == probe + strlen(PROBE_MARK) || (probe > name && probe[-1] != ','))
+			return;
+		memmove(probe, colon + 1, strlen(colon));
+	}
+}
+
 char *shorten_name(const char *name, size_t columns)
 {
 	char *text = text_escape(name);
@@ -176,6 +190,7 @@ char *shorten_name(const char *name, size_t columns)
 		return shorten_nameless(text, address, columns - strlen(address));
 	free(text);
 	text = shorten_brackets(name, columns);
+	drop_providers(text);
 	if (text_width(text) <= columns)
 		return text;
 	char *clone = strstr(text, CLONE_MARK);

@@ -12,5 +12,6 @@ char *shorten_middle(const char *text, size_t columns);
 char *shorten_file(const char *name, size_t columns);
 /* Gives up template arguments, then parameters, and no more: the result may be too wide. */
 char *shorten_brackets(const char *name, size_t columns);
-/* The same, then gives up the outer scopes, and last the middle. An address stays whole. */
+/* The same, then gives up outer scopes or USDT providers, and last the middle. An address stays
+ * whole. */
 char *shorten_name(const char *name, size_t columns);

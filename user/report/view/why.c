@@ -188,8 +188,8 @@ static char *spell_stack(struct profile_stack stack)
 	return text_buffer_close(&text);
 }
 
-/* Without `all_places`, only a place that is spread over parts is named, as no part shows it. */
-static char *spell_causes(const struct spending *places, uint64_t wall_ns, bool all_places)
+/* Alone, it names the main cause's place. Over the parts, it names those that no part shows. */
+static char *spell_causes(const struct spending *places, uint64_t wall_ns, bool is_alone)
 {
 	struct spending reasons = by_reason(places);
 	struct text_buffer text;
@@ -209,7 +209,7 @@ static char *spell_causes(const struct spending *places, uint64_t wall_ns, bool 
 
 		fprintf(out, "%s%s %s", i ? "; " : "", figure_share(reason->ns, wall_ns).text,
 			name);
-		if (place.depth && (all_places || is_spread)) {
+		if (place.depth && (is_alone ? !i : is_spread)) {
 			fputs(is_spread ? ", mostly under " : ", in ", out);
 			print_stack(out, place, MOST_CAUSE_FRAMES);
 		}
@@ -282,7 +282,7 @@ void why_describe(const struct profile_call *call, size_t most_parts, struct why
 
 	*text = (struct why_text){
 		.causes = spell_causes(&places, wall_ns, false),
-		.causes_with_places = spell_causes(&places, wall_ns, true),
+		.causes_alone = spell_causes(&places, wall_ns, true),
 		.callees = why->callee_count ? spell_callees(why) : NULL,
 		.stack = why->stack.depth ? spell_stack(why->stack) : NULL,
 	};
@@ -298,7 +298,7 @@ void why_text_free(struct why_text *text)
 	}
 	free(text->parts);
 	free(text->causes);
-	free(text->causes_with_places);
+	free(text->causes_alone);
 	free(text->callees);
 	free(text->stack);
 }

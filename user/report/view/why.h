@@ -14,7 +14,7 @@ struct why_part {
 
 struct why_text {
 	/* The main reasons with their shares: "98.2% lock". The second is for use without parts. */
-	char *causes, *causes_with_places;
+	char *causes, *causes_alone;
 	struct why_part *parts; /* longest first */
 	size_t part_count;
 	char *callees, *stack; /* NULL if there are none */
