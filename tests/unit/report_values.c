@@ -24,7 +24,7 @@ static char *table_of(const struct profile *profile, struct view_options options
 
 static void assert_in_order(const char *text, const char *const *parts)
 {
-	for (const char *at = text; *parts; parts++) {
+	for (const char *at = text; at && *parts; parts++) {
 		at = strstr(at, *parts);
 		if (!at)
 			fail_msg("no \"%s\" in its place in:\n%s", *parts, text);
@@ -126,7 +126,7 @@ static void a_function_whose_calls_were_all_filtered_out_is_not_called_uncalled(
 	char *table = table_of(&profile, (struct view_options){ 0 });
 
 	assert_holds(table, " query__start,query__done (span)\n");
-	assert_holds(table, "where arg0 > 1 and arg1 == 2: 31 calls were filtered out");
+	assert_holds(table, "where arg0 > 1 and\narg1 == 2: 31 calls were filtered out");
 	assert_lacks(table, "not called");
 	free(table);
 	profile_free(&profile);

@@ -33,7 +33,8 @@ static void print_rows(const struct printer *printer, const struct comparison *c
 			grid_add(&grid, i, diff_headings[column],
 				 diff_cell(comparison, rows[i].change, column));
 	}
-	grid.columns[DIFF_VERDICT].is_text = true;
+	if (grid.count)
+		grid.columns[DIFF_VERDICT].is_text = true;
 
 	size_t room = grid_room(&grid, printer, LEAST_NAME_WIDTH);
 

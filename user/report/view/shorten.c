@@ -175,7 +175,7 @@ static void drop_providers(char *name)
 					 (colon = strchr(probe + strlen(PROBE_MARK), ':'));) {
 		if (colon == probe + strlen(PROBE_MARK) || (probe > name && probe[-1] != ','))
 			return;
-		memmove(probe, colon + 1, strlen(colon));
+		memmove(probe, colon + 1, strlen(colon + 1) + 1);
 	}
 }
 
