@@ -13,7 +13,7 @@
  *     lea  128(%rsp), %rsp
  *
  * Go's own code has no red zone and little stack to spare, so there the two `lea`s are left out.
- * The hook never makes a system call, which a seccomp filter could punish.
+ * A seccomp filter could punish a system call, so the hook makes none but to follow a pointer.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ enum hook_role {
 	HOOK_MAIN = 1 << 4,    /* the constructors have run */
 	HOOK_MOVE = 1 << 5,    /* code is about to be copied */
 	HOOK_EXIT = 1 << 6,    /* the process is about to end */
-	HOOK_PRCTL = 1 << 7,   /* the entry of prctl(), which can take the cycle counter away */
+	HOOK_PRCTL = 1 << 7,   /* the entry of prctl(), which can forbid what the hook does */
 	HOOK_SYSCALL = 1 << 8, /* likewise of syscall() */
 };
 /* These hold the thread until pmbpf answers. */
@@ -39,6 +39,8 @@ struct hook_site {
 	__u64 handler;
 	__u64 address; /* of the instruction in the target */
 	__u32 hook_roles;
+	__u32 rules;     /* as in a plan_function, for the call or region that begins here */
+	__u64 load_bias; /* of its module */
 	struct site site;
 };
 
@@ -46,11 +48,11 @@ struct hook_site {
  * One reservation holds these parts in this order, so the hook finds each from its own address.
  * Pages take memory only once they are used.
  */
-#define HOOK_CODE_BYTES (64UL << 10)      /* it begins with a struct hook_header */
-#define HOOK_SETTINGS_BYTES (256UL << 10) /* private, and only pmbpf writes there */
-#define HOOK_WIPED_BYTES (256UL << 10)    /* private, and zero again in a forked child */
+#define HOOK_CODE_BYTES (64UL << 10)    /* it begins with a struct hook_header */
+#define HOOK_SETTINGS_BYTES (2UL << 20) /* private, and only pmbpf writes there */
+#define HOOK_WIPED_BYTES (256UL << 10)  /* private, and zero again in a forked child */
 #define HOOK_PRIVATE_BYTES (64UL << 20)
-#define HOOK_SHARED_BYTES (128UL << 20)  /* one file for all processes of a run */
+#define HOOK_SHARED_BYTES (193UL << 20)  /* one file for all processes of a run */
 #define HOOK_CLOCKS_BYTES (1UL << 20)    /* a BPF array, or else zeroes */
 #define HOOK_COUNTERS_BYTES (16UL << 20) /* perf events' pages, or else zeroes */
 

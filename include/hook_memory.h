@@ -56,11 +56,14 @@ struct hook_costs {
 struct hook_settings {
 	__u64 ns_per_tick; /* times 2^HOOK_NS_SHIFT */
 	struct hook_costs costs;
+	__u64 slower_than_ns;
 	__u32 slowest_count;
 	__u32 counter_count, page_bytes;
 	__u32 counts_instructions; /* a bit for each counter that does */
 	__u8 records_paths, per_thread, follows_children, has_clocks, is_raw;
-	__s32 tid_offset; /* from the thread pointer; 0 if it is not known */
+	__u8 tells_calls;      /* there is a listener */
+	__u8 has_sve, has_sme; /* arm64 */
+	__s32 tid_offset;      /* from the thread pointer; 0 if it is not known */
 	__u32 pid;
 	__u64 hold_limit_ns;
 	__u64 first_stack, first_stack_bytes; /* all of the first thread's, down to its limit */
@@ -77,12 +80,20 @@ static inline __u32 return_site_place(__u64 address)
 	return (__u32)(address * 0x9e3779b97f4a7c15 >> 40);
 }
 
+/* Whether the process's seccomp filters let the hook follow pointers, when pmbpf last looked. */
+struct hook_permit {
+	__u32 may_read;
+	__u32 serial; /* of that look, for pmbpf */
+};
+
 /* The part that only pmbpf writes to. */
 struct hook_given {
 	struct hook_settings settings;
+	struct hook_permit permit;
 	struct hook_return_sites return_sites;
 	__u64 tokens[HOOK_COUNTED_THREADS]; /* of the thread whose counters' pages are at each place
 					     */
+	struct value_tables values;
 };
 
 /* The start of the wiped part. */
@@ -125,6 +136,7 @@ enum record_type {
 	RECORD_BUCKETS,
 	RECORD_PATH,
 	RECORD_SLOW_CALL,
+	RECORD_KEY,
 	RECORD_TYPES,
 };
 
@@ -133,7 +145,8 @@ struct record_header {
 	__u32 function;
 	__u32 began_in; /* with --per-thread, the serial of another shard, in which the calls began
 			 */
-	__u16 slot, octave;
+	__u16 key;      /* 1 + its place, if the calls are those of one key */
+	__u8 slot, octave; /* of a slow call: how many values follow it, and its index */
 };
 
 struct hook_sums {
@@ -146,14 +159,19 @@ struct hook_sums {
 /* The fields that struct totals has too mean the same. */
 struct totals_record {
 	struct record_header record;
-	__u64 calls, returned, slow_from_ns;
+	__u64 calls, returned;
+	__u64 slow_from_ns; /* a shorter call needs no record of its own */
 	struct hook_sums on_cpu;
 	__u64 unwound, incomplete, left_out, unseen, revived;
 	__u64 unwound_timed, unwound_ns[SLOT_CPU + 1];
 	__u64 lost_too_deep, lost_no_room, lost_outdated;
 	__u64 sequence;
 	__s64 outdated;
-	__u64 muted;
+	__u64 muted, filtered;
+	__s64 undecided;
+	__u64 slowest_from_ns;
+	__u64 entries;  /* of a function with rules, whatever became of them */
+	__u64 extra_ns; /* that the hook has spent on values and records */
 	__u64 unbucketed[HOOK_SLOTS + 1];
 };
 
@@ -180,6 +198,7 @@ struct path_record {
 	__u64 calls;
 };
 
+/* Its key follows it, and the values that are shown. */
 struct slow_record {
 	struct record_header record;
 	__u64 version; /* odd while it is being written */
@@ -188,14 +207,68 @@ struct slow_record {
 	__u64 figures[HOOK_SLOTS];
 };
 
-static inline __u32 record_bytes(__u32 type)
+#define MAX_CALL_VALUES (1 + MAX_SHOWN)
+
+struct key_record {
+	struct record_header record;
+	__u64 version; /* as a slow call's */
+	struct value value;
+};
+
+static inline __u32 record_bytes(__u32 type, __u32 slot)
 {
 	return type == RECORD_TOTALS    ? sizeof(struct totals_record)
 	       : type == RECORD_SUMS    ? sizeof(struct sums_record)
 	       : type == RECORD_BUCKETS ? sizeof(struct buckets_record)
 	       : type == RECORD_PATH    ? sizeof(struct path_record)
-					: sizeof(struct slow_record);
+	       : type == RECORD_KEY     ? sizeof(struct key_record)
+					: sizeof(struct slow_record) + slot * sizeof(struct value);
 }
+
+#define KEY_PLACES (2 * MAX_KEYS)
+#define KEY_COUNTS (1 << 15) /* functions share one if their ids are a multiple of this apart */
+
+/* Which keys have rows: a hash table with linear probing. */
+struct hook_keys {
+	__u32 count, counts[KEY_COUNTS];
+	__u64 tags[KEY_PLACES]; /* hashes of a function and a value */
+};
+
+enum told_flag {
+	TOLD_UNWOUND = 1 << 0,
+	TOLD_INCOMPLETE = 1 << 1,
+	TOLD_WITH_STACK = 1 << 2,
+	TOLD_WITH_FIGURES = 1 << 3, /* else it never left its CPU */
+};
+
+/*
+ * A call for the listener. Its stack's name may follow it, and its HOOK_SLOTS figures. Then come
+ * its values as a slow_record's do, but each ends with its text.
+ */
+struct told_call {
+	__u32 function;
+	__u16 flags, value_count;
+	__u64 start_ns, end_ns; /* by the hook's clock */
+	__u64 wall_ns;
+};
+
+static inline __u32 value_words(__u32 length)
+{
+	return (__builtin_offsetof(struct value, text) + length + sizeof(__u64) - 1) /
+	       sizeof(__u64);
+}
+
+#define HOOK_BATCHES 16384
+#define BATCH_WORDS 503
+
+/* One thread adds calls to it, while pmbpf reads them. pmbpf frees it once it is closed. */
+struct call_batch {
+	__u64 ticket; /* gives the order of a thread's batches; 0 until the next two are set */
+	__u64 shard_word;
+	struct hook_shard thread;
+	__u32 used, is_closed;
+	__u64 words[BATCH_WORDS];
+};
 
 /* A request's word is 0, or its ticket and below that one of these. */
 enum request_state {
@@ -230,6 +303,9 @@ struct hook_control {
 	__u64 dropped, hold_timeouts;
 	__u32 path_was_too_long, paths_were_full, slow_call_was_missed;
 	__u32 lacked_clock, missed_switch_in, missed_counts, lost_ticks;
+	__u32 read_was_refused, keys_were_full, values_were_full;
+	struct hook_pool batches __attribute__((aligned(64)));
+	__u64 last_batch, untold;
 };
 
 struct hook_shared {
@@ -239,8 +315,11 @@ struct hook_shared {
 	__u8 mutes[HOOK_MUTES / 8];
 	__u64 shard_words[HOOK_SHARDS];
 	struct hook_shard shards[HOOK_SHARDS];
-	__u64 block_words[HOOK_BLOCKS]; /* 1 + the index of its shard */
+	__u64 block_words[HOOK_BLOCKS];  /* 1 + the index of its shard */
+	__u64 batch_words[HOOK_BATCHES]; /* likewise */
+	struct hook_keys keys[2];        /* epochs take turns */
 	__u8 blocks[HOOK_BLOCKS][HOOK_BLOCK_BYTES] __attribute__((aligned(HOOK_BLOCK_BYTES)));
+	struct call_batch batches[HOOK_BATCHES];
 };
 
 /*
@@ -285,4 +364,5 @@ static inline __u32 clock_set(__u64 tag)
 
 _Static_assert(sizeof(struct hook_given) <= HOOK_SETTINGS_BYTES, "the settings fit");
 _Static_assert(sizeof(struct hook_shared) + HOOK_BLOCK_BYTES <= HOOK_SHARED_BYTES, "the file fits");
+_Static_assert(sizeof(struct call_batch) == HOOK_BLOCK_BYTES, "a batch fills a page");
 _Static_assert(sizeof(struct hook_clocks) <= HOOK_CLOCKS_BYTES, "the clocks fit");

@@ -34,8 +34,8 @@ $(BUILD)/unit/hook_%: $(BUILD)/sanitized/tests/unit/hook_%.o $(HOOK_TEST_PARTS) 
 	$(HOOK_TESTED:%.c=$(BUILD)/sanitized/%.o)
 	$(LINK_UNIT)
 
-guest-targets: $(TARGETS)/hook_calls $(TARGETS)/hook_roles
-$(TARGETS)/hook_%: tests/unit/hook_%.c tests/unit/hook_rig.h $(HOOK_TEST_PARTS) \
+guest-targets: $(addprefix $(TARGETS)/hook_,calls roles values listener)
+$(TARGETS)/hook_%: tests/unit/hook_%.c $(wildcard tests/unit/hook_*.h) $(HOOK_TEST_PARTS) \
 	$(HOOK_TESTED:%.c=$(BUILD)/%.o)
 	mkdir -p $(@D) && $(CC) -O0 -Itests/vm/include $(INCLUDES) $(CPPFLAGS) $(LDFLAGS) -o $@ \
 		$(filter-out %.h,$^) $(LIBS)

@@ -1,8 +1,11 @@
 # The programs for the patch engine's end-to-end tests.
 
+targets: $(addprefix $(TARGETS)/,sandboxed sandboxed-raw sandboxed-go)
 ifeq ($(ARCH),x86_64)
 targets: $(TARGETS)/cramped $(TARGETS)/pushes
 endif
 
 $(TARGETS)/cramped $(TARGETS)/pushes: $(TARGETS)/%: tests/targets/%.S $(TARGET_HEADERS)
 	$(BUILD_TARGET)
+$(TARGETS)/sandboxed-raw: tests/targets/sandboxed.c $(TARGET_HEADERS)
+	$(BUILD_TARGET) -DRAW

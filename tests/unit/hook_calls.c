@@ -435,15 +435,6 @@ static void a_wait_whose_end_is_not_reported_makes_its_call_incomplete(void **st
 	assert_true(has_warning("too few wake-ups"));
 }
 
-static void scribble(void *start, size_t bytes, uint64_t *seed)
-{
-	for (int i = 0; i < 4; i++) {
-		uint32_t *word = (uint32_t *)start + next_random(seed) % (bytes / sizeof(*word));
-
-		*word = (uint32_t)next_random(seed) >> next_random(seed) % 32;
-	}
-}
-
 static void scribbles_harm_neither_the_hook_nor_the_readout(void **state)
 {
 	struct meter_function functions[FUNCTIONS] = { 0 };

@@ -25,11 +25,13 @@ static struct {
 	struct scope scope;
 	struct tracker tracker;
 	struct plan_function functions[FUNCTIONS];
+	struct selected selected[FUNCTIONS];
 	struct selection selection;
 	struct arena *arena;
 	uint8_t *hook;
 	struct hook_site sites[FUNCTIONS][2];
 	struct profile profile;
+	bool is_final; /* the next profile */
 } rig;
 
 struct rig_options {
@@ -47,6 +49,7 @@ static inline struct hook_site site_with(struct site site, uint32_t hook_roles)
 
 static inline void rig_open(struct rig_options options)
 {
+	static char names[FUNCTIONS][2] = { "0", "1", "2", "3", "4", "5", "6", "7" };
 	struct hook_settings settings;
 
 	memset(&rig, 0, sizeof(rig));
@@ -57,8 +60,11 @@ static inline void rig_open(struct rig_options options)
 					.options.children = options.children,
 					.features.misses_switch_ins = options.misses_switch_ins };
 	rig.selection = (struct selection){ .modules = &rig.tracker.modules,
+					    .selected = rig.selected,
 					    .functions = rig.functions,
 					    .count = FUNCTIONS };
+	if (options.engine.has_values)
+		rig.selection.values = alloc_zeroed(1, sizeof(*rig.selection.values));
 	options.engine.events = &rig.events;
 	options.engine.paths = options.engine.histograms = true;
 	assert_int_equal(event_list_add(&rig.events, "cs,migrations,tsc,faults"), 0);
@@ -82,6 +88,9 @@ static inline void rig_open(struct rig_options options)
 	memcpy(rig.hook + HOOK_SETTINGS_OFFSET, &settings, sizeof(settings));
 	for (uint32_t id = 0; id < FUNCTIONS; id++) {
 		rig.functions[id].is_patched = true;
+		rig.selected[id] = (struct selected){ .match.name = names[id],
+						      .module = rig.tracker.modules.items[0],
+						      .typed.shown = { "a", "b", "c", "d" } };
 		rig.sites[id][0] =
 			site_with((struct site){ .roles = ROLE_ENTRY, .function = id }, 0);
 		rig.sites[id][1] = site_with((struct site){ .roles = ROLE_RETURN }, 0);
@@ -100,10 +109,26 @@ static inline int rig_close(void **state)
 	modules_free(&rig.tracker.modules);
 	notes_free(&rig.tracker.warnings);
 	event_list_free(&rig.events);
+	free(rig.selection.values);
 	return 0;
 }
 
 #define RIG_TEST(name) cmocka_unit_test_teardown(name, rig_close)
+
+/* The rig must have been opened with `has_values`. */
+static inline void rig_give_rules(int id, struct value_rules rules)
+{
+	struct value_tables *tables = rig.selection.values;
+	struct tracee *self;
+
+	tables->rules[tables->rule_count++] = rules;
+	rig.functions[id].rules = rig.sites[id][0].rules = tables->rule_count;
+	rig.sites[id][0].handler = (uintptr_t)rig.hook + arena_handler(&rig.sites[id][0]);
+	arena_permit_reads(rig.arena, true, NULL);
+	assert_int_equal(tracee_open(getpid(), &self), 0);
+	assert_int_equal(arena_prepare(rig.arena, self, getpid(), (uintptr_t)rig.hook, false), 0);
+	tracee_close(self);
+}
 
 /* Calls the measured function with that id, whose body is `body`. */
 static inline void call(int id, void (*body)(void *), void *argument)
@@ -122,6 +147,7 @@ static inline void rig_read(void)
 	size_t rows[FUNCTIONS];
 
 	profile_free(&rig.profile);
+	rig.profile.final = rig.is_final;
 	for (size_t id = 0; id < FUNCTIONS; id++) {
 		rows[id] = id;
 		*ARRAY_APPEND(rig.profile.functions, rig.profile.function_count) =
@@ -185,4 +211,13 @@ static inline uint64_t next_random(uint64_t *seed)
 {
 	*seed = *seed * 6364136223846793005 + 1442695040888963407;
 	return *seed >> 32 | *seed << 32;
+}
+
+static inline void scribble(void *start, size_t bytes, uint64_t *seed)
+{
+	for (int i = 0; i < 4; i++) {
+		uint32_t *word = (uint32_t *)start + next_random(seed) % (bytes / sizeof(*word));
+
+		*word = (uint32_t)next_random(seed) >> next_random(seed) % 32;
+	}
 }

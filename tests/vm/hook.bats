@@ -12,3 +12,13 @@ load common
 	in_guest /targets/hook_roles
 	exits 0
 }
+
+@test "the hook reads values, and survives bad pointers and seccomp filters" {
+	in_guest /targets/hook_values
+	exits 0
+}
+
+@test "the hook tells of each call" {
+	in_guest /targets/hook_listener
+	exits 0
+}

@@ -232,6 +232,38 @@ int tracee_write(struct tracee *tracee, uint64_t address, const void *bytes, siz
 	return tracee_while_stopped(tracee, write_work, &write, &paused_ns);
 }
 
+struct trial {
+	const struct tracee *tracee;
+	const long *calls;
+	size_t count;
+};
+
+static int trial_work(void *argument)
+{
+	const struct trial *trial = argument;
+
+	for (size_t i = 0; i < trial->tracee->thread_count; i++) {
+		const struct thread *thread = &trial->tracee->threads[i];
+
+		for (size_t j = 0; thread->state != THREAD_GONE && j < trial->count; j++) {
+			if (!seccomp_allows(thread, trial->calls[j]))
+				return -EPERM;
+		}
+	}
+	return trial->tracee->thread_count ? 0 : -ESRCH;
+}
+
+bool tracee_may_call(struct tracee *tracee, const long *calls, size_t count)
+{
+	struct trial trial = { tracee, calls, count };
+	uint64_t paused_ns = 0;
+
+	if (!proc_has_capability(CAP_SYS_ADMIN))
+		return false;
+	return !(is_tracer(tracee) ? trial_work(&trial)
+				   : tracee_while_stopped(tracee, trial_work, &trial, &paused_ns));
+}
+
 bool tracee_needs_shelter(const struct tracee *tracee)
 {
 	if (tracee->is_at_exec || !proc_has_capability(CAP_SYS_ADMIN))

@@ -41,6 +41,12 @@ int tracee_while_stopped(struct tracee *tracee, int (*work)(void *context), void
 			 uint64_t *paused_ns);
 
 /*
+ * Whether it is known that all its threads' seccomp filters allow those system calls. To read them
+ * takes a stop, CAP_SYS_ADMIN, and a pmbpf that has no filter itself.
+ */
+bool tracee_may_call(struct tracee *tracee, const long *calls, size_t count);
+
+/*
  * A seccomp filter that pmbpf suspends is back as soon as the tracer dies, and may then punish an
  * injected call. So those calls are best made by a forked child, which a kill of pmbpf spares.
  */

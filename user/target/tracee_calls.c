@@ -1,8 +1,6 @@
 #include "target/tracee_calls.h"
 
-#include <linux/audit.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -10,13 +8,8 @@
 
 #include "core/alloc.h"
 #include "core/system.h"
+#include "seccomp_filter.h"
 #include "target/tracee_thread.h"
-
-#ifdef __aarch64__
-#define NATIVE_CALLS AUDIT_ARCH_AARCH64
-#else
-#define NATIVE_CALLS AUDIT_ARCH_X86_64
-#endif
 
 static bool is_listed(long number, const long *calls, size_t count)
 {
@@ -49,10 +42,15 @@ bool call_fails_on_stop(long number)
 	return is_listed(number, calls, ARRAY_SIZE(calls)) || call_may_be_on_socket(number);
 }
 
+int seccomp_mode(int id)
+{
+	return (int)system_number(system_line("Seccomp:", "/proc/%d/status", id), 10, 0);
+}
+
 /* Filters are only ever added, so a process that pmbpf's container started has as many or more. */
 bool seccomp_is_foreign(int id)
 {
-	long long mode = system_number(system_line("Seccomp:", "/proc/%d/status", id), 10, 0);
+	int mode = seccomp_mode(id);
 	const char *key = "Seccomp_filters:";
 
 	if (mode != SECCOMP_MODE_FILTER)
@@ -61,34 +59,30 @@ bool seccomp_is_foreign(int id)
 	       system_number(system_line(key, "/proc/self/status"), 10, 0);
 }
 
-static bool holds(uint16_t code, uint32_t value, uint32_t operand)
+static bool allows(const struct sock_filter *filter, size_t length, struct filter_run run,
+		   bool may_log)
 {
-	return BPF_OP(code) == BPF_JEQ   ? value == operand
-	       : BPF_OP(code) == BPF_JGT ? value > operand
-	       : BPF_OP(code) == BPF_JGE ? value >= operand
-					 : (value & operand) != 0;
+	while (run.next < length && filter_step(&run, &filter[run.next]))
+		;
+	return run.action == SECCOMP_RET_ALLOW || (may_log && run.action == SECCOMP_RET_LOG);
 }
 
-/* It knows the instructions that filters use to tell calls apart. Any other counts as a refusal. */
-static bool allows(const struct sock_filter *filter, size_t length, const struct seccomp_data *data)
+static bool all_allow(const struct thread *thread, const struct seccomp_data *data,
+		      uint32_t known_bytes, bool may_log)
 {
-	uint32_t value = 0;
+	struct sock_filter *filter = alloc_zeroed(BPF_MAXINSNS, sizeof(*filter));
+	uint32_t words[sizeof(*data) / sizeof(uint32_t)];
+	struct filter_run run = { .known = words, .known_bytes = known_bytes };
+	uint64_t index = 0;
+	int length;
 
-	for (const struct sock_filter *at = filter; at < filter + length; at++) {
-		if (at->code == (BPF_LD | BPF_W | BPF_ABS) && at->k <= sizeof(*data) - 4)
-			memcpy(&value, (const uint8_t *)data + at->k, sizeof(value));
-		else if (at->code == (BPF_ALU | BPF_AND))
-			value &= at->k;
-		else if (at->code == (BPF_JMP | BPF_JA))
-			at += at->k;
-		else if (BPF_CLASS(at->code) == BPF_JMP && BPF_SRC(at->code) == BPF_K)
-			at += holds(at->code, value, at->k) ? at->jt : at->jf;
-		else
-			return at->code == BPF_RET &&
-			       ((at->k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ALLOW ||
-				(at->k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_LOG);
-	}
-	return false;
+	memcpy(words, data, sizeof(words));
+	do
+		length = thread_request(thread, PTRACE_SECCOMP_GET_FILTER, index++,
+					(uintptr_t)filter);
+	while (length > 0 && allows(filter, (size_t)length, run, may_log));
+	free(filter);
+	return length == -ENOENT;
 }
 
 bool seccomp_may_refuse_restart(const struct thread *thread, const struct system_call *call,
@@ -96,17 +90,14 @@ bool seccomp_may_refuse_restart(const struct thread *thread, const struct system
 {
 	struct seccomp_data data = { SYS_restart_syscall, NATIVE_CALLS, pc, { 0 } };
 
-	if (!seccomp_is_foreign(thread->id))
-		return false;
-	struct sock_filter *filter = alloc_zeroed(BPF_MAXINSNS, sizeof(*filter));
-	uint64_t index = 0;
-	int length;
-
 	memcpy(data.args, call->arguments, sizeof(data.args));
-	do
-		length = thread_request(thread, PTRACE_SECCOMP_GET_FILTER, index++,
-					(uintptr_t)filter);
-	while (length > 0 && allows(filter, (size_t)length, &data));
-	free(filter);
-	return length != -ENOENT;
+	return seccomp_is_foreign(thread->id) && !all_allow(thread, &data, sizeof(data), true);
+}
+
+bool seccomp_allows(const struct thread *thread, long number)
+{
+	struct seccomp_data data = { .nr = (int)number, .arch = NATIVE_CALLS };
+
+	return seccomp_mode(thread->id) == SECCOMP_MODE_DISABLED ||
+	       all_allow(thread, &data, offsetof(struct seccomp_data, instruction_pointer), false);
 }

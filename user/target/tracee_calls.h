@@ -13,6 +13,8 @@ bool call_fails_on_stop(long number);
 /* Those among them that do so on a socket with a timeout. */
 bool call_may_be_on_socket(long number);
 
+/* As in seccomp(2); 0 if the thread is gone. */
+int seccomp_mode(int id);
 /* Whether the thread has a filter, and not just those that pmbpf has too. */
 bool seccomp_is_foreign(int id);
 /*
@@ -21,3 +23,5 @@ bool seccomp_is_foreign(int id);
  */
 bool seccomp_may_refuse_restart(const struct thread *thread, const struct system_call *call,
 				uint64_t pc);
+/* Whether it is known that the thread may make that call with any arguments, and unlogged. */
+bool seccomp_allows(const struct thread *thread, long number);

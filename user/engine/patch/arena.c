@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,6 +13,10 @@
 #include "core/log.h"
 #include "core/system.h"
 #include "target/tracker.h"
+
+#define TELLING_NS (10 * NS_PER_MS)
+#define ARM64_HAS_SVE (1UL << 22) /* in AT_HWCAP */
+#define ARM64_HAS_SME (1UL << 23) /* in AT_HWCAP2 */
 
 /* A file that could shrink would let the target end pmbpf with SIGBUS. */
 static int open_shared(struct arena *arena)
@@ -40,6 +45,7 @@ int arena_open(const struct engine_context *context, struct arena **opened)
 {
 	const struct engine_options *options = &context->options;
 	const struct tracker *tracker = context->tracker;
+	const bool is_arm64 = NATIVE_MACHINE == EM_AARCH64;
 	struct arena *arena = alloc_zeroed(1, sizeof(*arena));
 
 	*arena = (struct arena){
@@ -48,6 +54,10 @@ int arena_open(const struct engine_context *context, struct arena **opened)
 		.valid_marks = alloc_zeroed(VALID_MARKS, sizeof(*arena->valid_marks)),
 		.views = alloc_zeroed(HOOK_SHARDS, sizeof(*arena->views)),
 		.settings = { .slowest_count = (uint32_t)options->slowest,
+			      .slower_than_ns = options->slower_than_ns,
+			      .tells_calls = options->listener.take != NULL,
+			      .has_sve = is_arm64 && getauxval(AT_HWCAP) & ARM64_HAS_SVE,
+			      .has_sme = is_arm64 && getauxval(AT_HWCAP2) & ARM64_HAS_SME,
 			      .records_paths = options->paths,
 			      .per_thread = options->threads,
 			      .follows_children = tracker->options.children,
@@ -65,6 +75,7 @@ int arena_open(const struct engine_context *context, struct arena **opened)
 	}
 	counters_close_own(arena);
 	clocks_open(arena);
+	batches_open(arena);
 	publish(arena);
 	return 0;
 }
@@ -79,12 +90,15 @@ void arena_close(struct arena *arena)
 	}
 	clocks_close(arena);
 	counters_free(arena);
+	batches_close(arena);
 	if (arena->files.shared_fd >= 0)
 		close(arena->files.shared_fd);
 	figures_free(&arena->reaped);
 	map_free(&arena->prepared);
 	map_free(&arena->identities);
 	free(arena->reaped_hits);
+	free(arena->extra_ns);
+	free(arena->anchors);
 	free(arena->valid_marks);
 	free(arena->views);
 	free(arena);
@@ -95,9 +109,9 @@ const struct hook_files *arena_files(const struct arena *arena)
 	return &arena->files;
 }
 
-double arena_call_ns(const struct arena *arena)
+bool arena_tell_calls(struct arena *arena)
 {
-	return arena->call_cost[SLOT_CPU];
+	return batches_drain(arena, monotonic_ns() + TELLING_NS);
 }
 
 void arena_switch(struct arena *arena, bool on)
@@ -147,7 +161,11 @@ int arena_reset(struct arena *arena)
 	control->dropped = control->hold_timeouts = 0;
 	control->path_was_too_long = control->paths_were_full = control->slow_call_was_missed = 0;
 	control->missed_switch_in = control->missed_counts = 0;
+	control->read_was_refused = control->keys_were_full = control->values_were_full = 0;
 	figures_free(&arena->reaped);
+	if (arena->context.options.has_values)
+		memset(&arena->shared->keys[(arena_epoch(arena) + 1) % 2], 0,
+		       sizeof(struct hook_keys));
 	arena->sequence = (uint64_t)(arena_epoch(arena) + 1) << EPOCH_SHIFT;
 	publish(arena);
 	return 0;

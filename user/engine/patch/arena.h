@@ -22,6 +22,20 @@ uint64_t arena_handler(const struct hook_site *site);
 /* See struct install_request. */
 int arena_prepare(struct arena *arena, struct tracee *tracee, int pid, uint64_t hook_address,
 		  bool is_fresh);
+
+#define WHY_READS_ARE_FILTERED                                                                     \
+	"a patch follows pointers with process_vm_readv, which a seccomp filter or the kernel "    \
+	"forbids here"
+
+/* Whether the process's seccomp filters let the hook follow pointers. It may stop the process. */
+bool arena_filters_allow_reads(const struct scope *scope, struct tracee *tracee, int pid);
+/*
+ * With `may_read`, each process's hook follows pointers from its next arena_prepare() on, if its
+ * filters allow that. All that while, it must have HOOK_PRCTL and HOOK_SYSCALL wherever a new
+ * filter can come from. `why_not` is a constant, or NULL. Returns whether the processes must be
+ * told.
+ */
+bool arena_permit_reads(struct arena *arena, bool may_read, const char *why_not);
 /* Tells a process's hook which return addresses have a ROLE_RETURN_SITE now. */
 int arena_set_return_sites(struct tracee *tracee, uint64_t hook_address, const uint64_t *addresses,
 			   size_t count);
@@ -63,7 +77,9 @@ void arena_reap(struct arena *arena);
  * function's entries are hits too.
  */
 void arena_meter(struct arena *arena, struct meter *meter);
-/* The CPU time that the hook adds to one call. */
-double arena_call_ns(const struct arena *arena);
+/* The CPU time that the hook had added to all of a function's calls, at that reading. */
+double arena_cost_ns(const struct arena *arena, const struct meter *meter, uint32_t function);
+/* Tells the listener of calls, for some milliseconds at most. Returns whether more are waiting. */
+bool arena_tell_calls(struct arena *arena);
 /* As the engine's read(). */
 int arena_read(struct arena *arena, const size_t *rows, struct profile *profile);

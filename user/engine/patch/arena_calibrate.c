@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/log.h"
@@ -20,6 +21,10 @@
 #define READING_ATTEMPTS 8
 /* A reading is good to some 20 ns, so this gives the rate to a hundred-thousandth. */
 #define RATE_INTERVAL_NS (2 * NS_PER_MS)
+/* The time between two anchors grows with the run's length, so that a year needs some 300. */
+#define ANCHOR_INTERVAL_NS (40 * NS_PER_MS)
+#define RUN_PER_ANCHOR 16
+#define MAX_SLEW 1e-3
 
 /* In each, the last hit of a call comes by another handler. Two more follow. */
 #define TRIAL_UNHOOKED HANDLERS
@@ -74,12 +79,44 @@ static uint64_t measure_rate(struct reading first)
 		       : 0;
 }
 
+uint64_t arena_monotonic_ns(const struct arena *arena, uint64_t hook_ns)
+{
+	size_t at = ADDRESS_FLOOR(arena->anchors, arena->anchor_count, hook_ns);
+
+	if (at == LOOKUP_NONE)
+		return arena->anchor_count ? arena->anchors->monotonic_ns : 0;
+	const struct clock_anchor *anchor = &arena->anchors[at];
+	double since_ns = fmin((double)(hook_ns - anchor->hook_ns) * anchor->rate, 0x1p62);
+
+	return MAX(anchor->monotonic_ns + (uint64_t)since_ns, anchor->least_ns);
+}
+
+static void add_anchor(struct arena *arena, uint64_t hook_ns, uint64_t now_ns)
+{
+	struct clock_anchor anchor = { hook_ns, now_ns, arena_monotonic_ns(arena, hook_ns), 1 };
+
+	if (arena->anchor_count) {
+		const struct clock_anchor *last = &arena->anchors[arena->anchor_count - 1];
+
+		if (hook_ns <
+		    last->hook_ns + MAX(ANCHOR_INTERVAL_NS,
+					(last->hook_ns - arena->anchors->hook_ns) / RUN_PER_ANCHOR))
+			return;
+		double rate =
+			(double)(now_ns - last->monotonic_ns) / (double)(hook_ns - last->hook_ns);
+
+		anchor.rate = fabs(rate - 1) < MAX_SLEW ? rate : 1;
+	}
+	*ARRAY_APPEND(arena->anchors, arena->anchor_count) = anchor;
+}
+
 void arena_align_clock(struct arena *arena)
 {
 	struct reading now = read_clocks(CLOCK_MONOTONIC);
+	uint64_t hook_ns = hook_ns_of(&arena->settings, now.ticks);
 
-	arena->shared->control.monotonic_offset_ns =
-		(int64_t)(now.ns - hook_ns_of(&arena->settings, now.ticks));
+	arena->shared->control.monotonic_offset_ns = (int64_t)(now.ns - hook_ns);
+	add_anchor(arena, hook_ns, now.ns);
 }
 
 static void add_inside(void *context, uint32_t shard, const union any_record *record)
@@ -199,7 +236,7 @@ int arena_calibrate(struct arena *arena)
 
 	/* The rate is not known yet, so the hook counts ticks. */
 	in_ticks.ns_per_tick = 1ULL << HOOK_NS_SHIFT;
-	in_ticks.slowest_count = in_ticks.is_raw = 0;
+	in_ticks.slowest_count = in_ticks.tells_calls = in_ticks.is_raw = 0;
 	hook_code(&files);
 	uint8_t *hook = hook_map(&files, &in_ticks);
 	int error = hook ? counters_map_own(arena, hook) : -errno;

@@ -26,7 +26,8 @@ static bool load(struct arena *arena, const struct btf_subset *types)
 				  kernel && !tracker->features.misses_switch_ins &&
 					  btf__find_by_name_kind(kernel, "btf_trace_sched_exit_tp",
 								 BTF_KIND_TYPEDEF) > 0);
-	bpf_program__set_autoload(bpf->progs.on_wakeup, arena->context.options.slowest > 0);
+	bpf_program__set_autoload(bpf->progs.on_wakeup,
+				  arena->settings.slowest_count || arena->settings.tells_calls);
 	btf__free(own);
 	if (!is_filled || clocks_bpf__load(bpf))
 		return false;

@@ -35,8 +35,14 @@ struct chunk_entry {
 /* A function's slowest calls, in no order. */
 struct slowest_entry {
 	struct key key;
-	struct slow_call *calls;
+	struct kept_call **calls;
 	size_t count;
+	size_t call_bytes; /* without values, only the first member exists */
+};
+
+struct named_key {
+	struct key key;
+	struct key_entry entry;
 };
 
 #define TOTALS_BYTES                                                                               \
@@ -52,6 +58,11 @@ struct adding {
 	const struct identity *identity;
 	struct totals_key name;
 };
+
+static double ticks_per_ns(const struct arena *arena)
+{
+	return ldexp(1, HOOK_NS_SHIFT) / (double)arena->settings.ns_per_tick;
+}
 
 /* NULL if the table is full. */
 static void *entry_of(const struct adding *adding, struct map *table, uint64_t detail, size_t bytes)
@@ -149,6 +160,8 @@ static void add_totals(const struct adding *adding, struct totals_entry *entry,
 	totals->lost_too_deep += record->lost_too_deep;
 	totals->lost_no_room += record->lost_no_room;
 	totals->lost_outdated += record->lost_outdated;
+	totals->filtered += record->filtered;
+	totals->undecided = plus(totals->undecided, record->undecided);
 	totals->outdated = plus(totals->outdated, outdated);
 	if (adding->have_ended)
 		entry->abandoned =
@@ -220,37 +233,77 @@ static void add_path(const struct adding *adding, const struct path_record *reco
 	}
 }
 
-static void add_slow_call(const struct adding *adding, const struct slow_record *record)
+void figures_describe_call(const struct arena *arena, const __u64 *figures,
+			   const struct identity *identity, struct slow_call *call)
 {
+	memcpy(call->figures, figures, HOOK_SLOTS * sizeof(*figures));
+	call->figures[ARENA_SLOT_TSC] = scaled(figures[SLOT_CPU], ticks_per_ns(arena));
+	call->run_queue_ns = figures[HOOK_SLOT_RUN_QUEUE];
+	call->has_split = !arena->why_no_clocks;
+	call->pid = (uint32_t)identity->pid;
+	call->tid = (uint32_t)identity->tid;
+	memcpy(call->thread_name, identity->name, sizeof(call->thread_name));
+}
+
+static uint64_t wall_ns_of(const struct kept_call *kept)
+{
+	return kept->call.figures[SLOT_WALL];
+}
+
+/* A new one, or the shortest if a call of that length is to take its place; else NULL. */
+static struct kept_call *slowest_place(struct slowest_entry *entry, size_t most, uint64_t wall_ns)
+{
+	struct kept_call *shortest = NULL;
+
+	if (entry->count < most)
+		return *ARRAY_APPEND(entry->calls, entry->count) =
+			       alloc_zeroed(1, entry->call_bytes);
+	for (size_t i = 0; i < entry->count; i++) {
+		if (wall_ns_of(entry->calls[i]) < (shortest ? wall_ns_of(shortest) : wall_ns))
+			shortest = entry->calls[i];
+	}
+	return shortest;
+}
+
+static void add_slow_call(const struct adding *adding, const struct slow_record *record,
+			  const struct value *values)
+{
+	const struct engine_options *options = &adding->arena->context.options;
 	struct map *table = &adding->figures->slowest;
 	struct key key = { record->record.function, 0 };
 	struct slowest_entry *entry = map_find(table, key) ?: map_add(table, key, sizeof(*entry));
-	struct slow_call *call = entry->calls;
 
-	if (entry->count < adding->arena->context.options.slowest) {
-		call = ARRAY_APPEND(entry->calls, entry->count);
-	} else {
-		for (size_t i = 1; i < entry->count; i++) {
-			if (entry->calls[i].figures[SLOT_WALL] < call->figures[SLOT_WALL])
-				call = &entry->calls[i];
-		}
-		if (!call || call->figures[SLOT_WALL] >= record->figures[SLOT_WALL])
-			return;
-	}
-	*call = (struct slow_call){
-		.started_ns = record->started_ns,
-		.run_queue_ns = record->figures[HOOK_SLOT_RUN_QUEUE],
-		.caller.address = record->return_address - 1,
-		.tail_caller = record->tail_caller,
-		.tid = record->tid >> THREAD_ID_BITS || !record->tid
-			       ? (uint32_t)adding->identity->tid
-			       : record->tid,
-		.is_incomplete = record->is_incomplete != 0,
-		.has_split = !adding->arena->why_no_clocks,
-	};
-	memcpy(call->thread_name, adding->identity->name, sizeof(call->thread_name));
-	memcpy(call->figures, record->figures, sizeof(record->figures));
-	call->figures[ARENA_SLOT_TSC] = scaled(record->figures[SLOT_CPU], adding->ticks_per_ns);
+	entry->call_bytes =
+		options->has_values ? sizeof(struct kept_call) : sizeof(struct slow_call);
+	struct kept_call *kept = slowest_place(entry, options->slowest, record->figures[SLOT_WALL]);
+
+	if (!kept)
+		return;
+	kept->call = (struct slow_call){ .started_ns = record->started_ns,
+					 .caller.address = record->return_address - 1,
+					 .tail_caller = record->tail_caller,
+					 .is_incomplete = record->is_incomplete != 0 };
+	figures_describe_call(adding->arena, record->figures, adding->identity, &kept->call);
+	if (record->tid && !(record->tid >> THREAD_ID_BITS))
+		kept->call.tid = record->tid;
+	if (options->has_values)
+		memcpy(&kept->values, values, record->record.slot * sizeof(*values));
+}
+
+static uint32_t key_id(const struct record_header *header)
+{
+	return FIRST_KEY_ID + header->key - 1;
+}
+
+static void add_key(const struct adding *adding, const struct key_record *record)
+{
+	struct map *table = &adding->figures->keys;
+	struct key key = { record->record.key, 0 };
+
+	if (!map_find(table, key))
+		((struct named_key *)map_add(table, key, sizeof(struct named_key)))->entry =
+			(struct key_entry){ key_id(&record->record), record->record.function,
+					    record->value };
 }
 
 static void add_record(void *context, uint32_t shard, const union any_record *record)
@@ -263,7 +316,7 @@ static void add_record(void *context, uint32_t shard, const union any_record *re
 	if (header->began_in)
 		identity = arena_identity_of(arena, header->began_in) ?: identity;
 	adding->name =
-		(struct totals_key){ .function = header->function,
+		(struct totals_key){ .function = header->key ? key_id(header) : header->function,
 				     .shard = arena->settings.per_thread ? identity->tid : 0 };
 	struct totals_entry *entry = entry_of(adding, &adding->figures->totals, 0, TOTALS_BYTES);
 
@@ -281,17 +334,18 @@ static void add_record(void *context, uint32_t shard, const union any_record *re
 		add_sums(adding, &entry->totals, header->slot, &record->sums.sums);
 	else if (header->type == RECORD_BUCKETS)
 		add_buckets(adding, &entry->totals, &record->buckets);
-	else if (header->type == RECORD_PATH && arena->settings.records_paths)
+	else if (header->type == RECORD_PATH && arena->settings.records_paths && !header->key)
 		add_path(adding, &record->path);
 	else if (header->type == RECORD_SLOW_CALL)
-		add_slow_call(adding, &record->slow);
+		add_slow_call(adding, &record->slow.call, record->slow.values);
+	else if (header->type == RECORD_KEY && header->key)
+		add_key(adding, &record->key);
 }
 
 void figures_add(struct figures *figures, const struct arena *arena, const bool *wanted,
 		 bool have_ended)
 {
-	struct adding adding = { figures, arena, have_ended,
-				 ldexp(1, HOOK_NS_SHIFT) / (double)arena->settings.ns_per_tick,
+	struct adding adding = { figures, arena, have_ended, ticks_per_ns(arena),
 				 .identity = NULL };
 	bool *current = alloc_zeroed(HOOK_SHARDS, sizeof(*current));
 	uint32_t count = pool_used(&arena->shared->control.shards, HOOK_SHARDS);
@@ -300,9 +354,11 @@ void figures_add(struct figures *figures, const struct arena *arena, const bool 
 		current[i] = (!wanted || wanted[i]) && arena->views[i].word &&
 			     arena->views[i].epoch == arena_epoch(arena);
 	/* The totals come first, so that the others hold all of each call that has returned. */
-	for (enum record_type type = RECORD_TOTALS; type < RECORD_TYPES; type++)
-		records_visit(arena->shared, arena->context.selection->count, current, type,
-			      add_record, &adding);
+	for (enum record_type type = RECORD_TOTALS; type < RECORD_TYPES; type++) {
+		if (type != RECORD_KEY || arena->context.options.has_values)
+			records_visit(arena->shared, arena->context.selection->count, current, type,
+				      add_record, &adding);
+	}
 	free(current);
 }
 
@@ -319,6 +375,7 @@ void figures_copy(struct figures *copy, const struct figures *figures)
 	copy_table(&copy->totals, &figures->totals, TOTALS_BYTES);
 	copy_table(&copy->paths, &figures->paths, PATH_BYTES);
 	copy_table(&copy->chunks, &figures->chunks, sizeof(struct chunk_entry));
+	copy_table(&copy->keys, &figures->keys, sizeof(struct named_key));
 	copy_table(&copy->slowest, &figures->slowest, sizeof(struct slowest_entry));
 	for (size_t i = 0; i < copy->slowest.count; i++) {
 		struct slowest_entry *entry = copy->slowest.items[i], original = *entry;
@@ -326,7 +383,9 @@ void figures_copy(struct figures *copy, const struct figures *figures)
 		entry->calls = NULL;
 		entry->count = 0;
 		for (size_t j = 0; j < original.count; j++)
-			*ARRAY_APPEND(entry->calls, entry->count) = original.calls[j];
+			*ARRAY_APPEND(entry->calls, entry->count) =
+				memcpy(alloc_zeroed(1, entry->call_bytes), original.calls[j],
+				       entry->call_bytes);
 	}
 }
 
@@ -347,8 +406,8 @@ static void visit_slowest(const struct slowest_entry *entry, entry_visitor *visi
 	for (size_t i = 0; i < entry->count; i++)
 		visit(context,
 		      &(struct slow_key){ { .function = (uint32_t)entry->key.first },
-					  entry->calls[i].figures[SLOT_WALL] },
-		      &entry->calls[i]);
+					  wall_ns_of(entry->calls[i]) },
+		      entry->calls[i]);
 }
 
 int figures_for_each(const struct figures *figures, enum readout_table table, entry_visitor *visit,
@@ -368,13 +427,24 @@ int figures_for_each(const struct figures *figures, enum readout_table table, en
 	}
 	for (size_t i = 0; table == TABLE_SLOW_CALLS && i < figures->slowest.count; i++)
 		visit_slowest(figures->slowest.items[i], visit, context);
+	for (size_t i = 0; table == TABLE_KEYS && i < figures->keys.count; i++) {
+		const struct named_key *named = figures->keys.items[i];
+
+		visit(context, &named->key, &named->entry);
+	}
 	return 0;
 }
 
 void figures_free(struct figures *figures)
 {
-	for (size_t i = 0; i < figures->slowest.count; i++)
-		free(((struct slowest_entry *)figures->slowest.items[i])->calls);
+	for (size_t i = 0; i < figures->slowest.count; i++) {
+		struct slowest_entry *entry = figures->slowest.items[i];
+
+		while (entry->count)
+			free(entry->calls[--entry->count]);
+		free((void *)entry->calls);
+	}
+	map_free(&figures->keys);
 	map_free(&figures->totals);
 	map_free(&figures->paths);
 	map_free(&figures->chunks);

@@ -8,9 +8,36 @@
 
 #define MAX_PATCHED_RETURN_SITES (3UL * RETURN_SITE_PLACES / 4)
 
+/* Entries are only added, so a process needs those beyond the counts that it has. */
+static int give_rules(const struct value_tables *tables, struct tracee *tracee, uint64_t address)
+{
+	struct {
+		uint32_t globs, rules;
+	} had;
+	int error = tracee_read(tracee, address, &had, sizeof(had));
+
+	if (error || (had.globs >= tables->glob_count && had.rules >= tables->rule_count))
+		return error;
+	if (had.globs < tables->glob_count)
+		error = tracee_write(tracee,
+				     address + offsetof(struct value_tables, globs) +
+					     had.globs * sizeof(*tables->globs),
+				     tables->globs + had.globs,
+				     (tables->glob_count - had.globs) * sizeof(*tables->globs));
+	if (!error && had.rules < tables->rule_count)
+		error = tracee_write(tracee,
+				     address + offsetof(struct value_tables, rules) +
+					     had.rules * sizeof(*tables->rules),
+				     tables->rules + had.rules,
+				     (tables->rule_count - had.rules) * sizeof(*tables->rules));
+	return error ?: tracee_write(tracee, address, tables, sizeof(had));
+}
+
 int arena_prepare(struct arena *arena, struct tracee *tracee, int pid, uint64_t hook_address,
 		  bool is_fresh)
 {
+	const struct value_tables *tables = arena->context.selection->values;
+	const uint64_t given = hook_address + HOOK_SETTINGS_OFFSET;
 	const uint32_t yes = true;
 	struct hook_settings settings;
 
@@ -19,8 +46,12 @@ int arena_prepare(struct arena *arena, struct tracee *tracee, int pid, uint64_t 
 	int error = arena_settings(arena, pid, hook_address, &settings);
 
 	if (!error)
-		error = tracee_write(tracee, hook_address + HOOK_SETTINGS_OFFSET, &settings,
-				     sizeof(settings));
+		error = tracee_write(tracee, given, &settings, sizeof(settings));
+	if (!error && tables)
+		error = give_rules(tables, tracee, given + offsetof(struct hook_given, values));
+	if (!error && arena->permit.serial)
+		error = permit_give(arena, tracee, pid,
+				    given + offsetof(struct hook_given, permit));
 	if (!error && is_fresh)
 		error = arena_set_return_sites(tracee, hook_address, NULL, 0);
 	return error ? error

@@ -22,40 +22,15 @@ static uint64_t valid_from(const void *figures, uint32_t function)
 	return 0;
 }
 
-/* Returns NULL, or why the hook has none. */
-static const char *find_slot(const struct arena *arena, size_t event, int *slot)
+static void describe_events(const struct arena *arena, struct profile *profile)
 {
-	const struct event_kind *kind = arena->context.options.events->events[event].kind;
-
-	if (!kind || kind->source == EVENT_HARDWARE) {
-		*slot = arena->counter_slots[event];
-		return arena->why_no_counter[event] ? arena->why_no_counter[event]
-						    : arena->why_counters_failed;
-	}
-	if (kind->source == EVENT_TASK && kind->config != TASK_SWITCHES &&
-	    kind->config != TASK_MIGRATIONS)
-		return "only the kernel knows a thread's page faults; --engine uprobe counts them";
-	if (kind->source == EVENT_TSC && NATIVE_MACHINE != EM_X86_64)
-		return "this machine has no time-stamp counter";
-	if (kind->source == EVENT_TASK)
-		*slot = kind->config == TASK_SWITCHES ? HOOK_SLOT_SWITCHES : HOOK_SLOT_MIGRATIONS;
-	else
-		*slot = kind->source == EVENT_TSC ? ARENA_SLOT_TSC : (int)kind->config;
-	return *slot == SLOT_WALL ? NULL : arena->why_no_clocks;
-}
-
-static void describe_events(const struct arena *arena, struct readout_source *source,
-			    struct profile *profile)
-{
-	const struct event_list *list = source->options->events;
+	const struct engine_options *options = &arena->context.options;
 	char *reasons[MAX_SLOTS];
+	int slot;
 
-	for (size_t i = 0; i < list->count; i++) {
-		reasons[i] = alloc_string(find_slot(arena, i, &source->slots[i]));
-		if (reasons[i])
-			source->slots[i] = NO_SLOT;
-	}
-	readout_describe_events(source->options, reasons, profile);
+	for (size_t i = 0; i < options->events->count; i++)
+		reasons[i] = alloc_string(arena_find_slot(arena, i, &slot));
+	readout_describe_events(options, reasons, profile);
 }
 
 static void describe_costs(const struct arena *arena, const struct readout_source *source,
@@ -99,41 +74,60 @@ static void warn(const struct hook_control *control, struct notes *warnings)
 			  "first calls may be missing");
 }
 
-int arena_read(struct arena *arena, const size_t *rows, struct profile *profile)
+static void warn_of_values(const struct arena *arena, struct notes *warnings)
 {
 	const struct hook_control *control = &arena->shared->control;
+
+	if (READ_ONCE(control->read_was_refused))
+		notes_add(warnings,
+			  "some values could not be read, so they show as " KEY_UNREADABLE
+			  " and fail each --where: %s; --engine uprobe reads them",
+			  arena->why_no_reads ?: WHY_READS_ARE_FILTERED);
+	if (READ_ONCE(control->values_were_full))
+		notes_add(warnings, "some strings show as " KEY_UNREADABLE ": too many calls with "
+				    "strings were in progress at once; measure fewer functions");
+	if (READ_ONCE(control->keys_were_full))
+		notes_add(warnings,
+			  "some calls are under " KEY_OTHER " although their key may have a row: "
+			  "the patches' memory had no room for so many keys in so many threads; "
+			  "use log2() or --where");
+}
+
+static void describe_gaps(const struct arena *arena, struct readout_source *source)
+{
+	const struct hook_control *control = &arena->shared->control;
+
+	source->keeper = "the patches' memory";
+	source->why_unwinding_is_unseen =
+		arena->sees_unwinding
+			? "no patch saw them end, as when their thread does; try --engine uprobe"
+			: "the program unwinds in a way that takes no patch";
+	if (READ_ONCE(control->lost_ticks))
+		source->why_left_out = "their process has given up the cycle counter, as strict "
+				       "seccomp does; --engine uprobe can time them";
+	source->has_dropped = READ_ONCE(control->dropped);
+	source->path_was_too_long = READ_ONCE(control->path_was_too_long);
+	source->paths_were_full = READ_ONCE(control->paths_were_full);
+	source->slow_call_was_missed = READ_ONCE(control->slow_call_was_missed);
+}
+
+int arena_read(struct arena *arena, const size_t *rows, struct profile *profile)
+{
 	struct noise noise = { 0 };
 	struct figures figures;
-	struct readout_source source = {
-		.options = &arena->context.options,
-		.tracker = arena->context.tracker,
-		.selection = arena->context.selection,
-		.is_patched = true,
-		.engine = &figures,
-		.for_each = for_each_of,
-		.valid_from = valid_from,
-		.slot_count = ARENA_SLOTS,
-		.noise = &noise,
-		.unix_offset_ns = &arena->unix_offset_ns,
-		.keeper = "the patches' memory",
-		.why_unwinding_is_unseen =
-			arena->sees_unwinding ? "no patch saw them end, as when their thread does; "
-						"try --engine uprobe"
-					      : "the program unwinds in a way that takes no patch",
-		.why_left_out = READ_ONCE(control->lost_ticks)
-					? "their process has given up the cycle counter, as strict "
-					  "seccomp does; --engine uprobe can time them"
-					: NULL,
-		.has_dropped = READ_ONCE(control->dropped),
-		.path_was_too_long = READ_ONCE(control->path_was_too_long),
-		.paths_were_full = READ_ONCE(control->paths_were_full),
-		.slow_call_was_missed = READ_ONCE(control->slow_call_was_missed),
-	};
+	struct readout_source source = arena_source(arena);
 
-	describe_events(arena, &source, profile);
+	source.engine = &figures;
+	source.for_each = for_each_of;
+	source.valid_from = valid_from;
+	source.noise = &noise;
+	describe_gaps(arena, &source);
+	describe_events(arena, profile);
 	describe_costs(arena, &source, &noise, profile);
 	if (!rows)
 		return 0;
+	if (profile->final)
+		batches_drain(arena, 0);
 	arena_reap(arena);
 	views_update(arena, true);
 	figures_copy(&figures, &arena->reaped);
@@ -141,7 +135,8 @@ int arena_read(struct arena *arena, const size_t *rows, struct profile *profile)
 	source.has_dropped |= figures.is_full;
 	int error = readout_read(&source, rows, profile);
 
-	warn(control, &profile->warnings);
+	warn(&arena->shared->control, &profile->warnings);
+	warn_of_values(arena, &profile->warnings);
 	figures_free(&figures);
 	return error;
 }

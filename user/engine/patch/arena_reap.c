@@ -11,6 +11,7 @@
 #include "core/alloc.h"
 
 struct metering {
+	const struct selection *selection;
 	struct hits *functions;
 	uint64_t *by_shard; /* or NULL */
 };
@@ -19,19 +20,56 @@ static void add_hits(void *context, uint32_t shard, const union any_record *reco
 {
 	const struct metering *metering = context;
 	struct hits *hits = &metering->functions[record->header.function];
-	uint64_t all = record->totals.calls + record->totals.muted;
+	uint64_t counted = selection_rules(metering->selection, record->header.function)
+				   ? record->totals.entries
+				   : record->totals.calls;
+	uint64_t all = counted + record->totals.muted;
 
+	hits->extra_ns[shard % METER_GROUPS] += record->totals.extra_ns;
 	hits->all[shard % METER_GROUPS] += all;
-	hits->counted += record->totals.calls;
+	hits->counted += counted;
 	if (metering->by_shard)
 		metering->by_shard[shard] += all;
+}
+
+static void meter_extras(struct arena *arena, const struct hits *functions, struct meter *meter)
+{
+	while (arena->extra_count < meter->function_count)
+		(void)ARRAY_APPEND(arena->extra_ns, arena->extra_count);
+	uint64_t by_group[METER_GROUPS] = { 0 };
+
+	for (size_t id = 0; id < meter->function_count; id++) {
+		uint64_t sum_ns = 0;
+
+		for (size_t group = 0; group < METER_GROUPS; group++) {
+			sum_ns += functions[id].extra_ns[group];
+			by_group[group] += functions[id].extra_ns[group];
+		}
+		arena->extra_ns[id] = MAX(arena->extra_ns[id], (double)sum_ns);
+	}
+	for (size_t group = 0; group < METER_GROUPS; group++) {
+		uint64_t now_ns = MAX(by_group[group], arena->metered_extra_ns[group]);
+
+		meter->group_ns[group] += (double)(now_ns - arena->metered_extra_ns[group]);
+		arena->metered_extra_ns[group] = now_ns;
+	}
+}
+
+double arena_cost_ns(const struct arena *arena, const struct meter *meter, uint32_t function)
+{
+	uint64_t hits = 0;
+
+	for (size_t group = 0; group < METER_GROUPS; group++)
+		hits += meter->functions[function].hits[group];
+	return (double)hits * arena->call_cost[SLOT_CPU] + arena->extra_ns[function];
 }
 
 void arena_meter(struct arena *arena, struct meter *meter)
 {
 	uint32_t view_count = views_update(arena, false);
 	size_t count = meter->function_count;
-	struct metering metering = { alloc_zeroed(count + 1, sizeof(struct hits)),
+	struct metering metering = { arena->context.selection,
+				     alloc_zeroed(count + 1, sizeof(struct hits)),
 				     alloc_zeroed(HOOK_SHARDS, sizeof(uint64_t)) };
 	uint64_t most[METER_GROUPS] = { 0 };
 
@@ -61,15 +99,9 @@ void arena_meter(struct arena *arena, struct meter *meter)
 			meter->last_tids[i % METER_GROUPS] = view->identity.tid;
 		}
 	}
+	meter_extras(arena, metering.functions, meter);
 	free(metering.functions);
 	free(metering.by_shard);
-}
-
-static void pool_free(struct hook_pool *pool, __u64 *words, uint32_t index)
-{
-	__atomic_store_n(&words[index], 0, __ATOMIC_SEQ_CST);
-	if (READ_ONCE(pool->first_free) > index)
-		__atomic_store_n(&pool->first_free, index, __ATOMIC_SEQ_CST);
 }
 
 static void take_over(struct arena *arena, const bool *ended, uint32_t count)
@@ -81,8 +113,9 @@ static void take_over(struct arena *arena, const bool *ended, uint32_t count)
 	while (arena->reaped_hits_count < function_count)
 		(void)ARRAY_APPEND(arena->reaped_hits, arena->reaped_hits_count);
 	records_visit(shared, function_count, ended, RECORD_TOTALS, add_hits,
-		      &(struct metering){ arena->reaped_hits, NULL });
+		      &(struct metering){ arena->context.selection, arena->reaped_hits, NULL });
 	figures_add(&arena->reaped, arena, ended, true);
+	batches_adopt(arena, ended);
 	for (uint32_t block = 0; block < block_count; block++) {
 		uint64_t shard = READ_ONCE(shared->block_words[block]) - 1;
 
@@ -156,7 +189,7 @@ void arena_reap(struct arena *arena)
 	reap(arena, 0);
 	arena_align_clock(arena);
 	/* A hook may have passed over a place just before it was freed. */
-	control->shards.first_free = control->blocks.first_free = 0;
+	control->shards.first_free = control->blocks.first_free = control->batches.first_free = 0;
 }
 
 void arena_reap_process(struct arena *arena, int pid)

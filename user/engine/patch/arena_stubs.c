@@ -1,6 +1,6 @@
 #include "engine/patch/arena_stubs.h"
 
-_Static_assert(sizeof(struct hook_site) == 72, "the stubs step from one site to the next");
+_Static_assert(sizeof(struct hook_site) == 80, "the stubs step from one site to the next");
 
 /* The jumps stand for those to a trampoline and back. */
 #ifdef __x86_64__
@@ -31,7 +31,7 @@ __asm__(".macro hook offset\n"
 	"	call *%rsi\n"
 	"	pop %rdi\n"
 	"3:	.if \\hooked\n"
-	"	hook 72\n"
+	"	hook 80\n"
 	"	.endif\n"
 	"	ret\n"
 	"	.size \\name, . - \\name\n"
@@ -61,7 +61,7 @@ __asm__(".macro hook offset\n"
 	"	blr x1\n"
 	"	ldp x0, x30, [sp], #16\n"
 	"3:	.if \\hooked\n"
-	"	hook 72\n"
+	"	hook 80\n"
 	"	.endif\n"
 	"	ret\n"
 	"	.size \\name, . - \\name\n"

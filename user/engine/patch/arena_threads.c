@@ -156,7 +156,7 @@ static int find_process(const struct arena *arena, struct shard_view *view,
 	return pid;
 }
 
-static void view_update(struct arena *arena, uint32_t index, bool with_names)
+void view_update(struct arena *arena, uint32_t index, bool with_names)
 {
 	struct shard_view *view = &arena->views[index];
 	uint64_t word = READ_ONCE(arena->shared->shard_words[index]);
@@ -184,7 +184,8 @@ static void view_update(struct arena *arena, uint32_t index, bool with_names)
 	}
 	struct identity *identity = &view->identity;
 
-	if (!arena->settings.per_thread && !arena->settings.slowest_count)
+	if (!arena->settings.per_thread && !arena->settings.slowest_count &&
+	    !arena->settings.tells_calls)
 		return;
 	const struct prepared *prepared = prepared_of(arena, &thread);
 

@@ -229,6 +229,7 @@ static void append_text(struct install_plan *plan, size_t index, const struct pa
 		sites[i] = patch->sites[i];
 		sites[i].handler += plan->header.address + LEDGER_HOOK_OFFSET;
 		sites[i].address += patch->load_bias;
+		sites[i].load_bias = patch->load_bias;
 	}
 }
 

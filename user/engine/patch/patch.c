@@ -43,6 +43,7 @@ static void patcher_assess(void *engine)
 	options.kind = PLAN_PATCHES;
 	options.exit = EXIT_RET;
 	options.no_slide = true;
+	pointers_assess(patcher);
 	plan_free(&patcher->plan);
 	plan_make(&program, &options, &patcher->planner, selection->functions, selection->count,
 		  &patcher->plan);
@@ -179,16 +180,13 @@ static const struct meter *patcher_meter(void *engine)
 	arena_meter(patcher->arena, meter);
 	for (size_t id = 0; id < meter->function_count; id++) {
 		const struct meter_function *function = &meter->functions[id];
-		uint64_t hits = 0;
 
-		for (size_t group = 0; group < METER_GROUPS; group++)
-			hits += function->hits[group];
 		for (size_t i = 0; i < function->probe_count; i++) {
 			struct meter_probe *probe = &meter->probes[function->probes[i]];
 
 			if (probe->entered != id)
 				continue;
-			probe->cost_ns = (double)hits * arena_call_ns(patcher->arena);
+			probe->cost_ns = arena_cost_ns(patcher->arena, meter, (uint32_t)id);
 			break;
 		}
 	}
@@ -203,7 +201,7 @@ static void describe_gaps(const struct patcher *patcher, const size_t *rows,
 			  struct profile *profile)
 {
 	const struct selection *selection = patcher->selection;
-	size_t patched = 0, probed = 0;
+	size_t patched = 0, probed = 0, filtered = 0;
 
 	for (size_t id = 0; id < selection->count; id++) {
 		bool is_patched = selection->functions[id].is_patched;
@@ -211,7 +209,10 @@ static void describe_gaps(const struct patcher *patcher, const size_t *rows,
 		if (rows[id] == NO_ROW)
 			continue;
 		patched += is_patched;
-		probed += !is_patched;
+		if (selection->functions[id].patch_refusal == pointers_refusal)
+			filtered++;
+		else
+			probed += !is_patched && !selection->functions[id].points;
 		if (is_patched)
 			profile->functions[rows[id]].tally.missing_probes =
 				patcher->lost_patches + patcher->failures +
@@ -228,6 +229,11 @@ static void describe_gaps(const struct patcher *patcher, const size_t *rows,
 			&profile->warnings,
 			"a process that enters the cgroup is patched within a quarter of a second, "
 			"and its calls until then are missing; --engine uprobe sees them all");
+	if (filtered)
+		notes_add(&profile->warnings,
+			  "%zu function%s got uprobes, since a seccomp filter could punish a patch "
+			  "for following pointers (with process_vm_readv)",
+			  filtered, filtered == 1 ? "" : "s");
 	if (probed)
 		notes_add(&profile->warnings,
 			  "%zu function%s no room for a patch, and got uprobes; "
@@ -268,6 +274,7 @@ static void patcher_close(void *engine)
 		close(patcher->timer_fd);
 	sites_free(patcher);
 	map_free(&patcher->processes);
+	map_free(&patcher->pointers.scanned);
 	plan_free(&patcher->plan);
 	meter_free(&patcher->meter);
 	free(patcher->throttling.functions);

@@ -1,4 +1,4 @@
-/* What the hook asks for. It makes no system call, and so is polled. */
+/* What the hook asks for. It wakes nobody, and so is polled. */
 #include "engine/patch/state.h"
 
 #include <errno.h>
@@ -210,10 +210,12 @@ int requests_drain(struct patcher *patcher)
 		error = answer(patcher, &request);
 		patcher->polled_at_ns = patcher->requested_at_ns = monotonic_ns();
 	}
+	bool is_behind = arena_tell_calls(patcher->arena);
 	uint64_t now_ns = patcher->polled_at_ns = monotonic_ns();
-	uint64_t wait_ns =
-		MIN(SHORTEST_POLL_NS + (now_ns - patcher->requested_at_ns) / QUIET_PER_POLL,
-		    LONGEST_POLL_NS);
+	uint64_t wait_ns = is_behind ? 1
+				     : MIN(SHORTEST_POLL_NS + (now_ns - patcher->requested_at_ns) /
+								      QUIET_PER_POLL,
+					   LONGEST_POLL_NS);
 
 	learn_returns(patcher, now_ns);
 	if (now_ns >= patcher->reaped_at_ns + REAP_INTERVAL_NS) {
@@ -222,8 +224,9 @@ int requests_drain(struct patcher *patcher)
 	}
 	timerfd_settime(
 		patcher->timer_fd, 0,
-		&(struct itimerspec){ .it_value = timespec_from_ns(
-					      patcher->state == ENGINE_COUNTING ? wait_ns : 0) },
+		&(struct itimerspec){
+			.it_value = timespec_from_ns(
+				patcher->state == ENGINE_COUNTING || is_behind ? wait_ns : 0) },
 		NULL);
 	return error;
 }

@@ -107,15 +107,31 @@ static void add_vfork(struct patcher *patcher, struct code *code)
 	}
 }
 
-static void add_at_name(struct patcher *patcher, const struct program *program, const char *name,
+/* False if some module has such a function that can have no patch. */
+static bool add_at_name(struct patcher *patcher, const struct program *program, const char *name,
 			enum hook_role role)
 {
+	bool is_whole = true;
+
 	for (size_t i = 0; i < program->count; i++) {
 		const struct symbol *symbol = image_find(program->modules[i]->image, name, NULL);
 
-		if (symbol)
-			add_own_site_at(patcher, program->modules[i], symbol->vaddr, role);
+		if (symbol && !add_own_site_at(patcher, program->modules[i], symbol->vaddr, role))
+			is_whole = false;
 	}
+	return is_whole;
+}
+
+static void add_guards(struct patcher *patcher, const struct program *program)
+{
+	static const char *const in_go[] = { "syscall.RawSyscall6",
+					     "syscall.runtime_doAllThreadsSyscall" };
+	struct pointers *pointers = &patcher->pointers;
+
+	pointers->is_unguarded |= !add_at_name(patcher, program, "prctl", HOOK_PRCTL);
+	pointers->is_unguarded |= !add_at_name(patcher, program, "syscall", HOOK_SYSCALL);
+	for (size_t i = 0; pointers->are_followed && i < ARRAY_SIZE(in_go); i++)
+		pointers->is_unguarded |= !add_at_name(patcher, program, in_go[i], HOOK_SYSCALL);
 }
 
 /* For what a program may do that would spoil the patches, or be spoilt by them. */
@@ -131,10 +147,8 @@ static void add_precautions(struct patcher *patcher, const struct program *progr
 	/* A short run would end before an inspection has found its patches gone. */
 	if (may_discard_code && !patcher->tracker->hooks.are_given_up)
 		add_at_name(patcher, program, "_exit", HOOK_EXIT);
-	if (may_use_seccomp) {
-		add_at_name(patcher, program, "prctl", HOOK_PRCTL);
-		add_at_name(patcher, program, "syscall", HOOK_SYSCALL);
-	}
+	if (may_use_seccomp || patcher->pointers.are_followed)
+		add_guards(patcher, program);
 }
 
 static void find_losing_exits(struct patcher *patcher)
@@ -221,6 +235,8 @@ void sites_update(struct patcher *patcher)
 		struct patch_site *site = site_for(patcher, at->code, at->vaddr);
 
 		site->hook.site = at->site;
+		if (at->site.roles & ROLES_THAT_CALL)
+			site->hook.rules = patcher->selection->functions[at->site.function].rules;
 		site->window = at->window;
 		site->body = at->body;
 	}
@@ -316,7 +332,8 @@ void sites_select(struct patcher *patcher)
 	for (struct module_patches *at = patches.modules; at < patches.modules + patches.count;
 	     at++)
 		at->window_count = windows_merge(at->windows, at->window_count);
-	patcher->generation += !patches_are_equal(&patches, &patcher->patches);
+	patcher->generation +=
+		pointers_permit(patcher) || !patches_are_equal(&patches, &patcher->patches);
 	patches_free(&patcher->patches);
 	patcher->patches = patches;
 }
@@ -331,6 +348,8 @@ void sites_refuse(struct patcher *patcher, const struct code *code, const struct
 			continue;
 		site->refusal = why;
 		patcher->has_new_refusal = true;
+		patcher->pointers.is_unguarded |=
+			(site->hook.hook_roles & (HOOK_PRCTL | HOOK_SYSCALL)) != 0;
 		if (site->hook.hook_roles || patcher->meter.probes[site->index].is_common)
 			notes_add(patcher->selection->warnings,
 				  "a place in %s that pmbpf watches has no patch, so calls may be "

@@ -16,6 +16,14 @@ struct patch_site {
 	const char *refusal; /* by some process; it stays out of all from then on */
 };
 
+struct pointers {
+	bool are_followed; /* by some function's rules */
+	bool may_use_uprobes;
+	bool is_filtered;   /* some process forbade it, when the first such function came */
+	bool is_unguarded;  /* a filter can come where no patch sees it */
+	struct map scanned; /* the modules' code */
+};
+
 struct patcher {
 	struct engine_context context;
 	struct tracker *tracker;
@@ -42,6 +50,8 @@ struct patcher {
 	size_t next_inspected;
 	bool has_new_refusal;
 	bool has_counted; /* so that there are figures to keep */
+
+	struct pointers pointers;
 
 	struct throttling throttling;
 	struct meter meter;
@@ -81,6 +91,13 @@ void sites_refuse(struct patcher *patcher, const struct code *code, const struct
 const struct patch_site *sites_of_return(const struct patcher *patcher,
 					 const struct plan_return *planned);
 void sites_free(struct patcher *patcher);
+
+/* pointers.c */
+extern const char pointers_refusal[];
+/* Before a plan: leaves to uprobes the new functions whose pointers the hook could not follow. */
+void pointers_assess(struct patcher *patcher);
+/* Returns whether the processes must be told of a change. */
+bool pointers_permit(struct patcher *patcher);
 
 /* processes.c */
 /* Gives the patches to all processes if they are new, and else to that one, unless it is 0. */

@@ -122,4 +122,38 @@ on_any_in_go:
 	ldr x1, [sp], #32
 	ret
 
+	.arch_extension sve
+
+/* The vectors lie at x9, and the predicates at x10. */
+.macro each_vector operation
+	.irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+	\operation p\n, [x10, #\n, mul vl]
+	.endr
+	.irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+	\operation z\n, [x9, #\n, mul vl]
+	.endr
+.endm
+
+	.globl system_call
+	.hidden system_call
+system_call:
+	mov x8, x0
+	mov x9, x4
+	mov x0, x1
+	mov x1, x2
+	mov x2, #1
+	mov x4, #1
+	mov x5, #0
+	cbz x9, 1f
+	add x10, x9, #2, lsl #12
+	each_vector str
+	rdffr p0.b
+	str p0, [x10, #16, mul vl]
+1:	svc #0
+	cbz x9, 2f
+	ldr p0, [x10, #16, mul vl]
+	wrffr p0.b
+	each_vector ldr
+2:	ret
+
 	.section .note.GNU-stack, "", %progbits

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "records.h"
+#include "slow.h"
 
 #define for_each_wait_slot(slot) for (__u32 slot = SLOT_OFF_CPU; slot < HOOK_SLOT_COUNTERS; slot++)
 
@@ -37,6 +37,7 @@ HOT void frame_fill(struct call *frame, struct call *caller, struct node *node, 
 {
 	frame->position = position;
 	frame->node = node;
+	frame->on_path = node->record;
 	frame->in_callees_ns = frame->in_recursion_ns = 0;
 	frame->parent_path = caller->path;
 	frame->path = node->path;
@@ -52,10 +53,10 @@ HOT void frame_fill(struct call *frame, struct call *caller, struct node *node, 
 	}
 }
 
-HOT void call_count(const struct node *node)
+HOT void call_count(const struct node *node, struct path_record *on_path)
 {
 	node->totals->calls++;
-	((struct path_record *)node->record)->calls++;
+	on_path->calls++;
 	barrier();
 }
 
@@ -88,7 +89,7 @@ HOT void count_on_cpu(const struct call *top, const struct node *node, __u64 own
 
 	sums_add(sums, wall_ns, top->in_callees_ns, top->in_recursion_ns);
 	sums->subtracted += (__s64)(end_ns - top->start_ns - wall_ns);
-	((struct path_record *)node->record)->self[HOOK_SLOT_ON_CPU] += own_ns;
+	top->on_path->self[HOOK_SLOT_ON_CPU] += own_ns;
 }
 
 /* NULL for the root, and if there is no room, which makes the call incomplete. */
@@ -147,22 +148,67 @@ HOT __u32 frame_began_in(const struct thread *thread, const struct call *frame)
 									       : 0;
 }
 
-/* Where the end of a call is counted; NULL if that is done with, or not to be done. */
-HOT struct node *frame_node(struct thread *thread, struct call *frame)
+HOT __u64 frame_key_tag(const struct call *frame)
 {
-	struct node *node = frame->node;
+	return frame->flags & FRAME_HAS_VALUES ? frame->values->key_tag : 0;
+}
 
-	if (frame->flags & FRAME_BEFORE_RESET)
-		return NULL;
-	if (frame->flags & FRAME_NEEDS_NODE) {
-		node = node_of(thread, frame->parent_path, frame->function,
-			       frame_began_in(thread, frame));
-		if (!node)
-			count_dropped();
+/* False if there is no room. */
+RARE bool frame_renew(struct thread *thread, struct call *frame)
+{
+	__u32 began_in = frame_began_in(thread, frame);
+	struct node *path = node_of(thread, frame->parent_path, frame->function, began_in);
+	__u64 tag = frame_key_tag(frame);
+	struct node *node =
+		path && tag ? key_node(thread, frame->function, began_in, tag, NULL) : path;
+
+	if (!node || (frame->flags & FRAME_HAS_VALUES && !values_prepare(thread))) {
+		count_dropped();
+		return false;
 	}
-	if (!node || !(frame->flags & FRAME_OUTDATED))
-		return node;
-	node->totals->lost_outdated++;
+	frame->node = node;
+	frame->on_path = path->record;
+	return true;
+}
+
+/* Counts a call at its end, or leaves it out. It does neither twice, even if the hook is left. */
+RARE void frame_decide(struct thread *thread, struct hit *hit, struct call *frame)
+{
+	struct totals_record *totals = thread->charged = frame->node->totals;
+	bool is_outdated = frame->flags & FRAME_OUTDATED;
+
+	frame->flags ^= FRAME_UNDECIDED | FRAME_FILTERED;
+	barrier();
+	struct node *node = values_decide(thread, is_outdated ? NULL : hit, frame->values,
+					  frame->node, frame_began_in(thread, frame));
+
+	totals->undecided--;
+	if (!node)
+		return;
+	frame->node = node;
+	node->totals->outdated += is_outdated;
+	call_count(node, frame->on_path);
+	frame->flags &= ~FRAME_FILTERED;
+}
+
+/*
+ * Where the end of a call is counted; NULL if that is done with, or not to be done. `hit` is its
+ * return, or NULL.
+ */
+HOT struct node *frame_node(struct thread *thread, struct hit *hit, struct call *frame)
+{
+	if (frame->flags & FRAME_BEFORE_RESET ||
+	    (frame->flags & FRAME_NEEDS_NODE && !frame_renew(thread, frame)))
+		return NULL;
+	if (hit)
+		hit->vectors = thread->vectors;
+	if (frame->flags & FRAME_UNDECIDED && thread->reading)
+		frame_decide(thread, hit, frame);
+	if (frame->flags & FRAME_FILTERED)
+		return NULL;
+	if (!(frame->flags & FRAME_OUTDATED))
+		return frame->node;
+	frame->node->totals->lost_outdated++;
 	return NULL;
 }
 
@@ -177,7 +223,7 @@ HOT struct stray *stray_at(__u64 position)
 	return &heap.strays[hash_bits(position, STRAY_BITS)];
 }
 
-HOT void frame_time_unwound(const struct thread *thread, const struct call *top,
+HOT void frame_time_unwound(struct thread *thread, const struct call *top,
 			    struct totals_record *totals)
 {
 	const struct waits *waits = top->flags & FRAME_WAITED ? top->waits : NULL;
@@ -187,12 +233,17 @@ HOT void frame_time_unwound(const struct thread *thread, const struct call *top,
 	totals->unwound_ns[SLOT_WALL] += wall_ns;
 	totals->unwound_ns[SLOT_CPU] += not_negative(wall_ns - off_ns);
 	totals->unwound_timed++;
+	if (!given.settings.tells_calls || wall_ns < given.settings.slower_than_ns)
+		return;
+	thread->figures[SLOT_WALL] = wall_ns;
+	thread->figures[SLOT_CPU] = not_negative(wall_ns - off_ns);
+	call_tell(thread, top, TOLD_UNWOUND);
 }
 
 RARE void frame_abandon(struct thread *thread, enum fate fate)
 {
 	struct call *top = thread->top;
-	struct node *node = top->depth ? frame_node(thread, top) : NULL;
+	struct node *node = top->depth ? frame_node(thread, NULL, top) : NULL;
 
 	frame_discard(thread, top);
 	if (!node)
@@ -213,6 +264,7 @@ RARE void frame_abandon(struct thread *thread, enum fate fate)
 		*stray_at(top->position) =
 			(struct stray){ top->position,
 					top->return_address,
+					frame_key_tag(top),
 					top->function,
 					given.settings.per_thread
 						? frame_began_in(thread, top) ?: thread->serial
@@ -235,44 +287,6 @@ HOT struct call *frames_unwind(struct thread *thread, __u64 position)
 	struct call *top = thread->top;
 
 	return top->position == position && top->depth ? top : NULL;
-}
-
-/* Keeps the call, with `thread->figures`, in place of the shortest of this thread's slowest. */
-RARE void slowest_offer(struct thread *thread, const struct call *top, struct totals_record *totals)
-{
-	struct slow_record *shortest = NULL;
-	__u64 least_ns = ~0ULL, second_ns = ~0ULL, wall_ns = thread->figures[SLOT_WALL];
-
-	for (__u32 i = 0; i < given.settings.slowest_count && second_ns; i++) {
-		struct slow_record *call = part_of(thread, totals, RECORD_SLOW_CALL, 0, i);
-
-		if (!call) {
-			raise_flag(&shared.control.slow_call_was_missed);
-			break;
-		}
-		__u64 needed_ns = call->version ? call->figures[SLOT_WALL] + 1 : 0;
-
-		if (needed_ns < least_ns) {
-			second_ns = least_ns;
-			least_ns = needed_ns;
-			shortest = call;
-		} else if (needed_ns < second_ns) {
-			second_ns = needed_ns;
-		}
-	}
-	if (!shortest || wall_ns < least_ns)
-		return;
-	totals->slow_from_ns = wall_ns < second_ns ? wall_ns + 1 : second_ns;
-	shortest->version |= 1;
-	__atomic_thread_fence(__ATOMIC_RELEASE);
-	shortest->started_ns = top->start_ns + (__u64)shared.control.monotonic_offset_ns;
-	shortest->return_address = top->return_address + !!(top->flags & FRAME_REGION);
-	shortest->tail_caller = top->flags & FRAME_JUMPED_TO ? top->caller->function + 1 : 0;
-	shortest->tid = thread->clock->tid;
-	shortest->is_incomplete = !!(top->flags & FRAME_INCOMPLETE);
-	for (__u32 slot = 0; slot < HOOK_SLOTS; slot++)
-		shortest->figures[slot] = thread->figures[slot];
-	__atomic_store_n(&shortest->version, shortest->version + 1, __ATOMIC_RELEASE);
 }
 
 /* Counts a call that has waited, and sets `thread->figures`. */
@@ -310,7 +324,7 @@ RARE void count_with_waits(struct thread *thread, const struct call *top, const 
 			part->sums.subtracted +=
 				(__s64)waits->subtracted[slot - HOOK_SLOT_COUNTERS];
 		histogram_add(thread, node->totals, slot, value);
-		((struct path_record *)node->record)->self[slot] += waits->own[slot];
+		top->on_path->self[slot] += waits->own[slot];
 	}
 	node->totals->on_cpu.subtracted +=
 		(__s64)(thread->now_ns - top->start_ns - thread->figures[SLOT_WALL]);
@@ -318,10 +332,10 @@ RARE void count_with_waits(struct thread *thread, const struct call *top, const 
 }
 
 /* The top frame returned at `thread->now_ns`. */
-RARE void frame_close(struct thread *thread)
+RARE void frame_close(struct thread *thread, struct hit *hit)
 {
 	struct call *top = thread->top;
-	struct node *node = top->depth ? frame_node(thread, top) : NULL;
+	struct node *node = top->depth ? frame_node(thread, hit, top) : NULL;
 
 	if (!node || top->flags & FRAME_STRAYED || heap.lacks_ticks) {
 		frame_discard(thread, top);
@@ -332,7 +346,7 @@ RARE void frame_close(struct thread *thread)
 	struct totals_record *totals = node->totals;
 	__u64 own_ns = frame_own_ns(top, thread->now_ns, thread->overhead_ns);
 	__u64 wall_ns = own_ns + top->in_callees_ns;
-	bool is_slow = given.settings.slowest_count && wall_ns >= totals->slow_from_ns;
+	bool is_slow = wall_ns >= totals->slow_from_ns;
 
 	frame_pop(thread, top, wall_ns, wall_ns);
 	top->caller->flags |= top->flags & FRAME_INHERITED;
@@ -345,7 +359,7 @@ RARE void frame_close(struct thread *thread)
 			thread->figures[slot] = slot <= SLOT_CPU ? wall_ns : 0;
 	}
 	if (is_slow)
-		slowest_offer(thread, top, totals);
+		slow_call_note(thread, hit, top, totals, frame_began_in(thread, top));
 	totals->incomplete +=
 		top->flags & FRAME_INCOMPLETE || (given.settings.has_clocks && !has_clock(thread));
 	/* Last, so that pmbpf never sees a call whose samples are not there yet. */
@@ -361,22 +375,26 @@ RARE void revive_stray(struct thread *thread, __u64 position, __u64 return_addre
 	    stray->epoch != thread->sequence >> EPOCH_SHIFT ||
 	    !SWAP_IF(&stray->position, position, 0))
 		return;
-	struct totals_record *totals = totals_of(
-		thread, stray->function, stray->began_in == thread->serial ? 0 : stray->began_in);
+	__u32 began_in = stray->began_in == thread->serial ? 0 : stray->began_in;
+	const struct node *keyed =
+		stray->key_tag ? key_node(thread, stray->function, began_in, stray->key_tag, NULL)
+			       : NULL;
+	struct totals_record *totals =
+		keyed ? keyed->totals : totals_of(thread, stray->function, began_in);
 
 	if (totals)
 		totals->revived++;
 }
 
 /* Ends the calls at `position`. Returns whether there were any. */
-HOT bool frames_return(struct thread *thread, __u64 position)
+HOT bool frames_return(struct thread *thread, struct hit *hit, __u64 position)
 {
 	if (thread->loop_position == position)
 		thread->loop_position = 0;
 	if (!frames_unwind(thread, position))
 		return false;
 	for (int turn = 0; thread->top->position == position && turn < MAX_DEPTH; turn++)
-		frame_close(thread);
+		frame_close(thread, hit);
 	return true;
 }
 

@@ -4,6 +4,9 @@
  */
 #include "quick.h"
 
+/* A hit that takes longer has been off its CPU. */
+#define MAX_CHARGED_NS 100000
+
 /* The handlers in ARCH.S call these. The first two return false to pass the hit on. */
 bool hook_entry(const struct hook_site *site, __u64 sp, __u64 link);
 bool hook_exit(const struct hook_site *site, __u64 sp, __u64 link);
@@ -87,6 +90,7 @@ HOT void play_roles(struct thread *thread, const struct hook_site *hooked,
 	__u64 sp = registers->values[REGISTER_SP] + site->frame_bytes,
 	      link = link_register(registers);
 	__u64 position = position_of(thread, hooked, registers, sp);
+	struct hit hit = { .registers = registers };
 
 	if (roles & ROLE_RETURN_SITE) {
 		/* In Go, the trampoline has just written over what the call left. */
@@ -100,21 +104,23 @@ HOT void play_roles(struct thread *thread, const struct hook_site *hooked,
 		/* So has a hooked call, with its own address. */
 		if (left_behind == hooked->address)
 			left_behind = address;
-		return_site_reached(thread, address,
+		hit.sp = registers->values[REGISTER_SP] - RETURN_ADDRESS_BYTES;
+		return_site_reached(thread, &hit, address,
 				    position - site->frame_bytes - RETURN_ADDRESS_BYTES,
 				    left_behind);
 	}
+	hit.sp = sp;
 	if (roles & ROLE_UNWIND)
 		frames_abandon(thread, position - site->pushed_bytes + 1, FATE_UNWOUND_NOW);
 	if (roles & ROLE_REGION_BEGIN)
-		region_begin(thread, hooked, position,
+		region_begin(thread, &hit, hooked, position,
 			     RETURN_ADDRESS_BYTES ? 0 : return_address_at(0, link));
 	else if (roles & ROLE_REGION_END)
 		region_end(thread, site->function, position);
 	if (roles & ROLE_ENTRY) {
 		if (thread->jump_target != hooked->address - site->bytes_before)
 			thread->jump_target = 0;
-		if (enter(thread, site->function, position, return_address_of(hooked, sp, link))) {
+		if (enter(thread, &hit, hooked, position, return_address_of(hooked, sp, link))) {
 			counters_add_instructions(thread->top, site->skipped);
 			counters_add_instructions(thread->top->caller, -site->skipped);
 			if (roles & ROLE_AWAIT)
@@ -129,7 +135,7 @@ HOT void play_roles(struct thread *thread, const struct hook_site *hooked,
 	/* A calibrated hit has a jump back, whose place an instruction that leaves takes. */
 	if (roles & ROLE_RETURN || (roles & ROLES_JUMP && site->condition.type == CONDITION_ALWAYS))
 		counters_add_instructions(thread->top, 1);
-	if (roles & ROLE_RETURN && !frames_return(thread, position) && thread->may_stray)
+	if (roles & ROLE_RETURN && !frames_return(thread, &hit, position) && thread->may_stray)
 		revive_stray(thread, position, return_address_of(hooked, sp, link));
 	if (roles & ROLES_JUMP)
 		take_jump(thread, hooked, registers, position);
@@ -165,6 +171,25 @@ HOT bool may_be_quick(const struct thread *thread)
 	       !given.settings.counter_count && (has_clock(thread) || !given.settings.has_clocks);
 }
 
+/* Takes the hit's time out of the calls in progress. */
+HOT void discount_hit(struct thread *thread)
+{
+	struct totals_record *charged = READ_ONCE(thread->charged);
+	bool is_raw = given.settings.is_raw;
+
+	/* Values can take longer than their call, which would then get waits that are not its own.
+	 */
+	if (charged && !is_raw && clock_has_moved(thread) && !READ_ONCE(thread->clock->is_off))
+		clock_use(thread, thread->clock);
+	__u64 spent_ns = not_negative(now_ns() - thread->now_ns);
+
+	if (charged)
+		charged->extra_ns += spent_ns < MAX_CHARGED_NS ? spent_ns : MAX_CHARGED_NS;
+	if (!is_raw)
+		thread->overhead_ns +=
+			given.settings.costs.any_ns + (clock_has_moved(thread) ? 0 : spent_ns);
+}
+
 /* It times itself, since its paths differ too much for one calibrated cost. */
 RARE void take_hit(const struct hook_site *site, const struct registers *registers, __u32 roles)
 {
@@ -192,6 +217,7 @@ RARE void take_hit(const struct hook_site *site, const struct registers *registe
 				 ? thread->ended_ns
 				 : start_ns;
 	thread->ended_ns = 0;
+	thread->charged = NULL;
 	if (clock_has_moved(thread))
 		clock_catch_up(thread);
 	if (unlikely(sequence != thread->sequence || !shard_is_kept(thread)))
@@ -206,11 +232,7 @@ RARE void take_hit(const struct hook_site *site, const struct registers *registe
 	if (unlikely(site->hook_roles & HOOK_HOLDS))
 		hold_if_needed(thread, site, registers);
 	thread->quick_sequence = may_be_quick(thread) ? sequence : NO_SEQUENCE;
-	__u64 spent_ns = not_negative(now_ns() - thread->now_ns);
-
-	if (!settings->is_raw)
-		thread->overhead_ns +=
-			settings->costs.any_ns + (clock_has_moved(thread) ? 0 : spent_ns);
+	discount_hit(thread);
 	if (unlikely(settings->counter_count))
 		counters_end(thread);
 	barrier();
@@ -222,11 +244,8 @@ void hook_any(const struct hook_site *site, const struct registers *registers)
 	__u32 roles =
 		given.settings.counter_count ? site->site.roles : quick_jumps(site, registers);
 
-	if (site->hook_roles & (HOOK_PRCTL | HOOK_SYSCALL) &&
-	    takes_ticks_away(registers, site->hook_roles & HOOK_SYSCALL)) {
-		heap.lacks_ticks = true;
-		raise_flag(&shared.control.lost_ticks);
-	}
-	if (roles || site->hook_roles & ~(HOOK_PRCTL | HOOK_SYSCALL))
+	if (site->hook_roles & (HOOK_PRCTL | HOOK_SYSCALL))
+		heed_restrictions(site, registers);
+	if (roles || site->hook_roles & ~(HOOK_PRCTL | HOOK_SYSCALL | HOOK_IN_GO))
 		take_hit(site, registers, roles);
 }

@@ -1,18 +1,22 @@
 /* What the hook needs of each architecture. The handlers' first instructions are in ARCH.S. */
 #pragma once
 
+#include <asm/unistd.h>
 #include <linux/prctl.h>
-#include <linux/seccomp.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "hook_clock.h"
 #include "jumps.h"
 
+/* 32 vectors and 17 predicates, at their greatest length. */
+#define SVE_BYTES (32 * 256 + 17 * 32)
+
 #ifdef __x86_64__
 
 #define RETURN_ADDRESS_BYTES 8
 #define GO_HAS_THREAD_POINTER true
+#define STRICT_MODE_TAKES_TICKS true
 #define REGISTER_RESULT 0
 #define REGISTER_SP 4
 #define REGISTER_FIRST_ARGUMENT 7
@@ -53,18 +57,33 @@ static inline __u64 return_address_at(__u64 sp, __u64 link)
 	return sp % 4096 ? *(const __u64 *)sp : 0;
 }
 
-/* By the arguments of prctl(), or with `has_number` of syscall(). */
-static inline bool takes_ticks_away(const struct registers *registers, bool has_number)
+/* One of the first four. */
+static inline __u64 argument(const struct registers *registers, __u32 index, bool is_in_go)
 {
-	const __u32 call_prctl = 157, call_seccomp = 317, set_mode_strict = 0;
-	const __u32 arguments[] = { registers->values[7], registers->values[6],
-				    registers->values[2] };
-	const __u32 *option = arguments + has_number;
+	static const __u8 encodings[2][4] = { { 7, 6, 2, 1 }, { 0, 3, 1, 7 } };
 
-	if (has_number && arguments[0] != call_prctl)
-		return arguments[0] == call_seccomp && arguments[1] == set_mode_strict;
-	return (option[0] == PR_SET_SECCOMP && option[1] == SECCOMP_MODE_STRICT) ||
-	       (option[0] == PR_SET_TSC && option[1] == PR_TSC_SIGSEGV);
+	return registers->values[encodings[is_in_go][index % 4]];
+}
+
+static inline bool is_streaming(const struct hook_settings *settings)
+{
+	(void)settings;
+	return false;
+}
+
+/* With the arguments that process_vm_readv takes for one piece of memory. */
+static inline long system_call(long number, long id, const void *local, const void *remote,
+			       void *vectors)
+{
+	register const void *fourth __asm__("r10") = remote;
+	register long fifth __asm__("r8") = 1, sixth __asm__("r9") = 0;
+
+	(void)vectors;
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(id), "S"(local), "d"(1L), "r"(fourth), "r"(fifth), "r"(sixth)
+			 : "rcx", "r11", "memory");
+	return number;
 }
 
 static inline void spin(void)
@@ -76,6 +95,7 @@ static inline void spin(void)
 
 #define RETURN_ADDRESS_BYTES 0
 #define GO_HAS_THREAD_POINTER false
+#define STRICT_MODE_TAKES_TICKS false
 #define REGISTER_RESULT 0
 #define REGISTER_SP 31
 #define REGISTER_FIRST_ARGUMENT 0
@@ -112,15 +132,26 @@ static inline __u64 return_address_at(__u64 sp, __u64 link)
 	return link & ((1ULL << 48) - 1);
 }
 
-/* Where prctl() can forbid the counter, the kernel sends a signal, as on x86-64. */
-static inline bool takes_ticks_away(const struct registers *registers, bool has_number)
+static inline __u64 argument(const struct registers *registers, __u32 index, bool is_in_go)
 {
-	const __u32 call_prctl = 167;
-	const __u64 *option = registers->values + has_number;
-
-	return (!has_number || (__u32)registers->values[0] == call_prctl) &&
-	       (__u32)option[0] == PR_SET_TSC && (__u32)option[1] == PR_TSC_SIGSEGV;
+	(void)is_in_go;
+	return registers->values[index % 4];
 }
+
+/* A system call would end SME's streaming mode. */
+static inline bool is_streaming(const struct hook_settings *settings)
+{
+	__u64 svcr = 0;
+
+	if (settings->has_sme)
+		__asm__ volatile("mrs %0, s3_3_c4_c2_2" : "=r"(svcr));
+	return svcr & 1;
+}
+
+/* It would clear most of SVE's registers too, so they are saved in `vectors`, unless that is NULL.
+ */
+__attribute__((visibility("hidden"))) long system_call(long number, long id, const void *local,
+						       const void *remote, void *vectors);
 
 static inline void spin(void)
 {
@@ -128,3 +159,10 @@ static inline void spin(void)
 }
 
 #endif
+
+static inline __u64 register_at(const struct registers *registers, __u32 encoding)
+{
+	const __u32 count = sizeof(registers->values) / sizeof(registers->values[0]);
+
+	return encoding == REGISTER_NONE ? 0 : registers->values[encoding % count];
+}

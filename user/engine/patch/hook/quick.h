@@ -50,7 +50,7 @@ HOT bool quick_entry(struct thread *thread, __u32 function, __u64 sp, __u64 link
 		frame_note_jump(frame);
 	frame->overhead_at_start_ns = thread->overhead_ns + costs->outside_ns;
 	thread->overhead_ns = frame->overhead_at_start_ns + costs->inside_ns;
-	call_count(node);
+	call_count(node, node->record);
 	thread->top = frame;
 	return true;
 }
@@ -74,7 +74,7 @@ HOT bool quick_close(struct thread *thread, struct call *top, __u64 end_ns)
 	const struct hook_costs *costs = &given.settings.costs;
 	struct node *node = top->node;
 
-	if (unlikely(top->flags & ~(FRAME_AWAITS | FRAME_JUMPED_TO | FRAME_TAIL_CALLED)))
+	if (unlikely(top->flags & ~FRAME_ENDS_QUICKLY))
 		return false;
 	struct totals_record *totals = node->totals;
 	__u64 overhead_ns = thread->overhead_ns + costs->inside_ns;
@@ -83,7 +83,7 @@ HOT bool quick_close(struct thread *thread, struct call *top, __u64 end_ns)
 	__u32 bucket = bucket_of_natively(wall_ns);
 	struct buckets_record *buckets = buckets_find(thread, node, bucket / BUCKETS_PER_OCTAVE);
 
-	if (unlikely(!buckets || (given.settings.slowest_count && wall_ns >= totals->slow_from_ns)))
+	if (unlikely(!buckets || wall_ns >= totals->slow_from_ns))
 		return false;
 	frame_pop(thread, top, wall_ns, wall_ns);
 	count_on_cpu(top, node, own_ns, end_ns);
@@ -165,7 +165,8 @@ HOT __u32 quick_jumps(const struct hook_site *site, const struct registers *regi
 	__u32 roles = site->site.roles;
 	__u64 sp = registers->values[REGISTER_SP];
 
-	if (!(roles & ROLES_JUMP) || roles & ~served || site->hook_roles || site->site.frame_bytes)
+	if (!(roles & ROLES_JUMP) || roles & ~served || site->hook_roles ||
+	    site->site.frame_bytes || site->rules)
 		return roles;
 	struct thread *thread = quick_begin(sp);
 

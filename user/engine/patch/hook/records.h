@@ -69,8 +69,22 @@ RARE void thread_describe(const struct thread *thread, struct hook_shard *shard)
 		shard->name[i] = READ_ONCE(clock->name[i]);
 }
 
+/* pmbpf frees the batches of a shard that it has taken over. */
+RARE void batch_close(struct thread *thread)
+{
+	struct call_batch *batch = thread->batch;
+
+	thread->batch = NULL;
+	barrier();
+	if (!batch || !shard_is_kept(thread))
+		return;
+	thread_describe(thread, &batch->thread);
+	__atomic_store_n(&batch->is_closed, true, __ATOMIC_RELEASE);
+}
+
 RARE void shard_retire(struct thread *thread)
 {
+	batch_close(thread);
 	if (shard_is_kept(thread)) {
 		thread_describe(thread, thread->shard);
 		shard_set_tid(thread, SHARD_RETIRED);
@@ -166,17 +180,19 @@ RARE struct node *node_make(struct thread *thread, __u64 key, struct record_head
 	if (thread->node_count > thread->table_mask / 2)
 		table_grow(thread);
 	struct node *node = *next ? *next : (*next = allocate(sizeof(*node)));
-	struct record_header *record = node ? record_make(thread, record_bytes(header.type)) : NULL;
+	__u32 bytes = record_bytes(header.type, header.slot);
+	struct record_header *record = node ? record_make(thread, bytes) : NULL;
 
 	if (!record)
 		return NULL;
 	record->function = header.function;
 	record->began_in = header.began_in;
+	record->key = header.key;
 	record->slot = header.slot;
 	record->octave = header.octave;
 	/* In this order, a block has no hole even if the hook is left in between. */
 	__atomic_store_n(&record->type, header.type, __ATOMIC_RELEASE);
-	thread->block_used += record_bytes(header.type);
+	thread->block_used += bytes;
 	node->key = key;
 	node->record = record;
 	node->totals = totals ? totals : (struct totals_record *)record;
@@ -211,7 +227,8 @@ RARE void *part_of(struct thread *thread, struct totals_record *totals, __u32 ty
 	if (!node)
 		node = node_make(thread, key,
 				 (struct record_header){ type, totals->record.function,
-							 totals->record.began_in, slot, octave },
+							 totals->record.began_in,
+							 totals->record.key, slot, octave },
 				 totals);
 	return node ? node->record : NULL;
 }
@@ -247,9 +264,9 @@ RARE struct totals_record *totals_of(struct thread *thread, __u32 function, __u3
 	struct node *node = node_find(thread, key);
 
 	if (!node)
-		node = node_make(thread, key,
-				 (struct record_header){ RECORD_TOTALS, function, began_in, 0, 0 },
-				 NULL);
+		node = node_make(
+			thread, key,
+			(struct record_header){ RECORD_TOTALS, function, began_in, 0, 0, 0 }, NULL);
 	return node ? totals_touch(thread, node->record, function) : NULL;
 }
 
@@ -267,7 +284,8 @@ HOT struct node *path_node(struct thread *thread, __u64 parent, __u32 function, 
 	if (!totals || (parent != NO_PATH && thread->node_count > MAX_NODES_FOR_PATHS))
 		return NULL;
 	node = node_make(thread, key,
-			 (struct record_header){ RECORD_PATH, function, began_in, 0, 0 }, totals);
+			 (struct record_header){ RECORD_PATH, function, began_in, 0, 0, 0 },
+			 totals);
 	if (node) {
 		((struct path_record *)node->record)->parent = parent;
 		node->path = given.settings.records_paths ? path_extend(parent, function) : NO_PATH;

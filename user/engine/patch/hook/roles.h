@@ -6,11 +6,7 @@
 HOT __u64 register_value(const struct hook_site *site, const struct registers *registers,
 			 __u32 encoding)
 {
-	const __u32 count = sizeof(registers->values) / sizeof(registers->values[0]);
-
-	if (encoding == REGISTER_IP)
-		return site->address;
-	return encoding == REGISTER_NONE ? 0 : registers->values[encoding % count];
+	return encoding == REGISTER_IP ? site->address : register_at(registers, encoding);
 }
 
 /* It reads only what the hooked instruction is about to. */
@@ -50,38 +46,103 @@ HOT bool is_muted(__u32 function)
 	return function < HOOK_MUTES && shared.mutes[function / 8] >> function % 8 & 1;
 }
 
-/* Counts a call, and opens its frame unless it returns NULL. */
-RARE struct call *call_begin(struct thread *thread, __u32 function, __u64 position,
-			     __u64 return_address)
+/* The frame for the next call, with room for values if it has rules. NULL if there is none. */
+HOT struct call *frame_next(struct call *caller, struct node *node, const struct value_rules *rules)
 {
-	struct call *caller = thread->top, *frame = caller->callee;
+	struct call *frame = caller->callee;
+
+	if (caller->depth >= MAX_DEPTH)
+		return NULL;
+	if (!frame) {
+		if (!(frame = allocate(sizeof(*frame))))
+			return NULL;
+		frame->caller = caller;
+		frame->depth = caller->depth + 1;
+		frame->node = node;
+		frame->on_path = node->record;
+		__atomic_store_n(&caller->callee, frame, __ATOMIC_RELEASE);
+	}
+	if (rules && !frame->values) {
+		struct held_values *values = allocate(sizeof(*values));
+
+		if (!values)
+			return NULL;
+		values->rules = rules;
+		__atomic_store_n(&frame->values, values, __ATOMIC_RELEASE);
+	}
+	return frame;
+}
+
+/* False if a condition leaves the call out. It then needs no frame, as a muted one needs none. */
+RARE bool call_passes_entry(struct thread *thread, struct hit *hit, const struct hook_site *site)
+{
+	struct totals_record *totals = thread->charged = totals_of(thread, site->site.function, 0);
+
+	if (!totals || !values_prepare(thread)) {
+		count_dropped();
+		return false;
+	}
+	hit->vectors = thread->vectors;
+	totals->entries++;
+	if (conditions_hold(thread, hit, rules_of(site), site->load_bias, false))
+		return true;
+	totals->filtered++;
+	return false;
+}
+
+/* Reads a call's values. Returns where it is counted now; NULL if that is later, or never. */
+HOT struct node *call_sort(struct thread *thread, struct hit *hit, const struct hook_site *site,
+			   struct call *frame, struct node *node)
+{
+	struct held_values *values = frame ? frame->values : &thread->reading->frameless;
+
+	values->rules = &given.values.rules[site->rules - 1];
+	values->load_bias = site->load_bias;
+	values->function = site->site.function;
+	values->key_tag = 0;
+	values_read_at_entry(hit, values);
+	if (!frame || !values->rules->decides_at_return)
+		return values_decide(thread, NULL, values, node, 0);
+	node->totals->undecided++;
+	return NULL;
+}
+
+/* Counts a call, and opens its frame unless it returns NULL. */
+RARE struct call *call_begin(struct thread *thread, struct hit *hit, const struct hook_site *site,
+			     __u64 position, __u64 return_address)
+{
+	const struct value_rules *rules = rules_of(site);
+	__u32 function = site->site.function;
+	bool is_heard = !is_muted(function);
+
+	if (rules && is_heard && !call_passes_entry(thread, hit, site))
+		return NULL;
+	struct call *caller = thread->top;
 	struct node *node = node_of(thread, caller->path, function, 0);
 
 	if (!node) {
 		count_dropped();
 		return NULL;
 	}
-	if (is_muted(function)) {
+	if (!is_heard) {
 		node->totals->muted++;
 		return NULL;
 	}
 	node->sequence = thread->sequence;
-	call_count(node);
-	if (caller->depth >= MAX_DEPTH) {
-		node->totals->lost_too_deep++;
+	struct call *frame = frame_next(caller, node, rules);
+	struct node *counted = rules ? call_sort(thread, hit, site, frame, node) : node;
+
+	if (counted)
+		call_count(counted, node->record);
+	if (!frame) {
+		if (counted)
+			++*(caller->depth >= MAX_DEPTH ? &counted->totals->lost_too_deep
+						       : &counted->totals->lost_no_room);
 		return NULL;
 	}
-	if (!frame) {
-		if (!(frame = allocate(sizeof(*frame)))) {
-			node->totals->lost_no_room++;
-			return NULL;
-		}
-		frame->caller = caller;
-		frame->depth = caller->depth + 1;
-		frame->node = node;
-		__atomic_store_n(&caller->callee, frame, __ATOMIC_RELEASE);
-	}
 	frame_fill(frame, caller, node, function, position, return_address);
+	frame->node = counted ?: node;
+	frame->flags = (rules ? FRAME_HAS_VALUES : 0) | (counted ? 0 : FRAME_UNDECIDED);
 	frame->start_ns = thread->now_ns;
 	frame->overhead_at_start_ns = thread->overhead_ns;
 	barrier();
@@ -120,7 +181,8 @@ HOT bool frame_mark_jump(struct call *top, __u32 roles)
  * awaits its return cannot have been left unseen, unless it was unwound. Returns whether a frame
  * was opened.
  */
-HOT bool enter(struct thread *thread, __u32 function, __u64 position, __u64 return_address)
+HOT bool enter(struct thread *thread, struct hit *hit, const struct hook_site *site, __u64 position,
+	       __u64 return_address)
 {
 	struct call *top = frames_unwind(thread, position);
 	__u32 flags = top && !(top->flags & FRAME_OUTDATED) ? top->flags : 0;
@@ -141,7 +203,7 @@ HOT bool enter(struct thread *thread, __u32 function, __u64 position, __u64 retu
 		top->flags &= ~FRAME_TAIL_CALLED;
 	else if (top)
 		frames_abandon(thread, position + 1, may_have_jumped ? FATE_UNSEEN : FATE_UNWOUND);
-	struct call *frame = call_begin(thread, function, position, return_address);
+	struct call *frame = call_begin(thread, hit, site, position, return_address);
 
 	if (frame && has_jumped)
 		frame_note_jump(frame);
@@ -177,7 +239,7 @@ HOT void frames_shift(struct thread *thread, __u64 from, __u64 to)
  * Branches lead to a return site too, as from an exception's handler. Only after a return is its
  * address still where the call has put it, which is `left_behind`.
  */
-RARE void return_site_reached(struct thread *thread, __u64 address, __u64 position,
+RARE void return_site_reached(struct thread *thread, struct hit *hit, __u64 address, __u64 position,
 			      __u64 left_behind)
 {
 	struct call *top = thread->top;
@@ -194,7 +256,7 @@ RARE void return_site_reached(struct thread *thread, __u64 address, __u64 positi
 	top = frames_unwind(thread, position);
 	if (top && top->flags & FRAME_AWAITS && top->return_address == address &&
 	    left_behind == address)
-		frames_return(thread, position);
+		frames_return(thread, hit, position);
 	else
 		frames_abandon(thread, position + 1, FATE_UNWOUND);
 }
@@ -211,7 +273,8 @@ HOT void frames_cut(struct thread *thread, __u32 depth)
 		frame_abandon(thread, FATE_UNWOUND);
 }
 
-RARE void region_begin(struct thread *thread, const struct hook_site *site, __u64 sp, __u64 link)
+RARE void region_begin(struct thread *thread, struct hit *hit, const struct hook_site *site,
+		       __u64 sp, __u64 link)
 {
 	__u64 position = sp - 1;
 
@@ -230,7 +293,7 @@ RARE void region_begin(struct thread *thread, const struct hook_site *site, __u6
 			break;
 		}
 	}
-	struct call *frame = call_begin(thread, site->site.function, position, site->address);
+	struct call *frame = call_begin(thread, hit, site, position, site->address);
 
 	if (frame)
 		frame->flags |= FRAME_REGION;
@@ -259,5 +322,5 @@ RARE void region_end(struct thread *thread, __u32 region, __u64 sp)
 	if (!depth)
 		return;
 	frames_cut(thread, depth);
-	frame_close(thread);
+	frame_close(thread, NULL);
 }

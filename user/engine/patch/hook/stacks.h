@@ -7,7 +7,6 @@
 #include "frames.h"
 
 #define PARKED_PROBES 16
-#define PAGE_BYTES 4096 /* the least */
 #define MAX_HANDLER_BYTES (32 << 10)
 #define MAX_SIGNAL_STACK_BYTES (1ULL << 30)
 #define MAX_POOL_ATTEMPTS 64
@@ -189,6 +188,10 @@ RARE void stack_switch(struct thread *thread, __u64 from_sp, __u64 to_sp)
 	__u64 saved_sp = thread->saved_sp;
 
 	thread->saved_sp = 0;
+	if (!thread->home_sp)
+		thread->home_sp = saved_sp;
+	if (to_sp - thread->home_sp <= RETURN_ADDRESS_BYTES)
+		thread->home_sp = 0;
 	if (saved_sp || parked_find(name)) {
 		stack_park(thread, saved_sp);
 		stack_resume(thread, name);

@@ -36,7 +36,6 @@ struct node {
 	struct buckets_record *buckets[CACHED_OCTAVES]; /* of `totals`, as last used */
 };
 
-/* A frame with any from FRAME_REGION on, but for FRAME_JUMPED_TO, needs care to end. */
 enum frame_flag {
 	FRAME_TAIL_CALLED = 1 << 0,
 	FRAME_LOOPED = 1 << 1,
@@ -52,7 +51,12 @@ enum frame_flag {
 	/* These pass to the caller when the frame ends: */
 	FRAME_STRAYED = 1 << 11, /* its thread ran other code for an unknown while */
 	FRAME_INCOMPLETE = 1 << 12,
+	/* And these do not: */
+	FRAME_HAS_VALUES = 1 << 13, /* `values` is set */
+	FRAME_UNDECIDED = 1 << 14,
+	FRAME_FILTERED = 1 << 15,
 };
+#define FRAME_ENDS_QUICKLY (FRAME_AWAITS | FRAME_JUMPED_TO | FRAME_TAIL_CALLED | FRAME_HAS_VALUES)
 #define FRAME_AWAITS (FRAME_AWAITS_LEVEL | FRAME_AWAITS_HIGHER)
 #define FRAME_INHERITED (FRAME_STRAYED | FRAME_INCOMPLETE)
 
@@ -62,11 +66,32 @@ struct waits {
 	__u64 subtracted[HOOK_COUNTERS];
 };
 
+/* A struct value, whose text takes memory only once there has been one. */
+struct held_value {
+	__u64 number;
+	__u32 state, length;
+	__u64 *text;
+};
+
+struct held_values {
+	const struct value_rules *rules;
+	__u64 load_bias;
+	__u64 key_tag; /* 0 unless the call is counted under its key */
+	__u32 function;
+	struct held_value all[MAX_CALL_VALUES]; /* the key comes first */
+};
+
+struct reading {
+	struct held_value tested;
+	struct held_values frameless; /* of a call that is too deep for a frame */
+};
+
 /* A call in progress. It stays linked when it has ended, for the next call at its depth. */
 struct call {
 	__u64 position;
 	struct call *caller, *callee;
-	struct node *node;
+	struct node *node; /* of its path, or of its key */
+	struct path_record *on_path;
 	__u64 start_ns;
 	__u64 overhead_at_start_ns;
 	__u64 in_callees_ns, in_recursion_ns;
@@ -78,6 +103,7 @@ struct call {
 	__u32 depth; /* from 1 */
 	__u32 called, began_in;
 	struct waits *waits;
+	struct held_values *values;
 };
 
 /* The calls in progress on a thread, a goroutine or a coroutine. */
@@ -109,7 +135,11 @@ struct thread {
 	__u64 shard_word;
 	__u32 shard_index, serial;
 	__u8 *block;
-	__u32 block_used;
+	__u32 block_used, batch_used;
+	struct call_batch *batch; /* or NULL */
+	struct reading *reading;
+	void *vectors;
+	struct totals_record *charged; /* with the time of the hit in hand, or NULL */
 
 	struct stack *stack, *spare;
 	__u64 now_ns;
@@ -122,6 +152,7 @@ struct thread {
 	__u64 goroutine;
 	__u64 loop_position; /* the next entry there is a loop, in a call that has no frame */
 	__u64 saved_sp;      /* see ROLE_SAVE */
+	__u64 home_sp;       /* where it left its own stack, while it is on another */
 	__u64 jump_target;   /* of the last ROLE_COMPUTED, until the next entry */
 	__u64 signal_stack, signal_stack_bytes;
 	bool may_stray; /* it changes stacks in ways that do not tell which frames are dead */
@@ -144,11 +175,12 @@ struct process {
 	struct thread *last_made, *next_to_check;
 	__u64 asked[ASKED_PLACES];
 	struct thread *threads[1 << THREAD_BITS];
+	__u32 readers; /* threads that may be about to make a system call */
 };
 
 /* A call that was taken for unwound, and may yet return. */
 struct stray {
-	__u64 position, return_address;
+	__u64 position, return_address, key_tag;
 	__u32 function, began_in, epoch, process;
 };
 
@@ -158,7 +190,8 @@ struct stray {
 struct heap {
 	__u8 go_stacks[GO_STACKS][GO_STACK_BYTES];
 	bool lacks_ticks; /* some thread would fault if it read the cycle counter */
-	__u8 spacing[63];
+	bool is_filtered; /* some thread may be punished for a system call */
+	__u8 spacing[62];
 	__u64 used, last_token;
 	struct hook_clock still_clock;
 	struct stray strays[1 << STRAY_BITS];

@@ -159,6 +159,7 @@ HOT void thread_find_tid(struct thread *thread)
 /* The state passes to another thread. Without --per-thread, that goes on in the same shard. */
 RARE void thread_begin(struct thread *thread, __u32 tid)
 {
+	batch_close(thread);
 	if (!given.settings.per_thread && shard_set_tid(thread, tid))
 		frames_abandon(thread, EVERY_POSITION, FATE_UNWOUND);
 	else
@@ -169,7 +170,7 @@ RARE void thread_begin(struct thread *thread, __u32 tid)
 	thread->clock_sequence = 0;
 	thread->quick_sequence = NO_SEQUENCE;
 	thread->busy = thread->goroutine = thread->loop_position = thread->saved_sp = 0;
-	thread->signal_stack_bytes = thread->jump_target = 0;
+	thread->signal_stack_bytes = thread->jump_target = thread->home_sp = 0;
 	thread->counter_pages = NULL;
 	thread->has_asked_for_counters = thread->has_counts = false;
 	thread->may_stray = thread->unwinds_unseen = thread->is_lent = false;
