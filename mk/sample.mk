@@ -4,7 +4,7 @@ $(addprefix $(BUILD)/,user/engine/sample/returns.o sanitized/user/engine/sample/
 	tidy/user/engine/sample/returns.c.done): $(BUILD)/sample.skel.h
 
 $(BUILD)/unit/sample_%: $(BUILD)/sanitized/tests/unit/sample_%.o \
-	$(call sanitized,core symbols code target engine/sample) $(BUILD)/sanitized/user/profile/tree.o
+	$(call sanitized,core symbols code target engine/stacks) $(BUILD)/sanitized/user/profile/tree.o
 	$(LINK_UNIT)
 
 SAMPLED := $(BUILD)/targets/sampled

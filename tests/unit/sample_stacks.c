@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/sample/step.h"
-#include "engine/sample/unwinder.h"
+#include "engine/stacks/step.h"
+#include "engine/stacks/unwinder.h"
 
 static void assert_samples(const struct stacks *stacks, uint64_t samples, size_t most_paths)
 {

@@ -15,9 +15,9 @@
 #include "core/perf.h"
 #include "core/perf_refusal.h"
 #include "core/system.h"
-#include "engine/sample/records.h"
 #include "engine/sample/returns.h"
-#include "engine/sample/threads.h"
+#include "engine/stacks/records.h"
+#include "engine/stacks/threads.h"
 #include "target/kernel.h"
 
 /* A prime, so as not to keep step with what a program does every millisecond. */

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "engine/sample/cost.h"
-#include "engine/sample/rings.h"
+#include "engine/stacks/cost.h"
+#include "engine/stacks/rings.h"
 
 /* Beside probes, the tracking event writes a sample with no stack at every so many. */
 #define SWITCHES_PER_RECORD 64

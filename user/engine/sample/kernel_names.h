@@ -1,7 +1,7 @@
 /* The kernel's functions, from /proc/kallsyms. */
 #pragma once
 
-#include "engine/sample/stacks.h"
+#include "engine/stacks/stacks.h"
 
 /* Zeroed, it knows none. */
 struct kernel_names {

@@ -14,7 +14,7 @@
 #include "core/system.h"
 #include "engine/sample/events.h"
 #include "engine/sample/kernel_names.h"
-#include "engine/sample/unwinder.h"
+#include "engine/stacks/unwinder.h"
 
 #define TICK_NS (25 * NS_PER_MS)
 #define TICKS_PER_SWEEP 16

@@ -1,4 +1,4 @@
-/* The kernel's records, as the events of events.h write them. */
+/* The kernel's records, as the events that sample stacks and follow mappings write them. */
 #pragma once
 
 #include <linux/perf_event.h>

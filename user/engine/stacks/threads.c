@@ -1,4 +1,4 @@
-#include "engine/sample/threads.h"
+#include "engine/stacks/threads.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -3,7 +3,7 @@
 
 #include <elf.h>
 
-#include "engine/sample/stacks.h"
+#include "engine/stacks/stacks.h"
 #include "symbols/elf/rule.h"
 #include "target/procfs.h"
 

@@ -1,7 +1,7 @@
 /* The sampled processes and threads as they were at the record in hand: names, and mapped code. */
 #pragma once
 
-#include "engine/sample/binaries.h"
+#include "engine/stacks/binaries.h"
 
 #define TASK_NAME_BYTES 16
 

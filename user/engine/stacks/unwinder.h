@@ -1,8 +1,8 @@
 /* From a sample's registers and copied stack to the functions that were being called. */
 #pragma once
 
-#include "engine/sample/records.h"
-#include "engine/sample/tasks.h"
+#include "engine/stacks/records.h"
+#include "engine/stacks/tasks.h"
 
 #define UNWOUND_MAX_DEPTH 1000
 

@@ -1,4 +1,4 @@
-#include "engine/sample/step.h"
+#include "engine/stacks/step.h"
 
 #include <dwarf.h>
 #include <elf.h>

@@ -1,6 +1,6 @@
-#include "engine/sample/unwinder.h"
+#include "engine/stacks/unwinder.h"
 
-#include "engine/sample/step.h"
+#include "engine/stacks/step.h"
 
 #define WORD sizeof(uint64_t)
 /* More than a copy can hold: frame pointers may lead in a circle. */

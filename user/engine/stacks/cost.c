@@ -1,4 +1,4 @@
-#include "engine/sample/cost.h"
+#include "engine/stacks/cost.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>

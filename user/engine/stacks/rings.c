@@ -1,4 +1,4 @@
-#include "engine/sample/rings.h"
+#include "engine/stacks/rings.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
-#include "engine/sample/records.h"
+#include "engine/stacks/records.h"
 
 #define MAX_RECORD_BYTES 65536
 #define NO_NOTE UINT64_MAX

@@ -1,4 +1,4 @@
-#include "engine/sample/binaries.h"
+#include "engine/stacks/binaries.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "engine/sample/tasks.h"
+#include "engine/stacks/tasks.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 #include "core/alloc.h"
 #include "core/lookup.h"
 #include "core/system.h"
-#include "engine/sample/threads.h"
+#include "engine/stacks/threads.h"
 
 #define REFRESH_NS NS_PER_SECOND
 

@@ -1,4 +1,4 @@
-#include "engine/sample/stacks.h"
+#include "engine/stacks/stacks.h"
 
 #include <stdlib.h>
 #include <string.h>

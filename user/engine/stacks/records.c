@@ -1,4 +1,4 @@
-#include "engine/sample/records.h"
+#include "engine/stacks/records.h"
 
 #include <sys/sysmacros.h>
 
