@@ -4,7 +4,6 @@
 
 #include "paths.h"
 #include "slowest.h"
-#include "why.h"
 
 /* What ended a call: an enum probe_kind, and these. */
 #define END_KIND_MASK 3
@@ -182,7 +181,7 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 		path_leave(thread);
 	bool is_incomplete = top->gaps != stack_gaps(thread);
 	__u32 keeping = keeping_for(thread->figures[SLOT_WALL], sums);
-	why_call_ends(thread, top, keeping);
+	why_call_returns(thread, top);
 	if (keeping) {
 		__u64 needed_ns = call_keep(thread, keeping | is_incomplete * KEEP_AS_INCOMPLETE);
 

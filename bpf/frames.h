@@ -8,6 +8,7 @@
 #include "clock.h"
 #include "threads.h"
 #include "totals.h"
+#include "why_inside.h"
 
 static __always_inline __u64 frame_bytes(void)
 {
@@ -110,6 +111,7 @@ static __always_inline void frame_pop(struct thread *thread, const struct frame 
 	struct stack *stack = &thread->stack;
 	struct pair key = { stack->id, stack->depth - 1 };
 
+	why_frame_ends(thread);
 	stack->latest[top->function % LATEST_BUCKETS] = top->displaced;
 	stack->top_position = top->caller_position;
 	if (!frame_inline(thread, key.place))

@@ -138,7 +138,6 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 			      wants_uretprobe || arrival == JUMPED_UNDER_URETPROBE)) {
 		add(&sums->lost_no_room, 1);
 	} else {
-		why_call_begins(thread, frame_top(thread));
 		return 1;
 	}
 	return 0;

@@ -183,10 +183,14 @@ VERIFIED_ONCE __u64 call_keep(struct thread *thread, __u32 keeping)
 	struct stopwatch watch = stopwatch_start();
 
 	record_describe(thread, keeping & KEEP_AS_INCOMPLETE, false);
+	__u64 needed_ns = keeping & KEEP_IF_SLOWEST ? slowest_offer(thread) : 0;
+	const struct frame *top = has_why ? frame_top(thread) : NULL;
+
+	if (top)
+		why_keep(thread, thread->stack.depth - 1, top->function,
+			 keeping & KEEP_IF_SLOWEST && thread->figures[SLOT_WALL] >= needed_ns);
 	if (keeping & KEEP_SENT)
 		record_send(thread);
-	__u64 needed_ns = keeping & KEEP_IF_SLOWEST ? slowest_offer(thread) : 0;
-
 	stopwatch_charge(thread, watch);
 	return needed_ns;
 }

@@ -4,6 +4,7 @@
 
 #include "maps.h"
 #include "processes.h"
+#include "why_state.h"
 
 /* Fixed before loading, so that the verifier removes what they switch off. */
 const volatile __u32 slot_count = SLOT_FIRST_COUNTER;
@@ -41,6 +42,7 @@ struct stack {
 	__u64 loop_position; /* the next entry there is a loop, in a call that has no frame */
 	__u64 loop_sequence;
 	__u64 foreign_run_queue_ns;
+	struct why_stack why;
 	__u64 foreign[MAX_SLOTS];     /* the part of the thread's counts that is not this stack's */
 	__s64 overhead[MAX_SLOTS];    /* the probes' cost so far */
 	__u16 latest[LATEST_BUCKETS]; /* 1 + the depth of the top frame in each bucket of functions
@@ -85,6 +87,7 @@ struct thread {
 	__u8 gets_uretprobe;         /* at this hit */
 	__u64 exit_address, exit_sp; /* where this hit returns to, or else where that is kept */
 	struct slow_call slow_call;
+	struct why_thread why;
 	struct clock clock;
 	struct stack stack;
 	__u64 frames[INLINE_FRAME_BYTES / sizeof(__u64)];

@@ -2,6 +2,7 @@
 /* The uprobe engine's programs: one for each kind of probe, and those that follow threads. */
 #include "presence.h"
 #include "regions.h"
+#include "why.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -48,6 +49,7 @@ static __always_inline void end_callees(const registers *regs, struct thread *th
 			thread, site, callees,
 			registers_return_address(regs, regs->sp - RETURN_ADDRESS_BYTES));
 		thread->returned_from = 0;
+		why_follow_up(thread, true);
 	}
 	if (roles & ROLE_UNWIND)
 		frames_unwound(thread, position - site->pushed_bytes + 1);
@@ -93,6 +95,7 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 	}
 	thread->generation = cookie >> COOKIE_GENERATION_SHIFT;
 	holds_catch_up(thread);
+	why_catch_up(thread);
 
 	bool gets_uretprobe =
 		roles & ROLE_URETPROBE && (in_session ? may_replace_return(thread) : !has_sessions);
@@ -116,6 +119,7 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 	if (has_regions && roles & ROLE_REGION_END) {
 		region_end(thread, site, position);
 		frames_charge_hit(thread, site->kind);
+		why_follow_up(thread, true);
 		return false;
 	}
 
@@ -142,12 +146,19 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 		follow_jump(regs, thread, site, roles, operand, position);
 	if (!(roles & ROLE_ENTRY))
 		frames_charge_hit(thread, site->kind);
+	why_follow_up(thread, false);
 	if (roles & (ROLE_SWITCH | ROLE_SAVE))
 		thread->saved_sp = regs->sp;
+	if (has_why && (roles & (ROLE_SWITCH | ROLE_JUMP)
+				? thread->saved_sp
+				: roles & (ROLE_GO_PARK | ROLE_GO_RUN) && thread->stack.goroutine))
+		why_suspend(thread);
 	if (roles & (ROLE_SWITCH | ROLE_JUMP))
 		stack_switch(thread, regs->sp, operand);
 	else if (roles & (ROLE_GO_PARK | ROLE_GO_RUN))
 		goroutine_switch(thread, operand);
+	if (has_why && thread->stack.why.suspended_ns)
+		why_resume(thread);
 	return gets_uretprobe;
 }
 
@@ -167,6 +178,7 @@ static __always_inline void handle_return(registers *regs)
 	if (!thread)
 		return;
 	holds_catch_up(thread);
+	why_catch_up(thread);
 	if (slowest_count)
 		thread->exit_address = registers_ip(regs);
 	/* Any generation will do: a return ends its frames once, however many probes see it. */
@@ -174,6 +186,7 @@ static __always_inline void handle_return(registers *regs)
 	    frames_return(thread, native_position(task, regs->sp - RETURN_ADDRESS_BYTES),
 			  PROBE_URETPROBE))
 		frames_charge_hit(thread, PROBE_URETPROBE);
+	why_follow_up(thread, true);
 }
 
 SEC("uretprobe")
@@ -214,6 +227,8 @@ int on_switch(__u64 *arguments)
 
 	if (leaving && leaving->stack.depth)
 		clock_switch_off(&leaving->clock, previous, (bool)(__u8)arguments[0]);
+	if (has_why && leaving)
+		why_switch_off(leaving, (bool)(__u8)arguments[0]);
 	if (coming && coming->stack.depth && !misses_switch_ins)
 		clock_switch_on(&coming->clock, next);
 	/* The compiler would test both pointers by one OR, which most verifiers forbid. */
@@ -238,8 +253,24 @@ int on_wakeup(__u64 *arguments)
 	struct task_struct *task = (void *)arguments[0];
 	struct thread *thread = task->utask ? thread_of(task) : NULL;
 
-	if (thread)
-		clock_wake(&thread->clock, task);
+	if (!thread)
+		return 0;
+	clock_wake(&thread->clock, task);
+	why_wake(thread, task);
+	return 0;
+}
+
+/* Each CPU's timer for --why. The context begins with the registers that it interrupted. */
+SEC("perf_event")
+int on_tick(registers *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = task->utask ? thread_of(task) : NULL;
+
+	if (!thread)
+		return 0;
+	add(&group_of(task)->own_ns, why_control.sample_cost_ns);
+	why_sample(thread, (__s64)registers_ip(regs) < 0);
 	return 0;
 }
 
@@ -252,6 +283,7 @@ static __always_inline void forget_thread(void)
 		return;
 	if (!tracker.abandoned)
 		frames_unwound(thread, EVERY_POSITION);
+	why_thread_ends(thread);
 	bpf_map_delete_elem(&threads, &key);
 }
 

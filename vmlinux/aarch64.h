@@ -58,3 +58,41 @@ static __always_inline bool registers_flags_hold(const registers *regs, __u32 co
 {
 	return aarch64_flags_hold(regs->pstate, code);
 }
+
+/* From the `uc_stack` of a signal's frame to the stack pointer that it interrupted. */
+#define SIGNAL_SP_OFFSET 416
+
+/* It begins with a struct user_pt_regs. */
+struct pt_regs {
+	int syscallno;
+} __attribute__((preserve_access_index));
+
+/* The system call that a thread with these saved registers is in; negative for none. */
+static __always_inline long saved_syscall(const registers *saved)
+{
+	return BPF_CORE_READ((struct pt_regs *)saved, syscallno);
+}
+
+static __always_inline __u64 saved_syscall_argument(const registers *saved, int index)
+{
+	__u64 value = 0;
+
+	bpf_probe_read_kernel(&value, sizeof(value), &saved->x[index]);
+	return value;
+}
+
+static __always_inline bool is_at_breakpoint(__u64 ip)
+{
+	const __u32 uprobe_brk = 0xd42000a0;
+	__u32 instruction = 0;
+
+	bpf_probe_read_user(&instruction, sizeof(instruction), (const void *)ip);
+	return instruction == uprobe_brk;
+}
+
+static __always_inline void registers_place(registers *regs, __u64 ip, __u64 sp, __u64 link)
+{
+	regs->pc = ip;
+	regs->sp = sp;
+	regs->x[30] = link;
+}

@@ -62,3 +62,41 @@ static __always_inline bool registers_flags_hold(const registers *regs, __u32 co
 {
 	return x86_64_flags_hold(regs->flags, code);
 }
+
+/* From the `uc_stack` of a signal's frame to the stack pointer that it interrupted. */
+#define SIGNAL_SP_OFFSET 144
+
+/* The system call that a thread with these saved registers is in; negative for none. */
+static __always_inline long saved_syscall(const registers *saved)
+{
+	long number = -1;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &saved->orig_ax);
+	return number;
+}
+
+static __always_inline __u64 saved_syscall_argument(const registers *saved, int index)
+{
+	__u64 value = 0;
+
+	bpf_probe_read_kernel(&value, sizeof(value),
+			      index == 0   ? &saved->di
+			      : index == 1 ? &saved->si
+					   : &saved->dx);
+	return value;
+}
+
+/* A trap leaves `ip` after the breakpoint, and the kernel then moves it back. */
+static __always_inline bool is_at_breakpoint(__u64 ip)
+{
+	__u8 bytes[2] = { 0 };
+
+	bpf_probe_read_user(bytes, sizeof(bytes), (const void *)(ip - 1));
+	return bytes[0] == 0xcc || bytes[1] == 0xcc;
+}
+
+static __always_inline void registers_place(registers *regs, __u64 ip, __u64 sp, __u64 link)
+{
+	regs->ip = ip;
+	regs->sp = sp;
+}

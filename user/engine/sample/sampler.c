@@ -96,14 +96,6 @@ static void unwind(struct tasks *tasks, const struct sample *sample, struct kern
 		unwinder_run(tasks, process, sample, kernel.is_probes, unwound);
 }
 
-/* The loader's hook is an empty function, in which a thread waits for pmbpf to set its probes. */
-static bool is_held(const struct sampler *sampler, const struct unwound *unwound)
-{
-	return sampler->options.probe && unwound->depth &&
-	       strcmp(sampler->stacks.frames.frames[unwound->frames[0]].name, "_dl_debug_state") ==
-		       0;
-}
-
 static void count_sample(struct sampler *sampler, const struct sample *sample)
 {
 	uint32_t frames[MAX_KERNEL_DEPTH + UNWOUND_MAX_DEPTH + 1];
@@ -112,7 +104,7 @@ static void count_sample(struct sampler *sampler, const struct sample *sample)
 	size_t depth = kernel_frames(sampler, sample, frames, &kernel);
 
 	unwind(&sampler->tasks, sample, kernel, &unwound);
-	if (is_held(sampler, &unwound))
+	if (sampler->options.probe && unwound_is_held(&sampler->stacks, &unwound))
 		return;
 	if (kernel.is_probes || unwound.is_in_probes) {
 		frames[0] = sampler->probes_frame;

@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 
+#include "engine/stacks/step.h"
 #include "returns_note.h"
 #include "symbols/elf/bytes.h"
 #include "symbols/elf/rule.h"
@@ -38,6 +39,8 @@ struct sample {
 	uint64_t ip; /* in user mode; 0 if there is none */
 	uint64_t registers[RULE_REGISTER_COUNT];
 	struct bytes stack; /* from the stack pointer on */
+	struct stack_copy other_stack;
+	bool has_holes; /* some words of the copies could not be read, and are 0 */
 	struct returns_note returns;
 };
 

@@ -14,7 +14,9 @@ struct expression {
 
 bool stack_copy_read(const struct stack_copy *stack, uint64_t address, uint64_t *word)
 {
-	return bytes_copy(stack->bytes, address - stack->address, word, sizeof(*word));
+	while (stack && !bytes_copy(stack->bytes, address - stack->address, word, sizeof(*word)))
+		stack = stack->other;
+	return stack;
 }
 
 static void push(struct expression *expression, uint64_t value)

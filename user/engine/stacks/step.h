@@ -12,6 +12,7 @@ struct registers {
 struct stack_copy {
 	uint64_t address;
 	struct bytes bytes;
+	const struct stack_copy *other; /* of a stack that the thread has come from, or NULL */
 };
 
 static inline bool registers_know(const struct registers *registers, unsigned reg)

@@ -152,6 +152,11 @@ struct sampled_process *tasks_process(struct tasks *tasks, int pid)
 	return process;
 }
 
+bool tasks_know(const struct tasks *tasks, int pid)
+{
+	return map_find(&tasks->processes, key_of(pid));
+}
+
 const struct place *tasks_place(struct tasks *tasks, struct sampled_process *process,
 				uint64_t address)
 {

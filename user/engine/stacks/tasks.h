@@ -24,6 +24,7 @@ struct tasks {
 
 /* One that no record has announced is looked up in /proc. Valid until the next sweep. */
 struct sampled_process *tasks_process(struct tasks *tasks, int pid);
+bool tasks_know(const struct tasks *tasks, int pid);
 /* NULL where it has no code. */
 const struct place *tasks_place(struct tasks *tasks, struct sampled_process *process,
 				uint64_t address);

@@ -144,6 +144,11 @@ static bool step(const struct walk *walk, const struct place *place, bool is_ret
 	return true;
 }
 
+static bool is_on_other(const struct walk *walk, uint64_t sp)
+{
+	return sp - walk->stack.other->address < walk->stack.other->bytes.size;
+}
+
 static enum unwound_end walk_from(const struct walk *walk, struct start start, bool is_trial)
 {
 	unsigned sp = walk->names.stack_pointer, link = walk->names.return_address;
@@ -177,8 +182,10 @@ static enum unwound_end walk_from(const struct walk *walk, struct start start, b
 		ip = without_signature(
 			caller.values[IS_X86_64 || is_return ? link : RULE_ARM64_PC]);
 		if (!ip)
-			return has_guessed || is_trial ? UNWOUND_ASTRAY : UNWOUND_WHOLE;
-		if (is_return && caller.values[sp] < registers.values[sp])
+			return has_guessed || is_trial || walk->sample->has_holes ? UNWOUND_ASTRAY
+										  : UNWOUND_WHOLE;
+		if (is_return && caller.values[sp] < registers.values[sp] &&
+		    is_on_other(walk, caller.values[sp]) == is_on_other(walk, registers.values[sp]))
 			return UNWOUND_ASTRAY;
 		if (walk->sample->returns.count && is_probes(walk, ip))
 			ip = replaced_address(walk->sample, caller.values[sp]);
@@ -229,7 +236,9 @@ void unwinder_run(struct tasks *tasks, struct sampled_process *process, const st
 {
 	struct rule_registers names = rule_registers(SAMPLED_MACHINE);
 	uint64_t sp = sample->registers[names.stack_pointer];
-	struct walk walk = { tasks, process, sample, names, { sp, sample->stack }, unwound };
+	struct walk walk = {
+		tasks, process, sample, names, { sp, sample->stack, &sample->other_stack }, unwound
+	};
 	struct start starts[4];
 
 	unwound->depth = 0;
@@ -256,4 +265,10 @@ void unwinder_run(struct tasks *tasks, struct sampled_process *process, const st
 		unwound->end = walk_from(&walk, starts[i], true);
 	if (unwound->end != UNWOUND_WHOLE)
 		unwound->end = walk_from(&walk, (struct start){ sample->ip, sp, false }, false);
+}
+
+bool unwound_is_held(const struct stacks *stacks, const struct unwound *unwound)
+{
+	return unwound->depth &&
+	       strcmp(stacks->frames.frames[unwound->frames[0]].name, "_dl_debug_state") == 0;
 }

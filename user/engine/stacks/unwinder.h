@@ -26,3 +26,5 @@ struct unwound {
 /* `is_trapped`: the kernel was handling a uprobe, and may have been changing the registers. */
 void unwinder_run(struct tasks *tasks, struct sampled_process *process, const struct sample *sample,
 		  bool is_trapped, struct unwound *unwound);
+/* The loader's hook is an empty function, in which a thread waits for pmbpf to set its probes. */
+bool unwound_is_held(const struct stacks *stacks, const struct unwound *unwound);

@@ -225,8 +225,8 @@ int programs_hook_scheduler(struct uprobes *uprobes, bool on)
 
 	if (error || !uprobes->options.slowest)
 		return error;
-	error = set_hook(bpf->progs.on_wakeup, &bpf->links.on_wakeup, on);
-	return error ? error : why_switch(uprobes, on);
+	why_switch(uprobes, on);
+	return set_hook(bpf->progs.on_wakeup, &bpf->links.on_wakeup, on);
 }
 
 void programs_free(struct uprobes *uprobes)

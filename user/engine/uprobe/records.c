@@ -38,9 +38,6 @@ static int on_record(void *engine, void *data, size_t size)
 	memcpy(&kept.call, &sent->call, call_bytes - sizeof(sent->function));
 	memcpy(&kept.values, (const char *)data + call_bytes,
 	       MIN(size - call_bytes, sizeof(kept.values)));
-	/* What happened inside the call was sent before this. */
-	if (uprobes->options.why)
-		ring_buffer__consume(uprobes->requests);
 	readout_tell_call(&uprobes->records.source, (uint32_t)sent->function, &kept);
 	return --uprobes->records.left ? 0 : -EAGAIN;
 }

@@ -7,6 +7,7 @@
 #include "engine/needs.h"
 #include "engine/readout.h"
 #include "presence_maps.h"
+#include "why_records.h"
 
 #include "uprobe.skel.h"
 

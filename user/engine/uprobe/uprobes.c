@@ -305,6 +305,7 @@ static int uprobes_drain(void *engine)
 
 	if (uprobes->requests)
 		ring_buffer__consume(uprobes->requests);
+	why_drain(uprobes);
 	records_drain(uprobes, false);
 	if (!uprobes->is_asked_for_plan)
 		return 0;

@@ -5,9 +5,11 @@
 
 /* Before the programs are loaded. */
 void why_configure(struct uprobes *uprobes);
-/* Once they are. It may add its rings to `uprobes->requests`. */
+/* Once they are. It makes the engine's descriptor readable when a drain is due. */
 int why_load(struct uprobes *uprobes);
-int why_switch(struct uprobes *uprobes, bool on);
+/* With the scheduler's hooks. */
+void why_switch(struct uprobes *uprobes, bool on);
+void why_drain(struct uprobes *uprobes);
 void why_process_event(struct uprobes *uprobes, const struct process_event *event);
 void why_reset(struct uprobes *uprobes);
 /* As in struct readout_source. */
