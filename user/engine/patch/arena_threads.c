@@ -1,6 +1,6 @@
 /*
- * Which thread a shard belongs to. The hook makes no system call, so it knows only the id that its
- * C library keeps, which may be another namespace's, and whether it is in a fork.
+ * Which thread a shard belongs to. The hook does not ask the kernel, so it knows only the id that
+ * its C library keeps, which may be another namespace's, and whether it is in a fork.
  */
 #include "engine/patch/arena_state.h"
 

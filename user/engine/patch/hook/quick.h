@@ -22,6 +22,12 @@ HOT struct thread *quick_begin(__u64 sp)
 	return NULL;
 }
 
+/* quick_begin() has found that the counter may be read. */
+HOT __u64 quick_now_ns(void)
+{
+	return hook_ns_of(&given.settings, hook_ticks());
+}
+
 HOT bool quick_end(struct thread *thread, bool is_done)
 {
 	barrier();
@@ -43,7 +49,7 @@ HOT bool quick_entry(struct thread *thread, __u32 function, __u64 sp, __u64 link
 							 FRAME_OUTDATED)) != FRAME_TAIL_CALLED))
 		return false;
 	frame_fill(frame, caller, node, function, sp, return_address_at(sp, link));
-	frame->start_ns = now_ns();
+	frame->start_ns = quick_now_ns();
 	if (clock_has_moved(thread))
 		return false;
 	if (unlikely(has_jumped))
@@ -97,7 +103,7 @@ HOT bool quick_return(struct thread *thread)
 {
 	const struct hook_costs *costs = &given.settings.costs;
 	struct call *top = thread->top;
-	__u64 end_ns = now_ns(), position = top->position;
+	__u64 end_ns = quick_now_ns(), position = top->position;
 	__u32 awaits = top->flags & FRAME_AWAITS;
 
 	if (clock_has_moved(thread))
