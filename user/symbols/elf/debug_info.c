@@ -124,7 +124,7 @@ static void read_units(const struct image *image, struct debug_info *info)
 }
 
 /* Before reading, to spare libdw the garbage; and after, to know whether to believe it. */
-static bool is_intact(struct image *image)
+bool debug_info_is_intact(struct image *image)
 {
 	return image_is_intact(image) && elf_file_is_intact(dwarf_file(image)) &&
 	       elf_file_is_intact(&image->debug.shared);
@@ -139,7 +139,7 @@ static struct debug_info *debug_info_of(struct image *image)
 	struct debug_info *info = alloc_zeroed(1, sizeof(*info));
 
 	image->debug_info = info;
-	if (dwarf_section(file) && is_intact(image))
+	if (dwarf_section(file) && debug_info_is_intact(image))
 		info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	if (info->dwarf && attach_shared(image, info))
 		read_units(image, info);
@@ -278,7 +278,7 @@ static struct unit *unit_at(struct image *image, uint64_t vaddr)
 	struct debug_info *info = debug_info_of(image);
 	const struct unit_range *range = ADDRESS_RANGE(info->ranges, info->range_count, vaddr);
 
-	return range && is_intact(image) ? &info->units[range->unit] : NULL;
+	return range && debug_info_is_intact(image) ? &info->units[range->unit] : NULL;
 }
 
 static Dwarf_Die *function_at(struct unit *unit, uint64_t vaddr)
@@ -333,7 +333,7 @@ bool image_source(struct image *image, uint64_t vaddr, char **file, int *line)
 	const char *path = go ? go_source(image, go, &number) : dwarf_source(image, vaddr, &number);
 
 	*file = alloc_string(path);
-	if (path && !(go ? image_is_intact(image) : is_intact(image))) {
+	if (path && !(go ? image_is_intact(image) : debug_info_is_intact(image))) {
 		free(*file);
 		*file = NULL;
 	}
@@ -345,10 +345,11 @@ const struct inlined_copy *debug_info_copies(struct image *image, size_t *count)
 {
 	struct debug_info *info = debug_info_of(image);
 
-	for (size_t i = 0; !info->has_all_copies && i < info->unit_count && is_intact(image); i++)
+	for (size_t i = 0;
+	     !info->has_all_copies && i < info->unit_count && debug_info_is_intact(image); i++)
 		walk_unit(image, &info->units[i], true);
 	info->has_all_copies = true;
-	*count = is_intact(image) ? info->copy_count : 0;
+	*count = debug_info_is_intact(image) ? info->copy_count : 0;
 	return info->copies;
 }
 
@@ -382,7 +383,7 @@ uint64_t *debug_info_inliners(struct image *image, uint64_t vaddr, size_t *count
 		if (is_copy_of(&info->copies[i], &function))
 			*ARRAY_APPEND(callers, found) = info->copies[i].caller_vaddr;
 	}
-	*count = is_intact(image) ? ADDRESS_SORT_UNIQUE(callers, found) : 0;
+	*count = debug_info_is_intact(image) ? ADDRESS_SORT_UNIQUE(callers, found) : 0;
 	return callers;
 }
 
@@ -403,17 +404,47 @@ const char *debug_info_name(struct image *image, uint64_t vaddr)
 	return die ? string_of(die, DW_AT_name) : NULL;
 }
 
-char *debug_info_qualified_name(struct image *image, uint64_t vaddr)
+bool debug_info_function(struct image *image, uint64_t vaddr, Dwarf_Die *function)
 {
-	Dwarf_Die *die = find_function(image, vaddr), origin, *scopes = NULL;
+	Dwarf_Die *die = find_function(image, vaddr);
+
+	if (die)
+		*function = *die;
+	return die;
+}
+
+bool debug_info_unit(struct image *image, uint64_t vaddr, Dwarf_Die *unit)
+{
+	const struct unit *found = unit_at(image, vaddr);
+
+	if (found)
+		*unit = found->die;
+	return found;
+}
+
+Dwarf *debug_info_dwarf(struct image *image, bool shared)
+{
+	const struct debug_info *info = debug_info_of(image);
+
+	if (!info->unit_count || !debug_info_is_intact(image))
+		return NULL;
+	return shared ? info->shared : info->dwarf;
+}
+
+char *debug_entry_qualified_name(Dwarf_Die *die)
+{
+	static const unsigned links[] = { DW_AT_abstract_origin, DW_AT_specification };
+	Dwarf_Die declared = *die, next, *scopes = NULL;
 	Dwarf_Attribute attribute;
 	char *text = NULL;
 
-	if (die && dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
-		die = &origin;
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++) {
+		if (dwarf_formref_die(dwarf_attr(&declared, links[i], &attribute), &next))
+			declared = next;
+	}
 
 	/* The last scope is the unit. */
-	int count = die ? dwarf_getscopes_die(die, &scopes) - 1 : 0;
+	int count = dwarf_getscopes_die(&declared, &scopes) - 1;
 
 	for (int i = 0; i < count && i < MAX_DEPTH; i++) {
 		const char *name = string_of(&scopes[i], DW_AT_name);
@@ -426,6 +457,13 @@ char *debug_info_qualified_name(struct image *image, uint64_t vaddr)
 	}
 	free(scopes);
 	return text;
+}
+
+char *debug_info_qualified_name(struct image *image, uint64_t vaddr)
+{
+	Dwarf_Die *die = find_function(image, vaddr);
+
+	return die ? debug_entry_qualified_name(die) : NULL;
 }
 
 bool debug_info_tells_language(struct image *image, uint64_t vaddr, bool *is_fortran)
@@ -444,7 +482,7 @@ static struct debug_info *index_definitions(struct image *image)
 	struct debug_info *info = debug_info_of(image);
 
 	debug_info_copies(image, &(size_t){ 0 });
-	if (!is_intact(image))
+	if (!debug_info_is_intact(image))
 		return NULL;
 	if (!info->has_definition_index) {
 		ADDRESS_SORT(info->definitions, info->definition_count);

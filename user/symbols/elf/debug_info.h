@@ -1,6 +1,8 @@
 /* What DWARF adds to the symbols: where functions are declared, and where they were inlined. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "symbols/elf/image.h"
 
 struct debug_info;
@@ -41,4 +43,15 @@ const struct definition *debug_info_definitions_at(struct image *image, uint64_t
 						   size_t *count);
 /* Whether the symbol has a definition with its code there, or with none. */
 bool debug_info_defines(struct image *image, const char *symbol, uint64_t vaddr);
+
+/* The entry of the function that starts there, and that of the unit around any address. */
+bool debug_info_function(struct image *image, uint64_t vaddr, Dwarf_Die *function);
+bool debug_info_unit(struct image *image, uint64_t vaddr, Dwarf_Die *unit);
+/* The file's own, or the part that dwz has moved out of it; NULL if there is none. */
+Dwarf *debug_info_dwarf(struct image *image, bool shared);
+/* Whether what has been read so far can be believed: see image_is_intact(). */
+bool debug_info_is_intact(struct image *image);
+/* Allocated: the scopes around an entry and itself, as `a::b::c`; NULL if none has a name. */
+char *debug_entry_qualified_name(Dwarf_Die *die);
+
 void debug_info_free(struct debug_info *info);

@@ -15,6 +15,7 @@
 /* Offsets in the runtime's _func, counted from the field after its entry. */
 enum {
 	FUNC_NAME = 0,
+	FUNC_ARGUMENT_BYTES = 4,
 	FUNC_FRAME_SIZES = 12,
 	FUNC_FILES = 16,
 	FUNC_LINES = 20,
@@ -143,6 +144,7 @@ static void read_functions(struct image *image, const struct header *header)
 	if (header->has_offsets && (!text || !image_is_code(image, text)))
 		return;
 	go->flags_field = header->flags_field;
+	go->has_offsets = header->has_offsets;
 	go->names = names;
 	go->units = bytes_slice(all, header->units, header->files - header->units);
 	go->files = bytes_slice(all, header->files, header->values - header->files);
@@ -253,7 +255,7 @@ bool go_may_preempt(const struct image *image, const struct go_function *functio
 	int64_t point = table_value(image, function, TABLE_UNSAFE_POINTS, vaddr);
 
 	if (point == POINT_UNSAFE || point == POINT_RESTARTS_AT_ENTRY ||
-	    bytes_number(function->record, image->go.flags_field, 1) & FLAG_ASSEMBLY)
+	    go_is_assembly(image, function))
 		return false;
 	/* The runtime spares its own code, which it tells by the innermost function's name. */
 	return !starts_with(function->name, "runtime.") ||
@@ -289,4 +291,22 @@ const char *go_source(const struct image *image, const struct go_function *funct
 	if (file < 0 || *line < 0 || !bytes_copy(go->units, 4 * (unit + file), &name_offset, 4))
 		return NULL;
 	return bytes_string(go->files, name_offset);
+}
+
+/* Go 1.17 began to, on x86-64 alone, and has the same table as 1.16. */
+bool go_passes_in_registers(struct image *image)
+{
+	go_functions(image, &(size_t){ 0 });
+	return image->go.has_offsets ||
+	       (image->info.machine == EM_X86_64 && image_find(image, "runtime.spillArgs", NULL));
+}
+
+bool go_is_assembly(const struct image *image, const struct go_function *function)
+{
+	return bytes_number(function->record, image->go.flags_field, 1) & FLAG_ASSEMBLY;
+}
+
+uint32_t go_argument_bytes(const struct go_function *function)
+{
+	return bytes_number(function->record, FUNC_ARGUMENT_BYTES, 4);
 }

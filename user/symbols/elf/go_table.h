@@ -28,3 +28,9 @@ bool go_frame_at(const struct image *image, const struct go_function *function, 
 bool go_may_preempt(const struct image *image, const struct go_function *function, uint64_t vaddr);
 /* The file in which a function starts, or NULL. */
 const char *go_source(const struct image *image, const struct go_function *function, int *line);
+
+/* Whether the file's Go is new enough to pass arguments in registers (ABIInternal). */
+bool go_passes_in_registers(struct image *image);
+bool go_is_assembly(const struct image *image, const struct go_function *function);
+/* What a caller reserves on the stack for the function's arguments and results. */
+uint32_t go_argument_bytes(const struct go_function *function);

@@ -61,6 +61,7 @@ struct go_table {
 	size_t count;
 	struct bytes names, units, files, values;
 	size_t flags_field; /* in a function's record */
+	bool has_offsets;   /* since Go 1.18 */
 };
 
 struct debug_files {
@@ -90,6 +91,7 @@ struct image {
 	struct go_table go;
 	struct debug_files debug;
 	struct debug_info *debug_info;
+	struct debug_names *debug_names;
 };
 
 /* dynamic.c */

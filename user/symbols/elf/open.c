@@ -9,6 +9,7 @@
 #include "core/rights.h"
 #include "core/str.h"
 #include "symbols/elf/debug_info.h"
+#include "symbols/elf/debug_names.h"
 #include "symbols/elf/image_parts.h"
 
 /* The kernel's own limit on a program's headers. */
@@ -270,6 +271,7 @@ void image_close(struct image *image)
 {
 	if (!image)
 		return;
+	debug_names_free(image->debug_names);
 	debug_info_free(image->debug_info);
 	download_close(image->debug.download);
 	debug_files_close(&image->debug);
