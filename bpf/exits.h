@@ -2,7 +2,7 @@
 /* The ends of calls: those that return, and those that are given up. */
 #pragma once
 
-#include "paths.h"
+#include "keys.h"
 #include "slowest.h"
 
 /* What ended a call: an enum probe_kind, and these. */
@@ -21,7 +21,8 @@ enum fate {
 static __always_inline struct totals *frame_totals(const struct frame *frame,
 						   const struct totals_key *key)
 {
-	struct totals *sums = is_before_reset(frame->sequence) ? NULL : totals_at(key);
+	struct totals *sums =
+		is_before_reset(frame->sequence) ? NULL : totals_at(key, frame->function);
 
 	if (!sums || !is_outdated(frame->function, frame->sequence))
 		return sums;
@@ -69,15 +70,20 @@ static __always_inline int frame_abandon(struct thread *thread, enum fate fate)
 
 	if (!top)
 		return 0;
-	struct totals_key key = totals_key_of(top->function, top->tid, top->sequence);
+	if (!frame_is_counted(thread, top))
+		return frame_discard(thread);
+	struct totals_key key = frame_key(top);
 	struct totals *sums = frame_totals(top, &key);
 	if (!sums)
 		return frame_discard(thread);
-	if (fate == FATE_NO_ROOM || fate == FATE_UNSEEN || has_lost_exit(top)) {
+	if (fate == FATE_NO_ROOM || fate == FATE_UNSEEN ||
+	    (!is_at_span(thread) && has_lost_exit(top))) {
 		add(fate == FATE_NO_ROOM ? &sums->lost_no_room : &sums->unseen, 1);
 		return frame_discard(thread);
 	}
 	add(&sums->unwound, 1);
+	if (is_at_span(thread))
+		return frame_discard(thread);
 	if (fate == FATE_UNWOUND)
 		thread->unwinds_unseen |= !top->is_region;
 	else if (sees_unwinding(thread) && top->strays == thread->stack.strays)
@@ -134,6 +140,26 @@ static __always_inline void frames_unwound(struct thread *thread, __u64 position
 	frames_abandon(thread, position, FATE_UNWOUND_NOW);
 }
 
+/* Returns whether the top frame, which has just returned, is counted. If not, it is gone. */
+VERIFIED_ONCE int frame_judge_return(struct thread *thread)
+{
+	struct frame *top = has_verdicts() && thread ? frame_top(thread) : NULL;
+
+	if (!top)
+		return false;
+	if (has_spans && top->points)
+		thread->returned_points = thread->returned_points << 16 | top->points;
+	if (value_room && top->verdict <= CALL_UNDECIDED && !top->is_span &&
+	    frame_values_of(top)->reads_at_return && !is_outdated(top->function, top->sequence))
+		values_return(thread, frame_values_of(top)->rules);
+	if (frame_is_counted(thread, top))
+		return true;
+	for_each_slot(slot)
+		thread->stack.overhead[slot] += control.costs.recording_uncounted[slot];
+	frame_discard(thread);
+	return false;
+}
+
 /* The top frame returned when `thread->now` was read. */
 VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 {
@@ -144,7 +170,7 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 	if (!top || exit_kind >= PROBE_KINDS)
 		return 0;
 	struct stack *stack = &thread->stack;
-	struct chunk_key key = { .totals = totals_key_of(top->function, top->tid, top->sequence) };
+	struct chunk_key key = { .totals = frame_key(top) };
 	struct totals *sums = frame_totals(top, &key.totals);
 	if (!sums)
 		return frame_discard(thread);
@@ -181,7 +207,8 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 		path_leave(thread);
 	bool is_incomplete = top->gaps != stack_gaps(thread);
 	__u32 keeping = keeping_for(thread->figures[SLOT_WALL], sums);
-	why_call_returns(thread, top);
+	if (!is_at_span(thread))
+		why_call_returns(thread, top);
 	if (keeping) {
 		__u64 needed_ns = call_keep(thread, keeping | is_incomplete * KEEP_AS_INCOMPLETE);
 
@@ -198,17 +225,23 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 
 	if (top->outer)
 		frame_credit(thread, top->outer - 1, true);
-	if (stack->depth > 1)
-		frame_credit(thread, stack->depth - 2, false);
+	if (caller_of(thread, top))
+		frame_credit(thread, caller_of(thread, top) - 1, false);
 	frame_pop(thread, top);
 	return 0;
+}
+
+static __always_inline void frame_return(struct thread *thread, __u32 how)
+{
+	if (!has_verdicts() || frame_judge_return(thread))
+		frame_close(thread, how);
 }
 
 static long close_one(__u32 turn, struct frame_walk *walk)
 {
 	if (walk->thread->stack.top_position != walk->position)
 		return 1;
-	frame_close(walk->thread, walk->how);
+	frame_return(walk->thread, walk->how);
 	return 0;
 }
 
@@ -237,7 +270,7 @@ VERIFIED_ONCE int frames_return(struct thread *thread, __u64 position, __u32 how
 	}
 	thread->returned_from = position;
 	clock_read(thread);
-	frame_close(thread, how);
+	frame_return(thread, how);
 	if (thread->stack.top_position == position) {
 		struct frame_walk walk = { thread, position, how & ~END_AT_ENTRY };
 

@@ -10,9 +10,44 @@
 #include "totals.h"
 #include "why_inside.h"
 
+/* The depths from here on are those of spans: see spans.h. */
+#define FIRST_SPAN (2 * MAX_DEPTH)
+
 static __always_inline __u64 frame_bytes(void)
 {
-	return offsetof(struct frame, events) + (__u64)slot_count * sizeof(struct frame_event);
+	return frame_size(slot_count, value_room);
+}
+
+static __always_inline struct frame_values *frame_values_of(struct frame *frame)
+{
+	return (void *)frame + frame_size(slot_count, 0);
+}
+
+static __always_inline bool is_at_span(const struct thread *thread)
+{
+	return has_spans && thread->span_at;
+}
+
+static __always_inline bool stack_has_frames(const struct stack *stack)
+{
+	return stack->depth || (has_spans && stack->open_spans);
+}
+
+static __always_inline __u32 top_depth(const struct thread *thread)
+{
+	return (is_at_span(thread) ? thread->span_at : thread->stack.depth) - 1;
+}
+
+/* That of the frame that is about to open. */
+static __always_inline __u32 next_depth(const struct thread *thread)
+{
+	return is_at_span(thread) ? thread->span_at - 1 : thread->stack.depth;
+}
+
+/* 1 + the depth of the frame whose `self` leaves the top one out, or 0. */
+static __always_inline __u32 caller_of(const struct thread *thread, const struct frame *top)
+{
+	return is_at_span(thread) ? top->outer : thread->stack.depth - 1;
 }
 
 static __always_inline struct frame *frame_inline(struct thread *thread, __u64 depth)
@@ -37,7 +72,9 @@ static __always_inline struct frame *frame_at(struct thread *thread, __u32 depth
 
 static __always_inline struct frame *frame_top(struct thread *thread)
 {
-	return thread->stack.depth ? frame_at(thread, thread->stack.depth - 1) : NULL;
+	__u32 depth = top_depth(thread);
+
+	return depth + 1 ? frame_at(thread, depth) : NULL;
 }
 
 /* What stands in for the return address of a call with a uretprobe. */
@@ -89,6 +126,19 @@ static __always_inline void frames_charge_hit(struct thread *thread, __u64 kind)
 		thread->stack.overhead[slot] += control.costs.hit[kind][slot];
 }
 
+/* Like that for `thread->hit`, any number of times. */
+VERIFIED_ONCE int frames_charge_hits(struct thread *thread, int count)
+{
+	__u64 kind = has_spans && thread ? thread->hit.kind : PROBE_KINDS;
+
+	barrier_var(kind);
+	if (!thread || kind >= PROBE_KINDS)
+		return 0;
+	for_each_slot(slot)
+		thread->stack.overhead[slot] += count * control.costs.hit[kind][slot];
+	return 0;
+}
+
 /* Adds `thread->figures` to an outer frame. */
 VERIFIED_ONCE int frame_credit(struct thread *thread, __u32 depth, bool as_recursion)
 {
@@ -106,17 +156,32 @@ VERIFIED_ONCE int frame_credit(struct thread *thread, __u32 depth, bool as_recur
 	return 0;
 }
 
+static __always_inline void frame_free(struct thread *thread, __u32 depth)
+{
+	struct pair key = { thread->stack.id, depth };
+
+	if (!frame_inline(thread, depth))
+		bpf_map_delete_elem(&deep_frames, &key);
+}
+
 static __always_inline void frame_pop(struct thread *thread, const struct frame *top)
 {
 	struct stack *stack = &thread->stack;
-	struct pair key = { stack->id, stack->depth - 1 };
 
+	if (is_at_span(thread)) {
+		if (has_why && stack->why.history)
+			inside_close(thread, thread->span_at - 1, -1);
+		frame_free(thread, thread->span_at - 1);
+		if (!--stack->open_spans)
+			stack->span_places = 0;
+		else if (thread->span_at - FIRST_SPAN == stack->span_places)
+			stack->span_places--;
+		return;
+	}
 	why_frame_ends(thread);
 	stack->latest[top->function % LATEST_BUCKETS] = top->displaced;
 	stack->top_position = top->caller_position;
-	if (!frame_inline(thread, key.place))
-		bpf_map_delete_elem(&deep_frames, &key);
-	stack->depth = key.place;
+	frame_free(thread, --stack->depth);
 	if (stack->spilled > stack->depth)
 		stack->spilled = stack->depth;
 }
@@ -133,10 +198,10 @@ VERIFIED_ONCE int frame_discard(struct thread *thread)
 			thread->figures[slot] = top->events[slot].in_recursion;
 		frame_credit(thread, top->outer - 1, true);
 	}
-	if (thread->stack.depth > 1) {
+	if (caller_of(thread, top)) {
 		for_each_slot(slot)
 			thread->figures[slot] = top->events[slot].in_callees;
-		frame_credit(thread, thread->stack.depth - 2, false);
+		frame_credit(thread, caller_of(thread, top) - 1, false);
 	}
 	thread->clock.gap_ns = 0;
 	frame_pop(thread, top);
@@ -162,64 +227,98 @@ static long find_outer_call(__u32 turn, struct recursion_search *search)
 static __always_inline struct frame *frame_create(struct thread *thread)
 {
 	struct stack *stack = &thread->stack;
-	struct frame *frame = frame_inline(thread, stack->depth);
+	struct frame *frame = frame_inline(thread, next_depth(thread));
 
 	if (frame)
 		return frame;
 	if (!stack->id)
 		stack->id = new_id();
-	struct pair key = { stack->id, stack->depth };
+	struct pair key = { stack->id, next_depth(thread) };
 	return lookup_or_create(&deep_frames, &key);
 }
 
-/* Returns nonzero if there is no room for the frame. */
-static __always_inline int frame_open(struct thread *thread, struct site *site, __u64 position,
-				      __u64 sequence, __u32 return_address, bool has_uretprobe)
+/* How a call, a region or a span begins. */
+struct beginning {
+	__u64 position;
+	__u32 function, return_address;
+	__u32 roles; /* of its site */
+	__u8 kind, skipped;
+	bool has_uretprobe, is_span;
+	bool needs_no_frame; /* if it is filtered */
+};
+
+static __always_inline void frame_push(struct thread *thread, struct frame *frame)
 {
 	struct stack *stack = &thread->stack;
-	struct recursion_search search = { thread, site->function };
-	__u16 *latest = &stack->latest[site->function % LATEST_BUCKETS];
+	struct recursion_search search = { thread, frame->function };
+	__u16 *latest = &stack->latest[frame->function % LATEST_BUCKETS];
 
 	thread->outer = *latest;
 	if (thread->outer)
 		bpf_loop(MAX_DEPTH, find_outer_call, &search, 0);
+	frame->caller_position = stack->top_position;
+	stack->top_position = frame->position;
+	frame->displaced = *latest;
+	*latest = ++stack->depth;
+}
+
+static __always_inline void frame_add_span(struct thread *thread, struct frame *frame)
+{
+	struct stack *stack = &thread->stack;
+
+	stack->open_spans++;
+	if (thread->span_at - FIRST_SPAN > stack->span_places)
+		stack->span_places = thread->span_at - FIRST_SPAN;
+}
+
+/* Returns nonzero if there is no room for the frame. For a span, `thread->outer` is set. */
+static __always_inline int frame_open(struct thread *thread, const struct beginning *call,
+				      __u64 sequence)
+{
+	struct stack *stack = &thread->stack;
 	struct frame *frame = frame_create(thread);
+
 	if (!frame)
 		return 1;
-	frame->position = position;
+	frame->position = call->position;
 	frame->sequence = sequence;
 	frame->gap_ns = 0;
-	frame->is_region = (site->roles & ROLE_REGION_BEGIN) != 0;
+	frame->is_region = (call->roles & ROLE_REGION_BEGIN) != 0;
 	if (records_paths) {
 		frame->parent_path = thread->parent_path;
 		frame->nesting = thread->nesting;
 		frame->path_shard = thread->path_shard;
 	}
-	frame->caller_position = stack->top_position;
-	stack->top_position = position;
-	frame->function = site->function;
+	if (has_verdicts()) {
+		frame->verdict = thread->verdict;
+		frame->is_span = call->is_span;
+		frame->points = call->roles & ROLE_SPAN_RETURN ? thread->hit.points : 0;
+	}
+	frame->function = call->function;
 	frame->called = thread->called;
 	frame->tid = thread->tid;
-	frame->outer = thread->outer;
-	frame->displaced = *latest;
-	frame->entry_kind = site->kind;
-	frame->has_uretprobe = has_uretprobe;
+	frame->entry_kind = call->kind;
+	frame->has_uretprobe = call->has_uretprobe;
 	frame->tail_called = frame->looped = frame->awaits_return = false;
-	frame->return_address = return_address;
+	frame->return_address = call->return_address;
 	frame->strays = stack->strays;
-	*latest = ++stack->depth;
+	if (call->is_span)
+		frame_add_span(thread, frame);
+	else
+		frame_push(thread, frame);
+	frame->outer = thread->outer;
 
 	clock_read(thread);
 	frame->gaps = stack_gaps(thread);
 	if (slowest_count)
 		frame->run_queue_ns = thread->run_queue_ns;
 	if (thread->clock.gap_ns)
-		frame_take_gap(thread, stack->depth - 2);
+		frame_take_gap(thread, stack->depth - (call->is_span ? 1 : 2));
 	for_each_slot(slot) {
 		frame->events[slot] = (struct frame_event){
 			.start = thread->now[slot],
 			.overhead_at_start = stack->overhead[slot] +
-					     site->skipped * control.costs.instruction[slot],
+					     call->skipped * control.costs.instruction[slot],
 		};
 	}
 	return 0;

@@ -9,6 +9,11 @@ struct parent_search {
 	__u32 depth;
 };
 
+static __always_inline bool is_uncounted(const struct frame *frame)
+{
+	return has_verdicts() && frame->verdict >= CALL_FILTERED;
+}
+
 /* An outdated call may have ended long ago, so it is nobody's parent. */
 static long skip_outdated(__u32 turn, struct parent_search *search)
 {
@@ -16,7 +21,7 @@ static long skip_outdated(__u32 turn, struct parent_search *search)
 
 	if (!frame || is_before_reset(frame->sequence))
 		return 1;
-	if (is_outdated(frame->function, frame->sequence))
+	if (is_uncounted(frame) || is_outdated(frame->function, frame->sequence))
 		return 0;
 	search->depth = search->thread->stack.depth - turn;
 	return 1;
@@ -37,7 +42,7 @@ VERIFIED_ONCE int path_enter(struct thread *thread, __u32 function, __u64 sequen
 {
 	struct frame *parent = records_paths && thread ? frame_top(thread) : NULL;
 
-	if (parent && parent->sequence != sequence) {
+	if (parent && (parent->sequence != sequence || is_uncounted(parent))) {
 		__u32 found = path_find_parent(thread);
 
 		parent = found ? frame_at(thread, found - 1) : NULL;
@@ -59,26 +64,50 @@ VERIFIED_ONCE int path_enter(struct thread *thread, __u32 function, __u64 sequen
 			control.paths_were_full = true;
 		return 0;
 	}
-	add(&sums->calls, 1);
+	if (!value_room || thread->verdict == CALL_COUNTED)
+		add(&sums->calls, 1);
+	/* The parent may end up filtered, but the tree still needs a node for it. */
+	if (value_room && parent->verdict == CALL_UNDECIDED && !parent->nesting)
+		lookup_or_create(&paths, &(struct path_key){ totals_key_of(parent->function,
+									   thread->tid, sequence),
+							     NO_PATH });
 	thread->nesting = NESTED;
 	thread->parent_path = key.parent;
 	thread->path_shard = key.totals.shard;
 	return 0;
 }
 
-/* The top frame returned with `thread->figures`. Its entry's shard is sure to exist. */
+/* Its entry's shard is sure to exist. */
+static __always_inline struct path_totals *path_of(const struct frame *frame)
+{
+	struct path_key key = {
+		{ frame->function, per_thread ? frame->tid : frame->path_shard,
+		  frame->sequence >> EPOCH_SHIFT },
+		frame->parent_path,
+	};
+
+	return bpf_map_lookup_elem(&paths, &key);
+}
+
+/* For a top frame that was undecided at its entry. */
+VERIFIED_ONCE int path_count(struct thread *thread)
+{
+	struct frame *top = value_room && records_paths && thread ? frame_top(thread) : NULL;
+	struct path_totals *sums = top ? path_of(top) : NULL;
+
+	if (sums)
+		add(&sums->calls, 1);
+	return 0;
+}
+
+/* The top frame returned with `thread->figures`. */
 VERIFIED_ONCE int path_leave(struct thread *thread)
 {
 	struct frame *top = records_paths && thread ? frame_top(thread) : NULL;
 
 	if (!top)
 		return 0;
-	struct path_key key = {
-		{ top->function, per_thread ? top->tid : top->path_shard,
-		  top->sequence >> EPOCH_SHIFT },
-		top->parent_path,
-	};
-	struct path_totals *sums = bpf_map_lookup_elem(&paths, &key);
+	struct path_totals *sums = path_of(top);
 	if (!sums)
 		return 0;
 	for_each_slot(slot) {

@@ -48,6 +48,14 @@ static __always_inline bool record_is_admitted(__u64 wall_ns)
 	return false;
 }
 
+/* To a record, which has room for them. */
+static __always_inline void record_values(void *to, struct frame *frame)
+{
+	if (value_room)
+		bpf_probe_read_kernel(to, value_room * sizeof(struct value),
+				      &frame_values_of(frame)->key.value);
+}
+
 /* Sends the top frame's record, once it is described. */
 VERIFIED_ONCE int record_send(struct thread *thread)
 {
@@ -55,7 +63,8 @@ VERIFIED_ONCE int record_send(struct thread *thread)
 
 	if (!top)
 		return 0;
-	struct sent_call *sent = bpf_ringbuf_reserve(&ended_calls, sent_call_bytes(slot_count), 0);
+	struct sent_call *sent = bpf_ringbuf_reserve(
+		&ended_calls, sent_call_bytes(slot_count) + value_room * sizeof(struct value), 0);
 	if (!sent) {
 		add(&control.records_missed, 1);
 		return 0;
@@ -63,6 +72,7 @@ VERIFIED_ONCE int record_send(struct thread *thread)
 	sent->function = top->function;
 	bpf_probe_read_kernel(&sent->call, sent_call_bytes(slot_count) - sizeof(sent->function),
 			      &thread->slow_call);
+	record_values((void *)sent + sent_call_bytes(slot_count), top);
 	bpf_ringbuf_submit(sent, BPF_RB_NO_WAKEUP);
 	return 0;
 }

@@ -119,5 +119,6 @@ VERIFIED_ONCE int region_end(struct thread *thread, struct site *site, __u64 sp)
 	if (search.depth != thread->stack.depth)
 		frames_cut(thread, search.depth);
 	clock_read(thread);
-	return frame_close(thread, site->kind);
+	frame_return(thread, site->kind);
+	return 0;
 }

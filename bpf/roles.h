@@ -4,17 +4,6 @@
 
 #include "returns.h"
 
-static __always_inline __u64 register_value(const registers *regs, __u32 encoding)
-{
-	__u64 value = 0;
-	__u64 offset = encoding == REGISTER_IP ? REGISTERS_IP_OFFSET : registers_offset(encoding);
-
-	/* The verifier allows direct reads of a program's context only at constant offsets. */
-	if (encoding != REGISTER_NONE)
-		bpf_probe_read_kernel(&value, sizeof(value), (const char *)regs + offset);
-	return value;
-}
-
 static __always_inline __u64 operand_value(const registers *regs, const struct operand *operand)
 {
 	__u64 value = register_value(regs, operand->base) +
@@ -73,13 +62,88 @@ static __always_inline enum arrival arrival_at_top(struct thread *thread, __u32 
 	return thread->jump_target || sees_unwinding(thread) ? JUMPED : CALLED_OR_JUMPED;
 }
 
-static __always_inline void name_thread(struct totals *sums)
+/* Why a call's end will not be seen. */
+enum loss {
+	LOSS_NONE,
+	LOSS_TOO_DEEP,
+	LOSS_DECLINED,
+	LOSS_URETPROBE,
+	LOSS_NO_ROOM,
+};
+
+static __always_inline void count_loss(struct totals *sums, enum loss loss, __u32 function)
 {
-	bpf_get_current_comm(sums->thread_name, sizeof(sums->thread_name));
-	if (sums->pid)
-		return;
-	BPF_CORE_READ_INTO(&sums->process_name, bpf_get_current_task_btf(), group_leader, comm);
-	sums->pid = current_pid();
+	if (loss == LOSS_TOO_DEEP)
+		add(&sums->lost_too_deep, 1);
+	else if (loss == LOSS_DECLINED)
+		add(&sums->lost_declined, 1);
+	else if (loss == LOSS_NO_ROOM)
+		add(&sums->lost_no_room, 1);
+	else if (!__sync_fetch_and_add(&sums->lost_uretprobe, 1))
+		request(function);
+}
+
+static __always_inline enum call_verdict verdict_of(const struct thread *thread)
+{
+	return has_verdicts() ? thread->verdict : CALL_COUNTED;
+}
+
+/* Returns the totals in which it has counted the entry, or NULL. */
+static __always_inline struct totals *
+count_entry(struct thread *thread, const struct beginning *call, __u32 id, __u64 sequence)
+{
+	struct totals_key key = totals_key_of(id, thread->tid, sequence);
+	struct totals *sums = totals_at(&key, call->function);
+
+	if (!sums)
+		return NULL;
+	if (per_thread)
+		name_thread(sums);
+	if (verdict_of(thread) == CALL_FILTERED) {
+		add(&sums->filtered, 1);
+		return sums;
+	}
+	if (records_paths && thread->stack.depth && !call->is_span)
+		path_enter(thread, call->function, sequence);
+	if (verdict_of(thread) == CALL_UNDECIDED)
+		add((__u64 *)&sums->undecided, 1);
+	else
+		add(&sums->calls[records_paths ? thread->nesting & NESTED : OUTERMOST], 1);
+	return sums;
+}
+
+/* Returns whether it opened a frame. */
+static __always_inline bool call_begin(struct thread *thread, const struct beginning *call,
+				       enum loss loss)
+{
+	bool is_measured =
+		!has_verdicts() || call->is_span || call->roles & (ROLE_ENTRY | ROLE_REGION_BEGIN);
+	__u64 sequence = READ_ONCE(control.sequence);
+
+	if (records_paths) {
+		thread->nesting = OUTERMOST;
+		thread->parent_path = NO_PATH;
+	}
+	if (has_verdicts())
+		thread->verdict = is_measured ? CALL_COUNTED : CALL_FOR_SPAN;
+	__u32 id =
+		value_room ? values_begin(thread, call->function, sequence, loss) : call->function;
+	if (value_room && id == NO_FRAME) {
+		id = call->function;
+		loss = LOSS_NO_ROOM;
+	}
+	struct totals *sums = is_measured ? count_entry(thread, call, id, sequence) : NULL;
+
+	if (call->needs_no_frame && verdict_of(thread) == CALL_FILTERED) {
+		thread->gets_uretprobe = false;
+	} else if (!loss && (sums || !is_measured) && !frame_open(thread, call, sequence)) {
+		return true;
+	} else if (sums && verdict_of(thread) == CALL_COUNTED) {
+		count_loss(sums, loss ?: LOSS_NO_ROOM, call->function);
+	}
+	if (value_room)
+		frame_free(thread, next_depth(thread));
+	return false;
 }
 
 /* Returns whether it opened a frame. `at_top` says that the top frame is at the same position. */
@@ -110,37 +174,29 @@ VERIFIED_ONCE int enter(struct thread *thread, struct site *site, __u64 position
 			bpf_map_delete_elem(&strays, &place);
 	}
 
-	__u64 sequence = READ_ONCE(control.sequence);
-	struct totals_key key = totals_key_of(site->function, thread->tid, sequence);
-	struct totals *sums = totals_at(&key);
-	if (!sums)
-		return 0;
-	if (per_thread)
-		name_thread(sums);
-	if (records_paths) {
-		thread->nesting = OUTERMOST;
-		thread->parent_path = NO_PATH;
-		if (thread->stack.depth)
-			path_enter(thread, site->function, sequence);
-	}
-	add(&sums->calls[records_paths ? thread->nesting & NESTED : OUTERMOST], 1);
-	bool wants_uretprobe = site->roles & ROLE_URETPROBE;
-	if (thread->stack.depth >= MAX_DEPTH) {
-		add(&sums->lost_too_deep, 1);
-	} else if (wants_uretprobe && arrival != JUMPED_UNDER_URETPROBE &&
-		   !thread->gets_uretprobe) {
-		add(&sums->lost_declined, 1);
-	} else if (wants_uretprobe && arrival != JUMPED_UNDER_URETPROBE &&
-		   uretprobes_are_used_up()) {
-		if (!__sync_fetch_and_add(&sums->lost_uretprobe, 1))
-			request(key.function);
-	} else if (frame_open(thread, site, position, sequence, return_address,
-			      wants_uretprobe || arrival == JUMPED_UNDER_URETPROBE)) {
-		add(&sums->lost_no_room, 1);
-	} else {
-		return 1;
-	}
-	return 0;
+	__u32 roles = site->roles;
+	bool needs_uretprobe = roles & ROLE_URETPROBE && arrival != JUMPED_UNDER_URETPROBE;
+	enum loss loss = LOSS_NONE;
+
+	if (thread->stack.depth >= MAX_DEPTH)
+		loss = LOSS_TOO_DEEP;
+	else if (needs_uretprobe && !thread->gets_uretprobe)
+		loss = LOSS_DECLINED;
+	else if (needs_uretprobe && uretprobes_are_used_up())
+		loss = LOSS_URETPROBE;
+	struct beginning call = {
+		.position = position,
+		.function = site->function,
+		.return_address = return_address,
+		.roles = roles,
+		.kind = site->kind,
+		.skipped = site->skipped,
+		.has_uretprobe = roles & ROLE_URETPROBE || arrival == JUMPED_UNDER_URETPROBE,
+		/* Its only exit is one that a session can decline, and no other call ends there. */
+		.needs_no_frame = value_room && has_sessions && needs_uretprobe && !at_top &&
+				  !(roles & (ROLE_SPAN_RETURN | ROLES_JUMP)),
+	};
+	return call_begin(thread, &call, loss);
 }
 
 /* A call that was left unseen may lie where its tail callee has now been called by someone else. */

@@ -139,8 +139,18 @@ VERIFIED_ONCE __u64 slowest_store(__u64 least_rank)
 #pragma nounroll
 	for (int attempt = 0; attempt < INSERT_ATTEMPTS; attempt++) {
 		key.rank = least_rank | new_id() % (1 << RANK_SHIFT);
-		if (!bpf_map_update_elem(&slow_calls, &key, call, BPF_NOEXIST))
-			return key.rank;
+		if (bpf_map_update_elem(&slow_calls, &key, &zeroes, BPF_NOEXIST))
+			continue;
+		struct kept_call *kept = bpf_map_lookup_elem(&slow_calls, &key);
+		if (!kept)
+			break;
+		record_values(&kept->values, top);
+		bpf_probe_read_kernel(&kept->call.ended_ns,
+				      sizeof(*call) - offsetof(struct slow_call, ended_ns),
+				      &call->ended_ns);
+		/* User space passes over a record without this. */
+		__sync_lock_test_and_set(&kept->call.started_ns, call->started_ns);
+		return key.rank;
 	}
 	control.slow_call_was_missed = true;
 	return 0;
@@ -187,7 +197,7 @@ VERIFIED_ONCE __u64 call_keep(struct thread *thread, __u32 keeping)
 	const struct frame *top = has_why ? frame_top(thread) : NULL;
 
 	if (top)
-		why_keep(thread, thread->stack.depth - 1, top->function,
+		why_keep(thread, top_depth(thread), top->function,
 			 keeping & KEEP_IF_SLOWEST && thread->figures[SLOT_WALL] >= needed_ns);
 	if (keeping & KEEP_SENT)
 		record_send(thread);

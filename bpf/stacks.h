@@ -83,6 +83,31 @@ static __always_inline void stack_turn_clock(struct thread *thread)
 	stack->foreign_run_queue_ns = thread->run_queue_ns;
 }
 
+static long abandon_span(__u32 turn, struct frame_walk *walk)
+{
+	walk->thread->span_at = walk->position - turn;
+	frame_abandon(walk->thread, walk->how);
+	return 0;
+}
+
+VERIFIED_ONCE int spans_abandon(struct thread *thread, __u32 fate)
+{
+	if (!has_spans || !thread)
+		return 0;
+	struct frame_walk walk = { thread, FIRST_SPAN + thread->stack.span_places, fate };
+
+	bpf_loop(thread->stack.span_places, abandon_span, &walk, 0);
+	thread->span_at = 0;
+	return 0;
+}
+
+static __always_inline void stack_abandon(struct thread *thread, enum fate fate)
+{
+	frames_abandon(thread, EVERY_POSITION, fate);
+	if (has_spans)
+		spans_abandon(thread, fate);
+}
+
 /* Leaves the thread with an empty stack. With `name` 0, the old one can never be resumed. */
 VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 {
@@ -93,8 +118,8 @@ VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 	struct frame_walk walk = { .thread = thread };
 
 	if (!name) {
-		frames_abandon(thread, EVERY_POSITION, FATE_UNWOUND);
-	} else if (stack->depth || stack->loop_position) {
+		stack_abandon(thread, FATE_UNWOUND);
+	} else if (stack_has_frames(stack) || stack->loop_position) {
 		stack_turn_clock(thread);
 		frame_take_gap(thread, stack->depth - 1);
 		if (!stack->id)
@@ -102,7 +127,7 @@ VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 		stack->was_parked = true;
 		bpf_loop(MAX_DEPTH, spill_one, &walk, 0);
 		if (walk.how || !store(&parked, &key, stack, sizeof(*stack)))
-			frames_abandon(thread, EVERY_POSITION, FATE_NO_ROOM);
+			stack_abandon(thread, FATE_NO_ROOM);
 	}
 	__builtin_memset(stack, 0, sizeof(*stack));
 	thread->spent_ns = 0;

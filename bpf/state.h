@@ -22,8 +22,16 @@ const volatile bool buckets_only_wall;
 const volatile __u32 slowest_count;
 const volatile __u64 slower_than_ns;
 const volatile __u64 ring_bytes; /* 0 if nobody listens for calls that end */
+const volatile __u32 value_room; /* how many values a frame has; 0 in a run without any */
+const volatile bool has_spans;
 
 struct control control;
+
+/* Whether some frames may be those of calls that are not counted. */
+static __always_inline bool has_verdicts(void)
+{
+	return value_room || has_spans;
+}
 
 #define for_each_slot(slot) for (__u32 slot = 0; slot < MAX_SLOTS && slot < slot_count; slot++)
 
@@ -38,7 +46,8 @@ struct stack {
 	__u32 foreign_gaps; /* the thread's gaps that were not this stack's */
 	__u32 strays;       /* times that its thread ran other code for an unknown while */
 	__u32 was_parked;
-	__u64 top_position;  /* the top frame's, or 0 */
+	__u16 open_spans, span_places; /* some of the places are vacant */
+	__u64 top_position;            /* the top frame's, or 0 */
 	__u64 loop_position; /* the next entry there is a loop, in a call that has no frame */
 	__u64 loop_sequence;
 	__u64 foreign_run_queue_ns;
@@ -60,6 +69,16 @@ struct clock {
 	__u32 is_asleep;
 	__u64 run_delay_ns;   /* the task's, when it fell asleep */
 	__u64 false_delay_ns; /* see clock_wake() */
+};
+
+/* The hit in hand, as values and spans need it. */
+struct hit {
+	const registers *regs;
+	__u64 sp; /* as it was at the function's entry */
+	__u64 load_bias;
+	__u64 unreadable_first, unreadable_last; /* of the last read that failed */
+	__u16 rules, points;                     /* see struct site_values */
+	__u8 kind, is_before_result;
 };
 
 #define INLINE_FRAME_BYTES 6144
@@ -86,7 +105,14 @@ struct thread {
 	__u8 nesting, path_shard;
 	__u8 gets_uretprobe;         /* at this hit */
 	__u64 exit_address, exit_sp; /* where this hit returns to, or else where that is kept */
-	struct slow_call slow_call;
+	__u8 verdict;
+	__u32 span_at;         /* 1 + the depth of the span's frame that is worked on, or 0 */
+	__u64 returned_points; /* the `points` of the frames that this hit has closed */
+	struct hit hit;
+	union {
+		struct slow_call slow_call;
+		struct value value;
+	};
 	struct why_thread why;
 	struct clock clock;
 	struct stack stack;
@@ -160,7 +186,6 @@ struct {
 
 struct {
 	GROWING_MAP(struct slow_key);
-	__uint(value_size, sizeof(struct slow_call));
 } slow_calls SEC(".maps");
 
 /* By stack id and depth. */

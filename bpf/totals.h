@@ -34,7 +34,7 @@ static __always_inline bool is_before_reset(__u64 sequence)
 	return (sequence ^ control.sequence) >> EPOCH_SHIFT;
 }
 
-static __always_inline struct totals *totals_at(const struct totals_key *key)
+static __always_inline struct totals *totals_at(const struct totals_key *key, __u32 function)
 {
 	struct totals *found = lookup_or_create(&totals, key);
 	__u64 sequence = READ_ONCE(control.sequence);
@@ -44,11 +44,20 @@ static __always_inline struct totals *totals_at(const struct totals_key *key)
 	} else if (found->sequence != sequence) {
 		/* So user space knows of outdated calls, although their threads may never be back.
 		 */
-		if (found->sequence && predates_mark(key->function, found->sequence))
+		if (found->sequence && predates_mark(function, found->sequence))
 			found->outdated = totals_unsettled(found);
 		found->sequence = sequence;
 	}
 	return found;
+}
+
+static __always_inline void name_thread(struct totals *sums)
+{
+	bpf_get_current_comm(sums->thread_name, sizeof(sums->thread_name));
+	if (sums->pid)
+		return;
+	BPF_CORE_READ_INTO(&sums->process_name, bpf_get_current_task_btf(), group_leader, comm);
+	sums->pid = current_pid();
 }
 
 static __always_inline void raise_to(__u64 *highest, __u64 value)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 /* The uprobe engine's programs: one for each kind of probe, and those that follow threads. */
+#include "prefault.h"
 #include "presence.h"
 #include "regions.h"
 #include "why.h"
@@ -45,9 +46,14 @@ static __always_inline void end_callees(const registers *regs, struct thread *th
 					    thread->returned_from == callees));
 	if (roles & ROLE_RETURN_SITE) {
 		thread->exit_address = registers_ip(regs) - site->slid_bytes;
+		if (value_room)
+			thread->hit.sp = regs->sp - RETURN_ADDRESS_BYTES;
 		return_site_reached(
 			thread, site, callees,
 			registers_return_address(regs, regs->sp - RETURN_ADDRESS_BYTES));
+		spans_after_returns(thread);
+		if (value_room)
+			thread->hit.sp = regs->sp + site->frame_bytes;
 		thread->returned_from = 0;
 		why_follow_up(thread, true);
 	}
@@ -97,20 +103,21 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 	holds_catch_up(thread);
 	why_catch_up(thread);
 
-	bool gets_uretprobe =
+	thread->gets_uretprobe =
 		roles & ROLE_URETPROBE && (in_session ? may_replace_return(thread) : !has_sessions);
-	thread->gets_uretprobe = gets_uretprobe;
 
 	__u64 operand = roles & ROLES_WITH_OPERAND ? operand_value(regs, &site->operand) : 0;
 	__u64 sp = regs->sp + site->frame_bytes;
 	__u64 position = position_of(thread, task, regs, roles, sp);
 
+	hit_describe(thread, regs, cookie, sp, how);
 	if (roles & (ROLE_RETURN_SITE | ROLE_UNWIND | ROLE_DISPENSABLE))
 		end_callees(regs, thread, site, roles, position);
 	/* A region's caller is the function around it. */
 	thread->exit_address =
 		roles & ROLE_REGION_END ? registers_ip(regs) + 1 : registers_link(regs);
 	thread->exit_sp = sp;
+	spans_at_site(thread, site, roles, position, registers_ip(regs));
 	if (has_regions && roles & ROLE_REGION_BEGIN) {
 		frames_charge_hit(thread, site->kind);
 		region_begin(thread, site, position, registers_ip(regs), registers_link(regs));
@@ -124,7 +131,7 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 	}
 
 	/* A hit's cost goes before an entry's reading and after an exit's: outside the call. */
-	if (roles & ROLE_ENTRY) {
+	if (roles & ROLES_THAT_ENTER) {
 		bool at_top = frames_unwind(thread, position);
 
 		frames_charge_hit(thread, site->kind);
@@ -140,11 +147,15 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 	}
 	if (roles & ROLE_SHARED && !site->frame_bytes && thread->stack.top_position - 1 < position)
 		drop_other_callers(thread, position, registers_return_address(regs, sp));
-	if (roles & ROLE_RETURN)
+	if (roles & ROLE_RETURN) {
+		if (value_room)
+			thread->hit.is_before_result = (roles & ROLE_BEFORE_RESULT) != 0;
 		frames_return(thread, position, how);
+		spans_after_returns(thread);
+	}
 	if (roles & ROLES_JUMP)
 		follow_jump(regs, thread, site, roles, operand, position);
-	if (!(roles & ROLE_ENTRY))
+	if (!(roles & ROLES_THAT_ENTER))
 		frames_charge_hit(thread, site->kind);
 	why_follow_up(thread, false);
 	if (roles & (ROLE_SWITCH | ROLE_SAVE))
@@ -159,7 +170,7 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 		goroutine_switch(thread, operand);
 	if (has_why && thread->stack.why.suspended_ns)
 		why_resume(thread);
-	return gets_uretprobe;
+	return thread->gets_uretprobe;
 }
 
 SEC("uprobe")
@@ -167,6 +178,23 @@ int on_site(registers *regs)
 {
 	refuse_private_stack(regs);
 	handle_hit(regs, false);
+	return 0;
+}
+
+/* The kernel runs a probe's latest consumer first, so this one is attached last. */
+SEC("uprobe.s")
+int on_prefault(registers *regs)
+{
+	refuse_private_stack(regs);
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 cookie = bpf_get_attach_cookie(regs);
+	const struct site *site = site_of(cookie);
+	struct thread *thread = site ? thread_of(task) ?: thread_create(task) : NULL;
+
+	if (thread) {
+		hit_describe(thread, regs, cookie, regs->sp + site->frame_bytes, site->kind);
+		site_prefault(thread, site);
+	}
 	return 0;
 }
 
@@ -181,11 +209,14 @@ static __always_inline void handle_return(registers *regs)
 	why_catch_up(thread);
 	if (slowest_count)
 		thread->exit_address = registers_ip(regs);
+	hit_describe(thread, regs, NO_SITE, regs->sp - RETURN_ADDRESS_BYTES, PROBE_URETPROBE);
 	/* Any generation will do: a return ends its frames once, however many probes see it. */
 	if (control.generation &&
 	    frames_return(thread, native_position(task, regs->sp - RETURN_ADDRESS_BYTES),
-			  PROBE_URETPROBE))
+			  PROBE_URETPROBE)) {
+		spans_after_returns(thread);
 		frames_charge_hit(thread, PROBE_URETPROBE);
+	}
 	why_follow_up(thread, true);
 }
 
@@ -225,11 +256,11 @@ int on_switch(__u64 *arguments)
 	struct thread *leaving = previous->utask ? thread_of(previous) : NULL;
 	struct thread *coming = next->utask ? thread_of(next) : NULL;
 
-	if (leaving && leaving->stack.depth)
+	if (leaving && stack_has_frames(&leaving->stack))
 		clock_switch_off(&leaving->clock, previous, (bool)(__u8)arguments[0]);
 	if (has_why && leaving)
 		why_switch_off(leaving, (bool)(__u8)arguments[0]);
-	if (coming && coming->stack.depth && !misses_switch_ins)
+	if (coming && stack_has_frames(&coming->stack) && !misses_switch_ins)
 		clock_switch_on(&coming->clock, next);
 	/* The compiler would test both pointers by one OR, which most verifiers forbid. */
 	__u64 is_leaving = leaving != NULL;
@@ -283,6 +314,8 @@ static __always_inline void forget_thread(void)
 		return;
 	if (!tracker.abandoned)
 		frames_unwound(thread, EVERY_POSITION);
+	if (has_spans && !tracker.abandoned)
+		spans_abandon(thread, FATE_UNWOUND);
 	why_thread_ends(thread);
 	bpf_map_delete_elem(&threads, &key);
 }

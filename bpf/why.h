@@ -20,7 +20,7 @@
 
 static __always_inline bool why_is_inside(const struct thread *thread)
 {
-	return thread->stack.depth;
+	return stack_has_frames(&thread->stack);
 }
 
 /* The more time a record stands for, the more debt it accepts: a flood crowds out short waits. */
@@ -256,7 +256,7 @@ static __always_inline void why_follow_up(struct thread *thread, bool has_return
 /* The thread is about to park its stack. A goroutine's can be copied later, if that is needed. */
 VERIFIED_ONCE int why_suspend(struct thread *thread)
 {
-	if (!has_why || !thread || !thread->stack.depth)
+	if (!has_why || !thread || !why_is_inside(thread))
 		return 0;
 	struct stopwatch watch = stopwatch_start();
 

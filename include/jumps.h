@@ -4,11 +4,12 @@
 #include "site.h"
 
 #define ROLES_JUMP (ROLE_LOOP | ROLE_TAIL | ROLE_ESCAPE | ROLE_COMPUTED)
-#define ROLES_WITH_POSITION (ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP | ROLE_RETURN_SITE | ROLE_UNWIND)
+#define ROLES_WITH_POSITION                                                                        \
+	(ROLE_ENTRY | ROLE_RETURN | ROLES_JUMP | ROLE_RETURN_SITE | ROLE_UNWIND | ROLES_OF_SPANS)
 #define ROLES_WITH_OPERAND (ROLE_GO_RUN | ROLE_COMPUTED | ROLE_SWITCH | ROLE_JUMP)
 #define ROLES_WITHOUT_FRAME                                                                        \
 	(ROLE_ENTRY | ROLE_REGION_BEGIN | ROLE_LOOP | ROLE_GO_RUN | ROLE_SWITCH | ROLE_JUMP |      \
-	 ROLE_SAVE)
+	 ROLE_SAVE | ROLES_OF_SPANS)
 
 static inline __attribute__((always_inline)) _Bool x86_64_flags_hold(__u64 flags, __u32 code)
 {

@@ -65,6 +65,28 @@ struct totals_key {
 	__u32 epoch : 32 - THREAD_ID_BITS;
 };
 
+/* `totals.shard` is the value's state. Texts with one hash are taken to be the same. */
+struct value_key {
+	struct totals_key totals;
+	__u64 number;
+};
+
+/* A function's rules, with what follows from them. */
+struct probe_rules {
+	struct value_rules rules;
+	__u8 reads_memory[2]; /* at the entry, and at the return */
+	__u8 reads_at_return;
+};
+
+/* What only a run with values or spans needs to know of a site. */
+struct site_values {
+	__u64 vaddr;
+	__u16 rules;  /* of the function that is called there: 1 + their index, or 0 */
+	__u16 points; /* likewise, for the first of them */
+};
+
+#define MAX_POINTS (1 << 14)
+
 /*
  * A mark is a sequence number: calls that began earlier are outdated. Functions share one if their
  * ids are a multiple of this apart.
@@ -220,6 +242,14 @@ enum awaiting {
 	AWAITS_HIGHER,
 };
 
+enum call_verdict {
+	CALL_COUNTED,
+	CALL_UNDECIDED,
+	/* These two have a frame only so that their exits and jumps are known to be theirs. */
+	CALL_FILTERED,
+	CALL_FOR_SPAN, /* its function is not measured, but its return is a point */
+};
+
 /* A call in progress. Only the slots in use exist. */
 struct frame {
 	__u64 position;        /* the stack pointer at the entry; lower is deeper */
@@ -241,8 +271,27 @@ struct frame {
 	__u8 awaits_return; /* at its return site: 0, or an enum awaiting */
 	__u8 is_region;     /* then `return_address` is that of the site where it began */
 	__u8 nesting, path_shard;
+	__u8 verdict, is_span;
+	__u16 points; /* as in its entry's site_values, if some await its return */
 	struct frame_event events[MAX_SLOTS];
 };
+
+/* In a run with values, this follows each frame. Only the shown values that may be used exist. */
+struct frame_values {
+	__u16 rules;
+	__u8 unmet; /* conditions that have yet to hold */
+	__u8 has_key, reads_at_return;
+	struct key_entry key; /* its id is the one that the call is counted under */
+	struct value shown[MAX_SHOWN];
+};
+
+/* `value_room` counts the key, and is 0 in a run without values. */
+static inline __u64 frame_size(__u64 slot_count, __u64 value_room)
+{
+	return __builtin_offsetof(struct frame, events) + slot_count * sizeof(struct frame_event) +
+	       (value_room ? __builtin_offsetof(struct frame_values, key.value) : 0) +
+	       value_room * sizeof(struct value);
+}
 
 /* A place to which a function returns. With only `function`, the value is a mark: see
  * has_lost_exit(). */
@@ -268,7 +317,9 @@ struct probe_costs {
 	__s64 recording[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS]; /* to its caller's, beyond two hits */
 	__s64 inside_one_hit[MAX_SLOTS]; /* where one site is both entry and exit */
 	__s64 inside_region[MAX_SLOTS], recording_region[MAX_SLOTS];
-	__s64 instruction[MAX_SLOTS]; /* one that an entry site skips */
+	__s64 inside_span[MAX_SLOTS], recording_span[MAX_SLOTS]; /* beyond a call's */
+	__s64 recording_uncounted[MAX_SLOTS];                    /* in place of `recording` */
+	__s64 instruction[MAX_SLOTS];                            /* one that an entry site skips */
 	__s64 held_per_1024_ns[MAX_SLOTS];
 };
 

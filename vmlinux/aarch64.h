@@ -20,6 +20,7 @@ struct thread_struct {
 #define THREAD_POINTER thread.uw.tp_value
 #define GO_HAS_THREAD_POINTER false
 #define RETURN_ADDRESS_BYTES 0
+#define STACK_POINTER 31
 #define REGISTERS_IP_OFFSET offsetof(registers, pc)
 
 static __always_inline __u64 registers_ip(const registers *regs)

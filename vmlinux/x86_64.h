@@ -18,6 +18,7 @@ struct thread_struct {
 #define THREAD_POINTER thread.fsbase
 #define GO_HAS_THREAD_POINTER true
 #define RETURN_ADDRESS_BYTES 8
+#define STACK_POINTER 4
 #define REGISTERS_IP_OFFSET offsetof(registers, ip)
 
 static __always_inline __u64 registers_ip(const registers *regs)

@@ -20,9 +20,9 @@ static struct body callee, loner, *callees[] = { &callee };
 static struct body jumper = { .tail_callees = callees, .tail_callee_count = 1 };
 
 static const struct probe_use uses[] = {
-	{ ROLE_ENTRY, JUMPER, &jumper },  { ROLE_ENTRY, CALLEE, &callee },
-	{ ROLE_RETURN, CALLEE, &callee }, { ROLE_ENTRY, LONER, &loner },
-	{ ROLE_RETURN, LONER, &loner },   { ROLE_SWITCH, NO_FUNCTION, NULL },
+	{ ROLE_ENTRY, JUMPER, &jumper, NULL, 0 },  { ROLE_ENTRY, CALLEE, &callee, NULL, 0 },
+	{ ROLE_RETURN, CALLEE, &callee, NULL, 0 }, { ROLE_ENTRY, LONER, &loner, NULL, 0 },
+	{ ROLE_RETURN, LONER, &loner, NULL, 0 },   { ROLE_SWITCH, NO_FUNCTION, NULL, NULL, 0 },
 };
 
 #define PROBES (sizeof(uses) / sizeof(*uses))

@@ -35,10 +35,12 @@ enum operation {
 struct effect {
 	enum operation operation;
 	struct term to, left, right;
-	struct term read;   /* memory that it reads in any way */
-	bool reads_pointer; /* or something else of its size */
-	bool reads_on;      /* and the register that points there moves on */
-	uint32_t clobbered; /* a bit for each register that it writes */
+	struct term read;      /* memory that it reads in any way */
+	bool reads_pointer;    /* or something else of its size */
+	bool reads_on;         /* and the register that points there moves on */
+	uint32_t clobbered;    /* a bit for each register that it writes */
+	uint32_t also_changed; /* others that it may change, but that mostly keep their meaning */
+	struct term written;   /* memory that it writes in any way */
 };
 
 /* What each architecture supplies. */
@@ -56,6 +58,7 @@ struct dataflow {
 	size_t (*find_call)(const uint8_t *bytes, size_t size, size_t from, uint64_t vaddr,
 			    uint64_t first, uint64_t last);
 	uint8_t arguments[ARGUMENT_COUNT];
+	uint32_t results; /* a bit for each register of a number or a string that is returned */
 	uint8_t stack_pointer, frame_pointer;
 };
 

@@ -34,6 +34,19 @@ static void decode_load_or_store(uint32_t word, struct effect *effect)
 		memory.index = (uint8_t)bits(word, 16, 5);
 	else if (single)
 		memory.constant = signed_bits(word, 12, 9);
+	/* Exclusive, atomic and structure accesses may do anything. */
+	bool is_plain = pair || (single && (word & 0x01200c00) != 0x00200000);
+
+	if (!is_plain)
+		effect->also_changed = UINT32_MAX;
+	else if (single ? (word & 0x01200400) == 0x400 : bits(word, 23, 1))
+		effect->also_changed = 1U << memory.base;
+	if (!loads || !is_plain)
+		effect->written = memory;
+	if (!loads && pair)
+		effect->written.constant =
+			signed_bits(word, 15, 7) *
+			(vector ? 4 << bits(word, 30, 2) : 4 << bits(word, 31, 1));
 	if (loads) {
 		effect->read = memory;
 		effect->reads_pointer = single && !vector && bits(word, 30, 2) == 3;
@@ -82,10 +95,13 @@ static void decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct eff
 		decode_load_or_store(word, effect);
 		return;
 	}
+	/* For `movk`, `mrs`, and moves from vector registers. A hint names none there. */
+	effect->also_changed = 1U << bits(word, 0, 5);
 	/* `movk` leaves a constant's low half, where the flags of a call are. */
 	if (((word & 0x1c000000) != 0x10000000 && (word & 0x0e000000) != 0x0a000000) ||
 	    (word & 0x7f800000) == 0x72800000)
 		return;
+	effect->also_changed = 0;
 	effect->to = register_or_sp(bits(word, 0, 5));
 	effect->clobbered = 1U << bits(word, 0, 5);
 	effect->operation = OPERATION_MOVE;
@@ -167,6 +183,7 @@ const struct dataflow dataflow_aarch64 = {
 	.find_address = find_address,
 	.find_call = find_call,
 	.arguments = { 0, 1, 2, 3, 4, 5 },
+	.results = 1 << 0 | 1 << 1,
 	.stack_pointer = SP,
 	.frame_pointer = FP,
 };

@@ -62,6 +62,9 @@ static void decode(const uint8_t *bytes, size_t size, uint64_t vaddr, struct eff
 		    d.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
 			effect->clobbered |= bit_of(term.base);
 		if (term.kind == TERM_MEMORY &&
+		    d.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			effect->written = term;
+		if (term.kind == TERM_MEMORY &&
 		    d.operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_READ) {
 			effect->read = term;
 			effect->reads_pointer = d.operands[i].size == 64;
@@ -150,6 +153,7 @@ const struct dataflow dataflow_x86_64 = {
 	.find_address = find_address,
 	.find_call = find_call,
 	.arguments = { RDI, RSI, RDX, RCX, R8, R9 },
+	.results = 1 << RAX | 1 << RDX | 1 << RBX,
 	.stack_pointer = RSP,
 	.frame_pointer = RBP,
 };

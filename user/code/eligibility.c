@@ -3,6 +3,10 @@
 #include "code/markers.h"
 #include "code/planning.h"
 
+#define CANNOT_JOIN                                                                                \
+	", and uprobes cannot join patches in a program that switches stacks, as Go does; "        \
+	"measure it with --engine uprobe"
+
 static const char *refuse_entry(const struct planning *planning, const struct body *body)
 {
 	struct entry entry;
@@ -66,9 +70,8 @@ static bool admits_uprobes(const struct planning *planning, struct plan_function
 {
 	if (planning->has_patches &&
 	    (planning->hazards.switches_stacks || function->code->info->is_go))
-		function->refusal = "it has no room for a patch, and uprobes cannot join patches "
-				    "in a program that "
-				    "switches stacks, as Go does; measure it with --engine uprobe";
+		function->refusal = function->points ? "a span needs uprobes" CANNOT_JOIN
+						     : "it has no room for a patch" CANNOT_JOIN;
 	else if (!bodies)
 		function->refusal = refuse_region(planning, function);
 	for (size_t i = 0; bodies && !function->refusal && i < bodies->count; i++)

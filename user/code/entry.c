@@ -78,6 +78,7 @@ bool entry_find(const struct body *body, const struct entry_rules *rules, struct
 		}
 		bool is_forced = (!found && !rules->patches) || rules->measures_nothing;
 		if (!can_step_over(&at.insn, rules) ||
+		    clobbers_any(body->code, &at.insn, at.frame_bytes, rules->preserved) ||
 		    at.skipped >= (is_forced ? MAX_SKIPPED_IF_FORCED : MAX_SKIPPED) ||
 		    (!is_forced && !is_negligible(body, &at.insn, rules)))
 			break;

@@ -10,12 +10,15 @@
 #include "code/planning.h"
 #include "core/alloc.h"
 
+#define MAX_INSNS_BEFORE_RETURN 16
+
 struct closure {
 	struct planning *planning;
 	const struct plan_function *function;
 	struct body **bodies;
 	size_t count;
 	const char *caveat;
+	bool is_for_loops; /* of a body that is not measured, but whose entry has a probe */
 };
 
 static bool is_measured(const struct planning *planning, const struct body *body)
@@ -41,6 +44,17 @@ static void include(struct closure *closure, struct body *body)
 	*ARRAY_APPEND(closure->bodies, closure->count) = body;
 }
 
+/* A return that the kernel refuses has its probe on an earlier instruction. */
+static bool precedes_result(const struct code *code, struct insn insn)
+{
+	for (int i = 0; i < MAX_INSNS_BEFORE_RETURN && insn.flow == FLOW_NEXT; i++) {
+		if (clobbers_any(code, &insn, 0, clobbers_result(code)) ||
+		    !code_decode(code, NULL, insn.vaddr + insn.length, &insn))
+			return true;
+	}
+	return insn.flow != FLOW_RETURN && insn.flow != FLOW_JUMP;
+}
+
 static struct site *probe(struct closure *closure, struct body *body,
 			  const struct transfer *transfer, unsigned roles)
 {
@@ -58,8 +72,11 @@ static struct site *probe(struct closure *closure, struct body *body,
 	}
 	struct site *site = planning_add_site(closure->planning, body, &insn);
 	closure->planning->plan->sites[closure->planning->plan->count - 1].body = body;
-	site->roles |=
-		roles | (is_measured(closure->planning, body) ? 0 : ROLE_SHARED | ROLE_DISPENSABLE);
+	site->roles |= roles;
+	if (!is_measured(closure->planning, body) && !closure->is_for_loops)
+		site->roles |= ROLE_SHARED | ROLE_DISPENSABLE;
+	if (roles & ROLE_RETURN && precedes_result(body->code, insn))
+		site->roles |= ROLE_BEFORE_RESULT;
 	if (roles & (ROLE_ESCAPE | ROLE_COMPUTED) && !(roles & ROLE_LOOP))
 		body->escape = MAX(body->escape, roles & ROLE_URETPROBE ? ESCAPE_UNDER_URETPROBE
 									: ESCAPE_TO_RETURN_SITE);
@@ -284,6 +301,19 @@ const char *exits_plan(struct planning *planning, const struct pending_exit *exi
 	if (reach_has_lost_exit(body))
 		return "it or a tail callee can move the return address by an amount that is not "
 		       "known, and such calls may count as unwound; measure its caller instead";
+	return closure.caveat;
+}
+
+const char *exits_plan_loops(struct planning *planning, struct body *body)
+{
+	struct closure closure = { .planning = planning, .is_for_loops = true };
+
+	for (size_t i = 0; i < body->transfer_count; i++) {
+		if (body->transfers[i].kind == TRANSFER_LOOP)
+			probe(&closure, body, &body->transfers[i], ROLE_LOOP);
+		else if (body->transfers[i].kind == TRANSFER_TABLE && body->table_may_loop)
+			plan_computed(&closure, body, &body->transfers[i], ROLE_LOOP);
+	}
 	return closure.caveat;
 }
 

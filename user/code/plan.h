@@ -46,7 +46,7 @@ struct return_site {
 	const struct body *caller;
 	uint64_t probe_vaddr; /* 0 if it can have none */
 	uint8_t slid;         /* instructions between the two */
-	bool is_placed;
+	bool is_placed, keeps_result;
 };
 
 enum point_kind {
@@ -117,12 +117,21 @@ static inline const char *plan_exit_name(const struct plan_function *function)
 					     : "ret";
 }
 
+struct plan_point {
+	struct code *code;
+	uint64_t file_offset;      /* of its site */
+	uint64_t semaphore_offset; /* in the file; 0 for none */
+	struct point point;
+};
+
 struct plan_site {
 	struct code *code;
 	uint64_t vaddr, file_offset;
 	struct site site;
-	struct window window;    /* with PLAN_PATCHES */
-	const struct body *body; /* whose entry or exit it is; NULL for any other site */
+	struct window window;            /* with PLAN_PATCHES */
+	const struct body *body;         /* whose entry or exit it is; NULL for any other site */
+	const struct plan_point *points; /* among the plan's, with the ends first */
+	size_t point_count;
 };
 
 /* A return site that ends the function's calls. */
@@ -137,6 +146,8 @@ struct plan {
 	size_t count;
 	struct plan_return *returns;
 	size_t return_count;
+	struct plan_point *points;
+	size_t point_count;
 	bool misses_unwinding;         /* calls can be unwound where no probe is */
 	bool misses_switches;          /* likewise for changes of stack */
 	const char *disobeyed_for;     /* why `--exit uretprobe` was not obeyed for some, or NULL */

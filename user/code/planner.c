@@ -2,14 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "code/claims.h"
 #include "code/markers.h"
 #include "code/planning.h"
 #include "code/readers.h"
 #include "core/alloc.h"
 
 #define NEVER_RETURNS "it never returns"
-#define NAMING_ROLES (ROLE_ENTRY | ROLE_REGION_BEGIN | ROLE_REGION_END)
 
 /* What rules a uretprobe out, even when the user asks for one. */
 static const char *rules_out_uretprobe(const struct planning *planning, const struct body *body)
@@ -50,6 +48,10 @@ static const char *reason_for_ret(struct planning *planning, const struct plan_f
 		return "as asked";
 	if (function->is_planned && !function->uses_uretprobe)
 		return function->reason;
+	/* A span has no count of the calls that the kernel would give no uretprobe. */
+	if (planning_span_body(planning, body) &&
+	    planning_span_body(planning, body)->has_return_point)
+		return SPAN_ENDS_THERE;
 	if (function->is_planned && !planning->has_new_hazards)
 		return function->insists_on_ret;
 	const char *reason = rules_out_uretprobe(planning, body);
@@ -77,19 +79,6 @@ static const char *reason_for_uretprobe(const struct planning *planning)
 		return "as asked";
 	return planning->hazards.for_callers ? "all that it can call is known and harmless"
 					     : "nothing in the program unwinds or switches stacks";
-}
-
-static bool find_entry(const struct planning *planning, const struct body *body, bool for_uretprobe,
-		       struct entry *entry)
-{
-	struct entry_rules rules = {
-		.slide = !planning->options->no_slide,
-		.keep_return_address = for_uretprobe,
-		.keep_loads = planning->options->counts_faults,
-		.avoid_calls = planning->options->has_shadow_stack,
-	};
-
-	return planning_find_entry(planning, body, rules, entry);
 }
 
 /* The bodies that a call to the function can enter. Of several names for one, the first has it. */
@@ -121,7 +110,7 @@ static void choose_exit(struct planning *planning, struct plan_function *functio
 		reason = reason_for_ret(planning, function, bodies->bodies[i]);
 		if (reason)
 			break;
-		if (!find_entry(planning, bodies->bodies[i], true, &entry))
+		if (!entries_find(planning, function, bodies->bodies[i], true, &entry))
 			reason = "the kernel cannot probe its first instructions";
 		else if (entry.insn.flow == FLOW_RETURN && planning->options->exit == EXIT_AUTO)
 			reason = "one probe sees both its entry and its return";
@@ -131,37 +120,6 @@ static void choose_exit(struct planning *planning, struct plan_function *functio
 	function->reason = reason ? reason : reason_for_uretprobe(planning);
 	if (!function->is_planned)
 		function->entry_suits_uretprobe = function->uses_uretprobe;
-}
-
-static bool plan_entry(struct planning *planning, struct plan_function *function, struct body *body)
-{
-	struct entry entry;
-
-	if (!find_entry(planning, body, function->entry_suits_uretprobe, &entry))
-		return false;
-	struct site *site = planning_add_site(planning, body, &entry.insn);
-	site->roles |= ROLE_ENTRY | (function->uses_uretprobe ? ROLE_URETPROBE : 0) |
-		       (function->uses_return_sites ? ROLE_AWAIT : 0) |
-		       (function->uses_return_sites && planning_may_pop(body) ? ROLE_POPS : 0);
-	site->bytes_before = (uint32_t)(entry.insn.vaddr - body->start);
-	planning->plan->sites[planning->plan->count - 1].body = body;
-	site->function = function->id;
-	site->skipped = (uint8_t)entry.skipped;
-	site->frame_bytes = entry.frame_bytes;
-
-	body->measured_generation = body->code->measured_generation = planning->reach.generation;
-	body->uses_uretprobe = function->uses_uretprobe;
-	function->entry_offset = site->bytes_before;
-	function->entry_kind = site->kind;
-	function->exit_kind =
-		function->uses_uretprobe ? PROBE_URETPROBE
-		: body->code->architecture->emulates_return || function->uses_return_sites
-			? PROBE_EMULATED
-			: PROBE_STEPPED;
-	if (entry.skips_slow_work)
-		function->caveat =
-			"the kernel cannot probe its first instruction, whose cost is left out";
-	return true;
 }
 
 static void plan_function(struct planning *planning, struct plan_function *function)
@@ -190,7 +148,7 @@ static void plan_function(struct planning *planning, struct plan_function *funct
 				   "only afterwards, and the calls before that are not counted";
 	choose_exit(planning, function, &bodies);
 	for (size_t i = 0; i < bodies.count; i++) {
-		if (!plan_entry(planning, function, bodies.bodies[i]))
+		if (!entries_plan(planning, function, bodies.bodies[i], ROLE_ENTRY))
 			continue;
 		entered++;
 		if (!function->uses_uretprobe)
@@ -198,7 +156,7 @@ static void plan_function(struct planning *planning, struct plan_function *funct
 				(struct pending_exit){ function, bodies.bodies[i] };
 	}
 	if (!entered)
-		function->refusal = "the kernel can probe none of its first instructions";
+		function->refusal = entries_refusal(planning, function, bodies.bodies[0]);
 	else if (entered < bodies.count)
 		function->caveat = "the kernel cannot probe one of its implementations";
 	function->is_planned |= entered != 0;
@@ -231,69 +189,6 @@ static void plan_region(struct planning *planning, struct plan_function *functio
 		function->entry_kind = function->exit_kind = site->kind;
 		function->is_planned = true;
 	}
-}
-
-static int compare_sites(const void *left, const void *right)
-{
-	const struct plan_site *a = left, *b = right;
-
-	if (a->code != b->code)
-		return (uintptr_t)a->code < (uintptr_t)b->code ? -1 : 1;
-	if (a->file_offset != b->file_offset)
-		return a->file_offset < b->file_offset ? -1 : 1;
-	/* One that names a function comes first, so that the merged site does too. */
-	return (int)(b->site.roles & NAMING_ROLES) - (int)(a->site.roles & NAMING_ROLES);
-}
-
-static void merge_site(struct site *into, const struct site *other)
-{
-	if (other->roles & (ROLE_LOOP | ROLE_TAIL | ROLE_ESCAPE))
-		into->condition = other->condition;
-	if (other->roles & (ROLE_GO_PARK | ROLE_GO_RUN))
-		into->operand = other->operand;
-	if (other->roles & ROLE_COMPUTED) {
-		into->bytes_before = other->bytes_before;
-		into->bytes_after = other->bytes_after;
-	}
-	if (other->roles & ROLE_RETURN_SITE) {
-		into->slid = other->slid;
-		into->slid_bytes = other->slid_bytes;
-	}
-	into->pushed_bytes |= other->pushed_bytes;
-	into->frame_bytes = into->frame_bytes ?: other->frame_bytes;
-	into->roles =
-		(into->roles | other->roles) ^ ((into->roles ^ other->roles) & ROLE_DISPENSABLE);
-}
-
-static void merge_sites(struct planning *planning)
-{
-	struct plan *plan = planning->plan;
-	size_t kept = 0;
-
-	if (plan->count)
-		qsort(plan->sites, plan->count, sizeof(*plan->sites), compare_sites);
-	for (size_t i = 0; i < plan->count; i++) {
-		struct plan_site *site = &plan->sites[i],
-				 *last = kept ? &plan->sites[kept - 1] : NULL;
-
-		/* For sites that are no function's own entry: cold pieces, and stack switches. */
-		if (planning_withholds(planning, site->code, site->vaddr, site->vaddr + 1))
-			continue;
-		if (planning_patches(planning))
-			claims_add_patch(site->code, &site->window);
-		else if (planning->options->kind == PLAN_UNPATCHED)
-			claims_add_uprobe(site->code, site->vaddr);
-		if (last && site->code == last->code && site->file_offset == last->file_offset) {
-			if (is_only_return_site(&last->site))
-				last->body = site->body;
-			else if (last->body != site->body && !is_only_return_site(&site->site))
-				last->body = NULL;
-			merge_site(&last->site, &site->site);
-		} else {
-			plan->sites[kept++] = *site;
-		}
-	}
-	plan->count = kept;
 }
 
 /* Why code could run that no plan has seen, and meet a uretprobe; NULL if none can. */
@@ -352,6 +247,37 @@ bool plan_is_outdated(const struct program *program, const struct plan_options *
 	return hazards_have_grown(&planner->hazards, &hazards);
 }
 
+static void plan_entries(struct planning *planning, struct plan_function *functions, size_t count)
+{
+	enum plan_kind kind = planning->options->kind;
+
+	for (size_t i = 0; i < count; i++) {
+		planning->reads_results |= functions[i].reads_return_value;
+		if (!functions[i].points || functions[i].is_gone)
+			continue;
+		if (planning_patches(planning))
+			spans_claim(&functions[i]);
+		else
+			spans_note_bodies(planning, &functions[i]);
+	}
+	/* IFUNCs go first: an implementation that is also matched by name is their alias. */
+	for (int ifuncs = 1; ifuncs >= 0; ifuncs--) {
+		for (size_t i = 0; i < count; i++) {
+			if (functions[i].is_ifunc != ifuncs || functions[i].points ||
+			    !plan_covers(kind, &functions[i]))
+				continue;
+			if (functions[i].region)
+				plan_region(planning, &functions[i]);
+			else
+				plan_function(planning, &functions[i]);
+		}
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (functions[i].points && plan_covers(kind, &functions[i]))
+			spans_plan(planning, &functions[i]);
+	}
+}
+
 void plan_make(const struct program *program, const struct plan_options *options,
 	       struct planner *planner, struct plan_function *functions, size_t function_count,
 	       struct plan *plan)
@@ -373,18 +299,7 @@ void plan_make(const struct program *program, const struct plan_options *options
 	planning.has_new_hazards = hazards_have_grown(&planner->hazards, &planning.hazards);
 	planner->hazards = planning.hazards;
 	plan->endangers_children = planning.has_new_hazards && planning.hazards.forks;
-	/* IFUNCs go first: an implementation that is also matched by name is their alias. */
-	for (int ifuncs = 1; ifuncs >= 0; ifuncs--) {
-		for (size_t i = 0; i < function_count; i++) {
-			if (functions[i].is_ifunc != ifuncs ||
-			    !plan_covers(options->kind, &functions[i]))
-				continue;
-			if (functions[i].region)
-				plan_region(&planning, &functions[i]);
-			else
-				plan_function(&planning, &functions[i]);
-		}
-	}
+	plan_entries(&planning, functions, function_count);
 	for (size_t i = 0; i < planning.exit_count; i++) {
 		const char *caveat = exits_plan(&planning, &planning.exits[i]);
 
@@ -395,7 +310,8 @@ void plan_make(const struct program *program, const struct plan_options *options
 	unwinds_plan(&planning, functions, function_count);
 	if (plan->count || options->kind == PLAN_UPROBES)
 		switches_plan(&planning);
-	merge_sites(&planning);
+	merge_plan(&planning);
+	map_free(&planning.span_bodies);
 	free(planning.exits);
 }
 
@@ -403,5 +319,6 @@ void plan_free(struct plan *plan)
 {
 	free(plan->sites);
 	free(plan->returns);
+	free(plan->points);
 	*plan = (struct plan){ 0 };
 }

@@ -5,12 +5,23 @@
 #include "code/plan.h"
 #include "code/reach.h"
 
+#define SPAN_ENDS_THERE "its return is a point of a span"
+
+/* A function in which some span has a point. */
+struct span_body {
+	struct key key; /* its body */
+	struct preserved preserved;
+	bool has_return_point;
+};
+
 struct planning {
 	const struct plan_options *options;
 	struct reach reach;
 	struct hazards hazards;
 	bool has_new_hazards;
-	bool has_patches; /* some function has, by this plan's start */
+	bool has_patches;   /* some function has, by this plan's start */
+	bool reads_results; /* likewise */
+	struct map span_bodies;
 	struct plan *plan;
 	/* Exits come after all entries, since they depend on which callees are measured. */
 	struct pending_exit {
@@ -23,6 +34,13 @@ struct planning {
 static inline bool planning_patches(const struct planning *planning)
 {
 	return planning->options->kind == PLAN_PATCHES;
+}
+
+/* NULL if it has no point. */
+static inline const struct span_body *planning_span_body(const struct planning *planning,
+							 const struct body *body)
+{
+	return map_find(&planning->span_bodies, (struct key){ (uintptr_t)body, 0 });
 }
 
 bool planning_can_probe(const struct planning *planning, const struct body *body,
@@ -59,8 +77,27 @@ const char *planning_hazard(struct planning *planning, struct body *body);
 bool eligibility_check(struct planning *planning, struct plan_function *function,
 		       const struct callees *bodies);
 
+/* entries.c. As entry_find(), with what the function's values and the spans there need. */
+bool entries_find(const struct planning *planning, const struct plan_function *function,
+		  const struct body *body, bool for_uretprobe, struct entry *entry);
+/* Adds that site. Only with one of ROLES_THAT_ENTER does the body count as measured. */
+bool entries_plan(struct planning *planning, struct plan_function *function, struct body *body,
+		  enum site_role role);
+/* Why that has failed. */
+const char *entries_refusal(const struct planning *planning, const struct plan_function *function,
+			    const struct body *body);
+
+/* spans.c. Before any function is planned: */
+void spans_note_bodies(struct planning *planning, const struct plan_function *span);
+/* In a plan of patches, this leaves the span to uprobes, and keeps patches off its points. */
+void spans_claim(struct plan_function *span);
+/* After the functions' entries, whose sites it shares. */
+void spans_plan(struct planning *planning, struct plan_function *span);
+
 /* exits.c. Probes all ways out of a body and its tail callees. Returns what they miss, or NULL. */
 const char *exits_plan(struct planning *planning, const struct pending_exit *exit);
+/* Likewise, for only its jumps back to its start. */
+const char *exits_plan_loops(struct planning *planning, struct body *body);
 /* Why one of its own ways out can have no probe because of patches; NULL if each can. */
 const char *exits_refusal(const struct planning *planning, const struct body *body);
 /* Keeps the other engine away from them, also from those that only a later plan will need. */
@@ -76,3 +113,6 @@ void unwinds_plan(struct planning *planning, const struct plan_function *functio
 
 /* switches.c. Probes the places where threads change from one coroutine's stack to another's. */
 void switches_plan(struct planning *planning);
+
+/* merge.c. The last step. */
+void merge_plan(struct planning *planning);

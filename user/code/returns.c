@@ -87,7 +87,9 @@ static void search_module(struct code *code, const struct pending_exit *exits, s
 	for (const struct pending_exit *exit = exits; exit < exits + count; exit++) {
 		size_t alias_count = 0;
 		const struct symbol *aliases = image_symbols_at(
-			exit->body->code->image, exit->function->vaddr, &alias_count);
+			exit->body->code->image,
+			exit->function->points ? exit->body->start : exit->function->vaddr,
+			&alias_count);
 
 		if (exit->body->code == code)
 			seek(&search, exit->body->start, exit->function);
@@ -179,11 +181,19 @@ static void place_probe(const struct planning *planning, struct return_site *sit
 	struct insn insn;
 	const struct body *caller = find_caller(site);
 
-	site->is_placed = true;
-	site->caller = caller;
+	*site = (struct return_site){ .code = site->code,
+				      .vaddr = site->vaddr,
+				      .caller = caller,
+				      .is_placed = true,
+				      .keeps_result = planning->reads_results };
 	if (!caller)
 		return;
 	uint64_t end = next_landing(caller, site->vaddr);
+	struct preserved result = { 0 };
+
+	/* Any function may end here, by a tail call. */
+	if (site->keeps_result)
+		result = (struct preserved){ clobbers_result(site->code).registers, true };
 
 	for (uint64_t at = site->vaddr, slid = 0;
 	     at < end && slid <= MAX_SLID && code_decode(site->code, NULL, at, &insn);
@@ -199,7 +209,8 @@ static void place_probe(const struct planning *planning, struct return_site *sit
 		}
 		if (insn.flow != FLOW_NEXT || insn.sp_effect != SP_KEPT ||
 		    insn.flags & (INSN_SLOW | INSN_STORES | INSN_CHANGES_LINK) ||
-		    (planning->options->counts_faults && insn.flags & INSN_LOADS))
+		    (planning->options->counts_faults && insn.flags & INSN_LOADS) ||
+		    clobbers_any(site->code, &insn, 0, result))
 			return;
 	}
 }
@@ -211,7 +222,7 @@ static void plan_return(struct planning *planning, const struct plan_function *f
 
 	if (!planning_may_probe(planning, site->code))
 		return;
-	if (!site->is_placed)
+	if (!site->is_placed || site->keeps_result != planning->reads_results)
 		place_probe(planning, site);
 	if (!site->probe_vaddr || code_is_busy(site->code, site->probe_vaddr) ||
 	    planning_withholds(planning, site->code, site->probe_vaddr, site->probe_vaddr + 1) ||

@@ -95,9 +95,12 @@ static void probe_module(struct planning *planning, struct code *code)
 
 static bool can_be_unwound(struct planning *planning, const struct plan_function *function)
 {
+	/* A span is not on the stack, but a call whose return is one of its points is. */
+	if (function->points && !function->reason)
+		return false;
 	return function->is_planned && plan_covers(planning->options->kind, function) &&
 	       !function->refusal &&
-	       (function->region || function->is_ifunc ||
+	       (function->region || function->points || function->is_ifunc ||
 		!reach_is_closed(&planning->reach, code_body(function->code, function->vaddr)));
 }
 

@@ -5,9 +5,9 @@
 #include "code/body.h"
 #include "core/alloc.h"
 
-#define ROLES_OF_REGIONS (ROLE_REGION_BEGIN | ROLE_REGION_END)
+#define ROLES_OF_REGIONS (ROLE_REGION_BEGIN | ROLE_REGION_END | ROLE_SPAN_USDT)
 
-/* The probes of one body, or of one region. */
+/* The probes of one body, or the no-ops of one region or span. */
 struct part {
 	struct key key;
 	const struct body *body;
@@ -97,6 +97,11 @@ void needs_find(struct meter *meter, const struct probe_use *uses)
 		meter->probes[i].is_common = is_listed && !part;
 		if (part)
 			*ARRAY_APPEND(part->probes, part->count) = i;
+		for (size_t j = 0; j < use->point_count; j++) {
+			if (!use->points[j].is_end)
+				meter->probes[i].entered = use->points[j].function;
+			needs_add(meter, use->points[j].function, i);
+		}
 		if (use->roles & ROLES_THAT_CALL) {
 			meter->probes[i].entered = use->function;
 			needs_add(meter, use->function, i);
@@ -107,6 +112,20 @@ void needs_find(struct meter *meter, const struct probe_use *uses)
 	for (size_t i = 0; i < parts.count; i++)
 		free(((struct part *)parts.items[i])->probes);
 	map_free(&parts);
+}
+
+/* Lists the function and the spans that begin at a probe, and returns how many there are. */
+static size_t list_begun(const struct probe_use *use, uint32_t *begun)
+{
+	size_t count = 0;
+
+	if (use->roles & ROLES_THAT_CALL)
+		begun[count++] = use->function;
+	for (size_t i = 0; i < use->point_count; i++) {
+		if (!use->points[i].is_end)
+			begun[count++] = use->points[i].function;
+	}
+	return count;
 }
 
 void needs_mark_steady(struct meter *meter, const struct probe_use *uses,
@@ -125,13 +144,14 @@ void needs_mark_steady(struct meter *meter, const struct probe_use *uses,
 	}
 	for (size_t i = 0; i < meter->probe_count; i++) {
 		struct meter_probe *probe = &meter->probes[i];
-		bool is_entry = uses[i].roles & ROLES_THAT_CALL;
+		uint32_t begun[MAX_SITE_POINTS + 1];
+		size_t count = list_begun(&uses[i], begun);
 
-		probe->is_steady |=
-			(probe->is_common && needs_common) ||
-			(is_entry && throttle_of(throttling, probe->entered) != THROTTLE_ALL);
-		if (is_entry)
-			meter->functions[probe->entered].is_throttled |= !probe->is_steady;
+		probe->is_steady |= probe->is_common && needs_common;
+		for (size_t j = 0; j < count; j++)
+			probe->is_steady |= throttle_of(throttling, begun[j]) != THROTTLE_ALL;
+		for (size_t j = 0; j < count; j++)
+			meter->functions[begun[j]].is_throttled |= !probe->is_steady;
 	}
 }
 

@@ -15,6 +15,8 @@ struct probe_use {
 	uint32_t roles; /* 0 for an idle probe */
 	uint32_t function;
 	const struct body *body;
+	const struct point *points;
+	size_t point_count;
 };
 
 static inline enum throttle throttle_of(const struct throttling *throttling, uint32_t function)

@@ -15,7 +15,8 @@
 #include "core/system.h"
 
 #define UPROBE_MULTI_RETURN 1
-#define UPROBE_PMU_RETURN 1 /* the bit that its format/retprobe names */
+#define UPROBE_PMU_RETURN 1           /* the bit that its format/retprobe names */
+#define UPROBE_PMU_SEMAPHORE_SHIFT 32 /* likewise for format/ref_ctr_offset */
 #define ENOTSUPP 524
 
 /* BPF_LINK_CREATE's attribute for uprobe_multi, for which libbpf has no wrapper before 1.3. */
@@ -34,6 +35,7 @@ static int create_multi(const struct link_request *request, const char *path, in
 		.attach_type = request->attach_type,
 		.path = (uintptr_t)path,
 		.offsets = (uintptr_t)request->file_offsets,
+		.reference_counter_offsets = (uintptr_t)request->semaphore_offsets,
 		.cookies = (uintptr_t)request->cookies,
 		.count = (uint32_t)request->count,
 		.flags = request->at_return ? UPROBE_MULTI_RETURN : 0,
@@ -61,7 +63,8 @@ static int create_single(const struct link_request *request, const char *path, i
 		.size = sizeof(attribute),
 		.type = (uint32_t)system_number(
 			system_line("", "/sys/bus/event_source/devices/uprobe/type"), 10, -1),
-		.config = request->at_return ? UPROBE_PMU_RETURN : 0,
+		.config = (request->at_return ? UPROBE_PMU_RETURN : 0) |
+			  request->semaphore_offsets[0] << UPROBE_PMU_SEMAPHORE_SHIFT,
 		.uprobe_path = (uintptr_t)path,
 		.probe_offset = request->file_offsets[0],
 	};
@@ -109,12 +112,22 @@ static int attach_for(struct links *links, const struct link_request *request, c
 	second.count -= first.count;
 	second.file_offsets += first.count;
 	second.cookies += first.count;
+	second.semaphore_offsets += first.count;
 	int error = attach_for(links, &first, path, pid);
 	return error ? error : attach_for(links, &second, path, pid);
 }
 
 void link_request_add(struct link_request *request, uint64_t file_offset, uint64_t cookie)
 {
+	link_request_add_usdt(request, file_offset, cookie, 0);
+}
+
+void link_request_add_usdt(struct link_request *request, uint64_t file_offset, uint64_t cookie,
+			   uint64_t semaphore_offset)
+{
+	request->semaphore_offsets = alloc_one_more(request->semaphore_offsets, request->count,
+						    sizeof(semaphore_offset));
+	request->semaphore_offsets[request->count] = semaphore_offset;
 	request->cookies = alloc_one_more(request->cookies, request->count, sizeof(cookie));
 	request->cookies[request->count] = cookie;
 	*ARRAY_APPEND(request->file_offsets, request->count) = file_offset;
@@ -144,7 +157,8 @@ int links_attach(struct links *links, struct link_request *request)
 	free(path);
 	free(request->file_offsets);
 	free(request->cookies);
-	request->file_offsets = request->cookies = NULL;
+	free(request->semaphore_offsets);
+	request->file_offsets = request->cookies = request->semaphore_offsets = NULL;
 	request->count = 0;
 	return error ? explain(request, error) : 0;
 }

@@ -22,6 +22,7 @@ struct link_request {
 	const char *file_name;
 	struct notes *warnings; /* for instructions that the kernel refuses; may be NULL */
 	uint64_t *file_offsets, *cookies;
+	uint64_t *semaphore_offsets; /* of the counters that the kernel raises; 0 for none */
 	size_t count;
 };
 
@@ -31,6 +32,9 @@ struct links {
 };
 
 void link_request_add(struct link_request *request, uint64_t file_offset, uint64_t cookie);
+/* All links on a place must name the same semaphore. */
+void link_request_add_usdt(struct link_request *request, uint64_t file_offset, uint64_t cookie,
+			   uint64_t semaphore_offset);
 /* Attaches all that the kernel takes, and empties the request's list of places. */
 int links_attach(struct links *links, struct link_request *request);
 /* Leaves `from` empty. */

@@ -211,8 +211,9 @@ static void find_needs(struct patcher *patcher)
 		const struct patch_site *site = site_at(patcher, i);
 
 		*ARRAY_APPEND(patcher->uses, count) =
-			(struct probe_use){ site->hook.site.roles, site->hook.site.function,
-					    site->body };
+			(struct probe_use){ .roles = site->hook.site.roles,
+					    .function = site->hook.site.function,
+					    .body = site->body };
 	}
 	needs_grow(&patcher->meter, count, patcher->selection);
 	needs_find(&patcher->meter, patcher->uses);

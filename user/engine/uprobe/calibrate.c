@@ -42,14 +42,20 @@ enum trial {
 	TRIAL_EMULATED_RET,
 	TRIAL_STEPPED_RET,
 	TRIAL_ONE_HIT,
-	TRIAL_REGION, /* last, as it is left out without regions */
+	/* These are left out where nothing needs them. */
+	TRIAL_REGION,
+	TRIAL_UNCOUNTED,
+	TRIAL_SPAN,
+	TRIAL_NO_OP_HIT,
 	TRIAL_COUNT,
 };
 
-/* They have the first sites. */
+/* They have the first sites. The last few are only for spans. */
+#define SPAN_PROBES 3
+
 static const struct {
 	calibration_stub *place;
-	uint16_t roles;
+	uint32_t roles;
 } probes[] = {
 	{ stub_emulated_uretprobe, ROLE_ENTRY | ROLE_URETPROBE },
 	{ stub_stepped_uretprobe, ROLE_ENTRY | ROLE_URETPROBE },
@@ -62,12 +68,15 @@ static const struct {
 	{ stub_stepped_ret_end, ROLE_RETURN },
 	{ stub_region, ROLE_REGION_BEGIN },
 	{ stub_region_marker, ROLE_REGION_END },
+	{ stub_no_op_hit, 0 },
+	{ stub_span, ROLE_SPAN_USDT },
+	{ stub_span_end, ROLE_SPAN_USDT },
 };
 
 static const struct {
 	calibration_stub *callee;
 	unsigned calls;
-	uint16_t toggled_roles; /* at the callee's first instruction, for this trial only */
+	uint32_t toggled_roles; /* at the callee's first instruction, for this trial only */
 } trials[TRIAL_COUNT] = {
 	[TRIAL_ONE_CALL] = { stub_unprobed, 1, 0 },
 	[TRIAL_UNPROBED] = { stub_unprobed, UNPROBED_CALLS + 1, 0 },
@@ -80,6 +89,9 @@ static const struct {
 	[TRIAL_STEPPED_RET] = { stub_stepped_ret, CALLS, 0 },
 	[TRIAL_ONE_HIT] = { stub_emulated_hit, CALLS, ROLE_ENTRY | ROLE_RETURN },
 	[TRIAL_REGION] = { stub_region, CALLS, 0 },
+	[TRIAL_UNCOUNTED] = { stub_emulated_ret, CALLS, ROLES_THAT_ENTER },
+	[TRIAL_SPAN] = { stub_span, CALLS, 0 },
+	[TRIAL_NO_OP_HIT] = { stub_no_op_hit, CALLS, 0 },
 };
 
 /* The sums of one round of a trial, as the caller and the callee saw them. */
@@ -103,6 +115,14 @@ static int to_file_offset(struct dl_phdr_info *info, size_t size, void *context)
 	return 1;
 }
 
+static void add_own_point(struct uprobes *uprobes, size_t site, bool is_end)
+{
+	uprobes->points[uprobes->point_count++] = (struct point){
+		.function = CALLEE, .role = ROLE_SPAN_USDT, .is_end = is_end, .is_last = true
+	};
+	uprobes->site_values[site].points = (uint16_t)uprobes->point_count;
+}
+
 static int attach_own_probes(struct uprobes *uprobes, int file_fd)
 {
 	uint64_t generation = (uint64_t)uprobes->generation << COOKIE_GENERATION_SHIFT;
@@ -110,7 +130,7 @@ static int attach_own_probes(struct uprobes *uprobes, int file_fd)
 	struct link_request returns = probes_request(uprobes, true);
 	const int pid = getpid();
 
-	for (size_t i = 0; i < ARRAY_SIZE(probes); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(probes) - (uprobes->has_spans ? 0 : SPAN_PROBES); i++) {
 		uint64_t file_offset = (uintptr_t)probes[i].place;
 		bool has_uretprobe = probes[i].roles & ROLE_URETPROBE;
 
@@ -120,6 +140,8 @@ static int attach_own_probes(struct uprobes *uprobes, int file_fd)
 		/* A session sees the entry too. */
 		if (!has_uretprobe || !uprobes->features.uprobe_session)
 			link_request_add(&sites, file_offset, i | generation);
+		if (probes[i].roles & ROLE_SPAN_USDT)
+			add_own_point(uprobes, i, probes[i].place == stub_span_end);
 		uprobes->sites[uprobes->site_count++] = (struct site){
 			.roles = probes[i].roles,
 			.function = probes[i].place == (calibration_stub *)stub_caller ? CALLER
@@ -164,13 +186,21 @@ static void toggle_roles(struct site *sites, enum trial trial)
 	}
 }
 
+static bool is_needed(const struct uprobes *uprobes, enum trial trial)
+{
+	if (trial == TRIAL_REGION)
+		return uprobes->has_regions;
+	return trial < TRIAL_REGION || uprobes->has_spans ||
+	       (trial == TRIAL_UNCOUNTED && uprobes->options.has_values);
+}
+
 static void run_trials(struct uprobes *uprobes, struct site *sites, struct readings *readings)
 {
-	int count = uprobes->has_regions ? TRIAL_COUNT : TRIAL_REGION;
-
 	/* The trials take turns, so that a change in the machine's speed touches all alike. */
 	for (int round = 0; round < ROUNDS; round++) {
-		for (int trial = 0; trial < count; trial++) {
+		for (int trial = 0; trial < TRIAL_COUNT; trial++) {
+			if (!is_needed(uprobes, trial))
+				continue;
 			toggle_roles(sites, trial);
 			stub_caller(trials[trial].callee, WARM_UP_CALLS);
 			for (int sign = -1; sign <= 1; sign += 2) {
@@ -229,6 +259,22 @@ static void derive_costs(struct readings *readings, const struct event *event,
 	calibration->region[slot] = added[TRIAL_REGION];
 	calibration->region_noise[slot] =
 		quartile_deviation(readings->outside[TRIAL_REGION][source], ROUNDS) / CALLS;
+
+	costs->recording_uncounted[slot] = llround(added[TRIAL_UNCOUNTED]) -
+					   costs->hit[PROBE_EMULATED][slot] -
+					   costs->hit[RETURN_KIND][slot];
+	costs->inside_span[slot] = llround((median(readings->inside[TRIAL_SPAN][source]) -
+					    median(readings->inside[TRIAL_EMULATED_RET][source])) /
+					   CALLS);
+	costs->recording_span[slot] = llround(added[TRIAL_SPAN] - added[TRIAL_EMULATED_RET]);
+	calibration->span[slot] = added[TRIAL_SPAN];
+	calibration->span_noise[slot] = spread(readings->outside[TRIAL_SPAN][source]) / CALLS;
+	if (slot == SLOT_CPU)
+		calibration->no_op_kind =
+			2 * added[TRIAL_NO_OP_HIT] >
+					added[TRIAL_EMULATED_HIT] + added[TRIAL_STEPPED_HIT]
+				? PROBE_STEPPED
+				: PROBE_EMULATED;
 
 	for (int entry = 0; entry < ENTRY_KINDS; entry++) {
 		for (int exit = 0; exit < PROBE_KINDS; exit++) {

@@ -62,9 +62,10 @@ static void delete_if_old(void *context, const void *any_key, const void *value)
 int epoch_begin(struct uprobes *uprobes)
 {
 	struct control *control = uprobes->control;
-	const struct bpf_map *maps[] = { uprobes->bpf->maps.totals, uprobes->bpf->maps.chunks,
-					 uprobes->bpf->maps.paths, uprobes->bpf->maps.rankings,
-					 uprobes->bpf->maps.slow_calls };
+	const struct bpf_map *maps[] = { uprobes->bpf->maps.totals,     uprobes->bpf->maps.chunks,
+					 uprobes->bpf->maps.paths,      uprobes->bpf->maps.rankings,
+					 uprobes->bpf->maps.slow_calls, uprobes->bpf->maps.keys,
+					 uprobes->bpf->maps.key_counts };
 
 	control->gap_ns = control->dropped = 0;
 	control->path_was_too_long = control->paths_were_full = control->slow_call_was_missed = 0;

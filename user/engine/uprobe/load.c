@@ -16,6 +16,8 @@
 #define SPARE_TOTALS (1 << 15)
 #define THREAD_TOTALS (1 << 18)
 #define CHUNKS_PER_TOTALS 48
+/* Few runs have all the keys that they may, and most of those are rare. */
+#define CHUNKS_PER_KEY 8
 #define MIN_CHUNKS (1 << 17)
 #define MAX_CHUNKS (1 << 21)
 #define PATHS_PER_SHARD (1 << 15)
@@ -58,10 +60,12 @@ static void size_maps(struct uprobes *uprobes)
 				? THREAD_TOTALS
 				: (uprobes->selection->count + uprobes->options.hot) * shards;
 	size_t chunks = MIN_CHUNKS;
+	size_t key_totals = uprobes->options.has_values && !uprobes->options.threads ? shards : 0;
 	size_t counter_entries = counters->count * counters->cpu_count;
 
 	/* Each dump scans the whole table, whose size is a power of two. */
-	while (chunks < MAX_CHUNKS && chunks < MIN_CHUNKS / 2 + totals * CHUNKS_PER_TOTALS)
+	while (chunks < MAX_CHUNKS && chunks < MIN_CHUNKS / 2 + totals * CHUNKS_PER_TOTALS +
+						       key_totals * MAX_KEYS * CHUNKS_PER_KEY)
 		chunks *= 2;
 	uprobes->site_capacity = 2 * uprobes->plan.count + SPARE_SITES;
 	bpf_map__set_max_entries(bpf->maps.sites, (uint32_t)uprobes->site_capacity);
@@ -70,14 +74,16 @@ static void size_maps(struct uprobes *uprobes)
 							    bpf->rodata->sharded_sites));
 	bpf_map__set_max_entries(bpf->maps.counters,
 				 counter_entries ? (uint32_t)counter_entries : 1);
-	bpf_map__set_max_entries(bpf->maps.totals, (uint32_t)(totals + SPARE_TOTALS));
+	bpf_map__set_max_entries(bpf->maps.totals,
+				 (uint32_t)(totals + key_totals * MAX_KEYS + SPARE_TOTALS));
 	bpf_map__set_value_size(bpf->maps.totals,
 				(uint32_t)(offsetof(struct totals, events) +
 					   counters->slot_count * sizeof(struct event_sums)));
 	bpf_map__set_max_entries(bpf->maps.chunks, (uint32_t)chunks);
-	bpf_map__set_value_size(bpf->maps.deep_frames,
-				(uint32_t)(offsetof(struct frame, events) +
-					   counters->slot_count * sizeof(struct frame_event)));
+	values_configure(uprobes);
+	bpf_map__set_value_size(
+		bpf->maps.deep_frames,
+		(uint32_t)frame_size(counters->slot_count, bpf->rodata->value_room));
 }
 
 static void configure(struct uprobes *uprobes)
@@ -158,7 +164,10 @@ static int connect_maps(struct uprobes *uprobes)
 	uprobes->sites = share_array(bpf->maps.sites);
 	uprobes->valid_marks = share_array(bpf->maps.valid_marks);
 	uprobes->hits = share_array(bpf->maps.hits);
-	if (!uprobes->sites || !uprobes->valid_marks || !uprobes->hits)
+	uprobes->site_values = share_array(bpf->maps.site_values);
+	uprobes->points = share_array(bpf->maps.points);
+	if (!uprobes->sites || !uprobes->valid_marks || !uprobes->hits || !uprobes->site_values ||
+	    !uprobes->points)
 		return kernel_fail(errno, "map the tables of probes");
 	return 0;
 }
@@ -235,6 +244,8 @@ void programs_free(struct uprobes *uprobes)
 		unshare_array(uprobes->bpf->maps.sites, uprobes->sites);
 		unshare_array(uprobes->bpf->maps.valid_marks, uprobes->valid_marks);
 		unshare_array(uprobes->bpf->maps.hits, uprobes->hits);
+		unshare_array(uprobes->bpf->maps.site_values, uprobes->site_values);
+		unshare_array(uprobes->bpf->maps.points, uprobes->points);
 	}
 	uprobe_bpf__destroy(uprobes->bpf);
 	counters_close(&uprobes->counters);

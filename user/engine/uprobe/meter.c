@@ -22,7 +22,22 @@ static double price_ns(const struct uprobes *uprobes, const struct probe *probe)
 			   calibration->hit[RETURN_KIND][SLOT_CPU];
 	else if (has_uretprobe)
 		price_ns += calibration->hit[PROBE_URETPROBE][SLOT_CPU];
+	/* So does the start of a span. */
+	for (size_t i = 0; i < probe->point_count; i++) {
+		if (!probe->points[i].is_end && !probe->points[i].is_muted)
+			price_ns += calibration->span[SLOT_CPU] -
+				    calibration->hit[PROBE_EMULATED][SLOT_CPU] -
+				    calibration->hit[RETURN_KIND][SLOT_CPU];
+	}
 	return price_ns > 0 ? price_ns : 0;
+}
+
+static void add_hits(struct meter_function *function, uint32_t group, uint64_t hits,
+		     bool are_counted)
+{
+	function->hits[group] += hits;
+	if (are_counted)
+		function->counted_hits += hits;
 }
 
 static void read_probe(struct uprobes *uprobes, size_t index)
@@ -44,11 +59,14 @@ static void read_probe(struct uprobes *uprobes, size_t index)
 		uprobes->cost_ns += cost_ns;
 		meter->group_ns[group] += cost_ns;
 		meter->probes[index].cost_ns += cost_ns;
-		if (probe->entered == NO_FUNCTION)
-			continue;
-		meter->functions[probe->entered].hits[group] += hits;
-		if (uprobes->sites[probe->site].roles & ROLES_THAT_CALL)
-			meter->functions[probe->entered].counted_hits += hits;
+		if (probe->entered != NO_FUNCTION)
+			add_hits(&meter->functions[probe->entered], group, hits,
+				 uprobes->sites[probe->site].roles & ROLES_THAT_CALL);
+		for (size_t i = 0; i < probe->point_count; i++) {
+			if (!probe->points[i].is_end)
+				add_hits(&meter->functions[probe->points[i].function], group, hits,
+					 !probe->points[i].is_muted);
+		}
 	}
 }
 

@@ -35,11 +35,19 @@ static struct link_request request_in(const struct uprobes *uprobes, const struc
 	return request;
 }
 
+static void add_place(const struct uprobes *uprobes, struct link_request *request,
+		      const struct probe *probe)
+{
+	uint64_t generation = (uint64_t)uprobes->generation << COOKIE_GENERATION_SHIFT;
+
+	link_request_add_usdt(request, probe->key.second, probe->site | generation,
+			      probe->semaphore_offset);
+}
+
 static int attach_missing(struct uprobes *uprobes, struct probed_file *file, bool throttled,
 			  bool at_return)
 {
 	struct link_request request = request_in(uprobes, file, at_return);
-	uint64_t generation = (uint64_t)uprobes->generation << COOKIE_GENERATION_SHIFT;
 
 	for (size_t i = 0; i < file->count; i++) {
 		struct probe *probe = file->probes[i];
@@ -48,7 +56,7 @@ static int attach_missing(struct uprobes *uprobes, struct probed_file *file, boo
 		if (probe->is_throttled != throttled || *is_there ||
 		    !(at_return ? probe->roles & ROLE_URETPROBE : probe->roles))
 			continue;
-		link_request_add(&request, probe->key.second, probe->site | generation);
+		add_place(uprobes, &request, probe);
 		*is_there = probe->was_attached = true;
 		/* A session sees the entry too. */
 		probe->is_attached |= uprobes->features.uprobe_session;
@@ -58,6 +66,30 @@ static int attach_missing(struct uprobes *uprobes, struct probed_file *file, boo
 		&request);
 }
 
+/* After the probes' other links, so that they run before those. */
+static int attach_prefaults(struct uprobes *uprobes, struct probed_file *file, bool throttled)
+{
+	struct link_request request = request_in(uprobes, file, false);
+
+	request.program_fd = bpf_program__fd(uprobes->bpf->progs.on_prefault);
+	for (size_t i = 0; i < file->count; i++) {
+		struct probe *probe = file->probes[i];
+
+		if (probe->is_throttled != throttled || !probe->is_attached ||
+		    !probe->wants_prefault || probe->has_prefault)
+			continue;
+		add_place(uprobes, &request, probe);
+		probe->has_prefault = true;
+	}
+	return meter_attach(uprobes, &file->site_links[throttled], &request);
+}
+
+static bool is_muted(const struct uprobes *uprobes, uint32_t function)
+{
+	return uprobes->throttling.duty != DUTY_OBSERVE &&
+	       throttle_of(&uprobes->throttling, function);
+}
+
 void probes_update_roles(struct uprobes *uprobes)
 {
 	/* The hits so far are metered by the roles that they met. */
@@ -65,12 +97,14 @@ void probes_update_roles(struct uprobes *uprobes)
 		meter_read(uprobes);
 	for (size_t i = 0; i < uprobes->probes.count; i++) {
 		const struct probe *probe = probe_at(uprobes, i);
-		bool is_muted = uprobes->throttling.duty != DUTY_OBSERVE &&
-				throttle_of(&uprobes->throttling, probe->entered);
+		uint32_t muted =
+			is_muted(uprobes, probe->entered) ? ROLES_THAT_CALL | ROLE_URETPROBE : 0;
 
-		__atomic_store_n(&uprobes->sites[probe->site].roles,
-				 probe->roles & ~(is_muted ? ROLES_THAT_CALL | ROLE_URETPROBE : 0),
+		__atomic_store_n(&uprobes->sites[probe->site].roles, probe->roles & ~muted,
 				 __ATOMIC_SEQ_CST);
+		for (size_t j = 0; j < probe->point_count; j++)
+			probe->points[j].is_muted = !probe->points[j].is_end &&
+						    is_muted(uprobes, probe->points[j].function);
 	}
 }
 
@@ -99,6 +133,9 @@ int probes_attach(struct uprobes *uprobes)
 			for (int at_return = 1; !error && at_return >= 0; at_return--)
 				error = attach_missing(uprobes, uprobes->files.items[i], throttled,
 						       at_return);
+			if (!error && uprobes->options.has_values)
+				error = attach_prefaults(uprobes, uprobes->files.items[i],
+							 throttled);
 		}
 	}
 	outdate_orphans(uprobes);
@@ -139,6 +176,7 @@ void probes_discard(struct uprobes *uprobes, const struct code *code, bool only_
 		for (size_t j = 0; j < file->count; j++) {
 			file->probes[j]->is_attached &=
 				only_throttled && !file->probes[j]->is_throttled;
+			file->probes[j]->has_prefault &= file->probes[j]->is_attached;
 			if (code)
 				file->probes[j]->roles = 0;
 		}
@@ -163,8 +201,9 @@ static int sweep_file(struct uprobes *uprobes, const struct probed_file *file)
 	for (size_t i = 0; !error && i < all.count && !links.count; i++) {
 		for (size_t j = 0; j < file->count; j++) {
 			if (file->probes[j]->is_attached)
-				link_request_add(&request, file->probes[j]->key.second,
-						 COOKIE_OF_NO_SITE);
+				link_request_add_usdt(&request, file->probes[j]->key.second,
+						      COOKIE_OF_NO_SITE,
+						      file->probes[j]->semaphore_offset);
 		}
 		request.filter = (struct filter){ &all.pids[i], 1 };
 		error = meter_attach(uprobes, &links, &request);

@@ -17,8 +17,12 @@ struct probe {
 	uint32_t roles;   /* as planned; 0 for an idle probe */
 	uint32_t entered; /* the function whose entry it is, or last was; else NO_FUNCTION */
 	const struct body *body;
-	const struct plan_site *planned; /* while a plan is applied */
-	bool is_throttled;               /* only throttled functions need it */
+	struct plan_site *planned; /* while a plan is applied */
+	struct point *points;      /* in the kernel's map */
+	size_t point_count;
+	uint64_t semaphore_offset;
+	bool wants_prefault, has_prefault;
+	bool is_throttled; /* only throttled functions need it */
 	bool is_attached, has_uretprobe, was_attached;
 	bool has_lost_uretprobe;      /* since the last attaching */
 	uint64_t hits[THREAD_GROUPS]; /* at the last meter_read() */

@@ -4,14 +4,32 @@
 #include "core/alloc.h"
 #include "engine/uprobe/why.h"
 
+struct visiting {
+	entry_visitor *visit;
+	void *context;
+};
+
+/* See slowest_store(). */
+static void visit_if_whole(void *context, const void *key, const void *value)
+{
+	const struct visiting *visiting = context;
+
+	if (((const struct slow_call *)value)->started_ns)
+		visiting->visit(visiting->context, key, value);
+}
+
 static int for_each_of(void *engine, enum readout_table table, entry_visitor *visit, void *context)
 {
 	const struct uprobe_bpf *bpf = ((struct uprobes *)engine)->bpf;
 	const struct bpf_map *maps[] = { [TABLE_TOTALS] = bpf->maps.totals,
 					 [TABLE_PATHS] = bpf->maps.paths,
 					 [TABLE_CHUNKS] = bpf->maps.chunks,
-					 [TABLE_SLOW_CALLS] = bpf->maps.slow_calls };
+					 [TABLE_SLOW_CALLS] = bpf->maps.slow_calls,
+					 [TABLE_KEYS] = bpf->maps.keys };
 
+	if (table == TABLE_SLOW_CALLS)
+		return for_each_entry(maps[table], visit_if_whole,
+				      &(struct visiting){ visit, context });
 	return for_each_entry(maps[table], visit, context);
 }
 
@@ -116,5 +134,8 @@ int maps_read(struct uprobes *uprobes, const size_t *rows, struct profile *profi
 	if (!profile->raw && uprobes->has_regions)
 		readout_describe_cost(&source, alloc_string("region"), calibration->region,
 				      calibration->region_noise, profile);
+	if (!profile->raw && uprobes->has_spans)
+		readout_describe_cost(&source, alloc_string("span"), calibration->span,
+				      calibration->span_noise, profile);
 	return rows ? readout_read(&source, rows, profile) : 0;
 }

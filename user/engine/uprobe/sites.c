@@ -79,7 +79,7 @@ static void find_needs(struct uprobes *uprobes)
 
 		*ARRAY_APPEND(uprobes->uses, count) =
 			(struct probe_use){ probe->roles, uprobes->sites[probe->site].function,
-					    probe->body };
+					    probe->body, probe->points, probe->point_count };
 	}
 	needs_find(&uprobes->meter, uprobes->uses);
 	for (const struct plan_return *at = uprobes->returns;
@@ -109,6 +109,10 @@ int sites_apply(struct uprobes *uprobes, struct plan *plan)
 		probe->planned = &plan->sites[i];
 	}
 	meter_read(uprobes);
+	int error = values_apply(uprobes);
+
+	if (error)
+		return error;
 	returns_replace(uprobes, plan);
 	for (size_t i = 0; i < uprobes->probes.count; i++)
 		must_prune |= uprobes->sites[probe_at(uprobes, i)->site].is_busy;
@@ -142,10 +146,11 @@ int sites_apply(struct uprobes *uprobes, struct plan *plan)
 			      !probe->has_uretprobe;
 	}
 	find_needs(uprobes);
+	values_choose_prefaults(uprobes);
 	must_renew |= throttle_mark(uprobes);
 	/* A function that comes now is not throttled. */
-	int error = uprobes->state == ENGINE_COUNTING ? programs_hook_scheduler(uprobes, true) : 0;
-
+	if (uprobes->state == ENGINE_COUNTING)
+		error = programs_hook_scheduler(uprobes, true);
 	if (!error)
 		error = must_renew ? probes_renew(uprobes, harm) : probes_attach(uprobes);
 	returns_publish(uprobes);

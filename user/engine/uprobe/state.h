@@ -19,6 +19,8 @@ struct calibration {
 	double noise[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS];
 	double hit[PROBE_KINDS][MAX_SLOTS]; /* one that opens and closes nothing */
 	double region[MAX_SLOTS], region_noise[MAX_SLOTS];
+	double span[MAX_SLOTS], span_noise[MAX_SLOTS];
+	enum probe_kind no_op_kind; /* known only with spans */
 	struct noise subtraction;
 };
 
@@ -46,7 +48,7 @@ struct uprobes {
 	struct tracker *tracker;
 	struct selection *selection;
 	struct kernel_features features;
-	bool has_regions;
+	bool has_regions, has_spans;
 	enum engine_state state;
 
 	struct plan_options plan_options;
@@ -61,6 +63,10 @@ struct uprobes {
 	__u64 *valid_marks, *hits;
 	struct site *sites;
 	size_t site_count, site_capacity;
+	struct site_values *site_values;
+	struct point *points;
+	size_t point_count;
+	uint32_t rule_count, glob_count; /* that the kernel side has */
 	struct ring_buffer *requests;
 	struct records records;
 	bool is_asked_for_plan;
@@ -117,6 +123,16 @@ int epoch_begin(struct uprobes *uprobes);
 
 /* entries.c: the map may change meanwhile, but no entry is seen half replaced. */
 int for_each_entry(const struct bpf_map *map, entry_visitor *visit, void *context);
+
+/* values.c */
+/* Tells the planner what the functions' values need of their exits. */
+void values_assess(struct selection *selection);
+/* Once the map of sites has its size. */
+void values_configure(struct uprobes *uprobes);
+/* Call it while the probes have their plan, and before they get its roles. */
+int values_apply(struct uprobes *uprobes);
+/* Marks the probes that read memory, once the meter has each function's. See bpf/prefault.h. */
+void values_choose_prefaults(struct uprobes *uprobes);
 
 /* records.c: without a listener, these do nothing. */
 void records_configure(struct uprobes *uprobes);

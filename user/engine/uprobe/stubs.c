@@ -31,4 +31,6 @@ STUB("stub_emulated_uretprobe", EMULATED);
 STUB("stub_stepped_uretprobe", STEPPED);
 STUB("stub_emulated_ret", EMULATED);
 STUB("stub_stepped_ret", STEPPED);
+STUB("stub_span", EMULATED);
+STUB("stub_no_op_hit", "nop\n nop\n");
 STUB("stub_region", "nop\n" LABEL("stub_region_marker") "nop\n");

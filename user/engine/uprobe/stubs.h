@@ -19,3 +19,4 @@ extern calibration_stub stub_emulated_ret, stub_stepped_ret;
 extern calibration_stub stub_emulated_ret_end, stub_stepped_ret_end;
 /* Two markers: at its start, and right after that. */
 extern calibration_stub stub_region, stub_region_marker;
+extern calibration_stub stub_span, stub_span_end, stub_no_op_hit;

@@ -31,6 +31,7 @@ static void *uprobes_open(const struct engine_context *context)
 		.selection = context->selection,
 		.features = context->tracker->features,
 		.has_regions = context->selection->regions->count,
+		.has_spans = specs_span_count(context->selection->specs),
 		.generation = 1,
 		.plan_options = { .shadow_stack_kills_uretprobes =
 					  kernel_shadow_stack_kills_uretprobes(),
@@ -82,6 +83,7 @@ static void uprobes_assess(void *engine)
 	if (!is_outdated)
 		return;
 	plan_free(plan);
+	values_assess(selection);
 	plan_make(&program, &uprobes->plan_options, &uprobes->planner, selection->functions,
 		  selection->count, plan);
 	uprobes->has_plan = true;
@@ -92,6 +94,10 @@ static void uprobes_assess(void *engine)
 		      "--exit uretprobe can crash this program: %s; --exit auto is safe",
 		      plan->overridden_hazard))
 		log_warning("%s", selection->warnings->lines[selection->warnings->count - 1]);
+	if (uprobes->options.patch && plan->point_count)
+		notes_add(selection->warnings,
+			  "spans are measured with uprobes in spite of --engine patch, and so are "
+			  "the functions that hold their points");
 	if (plan->disobeyed_for)
 		notes_add(selection->warnings,
 			  "some functions have `ret` exits in spite of --exit uretprobe: %s",

@@ -1,0 +1,45 @@
+#!/usr/bin/env bats
+# --span: from one point of a thread to another.
+# shellcheck disable=SC2016,SC2154 # jq has variables of its own, and the helpers set others
+
+load common
+load keys
+
+@test "spans between USDT probes nest, end at any depth, and have their start's arguments" {
+	for without in '' uprobe-multi; do
+		PMBPF_WITHOUT=$without measure --per-thread --slowest 1 "${ORDERS[@]}" \
+			"$TARGETS/spanned" orders
+		orders_are_counted
+		holds '.functions[0] | (.threads | map(.calls) | sort) == [2, 15, 15, 15, 15]
+			and .slowest[0].caller == "finish"'
+	done
+}
+
+@test "a span goes from an entry or a return to either, also of a function that is measured" {
+	measure -e page-faults --func give_back --span borrow,give_back --key arg0 \
+		--span borrow%return,give_back%return --where 'retval == 0' --span borrow,borrow \
+		--span nest,nest%return --key arg0 "$TARGETS/spanned" loans nest
+	holds 'fn("borrow,give_back") | all_returned(6) and faults.min == 101' \
+		'fn("borrow%return,give_back%return") | all_returned(2) and .filtered == 4 and faults.min == 110' \
+		'fn("borrow,borrow") | .returned == 5 and .unwound == 1 and faults.min == 111
+			and .counters["off-cpu-ns"].min > 500000' \
+		'fn("give_back") | all_returned(6) and faults.min == 10' \
+		'fn("nest,nest%return").keys | map({(.key): .returned}) | add == {"0": 0, "1": 0, "2": 1, "3": 1}'
+	has_keys borrow,give_back '{"0": 3, "1": 3}'
+}
+
+@test "a span follows its goroutine" {
+	measure --span main.open,main.shut --key arg0 "$TARGETS/keyed-go"
+	has_keys main.open,main.shut '[range(8) | {(tostring): (. + 1)}] | add'
+	holds '.functions[0] | all_returned(36)'
+}
+
+@test "beside patches a span has uprobes, and says so" {
+	measure --engine patch --span "$ORDER" --key 'str(arg0)' --func order --func borrow --func give_back \
+		--span borrow,borrow%return "$TARGETS/spanned" orders loans
+	has_keys "$ORDER" '{nothing: 1, cake: 1, tea: 40, bundle: 20}'
+	holds 'fn("borrow,borrow%return") | all_returned(6) and .engine == "uprobe"' \
+		'fn("borrow") | all_returned(6) and .engine == "uprobe"' \
+		'fn("give_back") | all_returned(6) and .engine == "patch"' 'fn("order").calls == 62'
+	says 'spans are measured with uprobes'
+}
