@@ -17,6 +17,9 @@
 #define CAPTURE_BYTES_PER_NS 4
 #define CAPTURE_SHARE_INVERTED 20
 #define DEBT_PER_NS 100
+/* Once a call has waited this many times as long as a long wait, far shorter ones are sent too. */
+#define MANY_WAITS 5
+#define SHORT_WAIT_INVERTED 20
 
 static __always_inline bool why_is_inside(const struct thread *thread)
 {
@@ -28,7 +31,8 @@ static __always_inline bool why_can_afford(enum why_record_type type, __u64 ns)
 {
 	if (READ_ONCE(why_control.paid_until_ns[type]) <= bpf_ktime_get_ns() + DEBT_PER_NS * ns)
 		return true;
-	add(&why_control.unaffordable, 1);
+	if (ns >= long_wait_ns)
+		add(&why_control.unaffordable, 1);
 	return false;
 }
 
@@ -92,8 +96,12 @@ VERIFIED_ONCE int why_add_wait(struct thread *thread, struct why_record *record,
 	if (!has_why || !thread || !record)
 		return 0;
 	__u64 ns = record->wait.blocked_ns + record->wait.run_queue_ns + record->wait.quota_ns;
-	bool is_sent = ns >= long_wait_ns && why_is_inside(thread) && why_can_afford(WHY_WAIT, ns);
+	__u64 least_ns = thread->stack.why.waited_ns < MANY_WAITS * long_wait_ns
+				 ? long_wait_ns
+				 : long_wait_ns / SHORT_WAIT_INVERTED;
+	bool is_sent = ns >= least_ns && why_is_inside(thread) && why_can_afford(WHY_WAIT, ns);
 
+	thread->stack.why.waited_ns += ns;
 	if (is_sent && goroutine)
 		slot = capture_take(CAPTURE_GOROUTINE, goroutine);
 	if (!is_sent || !why_add_to_history(thread, WHY_WAIT, record, slot)) {
@@ -249,7 +257,10 @@ static __always_inline void why_follow_up(struct thread *thread, bool has_return
 {
 	if (has_why && thread->why.ranked_ns)
 		why_send_callers(thread, has_returned);
-	if (has_why && thread->stack.why.sent_ns && !why_is_inside(thread))
+	if (!has_why || why_is_inside(thread))
+		return;
+	thread->stack.why.waited_ns = 0;
+	if (thread->stack.why.sent_ns)
 		why_forget(thread);
 }
 

@@ -16,6 +16,7 @@ struct why_control why_control;
 struct why_stack {
 	__u64 history;      /* 0 until something has happened inside the outermost call */
 	__u64 sent_ns;      /* when its latest wait or sample was sent, or 0 */
+	__u64 waited_ns;    /* by the outermost call so far */
 	__u64 suspended_ns; /* when its thread left it, until one is back; else 0 */
 	__u64 slot;         /* of the capture that was taken then */
 };

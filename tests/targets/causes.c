@@ -22,7 +22,7 @@
 
 #define MS 1000000L
 #define WAIT_US 60000
-#define RIVALS 9
+#define RIVALS 12
 #define SIDE_STACK_BYTES (1 << 16)
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -32,7 +32,7 @@ static atomic_int is_ready, has_begun, has_ended;
 static char *page;
 static ucontext_t outside, inside;
 
-OPAQUE long step(long sleep_us)
+OPAQUE long stage(long sleep_us)
 {
 	return kept(sleep_us ? usleep(sleep_us) : 0);
 }
@@ -110,6 +110,16 @@ static void prepare_crowd(void)
 		start_helper(rival);
 }
 
+/* A quota is for the whole process, so no other work may come after this. */
+static void prepare_quota(void)
+{
+	int fd = open(getenv("QUOTA_PROCS"), O_WRONLY);
+
+	is_ready = write(fd, "0", 1) == 1;
+	if (!is_ready)
+		abort();
+}
+
 static void prepare_fault(void)
 {
 	page = mmap(NULL, getpagesize(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -177,8 +187,14 @@ OPAQUE long by_busy(void)
 
 OPAQUE long by_crowd(void)
 {
-	spin_ns(25 * MS);
+	spin_ns(20 * MS);
 	return kept(0);
+}
+
+OPAQUE long by_quota(void)
+{
+	spin_ns(35 * MS);
+	return kept(1);
 }
 
 OPAQUE long by_fault(void)
@@ -190,7 +206,7 @@ OPAQUE long by_disk(void)
 {
 	int fd = open("written", O_WRONLY | O_CREAT, 0600);
 
-	for (int i = 0; i < 20; i++) {
+	for (int i = 0; i < 100; i++) {
 		if (write(fd, "x", 1) != 1 || fsync(fd))
 			abort();
 	}
@@ -204,10 +220,10 @@ OPAQUE long by_child(void)
 	return kept(wait(NULL));
 }
 
-OPAQUE long by_steps(void)
+OPAQUE long by_stages(void)
 {
 	for (int i = 0; i < 50; i++)
-		step(i % 10 ? 0 : WAIT_US / 5);
+		stage(i % 10 ? 0 : WAIT_US / 5);
 	return kept(0);
 }
 
@@ -235,7 +251,7 @@ OPAQUE long by_echo(void)
 
 OPAQUE void handler(int number)
 {
-	kept(step(WAIT_US) + number);
+	kept(stage(WAIT_US) + number);
 }
 
 OPAQUE long by_signal(void)
@@ -268,6 +284,7 @@ OPAQUE long by_depth(void)
 	return kept(descend(100));
 }
 
+#ifndef STATIC
 OPAQUE long by_library(void)
 {
 	void *library = dlopen(getenv("LIBRARY"), RTLD_NOW);
@@ -276,6 +293,7 @@ OPAQUE long by_library(void)
 	call_back(by_sleep);
 	return kept(dlclose(library));
 }
+#endif
 
 OPAQUE long by_yield(void)
 {
@@ -312,15 +330,18 @@ static const struct cause {
 	{ "epoll", by_epoll, prepare_socket },
 	{ "busy", by_busy, NULL },
 	{ "crowd", by_crowd, prepare_crowd },
+	{ "quota", by_quota, prepare_quota },
 	{ "fault", by_fault, prepare_fault },
 	{ "disk", by_disk, NULL },
 	{ "child", by_child, NULL },
-	{ "steps", by_steps, NULL },
+	{ "stages", by_stages, NULL },
 	{ "echo", by_echo, NULL },
 	{ "signal", by_signal, NULL },
 	{ "array", by_array, NULL },
 	{ "depth", by_depth, NULL },
+#ifndef STATIC
 	{ "library", by_library, NULL },
+#endif
 };
 
 OPAQUE long serve(const struct cause *cause)
@@ -348,7 +369,7 @@ int main(int argc, char **argv)
 		/* The rest is for a child, which ends as soon as it has done that. */
 		if (!strcmp(argv[i], "fork") && fork())
 			return wait(NULL) < 0;
-		for (int quick = 0; quick < (strcmp(argv[i], "flood") ? 20 : 50000); quick++)
+		for (int quick = 0; quick < (strcmp(argv[i], "flood") ? 20 : 20000); quick++)
 			request(NULL);
 	}
 	return 0;

@@ -83,7 +83,8 @@ static void open_events(struct uprobes *uprobes)
 		follower_open(&why->intake.follower, cpu_count)
 			?: ticks_open(&why->ticks, bpf_program__fd(uprobes->bpf->progs.on_tick),
 				      cpu_count,
-				      engine_limit(&uprobes->options, uprobes->tracker->scope));
+				      engine_limit(&uprobes->options, uprobes->tracker->scope),
+				      uprobes->options.slower_than_ns);
 	*control = (struct why_control){ .sample_cost_ns = why->ticks.cost_ns,
 					 .sample_period_ns = why->ticks.period_ns };
 	why->intake.sample_period_ns = why->ticks.period_ns;
@@ -104,7 +105,7 @@ int why_load(struct uprobes *uprobes)
 		tracker->options.children || tracker->scope->cgroup.path;
 	why->intake.calls.slowest = uprobes->options.slowest;
 	why->intake.calls.has_listener = uprobes->options.listener.take;
-	why->intake.long_wait_ns = uprobes->bpf->rodata->long_wait_ns;
+	why->intake.calls.long_wait_ns = uprobes->bpf->rodata->long_wait_ns;
 	why->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (why->timer_fd < 0 || watch(uprobes, why->timer_fd) ||
 	    timerfd_settime(why->timer_fd, 0, &(struct itimerspec){ period, period }, NULL))

@@ -115,7 +115,8 @@ static void collect(struct explained_calls *calls, const struct why_inside *insi
 	for (size_t i = 0; call->is_untold && i < all.count; i++) {
 		const struct happening *wait = &all.items[i];
 
-		if (wait->reason == RUNNING || wait->count != 1 || !wait->trace)
+		if (wait->reason == RUNNING || wait->count != 1 || !wait->trace ||
+		    wait->ns < calls->long_wait_ns)
 			continue;
 		*ARRAY_APPEND(call->waits.items, call->waits.count) = *wait;
 		traces_use(wait->trace);

@@ -10,17 +10,18 @@ struct explained_call {
 	uint32_t tid;
 	bool is_ranked, is_untold;
 	struct happenings sums;  /* longest first */
-	struct happenings waits; /* one by one, until the listener is told */
+	struct happenings waits; /* the long ones, one by one, until the listener is told */
 	struct why_callee *callees;
 	size_t callee_count;
 	struct why_sum other_callees;
 	struct stack_trace *callers; /* NULL if unknown */
 };
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct explained_calls {
 	struct histories *histories;
 	size_t slowest; /* how many of each function's calls the kernel ranks */
+	uint64_t long_wait_ns;
 	bool has_listener;
 	struct map by_start;
 	struct map rankings;  /* by function and epoch */

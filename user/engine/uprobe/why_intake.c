@@ -85,7 +85,7 @@ static void add_wait(struct intake *intake, const struct why_record *record,
 		part->ended_ns = at_ns += part->ns;
 		part->arrived_ns = record->time_ns;
 		part->count = 1;
-		if (part->ns >= MIN(intake->long_wait_ns, longest_ns))
+		if (part->ns >= MIN(intake->calls.long_wait_ns, longest_ns))
 			part->trace = traces_use(trace);
 		histories_add(&intake->histories, record->history, *part);
 	}

@@ -10,7 +10,7 @@ struct intake {
 	struct follower follower;
 	struct histories histories;
 	struct explained_calls calls;
-	uint64_t long_wait_ns, sample_period_ns;
+	uint64_t sample_period_ns;
 	/* The records that have not been looked at: */
 	uint8_t *bytes;
 	size_t byte_count;

@@ -15,20 +15,24 @@
 /* Primes, so as not to keep step with what a program does every millisecond. */
 #define MOST_HZ 997
 #define LEAST_HZ 97
-/* Of each CPU's time, whoever runs there. */
-#define MOST_SHARE 0.005
+/* Of each CPU's time, whoever runs there: as a rule, and where short calls need more samples. */
+#define USUAL_SHARE 0.005
+#define MOST_SHARE 0.015
+#define SAMPLES_PER_CALL 10
 #define SHARE_OF_LIMIT 0.2
 
-static uint64_t choose_period_ns(double cost_ns, double limit)
+static uint64_t choose_period_ns(double cost_ns, double limit, uint64_t shortest_ns)
 {
-	uint64_t period_ns = MIN((uint64_t)(cost_ns / MOST_SHARE), NS_PER_SECOND / LEAST_HZ);
+	uint64_t period_ns = MIN((uint64_t)(cost_ns / USUAL_SHARE), shortest_ns / SAMPLES_PER_CALL);
 
+	period_ns = MIN(MAX(period_ns, (uint64_t)(cost_ns / MOST_SHARE)), NS_PER_SECOND / LEAST_HZ);
 	if (limit)
 		period_ns = MAX(period_ns, (uint64_t)(cost_ns / (SHARE_OF_LIMIT * limit)));
 	return MAX(period_ns, NS_PER_SECOND / MOST_HZ);
 }
 
-int ticks_open(struct ticks *ticks, int program_fd, size_t cpu_count, double limit)
+int ticks_open(struct ticks *ticks, int program_fd, size_t cpu_count, double limit,
+	       uint64_t shortest_ns)
 {
 	struct perf_event_attr event = { .type = PERF_TYPE_SOFTWARE,
 					 .config = PERF_COUNT_SW_CPU_CLOCK,
@@ -36,7 +40,7 @@ int ticks_open(struct ticks *ticks, int program_fd, size_t cpu_count, double lim
 	double cost_ns = sample_cost_measure(&event).sample_ns;
 
 	ticks->cost_ns = (uint64_t)cost_ns;
-	event.sample_period = ticks->period_ns = choose_period_ns(cost_ns, limit);
+	event.sample_period = ticks->period_ns = choose_period_ns(cost_ns, limit, shortest_ns);
 	event.disabled = 1;
 	log_debug("a timer's interrupt costs %.0f ns, so calls are sampled %.0f times a second",
 		  cost_ns, 1e9 / (double)ticks->period_ns);

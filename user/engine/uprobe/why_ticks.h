@@ -16,7 +16,11 @@ struct ticks {
 	bool is_on;
 };
 
-/* They are off at first. `limit` is that on the slowdown, or 0. Logs nothing. */
-int ticks_open(struct ticks *ticks, int program_fd, size_t cpu_count, double limit);
+/*
+ * They are off at first. `limit` is that on the slowdown, and `shortest_ns` the shortest call that
+ * matters; either may be 0. Logs nothing.
+ */
+int ticks_open(struct ticks *ticks, int program_fd, size_t cpu_count, double limit,
+	       uint64_t shortest_ns);
 void ticks_switch(struct ticks *ticks, bool on);
 void ticks_close(struct ticks *ticks);
