@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Copying the current thread's user stack into a slot of the pool. A slot goes by its offset there,
- * which is never 0. Define `captures_stacks` first: without it, all this is dead code.
+ * which is never 0.
  */
 #pragma once
 
 #include "capture.h"
+#include "jumps.h"
 #include "pending_returns.h"
 #include "wait_reason.h"
 
@@ -17,6 +18,8 @@
 #define MAX_SIGNAL_FRAME_BYTES (16 * CAPTURE_KIB)
 #define SIGNAL_FRAME_ALIGNMENT 16
 #define GO_RED_ZONE_BYTES 16
+
+const volatile bool captures_stacks; /* without it, all this is dead code */
 
 enum capture_use {
 	CAPTURE_WAIT,      /* kept while the thread waits */

@@ -4,6 +4,7 @@
 
 #include "keys.h"
 #include "slowest.h"
+#include "why_frames.h"
 
 /* What ended a call: an enum probe_kind, and these. */
 #define END_KIND_MASK 3
@@ -207,8 +208,7 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 		path_leave(thread);
 	bool is_incomplete = top->gaps != stack_gaps(thread);
 	__u32 keeping = keeping_for(thread->figures[SLOT_WALL], sums);
-	if (!is_at_span(thread))
-		why_call_returns(thread, top);
+	why_call_returns(thread);
 	if (keeping) {
 		__u64 needed_ns = call_keep(thread, keeping | is_incomplete * KEEP_AS_INCOMPLETE);
 

@@ -118,6 +118,8 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 		roles & ROLE_REGION_END ? registers_ip(regs) + 1 : registers_link(regs);
 	thread->exit_sp = sp;
 	spans_at_site(thread, site, roles, position, registers_ip(regs));
+	if (has_spans)
+		why_follow_up(thread, true);
 	if (has_regions && roles & ROLE_REGION_BEGIN) {
 		frames_charge_hit(thread, site->kind);
 		region_begin(thread, site, position, registers_ip(regs), registers_link(regs));

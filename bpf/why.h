@@ -8,9 +8,8 @@
  */
 #pragma once
 
-#include "frames.h"
-
 #include "capturing.h"
+#include "why_frames.h"
 
 /* Roughly what a capture costs pmbpf, and the share of one CPU that each kind of them may take. */
 #define CAPTURE_NS 2000
@@ -20,11 +19,6 @@
 /* Once a call has waited this many times as long as a long wait, far shorter ones are sent too. */
 #define MANY_WAITS 5
 #define SHORT_WAIT_INVERTED 20
-
-static __always_inline bool why_is_inside(const struct thread *thread)
-{
-	return stack_has_frames(&thread->stack);
-}
 
 /* The more time a record stands for, the more debt it accepts: a flood crowds out short waits. */
 static __always_inline bool why_can_afford(enum why_record_type type, __u64 ns)
@@ -82,13 +76,6 @@ static __always_inline bool why_add_to_history(struct thread *thread, enum why_r
 	return true;
 }
 
-VERIFIED_ONCE int why_add_short_wait(struct thread *thread, __u32 reason, __u64 ns)
-{
-	if (has_why && thread && ns && thread->stack.depth)
-		inside_add_wait(thread, thread->stack.depth - 1, reason, ns);
-	return 0;
-}
-
 /* A wait has ended. Its `slot` is released; with a `goroutine`, the capture is yet to be taken. */
 VERIFIED_ONCE int why_add_wait(struct thread *thread, struct why_record *record, __u64 slot,
 			       __u64 goroutine)
@@ -99,7 +86,8 @@ VERIFIED_ONCE int why_add_wait(struct thread *thread, struct why_record *record,
 	__u64 least_ns = thread->stack.why.waited_ns < MANY_WAITS * long_wait_ns
 				 ? long_wait_ns
 				 : long_wait_ns / SHORT_WAIT_INVERTED;
-	bool is_sent = ns >= least_ns && why_is_inside(thread) && why_can_afford(WHY_WAIT, ns);
+	bool is_sent =
+		ns >= least_ns && stack_has_frames(&thread->stack) && why_can_afford(WHY_WAIT, ns);
 
 	thread->stack.why.waited_ns += ns;
 	if (is_sent && goroutine)
@@ -185,7 +173,7 @@ VERIFIED_ONCE int why_switch_off(struct thread *thread, bool is_preempted)
 
 	if (wait->since_ns)
 		why_settle(thread, switches_of(task) - 1);
-	if (!why_is_inside(thread))
+	if (!stack_has_frames(&thread->stack))
 		return 0;
 	wait->since_ns = thread->clock.off_since_ns;
 	wait->switches = switches_of(task);
@@ -257,7 +245,7 @@ static __always_inline void why_follow_up(struct thread *thread, bool has_return
 {
 	if (has_why && thread->why.ranked_ns)
 		why_send_callers(thread, has_returned);
-	if (!has_why || why_is_inside(thread))
+	if (!has_why || stack_has_frames(&thread->stack))
 		return;
 	thread->stack.why.waited_ns = 0;
 	if (thread->stack.why.sent_ns)
@@ -267,7 +255,7 @@ static __always_inline void why_follow_up(struct thread *thread, bool has_return
 /* The thread is about to park its stack. A goroutine's can be copied later, if that is needed. */
 VERIFIED_ONCE int why_suspend(struct thread *thread)
 {
-	if (!has_why || !thread || !why_is_inside(thread))
+	if (!has_why || !thread || !stack_has_frames(&thread->stack))
 		return 0;
 	struct stopwatch watch = stopwatch_start();
 
@@ -310,7 +298,7 @@ static __always_inline void why_thread_ends(struct thread *thread)
 /* A timer has interrupted the thread. What the probes take is in no call's figures. */
 static __always_inline void why_sample(struct thread *thread, bool is_in_kernel)
 {
-	if (!why_is_inside(thread) || (is_in_kernel && is_trapped()) ||
+	if (!stack_has_frames(&thread->stack) || (is_in_kernel && is_trapped()) ||
 	    !why_can_afford(WHY_SAMPLE, why_control.sample_period_ns))
 		return;
 	struct stopwatch watch = stopwatch_start();

@@ -125,13 +125,6 @@ static __always_inline void why_frame_ends(struct thread *thread)
 		inside_close(thread, thread->stack.depth - 1, (__s64)thread->stack.depth - 2);
 }
 
-/* The top frame has returned with `thread->figures`. */
-static __always_inline void why_call_returns(struct thread *thread, const struct frame *top)
-{
-	if (has_why && thread->stack.depth > 1)
-		inside_add_callee(thread, thread->stack.depth - 2, top->function);
-}
-
 /* User space will ask about the call that `thread->slow_call` describes, which is at `depth`. */
 VERIFIED_ONCE int why_keep(struct thread *thread, __u64 depth, __u32 function, bool is_ranked)
 {

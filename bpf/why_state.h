@@ -8,8 +8,6 @@
 const volatile bool has_why;
 const volatile __u64 long_wait_ns;
 
-#define captures_stacks has_why
-
 struct why_control why_control;
 
 /* It goes with its stack from thread to thread. */

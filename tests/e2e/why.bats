@@ -66,6 +66,14 @@ teardown() {
 		'call_by("call_back").waits[] | select(.reason == "sleep") | .stack | from_main'
 }
 
+@test "a span has the waits and the direct callees between its points, as do the calls around it" {
+	measure --why --slowest 2 --span 'by_stages,by_stages%return' --func request --func stage \
+		"$TARGETS/causes" stages
+	why_holds 'all(fn("request", "by_stages,by_stages%return").slowest[0];
+		[.callees[] | .name, .calls] == ["stage", 50] and waited("stage"; "sleep") >= 0.8 * own_ns
+		and (.stack | from_main))'
+}
+
 @test "a child that has ended keeps its stacks, and a flood of kept calls leaves the slowest theirs" {
 	measure --why --children --slower-than 1ns --slowest 20 --func request \
 		"$TARGETS/causes-static" fork flood sleep

@@ -17,3 +17,9 @@ load common
 	holds 'fn("leaf") | all_returned(300)' 'fn(":outer") | all_returned(100)' \
 		'.sampling != null'
 }
+
+@test "the programs load with --why beside spans, keys and regions" {
+	measure --why --slower-than 1ns --slowest 3 --region outer --per-thread -e all --func leaf \
+		--key arg0 --span 'leaf,leaf%return' marked nested
+	holds 'fn("leaf").slowest[0].stack[-1] == "_start"'
+}

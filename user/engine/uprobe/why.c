@@ -41,7 +41,7 @@ void why_configure(struct uprobes *uprobes)
 	const struct engine_options *options = &uprobes->options;
 	struct uprobe_bpf *bpf = uprobes->bpf;
 
-	bpf->rodata->has_why = options->why;
+	bpf->rodata->has_why = bpf->rodata->captures_stacks = options->why;
 	bpf_program__set_autoload(bpf->progs.on_tick, options->why);
 	bpf_map__set_max_entries(bpf->maps.insides, options->why ? MAX_INSIDES : 1);
 	bpf_map__set_max_entries(bpf->maps.why_records,
