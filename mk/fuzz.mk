@@ -26,7 +26,7 @@ $(FUZZ)/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZED)
 	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
 $(FUZZ)/seeds: $(wildcard tests/unit/fixtures/* tests/fixtures/*)
-	rm -rf $@ && mkdir -p $@/image $@/specs $@/profile && ln -s image $@/plan
+	rm -rf $@ && mkdir -p $@/image $@/specs $@/profile $@/values && ln -s image $@/plan
 	for machine in x86_64 aarch64; do \
 		$(CLANG) --target=$$machine-linux-gnu -DSWITCHES -shared -nostdlib -fuse-ld=lld \
 			-o $@/image/$$machine tests/unit/fixtures/shapes_$$machine.S || exit; \
@@ -35,6 +35,9 @@ $(FUZZ)/seeds: $(wildcard tests/unit/fixtures/* tests/fixtures/*)
 	done
 	$(CC) -O2 -g -o $@/image/names tests/unit/fixtures/names.c tests/unit/fixtures/twin.c
 	$(CC) -O2 -o $@/image/table tests/cases/jump-table/main.c -Itests/cases/common
+	$(CC) -O2 -g -o $@/image/values tests/unit/fixtures/values.c tests/unit/fixtures/values_other.c
+	$(CC) -O2 -o $@/image/probes tests/unit/fixtures/probes.c
+	split -l 1 tests/unit/fixtures/values.txt $@/values/
 	$(CC) -o $@/image/forged tests/library/forged.S
 	printf '# names\r\nlibc:mal*\nns::f<int>(char*)\nprog:0x1040\n' >$@/specs/list
 	cp tests/fixtures/*.json $@/profile

@@ -9,9 +9,12 @@
 #include "core/alloc.h"
 #include "symbols/elf/bytes.h"
 #include "symbols/elf/rule.h"
+#include "symbols/elf/usdt.h"
 #include "symbols/names/match.h"
+#include "symbols/values/compile.h"
 
 #define MAX_FUNCTIONS 200
+#define MAX_COMPILED 30
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -37,6 +40,37 @@ static void ask_about(struct image *image, uint64_t vaddr)
 		free(file);
 }
 
+static void compile_values(const struct value_place *place)
+{
+	static const char *const texts[] = { "arg1", "retval", "c->hidden->secret", "c->grid[1][2]",
+					     "c->x", "color",  "fallback.tag" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		struct value_option option;
+		struct compiled compiled;
+
+		require(value_option_parse(&option, USE_SHOW, texts[i]) == 0);
+		value_compile(place, &option, true, &compiled);
+		free(compiled.problem);
+		free(compiled.caveat);
+		value_option_free(&option);
+	}
+}
+
+static void read_values(struct image *image, const struct matches *matches)
+{
+	size_t count;
+	struct usdt_probe *probes = usdt_probes(image, &count);
+
+	for (size_t i = 0; i < count && i < MAX_COMPILED; i++)
+		compile_values(&(struct value_place){ image, probes[i].vaddr, PLACE_USDT,
+						      .usdt_arguments = probes[i].arguments });
+	for (size_t i = 0; i < matches->count && i < MAX_COMPILED; i++)
+		compile_values(&(struct value_place){ image, matches->items[i].vaddr,
+						      .kind = PLACE_FUNCTION });
+	free(probes);
+}
+
 static void read_everything(struct image *image)
 {
 	static const char *const texts[] = { "*", "input:0x*", "step", "folded", "geo::area(int)" };
@@ -50,6 +84,7 @@ static void read_everything(struct image *image)
 	require(specs_match(specs, image, &matches, &notes) == 0);
 	for (size_t i = 0; i < matches.count && i < MAX_FUNCTIONS; i++)
 		ask_about(image, matches.items[i].vaddr);
+	read_values(image, &matches);
 	specs_explain(specs, &image, 1, &notes);
 
 	const struct slot *slots = image_slots(image, &count);

@@ -2,6 +2,7 @@
 #include "stopped.h"
 
 #include "core/str.h"
+#include "symbols/elf/usdt.h"
 #include "symbols/values/signature.h"
 
 /*
@@ -317,6 +318,41 @@ static void rust_is_read_optimised_and_not(void **state)
 	check_build("rustc -g -O", "$FIXTURES/values.rs", rust_checks);
 }
 
+static void the_arguments_of_a_usdt_probe_are_read_where_the_compiler_has_them(void **state)
+{
+	static const struct check checks[] = {
+		IS("arg0", "-4"),  IS("str(arg1)", "tea"),
+		IS("arg2", "-5"),  IS("arg3", "-6"),
+		IS("arg4", "72"),  IS("arg5", "71"),
+		IS("arg6", "-8"),  IS("arg7", "!is arg6"),
+		IS("stock", "-6"), IS("retval", "!FUNC%return"),
+	};
+
+	for (const char *const *flags = STRINGS("-O0", "-O2", "-O2 -fno-pie -no-pie"); *flags;
+	     flags++) {
+		sh("gcc -g %s -o program $FIXTURES/probes.c", *flags);
+
+		struct image *image = open_image("program");
+		size_t count;
+		struct usdt_probe *probes = usdt_probes(image, &count);
+		struct value_place place = { image, probes->vaddr, PLACE_USDT,
+					     .usdt_arguments = probes->arguments };
+
+		assert_int_equal(count, 3);
+		assert_int_equal(probes->semaphore_vaddr, address_of("program", "order_semaphore"));
+		stopped_launch("./program");
+
+		struct machine machine = { .load_bias = stopped_load_bias(image) };
+
+		stopped_run_to(machine.load_bias + place.vaddr, &machine);
+		for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+			assert_false(fails(&checks[i], &place, &machine, false));
+		stopped_kill();
+		free(probes);
+		image_close(image);
+	}
+}
+
 /* Optimised, GCC says where each parameter is at the entry, and a signature is whole if all agree.
  */
 static void the_conventions_of_both_machines_agree_with_gcc(void **state)
@@ -355,6 +391,8 @@ int main(void)
 		cmocka_unit_test(clangs_cpp_is_read),
 		cmocka_unit_test(go_is_read_with_its_types_and_without),
 		cmocka_unit_test(rust_is_read_optimised_and_not),
+		cmocka_unit_test(
+			the_arguments_of_a_usdt_probe_are_read_where_the_compiler_has_them),
 		cmocka_unit_test(the_conventions_of_both_machines_agree_with_gcc),
 	};
 

@@ -20,6 +20,7 @@
 #include "core/signals.h"
 #include "core/system.h"
 #include "symbols/elf/debug_info.h"
+#include "symbols/elf/debug_names.h"
 #include "symbols/elf/image_parts.h"
 
 #define ANSWER_FD (STDERR_FILENO + 1)
@@ -172,6 +173,8 @@ static bool await_download(struct image *image, uint64_t timeout_ns)
 		debug->fetched_shared_path =
 			*answer->shared_path ? alloc_string(answer->shared_path) : NULL;
 		table_forget(&image->table);
+		debug_names_free(image->debug_names);
+		image->debug_names = NULL;
 		debug_info_free(image->debug_info);
 		image->debug_info = NULL;
 	}

@@ -298,7 +298,7 @@ bool go_passes_in_registers(struct image *image)
 {
 	go_functions(image, &(size_t){ 0 });
 	return image->go.has_offsets ||
-	       (image->info.machine == EM_X86_64 && image_find(image, "runtime.spillArgs", NULL));
+	       (image->info.machine == EM_X86_64 && go_mentions(image, "runtime.spillArgs"));
 }
 
 bool go_is_assembly(const struct image *image, const struct go_function *function)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "symbols/elf/debug_info.h"
 #include "symbols/names/spec.h"
 #include "symbols/values/compile.h"
 #include "symbols/values/path.h"
@@ -246,6 +247,8 @@ uint32_t binder_bind(struct binder *binder, const char *name, const struct optio
 		size_t slot = find_slot(typed, option);
 		struct compiled compiled;
 
+		if (option->expression.root == ROOT_NAME && !debug_info_exists(places->image))
+			image_download(places->image, specs->download_timeout_ns);
 		compile_everywhere(places, place_count, option, !outcome->problem.count, &compiled);
 		if (compiled.problem) {
 			finding_add(&outcome->problem, name, compiled.problem);
