@@ -50,7 +50,7 @@ uint32_t hook_handler_offset(enum hook_handler handler)
 
 uint64_t arena_handler(const struct hook_site *site)
 {
-	uint32_t roles = site->site.roles & ~ROLE_DISPENSABLE;
+	uint32_t roles = site->site.roles & ~(ROLE_DISPENSABLE | ROLE_BEFORE_RESULT);
 
 	if (site->hook_roles & HOOK_IN_GO)
 		return hook_handler_offset(HANDLER_IN_GO);

@@ -9,6 +9,9 @@
 #include "code/entry.h"
 #include "core/alloc.h"
 
+/* The registers of the first four, in C and in Go. */
+#define FIRST_ARGUMENTS (NATIVE_MACHINE == EM_AARCH64 ? 0xf : 0xcf)
+
 static struct patch_site *site_for(struct patcher *patcher, struct code *code, uint64_t vaddr)
 {
 	struct patch_site *site = site_find(patcher, code, vaddr);
@@ -58,6 +61,10 @@ static enum hook_role role_for(enum notice_type notice)
 static struct patch_site *add_own_site_at(struct patcher *patcher, struct code *code,
 					  uint64_t vaddr, enum hook_role role)
 {
+	struct entry_rules rules = {
+		.patches = true,
+		.preserved.registers = role & (HOOK_PRCTL | HOOK_SYSCALL) ? FIRST_ARGUMENTS : 0,
+	};
 	struct entry entry = { .insn.vaddr = vaddr };
 	struct extent extent;
 
@@ -66,7 +73,7 @@ static struct patch_site *add_own_site_at(struct patcher *patcher, struct code *
 	const struct body *body = code_body(code, extent.start);
 
 	if (vaddr == body->start)
-		entry_find(body, &(struct entry_rules){ .patches = true }, &entry);
+		entry_find(body, &rules, &entry);
 	return add_own_site(patcher, body, entry.insn.vaddr, role);
 }
 

@@ -135,7 +135,9 @@ HOT void play_roles(struct thread *thread, const struct hook_site *hooked,
 	/* A calibrated hit has a jump back, whose place an instruction that leaves takes. */
 	if (roles & ROLE_RETURN || (roles & ROLES_JUMP && site->condition.type == CONDITION_ALWAYS))
 		counters_add_instructions(thread->top, 1);
-	if (roles & ROLE_RETURN && !frames_return(thread, &hit, position) && thread->may_stray)
+	if (roles & ROLE_RETURN &&
+	    !frames_return(thread, roles & ROLE_BEFORE_RESULT ? NULL : &hit, position) &&
+	    thread->may_stray)
 		revive_stray(thread, position, return_address_of(hooked, sp, link));
 	if (roles & ROLES_JUMP)
 		take_jump(thread, hooked, registers, position);
