@@ -1,6 +1,7 @@
 # The programs for the patch engine's end-to-end tests.
 
-targets: $(addprefix $(TARGETS)/,sandboxed sandboxed-raw sandboxed-go)
+guest-targets: $(TARGETS)/sandboxed $(TARGETS)/sandboxed-raw
+targets: $(TARGETS)/sandboxed-go
 ifeq ($(ARCH),x86_64)
 targets: $(TARGETS)/cramped $(TARGETS)/pushes
 endif

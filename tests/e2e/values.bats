@@ -33,7 +33,8 @@ read -ra engines <<<"${ENGINES:-uprobe patch}"
 
 @test "a call that is left out is its caller's own time, and its callees are that caller's" {
 	for engine in "${engines[@]}"; do
-		measure --engine "$engine" --func top --func leaf \
+		# Without tsc, which the patch engine rounds for each path.
+		measure --engine "$engine" -e context-switches --func top --func leaf \
 			--func middle --where 'arg0 == 10' --func jumps --where 'arg0 == 20' \
 			"$TARGETS/keyed" tree
 		holds 'fn("middle") | all_returned(2) and .filtered == 2' \
