@@ -146,7 +146,7 @@ VERIFIED_ONCE int clock_try_read(struct thread *thread)
 	if (!thread)
 		return 0;
 	/* No sooner, since several calls may end with one reading. */
-	if (thread->spent_ns) {
+	if ((slowest_count || ring_bytes || value_room) && thread->spent_ns) {
 		for_each_slot(slot)
 			thread->stack.overhead[slot] +=
 				control.costs.held_per_1024_ns[slot] * thread->spent_ns / 1024;

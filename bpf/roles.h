@@ -141,6 +141,8 @@ static __always_inline bool call_begin(struct thread *thread, const struct begin
 	} else if (sums && verdict_of(thread) == CALL_COUNTED) {
 		count_loss(sums, loss ?: LOSS_NO_ROOM, call->function);
 	}
+	if (has_spans && call->roles & ROLE_SPAN_RETURN)
+		thread->hit.loss = loss ?: LOSS_NO_ROOM;
 	if (value_room)
 		frame_free(thread, next_depth(thread));
 	return false;

@@ -89,6 +89,21 @@ VERIFIED_ONCE int span_begin(struct thread *thread, const struct point *point, _
 	return 0;
 }
 
+/* Its end is the return of a call that has just got no frame. */
+VERIFIED_ONCE int span_lose(struct thread *thread)
+{
+	struct frame *top = has_spans && thread ? frame_top(thread) : NULL;
+
+	if (!top || !frame_is_counted(thread, top))
+		return frame_discard(thread);
+	struct totals_key key = frame_key(top);
+	struct totals *sums = frame_totals(top, &key);
+
+	if (sums)
+		count_loss(sums, thread->hit.loss, top->function);
+	return frame_discard(thread);
+}
+
 VERIFIED_ONCE int span_end(struct thread *thread, const struct point *point, __u64 position)
 {
 	if (!has_spans || !thread || !point)
@@ -96,7 +111,11 @@ VERIFIED_ONCE int span_end(struct thread *thread, const struct point *point, __u
 	span_find(thread, point->function, point->is_level ? position : 0);
 	struct frame *frame = thread->span_at ? frame_top(thread) : NULL;
 
-	if (frame && (!point->is_level || frame->position == position)) {
+	bool is_its_end = frame && (!point->is_level || frame->position == position);
+
+	if (is_its_end && thread->hit.loss) {
+		span_lose(thread);
+	} else if (is_its_end) {
 		clock_read(thread);
 		for_each_slot(slot)
 			frame->events[slot].overhead_at_start -= control.costs.inside_span[slot];
@@ -130,7 +149,7 @@ VERIFIED_ONCE int points_reached(struct thread *thread, __u32 list, __u32 role, 
 			break;
 		if (point->role == role && point->is_end) {
 			span_end(thread, point, position);
-		} else if (point->role == role && !point->is_muted) {
+		} else if (point->role == role && !point->is_muted && !thread->hit.loss) {
 			frames_charge_hits(thread, 1);
 			span_begin(thread, point, position);
 			frames_charge_hits(thread, -1);
@@ -151,6 +170,14 @@ static __always_inline void spans_after_returns(struct thread *thread)
 		points_reached(thread, (__u16)(thread->returned_points >> shift), ROLE_SPAN_RETURN,
 			       thread->returned_from);
 	thread->returned_points = 0;
+}
+
+static __always_inline void spans_after_entry(struct thread *thread, __u64 position)
+{
+	if (!has_spans || !thread->hit.loss)
+		return;
+	points_reached(thread, thread->hit.points, ROLE_SPAN_RETURN, position);
+	thread->hit.loss = LOSS_NONE;
 }
 
 /* Whether a jump back to the function's start has led here. Unless it `enters`, that is now used.

@@ -79,6 +79,7 @@ struct hit {
 	__u64 unreadable_first, unreadable_last; /* of the last read that failed */
 	__u16 rules, points;                     /* see struct site_values */
 	__u8 kind, is_before_result;
+	__u8 loss; /* an enum loss, if a call begins here whose return a span would need */
 };
 
 #define INLINE_FRAME_BYTES 6144

@@ -143,6 +143,7 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 		if (enter(thread, site, position, at_top,
 			  needs_address ? registers_return_address(regs, sp) : 0))
 			how |= END_AT_ENTRY;
+		spans_after_entry(thread, position);
 		thread->jump_target = 0;
 		if (how & END_AT_ENTRY && roles & ROLE_AWAIT)
 			jump(thread, ROLE_ESCAPE | (roles & ROLE_POPS), position);

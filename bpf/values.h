@@ -53,7 +53,7 @@ static __always_inline void hit_describe(struct thread *thread, const registers 
 	hit->rules = known ? known->rules : 0;
 	hit->points = known ? known->points : 0;
 	hit->kind = kind;
-	hit->is_before_result = false;
+	hit->is_before_result = hit->loss = 0;
 }
 
 /* `rules` is 1 + their index; with 0 there are none. */

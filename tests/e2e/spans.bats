@@ -28,6 +28,34 @@ load keys
 	has_keys borrow,give_back '{"0": 3, "1": 3}'
 }
 
+@test "a span whose end would be a uretprobe too many is lost, and not taken for another" {
+	measure --exit uretprobe --span descend,descend%return --key arg0 "$TARGETS/spanned" descend
+	holds '.functions[0] | .calls == 100 and .lost == 36 and .unwound == 0
+		and ([.keys[] | select(.returned == 1).key | tonumber] | min) == 36'
+}
+
+semaphore_is() {
+	tell ''
+	read -r -t 30 -u "$answers" line && [[ $line == "$1" ]]
+}
+
+@test "a semaphore is raised while its probe is measured, and not after pmbpf is killed" {
+	needs_root
+	converse "$TARGETS/spanned" answer
+	target_pid=$!
+	semaphore_is 0
+	attach --span "$ORDER"
+	semaphore_is 1
+	kill -KILL "$pmbpf_pid"
+	eventually semaphore_is 0
+}
+
+@test "a costly span is throttled, and its number is estimated" {
+	measure --max-overhead 5% --span order,finish "$TARGETS/spanned" busy 1000
+	holds ".functions[0] | .returned > 0 and .calls < $output and .observed < 1
+		and .unwound == 0 and .estimate.calls_low <= $output"
+}
+
 @test "a span follows its goroutine" {
 	measure --span main.open,main.shut --key arg0 "$TARGETS/keyed-go"
 	has_keys main.open,main.shut '[range(8) | {(tostring): (. + 1)}] | add'

@@ -102,3 +102,19 @@ read -ra engines <<<"${ENGINES:-uprobe patch}"
 		((output < 8 << 20))
 	done
 }
+
+@test "a reset frees the keys" {
+	needs_root
+	converse "$TARGETS/keyed" obey
+	target_pid=$!
+	ask '0 0'
+	for engine in "${engines[@]}"; do
+		attach --engine "$engine" -e wall-ns --func spares --key arg0
+		ask '0 1001'
+		kill -USR2 "$pmbpf_pid"
+		eventually grep -q '"resets": *1' "$PROFILE"
+		ask '2000 2002'
+		detach
+		has_keys spares '{"2000": 1, "2001": 1}'
+	done
+}

@@ -241,16 +241,14 @@ static void distinct(long calls)
 	printf("%ld\n", map_bytes() - before);
 }
 
-/* It uses up the keys, and uses others once a line has come. */
-static void phases(void)
+/* Each line has a range of arguments to call with. */
+static void obey(void)
 {
-	for (long i = 0; i < 1100; i++)
-		spares(i);
-	puts("full");
-	fflush(stdout);
-	getchar();
-	for (long i = 0; i < 6; i++)
-		spares(5000 + i % 2);
+	for (long first, end; scanf("%ld %ld", &first, &end) == 2; fflush(stdout)) {
+		while (first < end)
+			spares(first++);
+		puts("ok");
+	}
 }
 
 OPAQUE long naps(long ms, const char *label)
@@ -273,8 +271,8 @@ int main(int argc, char **argv)
 			switches();
 		else if (strcmp(argv[i], "distinct") == 0)
 			distinct(atol(argv[++i]));
-		else if (strcmp(argv[i], "phases") == 0)
-			phases();
+		else if (strcmp(argv[i], "obey") == 0)
+			obey();
 		else if (strcmp(argv[i], "naps") == 0)
 			kept(naps(60, "long") + naps(70, "left out") + plain(0));
 		else

@@ -101,10 +101,26 @@ OPAQUE long nest(long levels)
 	return kept(nest(levels - 1));
 }
 
+OPAQUE long descend(long levels)
+{
+	return levels ? kept(descend(levels - 1)) : 0;
+}
+
+static void busy(long ms)
+{
+	long end_ns = clock_ns(CLOCK_MONOTONIC) + ms * 1000000, count = 0;
+
+	for (; clock_ns(CLOCK_MONOTONIC) < end_ns; count++) {
+		spin_ns(1);
+		order("tea", 0);
+	}
+	printf("%ld\n", count);
+}
+
 /* Until its input ends, it answers each line with the state of a semaphore. */
 static void answer(void)
 {
-	while (getchar() != EOF) {
+	for (char line[64]; fgets(line, sizeof(line), stdin);) {
 		printf("%d\n", order__start_semaphore);
 		fflush(stdout);
 	}
@@ -122,11 +138,9 @@ int main(int argc, char **argv)
 		else if (strcmp(argv[i], "answer") == 0)
 			answer();
 		else if (strcmp(argv[i], "busy") == 0)
-			for (long end = clock_ns(CLOCK_MONOTONIC) + atol(argv[++i]) * 1000000;
-			     clock_ns(CLOCK_MONOTONIC) < end;) {
-				PROBE(order__start, "");
-				finish();
-			}
+			busy(atol(argv[++i]));
+		else if (strcmp(argv[i], "descend") == 0)
+			descend(99);
 		else
 			abort();
 	}

@@ -30,6 +30,11 @@ ordinary_stacks() {
 	holds 'fn(":listing") | all_returned(1)'
 }
 
+@test "no program on a uprobe has a private stack, with values and spans" {
+	ordinary_stacks --show 'str(arg0)' --span describe,describe%return "${EVERY_OPTION[@]}"
+	matches "$output" '^on_prefault '
+}
+
 @test "no program on a uprobe has a private stack, without session links" {
 	WITHOUT=uprobe-session ordinary_stacks "${EVERY_OPTION[@]}"
 	matches "$output" '^on_return '

@@ -4,6 +4,7 @@
 # shellcheck disable=SC2154 # the helpers set variables
 
 load common
+load ../e2e/keys
 
 @test "the programs load and count with no option" {
 	in_guest 'pmbpf --format csv --func tick storm 1 10'
@@ -22,4 +23,12 @@ load common
 	measure --why --slower-than 1ns --slowest 3 --region outer --per-thread -e all --func leaf \
 		--key arg0 --span 'leaf,leaf%return' marked nested
 	holds 'fn("leaf").slowest[0].stack[-1] == "_start"'
+}
+
+@test "the programs load and count with values and spans too" {
+	measure --slower-than 1ns --children --per-thread "${TEXTS[@]}" "${RESULTS[@]}" \
+		--show arg0 --show retval --span sign,sign%return keyed texts results
+	texts_are_counted
+	results_are_counted
+	holds 'fn("sign,sign%return") | all_returned(12)'
 }

@@ -84,6 +84,7 @@ struct plan_function {
 
 	struct return_site *returns; /* the caller frees them */
 	size_t return_count;
+	size_t awaited_count; /* of a span: the bodies whose exits are its own */
 	bool has_sought_callers;
 	bool is_planned; /* once it is, its entry stays put, and never goes back to a uretprobe */
 	bool is_patched;

@@ -5,8 +5,6 @@
 #include "code/plan.h"
 #include "code/reach.h"
 
-#define SPAN_ENDS_THERE "its return is a point of a span"
-
 /* A function in which some span has a point. */
 struct span_body {
 	struct key key; /* its body */
@@ -76,6 +74,10 @@ const char *planning_hazard(struct planning *planning, struct body *body);
  */
 bool eligibility_check(struct planning *planning, struct plan_function *function,
 		       const struct callees *bodies);
+
+/* exit_kind.c. Sets the kind of exit for the calls that enter those bodies, and the reason. */
+void exit_kind_choose(struct planning *planning, struct plan_function *function,
+		      const struct callees *bodies);
 
 /* entries.c. As entry_find(), with what the function's values and the spans there need. */
 bool entries_find(const struct planning *planning, const struct plan_function *function,

@@ -180,7 +180,6 @@ static const char *plan_in_body(struct planning *planning, struct plan_function 
 				  noted->has_return_point ? ROLE_SPAN_RETURN : ROLE_SPAN_ENTRY))
 			return entries_refusal(planning, span, body);
 		if (noted->has_return_point) {
-			span->reason = SPAN_ENDS_THERE;
 			*ARRAY_APPEND(planning->exits, planning->exit_count) =
 				(struct pending_exit){ span, body };
 		} else {
@@ -192,6 +191,31 @@ static const char *plan_in_body(struct planning *planning, struct plan_function 
 	return NULL;
 }
 
+/* For the bodies whose returns are points, and that nothing else has measured. */
+static void choose_exit(struct planning *planning, struct plan_function *span)
+{
+	struct callees awaited = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < span->point_count; i++) {
+		struct callees bodies = bodies_of(&span->points[i]);
+
+		for (size_t j = 0; j < bodies.count; j++) {
+			if (planning_span_body(planning, bodies.bodies[j])->has_return_point &&
+			    !find_entry_site(planning, bodies.bodies[j]) && count++ < MAX_CALLEES)
+				awaited.bodies[awaited.count++] = bodies.bodies[j];
+		}
+	}
+	exit_kind_choose(planning, span, &awaited);
+	/* That judges only so many, and only in the first plan. */
+	if (!count || count > MAX_CALLEES || (span->is_planned && count != span->awaited_count)) {
+		span->uses_uretprobe = false;
+		span->entry_suits_uretprobe &= span->is_planned;
+		span->reason = "not all of its points are known to suit a uretprobe";
+	}
+	span->awaited_count = count;
+}
+
 void spans_plan(struct planning *planning, struct plan_function *span)
 {
 	struct plan *plan = planning->plan;
@@ -200,9 +224,9 @@ void spans_plan(struct planning *planning, struct plan_function *span)
 	bool has_start = false, has_end = false;
 
 	span->caveat = span->refusal = NULL;
-	span->uses_return_sites = planning->options->exit == EXIT_RETURN_SITE;
 	if (!eligibility_check(planning, span, &(struct callees){ 0 }))
 		return;
+	choose_exit(planning, span);
 	for (size_t i = 0; i < span->point_count; i++) {
 		const struct span_point *point = &span->points[i];
 		struct callees bodies = bodies_of(point);

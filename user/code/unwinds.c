@@ -96,7 +96,7 @@ static void probe_module(struct planning *planning, struct code *code)
 static bool can_be_unwound(struct planning *planning, const struct plan_function *function)
 {
 	/* A span is not on the stack, but a call whose return is one of its points is. */
-	if (function->points && !function->reason)
+	if (function->points && !function->awaited_count)
 		return false;
 	return function->is_planned && plan_covers(planning->options->kind, function) &&
 	       !function->refusal &&

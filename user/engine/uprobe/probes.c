@@ -100,6 +100,8 @@ void probes_update_roles(struct uprobes *uprobes)
 		uint32_t muted =
 			is_muted(uprobes, probe->entered) ? ROLES_THAT_CALL | ROLE_URETPROBE : 0;
 
+		if (probe->roles & ROLE_SPAN_RETURN)
+			muted &= ~ROLE_URETPROBE;
 		__atomic_store_n(&uprobes->sites[probe->site].roles, probe->roles & ~muted,
 				 __ATOMIC_SEQ_CST);
 		for (size_t j = 0; j < probe->point_count; j++)
@@ -113,10 +115,15 @@ static void outdate_orphans(struct uprobes *uprobes)
 {
 	for (size_t i = 0; i < uprobes->probes.count; i++) {
 		struct probe *probe = probe_at(uprobes, i);
+		bool has_orphans = uprobes->features.uprobe_session && probe->has_lost_uretprobe &&
+				   probe->roles & ROLE_URETPROBE;
 
-		if (uprobes->features.uprobe_session && probe->has_lost_uretprobe &&
-		    probe->roles & ROLE_URETPROBE && probe->roles & ROLE_ENTRY)
+		if (has_orphans && probe->roles & ROLE_ENTRY)
 			calls_outdate(uprobes, probe->entered);
+		for (size_t j = 0; has_orphans && j < probe->point_count; j++) {
+			if (probe->points[j].role == ROLE_SPAN_RETURN)
+				calls_outdate(uprobes, probe->points[j].function);
+		}
 		probe->has_lost_uretprobe = false;
 	}
 }

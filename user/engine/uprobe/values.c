@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/log.h"
@@ -57,7 +58,7 @@ void values_configure(struct uprobes *uprobes)
 	struct uprobe_bpf *bpf = uprobes->bpf;
 	bool has_values = uprobes->options.has_values;
 
-	bpf->rodata->value_room = has_values ? 1 + (specs_show_values(specs) ? MAX_SHOWN : 0) : 0;
+	bpf->rodata->value_room = has_values ? 1 + MIN(specs_show_values(specs), MAX_SHOWN) : 0;
 	bpf->rodata->has_spans = uprobes->has_spans;
 	bpf_program__set_autoload(bpf->progs.on_prefault, has_values);
 	if (uprobes->features.uprobe_multi)

@@ -234,13 +234,13 @@ bool specs_have_values(const struct specs *specs)
 	return specs->option_count;
 }
 
-bool specs_show_values(const struct specs *specs)
+size_t specs_show_values(const struct specs *specs)
 {
-	for (size_t i = 0; i < specs->option_count; i++) {
-		if (specs->options[i].use == USE_SHOW)
-			return true;
-	}
-	return false;
+	size_t count = 0;
+
+	for (size_t i = 0; i < specs->option_count; i++)
+		count += specs->options[i].use == USE_SHOW;
+	return count;
 }
 
 bool specs_await_owner(const struct specs *specs, size_t option)

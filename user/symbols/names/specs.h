@@ -23,8 +23,8 @@ size_t specs_span_count(const struct specs *specs);
 /* It belongs to the spec, the file of specs or the span that was added last; before any, to all. */
 int specs_add_value(struct specs *specs, enum value_use use, const char *text);
 bool specs_have_values(const struct specs *specs);
-/* Whether some value is a --show. */
-bool specs_show_values(const struct specs *specs);
+/* How many of them are a --show. */
+size_t specs_show_values(const struct specs *specs);
 /* Whether the value with that index belongs to a spec or a span that has matched nothing so far. */
 bool specs_await_owner(const struct specs *specs, size_t option);
 
