@@ -75,6 +75,10 @@ static const struct check c_checks[] = {
 	IS("countr", "!did you mean the global 'counter'"),
 	IN("in_other_file"),
 	IS("twin->here", "2"), IS("label", "theirs"),
+	IN("shuffles"),
+	IS("a", "81"), IS("b", "82"), IS("c", "3"), IS("d", "84"),
+	IN("foreign"),
+	IS("a", "?91"), IS("b", "?92"),
 	IN("cloned"),
 	IS("n", "3"), IS("arg3", "3"), IS("unused", "?1"), IS("fixed", "?71"), IS("p->b", "?2"),
 	END,
@@ -100,7 +104,7 @@ static const struct check cpp_checks[] = {
 	IS("user ~ \"a name*itself\"", "yes"), IS("extra->count", "12"), IS("hits", "15"),
 	IS("kind", "200"), IS("kind == Kind::Write", "yes"), IS("diamond->near", "?14"),
 	IS("diamond->far", "?13"), IS("app::Session::total", "16"), IS("limit", "17"),
-	IS("app::limit", "17"), IS("other::limit", "!no such global"), IS("retval", "-18"),
+	IS("app::limit", "17"), IS("other::limit", "!no parameter or global"), IS("retval", "-18"),
 	IN("strings"),
 	IS("copy", "copy"), IS("name", "name"), IS("view", "view"), IS("last", "20"),
 	IS("view == view", "yes"), IS("retval", "?name"),
@@ -261,6 +265,13 @@ static void gccs_optimised_c_is_read_with_dwarf_4_and_5_and_lto(void **state)
 	check_build("gcc -w -gdwarf-5 -O2", C_SOURCES, c_checks);
 }
 
+static void locations_that_gcc_has_not_tracked_are_not_believed(void **state)
+{
+	check_build("gcc -w -g -O2 -fno-var-tracking", C_SOURCES,
+		    (const struct check[]){ IN("shuffles"), IS("a", "81"), IS("b", "82"),
+					    IS("c", "3"), IS("d", "84"), END });
+}
+
 static void clangs_c_is_read(void **state)
 {
 	need("clang");
@@ -367,7 +378,7 @@ static void the_conventions_of_both_machines_agree_with_gcc(void **state)
 
 		for (const struct check *check = c_checks; !check->function || *check->function;
 		     check++) {
-			if (!check->function)
+			if (!check->function || strcmp(check->function, "foreign") == 0)
 				continue;
 			signature_read(image, find_function(image, check->function), &signature);
 			if (signature.is_whole == (strcmp(check->function, "cloned") == 0))
@@ -383,6 +394,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(gccs_c_is_read_before_its_prologue),
 		cmocka_unit_test(gccs_optimised_c_is_read_with_dwarf_4_and_5_and_lto),
+		cmocka_unit_test(locations_that_gcc_has_not_tracked_are_not_believed),
 		cmocka_unit_test(clangs_c_is_read),
 		cmocka_unit_test(a_debug_file_that_dwz_has_shared_serves_as_well),
 		cmocka_unit_test(without_types_the_arguments_go_by_the_convention),

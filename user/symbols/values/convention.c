@@ -93,11 +93,12 @@ struct value_path convention_argument(unsigned machine, enum convention conventi
 			      : stack_word(&assigner, (uint64_t)(number - count) * WORD_BYTES);
 }
 
-bool convention_passes_in(unsigned machine, enum convention convention, uint8_t encoding)
+int convention_number_of(unsigned machine, enum convention convention, uint8_t encoding)
 {
 	const struct registers *registers = assigner_for(machine, convention).registers;
+	const uint8_t *found = memchr(registers->encodings, encoding, registers->count);
 
-	return memchr(registers->encodings, encoding, registers->count);
+	return found ? (int)(found - registers->encodings) : -1;
 }
 
 static bool has_room(const struct assigner *assigner, unsigned integers, unsigned floats)

@@ -31,7 +31,8 @@ enum convention convention_at(struct image *image, uint64_t vaddr);
 /* The integer argument with that number, or else the word on the stack. */
 struct value_path convention_argument(unsigned machine, enum convention convention,
 				      unsigned number);
-bool convention_passes_in(unsigned machine, enum convention convention, uint8_t encoding);
+/* The other way round; -1 for a register that takes no argument. */
+int convention_number_of(unsigned machine, enum convention convention, uint8_t encoding);
 
 /* Sets `assigned`. For Go, returns the bytes that a caller reserves for all of them. */
 uint64_t convention_assign(struct image *image, enum convention convention, struct passed *items,

@@ -172,7 +172,9 @@ void layout_of(struct image *image, const struct type *type, struct layout *layo
 	*layout = (struct layout){ .alignment = 1 };
 	add(&walk, &whole, 0, 0);
 	layout->size = whole.size;
-	layout->is_unknown |= walk.visits > MAX_VISITS;
+	/* GCC leaves out the members of a transparent union. */
+	layout->is_unknown |=
+		walk.visits > MAX_VISITS || (!layout->scalar_count && layout->size > 1);
 	/* A packed struct. */
 	if (layout->is_unaligned || layout->size % layout->alignment)
 		layout->alignment = 1;

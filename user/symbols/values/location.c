@@ -210,7 +210,7 @@ static bool frame_base_is_cfa(Dwarf_Die *function)
  * Of a list, the first entry that starts there counts, even if it is empty: those after it tell of
  * statements that have no instructions.
  */
-void location_of_parameter(Dwarf_Die *parameter, Dwarf_Die *function, uint64_t entry_vaddr,
+bool location_of_parameter(Dwarf_Die *parameter, Dwarf_Die *function, uint64_t entry_vaddr,
 			   unsigned machine, struct location *location)
 {
 	struct reading reading = { .machine = machine,
@@ -223,22 +223,25 @@ void location_of_parameter(Dwarf_Die *parameter, Dwarf_Die *function, uint64_t e
 	*location = (struct location){ 0 };
 	if (!dwarf_attr(parameter, DW_AT_location, &reading.attribute)) {
 		read_constant(parameter, location);
-		return;
+		return false;
 	}
 	for (int i = 0; i < MAX_LIST_ENTRIES; i++) {
 		at = dwarf_getlocations(&reading.attribute, at, &base, &start, &end, &operations,
 					&count);
 		if (at <= 0)
-			return;
-		if (start != entry_vaddr && end != (Dwarf_Addr)-1)
+			return i > 0;
+
+		bool is_list = end != (Dwarf_Addr)-1;
+
+		if (is_list && start != entry_vaddr)
 			continue;
 		read_expression(&reading, operations, count, location);
 		/* Unoptimised code of LLVM's puts the address into that register only later. */
-		if (start != entry_vaddr && location->kind == LOCATION_MEMORY &&
-		    !reading.frame_base_is_cfa)
+		if (!is_list && location->kind == LOCATION_MEMORY && !reading.frame_base_is_cfa)
 			*location = (struct location){ 0 };
-		return;
+		return is_list;
 	}
+	return true;
 }
 
 void location_of_variable(Dwarf_Die *variable, struct location *location)

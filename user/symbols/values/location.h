@@ -38,9 +38,9 @@ bool location_read(const struct location *location, uint64_t bit_offset, unsigne
 
 /*
  * Where DWARF puts a parameter of `function` as that starts. A place that the prologue has yet to
- * fill is unknown, as far as that can be told.
+ * fill is unknown, as far as that can be told. Returns whether it has a list of locations.
  */
-void location_of_parameter(Dwarf_Die *parameter, Dwarf_Die *function, uint64_t entry_vaddr,
+bool location_of_parameter(Dwarf_Die *parameter, Dwarf_Die *function, uint64_t entry_vaddr,
 			   unsigned machine, struct location *location);
 /* Unknown unless it has one address or one value for the whole run. */
 void location_of_variable(Dwarf_Die *variable, struct location *location);

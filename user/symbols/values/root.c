@@ -200,7 +200,7 @@ static bool fail_to_find(struct search *search)
 
 	if (!is_at_entry(search->place))
 		compiler_fail(compiler,
-			      "there is no global %s, and only a function's entry has "
+			      "there is no global named %s, and only a function's entry has "
 			      "parameters",
 			      name);
 	else if (search->place->is_ifunc)
@@ -208,8 +208,7 @@ static bool fail_to_find(struct search *search)
 			      "it is an IFUNC, whose code is chosen as the program loads, so its "
 			      "parameters have no names; use arg0 to arg7 and retval");
 	else if (signature->is_described)
-		compiler_fail(compiler, "it has no parameter %s, and there is no such global",
-			      name);
+		compiler_fail(compiler, "there is no parameter or global named %s", name);
 	else
 		compiler_fail(
 			compiler,

@@ -24,6 +24,8 @@ struct reading {
 	struct signature *signature;
 	bool is_gcc;
 	bool knows_convention;
+	bool has_lists, has_late_register; /* among the locations that DWARF states */
+	int next_go_register;
 	bool is_used[MAX_PARAMETERS]; /* DWARF has it somewhere, at some time */
 };
 
@@ -99,26 +101,40 @@ static bool is_constant(const struct location *location)
 	return location->piece_count && location->pieces[0].path.base != BASE_REGISTER;
 }
 
-/* Any other register gets the value only in the prologue. */
-static bool lies_as_passed(const struct reading *reading, const struct passed *item)
+static int number_of(const struct reading *reading, const struct value_path *path)
 {
-	const struct location *location = &item->location;
-	enum convention convention = reading->signature->convention;
+	return path->base == BASE_REGISTER
+		       ? convention_number_of(reading->machine, reading->signature->convention,
+					      path->base_register)
+		       : -1;
+}
 
+/* Any other register gets the value only in the prologue. */
+static bool lies_as_passed(const struct reading *reading, const struct location *location)
+{
 	if (location->kind == LOCATION_MEMORY)
-		return !convention_is_go(convention) &&
-		       (location_is_on_stack(location, reading->machine) ||
-			(location->address.base == BASE_REGISTER &&
-			 convention_passes_in(reading->machine, convention,
-					      location->address.base_register)));
+		return location_is_on_stack(location, reading->machine) ||
+		       number_of(reading, &location->address) >= 0;
 	for (size_t i = 0; i < location->piece_count; i++) {
 		const struct value_path *path = &location->pieces[i].path;
 
-		if (path->base == BASE_REGISTER &&
-		    !convention_passes_in(reading->machine, convention, path->base_register))
+		if (path->base == BASE_REGISTER && number_of(reading, path) < 0)
 			return false;
 	}
 	return true;
+}
+
+/* Go leaves out padding, and may repeat a register, so only a first piece in its turn counts. */
+static void mend_go_location(struct reading *reading, struct passed *item)
+{
+	struct location *location = &item->location;
+	int first = location->piece_count ? number_of(reading, &location->pieces[0].path) : -1;
+
+	*location = first >= reading->next_go_register
+			    ? convention_go_from(reading->image, &item->type, location->pieces)
+			    : (struct location){ 0 };
+	if (location->kind)
+		reading->next_go_register = first + (int)location->piece_count;
 }
 
 static void add_parameter(struct reading *reading, Dwarf_Die *declared, Dwarf_Die *instance)
@@ -133,14 +149,15 @@ static void add_parameter(struct reading *reading, Dwarf_Die *declared, Dwarf_Di
 	if (!instance && is_among(item.name, STRINGS("__in_chrg", "__vtt_parm")))
 		return;
 	if (instance && !item.is_result)
-		location_of_parameter(instance, &signature->die, reading->vaddr, reading->machine,
-				      &item.location);
-	if (!lies_as_passed(reading, &item))
+		reading->has_lists |=
+			location_of_parameter(instance, &signature->die, reading->vaddr,
+					      reading->machine, &item.location);
+	if (convention_is_go(signature->convention)) {
+		mend_go_location(reading, &item);
+	} else if (!lies_as_passed(reading, &item.location)) {
+		reading->has_late_register = true;
 		item.location = (struct location){ 0 };
-	/* Go leaves out padding, and some versions repeat pieces, so only the first one counts. */
-	if (convention_is_go(signature->convention) && item.location.kind)
-		item.location =
-			convention_go_from(reading->image, &item.type, item.location.pieces);
+	}
 	reading->is_used[signature->count] =
 		instance && dwarf_hasattr(instance, DW_AT_location) && !is_constant(&item.location);
 	*ARRAY_APPEND(signature->items, signature->count) = item;
@@ -191,25 +208,57 @@ static bool contradicts(const struct location *stated, const struct location *as
 	       !are_the_same(&stated->pieces[0].path, &path);
 }
 
+static void forget_stated(struct signature *signature)
+{
+	for (size_t i = 0; i < signature->count; i++) {
+		if (!is_constant(&signature->items[i].location))
+			signature->items[i].location = (struct location){ 0 };
+	}
+}
+
+/* Whether the frame has no padding, in which a parameter that DWARF lacks could hide. */
+static bool fills_go_frame(const struct signature *signature, uint64_t frame_bytes)
+{
+	for (size_t i = 0; i < signature->count; i++) {
+		const struct passed *item = &signature->items[i];
+
+		if (!item->is_result || item->assigned.kind == LOCATION_MEMORY)
+			frame_bytes -= item->type.size;
+	}
+	return !frame_bytes;
+}
+
 /*
  * GCC renames a function whose convention it changes. LLVM does not, but it changes only local
  * ones, by dropping parameters that then have no location; and it lets callers pass anything for
- * such a parameter of any function.
+ * such a parameter of any function. Go's DWARF lacks some parameters, such as blank ones and a
+ * generic function's dictionary, which the size of the frame gives away.
  */
-static void decide(struct reading *reading, bool fits_frame)
+static void decide(struct reading *reading, uint64_t frame_bytes)
 {
 	struct signature *signature = reading->signature;
-	bool is_llvm = !reading->is_gcc && !convention_is_go(signature->convention);
-	bool is_fixed = is_llvm && !signature->is_altered &&
-			signature->convention == CONVENTION_C &&
-			entry_flag(&signature->die, DW_AT_external);
+	bool is_go = convention_is_go(signature->convention), is_llvm = !reading->is_gcc && !is_go;
+	bool is_llvm_c =
+		is_llvm && signature->convention == CONVENTION_C && reading->knows_convention;
+	bool fits_frame =
+		!is_go ||
+		frame_bytes == go_argument_bytes(go_function_at(reading->image, reading->vaddr));
+	bool is_certain = is_go ? fits_frame && fills_go_frame(signature, frame_bytes)
+				: is_llvm_c && !signature->is_altered &&
+					  entry_flag(&signature->die, DW_AT_external);
 	bool agrees = reading->knows_convention && fits_frame;
+	/* Where GCC has not tracked the variables, it says where each stays after the prologue. */
+	bool may_be_untracked = reading->is_gcc && !reading->has_lists;
 
-	for (size_t i = 0; !is_fixed && i < signature->count; i++)
+	if (may_be_untracked && reading->has_late_register)
+		forget_stated(signature);
+	for (size_t i = 0; !is_certain && i < signature->count; i++)
 		agrees &=
 			!contradicts(&signature->items[i].location, &signature->items[i].assigned);
-	signature->is_altered |= is_llvm && !agrees && signature->convention == CONVENTION_C &&
-				 reading->knows_convention;
+	if (may_be_untracked && !agrees && !signature->is_altered)
+		forget_stated(signature);
+	signature->is_altered |= is_llvm_c && !agrees;
+	signature->is_whole &= agrees && !is_go;
 
 	bool holds = agrees && (is_llvm || !signature->is_altered);
 
@@ -218,20 +267,13 @@ static void decide(struct reading *reading, bool fits_frame)
 		bool is_dropped =
 			is_llvm && !item->is_result && !reading->is_used[i] && item->type.size;
 
-		if (item->is_result) {
-			if (fits_frame || item->assigned.kind == LOCATION_PIECES)
-				item->location = item->assigned;
-		} else if (holds && !is_dropped && item->assigned.kind) {
+		if (item->is_result ? fits_frame || item->assigned.kind == LOCATION_PIECES
+				    : holds && !is_dropped && item->assigned.kind)
 			item->location = item->assigned;
-		} else if ((is_dropped && is_fixed) ||
-			   (!agrees && !signature->is_altered &&
-			    location_is_on_stack(&item->location, reading->machine))) {
-			/* That is a value which it is given later, or a home for a register. */
+		else if (is_dropped && is_certain) /* any constant is one that it is given later */
 			item->location = (struct location){ 0 };
-		}
-		holds &= is_fixed || !is_dropped;
+		holds &= is_certain || !is_dropped;
 	}
-	signature->is_whole &= agrees && !convention_is_go(signature->convention);
 }
 
 /* False for assembly, whose entries say nothing of parameters. */
@@ -267,22 +309,15 @@ void signature_read(struct image *image, uint64_t vaddr, struct signature *signa
 				   .signature = signature };
 
 	*signature = (struct signature){ .convention = convention_at(image, vaddr) };
-
-	bool is_go = convention_is_go(signature->convention);
-
-	signature->is_altered = !is_go && is_altered_clone(image, vaddr);
+	signature->is_altered =
+		!convention_is_go(signature->convention) && is_altered_clone(image, vaddr);
 	signature->is_described =
 		debug_info_function(image, vaddr, &signature->die) && read_unit(&reading);
 	if (!signature->is_described)
 		return;
 	add_parameters(&reading);
-
-	uint64_t frame_bytes =
-		convention_assign(image, signature->convention, signature->items, signature->count);
-
-	/* Go's DWARF lacks some parameters, such as blank ones and a generic function's dictionary.
-	 */
-	decide(&reading, !is_go || frame_bytes == go_argument_bytes(go_function_at(image, vaddr)));
+	decide(&reading,
+	       convention_assign(image, signature->convention, signature->items, signature->count));
 }
 
 void signature_free(struct signature *signature)
