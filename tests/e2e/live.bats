@@ -250,3 +250,13 @@ has_colour() {
 	shows "cannot draw on a terminal of type 'dumb'"
 	[[ ! -e ran ]]
 }
+
+@test "keys are listed under their function, and one can be opened" {
+	start_target "$TARGETS/obey"
+	watch_target -f nap --key arg0 --slowest 2
+	ask "nap 3"
+	ask "nap 3"
+	shows 'nap by arg0 *\|[^|]* 2 [^|]*    3 *\|'
+	press Down Enter
+	shows '\|a key of nap' 'Slowest calls.*\|    arg0 = 3'
+}
