@@ -188,11 +188,14 @@ static void time_that_is_spread_over_stacks_is_put_down_to_their_common_caller(v
 	(void)state;
 	add_running(call, 20000, "decoy foo serve main");
 	for (int i = 0; i < 40; i++)
-		add_running(call, 2000, figure_printf("leaf%d sort plan foo serve main", i).text);
+		add_running(call, 2000,
+			    figure_printf("leaf%d sort plan exec run foo serve main", i).text);
 
 	char *table = table_of(&profile, (struct view_options){ 0 });
 
-	assert_holds(table, "why: 100% running, mostly under sort ← plan ← foo\n");
+	assert_holds(table, "why: 100% running, mostly under sort ← plan ← exec ← run ← foo\n");
+	assert_holds(table, " leaf0 ← sort ← plan ← exec ← run ← foo\n");
+	assert_holds(table, " leaf1 ← sort ← (as above)\n");
 	assert_holds(table, "68.0% 68.0µs the rest (34 more stacks)\n");
 	free(table);
 	profile_free(&profile);

@@ -16,7 +16,8 @@
 #define MOST_CAUSES 3
 /* A reason with a smaller share is no cause, unless it is the largest. */
 #define LEAST_CAUSE 0.1
-#define MOST_CAUSE_FRAMES 8
+#define MOST_CAUSE_FRAMES 6
+#define LEAST_ELIDED 3
 #define MOST_CALLEES 8
 
 /* A wait or some running; or, without a stack, all those with one reason. */
@@ -38,15 +39,21 @@ static const char *outer_frame(struct profile_stack stack, size_t level)
 	return stack.names[stack.depth - 1 - level];
 }
 
-/* Without the call's own callers, which every stack in it has. */
-static struct profile_stack inside(struct profile_stack stack, struct profile_stack of_call)
+/* The callers of the innermost frame that the two have in common. */
+static size_t shared_callers(struct profile_stack a, struct profile_stack b)
 {
 	size_t shared = 0;
 
-	while (shared < MIN(stack.depth, of_call.depth) &&
-	       strcmp(outer_frame(stack, shared), outer_frame(of_call, shared)) == 0)
+	while (shared < MIN(a.depth, b.depth) &&
+	       strcmp(outer_frame(a, shared), outer_frame(b, shared)) == 0)
 		shared++;
-	stack.depth -= shared ? shared - 1 : 0;
+	return shared ? shared - 1 : 0;
+}
+
+/* Without the call's own callers, which every stack in it has. */
+static struct profile_stack inside(struct profile_stack stack, struct profile_stack of_call)
+{
+	stack.depth -= shared_callers(stack, of_call);
 	return stack;
 }
 
@@ -180,15 +187,18 @@ static void print_stack(FILE *out, struct profile_stack stack, size_t most)
 	}
 }
 
-static char *spell_stack(struct profile_stack stack)
+/* `known` of its outer frames have been given before. */
+static char *spell_stack(struct profile_stack stack, size_t known)
 {
 	struct text_buffer text;
 
+	stack.depth -= known < LEAST_ELIDED ? 0 : known;
 	print_stack(text_buffer_open(&text), stack, SIZE_MAX);
+	fputs(known < LEAST_ELIDED ? "" : CALLED_BY "(as above)", text.stream);
 	return text_buffer_close(&text);
 }
 
-/* Alone, it names the main cause's place. Over the parts, it names those that no part shows. */
+/* With the main cause's place, unless the parts follow and one of them shows it. */
 static char *spell_causes(const struct spending *places, uint64_t wall_ns, bool is_alone)
 {
 	struct spending reasons = by_reason(places);
@@ -209,7 +219,7 @@ static char *spell_causes(const struct spending *places, uint64_t wall_ns, bool 
 
 		fprintf(out, "%s%s %s", i ? "; " : "", figure_share(reason->ns, wall_ns).text,
 			name);
-		if (place.depth && (is_alone ? !i : is_spread)) {
+		if (place.depth && !i && (is_alone || is_spread)) {
 			fputs(is_spread ? ", mostly under " : ", in ", out);
 			print_stack(out, place, MOST_CAUSE_FRAMES);
 		}
@@ -220,15 +230,21 @@ static char *spell_causes(const struct spending *places, uint64_t wall_ns, bool 
 	return text_buffer_close(&text);
 }
 
-static struct why_part describe_part(const struct spent *spent, uint64_t wall_ns)
+static struct why_part describe_part(const struct spending *places, size_t index, uint64_t wall_ns)
 {
+	const struct spent *spent = &places->items[index];
+	size_t known = 0;
+
+	for (size_t i = 0; i < index; i++)
+		known = MAX(known, shared_callers(spent->stack, places->items[i].stack));
+
 	char *reason = shorten_middle(spent->reason, REASON_WIDTH);
 	struct why_part part = {
 		spent->ns,
 		figure_share(spent->ns, wall_ns),
 		spent->count > 1 ? alloc_printf("%s ×%" PRIu64, reason, spent->count)
 				 : alloc_string(reason),
-		spent->stack.depth ? spell_stack(spent->stack) : alloc_string("(no stack)"),
+		spent->stack.depth ? spell_stack(spent->stack, known) : alloc_string("(no stack)"),
 	};
 
 	free(reason);
@@ -244,7 +260,7 @@ static void describe_parts(const struct spending *places, uint64_t wall_ns, size
 	for (size_t i = 0; i < places->count; i++) {
 		if (i < listed)
 			*ARRAY_APPEND(text->parts, text->part_count) =
-				describe_part(&places->items[i], wall_ns);
+				describe_part(places, i, wall_ns);
 		else
 			rest_ns += places->items[i].ns;
 	}
@@ -284,7 +300,7 @@ void why_describe(const struct profile_call *call, size_t most_parts, struct why
 		.causes = spell_causes(&places, wall_ns, false),
 		.causes_alone = spell_causes(&places, wall_ns, true),
 		.callees = why->callee_count ? spell_callees(why) : NULL,
-		.stack = why->stack.depth ? spell_stack(why->stack) : NULL,
+		.stack = why->stack.depth ? spell_stack(why->stack, 0) : NULL,
 	};
 	describe_parts(&places, wall_ns, most_parts, text);
 	free(places.items);
