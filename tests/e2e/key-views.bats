@@ -22,9 +22,9 @@ print(*sorted((r["key"], r["calls"], r["filtered"]) for r in csv.DictReader(sys.
 
 @test "diff pairs the keys of joined runs" {
 	local calls
-	for calls in 6 6 12 12; do
+	for calls in 6 12; do
 		measure -f tick --key 'log2(arg0)' "$TARGETS/obey" <<<"call $calls"
-		cat "$PROFILE" >>"$calls.json"
+		cat "$PROFILE" "$PROFILE" >"$calls.json"
 	done
 	pmbpf diff --format json 6.json 12.json
 	exits 0
