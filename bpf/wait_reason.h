@@ -264,6 +264,21 @@ static __always_inline __u32 reason_of_sleep(__u32 state)
 	return kind == SYSCALL_UPROBE ? WAIT_OTHER : reason_of_files(saved, kind);
 }
 
+/*
+ * The time limit of the poll or epoll that the thread is in, or 0. Where it is an address, it reads
+ * as one that is never reached.
+ */
+static __always_inline __u64 poll_limit_ns(void)
+{
+	const registers *saved = saved_registers();
+	__u32 kind = syscall_wait_of(saved_syscall(saved));
+	__u64 limit_ms = kind == SYSCALL_EPOLL  ? saved_syscall_argument(saved, 3)
+			 : kind == SYSCALL_POLL ? saved_syscall_argument(saved, 2)
+						: 0;
+
+	return limit_ms >> 31 ? 0 : limit_ms * 1000000;
+}
+
 /* The queue that holds the task's cgroup on its CPU; 0 if the kernel has none. */
 static __always_inline __u64 cgroup_queue_of(struct task_struct *task)
 {

@@ -16,6 +16,8 @@
 #define CAPTURE_BYTES_PER_NS 4
 #define CAPTURE_SHARE_INVERTED 20
 #define DEBT_PER_NS 100
+/* A time limit runs from a little before its wait. */
+#define LIMIT_SLACK_INVERTED 16
 /* Once a call has waited this many times as long as a long wait, far shorter ones are sent too. */
 #define MANY_WAITS 5
 #define SHORT_WAIT_INVERTED 20
@@ -139,6 +141,9 @@ VERIFIED_ONCE int why_settle(struct thread *thread, __u64 switches)
 			runnable_ns);
 	record.wait.run_queue_ns = runnable_ns - record.wait.quota_ns;
 	record.wait.blocked_ns = ns - runnable_ns;
+	/* Servers sleep in a poll that only their own signals can cut short. */
+	if (wait->limit_ns && ns >= wait->limit_ns - wait->limit_ns / LIMIT_SLACK_INVERTED)
+		record.reason = WAIT_SLEEP;
 	/* If a probe was preempted meanwhile, the hook has done all this. */
 	if (since_ns && __sync_val_compare_and_swap(&wait->since_ns, since_ns, 0) == since_ns)
 		why_add_wait(thread, &record, slot, 0);
@@ -180,6 +185,7 @@ VERIFIED_ONCE int why_switch_off(struct thread *thread, bool is_preempted)
 	wait->runtime_ns = thread->clock.runtime_ns;
 	wait->run_queue_ns = run_queue_ns_of(thread, task);
 	wait->reason = state ? why_reason_of_sleep(state) : WAIT_RUN_QUEUE;
+	wait->limit_ns = wait->reason == WAIT_POLL ? poll_limit_ns() : 0;
 	wait->cgroup_queue = 0;
 	if (!state)
 		why_note_runnable(wait, task);

@@ -24,6 +24,7 @@ struct why_wait {
 	__u64 since_ns; /* 0 once that is done */
 	__u64 switches, runtime_ns, run_queue_ns;
 	__u64 cgroup_queue, throttled_ns; /* when it became runnable */
+	__u64 limit_ns;                   /* of a WAIT_POLL, or 0 */
 	__u32 slot, reason;
 };
 

@@ -31,10 +31,11 @@ five_causes_are_named() {
 		'all(fn("request").slowest[:5][].waits[0].stack | select(length > 0); from_main)'
 }
 
-# For `causes socket poll select epoll child`.
+# For `causes socket poll select epoll latch child`.
 files_are_told_apart() {
 	why_holds 'mostly("by_socket"; "network")' 'mostly("by_poll"; "pipe")' \
-		'mostly("by_select"; "network")' 'mostly("by_epoll"; "network")' 'mostly("by_child"; "child")'
+		'mostly("by_select"; "network")' 'mostly("by_epoll"; "network")' \
+		'mostly("by_latch"; "sleep")' 'mostly("by_child"; "child")'
 }
 
 # For `causes signal array`, with stage() measured too.

@@ -17,7 +17,7 @@ teardown() {
 
 @test "sockets, sets of files, children and page faults are told apart, also if the hook misses switches" {
 	PMBPF_WITHOUT=switch-ins measure --why --func request \
-		"$TARGETS/causes" socket poll select epoll child fault
+		"$TARGETS/causes" socket poll select epoll latch child fault
 	files_are_told_apart
 	why_holds 'mostly("by_fault"; "page fault")'
 }

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -179,6 +180,15 @@ OPAQUE long by_epoll(void)
 	return kept(epoll_wait(epoll, &event, 1, -1));
 }
 
+OPAQUE long by_latch(void)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int epoll = epoll_create1(0);
+
+	epoll_ctl(epoll, EPOLL_CTL_ADD, eventfd(0, 0), &event);
+	return kept(epoll_wait(epoll, &event, 1, WAIT_US / 1000));
+}
+
 OPAQUE long by_busy(void)
 {
 	spin_ns(100 * MS);
@@ -328,6 +338,7 @@ static const struct cause {
 	{ "poll", by_poll, prepare_pipe },
 	{ "select", by_select, prepare_socket },
 	{ "epoll", by_epoll, prepare_socket },
+	{ "latch", by_latch, NULL },
 	{ "busy", by_busy, NULL },
 	{ "crowd", by_crowd, prepare_crowd },
 	{ "quota", by_quota, prepare_quota },
