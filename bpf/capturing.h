@@ -41,10 +41,13 @@ struct task_struct___captured {
 	struct thread_struct thread;
 } __attribute__((preserve_access_index));
 
-/* Go's g, as far as its `sched`. Go 1.25 has dropped the word before the link register. */
+/* The `sched` that follows a struct go_g. Go 1.25 has dropped the word before the link register. */
 struct go_saved {
-	struct go_g g;
 	__u64 sp, pc, unused[2], links[2];
+};
+
+struct go_stack {
+	__u64 low, high, saved_sp;
 };
 
 static __always_inline void *pool_at(__u64 offset, __u64 bytes)
@@ -52,7 +55,11 @@ static __always_inline void *pool_at(__u64 offset, __u64 bytes)
 	void *pool = bpf_map_lookup_elem(&capture_pool, &(__u32){ 0 });
 
 	barrier_var(offset);
-	return pool && offset <= POOL_BYTES - bytes ? pool + offset : NULL;
+	if (!pool || offset > POOL_BYTES - bytes)
+		return NULL;
+	/* Else the compiler may add before it tests. */
+	barrier_var(pool);
+	return pool + offset;
 }
 
 /* To the verifier, each slot is as large as the largest. */
@@ -137,10 +144,12 @@ static long copy_step(__u32 turn, struct stack_copying *copying)
 	__u64 address = copying->address, bytes = COPY_STEP_BYTES - address % COPY_STEP_BYTES;
 	void *to = pool_at(copying->offset, COPY_STEP_BYTES);
 
+	if (!to || address >= copying->end)
+		return 1;
 	if (bytes > copying->end - address)
 		bytes = copying->end - address;
 	barrier_var(bytes);
-	if (!to || !bytes || bytes > COPY_STEP_BYTES)
+	if (bytes > COPY_STEP_BYTES)
 		return 1;
 	if (!bpf_probe_read_user(to, bytes, (const void *)address)) {
 		copying->hole_bytes += address - copying->copied_end;
@@ -244,13 +253,22 @@ VERIFIED_ONCE int is_trapped(void)
 	return latest && BPF_CORE_READ(latest, orig_ret_vaddr) == ip;
 }
 
-VERIFIED_ONCE int capture_begin(__u64 slot)
+/* With a `goroutine`, the registers are those that it will run with. */
+VERIFIED_ONCE int capture_begin(__u64 slot, __u64 goroutine)
 {
 	struct capture *capture = captures_stacks ? capture_at(slot) : NULL;
 
 	if (!capture)
 		return 0;
 	bpf_probe_read_kernel(capture->registers, sizeof(registers), saved_registers());
+	if (goroutine) {
+		struct go_saved go;
+
+		bpf_probe_read_user(&go, sizeof(go),
+				    (const void *)(goroutine + sizeof(struct go_g)));
+		registers_place((registers *)capture->registers, go.pc, go.sp,
+				go.links[0] ?: go.links[1]);
+	}
 	capture->is_trapped = capture->has_holes = false;
 	capture->bytes = offsetof(struct capture, returns) + returns_note_fill(&capture->returns);
 	return 0;
@@ -260,15 +278,15 @@ VERIFIED_ONCE int capture_begin(__u64 slot)
  * While Go's runtime or C code runs on the thread's own stack, the goroutine's is needed too. Its
  * saved stack pointer is out of date during a call of the vDSO, so a small one is taken whole.
  */
-static __always_inline struct capture_segment goroutine_segment(const struct go_saved *go)
+static __always_inline struct capture_segment goroutine_segment(const struct go_stack *go)
 {
-	__u64 from = go->g.stack_low;
+	__u64 from = go->low;
 
-	if (go->g.stack_high - from > DEEP_BYTES / 2)
-		from = go->sp > from && go->sp < go->g.stack_high
-			       ? go->sp - GO_RED_ZONE_BYTES
-			       : go->g.stack_high - DEEP_BYTES / 2;
-	return (struct capture_segment){ from, go->g.stack_high - from };
+	if (go->high - from > DEEP_BYTES / 2)
+		from = go->saved_sp > from && go->saved_sp < go->high
+			       ? go->saved_sp - GO_RED_ZONE_BYTES
+			       : go->high - DEEP_BYTES / 2;
+	return (struct capture_segment){ from, go->high - from };
 }
 
 /* Returns its slot, or 0 if none is free. `goroutine` is the address of Go's g, or 0. */
@@ -278,18 +296,22 @@ VERIFIED_ONCE __u64 capture_take(__u32 use, __u64 goroutine)
 		return 0;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct capture_segment first = { 0 }, second = { 0 };
-	struct go_saved go = { 0 };
+	struct go_stack go = { 0 };
 
-	if (goroutine)
-		bpf_probe_read_user(&go, sizeof(go), (const void *)goroutine);
+	if (goroutine) {
+		bpf_probe_read_user(&go, offsetof(struct go_stack, saved_sp),
+				    (const void *)goroutine);
+		bpf_probe_read_user(&go.saved_sp, sizeof(go.saved_sp),
+				    (const void *)(goroutine + sizeof(struct go_g)));
+	}
 	if (use == CAPTURE_GOROUTINE)
-		first.address = go.sp;
+		first.address = go.saved_sp;
 	else
 		bpf_probe_read_kernel(&first.address, sizeof(first.address),
 				      &saved_registers()->sp);
-	if (first.address >= go.g.stack_low && first.address < go.g.stack_high) {
-		first.bytes = go.g.stack_high - first.address;
-	} else if (go.g.stack_high) {
+	if (first.address >= go.low && first.address < go.high) {
+		first.bytes = go.high - first.address;
+	} else if (go.high) {
 		first.bytes = bytes_above(task, first.address);
 		second = goroutine_segment(&go);
 	} else {
@@ -304,10 +326,7 @@ VERIFIED_ONCE __u64 capture_take(__u32 use, __u64 goroutine)
 		return 0;
 	__u64 room = use == CAPTURE_SAMPLE ? DEEP_BYTES : slot_bytes(slot);
 
-	capture_begin(slot);
-	if (use == CAPTURE_GOROUTINE)
-		registers_place((registers *)capture->registers, go.pc, go.sp,
-				go.links[0] ?: go.links[1]);
+	capture_begin(slot, use == CAPTURE_GOROUTINE ? goroutine : 0);
 	capture->segments[0] = first;
 	capture->segments[1] = second;
 	capture_copy(slot, 0, second.bytes ? room / 2 : room);

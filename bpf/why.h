@@ -78,23 +78,24 @@ static __always_inline bool why_add_to_history(struct thread *thread, enum why_r
 	return true;
 }
 
-/* A wait has ended. Its `slot` is released; with a `goroutine`, the capture is yet to be taken. */
-VERIFIED_ONCE int why_add_wait(struct thread *thread, struct why_record *record, __u64 slot,
-			       __u64 goroutine)
+/* Whether a wait that has just ended is to be sent, with its stack. */
+static __always_inline bool why_wants_wait(struct thread *thread, __u64 ns)
 {
-	if (!has_why || !thread || !record)
-		return 0;
-	__u64 ns = record->wait.blocked_ns + record->wait.run_queue_ns + record->wait.quota_ns;
 	__u64 least_ns = thread->stack.why.waited_ns < MANY_WAITS * long_wait_ns
 				 ? long_wait_ns
 				 : long_wait_ns / SHORT_WAIT_INVERTED;
-	bool is_sent =
-		ns >= least_ns && stack_has_frames(&thread->stack) && why_can_afford(WHY_WAIT, ns);
 
 	thread->stack.why.waited_ns += ns;
-	if (is_sent && goroutine)
-		slot = capture_take(CAPTURE_GOROUTINE, goroutine);
-	if (!is_sent || !why_add_to_history(thread, WHY_WAIT, record, slot)) {
+	return ns >= least_ns && stack_has_frames(&thread->stack) && why_can_afford(WHY_WAIT, ns);
+}
+
+/* It releases the slot. */
+VERIFIED_ONCE int why_add_wait(struct thread *thread, struct why_record *record, __u64 slot,
+			       bool is_wanted)
+{
+	if (!has_why || !thread || !record)
+		return 0;
+	if (!is_wanted || !why_add_to_history(thread, WHY_WAIT, record, slot)) {
 		why_add_short_wait(thread, record->reason, record->wait.blocked_ns);
 		why_add_short_wait(thread, WAIT_RUN_QUEUE, record->wait.run_queue_ns);
 		why_add_short_wait(thread, WAIT_CPU_QUOTA, record->wait.quota_ns);
@@ -146,7 +147,7 @@ VERIFIED_ONCE int why_settle(struct thread *thread, __u64 switches)
 		record.reason = WAIT_SLEEP;
 	/* If a probe was preempted meanwhile, the hook has done all this. */
 	if (since_ns && __sync_val_compare_and_swap(&wait->since_ns, since_ns, 0) == since_ns)
-		why_add_wait(thread, &record, slot, 0);
+		why_add_wait(thread, &record, slot, why_wants_wait(thread, ns));
 	return 0;
 }
 
@@ -283,8 +284,11 @@ VERIFIED_ONCE int why_resume(struct thread *thread)
 	struct why_record record = { .started_ns = why->suspended_ns,
 				     .reason = WAIT_SUSPENDED,
 				     .wait.blocked_ns = watch.start_ns - why->suspended_ns };
+	bool is_wanted = why_wants_wait(thread, record.wait.blocked_ns);
 
-	why_add_wait(thread, &record, why->slot, why->slot ? 0 : thread->stack.goroutine);
+	if (is_wanted && thread->stack.goroutine && !why->slot)
+		why->slot = capture_take(CAPTURE_GOROUTINE, thread->stack.goroutine);
+	why_add_wait(thread, &record, why->slot, is_wanted);
 	why->suspended_ns = why->slot = 0;
 	stopwatch_charge(thread, watch);
 	return 0;

@@ -83,7 +83,8 @@ static __always_inline __u64 saved_syscall_argument(const registers *saved, int 
 	bpf_probe_read_kernel(&value, sizeof(value),
 			      index == 0   ? &saved->di
 			      : index == 1 ? &saved->si
-					   : index == 2 ? &saved->dx : &saved->r10);
+			      : index == 2 ? &saved->dx
+					   : &saved->r10);
 	return value;
 }
 
