@@ -81,3 +81,14 @@ setup_file() {
 	exits 125
 	matches "$stderr" 'START,END'
 }
+
+@test "a library that comes later and lacks a name gets a warning, and the run goes on" {
+	gcc -g -O1 -shared -fPIC -o liblate.so "$BATS_TEST_DIRNAME/../unit/fixtures/values_library.c"
+	gcc -x c -o late - <<-'END'
+		#include <dlfcn.h>
+		int main(void) { ((void (*)(void))dlsym(dlopen("./liblate.so", RTLD_NOW), "in_library"))(); }
+	END
+	measure -f in_library --key shared --show absent --span main,in_library%return ./late
+	holds '.functions[] | select(.name == "in_library") | [.keys[] | [.key, .calls]] == [["1", 1]]'
+	holds 'any(.warnings[]; test("absent.*without it")) and any(.warnings[]; test("began before"))'
+}

@@ -1,7 +1,7 @@
 /*
  * libFuzzer's entry to the parsers of --key, --where, --show and --span, and of a USDT probe's
- * arguments. Each line is tried as all of them, and bound to a function of the fuzzer itself, which
- * has DWARF. Pass -close_fd_mask=2.
+ * arguments. The input is tried as all of them, and compiled for a function of the fuzzer itself,
+ * which has DWARF. Pass -close_fd_mask=2.
  */
 #include <elf.h>
 #include <fcntl.h>
@@ -9,10 +9,9 @@
 #include <string.h>
 
 #include "core/alloc.h"
-#include "symbols/values/binder.h"
+#include "symbols/names/specs.h"
+#include "symbols/values/compile.h"
 #include "symbols/values/usdt_argument.h"
-
-#define MAX_LINES 8
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -30,14 +29,6 @@ static void check_path(const struct value_path *path)
 		(path->bytes <= 8 && path->first_bit + path->bits <= 8 * path->bytes));
 	require(path->base_register < 32 && path->shift <= 3);
 	require(path->index_register < 32 || path->index_register == REGISTER_NONE);
-}
-
-static void check_reader(const struct value_reader *reader)
-{
-	if (reader->type)
-		check_path(&reader->path);
-	if (reader->type == VALUE_COUNTED)
-		check_path(&reader->length);
 }
 
 static struct image *open_self(void)
@@ -67,45 +58,40 @@ static void read_arguments(struct image *image, const char *arguments)
 	info->machine = own;
 }
 
-static void bind_all(struct specs *specs, struct image *image)
+static void compile(struct image *image, const struct value_option *option, bool suggests)
 {
 	struct value_place place = { image, image_find(image, "binder_bind", NULL)->vaddr,
 				     .kind = PLACE_FUNCTION };
-	struct binder *binder = binder_new(specs);
-	struct typed_values typed;
-	struct notes messages = { 0 };
-	uint32_t id = binder_bind(binder, "f", &(struct option_set){ 0 }, &place, 1, &typed);
-	const struct value_rules *rules = &binder_tables(binder)->rules[id ? id - 1 : 0];
+	struct compiled compiled;
+	const struct value_reader *reader = &compiled.condition.reader;
 
-	check_reader(&rules->key);
-	for (size_t i = 0; i < rules->shown_count; i++)
-		check_reader(&rules->shown[i]);
-	for (size_t i = 0; i < rules->condition_count; i++)
-		check_reader(&rules->conditions[i].reader);
-	binder_check(binder, false, &messages);
-	require(id || messages.count);
-	notes_free(&messages);
-	binder_free(binder);
+	value_compile(&place, option, suggests, &compiled);
+	require(compiled.problem || reader->type);
+	if (!compiled.problem)
+		check_path(&reader->path);
+	if (!compiled.problem && reader->type == VALUE_COUNTED)
+		check_path(&reader->length);
+	free(compiled.problem);
+	free(compiled.caveat);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	char *text = memcpy(alloc_zeroed(size + 1, 1), data, size), *rest = text;
-	struct specs *values = specs_new(), *spans = specs_new();
+	char *text = memcpy(alloc_zeroed(size + 1, 1), data, size);
+	struct specs *specs = specs_new();
+	struct value_option option;
 
-	for (int i = 0; rest && i < MAX_LINES; i++) {
-		char *line = alloc_string(strsep(&rest, "\n"));
-
-		for (enum value_use use = USE_KEY; use <= USE_SHOW; use++)
-			specs_add_value(values, use, line);
-		specs_add_span(spans, line);
-		read_arguments(open_self(), line);
-		free(line);
+	for (enum value_use use = USE_KEY; use <= USE_WHERE; use++) {
+		if (value_option_parse(&option, use, text) != 0)
+			continue;
+		/* Near misses and symbols take far longer than all the rest. */
+		compile(open_self(), &option, size % 16 == 0);
+		value_option_free(&option);
 	}
-	if (specs_have_values(values))
-		bind_all(values, open_self());
-	specs_free(values);
-	specs_free(spans);
+	if (size > 1 && (text[1] == '@' || text[2] == '@'))
+		read_arguments(open_self(), text);
+	specs_add_span(specs, text);
+	specs_free(specs);
 	free(text);
 	return 0;
 }

@@ -64,6 +64,7 @@ int names_match(struct selection *selection)
 		if (!error)
 			error = spans_match(selection, module);
 	}
+	spans_note_waiting(selection);
 	return error;
 }
 

@@ -124,3 +124,18 @@ int spans_match(struct selection *selection, struct module *module)
 		error = match_span(selection, &selection->specs->spans[i], module);
 	return error;
 }
+
+void spans_note_waiting(struct selection *selection)
+{
+	for (size_t i = 0; i < selection->specs->span_count; i++) {
+		struct span_spec *span = &selection->specs->spans[i];
+
+		if (span->has_waited && span->ends[1].has_matched)
+			notes_add(
+				selection->warnings,
+				"%s is measured only since the code with its end was loaded, so a "
+				"span that began before is not counted",
+				span->text);
+		span->has_waited = span->ends[0].has_matched && !span->ends[1].has_matched;
+	}
+}

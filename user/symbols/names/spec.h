@@ -39,6 +39,7 @@ struct span_end {
 struct span_spec {
 	char *text; /* as typed */
 	struct span_end ends[2];
+	bool has_waited; /* for code with its end, while it had its start */
 	struct option_set options;
 };
 

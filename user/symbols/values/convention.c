@@ -325,6 +325,8 @@ uint64_t convention_assign(struct image *image, enum convention convention, stru
 	struct assigner assigner = assigner_for(image_info(image)->machine, convention);
 	struct layout layout;
 
+	if (!count)
+		return 0;
 	if (convention_is_go(convention))
 		return assign_all_go(image, &assigner, items, count);
 	for (struct passed *item = items; item < items + count; item++) {

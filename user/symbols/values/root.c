@@ -65,9 +65,7 @@ static bool take(struct search *search, const struct passed *item)
 	object->type = item->type;
 	object->location = item->location;
 	object->at_return = item->is_result;
-	if (item->location.kind && item->type.kind)
-		return true;
-	if (item->type.kind == TYPE_FLOAT)
+	if ((item->location.kind && item->type.kind) || item->type.kind == TYPE_FLOAT)
 		return true;
 	if (item->is_result)
 		return compiler_fail(search->compiler, "where it leaves its result is not known; "
@@ -140,21 +138,28 @@ static bool find_argument(struct search *search)
 	return true;
 }
 
+static const struct passed *first_result(const struct signature *signature)
+{
+	for (size_t i = 0; i < signature->count; i++) {
+		if (signature->items[i].is_result)
+			return &signature->items[i];
+	}
+	return NULL;
+}
+
 static bool find_return_value(struct search *search)
 {
 	const struct signature *signature = &search->signature;
 	const struct expression *expression = search->expression;
-	const struct passed *result = signature->items;
+	const struct passed *result = first_result(signature);
 	bool wants_word = expression->step_count && expression->steps[0].kind >= STEP_INT &&
 			  expression->steps[0].kind <= STEP_LONG;
 
-	while (result < signature->items + signature->count && !result->is_result)
-		result++;
 	if (signature->is_altered)
 		warn(search,
 		     "the compiler has made this copy for some callers, and if none of them "
 		     "uses its result, it has none");
-	if (result < signature->items + signature->count) {
+	if (result) {
 		if (result->type.kind && !(wants_word && result->type.kind == TYPE_STRUCT))
 			return take(search, result);
 	} else if (signature->is_whole) {
