@@ -136,6 +136,10 @@ static __always_inline bool call_begin(struct thread *thread, const struct begin
 
 	if (call->needs_no_frame && verdict_of(thread) == CALL_FILTERED) {
 		thread->gets_uretprobe = false;
+		/* It has done the entry's half of that work. */
+		for_each_slot(slot)
+			thread->stack.overhead[slot] +=
+				control.costs.recording_uncounted[slot] >> 1;
 	} else if (!loss && (sums || !is_measured) && !frame_open(thread, call, sequence)) {
 		return true;
 	} else if (sums && verdict_of(thread) == CALL_COUNTED) {

@@ -136,9 +136,10 @@ static __always_inline enum value_state text_copy_to_zero(struct hit *hit, __u64
 	room &= VALUE_TEXT_BYTES - 1;
 	long size = bpf_probe_read_user_str(value->text, room + 1, (const void *)address);
 
-	if (size <= 0)
+	if (size < 0)
 		return note_unreadable(hit, address, room + 1);
-	value->length = size - 1;
+	/* Linux 6.1 does not count the zero of an empty string. */
+	value->length = size ? size - 1 : 0;
 	if (size == VALUE_TEXT_BYTES && !most_bytes)
 		bpf_probe_read_user(&next, sizeof(next), (const void *)address + room);
 	return next ? VALUE_IS_CUT_TEXT : VALUE_IS_TEXT;

@@ -8,58 +8,37 @@
 #include "code/planning.h"
 #include "core/alloc.h"
 
-#define NEEDS_UPROBES "a span needs uprobes, and so root"
-
 static const uint32_t point_roles[] = {
 	[POINT_USDT] = ROLE_SPAN_USDT,
 	[POINT_ENTRY] = ROLE_SPAN_ENTRY,
 	[POINT_RETURN] = ROLE_SPAN_RETURN,
 };
 
-static bool is_ifunc(const struct span_point *point)
+/* NULL for a USDT probe, and in a file that may not be read any more. */
+static struct body *body_of(const struct span_point *point)
 {
-	size_t count = 0;
-	const struct symbol *symbols = image_symbols_at(point->code->image, point->vaddr, &count);
-
-	for (size_t i = 0; symbols && i < count; i++) {
-		if (symbols[i].is_ifunc)
-			return true;
-	}
-	return false;
-}
-
-/* There are none for a USDT probe, or in a file that may not be read any more. */
-static struct callees bodies_of(const struct span_point *point)
-{
-	struct callees bodies = { 0 };
-
-	if (point->kind == POINT_USDT || point->code->is_stale)
-		return bodies;
-	if (is_ifunc(point))
-		reach_implementations(point->code, point->vaddr, &bodies);
-	else
-		bodies.bodies[bodies.count++] = code_body(point->code, point->vaddr);
-	return bodies;
+	return point->kind == POINT_USDT || point->code->is_stale
+		       ? NULL
+		       : code_body(point->code, point->vaddr);
 }
 
 void spans_note_bodies(struct planning *planning, const struct plan_function *span)
 {
 	for (size_t i = 0; i < span->point_count; i++) {
 		const struct span_point *point = &span->points[i];
-		struct callees bodies = bodies_of(point);
+		struct key key = { (uintptr_t)body_of(point), 0 };
 
-		for (size_t j = 0; j < bodies.count; j++) {
-			struct key key = { (uintptr_t)bodies.bodies[j], 0 };
-			struct span_body *noted =
-				map_find(&planning->span_bodies, key)
-					?: map_add(&planning->span_bodies, key, sizeof(*noted));
+		if (!key.first)
+			continue;
+		struct span_body *noted =
+			map_find(&planning->span_bodies, key)
+				?: map_add(&planning->span_bodies, key, sizeof(*noted));
 
-			if (point->kind == POINT_RETURN)
-				noted->has_return_point = true;
-			if (point->kind == POINT_ENTRY && !point->is_end) {
-				noted->preserved.registers |= span->entry_registers;
-				noted->preserved.memory |= span->reads_memory;
-			}
+		if (point->kind == POINT_RETURN) {
+			noted->has_return_point = true;
+		} else if (!point->is_end) {
+			noted->preserved.registers |= span->entry_registers;
+			noted->preserved.memory |= span->reads_memory;
 		}
 	}
 }
@@ -67,17 +46,13 @@ void spans_note_bodies(struct planning *planning, const struct plan_function *sp
 void spans_claim(struct plan_function *span)
 {
 	if (!span->patch_refusal)
-		span->refusal = span->patch_refusal = NEEDS_UPROBES;
+		span->refusal = span->patch_refusal = "a span needs uprobes, and so root";
 	for (size_t i = 0; i < span->point_count; i++) {
-		const struct span_point *point = &span->points[i];
-		struct callees bodies = bodies_of(point);
+		const struct body *body = body_of(&span->points[i]);
 
-		if (point->kind == POINT_USDT)
-			claims_add_uprobe(point->code, point->vaddr);
-		for (size_t j = 0; j < bodies.count; j++) {
-			claims_add_uprobe(point->code, bodies.bodies[j]->start);
-			exits_claim(bodies.bodies[j], false);
-		}
+		claims_add_uprobe(span->points[i].code, span->points[i].vaddr);
+		if (body)
+			exits_claim(body, false);
 	}
 }
 
@@ -163,8 +138,9 @@ static struct plan_site *find_entry_site(const struct planning *planning, const 
 }
 
 static const char *plan_in_body(struct planning *planning, struct plan_function *span,
-				const struct span_point *point, struct body *body)
+				const struct span_point *point)
 {
+	struct body *body = body_of(point);
 	const struct span_body *noted = planning_span_body(planning, body);
 	struct plan_site *site = find_entry_site(planning, body);
 	const char *why = planning_withholds(planning, body->code, body->start, body->end);
@@ -198,13 +174,11 @@ static void choose_exit(struct planning *planning, struct plan_function *span)
 	size_t count = 0;
 
 	for (size_t i = 0; i < span->point_count; i++) {
-		struct callees bodies = bodies_of(&span->points[i]);
+		struct body *body = body_of(&span->points[i]);
 
-		for (size_t j = 0; j < bodies.count; j++) {
-			if (planning_span_body(planning, bodies.bodies[j])->has_return_point &&
-			    !find_entry_site(planning, bodies.bodies[j]) && count++ < MAX_CALLEES)
-				awaited.bodies[awaited.count++] = bodies.bodies[j];
-		}
+		if (body && planning_span_body(planning, body)->has_return_point &&
+		    !find_entry_site(planning, body) && count++ < MAX_CALLEES)
+			awaited.bodies[awaited.count++] = body;
 	}
 	exit_kind_choose(planning, span, &awaited);
 	/* That judges only so many, and only in the first plan. */
@@ -216,10 +190,22 @@ static void choose_exit(struct planning *planning, struct plan_function *span)
 	span->awaited_count = count;
 }
 
+/* A span that cannot be measured must cost nothing. */
+static void take_back_sites(struct planning *planning, size_t first)
+{
+	for (struct plan *plan = planning->plan; plan->count > first; plan->count--) {
+		const struct plan_site *site = last_site(planning);
+
+		if (site->site.roles & ROLE_SPAN_RETURN)
+			code_body(site->code, site->body->start)->measured_generation = 0;
+	}
+}
+
 void spans_plan(struct planning *planning, struct plan_function *span)
 {
 	struct plan *plan = planning->plan;
-	size_t first = plan->point_count;
+	size_t first = plan->point_count, first_site = plan->count,
+	       first_exit = planning->exit_count;
 	const char *problem = NULL;
 	bool has_start = false, has_end = false;
 
@@ -229,12 +215,12 @@ void spans_plan(struct planning *planning, struct plan_function *span)
 	choose_exit(planning, span);
 	for (size_t i = 0; i < span->point_count; i++) {
 		const struct span_point *point = &span->points[i];
-		struct callees bodies = bodies_of(point);
 
-		if (point->kind == POINT_USDT && !point->code->is_stale)
-			problem = plan_usdt(planning, span, point) ?: problem;
-		for (size_t j = 0; j < bodies.count; j++)
-			problem = plan_in_body(planning, span, point, bodies.bodies[j]) ?: problem;
+		if (point->code->is_stale)
+			continue;
+		problem = (point->kind == POINT_USDT ? plan_usdt : plan_in_body)(planning, span,
+										 point)
+				  ?: problem;
 	}
 	for (size_t i = first; i < plan->point_count; i++)
 		*(plan->points[i].point.is_end ? &has_end : &has_start) = true;
@@ -244,5 +230,7 @@ void spans_plan(struct planning *planning, struct plan_function *span)
 	} else {
 		span->refusal = problem ?: "the code of its start or its end cannot be found";
 		plan->point_count = first;
+		planning->exit_count = first_exit;
+		take_back_sites(planning, first_site);
 	}
 }
