@@ -87,7 +87,11 @@ int main(int count, char **words)
 
 	for (char **word = words + 1; word < words + count; word++) {
 		if (strncmp(*word, "say=", 4) == 0) {
-			greet(*word + 4);
+			/* On the stack, it could be read without a system call. */
+			char *text = strdup(*word + 4);
+
+			greet(text);
+			free(text);
 		} else if (strncmp(*word, "flood=", 6) == 0) {
 			for (long left = strtol(*word + 6, NULL, 10); left; left--)
 				greet("flood");

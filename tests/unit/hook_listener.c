@@ -86,7 +86,8 @@ static void each_threads_calls_come_in_their_order(void **state)
 			thread++;
 		assert_int_equal(at->tid, tids[thread]);
 		assert_int_equal(at->pid, getpid());
-		assert_int_equal(at->value, next[thread]++);
+		assert_int_equal(at->value, next[thread]);
+		next[thread]++;
 	}
 }
 
