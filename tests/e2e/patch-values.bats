@@ -3,28 +3,13 @@
 # shellcheck disable=SC2016,SC2034,SC2154 # jq has variables of its own, and the helpers use others
 
 load common
+load patch
 
 BY_TEXT=(--engine patch -f greet --key 'str(arg0)')
 
 # counted ENGINE JSON: the calls of each key.
 counted() {
 	holds ".functions[0] | .engine == \"$1\" and (.keys | map({(.key): .calls}) | add) == $2"
-}
-
-# In a folder that the user nobody can use.
-as_nobody() {
-	needs_root
-	FOLDER=$(mktemp -d /tmp/pmbpf-test-XXXXXX)
-	cp "$PMBPF" "$TARGETS"/sandboxed{,-raw} "$FOLDER"
-	chown nobody "$FOLDER"
-	cd "$FOLDER" || return
-	PROFILE=$FOLDER/profile.json
-	NOBODY=(setpriv --reuid "$(id -u nobody)" --regid "$(id -g nobody)" --clear-groups)
-}
-
-teardown() {
-	end_background
-	rm -rf "${FOLDER-}"
 }
 
 # start_sandboxed ARGUMENT...: it runs until its first `wait`.
@@ -36,12 +21,12 @@ start_sandboxed() {
 }
 
 @test "without root, strings are read until the program forbids it, and it lives on" {
-	as_nobody
+	as_nobody sandboxed sandboxed-raw
 	attempt "${NOBODY[@]}" ./pmbpf -o "$PROFILE" "${BY_TEXT[@]}" ./sandboxed \
 		say=a tsync=reboot say=b say=b prctl=readv say=c
 	exits 0
 	counted patch '{a: 1, b: 2, "[unreadable]": 1}'
-	holds 'any(.warnings[]; test("seccomp"))' 'fn("greet") | wall.max > 0 and .left_out // 0 == 0'
+	holds 'any(.warnings[]; test("seccomp"))' 'all(.warnings[]; test("cycle counter") | not)'
 }
 
 @test "a filter for all threads kills none that is reading a string" {
@@ -57,14 +42,14 @@ start_sandboxed() {
 @test "a program that makes the seccomp call itself gets uprobes, or without root no strings" {
 	measure "${BY_TEXT[@]}" "$TARGETS/sandboxed-raw" say=a raw=readv say=b
 	counted uprobe '{a: 1, b: 1}'
-	as_nobody
+	as_nobody sandboxed sandboxed-raw
 	attempt "${NOBODY[@]}" ./pmbpf -o "$PROFILE" "${BY_TEXT[@]}" ./sandboxed-raw say=a raw=readv say=b
 	exits 0
 	counted patch '{"[unreadable]": 2}'
 }
 
 @test "a filter that pmbpf has too is tried out first" {
-	as_nobody
+	as_nobody sandboxed sandboxed-raw
 	attempt "${NOBODY[@]}" ./sandboxed prctl=reboot exec ./pmbpf -o "$PROFILE" "${BY_TEXT[@]}" ./sandboxed say=a
 	exits 0
 	counted patch '{a: 1}'

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2154 # jq has variables of its own, and the helpers set others
 
 load common
+load patch
 
 PATCH=(--engine patch)
 
@@ -10,22 +11,6 @@ PATCH=(--engine patch)
 patched() {
 	measure "${PATCH[@]}" "$@"
 	holds 'all(.functions[]; .engine == "patch")'
-}
-
-# In a folder that the user nobody can use.
-as_nobody() {
-	needs_root
-	FOLDER=$(mktemp -d /tmp/pmbpf-test-XXXXXX)
-	cp "$PMBPF" "$TARGETS"/{obey,family,libstride.so} "$FOLDER"
-	chown nobody "$FOLDER"
-	cd "$FOLDER" || return
-	PROFILE=$FOLDER/profile.json
-	NOBODY=(setpriv --reuid "$(id -u nobody)" --regid "$(id -g nobody)" --clear-groups)
-}
-
-teardown() {
-	BATS_TEST_TMPDIR=${FOLDER:-$BATS_TEST_TMPDIR} end_background
-	rm -rf "${FOLDER-}"
 }
 
 code_is() {

@@ -181,7 +181,7 @@ static void signal_handlers_calls_are_told_of_with_their_own_values(void **state
 	size_t calls = 0, in_handlers = 0;
 
 	listen_with((struct engine_options){ 0 });
-	signal(SIGALRM, on_signal);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 200 }, { 0, 200 } }, NULL);
 	for (; handled < 50 && calls < 200000; calls++)
 		call(0, NULL, NULL);
