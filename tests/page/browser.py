@@ -80,8 +80,11 @@ class Browser:
         self._post("/url", url=page.resolve().as_uri())
         return self.settle()
 
+    def visit(self, url: str) -> None:
+        self._post("/url", url=url)
+
     def leave(self) -> None:
-        self._post("/url", url="about:blank")
+        self.visit("about:blank")
 
     def settle(self) -> float:
         """Waits until what has happened so far is painted."""

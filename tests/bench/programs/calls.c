@@ -1,6 +1,7 @@
 /*
- * calls FUNCTION CALLS THREADS: each thread, on a CPU of its own, calls a function of shapes.S that
- * many times. FUNCTION `many` takes the thousand numbered ones in turn. Result: time per call.
+ * calls FUNCTION CALLS THREADS [VALUES]: each thread, on a CPU of its own, calls a function of
+ * shapes.S that many times. FUNCTION `many` takes the thousand numbered ones in turn. The argument
+ * counts up, modulo VALUES, a power of two. Result: time per call.
  */
 #include <pthread.h>
 #include <sched.h>
@@ -18,7 +19,7 @@ extern shape *const thousand_functions[MANY];
 struct worker {
 	pthread_t thread;
 	shape *function; /* NULL for the thousand */
-	long calls;
+	long calls, mask;
 	pthread_barrier_t *start;
 	double elapsed_ns;
 };
@@ -47,15 +48,14 @@ static shape *find_shape(const char *name)
 static void *work(void *argument)
 {
 	struct worker *worker = argument;
-	long done = 0;
 
 	pthread_barrier_wait(worker->start);
 
 	double start_ns = now_ns();
 
-	while (done < worker->calls)
-		done = (worker->function ? worker->function
-					 : thousand_functions[done % MANY])(done);
+	for (long done = 0; done < worker->calls; done++)
+		(worker->function ? worker->function
+				  : thousand_functions[done % MANY])(done & worker->mask);
 	worker->elapsed_ns = now_ns() - start_ns;
 	return NULL;
 }
@@ -84,6 +84,7 @@ static int start_pinned(struct worker *worker, int previous_cpu)
 int main(int argc, char **argv)
 {
 	long calls = number_argument(argc, argv, 2), threads = number_argument(argc, argv, 3);
+	long mask = argc > 4 ? number_argument(argc, argv, 4) - 1 : -1;
 	shape *function = find_shape(argv[1]);
 	struct worker *workers = calloc((size_t)threads, sizeof(*workers));
 	pthread_barrier_t start;
@@ -95,8 +96,9 @@ int main(int argc, char **argv)
 	pthread_barrier_init(&start, NULL, (unsigned)threads);
 	bench_begin();
 	for (long i = 0; i < threads; i++) {
-		workers[i] =
-			(struct worker){ .function = function, .calls = calls, .start = &start };
+		workers[i] = (struct worker){
+			.function = function, .calls = calls, .mask = mask, .start = &start
+		};
 		cpu = start_pinned(&workers[i], cpu);
 	}
 	for (long i = 0; i < threads; i++) {
