@@ -55,6 +55,22 @@ slowest_command() {
 		and .\"cpu-ns\" + .\"queued-ns\" >= $took_ns * 0.8"
 }
 
+# Debian's Redis has no DWARF, so the command's name is argv[0]->ptr by its offsets.
+@test "the cost by command has Redis's own counts, and the command that sleeps is the slowest" {
+	start_redis
+	local span=lookupCommandLogic,processCommand%return counts
+	watch_redis --span "$span" --key 'str(arg1[0][1])'
+	attempt redis-benchmark -h 127.0.0.1 -p "$redis_port" -n 3000 -t set,incr -q
+	redis -r 70 GET key >/dev/null
+	redis DEBUG SLEEP 0.3
+	detach
+	counts=$(redis info commandstats |
+		jq -R 'capture("^cmdstat_(?<name>get|set|incr|debug):calls=(?<calls>[0-9]+)")' |
+		jq -sc 'map({(.name | ascii_upcase): (.calls | tonumber)}) | add')
+	holds "fn(\"$span\").keys | map({(.key): .calls}) | add | {GET, SET, INCR, DEBUG} == $counts" \
+		"fn(\"$span\").keys | max_by(wall.p50) | .key == \"DEBUG\" and wall.min >= 0.29e9"
+}
+
 # A digest of the code of Redis and its libraries, as it is in memory.
 code_digest() {
 	local range start

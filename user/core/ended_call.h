@@ -17,6 +17,7 @@ struct timed_wait {
  */
 struct ended_call {
 	const char *name, *module; /* of its function */
+	const char *keyed_by;      /* or NULL */
 	int pid;
 	uint64_t stack; /* tells a thread's coroutines apart; 0 for its own stack */
 	/* On the monotonic clock, and with the probes' cost left in, so that calls nest. */

@@ -158,6 +158,7 @@ void readout_tell_call(const struct readout_source *source, uint32_t function,
 	struct ended_call ended = {
 		.name = selected->match.name,
 		.module = image_info(selected->module->code->image)->path,
+		.keyed_by = selected->typed.key,
 		.pid = (int)call->pid,
 		.stack = call->stack,
 		.started_ns = call->started_ns,

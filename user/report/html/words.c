@@ -95,7 +95,7 @@ static void write_inside(FILE *out, const struct profile_function *function,
 			 const struct profile_call *call)
 {
 	size_t count;
-	struct named_value *values = values_of_call(function, call, &count);
+	struct named_value *values = values_of_call(function->keyed_by, call, &count);
 
 	fputs("{\"values\":[", out);
 	for (size_t i = 0; i < count; i++) {

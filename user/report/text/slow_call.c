@@ -72,7 +72,7 @@ char *slow_call_lines(const struct printer *printer, const struct profile_functi
 	struct text_buffer lines;
 	const struct printer into = { text_buffer_open(&lines), printer->width, printer->colour };
 	size_t count;
-	struct named_value *values = values_of_call(function, call, &count);
+	struct named_value *values = values_of_call(function->keyed_by, call, &count);
 
 	for (size_t i = 0; i < count; i++)
 		print_value(&into, values[i].name, values[i].text);

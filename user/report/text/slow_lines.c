@@ -9,7 +9,9 @@
 #include "core/system.h"
 #include "core/text.h"
 #include "report/view/figure.h"
+#include "report/view/keys.h"
 #include "report/view/shorten.h"
+#include "report/view/why.h"
 
 #define NAME_WIDTH 60
 #define LINE_NS (NS_PER_SECOND / SLOW_LINES_PER_SECOND)
@@ -48,8 +50,15 @@ static void put_split(FILE *out, const struct profile *profile, const struct end
 	}
 	put_part(out, "run-queue", call->run_queue_ns);
 	put_part(out, "blocked", call->blocked_ns);
-	if (call->why.wait_count && call->why.waits->ns > call->counters[wall] / 2)
-		fprintf(out, " (%s)", call->why.waits->reason);
+}
+
+static void put_causes(FILE *out, const struct profile_call *call)
+{
+	struct why_text why;
+
+	why_describe(call, 1, &why);
+	fprintf(out, "  why: %s", why.causes);
+	why_text_free(&why);
 }
 
 static void put_value(FILE *out, const char *expression, const char *text)
@@ -72,10 +81,15 @@ char *slow_line(const struct profile *profile, const struct ended_call *ended)
 	text_print(out, or_empty(call->thread_name));
 	fprintf(out, "  %s", name);
 	put_split(out, profile, ended);
-	if (call->key)
-		put_value(out, "key", call->key);
-	for (size_t i = 0; i < call->value_count; i++)
-		put_value(out, call->values[i].expression, call->values[i].text);
+	if (call->why.is_known)
+		put_causes(out, call);
+
+	size_t count;
+	struct named_value *values = values_of_call(ended->keyed_by, call, &count);
+
+	for (size_t i = 0; i < count; i++)
+		put_value(out, values[i].name, values[i].text);
+	free(values);
 	free(name);
 	return text_buffer_close(&line);
 }

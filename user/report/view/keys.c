@@ -40,13 +40,13 @@ char *key_label(const char *key)
 	return quoted;
 }
 
-struct named_value *values_of_call(const struct profile_function *function,
-				   const struct profile_call *call, size_t *count)
+struct named_value *values_of_call(const char *keyed_by, const struct profile_call *call,
+				   size_t *count)
 {
 	struct named_value *values = alloc_zeroed(call->value_count + 1, sizeof(*values));
-	const char *keyed_by = function->keyed_by ? function->keyed_by : "key";
 	bool needs_key = call->key;
 
+	keyed_by = keyed_by ? keyed_by : "key";
 	*count = 0;
 	for (size_t i = 0; i < call->value_count; i++)
 		needs_key &= strcmp(call->values[i].expression, keyed_by) != 0;

@@ -21,8 +21,8 @@ struct named_value {
 };
 
 /* A slow call's key, unless --show has it too, and its values. The caller frees the list. */
-struct named_value *values_of_call(const struct profile_function *function,
-				   const struct profile_call *call, size_t *count);
+struct named_value *values_of_call(const char *keyed_by, const struct profile_call *call,
+				   size_t *count);
 
 /* The greatest total of that event first, but `[other]` last. The caller frees the list. */
 const struct profile_key **keys_by_cost(const struct profile_function *function, int event);
