@@ -1,7 +1,5 @@
 #include "core/json.h"
 
-#include <inttypes.h>
-
 #include "core/number.h"
 #include "core/text.h"
 
@@ -30,7 +28,9 @@ void json_double_field(FILE *out, const char *key, double value)
 
 void json_count_field(FILE *out, const char *key, uint64_t value)
 {
-	fprintf(out, ",\"%s\":%" PRIu64, key, value);
+	json_plain(out, ",\"");
+	json_plain(out, key);
+	json_count(out, "\":", value);
 }
 
 void json_open(FILE *out, const char *key, const char *text)

@@ -6,6 +6,27 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/* These two take no lock and parse no format: fprintf() would take most of a dump's time. */
+static inline void json_plain(FILE *out, const char *text)
+{
+	while (*text)
+		putc_unlocked(*text++, out);
+}
+
+static inline void json_count(FILE *out, const char *before, uint64_t value)
+{
+	char digits[sizeof("18446744073709551615")];
+	size_t count = 0;
+
+	json_plain(out, before);
+	do {
+		digits[count++] = (char)('0' + value % 10);
+		value /= 10;
+	} while (value);
+	while (count)
+		putc_unlocked(digits[--count], out);
+}
+
 const char *json_boolean(bool value);
 /* Before each item of a list but the first. */
 void json_comma(FILE *out, size_t index);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "bucket.h"
+#include "core/json.h"
 #include "core/number.h"
 #include "core/profile_fields.h"
 #include "core/stats.h"
@@ -15,39 +16,18 @@ struct writer {
 	bool needs_comma;
 };
 
-/* These two take no lock and parse no format: fprintf() would take most of a dump's time. */
-static void put_plain(FILE *out, const char *text)
-{
-	while (*text)
-		putc_unlocked(*text++, out);
-}
-
-static void put_count(FILE *out, const char *before, uint64_t value)
-{
-	char digits[sizeof("18446744073709551615")];
-	size_t count = 0;
-
-	put_plain(out, before);
-	do {
-		digits[count++] = (char)('0' + value % 10);
-		value /= 10;
-	} while (value);
-	while (count)
-		putc_unlocked(digits[--count], out);
-}
-
 /* Starts an object's field, or without a key, an array's item. A row's name needs no escapes. */
 static void start(struct writer *writer, const struct field *field, const char *key)
 {
-	put_plain(writer->out, writer->needs_comma ? "," : "");
+	json_plain(writer->out, writer->needs_comma ? "," : "");
 	writer->needs_comma = true;
 	if (key && key == field->name) {
-		put_plain(writer->out, "\"");
-		put_plain(writer->out, key);
-		put_plain(writer->out, "\":");
+		json_plain(writer->out, "\"");
+		json_plain(writer->out, key);
+		json_plain(writer->out, "\":");
 	} else if (key) {
 		text_print_json(writer->out, key);
-		put_plain(writer->out, ":");
+		json_plain(writer->out, ":");
 	}
 }
 
@@ -59,34 +39,34 @@ static void put_bracket(struct writer *writer, char bracket)
 
 static void write_histogram(FILE *out, const struct histogram *histogram)
 {
-	put_plain(out, "[");
+	json_plain(out, "[");
 	for (size_t i = 0; i < histogram->count; i++) {
 		const struct histogram_bucket *bucket = &histogram->buckets[i];
 
-		put_count(out, i ? "],[" : "[", bucket_low(bucket->index));
-		put_count(out, ",", histogram_bucket_high(bucket->index));
-		put_count(out, ",", bucket->count);
+		json_count(out, i ? "],[" : "[", bucket_low(bucket->index));
+		json_count(out, ",", histogram_bucket_high(bucket->index));
+		json_count(out, ",", bucket->count);
 	}
-	put_plain(out, histogram->count ? "]]" : "]");
+	json_plain(out, histogram->count ? "]]" : "]");
 }
 
 static void write_path(FILE *out, const struct profile_tree *tree, const struct profile_path *path)
 {
 	if (path->parent == NO_PARENT)
-		put_plain(out, "[null");
+		json_plain(out, "[null");
 	else
-		put_count(out, "[", path->parent);
-	put_count(out, ",", path->frame);
-	put_count(out, ",", path->task);
+		json_count(out, "[", path->parent);
+	json_count(out, ",", path->frame);
+	json_count(out, ",", path->task);
 	for (size_t i = 0; i < tree->metric_count; i++)
-		put_count(out, ",", path->values[i]);
-	put_plain(out, "]");
+		json_count(out, ",", path->values[i]);
+	json_plain(out, "]");
 }
 
 static void write_number_or_text(FILE *out, const struct profile_value *value)
 {
 	if (value->is_number)
-		put_plain(out, value->text);
+		json_plain(out, value->text);
 	else
 		text_print_json(out, value->text);
 }
@@ -105,18 +85,18 @@ static void write_value(FILE *out, const struct field *field, const void *owner,
 		number_print_double(out,
 				    field->flags & COMPLEMENT ? number_round(1 - amount) : amount);
 	} else if (field->type == FIELD_BOOL) {
-		put_plain(out, *(const bool *)value ? "true" : "false");
+		json_plain(out, *(const bool *)value ? "true" : "false");
 	} else if (field->type == FIELD_U128) {
-		put_plain(out, "\"");
+		json_plain(out, "\"");
 		number_print_u128(out, field_load(field->type, value));
-		put_plain(out, "\"");
+		json_plain(out, "\"");
 	} else {
 		uint64_t count = (uint64_t)field_load(field->type, value);
 
 		if (field->flags & HEXADECIMAL)
 			fprintf(out, "\"0x%" PRIx64 "\"", count);
 		else
-			put_count(out, "", field->flags & MICROSECONDS ? count / 1000 : count);
+			json_count(out, "", field->flags & MICROSECONDS ? count / 1000 : count);
 	}
 }
 
@@ -136,7 +116,7 @@ static void write_item(struct writer *writer, const struct field *field, const v
 		return;
 	start(writer, field, key);
 	if (!value) {
-		put_plain(writer->out, "null");
+		json_plain(writer->out, "null");
 	} else if (field->flags & NUMBER_OR_TEXT) {
 		write_number_or_text(writer->out, value);
 	} else if (field->fields) {
@@ -176,7 +156,7 @@ static void write_by_event(struct writer *writer, const struct field *field, con
 			write_item(writer, field, owner, writer->event, event->name);
 		} else {
 			start(writer, field, event->name);
-			put_plain(writer->out, "null");
+			json_plain(writer->out, "null");
 		}
 	}
 	if (field->name)
@@ -202,7 +182,7 @@ void profile_write_json(FILE *out, const struct profile *profile)
 {
 	struct writer writer = { out, profile, .needs_comma = true };
 
-	put_count(out, "{\"format\":\"pmbpf\",\"version\":", PROFILE_VERSION);
+	json_count(out, "{\"format\":\"pmbpf\",\"version\":", PROFILE_VERSION);
 	write_fields(&writer, profile_fields, profile);
-	put_plain(out, "}\n");
+	json_plain(out, "}\n");
 }

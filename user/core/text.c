@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
@@ -186,6 +187,8 @@ FILE *text_buffer_open(struct text_buffer *buffer)
 	buffer->stream = open_memstream(&buffer->text, &buffer->length);
 	if (!buffer->stream)
 		alloc_fail();
+	/* No other thread knows of it. */
+	__fsetlocking(buffer->stream, FSETLOCKING_BYCALLER);
 	return buffer->stream;
 }
 

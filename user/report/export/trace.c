@@ -28,7 +28,10 @@ static bool is_new(struct map *seen, struct key key)
 
 static void put_time(FILE *out, const char *key, uint64_t ns)
 {
-	fprintf(out, ",\"%s\":%" PRIu64 ".%03u", key, ns / 1000, (unsigned)(ns % 1000));
+	json_count_field(out, key, ns / 1000);
+	json_count(out, ".", ns / 100 % 10);
+	json_count(out, "", ns / 10 % 10);
+	json_count(out, "", ns % 10);
 }
 
 /* A coroutine's calls do not nest in those of its thread. */
@@ -41,11 +44,14 @@ static uint64_t track_of(const struct ended_call *ended)
 static void open_event(struct trace *trace, FILE *out, const struct ended_call *ended,
 		       const char *name, char phase)
 {
-	fputs(trace->has_begun ? ",\n" : "{\"traceEvents\":[\n", out);
+	json_plain(out, trace->has_begun ? ",\n" : "{\"traceEvents\":[\n");
 	trace->has_begun = true;
-	json_open(out, "name", name);
-	fprintf(out, ",\"ph\":\"%c\",\"pid\":%d,\"tid\":%" PRIu64, phase, ended->pid,
-		track_of(ended));
+	json_plain(out, "{\"name\":");
+	text_print_json(out, name);
+	json_plain(out, ",\"ph\":\"");
+	putc_unlocked(phase, out);
+	json_count(out, "\",\"pid\":", (uint32_t)ended->pid);
+	json_count_field(out, "tid", track_of(ended));
 }
 
 static void name_track(struct trace *trace, FILE *out, const struct ended_call *ended)
@@ -87,9 +93,9 @@ static void put_figures(FILE *out, const struct profile *profile, const struct e
 	for (size_t i = 0; call->counters && i < known && i < profile->event_count; i++) {
 		if (profile->events[i].reason)
 			continue;
-		fputc(',', out);
+		json_plain(out, ",");
 		text_print_json(out, profile->events[i].name);
-		fprintf(out, ":%" PRIu64, call->counters[i]);
+		json_count(out, ":", call->counters[i]);
 	}
 	if (ended->is_unwound) {
 		fputs(",\"unwound\":true", out);
@@ -124,8 +130,8 @@ void trace_add_call(struct trace *trace, FILE *out, const struct profile *profil
 	open_event(trace, out, ended, ended->name, 'X');
 	put_time(out, "ts", ended->started_ns);
 	put_time(out, "dur", ended->ended_ns - ended->started_ns);
-	fprintf(out, ",\"cat\":\"%s\",\"args\":{\"thread\":%d", ended->is_span ? "span" : "call",
-		ended->call.tid);
+	json_plain(out, ended->is_span ? ",\"cat\":\"span\"" : ",\"cat\":\"call\"");
+	json_count(out, ",\"args\":{\"thread\":", (uint32_t)ended->call.tid);
 	put_values(out, &ended->call);
 	put_figures(out, profile, ended);
 	fputs("}}", out);
