@@ -20,6 +20,7 @@
 #define LONG_WAIT_NS 100000
 /* Under a low --slower-than, a wait is long from this part of it. */
 #define LONG_PART_INVERTED 10
+#define NOTABLE_PART_INVERTED 10
 #define MAX_INSIDES (1 << 16)
 #define DRAIN_NS (25 * NS_PER_MS)
 #define SWEEP_NS (400 * NS_PER_MS)
@@ -31,6 +32,7 @@ struct why {
 	int timer_fd;
 	int perf_error; /* why there are no samples; else 0 */
 	uint64_t sweep_at_ns;
+	bool lacks_stacks; /* for a notable part of some call in this dump */
 	/* The call that the listener is being told of, and its waits. */
 	struct explained_call *told;
 	struct timed_wait *waits;
@@ -243,6 +245,17 @@ static struct explained_call *find(struct why *why, uint32_t function, const str
 	return explained_find(calls, function, call->tid, call->started_ns);
 }
 
+static bool lacks_stacks(const struct profile_why *why, uint64_t wall_ns)
+{
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < why->wait_count; i++)
+		ns += why->waits[i].stack.depth ? 0 : why->waits[i].ns;
+	for (size_t i = 0; i < why->running_count; i++)
+		ns += why->running[i].stack.depth ? 0 : why->running[i].ns;
+	return ns > wall_ns / NOTABLE_PART_INVERTED;
+}
+
 void why_explain(void *engine, uint32_t function, const struct slow_call *call,
 		 struct ended_call *ended)
 {
@@ -266,14 +279,17 @@ void why_explain(void *engine, uint32_t function, const struct slow_call *call,
 		       described);
 	describe_callees(uprobes, known, described);
 	/* Only the listener's calls have their function's name. */
-	if (found && ended->name)
+	if (!ended->name)
+		uprobes->why->lacks_stacks |=
+			!known->callers || lacks_stacks(described, call->figures[SLOT_WALL]);
+	else if (found)
 		list_waits(uprobes->why, found, ended);
 }
 
 void why_warn(struct uprobes *uprobes, struct notes *warnings)
 {
 	const struct why_control *control = &uprobes->bpf->bss->why_control;
-	const struct why *why = uprobes->why;
+	struct why *why = uprobes->why;
 
 	if (!why)
 		return;
@@ -285,14 +301,16 @@ void why_warn(struct uprobes *uprobes, struct notes *warnings)
 			  "processes that have ended: %s",
 			  perf_refusal(why->perf_error, PERF_NEED_CPU)
 				  ?: strerror(-why->perf_error));
-	if (control->lost || control->unaffordable || why->intake.histories.has_forgotten)
+	if (why->lacks_stacks &&
+	    (control->lost || control->unaffordable || why->intake.histories.has_forgotten))
 		notes_add(warnings,
 			  "waits or samples came faster than --why could keep them, so some of the "
 			  "calls' time has no stack; measure fewer functions or processes");
-	if (control->without_slot)
+	if (why->lacks_stacks && control->without_slot)
 		notes_add(warnings,
 			  "too many threads or coroutines waited inside measured calls at "
 			  "once, so some waits have no stack; measure fewer functions");
+	why->lacks_stacks = false;
 	for (size_t i = 0; i < files->count; i++)
 		notes_add(warnings, "%s", files->lines[i]);
 }
