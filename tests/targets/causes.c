@@ -23,6 +23,7 @@
 
 #define MS 1000000L
 #define WAIT_US 60000
+#define HIGH_FD 200
 #define RIVALS 12
 #define SIDE_STACK_BYTES (1 << 16)
 
@@ -101,6 +102,7 @@ static void prepare_pipe(void)
 static void prepare_socket(void)
 {
 	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+	dup2(ends[0], HIGH_FD);
 	start_helper(write_late);
 }
 
@@ -161,12 +163,11 @@ OPAQUE long by_poll(void)
 
 OPAQUE long by_select(void)
 {
-	int high = dup2(ends[0], 200);
 	fd_set set;
 
 	FD_ZERO(&set);
-	FD_SET(high, &set);
-	return kept(select(high + 1, &set, NULL, NULL, NULL));
+	FD_SET(HIGH_FD, &set);
+	return kept(select(HIGH_FD + 1, &set, NULL, NULL, NULL));
 }
 
 OPAQUE long by_epoll(void)
