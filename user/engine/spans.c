@@ -96,12 +96,13 @@ static int match_span(struct selection *selection, struct span_spec *span, struc
 		error = find_points(selection, span, true, module, &found);
 	if (id == NO_FUNCTION && found.count) {
 		found.count = 0;
-		for (size_t i = 0; !error && i < 2 * modules->count; i++) {
-			struct module *each = modules->items[i % modules->count];
+		for (int is_end = 0; is_end <= 1; is_end++) {
+			for (size_t i = 0; !error && i < modules->count; i++) {
+				struct module *each = modules->items[i];
 
-			if (each->is_matched && !each->is_stale)
-				error = find_points(selection, span, i >= modules->count, each,
-						    &found);
+				if (each->is_matched && !each->is_stale)
+					error = find_points(selection, span, is_end, each, &found);
+			}
 		}
 		if (!error && found.count && !found.points[0].is_end &&
 		    found.points[found.count - 1].is_end)

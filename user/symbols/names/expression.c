@@ -128,7 +128,13 @@ static bool parse_length(struct parser *parser, struct expression *expression, s
 	if (expression->length)
 		return parser_fail(parser, "str() goes around all the rest, and only once");
 	expression->length = alloc_zeroed(1, sizeof(*expression->length));
-	return parse(parser, expression->length, depth + 1);
+	if (!parse(parser, expression->length, depth + 1))
+		return false;
+
+	const struct step *last = expression_last_step(expression->length);
+
+	return !last || last->kind < STEP_LOG2 ||
+	       parser_fail(parser, "the length in str() is a plain number");
 }
 
 static bool parse_call(struct parser *parser, struct expression *expression, enum step_kind kind,

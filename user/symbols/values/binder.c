@@ -152,9 +152,9 @@ static char *describe_conflict(const struct typed_values *typed, const struct va
 			"it has --key '%s' already, and a function has one key; keep the "
 			"other value with --show",
 			typed->key);
-	return alloc_printf("a function takes at most %d of %s; leave one out",
-			    option->use == USE_SHOW ? MAX_SHOWN : MAX_CONDITIONS,
-			    value_option_name(option));
+	if (option->use == USE_SHOW)
+		return alloc_printf("a function shows at most %d values; leave one out", MAX_SHOWN);
+	return alloc_printf("a function has at most %d conditions; leave one out", MAX_CONDITIONS);
 }
 
 static void compile_at(const struct value_place *place, const struct value_option *option,

@@ -12,25 +12,22 @@
 
 #define INT_BITS 32
 
-/* Takes the steps up to the first function, and returns that; NULL on failure. */
-static const struct step *find_object(struct compiler *compiler, const struct value_place *place,
-				      const struct expression *expression, struct object *object)
+/* Takes the steps up to the first function. */
+static bool find_object(struct compiler *compiler, const struct value_place *place,
+			const struct expression *expression, struct object *object)
 {
-	static const struct step none = { STEP_MEMBER };
 	size_t at;
 	bool is_found = root_find(compiler, place, expression, object, &at);
 
-	for (; is_found && at < expression->step_count && !step_is_function(&expression->steps[at]);
-	     at++) {
+	for (; is_found && at < expression->step_count; at++) {
 		const struct step *step = &expression->steps[at];
 
-		is_found = step->kind == STEP_MEMBER
-				   ? object_select_member(compiler, object, step->member)
-				   : object_select_element(compiler, object, step->number);
+		if (step->kind == STEP_MEMBER)
+			is_found = object_select_member(compiler, object, step->member);
+		else if (step->kind == STEP_INDEX)
+			is_found = object_select_element(compiler, object, step->number);
 	}
-	if (!is_found || !object_follow_references(compiler, object))
-		return NULL;
-	return at < expression->step_count ? &expression->steps[at] : &none;
+	return is_found && object_follow_references(compiler, object);
 }
 
 static bool compile_number(struct compiler *compiler, const struct expression *expression,
@@ -56,12 +53,9 @@ static bool compile_number(struct compiler *compiler, const struct expression *e
 static bool compile_length(struct compiler *compiler, const struct value_place *place,
 			   const struct expression *expression, struct value_reader *reader)
 {
-	const struct step *last = expression_last_step(expression);
 	struct value_reader length = { 0 };
 	struct object object;
 
-	if (last && last->kind >= STEP_LOG2)
-		return compiler_fail(compiler, "the length in str() is a plain number");
 	if (!find_object(compiler, place, expression, &object) ||
 	    !compile_number(compiler, expression, &object, &length))
 		return false;
@@ -180,25 +174,33 @@ static bool asks_for_null(const struct object *object, const struct value_option
 	       predicate->is_number && !predicate->is_quoted && !predicate->number;
 }
 
+/* Zeroed if the expression ends in none. */
+static struct step last_call(const struct expression *expression)
+{
+	const struct step *last = expression_last_step(expression);
+
+	return last && step_is_function(last) ? *last : (struct step){ 0 };
+}
+
 static bool compile(struct compiler *compiler, const struct value_place *place,
 		    const struct value_option *option, struct value_condition *condition)
 {
 	const struct expression *expression = &option->expression;
 	struct value_reader *reader = &condition->reader;
 	struct object object;
-	const struct step *call = find_object(compiler, place, expression, &object);
+	struct step call = last_call(expression);
 
-	if (!call)
+	if (!find_object(compiler, place, expression, &object))
 		return false;
 
-	bool is_string = step_is_function(call) ? call->kind == STEP_STR
-						: object_is_string(compiler, &object) &&
-							  !asks_for_null(&object, option);
+	bool is_string = step_is_function(&call) ? call.kind == STEP_STR
+						 : object_is_string(compiler, &object) &&
+							   !asks_for_null(&object, option);
 
 	reader->at_return = object.at_return;
 	condition->outcomes = option->predicate.outcomes;
 	if (is_string)
-		return compile_string(compiler, place, expression, call, &object, reader) &&
+		return compile_string(compiler, place, expression, &call, &object, reader) &&
 		       (option->use != USE_WHERE ||
 			compare_text(compiler, &option->predicate, condition));
 	return compile_number(compiler, expression, &object, reader) &&

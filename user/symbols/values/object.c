@@ -134,7 +134,7 @@ static bool read_address(struct compiler *compiler, const struct object *object,
 
 static bool dereference(struct compiler *compiler, struct object *object)
 {
-	struct value_path address;
+	struct value_path address = { 0 };
 
 	if (!read_address(compiler, object, &address))
 		return false;

@@ -316,7 +316,7 @@ static bool search_members(struct search *search, struct member *holder, int dep
 
 			member.bit_offset += holder->bit_offset;
 			member.has_no_offset |= holder->has_no_offset;
-			if (!is_inner && name && !search->wanted && !starts_with(name, "_vptr") &&
+			if (!is_inner && name && search->names && !starts_with(name, "_vptr") &&
 			    search->names->count < MAX_LISTED_NAMES)
 				notes_add(search->names, "%s", name);
 			if (is_inner ? (!name || entry_flag(&child, DW_AT_GO_EMBEDDED_FIELD)) &&
