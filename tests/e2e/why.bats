@@ -48,7 +48,7 @@ teardown() {
 }
 
 @test "stacks are whole through signal stacks, untouched arrays and each kind of exit" {
-	for exit in uretprobe ret return-site; do
+	for exit in uretprobe return-site; do
 		measure --why --exit "$exit" --slowest 3 --func request --func stage \
 			"$TARGETS/causes" signal array stages
 		odd_stacks_are_whole

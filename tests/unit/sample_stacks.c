@@ -88,7 +88,7 @@ static struct image *open_libc(void)
 static void a_stub_leads_to_its_caller_before_and_after_its_push(void **state)
 {
 	const uint64_t words[] = { 0x1111, 0x2222 };
-	const struct stack_copy stack = { 0x8000, { (const uint8_t *)words, sizeof(words) } };
+	const struct stack_copy stack = { 0x8000, { (const uint8_t *)words, sizeof(words) }, NULL };
 	struct rule_registers names = rule_registers(SAMPLED_MACHINE);
 	struct image *image = open_libc();
 	uint64_t stub = image_info(image)->code[0].start + 32;

@@ -6,7 +6,7 @@
 
 #include "core/alloc.h"
 
-#define MAX_HAPPENINGS (1 << 18)
+#define MAX_HAPPENINGS ((size_t)1 << 18)
 
 struct history {
 	struct key key;
