@@ -48,6 +48,6 @@ ORDERS=(-e page-faults --span "$ORDER" --key 'str(arg0)')
 orders_are_counted() {
 	has_keys "$ORDER" '{nothing: 1, cake: 1, tea: 40, bundle: 20}'
 	holds "fn(\"$ORDER\")"' | .span and .returned == 61 and .unwound == 1
-		and (.keys | map(select(.returned > 1) | {(.key): (faults | [.min, .self - .total <= 0])})
-			| add) == {tea: [2, true], bundle: [9, true]}'
+		and (.keys | map(select(.returned > 1) | {(.key): faults.min}) | add) == {tea: 2, bundle: 9}
+		and (faults | .self == .total and .total < .sum)'
 }

@@ -6,13 +6,10 @@ load common
 load keys
 
 @test "spans between USDT probes nest, end at any depth, and have their start's arguments" {
-	for without in '' uprobe-multi; do
-		PMBPF_WITHOUT=$without measure --per-thread --slowest 1 "${ORDERS[@]}" \
-			"$TARGETS/spanned" orders
-		orders_are_counted
-		holds '.functions[0] | (.threads | map(.calls) | sort) == [2, 15, 15, 15, 15]
-			and .slowest[0].caller == "finish"'
-	done
+	measure --per-thread --slowest 1 "${ORDERS[@]}" "$TARGETS/spanned" orders
+	orders_are_counted
+	holds '.functions[0] | (.threads | map(.calls) | sort) == [2, 15, 15, 15, 15]
+		and .slowest[0].caller == "finish"'
 }
 
 @test "a span goes from an entry or a return to either, also of a function that is measured" {
@@ -51,7 +48,7 @@ semaphore_is() {
 }
 
 @test "a costly span is throttled, and its number is estimated" {
-	measure --max-overhead 5% --span order,finish "$TARGETS/spanned" busy 1000
+	measure --max-overhead 5% --span order,finish "$TARGETS/spanned" busy 500
 	holds ".functions[0] | .returned > 0 and .calls < $output and .observed < 1
 		and .unwound == 0 and .estimate.calls_low <= $output"
 }

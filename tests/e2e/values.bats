@@ -8,18 +8,13 @@ load paths
 
 read -ra engines <<<"${ENGINES:-uprobe patch}"
 
-@test "each number has its calls, in 8 threads, in recursion, and where an entry overwrites it" {
+@test "each number and text has its calls, as it was at the entry, in 8 threads and in recursion" {
 	for engine in "${engines[@]}"; do
-		measure --engine "$engine" --per-thread "${NUMBERS[@]}" "$TARGETS/keyed" numbers
+		measure --engine "$engine" --per-thread "${NUMBERS[@]}" "${TEXTS[@]}" \
+			"$TARGETS/keyed" numbers texts
 		numbers_are_counted
-		holds 'fn("plain").threads | map(.calls) == [range(8) | 100]'
-	done
-}
-
-@test "a text is read at the entry, also from untouched pages, and a bad pointer is shown as such" {
-	for engine in "${engines[@]}"; do
-		measure --engine "$engine" "${TEXTS[@]}" "$TARGETS/keyed" texts
 		texts_are_counted
+		holds 'fn("plain").threads | map(.calls) == [range(8) | 100]'
 	done
 }
 
@@ -28,6 +23,7 @@ read -ra engines <<<"${ENGINES:-uprobe patch}"
 		[[ $way != *patch || ${engines[*]} == *patch* ]] || continue
 		measure "$way" "${RESULTS[@]}" "$TARGETS/keyed" results
 		results_are_counted
+		[[ $way == *patch ]] || equal "--exit=$(figure 'fn("sign").exit')" "$way"
 	done
 }
 
@@ -69,7 +65,7 @@ read -ra engines <<<"${ENGINES:-uprobe patch}"
 @test "coroutines carry their values along" {
 	for engine in "${engines[@]}"; do
 		measure --engine "$engine" --func yields --key arg0 --show arg0 --show retval \
-			"$TARGETS/keyed" switches
+			"$TARGETS/keyed-switches"
 		has_keys yields '{"0": 1, "1": 2}'
 		holds 'fn("yields").slowest | map([.values[]]) | sort == [[0, 10], [1, 11], [1, 11]]'
 	done

@@ -2,10 +2,8 @@
 #include <glob.h>
 #include <pthread.h>
 #include <setjmp.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <ucontext.h>
 
 #include "work.h"
 
@@ -181,36 +179,6 @@ OPAQUE long top(void)
 	return kept(middle(10) + middle(20) + jumps(10) + jumps(20));
 }
 
-static ucontext_t scheduler, coroutines[2];
-
-OPAQUE long yields(long which)
-{
-	swapcontext(&coroutines[which], &scheduler);
-	return kept(which + 10);
-}
-
-static void coroutine(int which)
-{
-	for (int i = 0; i <= which; i++)
-		yields(which);
-}
-
-static void switches(void)
-{
-	static char stacks[2][1 << 16];
-	const int order[] = { 0, 1, 0, 1, 1 };
-
-	for (int i = 0; i < 2; i++) {
-		getcontext(&coroutines[i]);
-		coroutines[i].uc_stack =
-			(stack_t){ .ss_sp = stacks[i], .ss_size = sizeof(*stacks) };
-		coroutines[i].uc_link = &scheduler;
-		makecontext(&coroutines[i], (void (*)(void))coroutine, 1, i);
-	}
-	for (int i = 0; i < 5; i++)
-		swapcontext(&scheduler, &coroutines[order[i]]);
-}
-
 /* What the kernel says that the parent's BPF maps take. */
 static long map_bytes(void)
 {
@@ -267,8 +235,6 @@ int main(int argc, char **argv)
 			results();
 		else if (strcmp(argv[i], "tree") == 0)
 			top();
-		else if (strcmp(argv[i], "switches") == 0)
-			switches();
 		else if (strcmp(argv[i], "distinct") == 0)
 			distinct(atol(argv[++i]));
 		else if (strcmp(argv[i], "obey") == 0)
