@@ -10,9 +10,6 @@
 #include "totals.h"
 #include "why_inside.h"
 
-/* The depths from here on are those of spans: see spans.h. */
-#define FIRST_SPAN (2 * MAX_DEPTH)
-
 static __always_inline __u64 frame_bytes(void)
 {
 	return frame_size(slot_count, value_room);

@@ -129,6 +129,8 @@ VERIFIED_ONCE int stack_park(struct thread *thread, __u64 name)
 		if (walk.how || !store(&parked, &key, stack, sizeof(*stack)))
 			stack_abandon(thread, FATE_NO_ROOM);
 	}
+	if (has_why && stack->why.history && !stack_has_frames(stack))
+		insides_free(thread);
 	__builtin_memset(stack, 0, sizeof(*stack));
 	thread->spent_ns = 0;
 	return 0;

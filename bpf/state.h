@@ -36,6 +36,8 @@ static __always_inline bool has_verdicts(void)
 #define for_each_slot(slot) for (__u32 slot = 0; slot < MAX_SLOTS && slot < slot_count; slot++)
 
 #define LATEST_BUCKETS 128
+/* The depths from here on are those of spans: see spans.h. */
+#define FIRST_SPAN (2 * MAX_DEPTH)
 
 /* The calls in progress on a thread, a goroutine or a coroutine. */
 struct stack {

@@ -242,7 +242,9 @@ VERIFIED_ONCE int why_forget(struct thread *thread)
 
 	if (!has_why || !thread)
 		return 0;
-	why_send(thread, &record, sizeof(record), true);
+	if (thread->stack.why.sent_ns)
+		why_send(thread, &record, sizeof(record), true);
+	insides_free(thread);
 	thread->stack.why.history = thread->stack.why.sent_ns = 0;
 	return 0;
 }
@@ -301,8 +303,7 @@ static __always_inline void why_thread_ends(struct thread *thread)
 		return;
 	if (thread->why.wait.since_ns)
 		why_settle(thread, 0);
-	if (thread->stack.why.sent_ns)
-		why_forget(thread);
+	why_forget(thread);
 }
 
 /* A timer has interrupted the thread. What the probes take is in no call's figures. */

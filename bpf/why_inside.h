@@ -48,11 +48,55 @@ static __always_inline __u64 why_history(struct thread *thread)
 	return thread->stack.why.history;
 }
 
+/* NULL if the entry at that depth is not one that is used again. */
+static __always_inline __u8 *inside_state(struct thread *thread, __u64 depth)
+{
+	__u64 index = depth < REUSED_CALLS ? depth : depth - FIRST_SPAN + REUSED_CALLS;
+
+	barrier_var(index);
+	if ((depth >= REUSED_CALLS && depth < FIRST_SPAN) || index >= REUSED_CALLS + REUSED_SPANS)
+		return NULL;
+	barrier_var(thread);
+	return &thread->stack.why.insides[index];
+}
+
 static __always_inline struct why_inside *inside_at(struct thread *thread, __u64 depth)
 {
 	struct pair key = { why_history(thread), depth };
+	struct why_inside *inside = lookup_or_create(&insides, &key);
+	__u8 *state = inside_state(thread, depth);
 
-	return lookup_or_create(&insides, &key);
+	if (!inside)
+		add(&why_control.lost, 1);
+	if (state)
+		*state = INSIDE_IN_USE;
+	return inside;
+}
+
+/* NULL if nothing has been added to it. */
+static __always_inline struct why_inside *inside_find(struct thread *thread, __u64 depth)
+{
+	struct pair key = { thread->stack.why.history, depth };
+	const __u8 *state = inside_state(thread, depth);
+
+	return state && *state != INSIDE_IN_USE ? NULL : bpf_map_lookup_elem(&insides, &key);
+}
+
+/* The stack has no frames, and its history ends. */
+VERIFIED_ONCE int insides_free(struct thread *thread)
+{
+	if (!has_why || !thread)
+		return 0;
+#pragma nounroll
+	for (__u64 i = 0; i < REUSED_CALLS + REUSED_SPANS; i++) {
+		struct pair key = { thread->stack.why.history,
+				    i < REUSED_CALLS ? i : i - REUSED_CALLS + FIRST_SPAN };
+
+		if (thread->stack.why.insides[i] != INSIDE_ABSENT)
+			bpf_map_delete_elem(&insides, &key);
+		thread->stack.why.insides[i] = INSIDE_ABSENT;
+	}
+	return 0;
 }
 
 /* The scheduler's hook may interrupt a probe that is adding to the same sum. */
@@ -67,8 +111,10 @@ VERIFIED_ONCE int inside_add_wait(struct thread *thread, __u64 depth, __u64 reas
 	struct why_inside *inside = has_why && thread ? inside_at(thread, depth) : NULL;
 
 	barrier_var(reason);
-	if (inside && reason < WAIT_REASONS)
-		why_sum_add(&inside->short_waits[reason], 1, ns);
+	if (!inside || reason >= WAIT_REASONS)
+		return 0;
+	inside->has_waits = true;
+	why_sum_add(&inside->short_waits[reason], 1, ns);
 	return 0;
 }
 
@@ -87,34 +133,48 @@ VERIFIED_ONCE int inside_add_callee(struct thread *thread, __u64 depth, __u64 fu
 	barrier_var(at);
 	struct why_sum *sum = &inside->other_callees;
 	if (at < MAX_CALLEES) {
-		inside->callees[at].function = function;
-		inside->callee_count = count + (at == count);
-		sum = &inside->callees[at].sum;
+		struct why_callee *callee = &inside->callees[at];
+
+		if (at == count) {
+			*callee = (struct why_callee){ .function = function };
+			inside->callee_count = count + 1;
+		}
+		sum = &callee->sum;
 	}
 	sum->count++;
 	sum->ns += thread->figures[SLOT_WALL];
 	return 0;
 }
 
-/* Removes the entry at `depth`, and adds its waits to that at `outer_depth` unless that is -1. */
+/* Ends the entry at `depth`, and adds its waits to that at `outer_depth` unless that is -1. */
 VERIFIED_ONCE int inside_close(struct thread *thread, __u64 depth, __s64 outer_depth)
 {
-	if (!has_why || !thread)
-		return 0;
-	struct pair key = { thread->stack.why.history, depth };
-	struct why_inside *inside = bpf_map_lookup_elem(&insides, &key);
+	struct why_inside *inside = has_why && thread ? inside_find(thread, depth) : NULL;
 
 	if (!inside)
 		return 0;
-	struct why_inside *outer = outer_depth >= 0 ? inside_at(thread, outer_depth) : NULL;
+	if (inside->has_waits) {
+		struct why_inside *outer = outer_depth >= 0 ? inside_at(thread, outer_depth) : NULL;
 
-	for (int reason = 0; outer && reason < WAIT_REASONS; reason++) {
-		const struct why_sum *sum = &inside->short_waits[reason];
+		if (outer)
+			outer->has_waits = true;
+		for (int reason = 0; outer && reason < WAIT_REASONS; reason++) {
+			const struct why_sum *sum = &inside->short_waits[reason];
 
-		if (sum->count)
-			why_sum_add(&outer->short_waits[reason], sum->count, sum->ns);
+			if (sum->count)
+				why_sum_add(&outer->short_waits[reason], sum->count, sum->ns);
+		}
+		__builtin_memset(inside->short_waits, 0, sizeof(inside->short_waits));
 	}
-	bpf_map_delete_elem(&insides, &key);
+	inside->has_waits = inside->callee_count = 0;
+	inside->other_callees = (struct why_sum){ 0 };
+
+	struct pair key = { thread->stack.why.history, depth };
+	__u8 *state = inside_state(thread, depth);
+	if (state)
+		*state = INSIDE_CLEAR;
+	else
+		bpf_map_delete_elem(&insides, &key);
 	return 0;
 }
 
@@ -130,8 +190,7 @@ VERIFIED_ONCE int why_keep(struct thread *thread, __u64 depth, __u32 function, b
 {
 	if (!has_why || !thread)
 		return 0;
-	struct pair key = { thread->stack.why.history, depth };
-	struct why_inside *inside = key.owner ? bpf_map_lookup_elem(&insides, &key) : NULL;
+	struct why_inside *inside = inside_find(thread, depth);
 
 	if (!inside && (is_ranked || thread->stack.why.sent_ns > thread->slow_call.started_ns))
 		inside = inside_at(thread, depth);

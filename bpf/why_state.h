@@ -10,6 +10,16 @@ const volatile __u64 long_wait_ns;
 
 struct why_control why_control;
 
+/* The entries of the outermost calls and the first spans are cleared and used again. */
+#define REUSED_CALLS 20
+#define REUSED_SPANS 4
+
+enum inside_state {
+	INSIDE_ABSENT,
+	INSIDE_CLEAR,
+	INSIDE_IN_USE,
+};
+
 /* It goes with its stack from thread to thread. */
 struct why_stack {
 	__u64 history;      /* 0 until something has happened inside the outermost call */
@@ -17,6 +27,7 @@ struct why_stack {
 	__u64 waited_ns;    /* by the outermost call so far */
 	__u64 suspended_ns; /* when its thread left it, until one is back; else 0 */
 	__u64 slot;         /* of the capture that was taken then */
+	__u8 insides[REUSED_CALLS + REUSED_SPANS]; /* an enum inside_state for each */
 };
 
 /* The thread's latest wait. Its length is worked out at the next hit or the next switch. */

@@ -56,7 +56,7 @@ struct why_inside {
 	struct why_record record;
 	struct why_sum short_waits[WAIT_REASONS]; /* those that were not sent one by one */
 	struct why_sum other_callees;
-	__u64 callee_count;
+	__u64 has_waits, callee_count;
 	struct why_callee callees[MAX_CALLEES];
 };
 
