@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --span: from one point of a thread to another.
-# shellcheck disable=SC2016,SC2154 # jq has variables of its own, and the helpers set others
+# shellcheck disable=SC2016,SC2034,SC2154 # jq and the helpers have variables too
 
 load common
 load keys

@@ -79,8 +79,8 @@ void records_drain(struct uprobes *uprobes, bool is_final)
 	uint64_t now_ns = monotonic_ns();
 
 	if (now_ns >= records->next_allowance_ns) {
-		__atomic_store_n(&control->record_allowance, listener->most_per_second ?: INT64_MAX,
-				 __ATOMIC_RELAXED);
+		__atomic_store_n(&control->record_allowance,
+				 (int64_t)listener->most_per_second ?: INT64_MAX, __ATOMIC_RELAXED);
 		records->next_allowance_ns = now_ns + NS_PER_SECOND;
 	}
 	records->source = maps_source(uprobes);
