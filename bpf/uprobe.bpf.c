@@ -77,6 +77,44 @@ static __always_inline void follow_jump(const registers *regs, struct thread *th
 		frames_shift(thread, position, position - site->frame_bytes);
 }
 
+/* Returns whether it has opened a frame. */
+static __always_inline bool begin_call(const registers *regs, struct thread *thread,
+				       struct site *site, __u32 roles, __u64 position)
+{
+	bool at_top = frames_unwind(thread, position);
+	bool needs_address = at_top || !(roles & ROLE_URETPROBE);
+
+	/* A hit's cost goes before an entry's reading and after an exit's: outside the call. */
+	frames_charge_hit(thread, site->kind);
+	if (thread->jump_target != registers_ip(regs) - site->bytes_before)
+		thread->jump_target = 0;
+	bool has_frame = enter(thread, site, position, at_top,
+			       needs_address ? registers_return_address(regs, thread->exit_sp) : 0);
+
+	spans_after_entry(thread, position);
+	thread->jump_target = 0;
+	if (has_frame && roles & ROLE_AWAIT)
+		jump(thread, ROLE_ESCAPE | (roles & ROLE_POPS), position);
+	return has_frame;
+}
+
+static __always_inline void follow_switch(const registers *regs, struct thread *thread, __u32 roles,
+					  __u64 operand)
+{
+	if (roles & (ROLE_SWITCH | ROLE_SAVE))
+		thread->saved_sp = regs->sp;
+	if (has_why && (roles & (ROLE_SWITCH | ROLE_JUMP)
+				? thread->saved_sp
+				: roles & (ROLE_GO_PARK | ROLE_GO_RUN) && thread->stack.goroutine))
+		why_suspend(thread);
+	if (roles & (ROLE_SWITCH | ROLE_JUMP))
+		stack_switch(thread, regs->sp, operand);
+	else if (roles & (ROLE_GO_PARK | ROLE_GO_RUN))
+		goroutine_switch(thread, operand);
+	if (has_why && thread->stack.why.suspended_ns)
+		why_resume(thread);
+}
+
 /* Returns whether the return address is to be replaced, which only a session is asked. */
 static __always_inline bool handle_hit(registers *regs, bool in_session)
 {
@@ -132,22 +170,8 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 		return false;
 	}
 
-	/* A hit's cost goes before an entry's reading and after an exit's: outside the call. */
-	if (roles & ROLES_THAT_ENTER) {
-		bool at_top = frames_unwind(thread, position);
-
-		frames_charge_hit(thread, site->kind);
-		bool needs_address = at_top || !(roles & ROLE_URETPROBE);
-		if (thread->jump_target != registers_ip(regs) - site->bytes_before)
-			thread->jump_target = 0;
-		if (enter(thread, site, position, at_top,
-			  needs_address ? registers_return_address(regs, sp) : 0))
-			how |= END_AT_ENTRY;
-		spans_after_entry(thread, position);
-		thread->jump_target = 0;
-		if (how & END_AT_ENTRY && roles & ROLE_AWAIT)
-			jump(thread, ROLE_ESCAPE | (roles & ROLE_POPS), position);
-	}
+	if (roles & ROLES_THAT_ENTER && begin_call(regs, thread, site, roles, position))
+		how |= END_AT_ENTRY;
 	if (roles & ROLE_SHARED && !site->frame_bytes && thread->stack.top_position - 1 < position)
 		drop_other_callers(thread, position, registers_return_address(regs, sp));
 	if (roles & ROLE_RETURN) {
@@ -161,18 +185,7 @@ static __always_inline bool handle_hit(registers *regs, bool in_session)
 	if (!(roles & ROLES_THAT_ENTER))
 		frames_charge_hit(thread, site->kind);
 	why_follow_up(thread, false);
-	if (roles & (ROLE_SWITCH | ROLE_SAVE))
-		thread->saved_sp = regs->sp;
-	if (has_why && (roles & (ROLE_SWITCH | ROLE_JUMP)
-				? thread->saved_sp
-				: roles & (ROLE_GO_PARK | ROLE_GO_RUN) && thread->stack.goroutine))
-		why_suspend(thread);
-	if (roles & (ROLE_SWITCH | ROLE_JUMP))
-		stack_switch(thread, regs->sp, operand);
-	else if (roles & (ROLE_GO_PARK | ROLE_GO_RUN))
-		goroutine_switch(thread, operand);
-	if (has_why && thread->stack.why.suspended_ns)
-		why_resume(thread);
+	follow_switch(regs, thread, roles, operand);
 	return thread->gets_uretprobe;
 }
 

@@ -7,6 +7,7 @@
 struct planned {
 	struct image *image;
 	struct code *code;
+	enum exit_mode exit;
 	struct plan plan;
 };
 
@@ -25,7 +26,7 @@ static struct planned assemble(const char *machine, const char *code)
 	sh("clang --target=%s-linux-gnu %s -c f.s && ld.lld -shared --eh-frame-hdr -o f f.o",
 	   machine, machine[0] == 'a' ? "-march=armv8.3-a" : "");
 
-	struct planned planned = { .image = open_image("f") };
+	struct planned planned = { .image = open_image("f"), .exit = EXIT_RET };
 
 	planned.code = code_new(planned.image);
 	return planned;
@@ -35,7 +36,7 @@ static void plan(struct planned *planned, struct plan_function *functions, size_
 {
 	plan_free(&planned->plan);
 	plan_make(&(struct program){ &planned->code, 1 },
-		  &(struct plan_options){ .exit = EXIT_RET },
+		  &(struct plan_options){ .exit = planned->exit },
 		  &(struct planner){ .stamp = planned->code->measured_generation + 100 }, functions,
 		  count, &planned->plan);
 }
@@ -156,6 +157,23 @@ static void a_point_at_an_entry_needs_only_the_loops_and_one_at_a_return_the_exi
 	release(&planned);
 }
 
+static void a_span_over_a_harmless_function_takes_one_probe_with_a_uretprobe(void **state)
+{
+	struct planned planned = assemble("x86_64", "nop");
+	uint64_t start = address_of("f", "f");
+	struct span_point points[] = {
+		{ .code = planned.code, .vaddr = start, .kind = POINT_ENTRY },
+		{ .code = planned.code, .vaddr = start, .kind = POINT_RETURN, .is_end = true },
+	};
+
+	planned.exit = EXIT_AUTO;
+	plan(&planned,
+	     &(struct plan_function){ .code = planned.code, .points = points, .point_count = 2 },
+	     1);
+	assert_int_equal(all_roles(&planned), ROLE_SPAN_ENTRY | ROLE_SPAN_RETURN | ROLE_URETPROBE);
+	release(&planned);
+}
+
 static void a_usdt_probe_inside_an_instruction_or_with_a_semaphore_in_code_is_refused(void **state)
 {
 	struct planned planned = assemble("x86_64", "nop; mov $0x90, %al");
@@ -189,6 +207,7 @@ int main(void)
 			a_point_at_an_entry_needs_only_the_loops_and_one_at_a_return_the_exits),
 		cmocka_unit_test(
 			a_usdt_probe_inside_an_instruction_or_with_a_semaphore_in_code_is_refused),
+		cmocka_unit_test(a_span_over_a_harmless_function_takes_one_probe_with_a_uretprobe),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch_folder, remove_scratch_folder);

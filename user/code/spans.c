@@ -155,12 +155,11 @@ static const char *plan_in_body(struct planning *planning, struct plan_function 
 		if (!entries_plan(planning, span, body,
 				  noted->has_return_point ? ROLE_SPAN_RETURN : ROLE_SPAN_ENTRY))
 			return entries_refusal(planning, span, body);
-		if (noted->has_return_point) {
+		if (!noted->has_return_point)
+			span->caveat = exits_plan_loops(planning, body) ?: span->caveat;
+		else if (!span->uses_uretprobe)
 			*ARRAY_APPEND(planning->exits, planning->exit_count) =
 				(struct pending_exit){ span, body };
-		} else {
-			span->caveat = exits_plan_loops(planning, body) ?: span->caveat;
-		}
 		site = &planning->plan->sites[index];
 	}
 	add_point(planning, span, point, site);
