@@ -19,7 +19,7 @@
 #define SIGNAL_FRAME_ALIGNMENT 16
 #define GO_RED_ZONE_BYTES 16
 
-const volatile bool captures_stacks; /* without it, all this is dead code */
+const volatile bool captures_stacks = false; /* without it, all this is dead code */
 
 enum capture_use {
 	CAPTURE_WAIT,      /* kept while the thread waits */

@@ -24,7 +24,7 @@
 	__uint(map_flags, BPF_F_NO_PREALLOC);                                                      \
 	__uint(key_size, sizeof(key_type))
 
-const volatile bool never;
+const volatile bool never = false;
 
 /*
  * Every program on a uprobe begins with this. From Linux 6.13, the kernel moves a large stack frame

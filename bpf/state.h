@@ -8,22 +8,29 @@
 
 /* Fixed before loading, so that the verifier removes what they switch off. */
 const volatile __u32 slot_count = SLOT_FIRST_COUNTER;
-const volatile __u32 counter_count;
-const volatile __u32 task_count_slots[TASK_COUNTS]; /* 0 where the count is not wanted */
-const volatile __u64 page_bytes;
-const volatile __u32 sharded_sites;
-const volatile bool can_read_value;
-const volatile bool has_sessions;
-const volatile bool misses_switch_ins; /* for tests */
-const volatile bool per_thread;
-const volatile bool has_regions;
-const volatile bool records_paths;
-const volatile bool buckets_only_wall;
-const volatile __u32 slowest_count;
-const volatile __u64 slower_than_ns;
-const volatile __u64 ring_bytes; /* 0 if nobody listens for calls that end */
-const volatile __u32 value_room; /* how many values a frame has; 0 in a run without any */
-const volatile bool has_spans;
+const volatile __u32 counter_count = 0;
+const volatile __u32 task_count_slots[TASK_COUNTS] = {}; /* 0 where the count is not wanted */
+const volatile __u64 page_bytes = 0;
+const volatile __u32 sharded_sites = 0;
+const volatile bool can_read_value = false;
+const volatile bool has_sessions = false;
+const volatile bool misses_switch_ins = false; /* for tests */
+const volatile bool per_thread = false;
+const volatile bool has_regions = false;
+const volatile bool records_paths = false;
+const volatile bool buckets_only_wall = false;
+const volatile __u32 slowest_count = 0;
+const volatile __u64 slower_than_ns = 0;
+const volatile __u64 ring_bytes = 0; /* 0 if nobody listens for calls that end */
+const volatile __u32 value_room = 0; /* how many values a frame has; 0 in a run without any */
+const volatile bool has_spans = false;
+
+#ifdef PLAIN
+#define ring_bytes 0ULL
+#define value_room 0
+#define has_spans false
+#define has_why false
+#endif
 
 struct control control;
 

@@ -99,7 +99,7 @@ struct task_struct___waits {
 #define EPOLL_LEVELS 4
 
 /* An enum wait_reason or an enum syscall_wait for each system call. User space fills it in. */
-const volatile __u8 syscall_waits[MAX_SYSCALLS];
+const volatile __u8 syscall_waits[MAX_SYSCALLS] = {};
 
 /* As the thread had them in user mode. */
 static __always_inline const registers *saved_registers(void)

@@ -5,8 +5,8 @@
 #include "common.h"
 #include "why_records.h"
 
-const volatile bool has_why;
-const volatile __u64 long_wait_ns;
+const volatile bool has_why = false;
+const volatile __u64 long_wait_ns = 0;
 
 struct why_control why_control;
 

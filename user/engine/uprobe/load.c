@@ -6,9 +6,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/alloc.h"
 #include "core/log.h"
 #include "engine/uprobe/why.h"
 #include "target/btf.h"
+
+#include "uprobe_plain.skel.h"
 
 /* Room for what libraries that are loaded later may add. Only the tables' slots cost memory. */
 #define SPARE_SITES (1 << 17)
@@ -184,9 +187,29 @@ static void count_skipped_instructions(struct uprobes *uprobes)
 	}
 }
 
+/* The plain object has the other's maps and variables, so one skeleton serves for both. */
+static struct uprobe_bpf *open_programs(const struct uprobes *uprobes,
+					const struct btf_subset *types)
+{
+	const struct engine_options *options = &uprobes->options;
+	struct uprobe_bpf *bpf = alloc_zeroed(1, sizeof(*bpf));
+	int error = uprobe_bpf__create_skeleton(bpf);
+
+	if (error)
+		alloc_fail();
+	if (!options->has_values && !uprobes->has_spans && !options->why && !options->listener.take)
+		bpf->skeleton->data = (void *)uprobe_plain_bpf__elf_bytes(&bpf->skeleton->data_sz);
+	error = bpf_object__open_skeleton(bpf->skeleton, &types->options);
+	if (!error)
+		return bpf;
+	uprobe_bpf__destroy(bpf);
+	errno = -error;
+	return NULL;
+}
+
 static int open_and_load(struct uprobes *uprobes, const struct btf_subset *types)
 {
-	uprobes->bpf = uprobe_bpf__open_opts(&types->options);
+	uprobes->bpf = open_programs(uprobes, types);
 	if (!uprobes->bpf)
 		return kernel_fail(errno, "open the BPF programs");
 	configure(uprobes);
