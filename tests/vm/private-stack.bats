@@ -31,7 +31,7 @@ ordinary_stacks() {
 }
 
 @test "no program on a uprobe has a private stack, with values and spans" {
-	ordinary_stacks --show 'str(arg0)' --span describe,describe%return "${EVERY_OPTION[@]}"
+	ordinary_stacks --show 'str(arg7)' --span describe,describe%return "${EVERY_OPTION[@]}"
 	matches "$output" '^on_prefault '
 }
 
