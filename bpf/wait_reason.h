@@ -213,6 +213,8 @@ static __always_inline __u32 reason_of_files(const registers *saved, __u32 kind)
 	struct file_search search = { 0 };
 	__u64 first = saved_syscall_argument(saved, 0), second = saved_syscall_argument(saved, 1);
 
+	/* Hides its values, or Linux 6.12 follows each one that the loops can lead to. */
+	bpf_probe_read_kernel(&search, sizeof(search), &search);
 	if (kind == SYSCALL_POLL) {
 		search.set = first;
 		bpf_loop((__u32)second < MAX_POLLED ? second : MAX_POLLED, search_poll, &search, 0);
