@@ -69,7 +69,7 @@ _pmbpf_value() {
 		if [[ ${command[*]} == diff ]]; then
 			_pmbpf_offer_words table markdown json
 		else
-			_pmbpf_offer_words table json csv html pprof folded
+			_pmbpf_offer_words table json csv html pprof folded trace
 		fi
 		;;
 	*) return 1 ;;

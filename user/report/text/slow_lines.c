@@ -13,7 +13,7 @@
 #include "report/view/shorten.h"
 #include "report/view/why.h"
 
-#define NAME_WIDTH 60
+#define NAME_WIDTH 48
 #define LINE_NS (NS_PER_SECOND / SLOW_LINES_PER_SECOND)
 
 static void put_start(FILE *out, uint64_t unix_ns)
@@ -54,11 +54,10 @@ static void put_split(FILE *out, const struct profile *profile, const struct end
 
 static void put_causes(FILE *out, const struct profile_call *call)
 {
-	struct why_text why;
+	char *reasons = why_reasons(call);
 
-	why_describe(call, 1, &why);
-	fprintf(out, "  why: %s", why.causes);
-	why_text_free(&why);
+	fprintf(out, "  why: %s", reasons);
+	free(reasons);
 }
 
 static void put_value(FILE *out, const char *expression, const char *text)

@@ -231,7 +231,8 @@ void slowest_write(const struct printer *printer, const struct profile *profile,
 		fill_with_counters(&grid, printer, &calls, next_counter(profile, 0), after_times);
 
 	print_with_insides(&grid, printer, function, calls.count, most ? most : USUAL_IN_FULL);
-	while (event < profile->event_count) {
+	/* So far below their calls, the counters that did not fit would be of no use. */
+	while (event < profile->event_count && !function->slowest->why.is_known) {
 		add_starts(&grid, &calls);
 		event = fill_with_counters(&grid, printer, &calls, event, 1);
 		grid_print(&grid, printer);

@@ -198,8 +198,14 @@ static char *spell_stack(struct profile_stack stack, size_t known)
 	return text_buffer_close(&text);
 }
 
-/* With the main cause's place, unless the parts follow and one of them shows it. */
-static char *spell_causes(const struct spending *places, uint64_t wall_ns, bool is_alone)
+/* When the main cause's place is given. */
+enum place_rule {
+	PLACE_NEVER,
+	PLACE_IF_SPREAD, /* the parts follow, and otherwise one of them shows it */
+	PLACE_ALWAYS,
+};
+
+static char *spell_causes(const struct spending *places, uint64_t wall_ns, enum place_rule rule)
 {
 	struct spending reasons = by_reason(places);
 	struct text_buffer text;
@@ -219,7 +225,8 @@ static char *spell_causes(const struct spending *places, uint64_t wall_ns, bool 
 
 		fprintf(out, "%s%s %s", i ? "; " : "", figure_share(reason->ns, wall_ns).text,
 			name);
-		if (place.depth && !i && (is_alone || is_spread)) {
+		if (place.depth && !i &&
+		    (rule == PLACE_ALWAYS || (rule == PLACE_IF_SPREAD && is_spread))) {
 			fputs(is_spread ? ", mostly under " : ", in ", out);
 			print_stack(out, place, MOST_CAUSE_FRAMES);
 		}
@@ -297,13 +304,22 @@ void why_describe(const struct profile_call *call, size_t most_parts, struct why
 	uint64_t wall_ns = call->counters ? call->counters[0] : 0;
 
 	*text = (struct why_text){
-		.causes = spell_causes(&places, wall_ns, false),
-		.causes_alone = spell_causes(&places, wall_ns, true),
+		.causes = spell_causes(&places, wall_ns, PLACE_IF_SPREAD),
+		.causes_alone = spell_causes(&places, wall_ns, PLACE_ALWAYS),
 		.callees = why->callee_count ? spell_callees(why) : NULL,
 		.stack = why->stack.depth ? spell_stack(why->stack, 0) : NULL,
 	};
 	describe_parts(&places, wall_ns, most_parts, text);
 	free(places.items);
+}
+
+char *why_reasons(const struct profile_call *call)
+{
+	struct spending places = by_place(&call->why);
+	char *reasons = spell_causes(&places, call->counters[0], PLACE_NEVER);
+
+	free(places.items);
+	return reasons;
 }
 
 void why_text_free(struct why_text *text)

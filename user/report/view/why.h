@@ -23,3 +23,5 @@ struct why_text {
 /* With at most `most_parts` parts, which add up to the call. */
 void why_describe(const struct profile_call *call, size_t most_parts, struct why_text *text);
 void why_text_free(struct why_text *text);
+/* Only the main reasons and their shares. The caller frees them. */
+char *why_reasons(const struct profile_call *call);

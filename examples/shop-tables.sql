@@ -1,0 +1,4 @@
+CREATE TABLE orders AS SELECT id, id % 30000 AS customer, id % 97 AS total FROM generate_series(1, 1000000) AS id;
+ALTER TABLE orders ADD PRIMARY KEY (id);
+CREATE TABLE stock AS SELECT 1 AS item, 0 AS sold;
+ANALYZE;
