@@ -56,6 +56,8 @@ struct hook_costs {
 struct hook_settings {
 	__u64 ns_per_tick; /* times 2^HOOK_NS_SHIFT */
 	struct hook_costs costs;
+	/* What values in registers add to a quick entry: a key, and each condition or shown one. */
+	__u32 key_ns, value_ns;
 	__u64 slower_than_ns;
 	__u32 slowest_count;
 	__u32 counter_count, page_bytes;
@@ -94,6 +96,7 @@ struct hook_given {
 	__u64 tokens[HOOK_COUNTED_THREADS]; /* of the thread whose counters' pages are at each place
 					     */
 	struct value_tables values;
+	__u8 are_quick[MAX_RULES]; /* all that the rules read at the entry is in registers */
 };
 
 /* The start of the wiped part. */

@@ -13,7 +13,7 @@ $(BUILD)/hook/hook.ld: $(HOOK)/hook.ld include/hook.h
 	$(CC) -E -P -x c -Iinclude -imacros hook.h $< | sed -E 's/([0-9])UL/\1/g' >$@
 $(BUILD)/hook/hook.elf: $(HOOK)/$(ARCH).S $(HOOK)/hook.c $(wildcard $(HOOK)/*.h include/*.h) \
 	$(BUILD)/hook/hook.ld
-	$(CC) $(HOOK_FLAGS) -nostdlib -static -no-pie -Wl,-T,$(BUILD)/hook/hook.ld,--build-id=none \
+	$(CC) $(HOOK_FLAGS) -nostdlib -static -Wl,-T,$(BUILD)/hook/hook.ld,--build-id=none \
 		-o $@ $(filter %.S %.c,$^)
 $(BUILD)/hook/hook.bin: $(BUILD)/hook/hook.elf
 	$$($(CC) -print-prog-name=objcopy) -O binary -j .text $< $@

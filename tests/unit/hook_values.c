@@ -104,6 +104,106 @@ static void further_keys_share_a_row_until_a_reset(void **state)
 	assert_int_equal(key_tally("20999")->calls, 2);
 }
 
+/* A cost that the handler for any site is never charged with, so it tells which one has run. */
+static void set_key_ns(uint32_t key_ns)
+{
+	struct hook_given *given = (struct hook_given *)(rig.hook + HOOK_SETTINGS_OFFSET);
+
+	given->settings.key_ns = key_ns;
+}
+
+static uint64_t quick_entries(void)
+{
+	struct meter_function functions[FUNCTIONS] = { 0 };
+	struct meter meter = { .functions = functions, .function_count = FUNCTIONS };
+
+	arena_meter(rig.arena, &meter);
+	return (uint64_t)arena_cost_ns(rig.arena, &meter, 0) / NS_PER_SECOND;
+}
+
+/* Calls pass if the argument's low byte is above -100, and have its log2() as their key. */
+static void registers_give_the_same_counts_through_mutes_and_resets(void **state)
+{
+	struct value_reader byte = number_in(THIRD_ARGUMENT);
+	uint64_t seed = 1, wanted[256] = { 0 }, filtered = 0, passed = 0;
+
+	byte.path.bits = 8;
+	byte.path.is_signed = true;
+	struct value_rules rules = only_if(
+		(struct value_condition){ .literal = (uint64_t)-100, .outcomes = IS_GREATER },
+		byte);
+
+	rules.key = byte;
+	rules.key.rounds_down = true;
+	rules.shown[rules.shown_count++] = number_in(THIRD_ARGUMENT);
+	open_with((struct rig_options){ .engine.slowest = 50 }, rules);
+	set_key_ns(NS_PER_SECOND);
+	for (int turn = 0; turn < 8000; turn++) {
+		uint64_t argument = next_random(&seed) >> 1;
+		int value = (int8_t)argument, key = value < 0 ? -1 : value > 0;
+		bool is_muted = turn / 500 % 3 == 2;
+
+		if (turn == 3210) {
+			arena_reset(rig.arena);
+			memset(wanted, 0, sizeof(wanted));
+			filtered = 0;
+		}
+		if (turn % 700 == 0)
+			arena_outdate(rig.arena, 0);
+		arena_mute(rig.arena, 0, is_muted);
+		call(0, NULL, (void *)argument);
+		while (key && abs(2 * key) <= abs(value))
+			key *= 2;
+		filtered += !is_muted && value <= -100;
+		wanted[128 + key] += !is_muted && value > -100;
+	}
+	rig_read();
+	const struct profile_function *function = rig.profile.functions;
+
+	for (int key = -128; key < 128; key++) {
+		char name[8];
+
+		snprintf(name, sizeof(name), "%d", key);
+		assert_int_equal(key_tally(name)->returned, wanted[128 + key]);
+		passed += wanted[128 + key];
+	}
+	assert_fates(0, passed, passed, 0, 0);
+	assert_int_equal(calls_on("0"), passed);
+	assert_int_equal(function->filtered, filtered);
+	assert_int_equal(function->slowest_count, 50);
+	for (size_t i = 0; i < function->slowest_count; i++) {
+		int value = (int8_t)strtoull(function->slowest[i].values[0].text, NULL, 10);
+		long key = strtol(function->slowest[i].key, NULL, 10);
+
+		assert_true(key ? value / key == 1 : !value);
+	}
+	assert_true(quick_entries() > passed);
+}
+
+static void sleep_if_asked(void *argument)
+{
+	if (argument)
+		usleep(2000);
+}
+
+static void call_with_each_key(void *unused)
+{
+	for (int i = 0; i < 20; i++)
+		call(0, sleep_if_asked, (void *)(uintptr_t)(i % 2));
+}
+
+static void the_cost_of_a_key_is_taken_out_of_the_caller_alone(void **state)
+{
+	open_with((struct rig_options){ 0 },
+		  (struct value_rules){ .key = number_in(THIRD_ARGUMENT) });
+	set_key_ns(NS_PER_SECOND);
+	call(1, call_with_each_key, NULL);
+	rig_read();
+	assert_true(key_tally("1")->counters[0].min >= NS_PER_MS);
+	assert_int_equal(stats_of(1, "wall-ns")->self, 0);
+	assert_in_range(quick_entries(), 1, 18);
+}
+
 static void a_call_that_is_left_out_is_part_of_its_caller(void **state)
 {
 	struct meter_function functions[FUNCTIONS] = { 0 };
@@ -388,6 +488,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(keys_count_the_calls_of_all_threads_and_depths),
 		RIG_TEST(further_keys_share_a_row_until_a_reset),
+		RIG_TEST(registers_give_the_same_counts_through_mutes_and_resets),
+		RIG_TEST(the_cost_of_a_key_is_taken_out_of_the_caller_alone),
 		RIG_TEST(a_call_that_is_left_out_is_part_of_its_caller),
 		RIG_TEST(a_key_can_be_what_the_call_returns),
 		RIG_TEST(a_condition_on_the_result_fails_without_a_return),

@@ -26,10 +26,12 @@
 #define RUN_PER_ANCHOR 16
 #define MAX_SLEW 1e-3
 
-/* In each, the last hit of a call comes by another handler. Two more follow. */
+/* In each, the last hit of a call comes by another handler. The others follow. */
 #define TRIAL_UNHOOKED HANDLERS
 #define TRIAL_IDLE (HANDLERS + 1)
-#define TRIALS (HANDLERS + 2)
+#define TRIAL_KEY (HANDLERS + 2)
+#define TRIAL_CONDITIONS (HANDLERS + 3) /* with a key too */
+#define TRIALS (HANDLERS + 4)
 /* The stub's own, from its entry to its end. */
 #define STUB_INSTRUCTIONS (NATIVE_MACHINE == EM_AARCH64 ? 2 : 3)
 
@@ -146,20 +148,49 @@ static void run_trial(uint8_t *hook, int trial)
 		sites[0].site.roles = sites[1].site.roles = ROLE_TAIL;
 		trial = HANDLER_ANY;
 	}
-	for (int i = 0; trial != TRIAL_UNHOOKED && i < 2; i++)
-		sites[i].handler =
-			(uintptr_t)hook +
-			hook_handler_offset(!i && trial == HANDLER_EXIT ? HANDLER_ENTRY : trial);
+	if (trial >= TRIAL_KEY)
+		sites[0].rules = 1 + (uint32_t)trial - TRIAL_KEY;
+	for (int i = 0; i < 2; i++)
+		sites[i].handler = (uintptr_t)hook + (trial == HANDLER_EXIT || trial >= HANDLERS
+							      ? arena_handler(&sites[i])
+							      : hook_handler_offset(trial));
 	for (int i = 0; i < CALLS; i++)
 		stub(sites, NULL, NULL);
 }
 
+static void give_trial_rules(struct hook_given *given)
+{
+	const struct value_reader reader = {
+		.type = VALUE_NUMBER,
+		.path = { .base = BASE_REGISTER,
+			  .base_register = 2, /* the stub's third argument, on both machines */
+			  .index_register = REGISTER_NONE,
+			  .bits = 64 },
+	};
+	struct value_rules *rules = given->values.rules;
+
+	rules[0].key = rules[1].key = reader;
+	while (rules[1].condition_count < MAX_CONDITIONS)
+		rules[1].conditions[rules[1].condition_count++] =
+			(struct value_condition){ .reader = reader, .outcomes = IS_EQUAL };
+	given->are_quick[0] = given->are_quick[1] = true;
+}
+
+static bool trial_is_needed(const struct arena *arena, int trial)
+{
+	if (trial >= TRIAL_KEY)
+		return arena->context.options.has_values && !arena->settings.counter_count;
+	return arena->settings.counter_count || (trial != HANDLER_ENTRY && trial != HANDLER_IN_GO);
+}
+
 /* The trials take turns, so that a change in the machine's speed touches all alike. */
-static void run_trials(uint8_t *hook, bool has_counters, struct rounds *rounds)
+static void run_trials(const struct arena *arena, uint8_t *hook, struct rounds *rounds)
 {
 	struct hook_shared *shared = (struct hook_shared *)(hook + HOOK_SHARED_OFFSET);
 	double before[TRIALS][HOOK_SLOTS + 1] = { 0 };
 
+	if (trial_is_needed(arena, TRIAL_KEY))
+		give_trial_rules((struct hook_given *)(hook + HOOK_SETTINGS_OFFSET));
 	shared->control.sequence = shared->control.is_on = 1;
 	for (int round = 0; round < ROUNDS; round++) {
 		double sums[TRIALS][HOOK_SLOTS + 1] = { 0 };
@@ -167,7 +198,7 @@ static void run_trials(uint8_t *hook, bool has_counters, struct rounds *rounds)
 		for (int trial = 0; trial < TRIALS; trial++) {
 			uint64_t start = hook_ticks();
 
-			if (has_counters || (trial != HANDLER_ENTRY && trial != HANDLER_IN_GO))
+			if (trial_is_needed(arena, trial))
 				run_trial(hook, trial);
 			rounds->whole[trial][round] = (double)(hook_ticks() - start) / CALLS;
 		}
@@ -207,6 +238,17 @@ static void derive_times(struct arena *arena, struct rounds *rounds, struct hook
 				 ns_per_tick / 2);
 	costs->any_ns = (uint32_t)lround(median_of(rounds->inside[HANDLER_ANY][SLOT_WALL], ROUNDS) *
 					 ns_per_tick / 2);
+	if (!trial_is_needed(arena, TRIAL_KEY))
+		return;
+	double keyed = median_of(rounds->whole[TRIAL_KEY], ROUNDS);
+
+	arena->settings.key_ns = (uint32_t)lround(
+		fmax(keyed - median_of(rounds->whole[HANDLER_EXIT], ROUNDS), 0) * ns_per_tick);
+	arena->settings.value_ns = (uint32_t)lround(
+		fmax(median_of(rounds->whole[TRIAL_CONDITIONS], ROUNDS) - keyed, 0) * ns_per_tick /
+		MAX_CONDITIONS);
+	log_debug("values in registers add %u ns for a key, and %u ns for each other",
+		  arena->settings.key_ns, arena->settings.value_ns);
 }
 
 /* What the hook does between its own readings is never counted, and so is no cost. */
@@ -242,7 +284,7 @@ int arena_calibrate(struct arena *arena)
 	int error = hook ? counters_map_own(arena, hook) : -errno;
 
 	if (hook && !error)
-		run_trials(hook, arena->settings.counter_count, &rounds);
+		run_trials(arena, hook, &rounds);
 	if (hook)
 		munmap(hook, HOOK_BYTES);
 	if (error)

@@ -8,6 +8,37 @@
 
 #define MAX_PATCHED_RETURN_SITES (3UL * RETURN_SITE_PLACES / 4)
 
+static bool is_in_register(const struct value_reader *reader)
+{
+	const struct value_path *path = &reader->path;
+
+	return reader->type == VALUE_NUMBER && path->base == BASE_REGISTER &&
+	       path->base_register != REGISTER_NONE && path->index_register == REGISTER_NONE &&
+	       !path->constant && !path->load_count && !path->displacement &&
+	       path->first_bit + path->bits <= 64;
+}
+
+static bool rules_are_quick(const struct value_rules *rules)
+{
+	bool are = !rules->decides_at_return && (!rules->key.type || is_in_register(&rules->key));
+
+	for (size_t i = 0; i < rules->condition_count; i++)
+		are &= is_in_register(&rules->conditions[i].reader) && !rules->conditions[i].glob;
+	for (size_t i = 0; i < rules->shown_count; i++)
+		are &= rules->shown[i].at_return || is_in_register(&rules->shown[i]);
+	return are;
+}
+
+static int mark_quick_rules(const struct value_tables *tables, struct tracee *tracee,
+			    uint64_t address)
+{
+	uint8_t are_quick[MAX_RULES];
+
+	for (size_t i = 0; i < tables->rule_count; i++)
+		are_quick[i] = rules_are_quick(&tables->rules[i]);
+	return tracee_write(tracee, address, are_quick, tables->rule_count);
+}
+
 /* Entries are only added, so a process needs those beyond the counts that it has. */
 static int give_rules(const struct value_tables *tables, struct tracee *tracee, uint64_t address)
 {
@@ -49,6 +80,9 @@ int arena_prepare(struct arena *arena, struct tracee *tracee, int pid, uint64_t 
 		error = tracee_write(tracee, given, &settings, sizeof(settings));
 	if (!error && tables)
 		error = give_rules(tables, tracee, given + offsetof(struct hook_given, values));
+	if (!error && tables && tables->rule_count)
+		error = mark_quick_rules(tables, tracee,
+					 given + offsetof(struct hook_given, are_quick));
 	if (!error && arena->permit.serial)
 		error = permit_give(arena, tracee, pid,
 				    given + offsetof(struct hook_given, permit));

@@ -61,10 +61,14 @@ HOT void call_count(const struct node *node, struct path_record *on_path)
 }
 
 /* Too much may be taken out, but a call is never less than the calls within it. */
-HOT __u64 frame_own_ns(const struct call *frame, __u64 end_ns, __u64 overhead_ns)
+HOT __u64 frame_wall_ns(const struct call *frame, __u64 end_ns, __u64 overhead_ns)
 {
-	return not_negative(end_ns - frame->start_ns - (overhead_ns - frame->overhead_at_start_ns) -
-			    frame->in_callees_ns);
+	__u64 from_ns = frame->start_ns + (overhead_ns - frame->overhead_at_start_ns);
+
+	/* The compiler would begin the sum with the end, which is the last to be known. */
+	__asm__("" : "+r"(from_ns));
+	return (__s64)(end_ns - from_ns) > (__s64)frame->in_callees_ns ? end_ns - from_ns
+								       : frame->in_callees_ns;
 }
 
 /*
@@ -227,7 +231,7 @@ HOT void frame_time_unwound(struct thread *thread, const struct call *top,
 			    struct totals_record *totals)
 {
 	const struct waits *waits = top->flags & FRAME_WAITED ? top->waits : NULL;
-	__u64 wall_ns = top->in_callees_ns + frame_own_ns(top, thread->now_ns, thread->overhead_ns);
+	__u64 wall_ns = frame_wall_ns(top, thread->now_ns, thread->overhead_ns);
 	__u64 off_ns = waits ? waits->own[SLOT_OFF_CPU] + waits->in_callees[SLOT_OFF_CPU] : 0;
 
 	totals->unwound_ns[SLOT_WALL] += wall_ns;
@@ -344,8 +348,8 @@ RARE void frame_close(struct thread *thread, struct hit *hit)
 		return;
 	}
 	struct totals_record *totals = node->totals;
-	__u64 own_ns = frame_own_ns(top, thread->now_ns, thread->overhead_ns);
-	__u64 wall_ns = own_ns + top->in_callees_ns;
+	__u64 wall_ns = frame_wall_ns(top, thread->now_ns, thread->overhead_ns);
+	__u64 own_ns = wall_ns - top->in_callees_ns;
 	bool is_slow = wall_ns >= totals->slow_from_ns;
 
 	frame_pop(thread, top, wall_ns, wall_ns);

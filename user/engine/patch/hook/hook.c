@@ -2,7 +2,7 @@
  * The code that pmbpf maps into a patched process. Two quick handlers serve a plain entry and a
  * plain return, and leave all that is unusual to the one that serves any site.
  */
-#include "quick.h"
+#include "quick_values.h"
 
 /* A hit that takes longer has been off its CPU. */
 #define MAX_CHARGED_NS 100000
@@ -17,7 +17,7 @@ bool hook_entry(const struct hook_site *site, __u64 sp, __u64 link)
 	struct thread *thread = quick_begin(sp);
 
 	return likely(thread) &&
-	       quick_end(thread, quick_entry(thread, site->site.function, sp, link));
+	       quick_end(thread, quick_entry(thread, site->site.function, sp, link, NULL, 0));
 }
 
 bool hook_exit(const struct hook_site *site, __u64 sp, __u64 link)
@@ -241,7 +241,7 @@ RARE void take_hit(const struct hook_site *site, const struct registers *registe
 	thread->busy = 0;
 }
 
-void hook_any(const struct hook_site *site, const struct registers *registers)
+RARE void take_any(const struct hook_site *site, const struct registers *registers)
 {
 	__u32 roles =
 		given.settings.counter_count ? site->site.roles : quick_jumps(site, registers);
@@ -250,4 +250,22 @@ void hook_any(const struct hook_site *site, const struct registers *registers)
 		heed_restrictions(site, registers);
 	if (roles || site->hook_roles & ~(HOOK_PRCTL | HOOK_SYSCALL | HOOK_IN_GO))
 		take_hit(site, registers, roles);
+}
+
+RARE void take_entry_with_values(const struct hook_site *site, const struct registers *registers)
+{
+	struct thread *thread = quick_begin(registers->values[REGISTER_SP]);
+
+	if (unlikely(!thread ||
+		     !quick_end(thread, quick_entry_with_values(thread, site, registers))))
+		take_any(site, registers);
+}
+
+void hook_any(const struct hook_site *site, const struct registers *registers)
+{
+	if (site->rules && given.are_quick[site->rules - 1] && !site->hook_roles &&
+	    !site->site.frame_bytes && (site->site.roles & ~ROLE_DISPENSABLE) == ROLE_ENTRY)
+		take_entry_with_values(site, registers);
+	else
+		take_any(site, registers);
 }

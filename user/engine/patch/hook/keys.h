@@ -6,11 +6,17 @@
 
 #define KEY_PROBES 64
 
-HOT __u64 key_tag(__u32 function, const struct held_value *key)
+HOT __u64 key_tag(__u32 function, enum value_state state, __u64 number)
 {
-	return value_hash_word(path_extend((__u64)key->state << 32, function), key->number,
-			       sizeof(key->number))
-		       ?: 1;
+	__u64 seed = ((__u64)state << 32 | function) * 0xa24baed4963ee407;
+
+	return value_hash_word(seed, number, sizeof(number)) ?: 1;
+}
+
+/* Of its node. */
+HOT __u64 key_name(__u64 tag, __u32 began_in)
+{
+	return tag + began_in * GOLDEN_RATIO;
 }
 
 HOT void key_place_take(struct hook_keys *keys, __u32 function, __u64 *place, __u64 tag)
@@ -77,7 +83,7 @@ HOT bool key_describe(struct thread *thread, __u64 name, struct record_header he
 RARE struct node *key_node(struct thread *thread, __u32 function, __u32 began_in, __u64 tag,
 			   const struct held_value *key)
 {
-	__u64 name = path_extend(tag, began_in);
+	__u64 name = key_name(tag, began_in);
 	struct node *node = node_find(thread, name);
 
 	if (!node) {
@@ -89,10 +95,12 @@ RARE struct node *key_node(struct thread *thread, __u32 function, __u32 began_in
 		if (!key || (has_room_for_key(thread) && key_describe(thread, name, header, key)))
 			node = node_make(thread, name, header, NULL);
 	}
-	if (node)
-		totals_touch(thread, node->totals, function);
-	else
+	if (!node) {
 		raise_flag(&shared.control.keys_were_full);
+		return NULL;
+	}
+	totals_touch(thread, node->totals, function);
+	node->sequence = thread->sequence;
 	return node;
 }
 
@@ -115,7 +123,7 @@ RARE struct node *values_decide(struct thread *thread, struct hit *hit, struct h
 		return node;
 	if (rules->key.at_return)
 		value_read(hit, &rules->key, values->load_bias, values->all);
-	__u64 tag = key_tag(values->function, values->all);
+	__u64 tag = key_tag(values->function, values->all->state, values->all->number);
 	struct node *keyed = key_node(thread, values->function, began_in, tag, values->all);
 
 	values->key_tag = keyed ? tag : 0;

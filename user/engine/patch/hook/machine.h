@@ -160,9 +160,9 @@ static inline void spin(void)
 
 #endif
 
+#define REGISTERS (offsetof(struct registers, flags) / sizeof(__u64))
+
 static inline __u64 register_at(const struct registers *registers, __u32 encoding)
 {
-	const __u32 count = sizeof(registers->values) / sizeof(registers->values[0]);
-
-	return encoding == REGISTER_NONE ? 0 : registers->values[encoding % count];
+	return encoding == REGISTER_NONE ? 0 : registers->values[encoding % REGISTERS];
 }

@@ -35,7 +35,9 @@ HOT bool quick_end(struct thread *thread, bool is_done)
 	return is_done;
 }
 
-HOT bool quick_entry(struct thread *thread, __u32 function, __u64 sp, __u64 link)
+/* `keyed` is NULL, or the node of the call's key. */
+HOT bool quick_entry(struct thread *thread, __u32 function, __u64 sp, __u64 link,
+		     struct node *keyed, __u32 flags)
 {
 	const struct hook_costs *costs = &given.settings.costs;
 	struct call *caller = thread->top, *frame = caller->callee;
@@ -49,6 +51,8 @@ HOT bool quick_entry(struct thread *thread, __u32 function, __u64 sp, __u64 link
 							 FRAME_OUTDATED)) != FRAME_TAIL_CALLED))
 		return false;
 	frame_fill(frame, caller, node, function, sp, return_address_at(sp, link));
+	frame->node = keyed ?: node;
+	frame->flags = flags;
 	frame->start_ns = quick_now_ns();
 	if (clock_has_moved(thread))
 		return false;
@@ -56,9 +60,15 @@ HOT bool quick_entry(struct thread *thread, __u32 function, __u64 sp, __u64 link
 		frame_note_jump(frame);
 	frame->overhead_at_start_ns = thread->overhead_ns + costs->outside_ns;
 	thread->overhead_ns = frame->overhead_at_start_ns + costs->inside_ns;
-	call_count(node, node->record);
+	call_count(keyed ?: node, node->record);
 	thread->top = frame;
 	return true;
+}
+
+/* That of its bucket, which takes longer to work out. */
+HOT __u32 octave_of(__u64 value)
+{
+	return (63 ^ __builtin_clzll(value | BUCKETS_PER_OCTAVE / 2)) - (BUCKET_BITS - 1);
 }
 
 HOT struct buckets_record *buckets_find(const struct thread *thread, struct node *node,
@@ -83,16 +93,14 @@ HOT bool quick_close(struct thread *thread, struct call *top, __u64 end_ns)
 	if (unlikely(top->flags & ~FRAME_ENDS_QUICKLY))
 		return false;
 	struct totals_record *totals = node->totals;
-	__u64 overhead_ns = thread->overhead_ns + costs->inside_ns;
-	__u64 own_ns = frame_own_ns(top, end_ns, overhead_ns),
-	      wall_ns = own_ns + top->in_callees_ns;
+	__u64 wall_ns = frame_wall_ns(top, end_ns, thread->overhead_ns + costs->inside_ns);
 	__u32 bucket = bucket_of_natively(wall_ns);
-	struct buckets_record *buckets = buckets_find(thread, node, bucket / BUCKETS_PER_OCTAVE);
+	struct buckets_record *buckets = buckets_find(thread, node, octave_of(wall_ns));
 
 	if (unlikely(!buckets || wall_ns >= totals->slow_from_ns))
 		return false;
 	frame_pop(thread, top, wall_ns, wall_ns);
-	count_on_cpu(top, node, own_ns, end_ns);
+	count_on_cpu(top, node, wall_ns - top->in_callees_ns, end_ns);
 	buckets->counts[bucket % BUCKETS_PER_OCTAVE]++;
 	__atomic_store_n(&totals->returned, totals->returned + 1, __ATOMIC_RELEASE);
 	return true;
@@ -179,7 +187,7 @@ HOT __u32 quick_jumps(const struct hook_site *site, const struct registers *regi
 	if (!thread)
 		return roles;
 	if (roles & ROLE_ENTRY &&
-	    quick_entry(thread, site->site.function, sp, link_register(registers)))
+	    quick_entry(thread, site->site.function, sp, link_register(registers), NULL, 0))
 		roles &= ~ROLE_ENTRY;
 	return quick_end(thread, !(roles & ROLE_ENTRY) && quick_jump(thread, site, registers))
 		       ? 0

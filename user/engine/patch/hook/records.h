@@ -258,9 +258,14 @@ HOT struct totals_record *totals_touch(const struct thread *thread, struct total
 	return totals;
 }
 
+HOT __u64 totals_key(__u32 function, __u32 began_in)
+{
+	return path_extend((__u64)began_in << 32 | 1ULL << 31, function);
+}
+
 RARE struct totals_record *totals_of(struct thread *thread, __u32 function, __u32 began_in)
 {
-	__u64 key = path_extend((__u64)began_in << 32 | 1ULL << 31, function);
+	__u64 key = totals_key(function, began_in);
 	struct node *node = node_find(thread, key);
 
 	if (!node)

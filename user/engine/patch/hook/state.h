@@ -28,7 +28,7 @@ struct node {
 	__u64 key;
 	struct node *next;
 	void *record;
-	/* For a path: */
+	/* For a path, or a key: */
 	struct totals_record *totals;
 	__u64 path;
 	__u64 sequence; /* in which calls may be counted here without a look at anything else */

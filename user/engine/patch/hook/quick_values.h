@@ -1,0 +1,96 @@
+/* A quick entry for a function whose values are in registers. It too can leave the hit undone. */
+#pragma once
+
+#include "quick.h"
+
+HOT __u64 quick_number(const struct value_reader *reader, const struct registers *registers)
+{
+	__u64 number = registers->values[reader->path.base_register % REGISTERS];
+
+	if (unlikely(reader->path.bits < 64))
+		number = value_extract(&reader->path, number);
+	return unlikely(reader->rounds_down) ? value_round_down(number, reader->path.is_signed)
+					     : number;
+}
+
+HOT void quick_hold(struct held_value *value, enum value_state state, __u64 number)
+{
+	value->number = number;
+	value->state = state;
+	value->length = 0;
+}
+
+/* Takes the values' cost out of the calls in progress, and returns it. */
+HOT __u32 quick_discount(struct thread *thread, __u32 value_count)
+{
+	const struct hook_settings *settings = &given.settings;
+	__u32 spent_ns = settings->key_ns + value_count * settings->value_ns;
+
+	if (likely(!settings->is_raw))
+		thread->overhead_ns += spent_ns;
+	return spent_ns;
+}
+
+HOT bool quick_leave_out(struct thread *thread, __u32 function, __u64 sp, __u32 tested)
+{
+	const struct node *node = node_find(thread, totals_key(function, 0));
+
+	if (!node || sp >= thread->top->position || is_muted(function))
+		return false;
+	node->totals->filtered++;
+	node->totals->entries++;
+	node->totals->extra_ns += quick_discount(thread, tested);
+	return quick_pass(thread);
+}
+
+HOT bool quick_entry_with_values(struct thread *thread, const struct hook_site *site,
+				 const struct registers *registers)
+{
+	const struct value_rules *rules = &given.values.rules[site->rules - 1];
+	__u64 sp = registers->values[REGISTER_SP], tag = 0;
+	__u32 function = site->site.function;
+	struct node *keyed = NULL;
+
+	for (__u32 i = 0; unlikely(i < rules->condition_count); i++) {
+		const struct value_condition *condition = &rules->conditions[i];
+
+		if (!value_condition_holds(condition, VALUE_IS_NUMBER,
+					   quick_number(&condition->reader, registers), false))
+			return quick_leave_out(thread, function, sp, i);
+	}
+	struct call *frame = thread->top->callee;
+	struct held_values *values = frame ? frame->values : NULL;
+
+	if (unlikely(!values))
+		return false;
+	if (likely(rules->key.type)) {
+		__u64 number = quick_number(&rules->key, registers);
+
+		quick_hold(values->all, VALUE_IS_NUMBER, number);
+		tag = key_tag(function, VALUE_IS_NUMBER, number);
+		keyed = node_find(thread, key_name(tag, 0));
+		if (unlikely(keyed ? keyed->sequence != thread->sequence
+				   : key_place(thread, function, tag)))
+			return false;
+	} else {
+		quick_hold(values->all, VALUE_NOT_READ, 0);
+	}
+	for (__u32 i = 0; unlikely(i < rules->shown_count); i++) {
+		if (rules->shown[i].at_return)
+			quick_hold(&values->all[1 + i], VALUE_NOT_READ, 0);
+		else
+			quick_hold(&values->all[1 + i], VALUE_IS_NUMBER,
+				   quick_number(&rules->shown[i], registers));
+	}
+	values->rules = rules;
+	values->load_bias = site->load_bias;
+	values->function = function;
+	values->key_tag = keyed ? tag : 0;
+	__u32 spent_ns = quick_discount(thread, rules->condition_count + rules->shown_count);
+
+	if (!quick_entry(thread, function, sp, link_register(registers), keyed, FRAME_HAS_VALUES))
+		return false;
+	frame->node->totals->entries++;
+	frame->node->totals->extra_ns += spent_ns;
+	return true;
+}
