@@ -134,3 +134,40 @@ static inline struct go_g goroutine_on(int stack)
 	return (struct go_g){ sp_at(stack, 8), sp_at(stack, 0) + 64,
 			      .m = (uint64_t)&system_goroutine };
 }
+
+static inline void open_with(struct rig_options options, struct value_rules rules)
+{
+	options.engine.has_values = true;
+	rig_open(options);
+	rig_give_rules(0, rules);
+}
+
+static inline struct value_rules only_if(struct value_condition condition,
+					 struct value_reader reader)
+{
+	condition.reader = reader;
+	return (struct value_rules){ .conditions = { condition },
+				     .condition_count = 1,
+				     .decides_at_return = reader.at_return };
+}
+
+static inline const struct tally *key_tally(const char *key)
+{
+	static const struct tally none;
+	const struct profile_function *function = rig.profile.functions;
+
+	for (size_t i = 0; i < function->key_count; i++) {
+		if (strcmp(function->keys[i].key, key) == 0)
+			return &function->keys[i].tally;
+	}
+	return &none;
+}
+
+static inline void hit_holding(uint32_t roles, uint32_t function, int depth, int encoding,
+			       uint64_t value)
+{
+	struct machine machine = { .values[SP] = sp_at(0, depth) };
+
+	machine.values[encoding] = value;
+	hit_with((struct site){ .roles = roles, .function = function }, 0, machine);
+}

@@ -14,41 +14,6 @@
 
 static const struct value_condition is_one = { .literal = 1, .outcomes = IS_EQUAL };
 
-static void open_with(struct rig_options options, struct value_rules rules)
-{
-	options.engine.has_values = true;
-	rig_open(options);
-	rig_give_rules(0, rules);
-}
-
-static struct value_rules only_if(struct value_condition condition, struct value_reader reader)
-{
-	condition.reader = reader;
-	return (struct value_rules){ .conditions = { condition },
-				     .condition_count = 1,
-				     .decides_at_return = reader.at_return };
-}
-
-static const struct tally *key_tally(const char *key)
-{
-	static const struct tally none;
-	const struct profile_function *function = rig.profile.functions;
-
-	for (size_t i = 0; i < function->key_count; i++) {
-		if (strcmp(function->keys[i].key, key) == 0)
-			return &function->keys[i].tally;
-	}
-	return &none;
-}
-
-static void hit_holding(uint32_t roles, uint32_t function, int depth, int encoding, uint64_t value)
-{
-	struct machine machine = { .values[SP] = sp_at(0, depth) };
-
-	machine.values[encoding] = value;
-	hit_with((struct site){ .roles = roles, .function = function }, 0, machine);
-}
-
 static void descend(void *depth)
 {
 	if (depth)

@@ -1,6 +1,7 @@
 /*
  * The code that pmbpf maps into a patched process. Two quick handlers serve a plain entry and a
- * plain return, and leave all that is unusual to the one that serves any site.
+ * plain return, and leave all that is unusual to the one that serves any site. That one has all the
+ * registers, so the quick paths for jumps and for values begin there.
  */
 #include "quick_values.h"
 
@@ -24,7 +25,7 @@ bool hook_exit(const struct hook_site *site, __u64 sp, __u64 link)
 {
 	struct thread *thread = quick_begin(sp);
 
-	return likely(thread) && quick_end(thread, quick_exit(thread, site, sp, link));
+	return likely(thread) && quick_exit(thread, site, sp, link);
 }
 
 HOT __u64 position_of(struct thread *thread, const struct hook_site *site,

@@ -74,15 +74,19 @@ HOT __u32 octave_of(__u64 value)
 HOT struct buckets_record *buckets_find(const struct thread *thread, struct node *node,
 					__u32 octave)
 {
-	struct buckets_record **cached = &node->buckets[octave % CACHED_OCTAVES];
+	__u32 at = octave % CACHED_OCTAVES;
 
-	if (unlikely(!*cached || (*cached)->record.octave != octave)) {
+	if (unlikely(!node->buckets[at] || node->octaves[at] != octave)) {
 		const struct node *found = node_find(
 			thread, part_key(node->totals, RECORD_BUCKETS, HOOK_SLOT_ON_CPU, octave));
 
-		*cached = found ? found->record : NULL;
+		node->buckets[at] = NULL;
+		barrier();
+		node->octaves[at] = (__u8)octave;
+		barrier();
+		node->buckets[at] = found ? found->record : NULL;
 	}
-	return *cached;
+	return node->buckets[at];
 }
 
 HOT bool quick_close(struct thread *thread, struct call *top, __u64 end_ns)
@@ -106,26 +110,39 @@ HOT bool quick_close(struct thread *thread, struct call *top, __u64 end_ns)
 	return true;
 }
 
-/* Ends the calls at the top frame's position: more than one after a tail call. */
+/* Ends the calls that have jumped to the one that has just ended. It gave them `awaits`. */
+RARE bool quick_close_jumpers(struct thread *thread, __u64 end_ns, __u32 awaits)
+{
+	__u64 position = thread->top->position;
+
+	for (struct call *top = thread->top; top->position == position && top->depth;
+	     top = top->caller) {
+		top->flags |= awaits;
+		if (!quick_close(thread, top, end_ns)) {
+			thread->ended_ns = end_ns;
+			return quick_end(thread, false);
+		}
+	}
+	thread->overhead_ns += given.settings.costs.inside_ns + given.settings.costs.outside_ns;
+	return quick_end(thread, true);
+}
+
+/* Ends the calls at the top frame's position, more than one after a tail call, and the hit. */
 HOT bool quick_return(struct thread *thread)
 {
-	const struct hook_costs *costs = &given.settings.costs;
 	struct call *top = thread->top;
-	__u64 end_ns = quick_now_ns(), position = top->position;
-	__u32 awaits = top->flags & FRAME_AWAITS;
+	__u64 end_ns = quick_now_ns();
 
 	if (clock_has_moved(thread))
-		return false;
-	while (likely(quick_close(thread, top, end_ns))) {
-		top = top->caller;
-		if (likely(top->position != position || !top->depth)) {
-			thread->overhead_ns += costs->inside_ns + costs->outside_ns;
-			return true;
-		}
-		top->flags |= awaits;
+		return quick_end(thread, false);
+	if (unlikely(!quick_close(thread, top, end_ns))) {
+		thread->ended_ns = end_ns;
+		return quick_end(thread, false);
 	}
-	thread->ended_ns = end_ns;
-	return false;
+	if (unlikely(top->caller->position == top->position))
+		return quick_close_jumpers(thread, end_ns, top->flags & FRAME_AWAITS);
+	thread->overhead_ns += given.settings.costs.inside_ns + given.settings.costs.outside_ns;
+	return quick_end(thread, true);
 }
 
 /* For a hit that ends no call and begins none. */
@@ -135,6 +152,7 @@ HOT bool quick_pass(struct thread *thread)
 	return true;
 }
 
+/* It ends the hit too, so that its rare cases need no registers saved. */
 HOT bool quick_exit(struct thread *thread, const struct hook_site *site, __u64 sp, __u64 link)
 {
 	const struct call *top = thread->top;
@@ -143,15 +161,16 @@ HOT bool quick_exit(struct thread *thread, const struct hook_site *site, __u64 s
 	if (roles & ROLE_RETURN_SITE)
 		sp -= RETURN_ADDRESS_BYTES;
 	if (top->position != sp)
-		return top->position > sp && !thread->may_stray && quick_pass(thread);
+		return quick_end(thread,
+				 top->position > sp && !thread->may_stray && quick_pass(thread));
 	if (roles & ROLE_RETURN_SITE &&
 	    (!(top->flags & FRAME_AWAITS) ||
 	     top->return_address != site->address - site->site.slid_bytes))
-		return false;
+		return quick_end(thread, false);
 	if (roles & (ROLE_RETURN_SITE | ROLE_SHARED) &&
 	    top->return_address != return_address_at(sp, link))
-		return false;
-	return top->depth && quick_return(thread);
+		return quick_end(thread, false);
+	return likely(top->depth) ? quick_return(thread) : quick_end(thread, false);
 }
 
 HOT bool quick_jump(struct thread *thread, const struct hook_site *site,

@@ -313,11 +313,10 @@ RARE struct node *node_of(struct thread *thread, __u64 parent, __u32 function, _
 
 HOT void sums_add(struct hook_sums *sums, __u64 value, __u64 in_callees, __u64 in_recursion)
 {
-	unsigned __int128 squares = (unsigned __int128)sums->squares_high << 64 | sums->squares_low;
-
-	squares += (unsigned __int128)value * value;
-	sums->squares_low = (__u64)squares;
-	sums->squares_high = (__u64)(squares >> 64);
+	if (unlikely(value >> 32))
+		sums->squares_high += (__u64)((unsigned __int128)value * value >> 64);
+	if (unlikely(__builtin_add_overflow(sums->squares_low, value * value, &sums->squares_low)))
+		sums->squares_high++;
 	sums->sum += value;
 	sums->in_callees += in_callees;
 	sums->in_recursion += in_recursion;

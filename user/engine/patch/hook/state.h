@@ -32,8 +32,10 @@ struct node {
 	struct totals_record *totals;
 	__u64 path;
 	__u64 sequence; /* in which calls may be counted here without a look at anything else */
+	/* Of `totals`, as last used. An octave is here too, so that it is read at the same time. */
+	struct buckets_record *buckets[CACHED_OCTAVES];
+	__u8 octaves[CACHED_OCTAVES];
 	struct node *next_made;
-	struct buckets_record *buckets[CACHED_OCTAVES]; /* of `totals`, as last used */
 };
 
 enum frame_flag {
