@@ -56,7 +56,7 @@ struct hook_costs {
 struct hook_settings {
 	__u64 ns_per_tick; /* times 2^HOOK_NS_SHIFT */
 	struct hook_costs costs;
-	/* What values in registers add to a quick entry: a key, and each condition or shown one. */
+	/* What RULES_WITH_KEY_ALONE add to a quick entry, and each value of other rules on top. */
 	__u32 key_ns, value_ns;
 	__u64 slower_than_ns;
 	__u32 slowest_count;
@@ -88,6 +88,13 @@ struct hook_permit {
 	__u32 serial; /* of that look, for pmbpf */
 };
 
+/* What rules read at the entry. The simpler that is, the quicker is the hook. */
+enum rules_kind {
+	RULES_OF_ANY_KIND,
+	RULES_IN_REGISTERS,
+	RULES_WITH_KEY_ALONE, /* which is a whole register, as it is */
+};
+
 /* The part that only pmbpf writes to. */
 struct hook_given {
 	struct hook_settings settings;
@@ -96,7 +103,7 @@ struct hook_given {
 	__u64 tokens[HOOK_COUNTED_THREADS]; /* of the thread whose counters' pages are at each place
 					     */
 	struct value_tables values;
-	__u8 are_quick[MAX_RULES]; /* all that the rules read at the entry is in registers */
+	__u8 rule_kinds[MAX_RULES];
 };
 
 /* The start of the wiped part. */

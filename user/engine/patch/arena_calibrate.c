@@ -173,7 +173,8 @@ static void give_trial_rules(struct hook_given *given)
 	while (rules[1].condition_count < MAX_CONDITIONS)
 		rules[1].conditions[rules[1].condition_count++] =
 			(struct value_condition){ .reader = reader, .outcomes = IS_EQUAL };
-	given->are_quick[0] = given->are_quick[1] = true;
+	given->rule_kinds[0] = RULES_WITH_KEY_ALONE;
+	given->rule_kinds[1] = RULES_IN_REGISTERS;
 }
 
 static bool trial_is_needed(const struct arena *arena, int trial)
@@ -246,7 +247,7 @@ static void derive_times(struct arena *arena, struct rounds *rounds, struct hook
 		fmax(keyed - median_of(rounds->whole[HANDLER_EXIT], ROUNDS), 0) * ns_per_tick);
 	arena->settings.value_ns = (uint32_t)lround(
 		fmax(median_of(rounds->whole[TRIAL_CONDITIONS], ROUNDS) - keyed, 0) * ns_per_tick /
-		MAX_CONDITIONS);
+		(1 + MAX_CONDITIONS));
 	log_debug("values in registers add %u ns for a key, and %u ns for each other",
 		  arena->settings.key_ns, arena->settings.value_ns);
 }

@@ -18,25 +18,32 @@ static bool is_in_register(const struct value_reader *reader)
 	       path->first_bit + path->bits <= 64;
 }
 
-static bool rules_are_quick(const struct value_rules *rules)
+static enum rules_kind kind_of(const struct value_rules *rules)
 {
-	bool are = !rules->decides_at_return && (!rules->key.type || is_in_register(&rules->key));
+	bool is_quick =
+		!rules->decides_at_return && (!rules->key.type || is_in_register(&rules->key));
 
 	for (size_t i = 0; i < rules->condition_count; i++)
-		are &= is_in_register(&rules->conditions[i].reader) && !rules->conditions[i].glob;
+		is_quick &=
+			is_in_register(&rules->conditions[i].reader) && !rules->conditions[i].glob;
 	for (size_t i = 0; i < rules->shown_count; i++)
-		are &= rules->shown[i].at_return || is_in_register(&rules->shown[i]);
-	return are;
+		is_quick &= rules->shown[i].at_return || is_in_register(&rules->shown[i]);
+	if (!is_quick)
+		return RULES_OF_ANY_KIND;
+	return rules->key.type && rules->key.path.bits == 64 && !rules->key.rounds_down &&
+			       !rules->condition_count && !rules->shown_count
+		       ? RULES_WITH_KEY_ALONE
+		       : RULES_IN_REGISTERS;
 }
 
-static int mark_quick_rules(const struct value_tables *tables, struct tracee *tracee,
-			    uint64_t address)
+static int give_rule_kinds(const struct value_tables *tables, struct tracee *tracee,
+			   uint64_t address)
 {
-	uint8_t are_quick[MAX_RULES];
+	uint8_t kinds[MAX_RULES];
 
 	for (size_t i = 0; i < tables->rule_count; i++)
-		are_quick[i] = rules_are_quick(&tables->rules[i]);
-	return tracee_write(tracee, address, are_quick, tables->rule_count);
+		kinds[i] = kind_of(&tables->rules[i]);
+	return tracee_write(tracee, address, kinds, tables->rule_count);
 }
 
 /* Entries are only added, so a process needs those beyond the counts that it has. */
@@ -81,8 +88,8 @@ int arena_prepare(struct arena *arena, struct tracee *tracee, int pid, uint64_t 
 	if (!error && tables)
 		error = give_rules(tables, tracee, given + offsetof(struct hook_given, values));
 	if (!error && tables && tables->rule_count)
-		error = mark_quick_rules(tables, tracee,
-					 given + offsetof(struct hook_given, are_quick));
+		error = give_rule_kinds(tables, tracee,
+					given + offsetof(struct hook_given, rule_kinds));
 	if (!error && arena->permit.serial)
 		error = permit_give(arena, tracee, pid,
 				    given + offsetof(struct hook_given, permit));

@@ -253,19 +253,36 @@ RARE void take_any(const struct hook_site *site, const struct registers *registe
 		take_hit(site, registers, roles);
 }
 
-RARE void take_entry_with_values(const struct hook_site *site, const struct registers *registers)
+HOT void take_entry(const struct hook_site *site, const struct registers *registers,
+		    bool has_key_alone)
 {
 	struct thread *thread = quick_begin(registers->values[REGISTER_SP]);
 
-	if (unlikely(!thread ||
-		     !quick_end(thread, quick_entry_with_values(thread, site, registers))))
+	if (unlikely(!thread || !quick_end(thread, quick_entry_with_values(thread, site, registers,
+									   has_key_alone))))
 		take_any(site, registers);
+}
+
+RARE void take_entry_with_key(const struct hook_site *site, const struct registers *registers)
+{
+	take_entry(site, registers, true);
+}
+
+RARE void take_entry_with_values(const struct hook_site *site, const struct registers *registers)
+{
+	take_entry(site, registers, false);
 }
 
 void hook_any(const struct hook_site *site, const struct registers *registers)
 {
-	if (site->rules && given.are_quick[site->rules - 1] && !site->hook_roles &&
-	    !site->site.frame_bytes && (site->site.roles & ~ROLE_DISPENSABLE) == ROLE_ENTRY)
+	bool is_entry_alone = site->rules && !site->hook_roles && !site->site.frame_bytes &&
+			      (site->site.roles & ~ROLE_DISPENSABLE) == ROLE_ENTRY;
+	enum rules_kind kind =
+		is_entry_alone ? given.rule_kinds[site->rules - 1] : RULES_OF_ANY_KIND;
+
+	if (kind == RULES_WITH_KEY_ALONE)
+		take_entry_with_key(site, registers);
+	else if (kind == RULES_IN_REGISTERS)
 		take_entry_with_values(site, registers);
 	else
 		take_any(site, registers);

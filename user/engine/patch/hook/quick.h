@@ -51,8 +51,10 @@ HOT bool quick_entry(struct thread *thread, __u32 function, __u64 sp, __u64 link
 							 FRAME_OUTDATED)) != FRAME_TAIL_CALLED))
 		return false;
 	frame_fill(frame, caller, node, function, sp, return_address_at(sp, link));
-	frame->node = keyed ?: node;
-	frame->flags = flags;
+	if (flags) {
+		frame->node = keyed ?: node;
+		frame->flags = flags;
+	}
 	frame->start_ns = quick_now_ns();
 	if (clock_has_moved(thread))
 		return false;

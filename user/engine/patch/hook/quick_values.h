@@ -3,14 +3,18 @@
 
 #include "quick.h"
 
+HOT __u64 quick_register(const struct value_reader *reader, const struct registers *registers)
+{
+	return registers->values[reader->path.base_register % REGISTERS];
+}
+
 HOT __u64 quick_number(const struct value_reader *reader, const struct registers *registers)
 {
-	__u64 number = registers->values[reader->path.base_register % REGISTERS];
+	__u64 number = quick_register(reader, registers);
 
-	if (unlikely(reader->path.bits < 64))
+	if (reader->path.bits < 64)
 		number = value_extract(&reader->path, number);
-	return unlikely(reader->rounds_down) ? value_round_down(number, reader->path.is_signed)
-					     : number;
+	return reader->rounds_down ? value_round_down(number, reader->path.is_signed) : number;
 }
 
 HOT void quick_hold(struct held_value *value, enum value_state state, __u64 number)
@@ -44,14 +48,16 @@ HOT bool quick_leave_out(struct thread *thread, __u32 function, __u64 sp, __u32 
 }
 
 HOT bool quick_entry_with_values(struct thread *thread, const struct hook_site *site,
-				 const struct registers *registers)
+				 const struct registers *registers, bool has_key_alone)
 {
 	const struct value_rules *rules = &given.values.rules[site->rules - 1];
 	__u64 sp = registers->values[REGISTER_SP], tag = 0;
 	__u32 function = site->site.function;
+	__u32 condition_count = has_key_alone ? 0 : rules->condition_count;
+	__u32 shown_count = has_key_alone ? 0 : rules->shown_count;
 	struct node *keyed = NULL;
 
-	for (__u32 i = 0; unlikely(i < rules->condition_count); i++) {
+	for (__u32 i = 0; i < condition_count; i++) {
 		const struct value_condition *condition = &rules->conditions[i];
 
 		if (!value_condition_holds(condition, VALUE_IS_NUMBER,
@@ -63,19 +69,21 @@ HOT bool quick_entry_with_values(struct thread *thread, const struct hook_site *
 
 	if (unlikely(!values))
 		return false;
-	if (likely(rules->key.type)) {
-		__u64 number = quick_number(&rules->key, registers);
+	if (has_key_alone || rules->key.type) {
+		__u64 number = has_key_alone ? quick_register(&rules->key, registers)
+					     : quick_number(&rules->key, registers);
 
 		quick_hold(values->all, VALUE_IS_NUMBER, number);
 		tag = key_tag(function, VALUE_IS_NUMBER, number);
 		keyed = node_find(thread, key_name(tag, 0));
+		/* A key that can have no place is counted with its function's others. */
 		if (unlikely(keyed ? keyed->sequence != thread->sequence
 				   : key_place(thread, function, tag)))
 			return false;
 	} else {
 		quick_hold(values->all, VALUE_NOT_READ, 0);
 	}
-	for (__u32 i = 0; unlikely(i < rules->shown_count); i++) {
+	for (__u32 i = 0; i < shown_count; i++) {
 		if (rules->shown[i].at_return)
 			quick_hold(&values->all[1 + i], VALUE_NOT_READ, 0);
 		else
@@ -86,7 +94,8 @@ HOT bool quick_entry_with_values(struct thread *thread, const struct hook_site *
 	values->load_bias = site->load_bias;
 	values->function = function;
 	values->key_tag = keyed ? tag : 0;
-	__u32 spent_ns = quick_discount(thread, rules->condition_count + rules->shown_count);
+	__u32 spent_ns =
+		quick_discount(thread, has_key_alone ? 0 : 1 + condition_count + shown_count);
 
 	if (!quick_entry(thread, function, sp, link_register(registers), keyed, FRAME_HAS_VALUES))
 		return false;
