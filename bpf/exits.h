@@ -231,9 +231,18 @@ VERIFIED_ONCE int frame_close(struct thread *thread, __u32 how)
 	return 0;
 }
 
+/* Whether frame_judge_return() is sure to have nothing to do, which saves the call. */
+static __always_inline bool frame_is_judged(struct thread *thread)
+{
+	struct frame *top = frame_inline(thread, top_depth(thread));
+
+	return top && top->verdict == CALL_COUNTED && !top->points &&
+	       !(value_room && frame_values_of(top)->reads_at_return);
+}
+
 static __always_inline void frame_return(struct thread *thread, __u32 how)
 {
-	if (!has_verdicts() || frame_judge_return(thread))
+	if (!has_verdicts() || frame_is_judged(thread) || frame_judge_return(thread))
 		frame_close(thread, how);
 }
 

@@ -47,12 +47,18 @@ static __always_inline __u32 caller_of(const struct thread *thread, const struct
 	return is_at_span(thread) ? top->outer : thread->stack.depth - 1;
 }
 
+/* In a run with values, the rest of `thread->frames` is a struct recent_keys. */
+static __always_inline __u64 inline_frames_bytes(void)
+{
+	return INLINE_FRAME_BYTES - (value_room ? sizeof(struct recent_keys) : 0);
+}
+
 static __always_inline struct frame *frame_inline(struct thread *thread, __u64 depth)
 {
 	__u64 offset = depth * frame_bytes();
 
 	barrier_var(offset);
-	if (depth < thread->stack.spilled || offset > INLINE_FRAME_BYTES - frame_bytes())
+	if (depth < thread->stack.spilled || offset > inline_frames_bytes() - frame_bytes())
 		return NULL;
 	return (void *)thread->frames + offset;
 }

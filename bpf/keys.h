@@ -86,6 +86,25 @@ VERIFIED_ONCE __u32 key_find(struct thread *thread, __u32 depth, __u64 sequence)
 	return entry->id;
 }
 
+/* As key_find(), for a number in the frame that is about to open. Most take no look-up. */
+static __always_inline __u32 key_recall(struct thread *thread, struct key_entry *entry,
+					__u64 sequence)
+{
+	struct recent_keys *recent = (void *)thread->frames + INLINE_FRAME_BYTES - sizeof(*recent);
+	__u64 hash = (entry->value.number + entry->function) * 0x9e3779b97f4a7c15;
+	struct recent_key *key = &recent->keys[hash >> (64 - RECENT_KEY_BITS)];
+
+	if (recent->epoch != sequence >> EPOCH_SHIFT) {
+		__builtin_memset(recent->keys, 0, sizeof(recent->keys));
+		recent->epoch = sequence >> EPOCH_SHIFT;
+	}
+	if (key->id && key->number == entry->value.number && key->function == entry->function)
+		entry->id = key->id;
+	else if (key_find(thread, next_depth(thread), sequence) != entry->function)
+		*key = (struct recent_key){ entry->value.number, entry->function, entry->id };
+	return entry->id;
+}
+
 /*
  * Reads the values of the call that begins, into the place where its frame is to be. It sets
  * `thread->verdict`, and returns the id to count under, or NO_FRAME. One that `is_lost` has no
@@ -115,6 +134,11 @@ VERIFIED_ONCE __u32 values_begin(struct thread *thread, __u32 function, __u64 se
 	for (__u32 i = 0; i < MAX_SHOWN && i + 1 < value_room; i++)
 		values->shown[i].state = VALUE_NOT_READ;
 
+	/* The most common case takes no further call: see VERIFIED_ONCE. */
+	if (known->is_register_key) {
+		number_read(&thread->hit, &known->rules.key, &values->key.value);
+		return key_recall(thread, &values->key, sequence);
+	}
 	if (!values_read_timed(thread, known, false) || (is_lost && values->unmet))
 		thread->verdict = CALL_FILTERED;
 	else if (known->rules.decides_at_return && !is_lost)

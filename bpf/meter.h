@@ -13,15 +13,26 @@ static __always_inline struct group_costs *group_of(struct task_struct *task)
 	return &control.groups[(__u32)task->pid % THREAD_GROUPS];
 }
 
-static __always_inline void meter_hit(__u32 site, struct task_struct *task, struct thread *thread)
+static __always_inline void count_hit(__u32 first, __u32 site, struct task_struct *task)
 {
-	__u32 index = hits_index(site, (__u32)task->pid % THREAD_GROUPS, sharded_sites);
+	__u32 index = first + hits_index(site, (__u32)task->pid % THREAD_GROUPS, sharded_sites);
 	__u64 *count = bpf_map_lookup_elem(&hits, &index);
 
 	if (count)
 		add(count, 1);
+}
+
+static __always_inline void meter_hit(__u32 site, struct task_struct *task, struct thread *thread)
+{
+	count_hit(0, site, task);
 	if (thread)
 		group_of(task)->last_tid = thread->tid;
+}
+
+/* --where has left out the call that begins at this hit, and so spared it its uretprobe. */
+static __always_inline void meter_declined(__u32 site)
+{
+	count_hit(first_declined, site, bpf_get_current_task_btf());
 }
 
 static __always_inline void meter_foreign_hit(struct task_struct *task, bool is_stepped)

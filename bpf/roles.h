@@ -135,6 +135,8 @@ static __always_inline bool call_begin(struct thread *thread, const struct begin
 	struct totals *sums = is_measured ? count_entry(thread, call, id, sequence) : NULL;
 
 	if (call->needs_no_frame && verdict_of(thread) == CALL_FILTERED) {
+		if (thread->gets_uretprobe)
+			meter_declined(thread->hit.site);
 		thread->gets_uretprobe = false;
 		/* It has done the entry's half of that work. */
 		for_each_slot(slot)

@@ -12,6 +12,7 @@ const volatile __u32 counter_count = 0;
 const volatile __u32 task_count_slots[TASK_COUNTS] = {}; /* 0 where the count is not wanted */
 const volatile __u64 page_bytes = 0;
 const volatile __u32 sharded_sites = 0;
+const volatile __u32 first_declined = 0; /* in `hits` */
 const volatile bool can_read_value = false;
 const volatile bool has_sessions = false;
 const volatile bool misses_switch_ins = false; /* for tests */
@@ -80,18 +81,32 @@ struct clock {
 	__u64 false_delay_ns; /* see clock_wake() */
 };
 
+#define REGISTER_WORDS (sizeof(registers) / sizeof(__u64))
+
 /* The hit in hand, as values and spans need it. */
 struct hit {
-	const registers *regs;
-	__u64 sp; /* as it was at the function's entry */
+	__u64 registers[REGISTER_WORDS]; /* only in a run with values */
+	__u64 sp;                        /* as it was at the function's entry */
 	__u64 load_bias;
 	__u64 unreadable_first, unreadable_last; /* of the last read that failed */
-	__u16 rules, points;                     /* see struct site_values */
+	__u32 site;
+	__u16 rules, points; /* see struct site_values */
 	__u8 kind, is_before_result;
 	__u8 loss; /* an enum loss, if a call begins here whose return a span would need */
 };
 
-#define INLINE_FRAME_BYTES 6144
+#define RECENT_KEY_BITS 5
+
+/* The ids of some numbers that a thread has used as keys. An id of 0 marks a free place. */
+struct recent_keys {
+	__u64 epoch;
+	struct recent_key {
+		__u64 number;
+		__u32 function, id;
+	} keys[1 << RECENT_KEY_BITS];
+};
+
+#define INLINE_FRAME_BYTES (6144 - sizeof(registers))
 
 struct thread {
 	__u64 exec_id;      /* see struct process */
@@ -152,7 +167,7 @@ struct {
 	__uint(max_entries, VALID_MARKS);
 } valid_marks SEC(".maps");
 
-/* By hits_index(). */
+/* By hits_index(). In a run with values, a second half has those for meter_declined(). */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);

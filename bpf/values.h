@@ -27,10 +27,14 @@ struct {
 
 #define NO_SITE 0xffffffffU
 
+static __always_inline __u64 register_offset(__u32 encoding)
+{
+	return encoding == REGISTER_IP ? REGISTERS_IP_OFFSET : registers_offset(encoding);
+}
+
 static __always_inline __u64 register_value(const registers *regs, __u32 encoding)
 {
-	__u64 value = 0;
-	__u64 offset = encoding == REGISTER_IP ? REGISTERS_IP_OFFSET : registers_offset(encoding);
+	__u64 value = 0, offset = register_offset(encoding);
 
 	/* The verifier allows direct reads of a program's context only at constant offsets. */
 	if (encoding != REGISTER_NONE)
@@ -47,8 +51,14 @@ static __always_inline void hit_describe(struct thread *thread, const registers 
 	const struct site_values *known = bpf_map_lookup_elem(&site_values, &site);
 	struct hit *hit = &thread->hit;
 
-	hit->regs = regs;
+	/* Unlike the context, a copy can be indexed without a helper. */
+	if (value_room) {
+#pragma unroll
+		for (__u32 i = 0; i < REGISTER_WORDS; i++)
+			hit->registers[i] = ((const volatile __u64 *)regs)[i];
+	}
 	hit->sp = entry_sp;
+	hit->site = site;
 	hit->load_bias = known ? registers_ip(regs) - known->vaddr : 0;
 	hit->rules = known ? known->rules : 0;
 	hit->points = known ? known->points : 0;
@@ -65,7 +75,12 @@ static __always_inline const struct probe_rules *rules_at(__u32 rules)
 
 static __always_inline __u64 hit_register(const struct hit *hit, __u32 encoding)
 {
-	return encoding == STACK_POINTER ? hit->sp : register_value(hit->regs, encoding);
+	__u64 index = register_offset(encoding) / sizeof(__u64);
+
+	barrier_var(index);
+	if (encoding == REGISTER_NONE || index >= REGISTER_WORDS)
+		return 0;
+	return encoding == STACK_POINTER ? hit->sp : hit->registers[index];
 }
 
 static __always_inline enum value_state note_unreadable(struct hit *hit, __u64 address, __u64 size)
@@ -75,9 +90,8 @@ static __always_inline enum value_state note_unreadable(struct hit *hit, __u64 a
 	return VALUE_IS_UNREADABLE;
 }
 
-/* Sets the value to the number at the path's end, or else says why there is none. */
-static __always_inline bool path_follow(struct hit *hit, const struct value_path *path,
-					struct value *value)
+/* The sum with which a path begins. */
+static __always_inline __u64 path_start(const struct hit *hit, const struct value_path *path)
 {
 	__u64 word = path->constant;
 
@@ -87,6 +101,15 @@ static __always_inline bool path_follow(struct hit *hit, const struct value_path
 		word += hit->load_bias;
 	if (path->index_register != REGISTER_NONE)
 		word += hit_register(hit, path->index_register) << (path->shift & 63);
+	return word;
+}
+
+/* Sets the value to the number at the path's end, or else says why there is none. */
+static __always_inline bool path_follow(struct hit *hit, const struct value_path *path,
+					struct value *value)
+{
+	__u64 word = path_start(hit, path);
+
 	for (__u32 load = 0; load < MAX_LOADS && load < path->load_count; load++) {
 		__u64 address = word + path->offsets[load];
 		__u64 size = load + 1 < path->load_count ? sizeof(word) : path->bytes;
@@ -189,6 +212,17 @@ VERIFIED_ONCE int value_read(struct hit *hit, const struct value_reader *reader,
 	else if (reader->rounds_down)
 		value->number = value_round_down(value->number, reader->path.is_signed);
 	return 0;
+}
+
+/* What value_read() does for a number that takes no load. */
+static __always_inline void number_read(const struct hit *hit, const struct value_reader *reader,
+					struct value *value)
+{
+	__u64 number = value_extract(&reader->path, path_start(hit, &reader->path));
+
+	value->number =
+		reader->rounds_down ? value_round_down(number, reader->path.is_signed) : number;
+	value->state = VALUE_IS_NUMBER;
 }
 
 VERIFIED_ONCE int value_meets(const struct value_condition *condition, const struct value *value)

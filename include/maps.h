@@ -76,6 +76,7 @@ struct probe_rules {
 	struct value_rules rules;
 	__u8 reads_memory[2]; /* at the entry, and at the return */
 	__u8 reads_at_return;
+	__u8 is_register_key; /* all that they read is a key that is in registers at the entry */
 };
 
 /* What only a run with values or spans needs to know of a site. */

@@ -109,8 +109,8 @@ read -ra engines <<<"${ENGINES:-uprobe patch}"
 		ask '0 1001'
 		kill -USR2 "$pmbpf_pid"
 		eventually grep -q '"resets": *1' "$PROFILE"
-		ask '2000 2002'
+		ask '999 1001'
 		detach
-		has_keys spares '{"2000": 1, "2001": 1}'
+		has_keys spares '{"999": 1, "1000": 1}'
 	done
 }

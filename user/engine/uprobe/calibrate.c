@@ -263,6 +263,7 @@ static void derive_costs(struct readings *readings, const struct event *event,
 	costs->recording_uncounted[slot] = llround(added[TRIAL_UNCOUNTED]) -
 					   costs->hit[PROBE_EMULATED][slot] -
 					   costs->hit[RETURN_KIND][slot];
+	calibration->recording_uncounted[slot] = (double)costs->recording_uncounted[slot];
 	costs->inside_span[slot] = llround((median(readings->inside[TRIAL_SPAN][source]) -
 					    median(readings->inside[TRIAL_EMULATED_RET][source])) /
 					   CALLS);

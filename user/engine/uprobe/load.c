@@ -73,8 +73,10 @@ static void size_maps(struct uprobes *uprobes)
 	uprobes->site_capacity = 2 * uprobes->plan.count + SPARE_SITES;
 	bpf_map__set_max_entries(bpf->maps.sites, (uint32_t)uprobes->site_capacity);
 	bpf->rodata->sharded_sites = (uint32_t)uprobes->plan.count + SPARE_SHARDED_SITES;
-	bpf_map__set_max_entries(bpf->maps.hits, hits_index((uint32_t)uprobes->site_capacity, 0,
-							    bpf->rodata->sharded_sites));
+	uint32_t hits = hits_index((uint32_t)uprobes->site_capacity, 0, bpf->rodata->sharded_sites);
+
+	bpf->rodata->first_declined = uprobes->options.has_values ? hits : 0;
+	bpf_map__set_max_entries(bpf->maps.hits, hits + bpf->rodata->first_declined);
 	bpf_map__set_max_entries(bpf->maps.counters,
 				 counter_entries ? (uint32_t)counter_entries : 1);
 	bpf_map__set_max_entries(bpf->maps.totals,

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/system.h"
@@ -32,6 +33,27 @@ static double price_ns(const struct uprobes *uprobes, const struct probe *probe)
 	return price_ns > 0 ? price_ns : 0;
 }
 
+/* By how much some of the `hits` at that index were cheaper: see meter_declined(). */
+static double take_savings_ns(struct uprobes *uprobes, const struct probe *probe, uint32_t index,
+			      uint64_t hits)
+{
+	const struct calibration *calibration = &uprobes->calibration;
+	uint32_t first_declined = uprobes->bpf->rodata->first_declined;
+	uint8_t kind = uprobes->sites[probe->site].kind;
+
+	if (!first_declined)
+		return 0;
+	__u64 *count = &uprobes->hits[first_declined + index];
+	/* The others are of hits that came after the reading. */
+	uint64_t declined = MIN(__atomic_load_n(count, __ATOMIC_RELAXED), hits);
+	double left_ns =
+		calibration->hit[kind][SLOT_CPU] + calibration->recording_uncounted[SLOT_CPU] / 2;
+
+	__atomic_fetch_sub(count, declined, __ATOMIC_RELAXED);
+	return (double)declined *
+	       fmax(calibration->call[kind][PROBE_URETPROBE][SLOT_CPU] - left_ns, 0);
+}
+
 static void add_hits(struct meter_function *function, uint32_t group, uint64_t hits,
 		     bool are_counted)
 {
@@ -48,12 +70,15 @@ static void read_probe(struct uprobes *uprobes, size_t index)
 
 	for (uint32_t group = 0; group < (probe->site < sharded_sites ? THREAD_GROUPS : 1);
 	     group++) {
-		const __u64 *count = &uprobes->hits[hits_index(probe->site, group, sharded_sites)];
-		uint64_t hits = __atomic_load_n(count, __ATOMIC_RELAXED) - probe->hits[group];
+		uint32_t at = hits_index(probe->site, group, sharded_sites);
+		uint64_t hits =
+			__atomic_load_n(&uprobes->hits[at], __ATOMIC_RELAXED) - probe->hits[group];
 
 		if (!hits)
 			continue;
-		double cost_ns = (double)hits * price_ns(uprobes, probe);
+		double cost_ns = fmax((double)hits * price_ns(uprobes, probe) -
+					      take_savings_ns(uprobes, probe, at, hits),
+				      0);
 
 		probe->hits[group] += hits;
 		uprobes->cost_ns += cost_ns;

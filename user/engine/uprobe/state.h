@@ -17,7 +17,8 @@ _Static_assert(THREAD_GROUPS == METER_GROUPS, "hits are metered as they are coun
 struct calibration {
 	double call[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS];
 	double noise[ENTRY_KINDS][PROBE_KINDS][MAX_SLOTS];
-	double hit[PROBE_KINDS][MAX_SLOTS]; /* one that opens and closes nothing */
+	double hit[PROBE_KINDS][MAX_SLOTS];    /* one that opens and closes nothing */
+	double recording_uncounted[MAX_SLOTS]; /* as in struct probe_costs */
 	double region[MAX_SLOTS], region_noise[MAX_SLOTS];
 	double span[MAX_SLOTS], span_noise[MAX_SLOTS];
 	enum probe_kind no_op_kind; /* known only with spans */

@@ -33,6 +33,9 @@ static struct probe_rules probe_rules_of(const struct selection *selection, uint
 		note_reader(&known, &known.rules.shown[i]);
 	for (size_t i = 0; i < known.rules.condition_count; i++)
 		note_reader(&known, &known.rules.conditions[i].reader);
+	known.is_register_key = known.rules.key.type == VALUE_NUMBER && !known.rules.shown_count &&
+				!known.rules.condition_count && !known.reads_at_return &&
+				!known.reads_memory[0];
 	return known;
 }
 
