@@ -18,7 +18,8 @@
 
 /*
  * The events are pinned, so one that is not counting fails and never gives a small number. The
- * newer helper also tells whether it has ever stopped.
+ * newer helper also tells whether it has ever stopped, which doubles its cost. The time-stamp
+ * counter can do without: no other event can take its place.
  */
 static __always_inline __u64 counter_read(__u32 slot)
 {
@@ -26,7 +27,7 @@ static __always_inline __u64 counter_read(__u32 slot)
 	__u32 index = cpu * counter_count + slot - SLOT_FIRST_COUNTER;
 	struct bpf_perf_event_value value;
 
-	if (can_read_value) {
+	if (can_read_value && slot != tsc_slot) {
 		if (!bpf_perf_event_read_value(&counters, index, &value, sizeof(value)) &&
 		    value.enabled - value.running < COUNTER_START_NS)
 			return value.counter;

@@ -14,6 +14,7 @@ const volatile __u64 page_bytes = 0;
 const volatile __u32 sharded_sites = 0;
 const volatile __u32 first_declined = 0; /* in `hits` */
 const volatile bool can_read_value = false;
+const volatile __u32 tsc_slot = 0; /* 0 if it is not measured */
 const volatile bool has_sessions = false;
 const volatile bool misses_switch_ins = false; /* for tests */
 const volatile bool per_thread = false;

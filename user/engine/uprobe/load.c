@@ -112,6 +112,8 @@ static void configure(struct uprobes *uprobes)
 
 		if (event->kind && event->kind->source == EVENT_TASK)
 			bpf->rodata->task_count_slots[event->kind->config] = (uint32_t)event->slot;
+		if (event->kind && event->kind->source == EVENT_TSC && !event->reason)
+			bpf->rodata->tsc_slot = (uint32_t)event->slot;
 	}
 	if (uprobes->features.uprobe_multi) {
 		bpf_program__set_expected_attach_type(bpf->progs.on_site, ATTACH_UPROBE_MULTI);
