@@ -88,6 +88,13 @@ struct hook_permit {
 	__u32 serial; /* of that look, for pmbpf */
 };
 
+/* A bit for each register that a quick entry can read, by its encoding. */
+#ifdef __x86_64__
+#define QUICK_REGISTERS 0x0fc7
+#else
+#define QUICK_REGISTERS 0xffff
+#endif
+
 /* What rules read at the entry. The simpler that is, the quicker is the hook. */
 enum rules_kind {
 	RULES_OF_ANY_KIND,

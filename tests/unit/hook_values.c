@@ -145,6 +145,23 @@ static void registers_give_the_same_counts_through_mutes_and_resets(void **state
 	assert_true(quick_entries() > passed);
 }
 
+static void each_register_can_be_the_key(void **state)
+{
+	rig_open((struct rig_options){ .engine.has_values = true });
+	for (uint8_t encoding = 0; encoding < (PUSHED ? 16 : 28); encoding++) {
+		if (encoding == SP)
+			continue;
+		arena_reset(rig.arena);
+		rig_give_rules(0, (struct value_rules){ .key = number_in(encoding) });
+		for (int turn = 0; turn < 8; turn++) {
+			hit_holding(ROLE_ENTRY, 0, 0, encoding, turn % 4 ? 77 : 0);
+			hit(ROLE_RETURN, 0, sp_at(0, 0));
+		}
+		rig_read();
+		assert_int_equal(key_tally("77")->returned, 6);
+	}
+}
+
 static void sleep_if_asked(void *argument)
 {
 	if (argument)
@@ -454,6 +471,7 @@ int main(void)
 		RIG_TEST(keys_count_the_calls_of_all_threads_and_depths),
 		RIG_TEST(further_keys_share_a_row_until_a_reset),
 		RIG_TEST(registers_give_the_same_counts_through_mutes_and_resets),
+		RIG_TEST(each_register_can_be_the_key),
 		RIG_TEST(the_cost_of_a_key_is_taken_out_of_the_caller_alone),
 		RIG_TEST(a_call_that_is_left_out_is_part_of_its_caller),
 		RIG_TEST(a_key_can_be_what_the_call_returns),

@@ -54,7 +54,7 @@ uint64_t arena_handler(const struct hook_site *site)
 
 	if (site->hook_roles & HOOK_IN_GO)
 		return hook_handler_offset(HANDLER_IN_GO);
-	if (site->hook_roles || site->site.frame_bytes || site->rules)
+	if (site->hook_roles || site->site.frame_bytes)
 		return hook_handler_offset(HANDLER_ANY);
 	if (roles == ROLE_ENTRY)
 		return hook_handler_offset(HANDLER_ENTRY);

@@ -13,9 +13,9 @@ static bool is_in_register(const struct value_reader *reader)
 	const struct value_path *path = &reader->path;
 
 	return reader->type == VALUE_NUMBER && path->base == BASE_REGISTER &&
-	       path->base_register != REGISTER_NONE && path->index_register == REGISTER_NONE &&
-	       !path->constant && !path->load_count && !path->displacement &&
-	       path->first_bit + path->bits <= 64;
+	       path->base_register < 16 && QUICK_REGISTERS >> path->base_register & 1 &&
+	       path->index_register == REGISTER_NONE && !path->constant && !path->load_count &&
+	       !path->displacement && path->first_bit + path->bits <= 64;
 }
 
 static enum rules_kind kind_of(const struct value_rules *rules)

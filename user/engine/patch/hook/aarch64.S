@@ -26,7 +26,7 @@ base:	.ascii "pmbpf hook\0\0\0\0\0\0"
 	\operation x16, x17, [sp, #128]
 .endm
 
-/* \callee returns false to pass the hit on. */
+/* \callee returns false to pass the hit on. saved_register() knows where the registers are put. */
 .macro quick callee
 	BTI_C
 	stp x0, x1, [sp, #-QUICK_BYTES]!

@@ -1,7 +1,6 @@
 /*
  * The code that pmbpf maps into a patched process. Two quick handlers serve a plain entry and a
- * plain return, and leave all that is unusual to the one that serves any site. That one has all the
- * registers, so the quick paths for jumps and for values begin there.
+ * plain return, and leave all that is unusual to the one that serves any site.
  */
 #include "quick_values.h"
 
@@ -13,8 +12,31 @@ bool hook_entry(const struct hook_site *site, __u64 sp, __u64 link);
 bool hook_exit(const struct hook_site *site, __u64 sp, __u64 link);
 void hook_any(const struct hook_site *site, const struct registers *registers);
 
+RARE bool entry_with_key(const struct hook_site *site, __u64 sp, __u64 link)
+{
+	struct thread *thread = quick_begin(sp);
+
+	return likely(thread) &&
+	       quick_end(thread, quick_entry_with_values(thread, site, sp, link, true));
+}
+
+RARE bool entry_with_values(const struct hook_site *site, __u64 sp, __u64 link)
+{
+	struct thread *thread = quick_begin(sp);
+
+	return likely(thread) &&
+	       quick_end(thread, quick_entry_with_values(thread, site, sp, link, false));
+}
+
 bool hook_entry(const struct hook_site *site, __u64 sp, __u64 link)
 {
+	if (unlikely(site->rules)) {
+		enum rules_kind kind = given.rule_kinds[site->rules - 1];
+
+		if (kind == RULES_WITH_KEY_ALONE)
+			return entry_with_key(site, sp, link);
+		return kind == RULES_IN_REGISTERS && entry_with_values(site, sp, link);
+	}
 	struct thread *thread = quick_begin(sp);
 
 	return likely(thread) &&
@@ -242,7 +264,7 @@ RARE void take_hit(const struct hook_site *site, const struct registers *registe
 	thread->busy = 0;
 }
 
-RARE void take_any(const struct hook_site *site, const struct registers *registers)
+void hook_any(const struct hook_site *site, const struct registers *registers)
 {
 	__u32 roles =
 		given.settings.counter_count ? site->site.roles : quick_jumps(site, registers);
@@ -251,39 +273,4 @@ RARE void take_any(const struct hook_site *site, const struct registers *registe
 		heed_restrictions(site, registers);
 	if (roles || site->hook_roles & ~(HOOK_PRCTL | HOOK_SYSCALL | HOOK_IN_GO))
 		take_hit(site, registers, roles);
-}
-
-HOT void take_entry(const struct hook_site *site, const struct registers *registers,
-		    bool has_key_alone)
-{
-	struct thread *thread = quick_begin(registers->values[REGISTER_SP]);
-
-	if (unlikely(!thread || !quick_end(thread, quick_entry_with_values(thread, site, registers,
-									   has_key_alone))))
-		take_any(site, registers);
-}
-
-RARE void take_entry_with_key(const struct hook_site *site, const struct registers *registers)
-{
-	take_entry(site, registers, true);
-}
-
-RARE void take_entry_with_values(const struct hook_site *site, const struct registers *registers)
-{
-	take_entry(site, registers, false);
-}
-
-void hook_any(const struct hook_site *site, const struct registers *registers)
-{
-	bool is_entry_alone = site->rules && !site->hook_roles && !site->site.frame_bytes &&
-			      (site->site.roles & ~ROLE_DISPENSABLE) == ROLE_ENTRY;
-	enum rules_kind kind =
-		is_entry_alone ? given.rule_kinds[site->rules - 1] : RULES_OF_ANY_KIND;
-
-	if (kind == RULES_WITH_KEY_ALONE)
-		take_entry_with_key(site, registers);
-	else if (kind == RULES_IN_REGISTERS)
-		take_entry_with_values(site, registers);
-	else
-		take_any(site, registers);
 }

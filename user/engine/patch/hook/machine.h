@@ -57,6 +57,15 @@ static inline __u64 return_address_at(__u64 sp, __u64 link)
 	return sp % 4096 ? *(const __u64 *)sp : 0;
 }
 
+/* One of QUICK_REGISTERS, from where the trampoline and a quick handler have pushed it. */
+static inline __u64 saved_register(__u64 sp, __u32 encoding)
+{
+	static const __u8 words_below[16] = { 19, 21, 22, 17, 17, 17, 23, 17,
+					      25, 26, 27, 28, 17, 17, 17, 17 };
+
+	return *((const __u64 *)sp - words_below[encoding % 16]);
+}
+
 /* One of the first four. */
 static inline __u64 argument(const struct registers *registers, __u32 index, bool is_in_go)
 {
@@ -132,6 +141,12 @@ static inline __u64 return_address_at(__u64 sp, __u64 link)
 	return link & ((1ULL << 48) - 1);
 }
 
+/* The trampoline's frame begins with x0, and the quick handler's has the others by number. */
+static inline __u64 saved_register(__u64 sp, __u32 encoding)
+{
+	return ((const __u64 *)sp)[encoding ? (int)(encoding % 16) - 24 : -4];
+}
+
 static inline __u64 argument(const struct registers *registers, __u32 index, bool is_in_go)
 {
 	(void)is_in_go;
@@ -160,9 +175,9 @@ static inline void spin(void)
 
 #endif
 
-#define REGISTERS (offsetof(struct registers, flags) / sizeof(__u64))
-
 static inline __u64 register_at(const struct registers *registers, __u32 encoding)
 {
-	return encoding == REGISTER_NONE ? 0 : registers->values[encoding % REGISTERS];
+	const __u32 count = sizeof(registers->values) / sizeof(registers->values[0]);
+
+	return encoding == REGISTER_NONE ? 0 : registers->values[encoding % count];
 }

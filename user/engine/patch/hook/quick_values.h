@@ -3,14 +3,9 @@
 
 #include "quick.h"
 
-HOT __u64 quick_register(const struct value_reader *reader, const struct registers *registers)
+HOT __u64 quick_number(const struct value_reader *reader, __u64 sp)
 {
-	return registers->values[reader->path.base_register % REGISTERS];
-}
-
-HOT __u64 quick_number(const struct value_reader *reader, const struct registers *registers)
-{
-	__u64 number = quick_register(reader, registers);
+	__u64 number = saved_register(sp, reader->path.base_register);
 
 	if (reader->path.bits < 64)
 		number = value_extract(&reader->path, number);
@@ -47,11 +42,11 @@ HOT bool quick_leave_out(struct thread *thread, __u32 function, __u64 sp, __u32 
 	return quick_pass(thread);
 }
 
-HOT bool quick_entry_with_values(struct thread *thread, const struct hook_site *site,
-				 const struct registers *registers, bool has_key_alone)
+HOT bool quick_entry_with_values(struct thread *thread, const struct hook_site *site, __u64 sp,
+				 __u64 link, bool has_key_alone)
 {
 	const struct value_rules *rules = &given.values.rules[site->rules - 1];
-	__u64 sp = registers->values[REGISTER_SP], tag = 0;
+	__u64 tag = 0;
 	__u32 function = site->site.function;
 	__u32 condition_count = has_key_alone ? 0 : rules->condition_count;
 	__u32 shown_count = has_key_alone ? 0 : rules->shown_count;
@@ -61,7 +56,7 @@ HOT bool quick_entry_with_values(struct thread *thread, const struct hook_site *
 		const struct value_condition *condition = &rules->conditions[i];
 
 		if (!value_condition_holds(condition, VALUE_IS_NUMBER,
-					   quick_number(&condition->reader, registers), false))
+					   quick_number(&condition->reader, sp), false))
 			return quick_leave_out(thread, function, sp, i);
 	}
 	struct call *frame = thread->top->callee;
@@ -70,8 +65,8 @@ HOT bool quick_entry_with_values(struct thread *thread, const struct hook_site *
 	if (unlikely(!values))
 		return false;
 	if (has_key_alone || rules->key.type) {
-		__u64 number = has_key_alone ? quick_register(&rules->key, registers)
-					     : quick_number(&rules->key, registers);
+		__u64 number = has_key_alone ? saved_register(sp, rules->key.path.base_register)
+					     : quick_number(&rules->key, sp);
 
 		quick_hold(values->all, VALUE_IS_NUMBER, number);
 		tag = key_tag(function, VALUE_IS_NUMBER, number);
@@ -88,7 +83,7 @@ HOT bool quick_entry_with_values(struct thread *thread, const struct hook_site *
 			quick_hold(&values->all[1 + i], VALUE_NOT_READ, 0);
 		else
 			quick_hold(&values->all[1 + i], VALUE_IS_NUMBER,
-				   quick_number(&rules->shown[i], registers));
+				   quick_number(&rules->shown[i], sp));
 	}
 	values->rules = rules;
 	values->load_bias = site->load_bias;
@@ -97,9 +92,11 @@ HOT bool quick_entry_with_values(struct thread *thread, const struct hook_site *
 	__u32 spent_ns =
 		quick_discount(thread, has_key_alone ? 0 : 1 + condition_count + shown_count);
 
-	if (!quick_entry(thread, function, sp, link_register(registers), keyed, FRAME_HAS_VALUES))
+	if (!quick_entry(thread, function, sp, link, keyed, FRAME_HAS_VALUES))
 		return false;
-	frame->node->totals->entries++;
-	frame->node->totals->extra_ns += spent_ns;
+	struct totals_record *totals = frame->node->totals;
+
+	totals->entries++;
+	totals->extra_ns += spent_ns;
 	return true;
 }

@@ -131,8 +131,11 @@ HOT struct node *node_find(const struct thread *thread, __u64 key)
 
 HOT void node_link(struct thread *thread, struct node *node)
 {
-	struct node **place = table_place(thread, node->key);
+	struct node **place = table_place(thread, node->key), *first = *place;
 
+	/* The oldest stays first, as it is the most likely to be used often. */
+	if (first)
+		place = &first->next;
 	node->next = *place;
 	barrier();
 	*place = node;

@@ -26,7 +26,7 @@ base:	.ascii "pmbpf hook\0\0\0\0\0\0"
 	pop %rax
 .endm
 
-/* \callee returns false to pass the hit on. */
+/* \callee returns false to pass the hit on. saved_register() knows where the registers are put. */
 .macro quick callee
 	endbr64
 	save_flags
