@@ -1,6 +1,6 @@
 /* A stand-in for the hook, which adds one to the shared word that its site's `function` names. */
-#define SHARED_OFFSET ((64 << 10) + (512 << 10) + (64 << 20))
-#define FUNCTION_OFFSET 32
+#define SHARED_OFFSET 0x4250000
+#define FUNCTION_OFFSET 40
 
 	.section .rodata
 	.globl handler_start, handler_end, handler_offsets
