@@ -1,5 +1,5 @@
 /* A stand-in for the hook, which adds one to the shared word that its site's `function` names. */
-#define SHARED_OFFSET 0x4250000
+#define SHARED_OFFSET ((64 << 10) + (2 << 20) + (256 << 10) + (64 << 20))
 #define FUNCTION_OFFSET 40
 
 	.section .rodata

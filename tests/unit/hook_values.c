@@ -86,6 +86,11 @@ static uint64_t quick_entries(void)
 	return (uint64_t)arena_cost_ns(rig.arena, &meter, 0) / NS_PER_SECOND;
 }
 
+static int low_byte(uint64_t word)
+{
+	return (int)(word & 127) - (int)(word & 128);
+}
+
 /* Calls pass if the argument's low byte is above -100, and have its log2() as their key. */
 static void registers_give_the_same_counts_through_mutes_and_resets(void **state)
 {
@@ -105,7 +110,7 @@ static void registers_give_the_same_counts_through_mutes_and_resets(void **state
 	set_key_ns(NS_PER_SECOND);
 	for (int turn = 0; turn < 8000; turn++) {
 		uint64_t argument = next_random(&seed) >> 1;
-		int value = (int8_t)argument, key = value < 0 ? -1 : value > 0;
+		int value = low_byte(argument), key = value < 0 ? -1 : value > 0;
 		bool is_muted = turn / 500 % 3 == 2;
 
 		if (turn == 3210) {
@@ -137,7 +142,7 @@ static void registers_give_the_same_counts_through_mutes_and_resets(void **state
 	assert_int_equal(function->filtered, filtered);
 	assert_int_equal(function->slowest_count, 50);
 	for (size_t i = 0; i < function->slowest_count; i++) {
-		int value = (int8_t)strtoull(function->slowest[i].values[0].text, NULL, 10);
+		int value = low_byte(strtoull(function->slowest[i].values[0].text, NULL, 10));
 		long key = strtol(function->slowest[i].key, NULL, 10);
 
 		assert_true(key ? value / key == 1 : !value);
@@ -148,7 +153,7 @@ static void registers_give_the_same_counts_through_mutes_and_resets(void **state
 static void each_register_can_be_the_key(void **state)
 {
 	rig_open((struct rig_options){ .engine.has_values = true });
-	for (uint8_t encoding = 0; encoding < (PUSHED ? 16 : 28); encoding++) {
+	for (int encoding = 0; encoding < (PUSHED ? 16 : 28); encoding++) {
 		if (encoding == SP)
 			continue;
 		arena_reset(rig.arena);
