@@ -69,6 +69,11 @@ is_true() {
 		".otherData.drawn == $(grep -c '"ph":"X"' late.json)"
 }
 
+@test "the timeline of a throttled function says that it has gaps" {
+	timeline gaps.json --max-overhead 1% -d 1 -f work "$TARGETS/burdens" calls
+	is_true gaps.json 'any(.otherData.warnings[]; test("has gaps.*throttled"))'
+}
+
 @test "a saved profile's timeline has its slowest calls" {
 	measure --slowest 4 -f serve --show arg0 "$TARGETS/requests" 50 1
 	pmbpf report --format trace -o saved.json "$PROFILE"

@@ -6,6 +6,7 @@
 #include "core/events.h"
 #include "core/log.h"
 #include "maps.h"
+#include "target/kernel.h"
 
 #define DEFAULT_SLOWEST 10
 
@@ -112,6 +113,9 @@ int command_measure(struct options *options)
 	if (run->engine.patch && run->engine.exit != EXIT_AUTO && run->engine.exit != EXIT_RET)
 		return usage_error(
 			"--engine patch always sees returns at `ret`, so leave out --exit");
+	if (run->engine.why && run->engine.patch && kernel_check_privileges())
+		return usage_error(
+			"--why needs uprobes, and so root: use sudo, or leave out --why");
 	choose_slow_calls(run);
 	run->engine.probe = true;
 	run->engine.sample |= run->engine.hot > 0;

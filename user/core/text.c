@@ -99,6 +99,19 @@ char *text_escape(const char *text)
 	return text_buffer_close(&buffer);
 }
 
+void text_print_valid(FILE *out, const char *bytes, size_t length)
+{
+	for (size_t at = 0; at < length;) {
+		struct character next = decode(bytes + at);
+
+		if (next.valid && next.code)
+			fwrite(bytes + at, 1, next.length, out);
+		else
+			fprintf(out, "\\x%02x", next.code);
+		at += next.length;
+	}
+}
+
 void text_print_json(FILE *out, const char *text)
 {
 	if (!text) {

@@ -13,6 +13,9 @@ void text_print(FILE *out, const char *text);
 void text_print_lines(FILE *out, const char *text);
 /* What text_print() prints. The caller frees it. */
 char *text_escape(const char *text);
+/* Prints the bytes as JSON will hold them: a zero, and one that is not UTF-8, as `\xNN`.
+ * A zero follows them. */
+void text_print_valid(FILE *out, const char *bytes, size_t length);
 /* A JSON string, or null for NULL. A byte that is not UTF-8 becomes the four characters `\xNN`. */
 void text_print_json(FILE *out, const char *text);
 

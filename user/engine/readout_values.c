@@ -23,15 +23,12 @@ static bool reads_as_reserved(const char *text)
 
 static char *spell_text(const struct value *value)
 {
+	size_t length = MIN(value->length, VALUE_TEXT_BYTES - 1U);
+	char bytes[VALUE_TEXT_BYTES] = "";
 	struct text_buffer buffer;
 
-	text_buffer_open(&buffer);
-	for (size_t i = 0; i < MIN(value->length, VALUE_TEXT_BYTES - 1U); i++) {
-		if (value->text[i])
-			fputc(value->text[i], buffer.stream);
-		else
-			fputs("\\x00", buffer.stream);
-	}
+	memcpy(bytes, value->text, length);
+	text_print_valid(text_buffer_open(&buffer), bytes, length);
 	if (value->state == VALUE_IS_CUT_TEXT)
 		fputs("…", buffer.stream);
 	if (!reads_as_reserved(text_buffer_close(&buffer)))

@@ -6,6 +6,7 @@
 #include "core/alloc.h"
 #include "core/json.h"
 #include "core/text.h"
+#include "report/view/caveats.h"
 #include "report/view/figure.h"
 
 #define MAX_REMEMBERED (1 << 16)
@@ -152,12 +153,21 @@ static uint64_t count_calls(const struct profile *profile)
 void trace_warn(const struct trace *trace, const struct profile *profile, struct notes *warnings)
 {
 	uint64_t calls = count_calls(profile), seen = trace->drawn + trace->dropped;
+	size_t throttled = caveats_count_throttled(profile);
 
 	if (trace->dropped)
 		notes_add(warnings,
 			  "the timeline lacks %" PRIu64 " call%s that came faster than it could be "
 			  "written; give --slower-than, or measure fewer functions",
 			  trace->dropped, plural(trace->dropped));
+	if (throttled)
+		notes_add(warnings,
+			  "the timeline has gaps: %zu function%s throttled, and had no probes for "
+			  "part of the time",
+			  throttled, throttled == 1 ? " was" : "s were");
+	if (profile->stopped_ns)
+		notes_add(warnings, "the timeline has gaps: counting was stopped for %s",
+			  figure_duration((double)profile->stopped_ns).text);
 	if (calls > seen && !profile->slower_than_ns && !profile->resets)
 		notes_add(warnings,
 			  "the timeline lacks %" PRIu64

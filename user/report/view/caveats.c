@@ -196,9 +196,12 @@ static void note_conditions(const struct profile *profile, struct notes *sentenc
 		char *conditions = caveat_conditions(function);
 
 		notes_add(sentences,
-			  "%s counts only the calls where %s: %" PRIu64 " call%s filtered out.",
+			  "%s counts only the calls where %s: %" PRIu64 " call%s filtered out%s.",
 			  name, conditions, function->filtered,
-			  function->filtered == 1 ? " was" : "s were");
+			  function->filtered == 1 ? " was" : "s were",
+			  function->filtered && strstr(conditions, "retval")
+				  ? ", as is any call that does not return"
+				  : "");
 		free(conditions);
 		free(name);
 	}
@@ -228,6 +231,32 @@ static void note_other_keys(const struct profile *profile, struct notes *sentenc
 			  calls, plural(calls));
 }
 
+static void note_recursive_keys(const struct profile *profile, struct notes *sentences)
+{
+	int event = profile_find_measured(profile, "wall-ns");
+
+	for (size_t i = 0; i < profile->function_count; i++) {
+		const struct stats *wall = tally_stats(&profile->functions[i].tally, event);
+
+		if (profile->functions[i].key_count && wall && wall->total < wall->sum)
+			notes_add(
+				sentences,
+				"In a recursion, a key's totals leave out the inner calls, which "
+				"count for their own keys; the figures for one call include them.");
+	}
+}
+
+static void note_unended_spans(const struct profile *profile, struct notes *sentences)
+{
+	for (size_t i = 0; i < profile->function_count; i++) {
+		if (profile->functions[i].is_span && profile->functions[i].tally.unwound)
+			notes_add(
+				sentences,
+				"A span that does not reach its end, as after an error, counts as "
+				"unwound, and is never among the slow calls.");
+	}
+}
+
 /* It goes by the counters too: an interval's slow calls are only those that beat earlier ones. */
 static void note_none_slow(const struct profile *profile, struct notes *sentences)
 {
@@ -254,6 +283,8 @@ void caveats_of_values(const struct profile *profile, struct notes *sentences)
 	note_none_slow(profile, sentences);
 	note_conditions(profile, sentences);
 	note_other_keys(profile, sentences);
+	note_recursive_keys(profile, sentences);
+	note_unended_spans(profile, sentences);
 }
 
 void caveats_of_run(const struct profile *profile, struct notes *sentences)
