@@ -174,10 +174,12 @@ VERIFIED_ONCE int text_read(struct hit *hit, const struct value_reader *reader, 
 		return 0;
 	__u64 address = value->number;
 
-	if (reader->type == VALUE_C_STRING)
-		value->state = text_copy_to_zero(hit, address, reader->most_bytes, value);
-	else if (path_follow(hit, &reader->length, value))
+	if (reader->type != VALUE_C_STRING && !path_follow(hit, &reader->length, value))
+		return 0;
+	if (reader->type != VALUE_C_STRING && value_length_counts(value->number))
 		value->state = text_copy_counted(hit, address, value->number, value);
+	else
+		value->state = text_copy_to_zero(hit, address, reader->most_bytes, value);
 	return 0;
 }
 

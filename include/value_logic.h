@@ -38,6 +38,12 @@ static inline __u64 value_hash_word(__u64 hash, __u64 word, __u32 left)
 	return hash ^ hash >> 32;
 }
 
+/* A negative length, of 32 bits or of 64, commonly means that a text ends at its zero. */
+static inline int value_length_counts(__u64 length)
+{
+	return length < 1U << 31;
+}
+
 #define GLOB_START 1
 
 /* The text matches if the last state has a bit of `accepts`. From 0, it cannot. */

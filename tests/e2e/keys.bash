@@ -21,11 +21,13 @@ numbers_are_counted() {
 }
 
 TEXTS=(--func named --key 'str(arg0)' --func erases --key 'str(arg0)' --func echo --key 'str(retval)'
+	--func sized --key 'str(arg0, arg1)'
 	--func matched --key 'str(arg0)' --where 'str(arg0) ~ "sel*t ?"' --where 'str(arg0) != "select 2"')
 
 texts_are_counted() {
 	has_keys named '{"never touched": 1, "[null]": 1, "[unreadable]": 2, "": 1,
 		("x" * 255): 1, ("x" * 255 + "…"): 3}'
+	has_keys sized '{ab: 1, "ab\\x00b": 1, "\\xff": 2}'
 	has_keys erases '{secret: 1}'
 	has_keys echo '{"never touched": 1}'
 	has_keys matched '{"select 1": 2}'

@@ -48,6 +48,13 @@ start_sandboxed() {
 	counted patch '{"[unreadable]": 2}'
 }
 
+@test "without root, --why is named as what needs it" {
+	as_nobody sandboxed
+	attempt "${NOBODY[@]}" ./pmbpf --why "${BY_TEXT[@]}" ./sandboxed say=a
+	exits 125
+	says 'leave out --why'
+}
+
 @test "a filter that pmbpf has too is tried out first" {
 	as_nobody sandboxed sandboxed-raw
 	attempt "${NOBODY[@]}" ./sandboxed prctl=reboot exec ./pmbpf -o "$PROFILE" "${BY_TEXT[@]}" ./sandboxed say=a

@@ -108,6 +108,11 @@ static const char *untouched(const char *text)
 	return (char *)mmap(NULL, 2 * FAR, PROT_READ, MAP_PRIVATE, fd, 0) + FAR - 3;
 }
 
+OPAQUE long sized(const char *text, int length)
+{
+	return kept(*text + length);
+}
+
 static void texts(void)
 {
 	const char *const queries[] = { "select 1", "select 2", "insert", "a select" };
@@ -115,6 +120,10 @@ static void texts(void)
 	char text[301] = "secret";
 
 	erases(text);
+	sized("ab\0beyond", -1);
+	sized("ab\0beyond", 4);
+	sized("\xff", 1);
+	sized("\\xff", 4);
 	for (int i = 0; i < 8; i++)
 		matched(queries[i % 4]);
 	named(untouched("never touched"));

@@ -62,7 +62,7 @@ struct call_listener outputs_listener(struct outputs *outputs)
 
 int outputs_flush(struct outputs *outputs)
 {
-	return output_flush_calls(outputs->output);
+	return outputs->output ? output_flush_calls(outputs->output) : 0;
 }
 
 static void stop_serving(struct outputs *outputs)

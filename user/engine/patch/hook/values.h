@@ -72,6 +72,8 @@ HOT enum value_state text_read(struct hit *hit, const struct value_reader *reade
 	enum value_state state =
 		is_counted ? path_follow(hit, &reader->length, load_bias, &value->number)
 			   : VALUE_IS_NUMBER;
+
+	is_counted = is_counted && value_length_counts(value->number);
 	__u64 most = is_counted ? value->number : reader->most_bytes ?: VALUE_TEXT_BYTES;
 
 	if (state != VALUE_IS_NUMBER || (!address && most))
