@@ -116,7 +116,7 @@ static void prepare_crowd(void)
 /* A quota is for the whole process, so no other work may come after this. */
 static void prepare_quota(void)
 {
-	int fd = open(getenv("QUOTA_PROCS"), O_WRONLY);
+	int fd = open(getenv("QUOTA_PROCS") ?: "", O_WRONLY);
 
 	is_ready = write(fd, "0", 1) == 1;
 	if (!is_ready)
