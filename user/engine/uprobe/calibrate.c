@@ -264,12 +264,14 @@ static void derive_costs(struct readings *readings, const struct event *event,
 					   costs->hit[PROBE_EMULATED][slot] -
 					   costs->hit[RETURN_KIND][slot];
 	calibration->recording_uncounted[slot] = (double)costs->recording_uncounted[slot];
-	costs->inside_span[slot] = llround((median(readings->inside[TRIAL_SPAN][source]) -
-					    median(readings->inside[TRIAL_EMULATED_RET][source])) /
-					   CALLS);
+	costs->inside_span[slot] =
+		llround((median_of(readings->inside[TRIAL_SPAN][source], ROUNDS) -
+			 median_of(readings->inside[TRIAL_EMULATED_RET][source], ROUNDS)) /
+			CALLS);
 	costs->recording_span[slot] = llround(added[TRIAL_SPAN] - added[TRIAL_EMULATED_RET]);
 	calibration->span[slot] = added[TRIAL_SPAN];
-	calibration->span_noise[slot] = spread(readings->outside[TRIAL_SPAN][source]) / CALLS;
+	calibration->span_noise[slot] =
+		quartile_deviation(readings->outside[TRIAL_SPAN][source], ROUNDS) / CALLS;
 	if (slot == SLOT_CPU)
 		calibration->no_op_kind =
 			2 * added[TRIAL_NO_OP_HIT] >
