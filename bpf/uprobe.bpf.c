@@ -204,9 +204,12 @@ int on_prefault(registers *regs)
 	refuse_private_stack(regs);
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(regs);
-	const struct site *site = site_of(cookie);
-	struct thread *thread = site ? thread_of(task) ?: thread_create(task) : NULL;
+	struct thread *thread = thread_of(task);
+	const struct site *site = site_of(cookie, thread);
 
+	if (!site)
+		return 0;
+	thread = thread ?: thread_create(task);
 	if (thread) {
 		hit_describe(thread, regs, cookie, regs->sp + site->frame_bytes, site->kind);
 		site_prefault(thread, site);

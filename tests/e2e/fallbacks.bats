@@ -40,9 +40,14 @@ counter_helpers() {
 	local without named
 	start_target "$TARGETS/obey"
 	for without in '' read-value; do
+		# The helper for hardware events comes first, and that for tsc last.
 		named=$(PMBPF_WITHOUT=$without "$PMBPF" doctor | grep -o 'bpf_perf_event_read[a-z_]*')
 		PMBPF_WITHOUT=$without attach -e tsc --func tick
-		equal "$(counter_helpers)" "call $named"
+		equal "$(counter_helpers)" "call $(tail -n 1 <<<"$named")"
+		detach
+		has_pmu || continue
+		PMBPF_WITHOUT=$without attach -e instructions --func tick
+		equal "$(counter_helpers)" "call $(head -n 1 <<<"$named")"
 		detach
 	done
 }

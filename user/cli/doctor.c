@@ -98,7 +98,7 @@ static void show_features(const struct kernel_features *features)
 		     : NULL,
 	     false, "filters do not see uretprobes");
 	show("reading counters", NULL, false,
-	     features->read_value ? "bpf_perf_event_read_value"
+	     features->read_value ? "bpf_perf_event_read_value, but tsc with bpf_perf_event_read"
 				  : "bpf_perf_event_read, as this kernel rejects the newer helper");
 }
 
