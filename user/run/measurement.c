@@ -70,8 +70,11 @@ int measurement_open(const struct run_options *options, struct measurement *meas
 	*measurement = (struct measurement){
 		.options = options,
 		.tracker.modules.watch_fd = -1,
-		.selection = { options->specs, &options->regions, options->skips_libraries,
-			       &measurement->tracker.modules, &measurement->tracker.warnings },
+		.selection = { .specs = options->specs,
+			       .regions = &options->regions,
+			       .skips_libraries = options->skips_libraries,
+			       .modules = &measurement->tracker.modules,
+			       .warnings = &measurement->tracker.warnings },
 		.is_stopped = true,
 	};
 	if (tracking.holds_threads)

@@ -222,62 +222,18 @@ static bool depends_on_caches(const struct event *event)
 		event->attribute.config != PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
 }
 
-static void derive_costs(struct readings *readings, const struct event *event,
-			 struct probe_costs *costs, struct calibration *calibration)
+/* Time spent preempted is not the probes'. */
+static int source_of(int slot)
 {
-	/* Time spent preempted is not the probes'. */
-	int slot = event->slot, source = slot == SLOT_WALL ? SLOT_CPU : slot;
-	double added[TRIAL_COUNT];
-	double one_call = median_of(readings->outside[TRIAL_ONE_CALL][source], ROUNDS);
-	double loop = (median_of(readings->outside[TRIAL_UNPROBED][source], ROUNDS) - one_call) /
-		      UNPROBED_CALLS;
+	return slot == SLOT_WALL ? SLOT_CPU : slot;
+}
 
-	for (int trial = TRIAL_EMULATED_HIT; trial < TRIAL_COUNT; trial++)
-		added[trial] = (median_of(readings->outside[trial][source], ROUNDS) - one_call +
-				loop) / CALLS -
-			       loop;
-	if (event_counts_in_user_mode(event, PERF_COUNT_HW_INSTRUCTIONS) ||
-	    event_counts_in_user_mode(event, PERF_COUNT_HW_CPU_CYCLES))
-		costs->instruction[slot] =
-			llround(loop / (STUB_INSTRUCTIONS + STUB_LOOP_INSTRUCTIONS));
-	costs->inside_one_hit[slot] =
-		llround(median_of(readings->inside[TRIAL_ONE_HIT][source], ROUNDS) / CALLS) -
-		costs->instruction[slot];
-	costs->hit[PROBE_EMULATED][slot] = llround(added[TRIAL_EMULATED_HIT]);
-	costs->hit[PROBE_STEPPED][slot] = llround(added[TRIAL_STEPPED_HIT]);
-	costs->hit[PROBE_URETPROBE][slot] =
-		llround(added[TRIAL_IDLE_URETPROBE] - added[TRIAL_EMULATED_HIT]);
-	for (int kind = 0; kind < PROBE_KINDS; kind++)
-		calibration->hit[kind][slot] = (double)costs->hit[kind][slot];
-
-	/* Older kernels step arm64's no-op, which this covers. Neither marker is the region's own.
-	 */
-	costs->inside_region[slot] =
-		llround(median_of(readings->inside[TRIAL_REGION][source], ROUNDS) / CALLS);
-	costs->recording_region[slot] =
-		llround(added[TRIAL_REGION]) - 2 * costs->hit[PROBE_EMULATED][slot];
-	calibration->region[slot] = added[TRIAL_REGION];
-	calibration->region_noise[slot] =
-		quartile_deviation(readings->outside[TRIAL_REGION][source], ROUNDS) / CALLS;
-
-	costs->recording_uncounted[slot] = llround(added[TRIAL_UNCOUNTED]) -
-					   costs->hit[PROBE_EMULATED][slot] -
-					   costs->hit[RETURN_KIND][slot];
-	calibration->recording_uncounted[slot] = (double)costs->recording_uncounted[slot];
-	costs->inside_span[slot] =
-		llround((median_of(readings->inside[TRIAL_SPAN][source], ROUNDS) -
-			 median_of(readings->inside[TRIAL_EMULATED_RET][source], ROUNDS)) /
-			CALLS);
-	costs->recording_span[slot] = llround(added[TRIAL_SPAN] - added[TRIAL_EMULATED_RET]);
-	calibration->span[slot] = added[TRIAL_SPAN];
-	calibration->span_noise[slot] =
-		quartile_deviation(readings->outside[TRIAL_SPAN][source], ROUNDS) / CALLS;
-	if (slot == SLOT_CPU)
-		calibration->no_op_kind =
-			2 * added[TRIAL_NO_OP_HIT] >
-					added[TRIAL_EMULATED_HIT] + added[TRIAL_STEPPED_HIT]
-				? PROBE_STEPPED
-				: PROBE_EMULATED;
+/* For each kind of entry and of exit. `added` is what each trial adds to a call. */
+static void derive_call_costs(struct readings *readings, const struct event *event,
+			      const double *added, struct probe_costs *costs,
+			      struct calibration *calibration)
+{
+	int slot = event->slot, source = source_of(slot);
 
 	for (int entry = 0; entry < ENTRY_KINDS; entry++) {
 		for (int exit = 0; exit < PROBE_KINDS; exit++) {
@@ -308,6 +264,64 @@ static void derive_costs(struct readings *readings, const struct event *event,
 					     calibration->noise[entry][exit][slot] / added[trial]);
 		}
 	}
+}
+
+static void derive_costs(struct readings *readings, const struct event *event,
+			 struct probe_costs *costs, struct calibration *calibration)
+{
+	int slot = event->slot, source = source_of(slot);
+	double added[TRIAL_COUNT];
+	double one_call = median_of(readings->outside[TRIAL_ONE_CALL][source], ROUNDS);
+	double loop = (median_of(readings->outside[TRIAL_UNPROBED][source], ROUNDS) - one_call) /
+		      UNPROBED_CALLS;
+
+	for (int trial = TRIAL_EMULATED_HIT; trial < TRIAL_COUNT; trial++)
+		added[trial] = (median_of(readings->outside[trial][source], ROUNDS) - one_call +
+				loop) / CALLS -
+			       loop;
+	if (event_counts_in_user_mode(event, PERF_COUNT_HW_INSTRUCTIONS) ||
+	    event_counts_in_user_mode(event, PERF_COUNT_HW_CPU_CYCLES))
+		costs->instruction[slot] =
+			llround(loop / (STUB_INSTRUCTIONS + STUB_LOOP_INSTRUCTIONS));
+	costs->inside_one_hit[slot] =
+		llround(median_of(readings->inside[TRIAL_ONE_HIT][source], ROUNDS) / CALLS) -
+		costs->instruction[slot];
+	costs->hit[PROBE_EMULATED][slot] = llround(added[TRIAL_EMULATED_HIT]);
+	costs->hit[PROBE_STEPPED][slot] = llround(added[TRIAL_STEPPED_HIT]);
+	costs->hit[PROBE_URETPROBE][slot] =
+		llround(added[TRIAL_IDLE_URETPROBE] - added[TRIAL_EMULATED_HIT]);
+	for (int kind = 0; kind < PROBE_KINDS; kind++)
+		calibration->hit[kind][slot] = (double)costs->hit[kind][slot];
+
+	/* Older kernels step arm64's no-op, which this covers. No marker is the region's own. */
+	costs->inside_region[slot] =
+		llround(median_of(readings->inside[TRIAL_REGION][source], ROUNDS) / CALLS);
+	costs->recording_region[slot] =
+		llround(added[TRIAL_REGION]) - 2 * costs->hit[PROBE_EMULATED][slot];
+	calibration->region[slot] = added[TRIAL_REGION];
+	calibration->region_noise[slot] =
+		quartile_deviation(readings->outside[TRIAL_REGION][source], ROUNDS) / CALLS;
+
+	costs->recording_uncounted[slot] = llround(added[TRIAL_UNCOUNTED]) -
+					   costs->hit[PROBE_EMULATED][slot] -
+					   costs->hit[RETURN_KIND][slot];
+	calibration->recording_uncounted[slot] = (double)costs->recording_uncounted[slot];
+	costs->inside_span[slot] =
+		llround((median_of(readings->inside[TRIAL_SPAN][source], ROUNDS) -
+			 median_of(readings->inside[TRIAL_EMULATED_RET][source], ROUNDS)) /
+			CALLS);
+	costs->recording_span[slot] = llround(added[TRIAL_SPAN] - added[TRIAL_EMULATED_RET]);
+	calibration->span[slot] = added[TRIAL_SPAN];
+	calibration->span_noise[slot] =
+		quartile_deviation(readings->outside[TRIAL_SPAN][source], ROUNDS) / CALLS;
+	if (slot == SLOT_CPU)
+		calibration->no_op_kind =
+			2 * added[TRIAL_NO_OP_HIT] >
+					added[TRIAL_EMULATED_HIT] + added[TRIAL_STEPPED_HIT]
+				? PROBE_STEPPED
+				: PROBE_EMULATED;
+
+	derive_call_costs(readings, event, added, costs, calibration);
 }
 
 static int derive_all(struct uprobes *uprobes, struct readings *readings)
