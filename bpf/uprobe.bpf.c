@@ -260,7 +260,11 @@ int on_session(registers *regs)
 		handle_return(regs);
 		return 0;
 	}
-	return !handle_hit(regs, true);
+	__u32 declines = !handle_hit(regs, true);
+
+	/* The verifier wants 0 or 1, and forgets a value that clang spills to half a stack slot. */
+	barrier_var(declines);
+	return (int)(declines & 1);
 }
 
 /* A tracepoint's context is its arguments, one word each. */
