@@ -2,6 +2,7 @@
 # shellcheck disable=SC2016 # jq has variables of its own
 
 # Other work on the machine makes any call wait for a CPU, so most shares leave that time out.
+# An emulator may take any time over a system call, so blocked_on leaves out the time on a CPU too.
 WHY='
 def through($name): any(.stack[]; . == $name);
 def call_by($name): first(.functions[].slowest[] | select(any(.waits[], .running[]; through($name))));
@@ -9,6 +10,8 @@ def total(parts): [parts.ns] | add // 0;
 def own_ns: .["wall-ns"] - .["queued-ns"];
 def waited($name; $reason): total(.waits[] | select(.reason == $reason and through($name)));
 def mostly($name; $reason): call_by($name) | waited($name; $reason) >= 0.8 * own_ns;
+def blocked_on($name; $reason): call_by($name)
+	| .["blocked-ns"] > 0 and waited($name; $reason) >= 0.8 * .["blocked-ns"];
 def from_main: map(select(. == "request" or . == "serve" or . == "main" or . == "_start" or . == "[cut]"))
 	== ["request", "serve", "main", "_start"];
 def parts_add_up: total(.waits[], .running[]) == .["wall-ns"];
@@ -33,14 +36,14 @@ five_causes_are_named() {
 
 # For `causes socket poll select epoll latch child`.
 files_are_told_apart() {
-	why_holds 'mostly("by_socket"; "network")' 'mostly("by_poll"; "pipe")' \
-		'mostly("by_select"; "network")' 'mostly("by_epoll"; "network")' \
-		'mostly("by_latch"; "sleep")' 'mostly("by_child"; "child")'
+	why_holds 'blocked_on("by_socket"; "network")' 'blocked_on("by_poll"; "pipe")' \
+		'blocked_on("by_select"; "network")' 'blocked_on("by_epoll"; "network")' \
+		'blocked_on("by_latch"; "sleep")' 'blocked_on("by_child"; "child")'
 }
 
 # For `causes signal array`, with stage() measured too.
 odd_stacks_are_whole() {
 	why_holds 'fn("stage").slowest[0].stack | .[:3] == ["stage", "handler", "[signal]"] and from_main' \
 		'all(call_by("by_signal", "by_array").waits[] | select(.reason == "sleep"); .stack | from_main)' \
-		'mostly("by_signal"; "sleep")' 'mostly("by_array"; "sleep")'
+		'blocked_on("by_signal"; "sleep")' 'blocked_on("by_array"; "sleep")'
 }

@@ -86,7 +86,7 @@ completes() {
 @test "Tab offers commands, options, values, and the program's functions" {
 	cp "$TARGETS/obey" obey
 	matches "$(completes 'pmbpf doc^')" '^doctor$'
-	equal "$(completes 'pmbpf --slow^')" --slowest
+	equal "$(completes 'pmbpf --slow^')" $'--slower-than\n--slowest'
 	equal "$(completes 'pmbpf diff --f^')" $'--fail-above\n--format'
 	equal "$(completes 'pmbpf report --view t^')" top-down
 	equal "$(completes 'pmbpf -e wall-ns,page^ ./obey')" wall-ns,page-faults
