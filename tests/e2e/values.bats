@@ -90,6 +90,21 @@ read -ra engines <<<"${ENGINES:-uprobe patch}"
 	done
 }
 
+@test "a Go function in assembly has its arguments on the stack" {
+	printf '%s\n' 'module stacked' >go.mod
+	printf '%s\n' 'TEXT ·take(SB),$0-16' RET >take.s
+	printf '%s\n' 'package main' 'func take(kind, size int)' \
+		'func main() { for i := 0; i < 30; i++ { take(i%3, 100) } }' >main.go
+	GOCACHE=$BUILD/go-cache go build -buildvcs=false
+	for engine in "${engines[@]}"; do
+		measure --engine "$engine" --func main.take --key arg0 --where 'arg1 == 100' ./stacked
+		has_keys main.take '{"0": 10, "1": 10, "2": 10}'
+	done
+	pmbpf --func main.take --key retval ./stacked
+	exits 125
+	matches "$stderr" 'results on the stack'
+}
+
 @test "a million distinct keys get 1,000 rows and one for the rest, in a few megabytes" {
 	for engine in "${engines[@]}"; do
 		measure --engine "$engine" -e wall-ns --func spares --key arg0 \

@@ -7,7 +7,7 @@ load why
 
 teardown() {
 	end_background
-	[[ ! ${QUOTA_GROUP-} ]] || rmdir "$QUOTA_GROUP"
+	[[ ! ${cgroup-} ]] || eventually rmdir "$cgroup"
 }
 
 @test "a mutex, a sleep, a pipe, a busy callee and a crowded CPU are each named, with their function" {
@@ -33,17 +33,17 @@ teardown() {
 @test "time under a cgroup's exhausted quota is not taken for a crowded CPU" {
 	needs_root
 	if [[ -w /sys/fs/cgroup/cpu/cpu.cfs_quota_us ]]; then
-		QUOTA_GROUP=$(mktemp -d /sys/fs/cgroup/cpu/pmbpf-XXXXXX)
-		echo 10000 >"$QUOTA_GROUP/cpu.cfs_quota_us"
+		cgroup=$(mktemp -d /sys/fs/cgroup/cpu/pmbpf-XXXXXX)
+		echo 10000 >"$cgroup/cpu.cfs_quota_us"
 	elif grep -qsw cpu /sys/fs/cgroup/cgroup.subtree_control; then
-		QUOTA_GROUP=$(mktemp -d /sys/fs/cgroup/pmbpf-XXXXXX)
-		echo 10000 100000 >"$QUOTA_GROUP/cpu.max"
+		cgroup=$(mktemp -d /sys/fs/cgroup/pmbpf-XXXXXX)
+		echo 10000 100000 >"$cgroup/cpu.max"
 	else
 		skip "no cgroup here can have a CPU quota"
 	fi
-	QUOTA_PROCS=$QUOTA_GROUP/cgroup.procs measure --why --slowest 1 --func request "$TARGETS/causes" quota
+	QUOTA_PROCS=$cgroup/cgroup.procs measure --why --slowest 1 --func request "$TARGETS/causes" quota
 	kernel_ns=$(awk '$1 == "throttled_time" { print $2 } $1 == "throttled_usec" { print $2 "000" }' \
-		"$QUOTA_GROUP/cpu.stat")
+		"$cgroup/cpu.stat")
 	why_holds "call_by(\"by_quota\") | waited(\"by_quota\"; \"CPU quota\") | between(5e7; $kernel_ns * 1.05)"
 }
 
@@ -72,6 +72,26 @@ teardown() {
 	why_holds 'all(fn("request", "by_stages,by_stages%return").slowest[0];
 		[.callees[] | .name, .calls] == ["stage", 50] and waited("stage"; "sleep") >= 0.8 * own_ns
 		and (.stack | from_main))'
+}
+
+@test "a program that starts in the measured cgroup has its waits explained" {
+	needs_root
+	cgroup=$(mktemp -d "$(findmnt -nft cgroup2 -o TARGET)/pmbpf-test-XXXXXX")
+	converse sh -c 'echo $$ >"$0/cgroup.procs" && echo joined && read -r _ && exec "$@"' \
+		"$cgroup" "$TARGETS/causes" mutex pipe
+	target_pid=$!
+	answers joined
+	"$PMBPF" --cgroup "$cgroup" -i 100ms -o "$PROFILE" --why --slower-than 30ms --func request \
+		</dev/null >errors 2>&1 3>&- &
+	pmbpf_pid=$!
+	started+=($!)
+	eventually has_dumped_or_ended
+	tell go
+	wait "$target_pid"
+	kill -TERM "$pmbpf_pid"
+	await_pmbpf
+	why_holds 'mostly("by_mutex"; "lock")' 'mostly("by_pipe"; "pipe")' \
+		'all(fn("request").slowest[]; .stack | from_main)'
 }
 
 @test "a child that has ended keeps its stacks, and a flood of kept calls leaves the slowest theirs" {
