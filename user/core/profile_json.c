@@ -63,7 +63,7 @@ static void write_path(FILE *out, const struct profile_tree *tree, const struct 
 	json_plain(out, "]");
 }
 
-static void write_number_or_text(FILE *out, const struct profile_value *value)
+void profile_write_value(FILE *out, const struct profile_value *value)
 {
 	if (value->is_number)
 		json_plain(out, value->text);
@@ -118,7 +118,7 @@ static void write_item(struct writer *writer, const struct field *field, const v
 	if (!value) {
 		json_plain(writer->out, "null");
 	} else if (field->flags & NUMBER_OR_TEXT) {
-		write_number_or_text(writer->out, value);
+		profile_write_value(writer->out, value);
 	} else if (field->fields) {
 		put_bracket(writer, '{');
 		write_fields(writer, field->fields, value);

@@ -7,3 +7,5 @@
 
 /* One document, on one line. */
 void profile_write_json(FILE *out, const struct profile *profile);
+/* A value of --show, as a number or a string. */
+void profile_write_value(FILE *out, const struct profile_value *value);

@@ -35,13 +35,12 @@ static uint32_t add(struct selection *selection, struct module *module, struct m
 void selection_note_needs(struct selection *selection, uint32_t id, uint32_t rules)
 {
 	struct plan_function *function = &selection->functions[id];
-	struct value_needs needs = { 0 };
+	struct value_needs needs = value_rules_need(&selection->values->rules[rules - 1],
+						    function->code->info->machine);
 
-	value_rules_need(&selection->values->rules[rules - 1], function->code->info->machine,
-			 &needs);
 	function->entry_registers |= needs.entry_registers;
 	function->reads_return_value |= needs.reads_return_value;
-	function->reads_memory |= needs.reads_memory;
+	function->reads_memory |= needs.reads_memory[0];
 }
 
 static void bind_values(struct selection *selection, uint32_t id, const struct option_set *options,

@@ -11,6 +11,7 @@
 #include "core/pattern.h"
 #include "core/rights.h"
 #include "core/shortened.h"
+#include "core/str.h"
 
 /* It has an ARRAY_SIZE of its own. */
 #undef ARRAY_SIZE
@@ -28,11 +29,6 @@ struct function_name {
 	bool is_address;
 	struct pattern pattern;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 int frame_spec_check(const char *option, const char *spec)
 {

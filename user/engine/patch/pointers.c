@@ -81,11 +81,6 @@ static void scan_modules(struct patcher *patcher)
 	}
 }
 
-static bool reads_memory(const struct value_reader *reader)
-{
-	return reader->type && (reader->type != VALUE_NUMBER || reader->path.load_count);
-}
-
 static bool follows_pointers(const struct selection *selection, uint32_t id)
 {
 	const struct plan_function *function = &selection->functions[id];
@@ -93,13 +88,9 @@ static bool follows_pointers(const struct selection *selection, uint32_t id)
 
 	if (!rules || function->points || !plan_covers(PLAN_PATCHES, function))
 		return false;
-	bool follows = reads_memory(&rules->key);
+	struct value_needs needs = value_rules_need(rules, NATIVE_MACHINE);
 
-	for (size_t i = 0; i < rules->shown_count; i++)
-		follows |= reads_memory(&rules->shown[i]);
-	for (size_t i = 0; i < rules->condition_count; i++)
-		follows |= reads_memory(&rules->conditions[i].reader);
-	return follows;
+	return needs.reads_memory[0] || needs.reads_memory[1];
 }
 
 static bool is_any_filtered(const struct scope *scope)

@@ -206,7 +206,7 @@ static void *sampler_open(const struct engine_context *context)
 	stacks_init(&sampler->stacks);
 	sampler->tasks.binaries.stacks = &sampler->stacks;
 	sampler->tasks.binaries.probe_code = &context->tracker->probe_code;
-	sampler->truncated_frame = stacks_mark(&sampler->stacks, "[cut]");
+	sampler->truncated_frame = stacks_mark(&sampler->stacks, TRUNCATED_NAME);
 	sampler->probes_frame = stacks_mark(&sampler->stacks, "[probes]");
 	sampler->kernel_frame = stacks_mark(&sampler->stacks, KERNEL_MODULE);
 	return sampler;

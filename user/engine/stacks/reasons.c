@@ -1,10 +1,10 @@
 #include "engine/stacks/reasons.h"
 
 #include <stdbool.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 #include "core/alloc.h"
+#include "core/str.h"
 
 /* Newer than the oldest headers that pmbpf builds with. */
 #define URETPROBE 335
@@ -92,12 +92,11 @@ enum wait_reason reason_of_goroutine(const char *const *names, size_t depth)
 		{ "runtime.gopark", WAIT_SUSPENDED },
 		{ "runtime.coroswitch", WAIT_SUSPENDED },
 	};
-	bool is_go =
-		depth && strncmp(names[depth - 1], "runtime.goexit", strlen("runtime.goexit")) == 0;
+	bool is_go = depth && starts_with(names[depth - 1], "runtime.goexit");
 
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
 		for (size_t at = 0; at < depth && at < GO_FRAMES; at++) {
-			if (strncmp(names[at], functions[i].start, strlen(functions[i].start)) == 0)
+			if (starts_with(names[at], functions[i].start))
 				return functions[i].reason;
 		}
 	}

@@ -10,6 +10,7 @@
 #define STACKS_MAX_TASKS 2000
 
 #define KERNEL_MODULE "[kernel]"
+#define TRUNCATED_NAME "[cut]"
 
 struct stacks {
 	struct profile_tree frames, tasks; /* each holds only those */

@@ -25,8 +25,6 @@ enum trace_start {
 	TRACE_CALLERS,   /* without its first function */
 };
 
-#define TRUNCATED_NAME "[cut]"
-
 void traces_open(struct traces *traces);
 /*
  * Unwinds a capture of `size` bytes. The caller is the result's user. It is NULL if the capture is

@@ -11,37 +11,25 @@
 
 #define ROLES_WITH_RESULT (ROLE_RETURN | ROLE_RETURN_SITE)
 
-static void note_reader(struct probe_rules *known, const struct value_reader *reader)
+static struct probe_rules probe_rules_of(const struct value_rules *rules)
 {
-	if (reader->type == VALUE_NONE)
-		return;
-	known->reads_at_return |= reader->at_return;
-	known->reads_memory[reader->at_return != 0] |=
-		reader->type != VALUE_NUMBER || reader->path.load_count;
+	struct value_needs needs = value_rules_need(rules, NATIVE_MACHINE);
+
+	return (struct probe_rules){
+		.rules = *rules,
+		.reads_memory = { needs.reads_memory[0], needs.reads_memory[1] },
+		.reads_at_return = needs.reads_return_value,
+		.is_register_key = rules->key.type == VALUE_NUMBER && !rules->shown_count &&
+				   !rules->condition_count && !needs.reads_return_value &&
+				   !needs.reads_memory[0],
+	};
 }
 
 /* `rules` is 1 + their index; with 0, nothing is read. */
-static struct probe_rules probe_rules_of(const struct selection *selection, uint32_t rules)
-{
-	struct probe_rules known = { 0 };
-
-	if (!rules)
-		return known;
-	known.rules = selection->values->rules[rules - 1];
-	note_reader(&known, &known.rules.key);
-	for (size_t i = 0; i < known.rules.shown_count; i++)
-		note_reader(&known, &known.rules.shown[i]);
-	for (size_t i = 0; i < known.rules.condition_count; i++)
-		note_reader(&known, &known.rules.conditions[i].reader);
-	known.is_register_key = known.rules.key.type == VALUE_NUMBER && !known.rules.shown_count &&
-				!known.rules.condition_count && !known.reads_at_return &&
-				!known.reads_memory[0];
-	return known;
-}
-
 static bool reads_memory(const struct selection *selection, uint32_t rules, bool at_return)
 {
-	return rules && probe_rules_of(selection, rules).reads_memory[at_return];
+	return rules && value_rules_need(&selection->values->rules[rules - 1], NATIVE_MACHINE)
+				.reads_memory[at_return];
 }
 
 void values_assess(struct selection *selection)
@@ -89,7 +77,7 @@ static int copy_tables(struct uprobes *uprobes)
 		error = bpf_map_update_elem(bpf_map__fd(uprobes->bpf->maps.value_globs), at,
 					    &tables->globs[*at], BPF_ANY);
 	for (uint32_t *at = &uprobes->rule_count; !error && *at < tables->rule_count; ++*at) {
-		struct probe_rules known = probe_rules_of(uprobes->selection, *at + 1);
+		struct probe_rules known = probe_rules_of(&tables->rules[*at]);
 
 		error = bpf_map_update_elem(bpf_map__fd(uprobes->bpf->maps.value_rules), at, &known,
 					    BPF_ANY);

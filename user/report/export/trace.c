@@ -5,6 +5,7 @@
 
 #include "core/alloc.h"
 #include "core/json.h"
+#include "core/profile_json.h"
 #include "core/text.h"
 #include "report/view/caveats.h"
 #include "report/view/figure.h"
@@ -79,10 +80,7 @@ static void put_values(FILE *out, const struct profile_call *call)
 		fputc(',', out);
 		text_print_json(out, call->values[i].expression);
 		fputc(':', out);
-		if (call->values[i].is_number)
-			fputs(call->values[i].text, out);
-		else
-			text_print_json(out, call->values[i].text);
+		profile_write_value(out, &call->values[i]);
 	}
 }
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <time.h>
 
 #include "core/log.h"
 #include "core/system.h"
@@ -15,16 +14,6 @@
 
 #define NAME_WIDTH 48
 #define LINE_NS (NS_PER_SECOND / SLOW_LINES_PER_SECOND)
-
-static void put_start(FILE *out, uint64_t unix_ns)
-{
-	time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
-	struct tm time = { 0 };
-	char clock[16];
-
-	strftime(clock, sizeof(clock), "%T", localtime_r(&seconds, &time));
-	fprintf(out, "%s.%06u", clock, (unsigned)(unix_ns % NS_PER_SECOND / 1000));
-}
 
 static void put_part(FILE *out, const char *name, uint64_t ns)
 {
@@ -75,7 +64,7 @@ char *slow_line(const struct profile *profile, const struct ended_call *ended)
 	struct text_buffer line;
 	FILE *out = text_buffer_open(&line);
 
-	put_start(out, call->started_unix_ns);
+	fputs(figure_time_of_day(call->started_unix_ns, false).text, out);
 	fprintf(out, "  %d ", call->tid);
 	text_print(out, or_empty(call->thread_name));
 	fprintf(out, "  %s", name);

@@ -9,7 +9,6 @@
 #include "bucket.h"
 #include "core/alloc.h"
 #include "core/events.h"
-#include "core/system.h"
 #include "report/text/grid.h"
 #include "report/text/slow_call.h"
 #include "report/view/caveats.h"
@@ -17,8 +16,7 @@
 
 #define THREAD_WIDTH 23
 #define CALLER_LEAST_WIDTH 8
-/* Unless --slowest says how many: of the calls that --slower-than kept, and with all of --why. */
-#define USUAL_CALLS 10
+/* With all of --why, unless --slowest says how many. */
 #define USUAL_IN_FULL 3
 
 struct calls {
@@ -27,37 +25,25 @@ struct calls {
 	size_t count;
 };
 
-static struct tm local_start(const struct profile_call *call)
-{
-	time_t seconds = (time_t)(call->started_unix_ns / NS_PER_SECOND);
-	struct tm time = { 0 };
-
-	localtime_r(&seconds, &time);
-	return time;
-}
-
 /* The title is the date, if all the calls share one. */
 static void add_starts(struct grid *grid, const struct calls *calls)
 {
-	struct tm first = local_start(&calls->items[0]);
+	struct tm first = local_time(calls->items[0].started_unix_ns);
 	bool is_one_day = true;
-	char title[64], clock[32];
+	char title[64];
 
 	for (size_t i = 1; i < calls->count; i++) {
-		struct tm time = local_start(&calls->items[i]);
+		struct tm time = local_time(calls->items[i].started_unix_ns);
 
 		is_one_day &= time.tm_year == first.tm_year && time.tm_yday == first.tm_yday;
 	}
 	strftime(title, sizeof(title), is_one_day ? "%F %Z" : "started, %Z", &first);
 	for (size_t i = 0; i < calls->count; i++) {
-		struct tm time = local_start(&calls->items[i]);
 		uint64_t started_ns = calls->items[i].started_unix_ns;
+		struct figure start =
+			started_ns ? figure_time_of_day(started_ns, !is_one_day) : NO_FIGURE;
 
-		strftime(clock, sizeof(clock), is_one_day ? "%T" : "%m-%d %T", &time);
-		grid_add_text(grid, i, title,
-			      started_ns ? alloc_printf("%s.%06llu", clock,
-							started_ns % NS_PER_SECOND / 1000)
-					 : alloc_string("-"));
+		grid_add_text(grid, i, title, alloc_string(start.text));
 	}
 }
 
@@ -217,7 +203,7 @@ void slowest_write(const struct printer *printer, const struct profile *profile,
 	struct grid grid = { 0 };
 
 	if (most || profile->slower_than_ns)
-		calls.count = MIN(calls.count, most ? most : USUAL_CALLS);
+		calls.count = MIN(calls.count, most ? most : USUAL_SLOW_CALLS);
 	if (!calls.count)
 		return;
 	add_starts(&grid, &calls);

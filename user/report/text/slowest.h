@@ -4,6 +4,9 @@
 #include "core/profile.h"
 #include "report/text/printer.h"
 
+/* How many of the calls that --slower-than kept are shown, unless --slowest says. */
+#define USUAL_SLOW_CALLS 10
+
 /*
  * A line of titles, and one for each call with its values and its why below: at most `most` calls.
  * With 0, it shows as much as a reader takes in at once, and says what more there is.

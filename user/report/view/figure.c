@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/events.h"
+#include "core/system.h"
 
 #define MAX_DECIMALS 3
 #define ELEVEN_DIGITS 1e10
@@ -90,6 +91,24 @@ struct figure figure_duration(double duration_ns)
 		unit++;
 	return with_unit(duration_ns / unit->size_ns, unit->digits,
 			 duration_ns == 0 ? "" : unit->name);
+}
+
+struct tm local_time(uint64_t unix_ns)
+{
+	time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
+	struct tm time = { 0 };
+
+	localtime_r(&seconds, &time);
+	return time;
+}
+
+struct figure figure_time_of_day(uint64_t unix_ns, bool with_date)
+{
+	struct tm time = local_time(unix_ns);
+	struct figure clock;
+
+	strftime(clock.text, sizeof(clock.text), with_date ? "%m-%d %T" : "%T", &time);
+	return figure_printf("%s.%06llu", clock.text, unix_ns % NS_PER_SECOND / 1000);
 }
 
 bool event_is_time(const char *event)

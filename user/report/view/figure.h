@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 /* Of large counts, from a thousand on. */
 #define COUNT_PREFIXES "kMGTPE"
@@ -40,7 +41,10 @@ struct figure figure_of_event(const char *event, double value);
 struct figure figure_share(uint64_t part, uint64_t whole);
 /* The same for a fraction, which may be above 1. */
 struct figure figure_percent(double fraction);
+/* 22:47:08.182708, or 12-31 22:47:08.182708, by the local clock. */
+struct figure figure_time_of_day(uint64_t unix_ns, bool with_date);
 
+struct tm local_time(uint64_t unix_ns);
 bool event_is_time(const char *event);
 /* "s", unless the count is 1. */
 const char *plural(uint64_t count);

@@ -16,8 +16,6 @@
 #include "report/view/key_rows.h"
 
 #define PART_NAME_WIDTH 27
-/* Of those that --slower-than kept. */
-#define MOST_SLOW_CALLS 10
 
 static const char help[] =
 	"Keys\n"
@@ -106,7 +104,7 @@ static void write_slowest(const struct printer *printer, const struct profile *p
 	}
 	if (chosen.slowest_count) {
 		size_t most = MIN(chosen.slowest_count,
-				  profile->slower_than_ns ? MOST_SLOW_CALLS : SIZE_MAX);
+				  profile->slower_than_ns ? USUAL_SLOW_CALLS : SIZE_MAX);
 
 		fputs("\nSlowest calls\n", printer->out);
 		slowest_write(printer, profile, &chosen, most);

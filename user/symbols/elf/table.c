@@ -273,26 +273,47 @@ const struct symbol *image_find(struct image *image, const char *name, const str
 	return item == LOOKUP_NONE ? NULL : &symbols[count - 1 - item];
 }
 
+/* Goes through the defined symbols of all sources, whatever their types. */
+struct symbol_walk {
+	struct elf_symbols sources[SYMBOL_SOURCES];
+	size_t source, next;
+	Elf64_Sym symbol;
+	const char *name;
+};
+
+static struct symbol_walk walk_symbols(struct image *image)
+{
+	struct symbol_walk walk = { 0 };
+
+	table_sources(image, walk.sources);
+	return walk;
+}
+
+static bool walk_next(struct symbol_walk *walk)
+{
+	for (; walk->source < SYMBOL_SOURCES; walk->source++, walk->next = 0) {
+		const struct elf_symbols *source = &walk->sources[walk->source];
+
+		while (walk->next < elf_symbols_count(source)) {
+			walk->name = elf_symbols_get(source, walk->next++, &walk->symbol);
+			if (walk->name && walk->symbol.st_shndx != SHN_UNDEF)
+				return true;
+		}
+	}
+	return false;
+}
+
 enum data_kind image_find_data(struct image *image, bool (*fits)(const void *, const char *name),
 			       const void *wanted, uint64_t *vaddr)
 {
-	struct elf_symbols sources[SYMBOL_SOURCES];
+	for (struct symbol_walk at = walk_symbols(image); walk_next(&at);) {
+		unsigned type = ELF64_ST_TYPE(at.symbol.st_info);
+		bool is_label = type == STT_NOTYPE && image_is_code(image, at.symbol.st_value);
+		bool is_variable = type == STT_OBJECT || type == STT_TLS || type == STT_COMMON;
 
-	table_sources(image, sources);
-	for (size_t source = 0; source < SYMBOL_SOURCES; source++) {
-		for (size_t i = 0; i < elf_symbols_count(&sources[source]); i++) {
-			Elf64_Sym symbol = { 0 };
-			const char *name = elf_symbols_get(&sources[source], i, &symbol);
-			unsigned type = ELF64_ST_TYPE(symbol.st_info);
-			bool is_label = type == STT_NOTYPE && image_is_code(image, symbol.st_value);
-			bool is_variable =
-				type == STT_OBJECT || type == STT_TLS || type == STT_COMMON;
-
-			if (name && symbol.st_shndx != SHN_UNDEF && (is_label || is_variable) &&
-			    fits(wanted, name)) {
-				*vaddr = symbol.st_value;
-				return is_label ? DATA_LABEL : DATA_VARIABLE;
-			}
+		if ((is_label || is_variable) && fits(wanted, at.name)) {
+			*vaddr = at.symbol.st_value;
+			return is_label ? DATA_LABEL : DATA_VARIABLE;
 		}
 	}
 	return DATA_NONE;
@@ -300,20 +321,11 @@ enum data_kind image_find_data(struct image *image, bool (*fits)(const void *, c
 
 void image_visit_labels(struct image *image, address_visitor *visit, void *context)
 {
-	struct elf_symbols sources[SYMBOL_SOURCES];
-
-	table_sources(image, sources);
-	for (size_t source = 0; source < SYMBOL_SOURCES; source++) {
-		for (size_t i = 0; i < elf_symbols_count(&sources[source]); i++) {
-			Elf64_Sym symbol = { 0 };
-			const char *name = elf_symbols_get(&sources[source], i, &symbol);
-
-			if (name && symbol.st_shndx != SHN_UNDEF &&
-			    ELF64_ST_TYPE(symbol.st_info) != STT_TLS &&
-			    image_is_code(image, symbol.st_value) &&
-			    !starts_with_any(name, STRINGS(".L", "$x")))
-				visit(context, symbol.st_value, 0);
-		}
+	for (struct symbol_walk at = walk_symbols(image); walk_next(&at);) {
+		if (ELF64_ST_TYPE(at.symbol.st_info) != STT_TLS &&
+		    image_is_code(image, at.symbol.st_value) &&
+		    !starts_with_any(at.name, STRINGS(".L", "$x")))
+			visit(context, at.symbol.st_value, 0);
 	}
 }
 
@@ -329,22 +341,14 @@ bool image_find_object(struct image *image, const char *name, uint64_t *vaddr)
 
 bool image_find_sole_object(struct image *image, const char *name, uint64_t *vaddr)
 {
-	struct elf_symbols sources[SYMBOL_SOURCES];
-
 	*vaddr = 0;
-	table_sources(image, sources);
-	for (size_t source = 0; source < SYMBOL_SOURCES; source++) {
-		for (size_t i = 0; i < elf_symbols_count(&sources[source]); i++) {
-			Elf64_Sym symbol = { 0 };
-			const char *known = elf_symbols_get(&sources[source], i, &symbol);
-
-			if (!known || ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT ||
-			    symbol.st_shndx == SHN_UNDEF || !is_a_version_of(name, known))
-				continue;
-			if (*vaddr && *vaddr != symbol.st_value)
-				return false;
-			*vaddr = symbol.st_value;
-		}
+	for (struct symbol_walk at = walk_symbols(image); walk_next(&at);) {
+		if (ELF64_ST_TYPE(at.symbol.st_info) != STT_OBJECT ||
+		    !is_a_version_of(name, at.name))
+			continue;
+		if (*vaddr && *vaddr != at.symbol.st_value)
+			return false;
+		*vaddr = at.symbol.st_value;
 	}
 	return *vaddr;
 }

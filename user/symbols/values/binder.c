@@ -293,22 +293,27 @@ uint32_t binder_bind_point(struct binder *binder, const struct value_place *plac
 static void reader_needs(const struct value_reader *reader, unsigned machine,
 			 struct value_needs *needs)
 {
-	if (reader->type && reader->at_return) {
+	if (!reader->type)
+		return;
+	needs->reads_memory[reader->at_return != 0] |=
+		reader->path.load_count || reader->type != VALUE_NUMBER;
+	if (reader->at_return)
 		needs->reads_return_value = true;
-	} else if (reader->type) {
+	else
 		needs->entry_registers |= path_registers(&reader->path, machine) |
 					  path_registers(&reader->length, machine);
-		needs->reads_memory |= reader->path.load_count || reader->type != VALUE_NUMBER;
-	}
 }
 
-void value_rules_need(const struct value_rules *rules, unsigned machine, struct value_needs *needs)
+struct value_needs value_rules_need(const struct value_rules *rules, unsigned machine)
 {
-	reader_needs(&rules->key, machine, needs);
+	struct value_needs needs = { 0 };
+
+	reader_needs(&rules->key, machine, &needs);
 	for (size_t i = 0; i < rules->shown_count; i++)
-		reader_needs(&rules->shown[i], machine, needs);
+		reader_needs(&rules->shown[i], machine, &needs);
 	for (size_t i = 0; i < rules->condition_count; i++)
-		reader_needs(&rules->conditions[i].reader, machine, needs);
+		reader_needs(&rules->conditions[i].reader, machine, &needs);
+	return needs;
 }
 
 /* "--key 'n' VERB a, b and c CONSEQUENCE: for a, TEXT". */

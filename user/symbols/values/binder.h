@@ -23,7 +23,8 @@ struct typed_values {
 /* What a probe must leave as it is, for some rules to be right. */
 struct value_needs {
 	uint64_t entry_registers;
-	bool reads_return_value, reads_memory;
+	bool reads_return_value;
+	bool reads_memory[2]; /* at the entry, and at the return */
 };
 
 struct binder;
@@ -43,8 +44,7 @@ uint32_t binder_bind(struct binder *binder, const char *name, const struct optio
 /* The rules of one point of a span that has `rules`. 0 if that point lacks one of its values. */
 uint32_t binder_bind_point(struct binder *binder, const struct value_place *place,
 			   const struct typed_values *typed, uint32_t rules);
-/* Adds to `needs`. */
-void value_rules_need(const struct value_rules *rules, unsigned machine, struct value_needs *needs);
+struct value_needs value_rules_need(const struct value_rules *rules, unsigned machine);
 
 /*
  * Adds the reasons not to start: an option that none of its functions can take, or more options
