@@ -187,7 +187,8 @@ OPAQUE long by_latch(void)
 	int epoll = epoll_create1(0);
 
 	epoll_ctl(epoll, EPOLL_CTL_ADD, eventfd(0, 0), &event);
-	return kept(epoll_wait(epoll, &event, 1, WAIT_US / 1000));
+	/* The limit runs from before the wait, and an emulator can take 15 ms to begin that. */
+	return kept(epoll_wait(epoll, &event, 1, 10 * WAIT_US / 1000));
 }
 
 OPAQUE long by_busy(void)
