@@ -61,7 +61,7 @@ _pmbpf_value() {
 	-o | --output | --func-file) _filedir ;;
 	--cgroup) _filedir -d ;;
 	--view) _pmbpf_offer_words flat top-down bottom-up ;;
-	--by) _pmbpf_offer_words thread module process ;;
+	--by) _pmbpf_offer_words line thread process comm cmdline module ;;
 	--data) _pmbpf_offer_words exact sampled ;;
 	--engine) _pmbpf_offer_words uprobe patch ;;
 	--exit) _pmbpf_offer_words auto uretprobe ret return-site ;;

@@ -69,8 +69,9 @@ static void take_samples(struct profile_sampling *sampling)
 
 		*value = (uint64_t)(samples * frames[i].share + 0.5);
 		*ARRAY_APPEND(tree->frames, tree->frame_count) =
-			(struct profile_frame){ alloc_string(frames[i].name), alloc_string("prog"),
-						i };
+			(struct profile_frame){ .name = alloc_string(frames[i].name),
+						.module = alloc_string("prog"),
+						.vaddr = i };
 		*ARRAY_APPEND(tree->paths, tree->path_count) =
 			(struct profile_path){ frames[i].parent, i, 0, value };
 	}

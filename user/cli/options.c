@@ -213,6 +213,12 @@ static int take_region(struct options *options, const char *argument)
 	return 0;
 }
 
+static int take_symbols(struct options *options, const char *argument)
+{
+	notes_add(&options->run.symbol_files, "%s", argument);
+	return 0;
+}
+
 static int take_hot(struct options *options, const char *argument)
 {
 	return parse_count("--hot", argument ? argument : DEFAULT_HOT, MAX_HOT,
@@ -291,6 +297,8 @@ static const struct option_row rows[] = {
 	{ "where", 0, "CONDITION", PLANS, take_where, 0,
 	  "count only these calls: 'arg1 > 4096', 'str(arg0) ~ \"SELECT*\"'" },
 	{ "show", 0, "EXPR", PLANS, take_show, 0, "keep this value with each slow call" },
+	{ "symbols", 0, "FILE", RUNS | COMMAND_LIST, take_symbols, 0,
+	  "a stripped file's names, from an ELF file or nm's output; may be repeated" },
 	{ "hot", 0, "[=N]", COMMAND_MEASURE, take_hot, 0,
 	  "find the N hottest functions by sampling, then measure them (" DEFAULT_HOT ")" },
 	{ "pid", 'p', "PID", RUNS | COMMAND_LIST, take_pid, 0,
@@ -308,6 +316,10 @@ static const struct option_row rows[] = {
 	  "list the events, and which work here" },
 	{ "names", 0, NULL, COMMAND_LIST, FLAG(lists_names), "print only the names, one a line" },
 	{ "sample", 0, NULL, COMMAND_MEASURE, FLAG(run.engine.sample), "also sample whole stacks" },
+	{ "off-cpu", 0, NULL, COMMAND_SAMPLE, FLAG(run.engine.off_cpu),
+	  "also the stacks in which threads wait, and for what" },
+	{ "no-lines", 0, NULL, RUNS, FLAG(run.omits_lines),
+	  "save the samples without lines, inlined functions or source" },
 	{ "frequency", 'F', "HZ", RUNS, take_frequency, 0,
 	  "samples a second (default: about 1000)" },
 	{ "interval", 'i', "T", RUNS, take_interval, 0, "also report every T: 2, 0.5, 200ms, 1m" },
@@ -329,11 +341,13 @@ static const struct option_row rows[] = {
 	{ "format", 0, "F", REPORTS, TEXT(run.output.format),
 	  "table, json, csv, html, pprof, folded or trace (default: by FILE)" },
 	{ "format", 0, "F", COMMAND_DIFF, TEXT(run.output.format),
-	  "table, markdown or json (default: by FILE's extension, else table)" },
+	  "table, markdown, json or html (default: by FILE's extension, else table)" },
 	{ "fail-above", 0, "P%", COMMAND_DIFF, take_fail_above, 0,
 	  "exit with 1 if a function is worse by more than this, beyond doubt" },
 	{ "event", 0, "EVENT", COMMAND_DIFF, TEXT(run.output.view.event),
 	  "compare by this (default: instructions if both have them, else cpu-ns)" },
+	{ "total", 0, NULL, COMMAND_DIFF, FLAG(compares_totals),
+	  "compare each function's total, and not the cost of a call" },
 	{ "per-thread", 0, NULL, TABLES, FLAG(run.output.per_thread),
 	  "break each function down by thread" },
 	{ "slowest", 0, "N", TABLES, take_slowest, 0,
@@ -346,7 +360,13 @@ static const struct option_row rows[] = {
 	  "each function's distribution (default: wall-ns)" },
 	{ "view", 0, "VIEW", REPORTS, TEXT(run.output.view.view), "flat, top-down or bottom-up" },
 	{ "by", 0, "WHAT", REPORTS, TEXT(run.output.view.by),
-	  "group by thread, module or process" },
+	  "group by line, thread, process, comm, cmdline or module" },
+	{ "inline", 0, NULL, REPORTS, FLAG(run.output.view.shows_inlined),
+	  "show inlined functions as frames of the samples" },
+	{ "annotate", 0, "FUNC", REPORTS, TEXT(run.output.view.annotate),
+	  "its source, or its instructions, with each line's share of the samples" },
+	{ "idle", 0, NULL, COMMAND_SAMPLE | COMMAND_REPORT, FLAG(run.output.view.shows_idle),
+	  "with --off-cpu, also show the waits of idle threads" },
 	{ "event", 0, "EVENT", REPORTS, TEXT(run.output.view.event),
 	  "the counter that a tree, or folded output, shows" },
 	{ "data", 0, "WHICH", TABLES, TEXT(run.output.view.data),
@@ -467,6 +487,7 @@ void options_free(struct options *options)
 	free(options->run.scope.pids);
 	event_list_free(&options->events);
 	notes_free(&options->run.regions);
+	notes_free(&options->run.symbol_files);
 	notes_free(&options->run.output.view.charge);
 	notes_free(&options->run.output.view.hide);
 	notes_free(&options->run.output.view.focus);

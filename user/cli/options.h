@@ -17,7 +17,7 @@ struct options {
 	struct run_options run;
 	struct event_list events;
 	double fail_above; /* 0.05 for 5% */
-	bool has_gate;
+	bool has_gate, compares_totals;
 	bool keeps_root, wants_all, lists_events, lists_names, is_verbose, wants_help,
 		wants_version;
 	char **operands; /* ends with NULL */

@@ -191,15 +191,32 @@ struct profile_function {
 	uint64_t filtered;       /* the calls that those left out, which are not in `tally` */
 };
 
+/* The line of one function that an instruction belongs to. */
+struct profile_line {
+	char *inlined; /* that function's name; NULL if it is the frame's own */
+	char *file;    /* NULL if unknown */
+	int line;      /* 0 if unknown */
+};
+
+/* A wait's path ends in a frame of this module, whose name is the reason in brackets: `[lock]`. */
+#define OFF_CPU_MODULE "[off-cpu]"
+#define OFF_CPU_METRIC "off-cpu-ns"
+
 struct profile_frame {
 	char *name;     /* for a function without one, `liblzma.so.5+0x15b10` */
 	char *module;   /* a path, or a name in brackets such as `[kernel]` */
 	uint64_t vaddr; /* of the function's start; 0 if unknown */
+	/* The rest is only in the sampled tree by address, and in trees that are made from it. */
+	uint64_t instruction_vaddr; /* that ran, or in a caller, a byte of the call; 0 if unknown */
+	struct profile_line *lines; /* innermost first, and so the frame's own last; or none */
+	size_t line_count;
+	bool is_inlined; /* only in a tree from profile/tree_lines.h */
 };
 
 struct profile_task {
 	int pid, tid; /* 0 where they were not told apart */
 	char *process_name, *thread_name;
+	char *cmdline; /* the arguments, with spaces between; NULL if unknown */
 };
 
 #define NO_PARENT UINT32_MAX
@@ -222,12 +239,32 @@ struct profile_tree {
 	size_t path_count;
 };
 
+/* A line of source by its number, or an instruction by its address. */
+struct profile_text {
+	uint64_t place;
+	char *text;
+};
+
+/* What --annotate needs of a source file, or of a function that has no source. */
+struct profile_listing {
+	char *file;   /* NULL for instructions */
+	char *module; /* with `vaddr`, the function of the instructions; else NULL */
+	uint64_t vaddr;
+	struct profile_text *texts; /* rising, with gaps */
+	size_t text_count;
+};
+
 struct profile_sampling {
 	char *event; /* NULL if nothing was sampled */
 	uint64_t frequency_hz;
 	uint64_t lost;      /* samples that there was no room for */
 	uint64_t truncated; /* samples whose stack lacks its outer frames */
 	struct profile_tree tree;
+	/* The same samples, with a frame for each address. Without metrics if they were not kept.
+	 */
+	struct profile_tree by_address;
+	struct profile_listing *listings;
+	size_t listing_count;
 };
 
 /* A function that --hot would have measured. */

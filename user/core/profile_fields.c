@@ -260,10 +260,17 @@ const struct field function_fields[] = {
 	{ 0 },
 };
 
+static const struct field line_fields[] = {
+	{ NULL, MEMBER(profile_line, inlined) },
+	{ NULL, MEMBER(profile_line, file) },
+	{ 0 },
+};
+
 const struct field frame_fields[] = {
 	{ "name", MEMBER(profile_frame, name), REQUIRED, .column = 3 },
 	{ "module", MEMBER(profile_frame, module), REQUIRED, .column = 4 },
 	{ "address", MEMBER(profile_frame, vaddr), NULLABLE | HEXADECIMAL, .column = 5 },
+	{ NULL, ARRAY(profile_frame, lines, line_count, line_fields) },
 	{ 0 },
 };
 
@@ -272,6 +279,7 @@ const struct field task_fields[] = {
 	{ "thread", MEMBER(profile_task, thread_name), NULLABLE, .column = 9 },
 	{ "pid", MEMBER(profile_task, pid), NULLABLE, .column = 6 },
 	{ "tid", MEMBER(profile_task, tid), NULLABLE, .column = 8 },
+	{ "cmdline", MEMBER(profile_task, cmdline), OPTIONAL },
 	{ 0 },
 };
 

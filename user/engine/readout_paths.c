@@ -86,8 +86,9 @@ static uint32_t frame_of(struct builder *builder, uint32_t id)
 
 	if (place == tree->frame_count)
 		*ARRAY_APPEND(tree->frames, tree->frame_count) =
-			(struct profile_frame){ alloc_string(function->name),
-						alloc_string(function->module), function->vaddr };
+			(struct profile_frame){ .name = alloc_string(function->name),
+						.module = alloc_string(function->module),
+						.vaddr = function->vaddr };
 	return place;
 }
 

@@ -27,45 +27,95 @@ void tree_builder_close(struct tree_builder *builder)
 	*builder = (struct tree_builder){ 0 };
 }
 
+static bool same_frame(const struct profile_frame *left, const struct profile_frame *right)
+{
+	bool is_same = left->vaddr == right->vaddr &&
+		       left->instruction_vaddr == right->instruction_vaddr &&
+		       left->is_inlined == right->is_inlined &&
+		       left->line_count == right->line_count &&
+		       same_text(left->name, right->name) && same_text(left->module, right->module);
+
+	for (size_t i = 0; is_same && i < left->line_count; i++)
+		is_same = left->lines[i].line == right->lines[i].line &&
+			  same_text(left->lines[i].inlined, right->lines[i].inlined) &&
+			  same_text(left->lines[i].file, right->lines[i].file);
+	return is_same;
+}
+
+uint32_t tree_copy_frame(struct tree_builder *builder, const struct profile_frame *frame)
+{
+	struct profile_tree *tree = builder->tree;
+	uint64_t hash = hash_number(hash_number(0, frame->vaddr), frame->instruction_vaddr);
+
+	hash = hash_text(hash_text(hash, frame->name), frame->module);
+	for (size_t i = 0; i < frame->line_count; i++)
+		hash = hash_text(hash_text(hash_number(hash, (uint64_t)frame->lines[i].line),
+					   frame->lines[i].file),
+				 frame->lines[i].inlined);
+	HASH_FOR_EACH(slot, &builder->frames, hash) {
+		if (same_frame(&tree->frames[slot->item], frame))
+			return slot->item;
+	}
+
+	struct profile_frame copy = {
+		.name = alloc_string(frame->name),
+		.module = alloc_string(frame->module),
+		.vaddr = frame->vaddr,
+		.instruction_vaddr = frame->instruction_vaddr,
+		.is_inlined = frame->is_inlined,
+	};
+
+	for (size_t i = 0; i < frame->line_count; i++)
+		*ARRAY_APPEND(copy.lines, copy.line_count) =
+			(struct profile_line){ alloc_string(frame->lines[i].inlined),
+					       alloc_string(frame->lines[i].file),
+					       frame->lines[i].line };
+	hash_add(&builder->frames, hash, tree->frame_count);
+	*ARRAY_APPEND(tree->frames, tree->frame_count) = copy;
+	return (uint32_t)tree->frame_count - 1;
+}
+
 uint32_t tree_add_frame(struct tree_builder *builder, const char *name, const char *module,
 			uint64_t vaddr)
 {
+	const struct profile_frame frame = { .name = (char *)name,
+					     .module = (char *)module,
+					     .vaddr = vaddr };
+
+	return tree_copy_frame(builder, &frame);
+}
+
+uint32_t tree_copy_task(struct tree_builder *builder, const struct profile_task *task)
+{
 	struct profile_tree *tree = builder->tree;
-	uint64_t hash = hash_text(hash_text(hash_number(0, vaddr), name), module);
+	uint64_t hash = hash_number(hash_number(0, (uint64_t)task->pid), (uint64_t)task->tid);
 
-	HASH_FOR_EACH(slot, &builder->frames, hash) {
-		const struct profile_frame *frame = &tree->frames[slot->item];
+	hash = hash_text(hash_text(hash, task->process_name), task->thread_name);
+	hash = hash_text(hash, task->cmdline);
+	HASH_FOR_EACH(slot, &builder->tasks, hash) {
+		const struct profile_task *known = &tree->tasks[slot->item];
 
-		if (frame->vaddr == vaddr && same_text(frame->name, name) &&
-		    same_text(frame->module, module))
+		if (known->pid == task->pid && known->tid == task->tid &&
+		    same_text(known->process_name, task->process_name) &&
+		    same_text(known->thread_name, task->thread_name) &&
+		    same_text(known->cmdline, task->cmdline))
 			return slot->item;
 	}
-	hash_add(&builder->frames, hash, tree->frame_count);
-	*ARRAY_APPEND(tree->frames, tree->frame_count) =
-		(struct profile_frame){ alloc_string(name), alloc_string(module), vaddr };
-	return (uint32_t)tree->frame_count - 1;
+
+	const struct profile_task copy = { task->pid, task->tid, alloc_string(task->process_name),
+					   alloc_string(task->thread_name),
+					   alloc_string(task->cmdline) };
+
+	hash_add(&builder->tasks, hash, tree->task_count);
+	*ARRAY_APPEND(tree->tasks, tree->task_count) = copy;
+	return (uint32_t)tree->task_count - 1;
 }
 
 uint32_t tree_add_task(struct tree_builder *builder, int pid, int tid, const char *process_name,
 		       const char *thread_name)
 {
-	struct profile_tree *tree = builder->tree;
-	uint64_t hash = hash_number(hash_number(0, (uint64_t)pid), (uint64_t)tid);
-
-	hash = hash_text(hash_text(hash, process_name), thread_name);
-	HASH_FOR_EACH(slot, &builder->tasks, hash) {
-		const struct profile_task *task = &tree->tasks[slot->item];
-
-		if (task->pid == pid && task->tid == tid &&
-		    same_text(task->process_name, process_name) &&
-		    same_text(task->thread_name, thread_name))
-			return slot->item;
-	}
-	hash_add(&builder->tasks, hash, tree->task_count);
-	*ARRAY_APPEND(tree->tasks, tree->task_count) =
-		(struct profile_task){ pid, tid, alloc_string(process_name),
-				       alloc_string(thread_name) };
-	return (uint32_t)tree->task_count - 1;
+	return tree_copy_task(builder, &(struct profile_task){ pid, tid, (char *)process_name,
+							       (char *)thread_name, NULL });
 }
 
 uint32_t tree_add_path(struct tree_builder *builder, uint32_t parent, uint32_t frame, uint32_t task)

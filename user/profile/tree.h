@@ -21,6 +21,9 @@ uint32_t tree_add_frame(struct tree_builder *builder, const char *name, const ch
 			uint64_t vaddr);
 uint32_t tree_add_task(struct tree_builder *builder, int pid, int tid, const char *process_name,
 		       const char *thread_name);
+/* The same for an item of any tree, with all its members. */
+uint32_t tree_copy_frame(struct tree_builder *builder, const struct profile_frame *frame);
+uint32_t tree_copy_task(struct tree_builder *builder, const struct profile_task *task);
 /* A new path's values are zero. */
 uint32_t tree_add_path(struct tree_builder *builder, uint32_t parent, uint32_t frame,
 		       uint32_t task);

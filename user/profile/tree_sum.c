@@ -16,18 +16,13 @@ static uint32_t *add_paths(const struct profile_tree *from, struct tree_builder 
 	uint32_t *tasks = alloc_zeroed(from->task_count, sizeof(*tasks));
 	uint32_t *paths = alloc_zeroed(from->path_count, sizeof(*paths));
 
-	for (size_t i = 0; i < from->frame_count; i++) {
-		const struct profile_frame *frame = &from->frames[i];
-
-		frames[i] = tree_add_frame(in, frame->name, frame->module, frame->vaddr);
-	}
+	for (size_t i = 0; i < from->frame_count; i++)
+		frames[i] = tree_copy_frame(in, &from->frames[i]);
 	for (size_t i = 0; i < from->task_count; i++) {
 		const struct profile_task *task = &from->tasks[i];
-		bool is_named = !by_tid || !task->tid;
 
-		tasks[i] = tree_add_task(in, task->pid, task->tid,
-					 is_named ? task->process_name : NULL,
-					 is_named ? task->thread_name : NULL);
+		tasks[i] = by_tid && task->tid ? tree_add_task(in, task->pid, task->tid, NULL, NULL)
+					       : tree_copy_task(in, task);
 	}
 	for (size_t i = 0; i < from->path_count; i++) {
 		const struct profile_path *path = &from->paths[i];

@@ -41,21 +41,15 @@ static void copy_close(struct copy *copy)
 
 static uint32_t copy_frame(struct copy *copy, uint32_t index)
 {
-	const struct profile_frame *frame = &copy->from->frames[index];
-
 	if (copy->frames[index] == NOT_YET)
-		copy->frames[index] =
-			tree_add_frame(&copy->to, frame->name, frame->module, frame->vaddr);
+		copy->frames[index] = tree_copy_frame(&copy->to, &copy->from->frames[index]);
 	return copy->frames[index];
 }
 
 static uint32_t copy_task(struct copy *copy, uint32_t index)
 {
-	const struct profile_task *task = &copy->from->tasks[index];
-
 	if (copy->tasks[index] == NOT_YET)
-		copy->tasks[index] = tree_add_task(&copy->to, task->pid, task->tid,
-						   task->process_name, task->thread_name);
+		copy->tasks[index] = tree_copy_task(&copy->to, &copy->from->tasks[index]);
 	return copy->tasks[index];
 }
 
@@ -138,13 +132,28 @@ const char *frame_module_name(const struct profile_frame *frame)
 	return frame->module && *basename(frame->module) ? basename(frame->module) : "[unknown]";
 }
 
-static uint32_t add_task_frame(struct copy *copy, const struct profile_task *task, enum grouping by)
+/* Allocated. As in ps, a name in brackets stands in for a command line that is not known. */
+static char *task_label(const struct profile_task *task, enum grouping by)
 {
 	const char *name = by == BY_THREAD ? task->thread_name : task->process_name;
 	int id = by == BY_THREAD ? task->tid : task->pid;
-	char *label = id ? alloc_printf("%s %d%s%s", by == BY_THREAD ? "tid" : "pid", id,
-					name && *name ? " " : "", name ? name : "")
-			 : alloc_string(by == BY_THREAD ? "other threads" : "other processes");
+	bool is_named = name && *name;
+
+	if (by == BY_CMDLINE && task->cmdline)
+		return alloc_string(task->cmdline);
+	if (by == BY_CMDLINE && is_named)
+		return alloc_printf(*name == '[' ? "%s" : "[%s]", name);
+	if (by == BY_COMM && is_named)
+		return alloc_string(name);
+	if (id && (by == BY_THREAD || by == BY_PROCESS))
+		return alloc_printf("%s %d%s%s", by == BY_THREAD ? "tid" : "pid", id,
+				    is_named ? " " : "", is_named ? name : "");
+	return alloc_string(by == BY_THREAD ? "other threads" : "other processes");
+}
+
+static uint32_t add_task_frame(struct copy *copy, const struct profile_task *task, enum grouping by)
+{
+	char *label = task_label(task, by);
 	uint32_t frame = tree_add_frame(&copy->to, label, NULL, 0);
 
 	free(label);
@@ -181,7 +190,7 @@ static void group_by_task(struct copy *copy, enum grouping by)
 		const struct profile_path *path = &tree->paths[i];
 		uint32_t parent = new_parent(copy, path), task = copy_task(copy, path->task);
 
-		if (parent == NO_PARENT && by != BY_FUNCTION)
+		if (parent == NO_PARENT && grouping_is_by_task(by))
 			parent = tree_add_path(&copy->to, NO_PARENT,
 					       add_task_frame(copy, &tree->tasks[path->task], by),
 					       task);
@@ -211,10 +220,13 @@ void tree_join_tasks(const struct profile_tree *tree, enum grouping apart,
 	copy_open(&copy, tree, joined);
 	for (size_t i = 0; apart != BY_THREAD && i < tree->task_count; i++) {
 		const struct profile_task *task = &tree->tasks[i];
+		char *label =
+			apart == BY_COMM || apart == BY_CMDLINE ? task_label(task, apart) : NULL;
 
 		copy.tasks[i] = apart == BY_PROCESS ? tree_add_task(&copy.to, task->pid, 0,
 								    task->process_name, NULL)
-						    : tree_add_task(&copy.to, 0, 0, NULL, NULL);
+						    : tree_add_task(&copy.to, 0, 0, label, NULL);
+		free(label);
 	}
 	group_by_task(&copy, BY_FUNCTION);
 	copy_close(&copy);

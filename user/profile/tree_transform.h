@@ -27,7 +27,16 @@ enum grouping {
 	BY_PROCESS, /* likewise */
 	BY_MODULE,  /* each run of frames in one module becomes one, with the calls that entered it
 		     */
+	BY_COMM,    /* like BY_PROCESS, with one frame for all processes of one name */
+	BY_CMDLINE, /* or of one command line */
+	BY_LINE,    /* no change: tree_lines.h has made a frame for each line */
+	GROUPING_COUNT,
 };
+
+static inline bool grouping_is_by_task(enum grouping by)
+{
+	return by == BY_THREAD || by == BY_PROCESS || by == BY_COMM || by == BY_CMDLINE;
+}
 
 void tree_group(const struct profile_tree *tree, enum grouping by, struct profile_tree *grouped);
 /* Joins the paths that differ only in their task, but for the threads or processes kept `apart`. */

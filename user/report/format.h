@@ -15,6 +15,7 @@ struct format {
 	bool for_people;      /* shows intervals rather than running totals */
 	bool holds_warnings;
 	bool holds_single_calls; /* histograms, and the slowest calls */
+	bool holds_lines;        /* without being asked */
 	bool is_whole_profile;   /* every view can be made of it later */
 	bool shows_both_trees;   /* and each function's figures, as far as the profile has them */
 	bool is_one_document;    /* a later dump cannot be appended */

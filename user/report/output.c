@@ -90,6 +90,8 @@ int output_check_ahead(const struct output *output, const struct profile *expect
 		.sampling.event = expected->sampling.event,
 		.sampling.tree.metrics = expected->sampling.tree.metrics,
 		.sampling.tree.metric_count = expected->sampling.tree.metric_count,
+		.sampling.by_address.metrics = expected->sampling.by_address.metrics,
+		.sampling.by_address.metric_count = expected->sampling.by_address.metric_count,
 	};
 	struct profile_tree *calls = &empty.calls;
 	struct presentation presentation;
@@ -256,7 +258,21 @@ bool output_needs_threads(const struct output *output)
 {
 	const struct view_options *parsed = &output->parsed;
 
-	return parsed->per_thread || parsed->by == BY_THREAD || parsed->by == BY_PROCESS;
+	return parsed->per_thread || grouping_is_by_task(parsed->by);
+}
+
+bool output_needs_lines(const struct output *output)
+{
+	const struct view_request *view = &output->request.view;
+
+	return output->format->holds_lines || output->parsed.by == BY_LINE || view->shows_inlined ||
+	       view->annotate;
+}
+
+bool output_needs_listings(const struct output *output)
+{
+	return output->format->is_whole_profile || output->format->shows_both_trees ||
+	       output->request.view.annotate;
 }
 
 bool output_needs_histograms(const struct output *output)

@@ -47,6 +47,10 @@ struct sink *output_sink(struct output *output);
 bool output_needs_paths(const struct output *output);
 /* Whether it needs each thread's figures. */
 bool output_needs_threads(const struct output *output);
+/* Whether it needs the samples by address, with their lines. */
+bool output_needs_lines(const struct output *output);
+/* Whether it needs the text of the source, or of the instructions. */
+bool output_needs_listings(const struct output *output);
 /* Whether it may show the distribution of any event but wall time. */
 bool output_needs_histograms(const struct output *output);
 /* Whether it is a timeline. */

@@ -128,7 +128,7 @@ static bool is_librarys(const struct profile *profile)
 static int check_paths(const struct profile *profile, const struct profile_tree *tree,
 		       enum grouping by)
 {
-	bool knows_tasks = !tree->path_count || (by != BY_THREAD && by != BY_PROCESS);
+	bool knows_tasks = !tree->path_count || !grouping_is_by_task(by);
 
 	if (!tree->metric_count && is_librarys(profile))
 		return log_error(

@@ -43,7 +43,9 @@ static int parse_words(const struct view_request *request, struct view_options *
 		return log_error(EINVAL, "--view takes flat, top-down or bottom-up, not '%s'",
 				 request->view);
 	if (by < 0)
-		return log_error(EINVAL, "--by takes thread, module or process, not '%s'",
+		return log_error(EINVAL,
+				 "--by takes line, thread, process, comm, cmdline or module, "
+				 "not '%s'",
 				 request->by);
 	if (data < 0)
 		return log_error(EINVAL, "--data takes exact or sampled, not '%s'", request->data);

@@ -8,7 +8,8 @@ struct view_request {
 	const char *view, *by, *event, *data;
 	const char *histogram; /* an event; "" for the default one */
 	struct notes charge, hide, focus;
-	bool charge_system;
+	const char *annotate;
+	bool charge_system, shows_inlined, shows_idle;
 	size_t slowest; /* how many calls of each function to show; 0 for all that were kept */
 };
 

@@ -45,6 +45,8 @@ static int prepare(struct measurement *measurement, struct outputs *outputs)
 	engine.threads = options->live || output_needs_threads(output);
 	engine.paths = options->live || output_needs_paths(output);
 	engine.histograms = options->live || output_needs_histograms(output);
+	engine.lines = !options->omits_lines && (options->live || output_needs_lines(output));
+	engine.listings = engine.lines && (options->live || output_needs_listings(output));
 	engine.listener = outputs_listener(outputs);
 	if (options->live && !engine.slowest)
 		engine.slowest = LIVE_SLOWEST;

@@ -321,3 +321,29 @@ bool procfs_has_shadow_stack(const struct procfs *procfs)
 	free(features);
 	return has;
 }
+
+char *cmdline_join(const char *arguments, size_t size)
+{
+	/* A server that sets its title pads it with null bytes, or with spaces. */
+	while (size && (!arguments[size - 1] || arguments[size - 1] == ' '))
+		size--;
+	if (!size)
+		return NULL;
+	char *joined = memcpy(alloc_zeroed(size + 1, 1), arguments, size);
+
+	for (char *end = joined; (end += strlen(end)) < joined + size;)
+		*end = ' ';
+	return joined;
+}
+
+char *procfs_cmdline(const struct procfs *procfs)
+{
+	char *path = alloc_printf("/proc/%d/cmdline", procfs->id), arguments[MAX_CMDLINE_BYTES];
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? 0 : read(fd, arguments, sizeof(arguments));
+
+	if (fd >= 0)
+		close(fd);
+	free(path);
+	return size > 0 ? cmdline_join(arguments, (size_t)size) : NULL;
+}

@@ -40,6 +40,15 @@ char *procfs_absolute(const struct procfs *procfs, const char *path);
 /* Reads up to `size` bytes, and returns how many. */
 size_t procfs_read(const struct procfs *procfs, uint64_t address, void *bytes, size_t size);
 
+#define MAX_CMDLINE_BYTES 4096
+
+/* Arguments that each end in a null byte, joined by spaces and allocated; NULL if there are none.
+ */
+char *cmdline_join(const char *arguments, size_t size);
+/* Its first MAX_CMDLINE_BYTES, likewise. A process has none during an exec, nor once it has ended.
+ */
+char *procfs_cmdline(const struct procfs *procfs);
+
 /* None if /proc is another namespace's. The caller frees them. */
 int *procfs_children(int pid, size_t *count);
 /* A set from its status, such as "SigIgn:", with signal 1 in the lowest bit. */

@@ -32,6 +32,7 @@ struct tracker_options {
 	bool patches;       /* an engine sets the hooks, and tells of the threads that they hold */
 	bool throttles;     /* probes are attached again and again */
 	bool is_forced;     /* see struct plan_options */
+	struct symbol_files *symbol_files; /* may be NULL */
 	/* A thread that is held goes on when this has returned. */
 	int (*listener)(void *context, const struct process_event *event);
 	void *context;

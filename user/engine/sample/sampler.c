@@ -206,6 +206,10 @@ static void *sampler_open(const struct engine_context *context)
 	stacks_init(&sampler->stacks);
 	sampler->tasks.binaries.stacks = &sampler->stacks;
 	sampler->tasks.binaries.probe_code = &context->tracker->probe_code;
+	sampler->tasks.binaries.symbol_files = context->tracker->options.symbol_files;
+	sampler->stacks.keeps_lines = context->options.lines;
+	sampler->stacks.keeps_listings = context->options.listings;
+	sampler->stacks.has_waits = context->options.off_cpu;
 	sampler->truncated_frame = stacks_mark(&sampler->stacks, TRUNCATED_NAME);
 	sampler->probes_frame = stacks_mark(&sampler->stacks, "[probes]");
 	sampler->kernel_frame = stacks_mark(&sampler->stacks, KERNEL_MODULE);
@@ -422,7 +426,7 @@ static int sampler_read(void *engine, const size_t *rows, struct profile *profil
 		.lost = sampler->lost - sampler->lost_at_reset,
 		.truncated = sampler->stacks.samples - sampler->ends[UNWOUND_WHOLE],
 	};
-	stacks_export(&sampler->stacks, sampler->events.weight_name, &sampling->tree);
+	tasks_export(&sampler->tasks, sampler->events.weight_name, profile);
 	warn(sampler, profile);
 	return 0;
 }

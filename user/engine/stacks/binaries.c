@@ -11,6 +11,7 @@
 
 #include "core/alloc.h"
 #include "core/rights.h"
+#include "symbols/elf/symbol_files.h"
 #include "symbols/names/name.h"
 #include "target/files.h"
 
@@ -232,6 +233,8 @@ static struct image *readable_image(struct binaries *binaries, struct binary *bi
 		warn(binaries, binary, why);
 	else
 		image_set_account(binary->image, binary->account);
+	if (binary->image)
+		symbol_files_offer(binaries->symbol_files, binary->image);
 	free(why);
 	if (binary->root_fd >= 0)
 		close(binary->root_fd);

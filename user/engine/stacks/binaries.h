@@ -26,10 +26,11 @@ struct place {
 
 struct binary;
 
-/* Set the first two, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct binaries {
 	struct stacks *stacks;
-	const struct map *probe_code; /* see struct tracker; may be NULL */
+	const struct map *probe_code;      /* see struct tracker; may be NULL */
+	struct symbol_files *symbol_files; /* may be NULL */
 	struct binary **items;
 	size_t count;
 	struct notes warnings;

@@ -10,7 +10,7 @@
 struct path {
 	struct key key;
 	uint32_t number, parent, frame, task;
-	uint64_t samples, weight;
+	uint64_t samples, weight, off_cpu_ns;
 };
 
 void stacks_init(struct stacks *stacks)
@@ -75,14 +75,15 @@ static struct path *follow(struct stacks *stacks, uint32_t task, const uint32_t 
 		if (!may_add)
 			return NULL;
 		path = map_add(&stacks->by_key, key, sizeof(*path));
-		*path = (struct path){ key, (uint32_t)stacks->path_count++, parent, frame, task, 0,
-				       0 };
+		*path = (struct path){
+			key, (uint32_t)stacks->path_count++, parent, frame, task, 0, 0, 0
+		};
 	}
 	return path;
 }
 
-void stacks_count(struct stacks *stacks, uint32_t task, const uint32_t *frames, size_t depth,
-		  uint64_t weight)
+static struct path *path_of(struct stacks *stacks, uint32_t task, const uint32_t *frames,
+			    size_t depth)
 {
 	/* The last tenth of the room is for the functions of the stacks that find none. */
 	const size_t whole_limit = STACKS_MAX_PATHS - STACKS_MAX_PATHS / 10;
@@ -96,19 +97,33 @@ void stacks_count(struct stacks *stacks, uint32_t task, const uint32_t *frames, 
 		if (!path)
 			path = follow(stacks, task, &brief[1], 1, true);
 	}
+	return path;
+}
+
+void stacks_count(struct stacks *stacks, uint32_t task, const uint32_t *frames, size_t depth,
+		  uint64_t weight)
+{
+	struct path *path = path_of(stacks, task, frames, depth);
+
 	path->samples++;
 	path->weight += weight;
 	stacks->samples++;
 }
 
+void stacks_count_wait(struct stacks *stacks, uint32_t task, const uint32_t *frames, size_t depth,
+		       uint64_t off_cpu_ns)
+{
+	path_of(stacks, task, frames, depth)->off_cpu_ns += off_cpu_ns;
+}
+
 void stacks_export(const struct stacks *stacks, const char *weight_name, struct profile_tree *tree)
 {
-	const char *const metrics[] = { "samples", weight_name };
+	const char *const metrics[] = { "samples", weight_name, OFF_CPU_METRIC };
 	/* One more than a frame's number in the tree, which leaves out those that no path uses. */
 	uint32_t *exported = alloc_zeroed(stacks->frames.frame_count, sizeof(*exported));
 	struct tree_builder builder;
 
-	tree_builder_open(&builder, tree, metrics, ARRAY_SIZE(metrics));
+	tree_builder_open(&builder, tree, metrics, ARRAY_SIZE(metrics) - !stacks->has_waits);
 	for (size_t i = 0; i < stacks->tasks.task_count; i++) {
 		const struct profile_task *task = &stacks->tasks.tasks[i];
 
@@ -125,7 +140,7 @@ void stacks_export(const struct stacks *stacks, const char *weight_name, struct 
 				1;
 		tree_add_path(&builder, path->parent, exported[path->frame] - 1, path->task);
 		tree_add_values(&builder, path->number,
-				(uint64_t[]){ path->samples, path->weight });
+				(uint64_t[]){ path->samples, path->weight, path->off_cpu_ns });
 	}
 	tree_builder_close(&builder);
 	free(exported);
@@ -136,8 +151,11 @@ void stacks_reset(struct stacks *stacks)
 	tree_builder_close(&stacks->task_builder);
 	profile_tree_free(&stacks->tasks);
 	map_free(&stacks->by_key);
-	*stacks =
-		(struct stacks){ .frames = stacks->frames, .frame_builder = stacks->frame_builder };
+	*stacks = (struct stacks){ .keeps_lines = stacks->keeps_lines,
+				   .keeps_listings = stacks->keeps_listings,
+				   .has_waits = stacks->has_waits,
+				   .frames = stacks->frames,
+				   .frame_builder = stacks->frame_builder };
 	tree_builder_open(&stacks->task_builder, &stacks->tasks, NULL, 0);
 }
 

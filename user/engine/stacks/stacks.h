@@ -13,7 +13,8 @@
 #define TRUNCATED_NAME "[cut]"
 
 struct stacks {
-	struct profile_tree frames, tasks; /* each holds only those */
+	bool keeps_lines, keeps_listings, has_waits; /* set these after stacks_init() */
+	struct profile_tree frames, tasks;           /* each holds only those */
 	struct tree_builder frame_builder, task_builder;
 	struct map by_key;
 	size_t path_count;
@@ -36,7 +37,10 @@ uint32_t stacks_task(struct stacks *stacks, int pid, int tid, const char *proces
 /* `frames` begins with the function that was running. */
 void stacks_count(struct stacks *stacks, uint32_t task, const uint32_t *frames, size_t depth,
 		  uint64_t weight);
-/* The tree's metrics are `samples` and `weight_name`. */
+/* Time off the CPU. The first frame is the reason's. */
+void stacks_count_wait(struct stacks *stacks, uint32_t task, const uint32_t *frames, size_t depth,
+		       uint64_t off_cpu_ns);
+/* The tree's metrics are `samples`, `weight_name`, and with `has_waits`, `off-cpu-ns`. */
 void stacks_export(const struct stacks *stacks, const char *weight_name, struct profile_tree *tree);
 
 void stacks_reset(struct stacks *stacks);

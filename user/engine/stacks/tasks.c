@@ -256,6 +256,11 @@ bool tasks_is_second_event(struct tasks *tasks, int tid, size_t cpu, uint64_t ev
 	return tid > 0 && thread->event_ids[cpu] != event_id;
 }
 
+void tasks_export(struct tasks *tasks, const char *weight_name, struct profile *profile)
+{
+	stacks_export(tasks->binaries.stacks, weight_name, &profile->sampling.tree);
+}
+
 void tasks_forget_numbers(struct tasks *tasks)
 {
 	for (size_t i = 0; i < tasks->threads.count; i++)

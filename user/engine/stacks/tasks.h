@@ -43,6 +43,9 @@ uint32_t tasks_number(struct tasks *tasks, int pid, int tid);
  */
 bool tasks_is_second_event(struct tasks *tasks, int tid, size_t cpu, uint64_t event_id);
 
+/* Fills the profile's sampled trees and listings, and warns of what their names and lines lack. */
+void tasks_export(struct tasks *tasks, const char *weight_name, struct profile *profile);
+
 /* For when the stacks were reset. */
 void tasks_forget_numbers(struct tasks *tasks);
 /* Forgets those that had ended by the sweep before. Drain the records between two sweeps. */

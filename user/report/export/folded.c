@@ -54,7 +54,7 @@ static void write_line(FILE *out, const struct profile_tree *tree, uint32_t path
 		stack[depth++] = tree->paths[at].frame;
 
 	/* The thread or the process stays in front of a reversed path. */
-	size_t fixed = options->by == BY_THREAD || options->by == BY_PROCESS;
+	size_t fixed = grouping_is_by_task(options->by);
 
 	for (size_t i = 0; i < depth; i++) {
 		bool is_reversed = options->view == VIEW_BOTTOM_UP && i >= fixed;

@@ -95,7 +95,9 @@ struct row *rows_add_part(struct rows *rows, const struct profile_function *func
 {
 	char *owner = alloc_printf("%s\n%s", or_empty(function->name), or_empty(function->module));
 	struct row *row =
-		add_row(rows, 0, &(struct profile_frame){ (char *)name, owner, function->vaddr });
+		add_row(rows, 0,
+			&(struct profile_frame){
+				.name = (char *)name, .module = owner, .vaddr = function->vaddr });
 
 	fill_row(&rows->columns, function, tally, rows->columns.lead_event, row);
 	row->is_part = true;

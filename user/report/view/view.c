@@ -19,10 +19,9 @@ const char *const view_names[] = {
 };
 
 const char *const grouping_names[] = {
-	[BY_FUNCTION] = "function",
-	[BY_THREAD] = "thread",
-	[BY_PROCESS] = "process",
-	[BY_MODULE] = "module",
+	[BY_FUNCTION] = "function", [BY_THREAD] = "thread", [BY_PROCESS] = "process",
+	[BY_MODULE] = "module",     [BY_COMM] = "comm",     [BY_CMDLINE] = "cmdline",
+	[BY_LINE] = "line",
 };
 
 const struct profile_tree *view_tree(const struct profile *profile,

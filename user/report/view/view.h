@@ -18,7 +18,7 @@ enum view_kind {
 
 /* As --view and --by spell them. */
 extern const char *const view_names[VIEW_BOTTOM_UP + 1];
-extern const char *const grouping_names[BY_MODULE + 1];
+extern const char *const grouping_names[GROUPING_COUNT];
 
 /* The profile that comes with these has --charge, --hide and --focus applied to both its trees. */
 struct view_options {
@@ -29,6 +29,8 @@ struct view_options {
 	enum grouping by;      /* not yet applied: see tree_group() */
 	bool uses_tree;        /* the figures come from view_tree(), and not from the functions */
 	bool shows_samples;    /* rather than the exact calls */
+	bool shows_inlined;    /* as frames of their own */
+	const char *annotated; /* the function of --annotate, as typed; or NULL */
 	const char *event;     /* a metric of that tree; NULL for the default */
 	const char *histogram; /* a measured event; NULL for no histograms */
 	size_t slowest;      /* how many calls of each function to show; 0 for all that were kept */

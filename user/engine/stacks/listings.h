@@ -1,0 +1,12 @@
+/* The source, or else the instructions, of the functions that have samples. */
+#pragma once
+
+#include "core/profile.h"
+#include "symbols/elf/image.h"
+
+/* NULL if that module cannot be read any more. */
+typedef struct image *image_finder(void *context, const char *module);
+
+/* Sets `sampling->listings` from `sampling->by_address`. */
+void listings_make(struct profile_sampling *sampling, image_finder *find, void *context,
+		   struct notes *warnings);
