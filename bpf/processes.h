@@ -24,9 +24,11 @@ struct {
 	__uint(max_entries, 1 << 15);
 } checked_changes SEC(".maps");
 
+#define NOTICES_BYTES (1 << 18)
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 1 << 18);
+	__uint(max_entries, NOTICES_BYTES);
 } notices SEC(".maps");
 
 /* By the task's address. */

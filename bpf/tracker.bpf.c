@@ -7,7 +7,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 /* SIGHUP, SIGINT, SIGQUIT and SIGTERM */
 #define SIGNALS_THAT_END (1 << 1 | 1 << 2 | 1 << 3 | 1 << 15)
 
-const volatile bool follow_children;
+const volatile bool follow_children, tell_of_children;
 
 SEC("uprobe.s")
 int on_hook(registers *regs)
@@ -59,6 +59,9 @@ int on_fork(__u64 *arguments)
 		add(&tracker.dropped, 1);
 	else
 		add((__u64 *)&tracker.processes, 1);
+	/* The other half of the ring stays free for holds. */
+	if (tell_of_children && bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) < NOTICES_BYTES / 2)
+		notify(NOTICE_CHILD, 0, pid);
 	return 0;
 }
 

@@ -27,6 +27,7 @@ enum notice_type {
 	NOTICE_LEADER_GONE,
 	NOTICE_ALL_GONE,
 	NOTICE_UNCHECKED, /* see struct process */
+	NOTICE_CHILD,     /* `value` is a new child that is measured; only if that was asked for */
 };
 
 /* A hold's cookie is its notice, and for NOTICE_LOADER, above it, the distance to r_state. */

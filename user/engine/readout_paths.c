@@ -111,8 +111,10 @@ static void name_task(struct builder *builder, const struct shard *shard)
 		return;
 	task->pid = shard->pid;
 	task->thread_name = alloc_string(shard->name);
-	task->process_name =
-		alloc_string(task->pid == task->tid ? shard->name : shard->process_name);
+	task->cmdline = alloc_string(
+		cmdlines_find(&builder->readout->source->tracker->cmdlines, task->pid));
+	task->process_name = alloc_string(
+		task->pid == task->tid && *shard->name ? shard->name : shard->process_name);
 }
 
 /* A goroutine's callers may have run on other threads only. */

@@ -50,6 +50,7 @@ static int prepare(struct measurement *measurement, struct outputs *outputs)
 	engine.listener = outputs_listener(outputs);
 	if (options->live && !engine.slowest)
 		engine.slowest = LIVE_SLOWEST;
+	measurement->tracker.cmdlines.are_kept = engine.probe && engine.threads;
 	measurement_assess(measurement, engine_table, &engine);
 	profile_free(&outputs->preview);
 	int error = measurement_load(measurement, &outputs->preview);

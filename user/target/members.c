@@ -52,6 +52,7 @@ static int load(struct members *members, const struct members_options *options,
 		return kernel_fail(errno, "open the BPF programs");
 	bpf->rodata->hold_limit_ns = options->hold_limit_ns;
 	bpf->rodata->follow_children = options->children;
+	bpf->rodata->tell_of_children = options->tells_of_children;
 	bpf->data_tracker->tracker = (struct tracker_state){
 		.pid_namespace_inode = (uint32_t) namespace.st_ino,
 		.own_pid = (uint32_t)getpid(),

@@ -11,7 +11,7 @@
 #include "tracker_maps.h"
 
 struct members_options {
-	bool children, has_multi_links;
+	bool children, tells_of_children, has_multi_links;
 	uint64_t hold_limit_ns; /* 0 to do without BPF */
 };
 

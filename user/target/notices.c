@@ -116,7 +116,13 @@ int notices_handle(struct tracker *tracker, const struct notice *notice, uint64_
 		return rescan_announce(tracker, NULL, false);
 	case NOTICE_BEFORE_EXEC:
 		return before_exec(tracker, notice);
+	case NOTICE_CHILD:
+		cmdlines_inherit(&tracker->cmdlines, (int)notice->value, pid);
+		break;
 	case NOTICE_EXEC:
+		/* The patch engine has read it already, while the process was stopped. */
+		if (!tracker->options.patches)
+			cmdlines_read(&tracker->cmdlines, pid);
 		return after_exec(tracker, pid, notice->value);
 	case NOTICE_THREAD_EXIT:
 		return rescan_drop_filter(tracker);

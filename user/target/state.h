@@ -1,6 +1,7 @@
 /* What the tracker knows. Engines read it, and use its members and its detacher. */
 #pragma once
 
+#include "target/cmdlines.h"
 #include "target/hooks.h"
 #include "target/kernel.h"
 #include "target/marks.h"
@@ -43,6 +44,7 @@ struct tracker {
 	struct scope *scope;
 	struct modules modules;
 	struct notes warnings;
+	struct cmdlines cmdlines;        /* `are_kept` may be set until tracker_load() */
 	struct kernel_features features; /* with `reads_code` */
 	struct filter filter;            /* for the probes */
 	bool uses_bpf;

@@ -52,8 +52,8 @@ int tracker_load(struct tracker *tracker)
 	bool has_multi_links = tracker->features.uprobe_multi;
 	uint64_t limit_ns = tracker_hold_limit_ns(tracker);
 	const char *lack = tracker->uses_bpf ? kernel_check_all() : NULL;
-	struct members_options membership = { options->children, has_multi_links,
-					      tracker->uses_bpf ? limit_ns : 0 };
+	struct members_options membership = { options->children, tracker->cmdlines.are_kept,
+					      has_multi_links, tracker->uses_bpf ? limit_ns : 0 };
 	int error =
 		lack ? log_error(EPERM, "%s", lack) : members_open(&membership, &tracker->members);
 
@@ -97,6 +97,7 @@ static int admit(struct tracker *tracker, int pid, bool is_late)
 		return 0;
 	}
 	procfs_close(&procfs);
+	cmdlines_read(&tracker->cmdlines, pid);
 	error = tracker_tell(tracker, (struct process_event){ .type = PROCESS_FOUND, .pid = pid });
 	return error || !tracker->options.reads_code ? error
 						     : rescan_process(tracker, pid, is_late);
@@ -167,6 +168,8 @@ int tracker_start(struct tracker *tracker, bool paused)
 	}
 	if (error || !scope->launched)
 		return error ? error : admit_families(tracker);
+	cmdlines_expect(&tracker->cmdlines, scope->launched->pid, scope->launched->command,
+			scope->launched->command_count);
 	error = members_add(tracker->members, scope->launched->pid, true);
 	return error ? error
 		     : tracker_tell(tracker, (struct process_event){ .type = PROCESS_FOUND,
@@ -332,6 +335,7 @@ static void inspect(struct tracker *tracker)
 		rescan_tracer(tracker, scope->pids[i], &procfs);
 		procfs_close(&procfs);
 	}
+	cmdlines_settle(&tracker->cmdlines);
 	if (skipped.exits != tracker->skipped_exits)
 		forget_ended(tracker);
 	tracker->skipped_exits = skipped.exits;
@@ -458,6 +462,7 @@ void tracker_close(struct tracker *tracker)
 	members_close(tracker->members);
 	hooks_free(&tracker->hooks);
 	map_free(&tracker->probe_code);
+	cmdlines_free(&tracker->cmdlines);
 	modules_free(&tracker->modules);
 	notes_free(&tracker->warnings);
 	free(tracker->headless.items);

@@ -190,6 +190,8 @@ void view_update(struct arena *arena, uint32_t index, bool with_names)
 	const struct prepared *prepared = prepared_of(arena, &thread);
 
 	copy_name(identity->name, thread.name);
+	if (prepared && identity->pid && is_new)
+		cmdlines_inherit(&arena->context.tracker->cmdlines, identity->pid, (int)thread.pid);
 	if (prepared && !identity->process_name[0])
 		copy_name(identity->process_name, prepared->name);
 	if (with_names || is_new || !identity->name[0]) {

@@ -54,6 +54,7 @@ static int finish_exec(struct patcher *patcher)
 
 	patcher->awaits_launch = false;
 	processes_forget(patcher, patcher->traced_pid);
+	cmdlines_read(&patcher->tracker->cmdlines, patcher->traced_pid);
 	error = error ? 0 : rescan_new_program(patcher->tracker, patcher->traced_pid);
 	tracee_close(patcher->tracee);
 	patcher->tracee = NULL;
