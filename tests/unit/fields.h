@@ -36,10 +36,14 @@ static inline char *any_text(struct maker *maker)
 	return alloc_printf("%s%s", first, pieces[below(maker, ARRAY_SIZE(pieces))]);
 }
 
-/* Whether JSON holds the member. */
+/* Whether JSON holds the member as its row says. report_lines.c has those with a layout of their
+ * own. */
 static inline bool is_saved(const struct field *field)
 {
-	return field->size && (field->name || field->fields || field->flags & BY_EVENT);
+	bool is_inline = field->fields && field->shape == SHAPE_SINGLE;
+
+	return field->size && !field->write &&
+	       (field->name || is_inline || field->flags & BY_EVENT);
 }
 
 static inline void make_value(struct maker *maker, const struct field *field, void *item)

@@ -122,7 +122,9 @@ static void check_rows(const struct field *fields, json_object *node, json_objec
 		json_object *property = get(left, field->name);
 		bool is_required = lists(get(node, "required"), field->name);
 
-		if (field->flags & (BY_EVENT | BY_NAME))
+		if (field->write)
+			expect(property, field, "is not in the schema");
+		else if (field->flags & (BY_EVENT | BY_NAME))
 			check_item(field,
 				   get(check_type(field, property, "object", false),
 				       "additionalProperties"),
@@ -235,7 +237,12 @@ static const struct field **place_of(const struct field *field)
 
 static void check_compared(const struct field *field)
 {
-	expect(!is_saved(field) || *place_of(field), field, "never had a value");
+	for (; field && field->type; field++) {
+		if (!is_saved(field))
+			continue;
+		expect(*place_of(field), field, "never had a value");
+		check_compared(field->fields);
+	}
 }
 
 static bool are_equal(const struct field *field, const void *owner, const void *a, const void *b)
@@ -310,7 +317,7 @@ static void every_saved_member_of_a_random_profile_is_read_back(void **state)
 		profile_free(&made);
 		profile_free(&reread);
 	}
-	each_row(profile_fields, check_compared);
+	check_compared(profile_fields);
 }
 
 /* The sanitizers find what is shared, once the profile that it came from is freed. */

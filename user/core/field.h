@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdio.h>
+
 #include "core/profile.h"
 
 /* The C type of one item. */
@@ -91,6 +93,11 @@ struct field {
 	bool (*compute)(const void *owner, union field_value *value);
 	/* For a struct, what its rows' rules cannot say. It is called before they apply. */
 	void (*before_merge)(void *whole, const void *part);
+	/*
+	 * For a member that JSON holds in a layout of its own, and that has a reader of its own.
+	 * Writes a comma, the name and the value; or nothing.
+	 */
+	void (*write)(FILE *out, const void *owner);
 };
 
 #define MEMBER_OF(owner, member) (((struct owner *)NULL)->member)

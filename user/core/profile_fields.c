@@ -11,6 +11,7 @@
 #include <sys/param.h>
 
 #include "core/number.h"
+#include "core/profile_lines.h"
 #include "core/stats.h"
 
 static bool mean(const void *stats, union field_value *value)
@@ -292,6 +293,20 @@ const struct field tree_fields[] = {
 	{ 0 },
 };
 
+static const struct field text_fields[] = {
+	{ NULL, MEMBER(profile_text, place), KEY },
+	{ NULL, MEMBER(profile_text, text) },
+	{ 0 },
+};
+
+static const struct field listing_fields[] = {
+	{ NULL, MEMBER(profile_listing, file), KEY },
+	{ NULL, MEMBER(profile_listing, module), KEY },
+	{ NULL, MEMBER(profile_listing, vaddr), KEY },
+	{ NULL, ARRAY(profile_listing, texts, text_count, text_fields), 0, KEEP_LATER, ADD },
+	{ 0 },
+};
+
 static const struct field sampling_fields[] = {
 	{ "event", MEMBER(profile_sampling, event), REQUIRED },
 	{ "frequency_hz", MEMBER(profile_sampling, frequency_hz) },
@@ -299,6 +314,10 @@ static const struct field sampling_fields[] = {
 	{ "cut", MEMBER(profile_sampling, truncated), 0, SUBTRACT, ADD },
 	{ "tree", NESTED(profile_sampling, tree, tree_fields), OPTIONAL, DROP,
 	  SET_IF(profile_tree, metric_count) },
+	{ "lines", NESTED(profile_sampling, by_address, tree_fields), OPTIONAL, DROP,
+	  .write = profile_write_lines },
+	{ "listings", ARRAY(profile_sampling, listings, listing_count, listing_fields), OPTIONAL,
+	  KEEP_LATER, ADD, .write = profile_write_listings },
 	{ 0 },
 };
 

@@ -166,7 +166,9 @@ static void write_by_event(struct writer *writer, const struct field *field, con
 static void write_fields(struct writer *writer, const struct field *fields, const void *owner)
 {
 	for (const struct field *field = fields; field->type; field++) {
-		if (field->flags & BY_EVENT)
+		if (field->write)
+			field->write(writer->out, owner);
+		else if (field->flags & BY_EVENT)
 			write_by_event(writer, field, owner);
 		else if (field->name && field->shape == SHAPE_ARRAY)
 			write_array(writer, field, owner);

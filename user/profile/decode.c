@@ -350,6 +350,9 @@ static void decode_fields(struct decoder *decoder, const struct field *fields, j
 	size_t event_count = decoder->profile->event_count;
 
 	for (const struct field *field = fields; field->type && !decoder->bad_field; field++) {
+		if (field->write)
+			continue;
+
 		const char *key = field->name;
 		bool is_read = field->size || field->flags & REQUIRED;
 		json_object *json = !key ? object : is_read ? get(object, key) : NULL;

@@ -28,6 +28,7 @@ enum branch {
 	BRANCH_CALL_TREE = LIST_COUNT,
 	BRANCH_SAMPLING,
 	BRANCH_SAMPLED_TREE,
+	BRANCH_LINES,
 	BRANCH_ROOT,
 };
 
@@ -38,9 +39,13 @@ static const struct {
 	[LIST_FUNCTIONS] = { BRANCH_ROOT, "\"functions\"" },
 	[LIST_CALL_PATHS] = { BRANCH_CALL_TREE, "\"paths\"" },
 	[LIST_SAMPLED_PATHS] = { BRANCH_SAMPLED_TREE, "\"paths\"" },
+	[LIST_INLINED_NAMES] = { BRANCH_LINES, "\"names\"" },
+	[LIST_PLACES] = { BRANCH_LINES, "\"places\"" },
+	[LIST_PATHS_BY_LINE] = { BRANCH_LINES, "\"paths\"" },
 	[BRANCH_CALL_TREE] = { BRANCH_ROOT, "\"call_tree\"" },
 	[BRANCH_SAMPLING] = { BRANCH_ROOT, "\"sampling\"" },
 	[BRANCH_SAMPLED_TREE] = { BRANCH_SAMPLING, "\"tree\"" },
+	[BRANCH_LINES] = { BRANCH_SAMPLING, "\"lines\"" },
 };
 
 struct scanner {

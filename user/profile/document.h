@@ -11,11 +11,14 @@
 #define PROFILE_MAX_FILE_GIB 2
 #define PROFILE_MAX_DOCUMENT_MIB 256
 
-/* The arrays that may be long. */
+/* The arrays that may be long. Each refers only to those before it. */
 enum list {
 	LIST_FUNCTIONS,
 	LIST_CALL_PATHS,
 	LIST_SAMPLED_PATHS,
+	LIST_INLINED_NAMES,
+	LIST_PLACES,
+	LIST_PATHS_BY_LINE,
 	LIST_COUNT,
 };
 

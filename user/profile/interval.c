@@ -221,4 +221,6 @@ void profile_interval(const struct profile *earlier, const struct profile *later
 		interval->overhead = later->overhead;
 	tree_subtract(&earlier->calls, &later->calls, &interval->calls);
 	tree_subtract(&earlier->sampling.tree, &later->sampling.tree, &interval->sampling.tree);
+	tree_subtract(&earlier->sampling.by_address, &later->sampling.by_address,
+		      &interval->sampling.by_address);
 }

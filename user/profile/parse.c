@@ -9,16 +9,32 @@
 
 #include "core/log.h"
 #include "profile/decode.h"
+#include "profile/decode_lines.h"
 
 /* A counter takes more bytes of a document than this, even as a null. */
 #define LEAST_COUNTER_BYTES 4
 #define MAX_COUNTERS (4UL << 20)
+/* Lines share their names and their inlined calls in a file, and no longer once they are read. */
+#define MAX_LINES_GROWTH 4096
+#define MAX_LINES_BYTES (2ULL << 30)
+
+static const struct {
+	const char *key, *item, *owner;
+} list_names[LIST_COUNT] = {
+	[LIST_FUNCTIONS] = { .key = "functions" },
+	[LIST_CALL_PATHS] = { "paths", "path", "call_tree" },
+	[LIST_SAMPLED_PATHS] = { "paths", "path", "sampling" },
+	[LIST_INLINED_NAMES] = { "names", "name", "lines" },
+	[LIST_PLACES] = { "places", "place", "lines" },
+	[LIST_PATHS_BY_LINE] = { "paths", "path", "lines" },
+};
 
 struct reader {
 	const char *name;
 	const struct document *document;
 	json_tokener *tokener;
 	struct decoder decoder;
+	struct lines_decoder lines;
 };
 
 static int refuse_syntax(const struct reader *reader, enum json_tokener_error cause)
@@ -97,6 +113,9 @@ static int read_header(struct reader *reader)
 
 	if (!error)
 		decode_header(&reader->decoder, root);
+	if (!error && !reader->decoder.bad_field)
+		reader->decoder.bad_field = decode_lines_header(
+			&reader->lines, json_object_object_get(root, "sampling"));
 	if (!error && reader->decoder.bad_field)
 		error = refuse_field(reader, reader->decoder.bad_field);
 	json_object_put(root);
@@ -110,27 +129,43 @@ static size_t skip_space(const char *text, size_t offset, size_t end)
 	return offset;
 }
 
-static int read_item(struct reader *reader, enum list list, json_object *item)
+/* Says what is wrong with it, or returns NULL. */
+static const char *decode_array(struct reader *reader, enum list list, json_object *item)
+{
+	struct profile *profile = reader->decoder.profile;
+
+	switch (list) {
+	case LIST_CALL_PATHS:
+		return decode_path(&reader->decoder, item, &profile->calls);
+	case LIST_SAMPLED_PATHS:
+		return decode_path(&reader->decoder, item, &profile->sampling.tree);
+	case LIST_INLINED_NAMES:
+		return decode_name(&reader->lines, item);
+	case LIST_PLACES:
+		return decode_place(&reader->lines, item);
+	default:
+		return decode_parts(&reader->lines, item);
+	}
+}
+
+static int read_item(struct reader *reader, enum list list, size_t index, json_object *item)
 {
 	struct decoder *decoder = &reader->decoder;
-	struct profile *profile = decoder->profile;
 
 	if (list == LIST_FUNCTIONS) {
 		decode_function(decoder, item);
 		if (decoder->bad_field)
 			return log_error(
 				EINVAL, "%s is damaged: \"%s\" of function %zu is missing or wrong",
-				reader->name, decoder->bad_field, profile->function_count);
+				reader->name, decoder->bad_field, index + 1);
 		return 0;
 	}
 
-	bool is_exact = list == LIST_CALL_PATHS;
-	struct profile_tree *tree = is_exact ? &profile->calls : &profile->sampling.tree;
-	const char *fault = decode_path(decoder, item, tree);
+	const char *fault = decode_array(reader, list, item);
 
 	if (fault)
-		return log_error(EINVAL, "%s is damaged: path %zu of \"%s\" %s", reader->name,
-				 tree->path_count, is_exact ? "call_tree" : "sampling", fault);
+		return log_error(EINVAL, "%s is damaged: %s %zu of \"%s\" %s", reader->name,
+				 list_names[list].item, index, list_names[list].owner, fault);
 	return 0;
 }
 
@@ -141,9 +176,9 @@ static int read_list(struct reader *reader, enum list list)
 	size_t offset = skip_space(text, reader->document->lists[list].open + 1, end);
 
 	memset(reader->decoder.totals, 0, sizeof(reader->decoder.totals));
-	while (offset < end) {
+	for (size_t index = 0; offset < end; index++) {
 		if (text[offset] != (list == LIST_FUNCTIONS ? '{' : '['))
-			return refuse_field(reader, list == LIST_FUNCTIONS ? "functions" : "paths");
+			return refuse_field(reader, list_names[list].key);
 		json_tokener_reset(reader->tokener);
 
 		json_object *item = parse_span(reader, offset, end);
@@ -151,7 +186,7 @@ static int read_list(struct reader *reader, enum list list)
 		if (!item)
 			return refuse_syntax(reader, json_tokener_get_error(reader->tokener));
 
-		int error = read_item(reader, list, item);
+		int error = read_item(reader, list, index, item);
 
 		json_object_put(item);
 		if (error)
@@ -165,6 +200,20 @@ static int read_list(struct reader *reader, enum list list)
 	return 0;
 }
 
+static int read_lists(struct reader *reader)
+{
+	for (enum list list = 0; list < LIST_COUNT; list++) {
+		int error = read_list(reader, list);
+
+		if (error)
+			return error;
+	}
+
+	const char *fault = decode_lines_finish(&reader->lines);
+
+	return fault ? log_error(EINVAL, "%s is damaged: \"lines\" %s", reader->name, fault) : 0;
+}
+
 int parse_document(const struct document *document, const char *name, bool only_if_final,
 		   struct profile *profile)
 {
@@ -174,6 +223,9 @@ int parse_document(const struct document *document, const char *name, bool only_
 		.tokener = json_tokener_new(),
 		.decoder.profile = profile,
 		.decoder.counter_budget = MIN(document->length / LEAST_COUNTER_BYTES, MAX_COUNTERS),
+		.lines = { .sampling = &profile->sampling,
+			   .budget_bytes =
+				   MIN(document->length * MAX_LINES_GROWTH, MAX_LINES_BYTES) },
 	};
 
 	*profile = (struct profile){ 0 };
@@ -182,10 +234,9 @@ int parse_document(const struct document *document, const char *name, bool only_
 
 	int error = read_header(&reader);
 
-	for (enum list list = 0; list < LIST_COUNT; list++) {
-		if (!error && (profile->final || !only_if_final))
-			error = read_list(&reader, list);
-	}
+	if (!error && (profile->final || !only_if_final))
+		error = read_lists(&reader);
+	lines_decoder_free(&reader.lines);
 	json_tokener_free(reader.tokener);
 	if (error)
 		profile_free(profile);

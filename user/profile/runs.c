@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/lookup.h"
 #include "core/profile_fields.h"
 #include "core/stats.h"
 #include "profile/decode.h"
@@ -170,6 +171,7 @@ void profile_add_run(struct profile *whole, struct profile *run)
 		merge_estimates(whole, run);
 		tree_merge(&whole->calls, &run->calls);
 		tree_merge(&whole->sampling.tree, &run->sampling.tree);
+		tree_merge(&whole->sampling.by_address, &run->sampling.by_address);
 		merge_calibrations(whole, run);
 		move_starts(whole, whole->counted_from_ns, 0);
 		move_starts(run, run->counted_from_ns, 0);
@@ -178,6 +180,9 @@ void profile_add_run(struct profile *whole, struct profile *run)
 		move_starts(whole, 0, whole->counted_from_ns);
 		for (size_t i = 0; i < whole->function_count; i++)
 			sort_slowest(&whole->functions[i]);
+		for (size_t i = 0; i < whole->sampling.listing_count; i++)
+			ADDRESS_SORT(whole->sampling.listings[i].texts,
+				     whole->sampling.listings[i].text_count);
 		profile_free(run);
 	}
 	whole->run_count++;
@@ -233,7 +238,7 @@ const char *profile_append_runs(struct profile *whole, struct profile *more)
 	/* A comparison needs no lists, and a file of many runs would make them long. */
 	struct profile header = *more;
 
-	header.module_count = header.skipped_count = 0;
+	header.module_count = header.skipped_count = header.sampling.listing_count = 0;
 	header.warnings.count = !whole->warnings.count && more->warnings.count;
 	merge(whole, &header, 0);
 	whole->run_count += more->run_count;
