@@ -25,9 +25,16 @@ static void assert_samples(const struct stacks *stacks, uint64_t samples, size_t
 	profile_tree_free(&tree);
 }
 
+static uint32_t task_of(struct stacks *stacks, int pid, int tid, const char *process,
+			const char *thread)
+{
+	return stacks_task(
+		stacks, &(struct profile_task){ pid, tid, (char *)process, (char *)thread, NULL });
+}
+
 static void threads_past_the_limit_are_pooled_and_keep_their_samples(void **state)
 {
-	const int many = 3 * STACKS_MAX_TASKS;
+	const int many = 2 * STACKS_MAX_TASKS + STACKS_MAX_CMDLINES;
 	struct stacks stacks;
 	char name[16];
 
@@ -36,17 +43,17 @@ static void threads_past_the_limit_are_pooled_and_keep_their_samples(void **stat
 
 	uint32_t frame = stacks_mark(&stacks, "f");
 	for (int tid = 1; tid <= many; tid++)
-		stacks_count(&stacks, stacks_task(&stacks, 1, tid, "p", "worker"), &frame, 1, 7);
+		stacks_count(&stacks, task_of(&stacks, 1, tid, "p", "worker"), &frame, 1, 7);
 	assert_int_equal(stacks.tasks.task_count, STACKS_MAX_TASKS + 1);
 	assert_int_equal(stacks.tasks.tasks[STACKS_MAX_TASKS].pid, 1);
 	for (int pid = 2; pid < 2 + many; pid++) {
 		snprintf(name, sizeof(name), "p%d", pid);
-		stacks_count(&stacks, stacks_task(&stacks, pid, pid, name, name), &frame, 1, 7);
+		stacks_count(&stacks, task_of(&stacks, pid, pid, name, name), &frame, 1, 7);
 	}
-	assert_int_equal(stacks_task(&stacks, 1, 0, "p", "worker"), STACKS_MAX_TASKS);
-	assert_samples(&stacks, 2L * many, 2 * STACKS_MAX_TASKS + 1);
+	assert_int_equal(task_of(&stacks, 1, 0, "p", "worker"), STACKS_MAX_TASKS);
+	assert_samples(&stacks, 2L * many, many + 1);
 	stacks_reset(&stacks);
-	stacks_count(&stacks, stacks_task(&stacks, 1, 1, "p", "p"), &frame, 1, 7);
+	stacks_count(&stacks, task_of(&stacks, 1, 1, "p", "p"), &frame, 1, 7);
 	assert_samples(&stacks, 1, 1);
 	stacks_free(&stacks);
 }
@@ -62,7 +69,7 @@ static void stacks_past_the_limit_are_shortened_and_keep_their_samples(void **st
 	for (int i = 0; i < 8; i++)
 		functions[i] = stacks_frame(&stacks, "f", "m", i);
 
-	uint32_t task = stacks_task(&stacks, 1, 1, "p", "p");
+	uint32_t task = task_of(&stacks, 1, 1, "p", "p");
 	for (int sample = 0; sample < 7000; sample++) {
 		for (int i = 0; i < 100; i++)
 			frames[i] = functions[rand_r(&seed) % 8];

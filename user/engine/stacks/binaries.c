@@ -11,6 +11,7 @@
 
 #include "core/alloc.h"
 #include "core/rights.h"
+#include "core/system.h"
 #include "symbols/elf/symbol_files.h"
 #include "symbols/names/name.h"
 #include "target/files.h"
@@ -20,7 +21,6 @@
 #define VDSO "[vdso]"
 #define PROBES "[probes]"
 #define HOOK "[hook]"
-#define GENERATED "[jit]"
 #define UNKNOWN "[unknown]"
 
 struct binary {
@@ -33,6 +33,7 @@ struct binary {
 	struct image *image;
 	bool is_overwritten;
 	struct map places;
+	struct file_lines lines;
 };
 
 static int copy_vdso(void)
@@ -151,7 +152,7 @@ static const char *name_of_memory(const struct binaries *binaries, const struct 
 	if (!mapping->inode && binaries->probe_code &&
 	    map_find(binaries->probe_code, (struct key){ mapping->start, 0 }))
 		return HOOK;
-	return !mapping->inode || strcmp(mapping->path, "/dev/zero") == 0 ? GENERATED : NULL;
+	return !mapping->inode || strcmp(mapping->path, "/dev/zero") == 0 ? JIT_MODULE : NULL;
 }
 
 struct binary *binaries_get(struct binaries *binaries, const struct mapping *mapping, int pid,
@@ -181,6 +182,11 @@ struct binary *binaries_get(struct binaries *binaries, const struct mapping *map
 	if (descriptor_of(binary) < 0 && binary->fd != -ENOEXEC)
 		open_file(binary, &wanted, pid, parent_pid);
 	return binary;
+}
+
+const char *binary_path(const struct binary *binary)
+{
+	return binary->path;
 }
 
 void binary_use(struct binary *binary)
@@ -274,6 +280,8 @@ static bool look_up(struct binaries *binaries, struct binary *binary, uint64_t f
 
 	if (is_sound)
 		*frame = stacks_frame(binaries->stacks, name, binary->path, start);
+	if (is_sound && binaries->stacks->keeps_lines)
+		*frame = file_lines_add(&binary->lines, binaries->stacks, *frame, vaddr);
 	free(name);
 	return is_sound;
 }
@@ -303,15 +311,59 @@ const struct place *binaries_place(struct binaries *binaries, struct binary *bin
 	place->frame = frame;
 	place->is_hook = strcmp(binary->path, HOOK) == 0;
 	place->is_probes = place->is_hook || strcmp(binary->path, PROBES) == 0;
-	place->is_generated = strcmp(binary->path, GENERATED) == 0;
+	place->is_generated = strcmp(binary->path, JIT_MODULE) == 0;
 	place->flags = rule.flags;
 	place->step_count = rule.step_count;
 	memcpy(place->steps, rule.steps, steps_size);
 	return place;
 }
 
+static bool look_up_lines(struct binaries *binaries, struct binary *binary, uint64_t deadline_ns)
+{
+	while (binary->lines.waiting_count && monotonic_ns() < deadline_ns)
+		file_lines_look_up(&binary->lines, binaries->stacks, binary->image,
+				   &binaries->line_problems);
+	return !binary->lines.waiting_count;
+}
+
+bool binaries_look_up_lines(struct binaries *binaries, uint64_t deadline_ns)
+{
+	for (size_t i = 0; i < binaries->count; i++) {
+		if (!look_up_lines(binaries, binaries->items[i], deadline_ns))
+			return false;
+	}
+	return true;
+}
+
+static bool are_one_build(const struct image *left, const struct image *right)
+{
+	char *ids[] = { image_build_id(left), image_build_id(right) };
+	bool is_same = ids[0] && ids[1] && strcmp(ids[0], ids[1]) == 0;
+
+	free(ids[0]);
+	free(ids[1]);
+	return is_same;
+}
+
+struct image *binaries_image(const struct binaries *binaries, const char *path)
+{
+	struct image *image = NULL;
+
+	for (size_t i = 0; i < binaries->count; i++) {
+		struct binary *binary = binaries->items[i];
+
+		if (!binary->lines.address_count || strcmp(binary->path, path) != 0)
+			continue;
+		if (is_overwritten(binary) || (image && !are_one_build(image, binary->image)))
+			return NULL;
+		image = binary->image;
+	}
+	return image;
+}
+
 static void binary_free(struct binary *binary)
 {
+	file_lines_free(&binary->lines);
 	image_close(binary->image);
 	if (binary->fd >= 0)
 		close(binary->fd);
@@ -323,21 +375,37 @@ static void binary_free(struct binary *binary)
 	free(binary);
 }
 
+/* The unused file with the fewest sampled addresses, and among those the oldest. */
+static size_t least_needed(const struct binaries *binaries)
+{
+	size_t least = 0, fewest = SIZE_MAX;
+
+	for (size_t i = 0; fewest && i < binaries->count; i++) {
+		const struct binary *binary = binaries->items[i];
+
+		if (!binary->users && binary->lines.address_count < fewest) {
+			fewest = binary->lines.address_count;
+			least = i;
+		}
+	}
+	return least;
+}
+
 void binaries_sweep(struct binaries *binaries)
 {
-	size_t unused = 0, kept = 0;
+	size_t unused = 0;
 
 	for (size_t i = 0; i < binaries->count; i++)
 		unused += !binaries->items[i]->users;
-	for (size_t i = 0; i < binaries->count; i++) {
-		struct binary *binary = binaries->items[i];
+	for (; unused > MAX_UNUSED; unused--) {
+		size_t at = least_needed(binaries);
 
-		if (!binary->users && unused-- > MAX_UNUSED)
-			binary_free(binary);
-		else
-			binaries->items[kept++] = binary;
+		look_up_lines(binaries, binaries->items[at], UINT64_MAX);
+		binary_free(binaries->items[at]);
+		binaries->count--;
+		memmove(&binaries->items[at], &binaries->items[at + 1],
+			(binaries->count - at) * sizeof(struct binary *));
 	}
-	binaries->count = kept;
 }
 
 void binaries_free(struct binaries *binaries)
@@ -346,4 +414,5 @@ void binaries_free(struct binaries *binaries)
 		binary_free(binaries->items[i]);
 	free(binaries->items);
 	notes_free(&binaries->warnings);
+	line_problems_free(&binaries->line_problems);
 }

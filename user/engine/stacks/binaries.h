@@ -3,7 +3,7 @@
 
 #include <elf.h>
 
-#include "engine/stacks/stacks.h"
+#include "engine/stacks/file_lines.h"
 #include "symbols/elf/rule.h"
 #include "target/procfs.h"
 
@@ -15,10 +15,10 @@
 
 struct place {
 	struct key key;
-	uint32_t frame;
+	uint32_t frame;    /* the address's own, if lines are kept; else its function's */
 	bool is_probes;    /* in the kernel's pages for uprobes, or the next */
 	bool is_hook;      /* in the patch engine's code, which has no unwind tables */
-	bool is_generated; /* at run time; a stretch of such frames counts as one */
+	bool is_generated; /* at run time; `frame` is then the one for code without a name */
 	struct rule_flags flags;
 	size_t step_count;
 	struct rule_step steps[];
@@ -34,6 +34,7 @@ struct binaries {
 	struct binary **items;
 	size_t count;
 	struct notes warnings;
+	struct line_problems line_problems;
 };
 
 /*
@@ -43,12 +44,18 @@ struct binaries {
  */
 struct binary *binaries_get(struct binaries *binaries, const struct mapping *mapping, int pid,
 			    int parent_pid);
+const char *binary_path(const struct binary *binary);
 void binary_use(struct binary *binary);
 void binary_release(struct binary *binary);
 
 /* Valid while the binary has a user. */
 const struct place *binaries_place(struct binaries *binaries, struct binary *binary,
 				   uint64_t file_offset);
+
+/* Gives the places their lines. Returns false if the deadline came first. */
+bool binaries_look_up_lines(struct binaries *binaries, uint64_t deadline_ns);
+/* The file whose addresses were sampled. NULL if it is closed, or several builds had that path. */
+struct image *binaries_image(const struct binaries *binaries, const char *path);
 
 /* Closes all but a few of the files that no process maps any more. */
 void binaries_sweep(struct binaries *binaries);

@@ -21,7 +21,7 @@ struct area {
 struct thread {
 	struct key key;
 	bool is_gone, has_number;
-	uint32_t number;
+	uint32_t number, cmdline_version;
 	char name[TASK_NAME_BYTES];
 	uint64_t *event_ids; /* by CPU */
 	size_t event_id_count;
@@ -147,6 +147,7 @@ struct sampled_process *tasks_process(struct tasks *tasks, int pid)
 	if (!process) {
 		process = empty_process(tasks, pid);
 		read_name(process->name, pid);
+		cmdline_discover(&process->cmdline, pid, process->name);
 		read_areas(tasks, process);
 	}
 	return process;
@@ -213,6 +214,7 @@ void tasks_fork(struct tasks *tasks, int pid, int tid, int parent_pid, int paren
 	child->parent_pid = parent_pid;
 	child->is_in_exec = false;
 	set_name(child->name, name);
+	cmdline_inherit(&child->cmdline, &parent->cmdline);
 	if (parent->area_count)
 		replace_areas(child, 0, 0, parent->areas, parent->area_count);
 }
@@ -225,21 +227,34 @@ void tasks_rename(struct tasks *tasks, int pid, int tid, const char *name, bool 
 	process->is_in_exec |= is_exec;
 	if (tid == pid)
 		set_name(process->name, name);
+	if (is_exec)
+		cmdline_exec(&process->cmdline, pid, name);
+	else if (tid == pid)
+		cmdline_expect_change(&process->cmdline);
 	start_thread(tasks, tid, name);
 }
 
 void tasks_map(struct tasks *tasks, int pid, const struct mapping *mapping)
 {
-	add_area(tasks, tasks_process(tasks, pid), mapping);
+	struct sampled_process *process = tasks_process(tasks, pid);
+
+	if (!process->cmdline.text)
+		cmdline_refresh(&process->cmdline, pid, process->name);
+	add_area(tasks, process, mapping);
 }
 
 uint32_t tasks_number(struct tasks *tasks, int pid, int tid)
 {
 	struct thread *thread = find_thread(tasks, tid);
+	struct sampled_process *process = tasks_process(tasks, pid);
+	struct cmdline *cmdline = &process->cmdline;
 
-	if (!thread->has_number)
-		thread->number = stacks_task(tasks->binaries.stacks, pid, tid,
-					     tasks_process(tasks, pid)->name, thread->name);
+	cmdline_refresh(cmdline, pid, process->name);
+	if (!thread->has_number || thread->cmdline_version != cmdline->version)
+		thread->number = stacks_task(tasks->binaries.stacks,
+					     &(struct profile_task){ pid, tid, process->name,
+								     thread->name, cmdline->text });
+	thread->cmdline_version = cmdline->version;
 	/* The kernel gives no id to a thread that is ending, or is outside our namespace. */
 	thread->has_number = tid > 0;
 	return thread->number;
@@ -256,9 +271,33 @@ bool tasks_is_second_event(struct tasks *tasks, int tid, size_t cpu, uint64_t ev
 	return tid > 0 && thread->event_ids[cpu] != event_id;
 }
 
+static void warn_of_limits(const struct stacks *stacks, struct notes *warnings)
+{
+	if (stacks->keeps_lines && (stacks->coarsened || stacks->lacks_addresses))
+		notes_add(warnings,
+			  "there are too many distinct addresses to keep: later stacks have their "
+			  "functions, but lack some lines and inlined functions; sample for less "
+			  "time");
+	if (stacks->lacks_cmdlines)
+		notes_add(warnings,
+			  "after %d distinct command lines, processes are counted by their names",
+			  STACKS_MAX_CMDLINES);
+}
+
 void tasks_export(struct tasks *tasks, const char *weight_name, struct profile *profile)
 {
-	stacks_export(tasks->binaries.stacks, weight_name, &profile->sampling.tree);
+	struct binaries *binaries = &tasks->binaries;
+	struct stacks *stacks = binaries->stacks;
+	struct profile_sampling *sampling = &profile->sampling;
+
+	stacks_begin_dump(stacks, profile->final);
+	stacks_export(stacks, weight_name, &sampling->tree);
+	warn_of_limits(stacks, &profile->warnings);
+	if (!stacks->keeps_lines)
+		return;
+	binaries_look_up_lines(binaries, UINT64_MAX);
+	stacks_export_addresses(stacks, weight_name, &sampling->by_address);
+	line_problems_warn(&binaries->line_problems, &sampling->tree, &profile->warnings);
 }
 
 void tasks_forget_numbers(struct tasks *tasks)
@@ -289,6 +328,7 @@ static void sweep(struct tasks *tasks, bool drop_all)
 
 		if (drop_all || process->is_gone) {
 			clear_areas(process);
+			cmdline_free(&process->cmdline);
 			map_remove(&tasks->processes, process);
 		} else {
 			process->is_gone = has_ended(process->key);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/stacks/binaries.h"
+#include "engine/stacks/cmdline.h"
 
 #define TASK_NAME_BYTES 16
 
@@ -10,6 +11,7 @@ struct sampled_process {
 	bool is_gone;
 	int pid, parent_pid;
 	char name[TASK_NAME_BYTES];
+	struct cmdline cmdline;
 	struct area *areas; /* by rising address */
 	size_t area_count;
 	bool is_in_exec;  /* its registers are still those of the former program */
