@@ -122,6 +122,15 @@ static void open_file(struct binary *binary, const struct mapping *mapping, int 
 		fstat(binary->fd, &binary->status);
 }
 
+static void close_descriptors(struct binary *binary)
+{
+	if (binary->fd >= 0)
+		close(binary->fd);
+	if (binary->root_fd >= 0)
+		close(binary->root_fd);
+	account_free(binary->account);
+}
+
 static int descriptor_of(const struct binary *binary)
 {
 	return binary->image ? image_info(binary->image)->fd : binary->fd;
@@ -155,11 +164,38 @@ static const char *name_of_memory(const struct binaries *binaries, const struct 
 	return !mapping->inode || strcmp(mapping->path, "/dev/zero") == 0 ? JIT_MODULE : NULL;
 }
 
+static bool is_shared_memory(const char *path)
+{
+	return strncmp(path, "/memfd:", strlen("/memfd:")) == 0 ||
+	       strncmp(path, "/dev/shm/", strlen("/dev/shm/")) == 0 ||
+	       strncmp(path, "/SYSV", strlen("/SYSV")) == 0;
+}
+
+/* Programs are run from shared memory too. One that cannot be opened is more likely a compiler's.
+ */
+static bool holds_generated_code(const struct mapping *mapping, int pid, int parent_pid)
+{
+	struct binary trial = { .path = mapping->path, .fd = -ENOENT, .root_fd = -1 };
+	char magic[SELFMAG];
+
+	if (!is_shared_memory(mapping->path))
+		return false;
+	open_file(&trial, mapping, pid, parent_pid);
+
+	bool is_elf = pread(trial.fd, magic, SELFMAG, 0) == SELFMAG &&
+		      memcmp(magic, ELFMAG, SELFMAG) == 0;
+
+	close_descriptors(&trial);
+	return !is_elf;
+}
+
 struct binary *binaries_get(struct binaries *binaries, const struct mapping *mapping, int pid,
 			    int parent_pid)
 {
-	const char *memory = name_of_memory(binaries, mapping),
-		   *path = memory ? memory : mapping->path;
+	const char *memory = holds_generated_code(mapping, pid, parent_pid)
+				     ? JIT_MODULE
+				     : name_of_memory(binaries, mapping);
+	const char *path = memory ? memory : mapping->path;
 	struct mapping wanted = memory ? (struct mapping){ 0 } : *mapping;
 	struct binary *binary = NULL;
 
@@ -365,11 +401,7 @@ static void binary_free(struct binary *binary)
 {
 	file_lines_free(&binary->lines);
 	image_close(binary->image);
-	if (binary->fd >= 0)
-		close(binary->fd);
-	if (binary->root_fd >= 0)
-		close(binary->root_fd);
-	account_free(binary->account);
+	close_descriptors(binary);
 	map_free(&binary->places);
 	free(binary->path);
 	free(binary);

@@ -48,8 +48,15 @@ static void read_name(char name[TASK_NAME_BYTES], int id)
 	free(text);
 }
 
-static void clear_areas(struct sampled_process *process)
+static uint64_t record_ns(const struct tasks *tasks)
 {
+	return tasks->record_ns ?: monotonic_ns();
+}
+
+static void forget_program(struct sampled_process *process)
+{
+	jit_close(process->jit);
+	process->jit = NULL;
 	for (size_t i = 0; i < process->area_count; i++)
 		binary_release(process->areas[i].binary);
 	free(process->areas);
@@ -86,6 +93,8 @@ static void add_area(struct tasks *tasks, struct sampled_process *process,
 		     const struct mapping *mapping)
 {
 	const struct area *areas = process->areas;
+	struct binary *binary =
+		binaries_get(&tasks->binaries, mapping, process->pid, process->parent_pid);
 	size_t from = first_after(process, mapping->start), to = from, count = 0;
 	struct area pieces[3];
 
@@ -95,15 +104,18 @@ static void add_area(struct tasks *tasks, struct sampled_process *process,
 		pieces[count] = areas[from];
 		pieces[count++].end = mapping->start;
 	}
-	pieces[count++] = (struct area){ mapping->start, mapping->end, mapping->file_offset,
-					 binaries_get(&tasks->binaries, mapping, process->pid,
-						      process->parent_pid) };
+	pieces[count++] =
+		(struct area){ mapping->start, mapping->end, mapping->file_offset, binary };
 	if (from < to && areas[to - 1].end > mapping->end) {
 		pieces[count] = areas[to - 1];
 		pieces[count].file_offset += mapping->end - pieces[count].start;
 		pieces[count++].start = mapping->end;
 	}
 	replace_areas(process, from, to, pieces, count);
+	if (!process->jit && strcmp(binary_path(binary), JIT_MODULE) == 0) {
+		process->jit = jit_open(&tasks->jits, tasks->binaries.stacks, process->pid);
+		jit_locate(process->jit);
+	}
 }
 
 static void read_areas(struct tasks *tasks, struct sampled_process *process)
@@ -134,7 +146,7 @@ static struct sampled_process *empty_process(struct tasks *tasks, int pid)
 
 	if (!process)
 		process = map_add(&tasks->processes, key_of(pid), sizeof(*process));
-	clear_areas(process);
+	forget_program(process);
 	process->pid = pid;
 	process->is_gone = false;
 	return process;
@@ -167,6 +179,45 @@ const struct place *tasks_place(struct tasks *tasks, struct sampled_process *pro
 		return NULL;
 	return binaries_place(&tasks->binaries, area->binary,
 			      address - area->start + area->file_offset);
+}
+
+void tasks_begin_sample(struct tasks *tasks, struct sampled_process *process)
+{
+	if (process->jit && jit_is_used(process->jit))
+		jit_advance(process->jit, record_ns(tasks));
+}
+
+static enum jit_runtime runtime_of(const struct sampled_process *process)
+{
+	enum jit_runtime runtime = JIT_UNKNOWN;
+
+	for (size_t i = 0; !runtime && i < process->area_count; i++)
+		runtime = jit_runtime_of(binary_path(process->areas[i].binary));
+	return runtime;
+}
+
+/* The process may have changed its user or its root since it first mapped such code. */
+static void begin_to_use_jit(struct tasks *tasks, struct sampled_process *process)
+{
+	int parent_pid = jit_locate(process->jit);
+
+	/* No record told of a fork from before the attach. */
+	if (parent_pid > 0 && !process->parent_pid) {
+		struct jit *parent = tasks_process(tasks, parent_pid)->jit;
+
+		if (parent)
+			jit_inherit(process->jit, parent, record_ns(tasks));
+	}
+	jit_use(process->jit, runtime_of(process));
+	tasks_begin_sample(tasks, process);
+}
+
+uint32_t tasks_generated_frame(struct tasks *tasks, struct sampled_process *process,
+			       uint64_t address)
+{
+	if (!jit_is_used(process->jit))
+		begin_to_use_jit(tasks, process);
+	return jit_frame(process->jit, address);
 }
 
 bool tasks_refresh(struct tasks *tasks, struct sampled_process *process)
@@ -217,6 +268,10 @@ void tasks_fork(struct tasks *tasks, int pid, int tid, int parent_pid, int paren
 	cmdline_inherit(&child->cmdline, &parent->cmdline);
 	if (parent->area_count)
 		replace_areas(child, 0, 0, parent->areas, parent->area_count);
+	if (parent->jit) {
+		child->jit = jit_open(&tasks->jits, tasks->binaries.stacks, pid);
+		jit_inherit(child->jit, parent->jit, record_ns(tasks));
+	}
 }
 
 void tasks_rename(struct tasks *tasks, int pid, int tid, const char *name, bool is_exec)
@@ -284,15 +339,27 @@ static void warn_of_limits(const struct stacks *stacks, struct notes *warnings)
 			  STACKS_MAX_CMDLINES);
 }
 
+static void settle_jits(struct tasks *tasks, bool may_take_long)
+{
+	for (size_t i = 0; i < tasks->processes.count; i++) {
+		const struct sampled_process *process = tasks->processes.items[i];
+
+		if (process->jit)
+			jit_settle(process->jit, may_take_long);
+	}
+}
+
 void tasks_export(struct tasks *tasks, const char *weight_name, struct profile *profile)
 {
 	struct binaries *binaries = &tasks->binaries;
 	struct stacks *stacks = binaries->stacks;
 	struct profile_sampling *sampling = &profile->sampling;
 
+	settle_jits(tasks, profile->final);
 	stacks_begin_dump(stacks, profile->final);
 	stacks_export(stacks, weight_name, &sampling->tree);
 	warn_of_limits(stacks, &profile->warnings);
+	jits_warn(&tasks->jits, stacks, &sampling->tree, &profile->warnings);
 	if (!stacks->keeps_lines)
 		return;
 	binaries_look_up_lines(binaries, UINT64_MAX);
@@ -327,11 +394,13 @@ static void sweep(struct tasks *tasks, bool drop_all)
 		struct sampled_process *process = tasks->processes.items[i];
 
 		if (drop_all || process->is_gone) {
-			clear_areas(process);
+			forget_program(process);
 			cmdline_free(&process->cmdline);
 			map_remove(&tasks->processes, process);
 		} else {
 			process->is_gone = has_ended(process->key);
+			if (process->is_gone && process->jit)
+				jit_end(process->jit);
 		}
 	}
 }
@@ -339,6 +408,7 @@ static void sweep(struct tasks *tasks, bool drop_all)
 void tasks_sweep(struct tasks *tasks)
 {
 	sweep(tasks, false);
+	settle_jits(tasks, false);
 	binaries_sweep(&tasks->binaries);
 }
 
@@ -348,4 +418,5 @@ void tasks_free(struct tasks *tasks)
 	map_free(&tasks->threads);
 	map_free(&tasks->processes);
 	binaries_free(&tasks->binaries);
+	jits_free(&tasks->jits);
 }

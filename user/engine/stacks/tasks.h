@@ -3,6 +3,7 @@
 
 #include "engine/stacks/binaries.h"
 #include "engine/stacks/cmdline.h"
+#include "engine/stacks/jit.h"
 
 #define TASK_NAME_BYTES 16
 
@@ -12,6 +13,7 @@ struct sampled_process {
 	int pid, parent_pid;
 	char name[TASK_NAME_BYTES];
 	struct cmdline cmdline;
+	struct jit *jit;    /* NULL while it has no generated code */
 	struct area *areas; /* by rising address */
 	size_t area_count;
 	bool is_in_exec;  /* its registers are still those of the former program */
@@ -22,6 +24,8 @@ struct sampled_process {
 struct tasks {
 	struct binaries binaries;
 	struct map processes, threads;
+	struct jits jits;
+	uint64_t record_ns; /* the monotonic time of the record in hand; 0 for now */
 };
 
 /* One that no record has announced is looked up in /proc. Valid until the next sweep. */
@@ -30,6 +34,11 @@ bool tasks_know(const struct tasks *tasks, int pid);
 /* NULL where it has no code. */
 const struct place *tasks_place(struct tasks *tasks, struct sampled_process *process,
 				uint64_t address);
+/* Call it before a sample's generated frames are asked for. */
+void tasks_begin_sample(struct tasks *tasks, struct sampled_process *process);
+/* The frame of an address whose place `is_generated`. */
+uint32_t tasks_generated_frame(struct tasks *tasks, struct sampled_process *process,
+			       uint64_t address);
 /* Asks /proc again, for mappings that no record told of; false if that was done lately. */
 bool tasks_refresh(struct tasks *tasks, struct sampled_process *process);
 

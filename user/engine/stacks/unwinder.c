@@ -48,14 +48,19 @@ static bool is_probes(const struct walk *walk, uint64_t address)
 	return place && place->is_probes;
 }
 
-static bool add_frame(struct unwound *unwound, const struct place *place)
+static bool add_frame(const struct walk *walk, const struct place *place, uint64_t address)
 {
-	if (place->is_generated && unwound->depth &&
-	    unwound->frames[unwound->depth - 1] == place->frame)
+	struct unwound *unwound = walk->unwound;
+	uint32_t frame = place->is_generated
+				 ? tasks_generated_frame(walk->tasks, walk->process, address)
+				 : place->frame;
+
+	if (place->is_generated && frame == place->frame && unwound->depth &&
+	    unwound->frames[unwound->depth - 1] == frame)
 		return true;
 	if (unwound->depth == UNWOUND_MAX_DEPTH)
 		return false;
-	unwound->frames[unwound->depth++] = place->frame;
+	unwound->frames[unwound->depth++] = frame;
 	return true;
 }
 
@@ -78,10 +83,10 @@ static bool add_chain(const struct walk *walk, size_t first)
 	const struct addresses *chain = &walk->sample->user_chain;
 
 	for (size_t at = first; at < chain->count; at++) {
-		const struct place *place =
-			place_at(walk, without_signature(chain->items[at]) - (at > 0));
+		uint64_t address = without_signature(chain->items[at]) - (at > 0);
+		const struct place *place = place_at(walk, address);
 
-		if (!place || place->is_probes || !add_frame(walk->unwound, place))
+		if (!place || place->is_probes || !add_frame(walk, place, address))
 			break;
 		if (place->flags.is_outermost)
 			return true;
@@ -133,9 +138,38 @@ static bool is_frameless(const struct walk *walk, const struct registers *regist
 		 without_signature(saved) == link);
 }
 
+/*
+ * On x86-64, Python 3.12 and 3.13 call each function through a stub that only aligns the stack, so
+ * the stack pointer shows whether it has done that yet. Later ones also set the frame pointer.
+ */
+static bool is_python_stub(const struct walk *walk, const struct registers *registers)
+{
+	const struct unwound *unwound = walk->unwound;
+	const struct profile_frame *frames = walk->tasks->binaries.stacks->frames.frames;
+
+	return strncmp(frames[unwound->frames[unwound->depth - 1]].name, "py::", 4) == 0 &&
+	       registers->values[walk->names.frame_pointer] !=
+		       registers->values[walk->names.stack_pointer];
+}
+
+static bool step_out_of_python_stub(const struct walk *walk, const struct registers *registers,
+				    struct registers *caller)
+{
+	uint64_t slot = registers->values[walk->names.stack_pointer] | WORD, address;
+
+	if (!stack_copy_read(&walk->stack, slot, &address))
+		return false;
+	*caller = *registers;
+	registers_set(caller, walk->names.return_address, address, true);
+	registers_set(caller, walk->names.stack_pointer, slot + WORD, true);
+	return true;
+}
+
 static bool step(const struct walk *walk, const struct place *place, bool is_return,
 		 const struct registers *registers, struct registers *caller)
 {
+	if (IS_X86_64 && place->is_generated && is_python_stub(walk, registers))
+		return step_out_of_python_stub(walk, registers, caller);
 	if (IS_X86_64 || is_return || !place->flags.is_guess || !is_frameless(walk, registers))
 		return step_out(SAMPLED_MACHINE, &place->flags, place->steps, place->step_count,
 				&walk->stack, registers, caller);
@@ -166,7 +200,7 @@ static enum unwound_end walk_from(const struct walk *walk, struct start start, b
 			return UNWOUND_NO_CODE;
 		if (place->is_probes)
 			return UNWOUND_ASTRAY;
-		if (!add_frame(walk->unwound, place))
+		if (!add_frame(walk, place, ip - is_return))
 			return UNWOUND_TOO_DEEP;
 		if (place->flags.is_outermost || (place->flags.is_clone && !registers.values[0]))
 			return UNWOUND_WHOLE;
@@ -241,6 +275,7 @@ void unwinder_run(struct tasks *tasks, struct sampled_process *process, const st
 	};
 	struct start starts[4];
 
+	tasks_begin_sample(tasks, process);
 	unwound->depth = 0;
 	unwound->end = UNWOUND_ASTRAY;
 	unwound->is_in_probes = is_probes(&walk, sample->ip);
@@ -256,7 +291,7 @@ void unwinder_run(struct tasks *tasks, struct sampled_process *process, const st
 		const struct place *place = place_at(&walk, sample->ip);
 
 		if (place)
-			add_frame(unwound, place);
+			add_frame(&walk, place, sample->ip);
 		return;
 	}
 
