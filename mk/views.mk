@@ -1,3 +1,6 @@
-# The program that the tests of the call tree's views measure.
+# The programs that the tests of the views measure.
 
-targets: $(BUILD)/targets/branches
+targets: $(addprefix $(BUILD)/targets/,branches shares shares-rust)
+
+$(BUILD)/targets/shares-rust: tests/targets/shares.rs
+	mkdir -p $(@D) && MAKEFLAGS= rustc -O -g --edition 2021 -o $@ $<

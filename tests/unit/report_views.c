@@ -306,7 +306,8 @@ static void callers_that_few_samples_pass_through_have_no_row(void **state)
 static void a_request_without_a_true_meaning_is_refused(void **state)
 {
 	ASSERT_REFUSED(*state, "--view takes flat, top-down or bottom-up", .view.view = "tree");
-	ASSERT_REFUSED(*state, "--by takes thread, module or process", .view.by = "cpu");
+	ASSERT_REFUSED(*state, "--by takes line, thread, process, comm, cmdline or module",
+		       .view.by = "cpu");
 	ASSERT_REFUSED(*state, "--data takes exact or sampled", .view.data = "both");
 	ASSERT_REFUSED(*state, "--hide takes a function", .view.hide = SPECS("libc:"));
 	ASSERT_REFUSED(*state, "json holds the whole profile", .format = "json",

@@ -12,6 +12,8 @@
 #include "core/rights.h"
 #include "core/shortened.h"
 #include "core/str.h"
+#include "core/suggestion.h"
+#include "report/view/frames.h"
 
 /* It has an ARRAY_SIZE of its own. */
 #undef ARRAY_SIZE
@@ -193,22 +195,25 @@ bool frame_spec_mark(const char *spec, const struct profile_tree *tree, uint8_t 
 	       mark_functions(alloc_string(spec), "*", tree, mark, marks);
 }
 
-bool frame_is_system(const struct profile_frame *frame)
+char *frame_spec_near_misses(const char *spec, const struct profile_tree *tree)
 {
-	static const char *const parts[] = { "[kernel]", "[vdso]", "[vsyscall]" };
-	static const char *const folders[] = { "/lib/", "/lib32/", "/lib64/", "/libx32/" };
-	const char *module = frame->module ? frame->module : "";
-	const char *suffix = strstr(basename(module), ".so");
-	const char *path = starts_with(module, "/usr/") ? module + strlen("/usr") : module;
+	const char *separator = pattern_find_separator(spec);
+	char *typed = frame_qualified_name(
+		&(struct profile_frame){ .name = (char *)(separator ? separator + 1 : spec) });
+	struct notes names = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		if (strcmp(module, parts[i]) == 0)
-			return true;
+	for (size_t i = 0; i < tree->frame_count; i++) {
+		char *name = frame_qualified_name(&tree->frames[i]);
+		char *anonymous;
+
+		while ((anonymous = strchr(name, SPELLING_ANONYMOUS)))
+			memmove(anonymous, anonymous + 1, strlen(anonymous));
+		*ARRAY_APPEND(names.lines, names.count) = name;
 	}
-	for (size_t i = 0; suffix && strchr(". ", suffix[strlen(".so")]) && i < ARRAY_SIZE(folders);
-	     i++) {
-		if (starts_with(path, folders[i]))
-			return true;
-	}
-	return false;
+
+	char *near = near_misses_among(typed, (const char *const *)names.lines, names.count);
+
+	notes_free(&names);
+	free(typed);
+	return near;
 }

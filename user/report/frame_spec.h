@@ -11,6 +11,5 @@ int frame_spec_check(const char *option, const char *spec);
  */
 bool frame_spec_mark(const char *spec, const struct profile_tree *tree, uint8_t mark,
 		     uint8_t *marks);
-
-/* In the kernel, the vDSO, or a shared library under /lib or /usr/lib. */
-bool frame_is_system(const struct profile_frame *frame);
+/* What may have been meant by a spec that names no frame: see core/suggestion.h. */
+char *frame_spec_near_misses(const char *spec, const struct profile_tree *tree);

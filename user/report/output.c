@@ -263,10 +263,7 @@ bool output_needs_threads(const struct output *output)
 
 bool output_needs_lines(const struct output *output)
 {
-	const struct view_request *view = &output->request.view;
-
-	return output->format->holds_lines || output->parsed.by == BY_LINE || view->shows_inlined ||
-	       view->annotate;
+	return output->format->holds_lines || request_lines_option(&output->parsed);
 }
 
 bool output_needs_listings(const struct output *output)

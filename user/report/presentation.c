@@ -11,8 +11,12 @@
 #include "core/text.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
+#include "report/filters.h"
 #include "report/frame_spec.h"
 #include "report/view/rows.h"
+#include "report/view/waits.h"
+
+#define RECORD_WAITS "record waits with `pmbpf sample --off-cpu`"
 
 /* As the profile spells it, if `typed` is another name of perf's for the event. */
 static const char *event_name(const char *typed)
@@ -31,12 +35,34 @@ static bool has_only_samples_to_show(const struct profile *profile)
 	return profile->sampling.tree.path_count;
 }
 
+static bool has_lines(const struct profile *profile)
+{
+	return profile->sampling.by_address.metric_count;
+}
+
+static int check_lines(const char *option, const struct profile *profile)
+{
+	if (!profile->sampling.event)
+		return log_error(ENODATA,
+				 "%s shows samples, and exact calls have no lines or inlined "
+				 "functions; record samples with `pmbpf sample`, --sample or --hot",
+				 option);
+	if (!has_lines(profile))
+		return log_error(ENODATA,
+				 "the samples hold no lines, which %s needs; record them with this "
+				 "release, and without --no-lines",
+				 option);
+	return 0;
+}
+
 static int choose_data(const struct output_options *request, const struct format *format,
 		       const struct profile *profile, struct view_options *options)
 {
 	const char *event = request->view.event;
 	bool has_samples = profile->sampling.event, has_exact = profile->event_count;
 
+	if (request_lines_option(options) && !format->is_whole_profile)
+		return check_lines(request_lines_option(options), profile);
 	if (options->shows_samples && !has_samples)
 		return log_error(ENODATA,
 				 "there are no samples for --data sampled; record them with "
@@ -76,10 +102,12 @@ static int refuse_event(const char *option, const char *event, const struct prof
 	}
 	text_buffer_close(&list);
 
-	int error =
-		log_error(ENODATA, "%s names '%s', which is not among what %s: %s%s", option, event,
-			  tree ? "the paths hold" : "is measured",
-			  list.length ? list.text + 2 : "nothing", tree ? "" : "; -e adds events");
+	const char *advice = !tree                   ? "; -e adds events"
+			     : waits_count_in(event) ? "; " RECORD_WAITS
+						     : "";
+	int error = log_error(ENODATA, "%s names '%s', which is not among what %s: %s%s", option,
+			      event, tree ? "the paths hold" : "is measured",
+			      list.length ? list.text + 2 : "nothing", advice);
 
 	free(list.text);
 	return error;
@@ -106,7 +134,8 @@ static int choose_events(const struct view_request *request, const struct profil
 		return refuse_event("--event", event, profile, NULL);
 	if (event && needs_tree && tree_find_metric(tree, event) < 0)
 		return refuse_event("--event", event, profile, tree);
-	options->event = event;
+	options->event =
+		event || !options->shows_samples || !waits_are_in(tree) ? event : WALL_METRIC;
 	if (!request->histogram)
 		return 0;
 	if (!profile->event_count)
@@ -149,6 +178,15 @@ static int check_paths(const struct profile *profile, const struct profile_tree 
 	return 0;
 }
 
+static bool lacks_cmdlines(const struct profile_tree *tree)
+{
+	for (size_t i = 0; i < tree->task_count; i++) {
+		if (tree->tasks[i].cmdline)
+			return false;
+	}
+	return tree->path_count;
+}
+
 static void remark_on_missing(const struct profile *profile, bool needs_tree,
 			      struct presentation *presentation)
 {
@@ -159,6 +197,11 @@ static void remark_on_missing(const struct profile *profile, bool needs_tree,
 		has_threads |= profile->functions[i].thread_count > 0;
 		has_slowest |= profile->functions[i].slowest_count > 0;
 	}
+	if (presentation->options.by == BY_CMDLINE && needs_tree &&
+	    lacks_cmdlines(view_tree(profile, &presentation->options)))
+		notes_add(&presentation->remarks,
+			  "the profile holds no command lines, so the processes' names stand in "
+			  "for them; record it again with this release");
 	if (presentation->options.per_thread && !needs_tree && has_returns && !has_threads)
 		notes_add(&presentation->remarks,
 			  "the profile does not tell threads apart; record it with %s",
@@ -172,68 +215,177 @@ static void remark_on_missing(const struct profile *profile, bool needs_tree,
 			  presentation->options.slowest);
 }
 
-/* The exact tree, then the sampled one. */
-struct filtering {
-	const struct profile_tree *trees[2];
-	uint8_t *marks[2];
-	bool is_shown[2];
-	FILE *words;
-	struct notes *remarks;
-};
-
-static void mark_specs(struct filtering *filtering, const char *option, const struct notes *specs,
-		       uint8_t mark)
+static struct profile_tree keep(struct presentation *presentation, struct profile_tree tree)
 {
-	for (size_t i = 0; i < specs->count; i++) {
-		bool found = false;
-
-		for (size_t j = 0; j < ARRAY_SIZE(filtering->trees); j++)
-			found |= frame_spec_mark(specs->lines[i], filtering->trees[j], mark,
-						 filtering->marks[j]) &&
-				 filtering->is_shown[j];
-		if (!found)
-			notes_add(filtering->remarks,
-				  "%s '%s' matches no function or module on the profile's paths",
-				  option, specs->lines[i]);
-		fprintf(filtering->words, " %s %s", option, specs->lines[i]);
-	}
+	*ARRAY_APPEND(presentation->trees, presentation->tree_count) = tree;
+	return tree;
 }
 
-static void apply_filters(const struct view_request *request, const struct format *format,
-			  const struct profile *profile, struct presentation *presentation)
+static struct profile_tree samples_in_detail(struct presentation *presentation,
+					     const struct profile *profile, unsigned details)
 {
-	bool shows_samples = presentation->options.shows_samples;
-	struct profile_tree *results[] = { &presentation->profile.calls,
-					   &presentation->profile.sampling.tree };
-	const struct profile_tree calls = presentation->profile.calls;
-	struct text_buffer words;
-	struct filtering filtering = {
-		.trees = { &calls, &profile->sampling.tree },
-		.is_shown = { !shows_samples || format->shows_both_trees,
-			      shows_samples || format->shows_both_trees },
-		.words = text_buffer_open(&words),
-		.remarks = &presentation->remarks,
-	};
+	struct profile_tree tree;
 
-	for (size_t i = 0; i < ARRAY_SIZE(results); i++) {
-		const struct profile_tree *tree = filtering.trees[i];
+	if (!details || !has_lines(profile))
+		return profile->sampling.tree;
+	tree_lines(&profile->sampling.by_address, details, &tree);
+	return keep(presentation, tree);
+}
 
-		filtering.marks[i] = alloc_zeroed(tree->frame_count, sizeof(uint8_t));
-		for (size_t j = 0; request->charge_system && j < tree->frame_count; j++)
-			filtering.marks[i][j] = frame_is_system(&tree->frames[j]) ? MARK_CHARGE : 0;
-	}
-	mark_specs(&filtering, "--hide", &request->hide, MARK_HIDE);
-	mark_specs(&filtering, "--focus", &request->focus, MARK_FOCUS);
-	mark_specs(&filtering, "--charge", &request->charge, MARK_CHARGE);
-	fputs(request->charge_system ? " --charge-system" : "", words.stream);
-	for (size_t i = 0; i < ARRAY_SIZE(results); i++) {
-		tree_filter(filtering.trees[i], filtering.marks[i], request->focus.count,
-			    results[i]);
-		free(filtering.marks[i]);
-	}
-	presentation->filters = text_buffer_close(&words);
-	presentation->options.filters = presentation->filters + 1;
-	presentation->options.unfiltered = profile;
+static unsigned choose_details(const struct format *format, const struct view_options *options)
+{
+	bool is_page = format->shows_both_trees;
+	/* The page has a switch for them. */
+	bool has_inlined = options->shows_inlined || (is_page && options->by != BY_LINE);
+
+	if (!options->shows_samples && !is_page)
+		return 0;
+	if (options->annotated && !is_page)
+		return ANNOTATION_DETAILS;
+	return (has_inlined ? DETAIL_INLINED : 0) |
+	       (options->by == BY_LINE || (format->holds_lines && !is_page) ? DETAIL_LINES : 0);
+}
+
+/* A filter that names nothing but inlined functions could do nothing without their frames. */
+static bool filters_need_inlined(const struct view_request *request, const struct profile *profile)
+{
+	size_t missed = filters_count_missed(request, &profile->sampling.tree);
+	struct profile_tree inlined;
+
+	if (!missed || !has_lines(profile))
+		return false;
+	tree_lines(&profile->sampling.by_address, DETAIL_INLINED, &inlined);
+
+	bool is_needed = filters_count_missed(request, &inlined) < missed;
+
+	profile_tree_free(&inlined);
+	return is_needed;
+}
+
+/* One tree on its way to the view. */
+struct shaping {
+	struct presentation *presentation;
+	struct filters filters;
+	bool spares_inlined;
+	struct idle_threads idle;
+};
+
+static struct profile_tree filter(struct shaping *shaping, struct profile_tree tree, bool is_shown)
+{
+	struct profile_tree filtered;
+
+	if (!view_request_filters(shaping->filters.request))
+		return tree;
+	filters_apply(&shaping->filters, &tree, is_shown, shaping->spares_inlined, &filtered);
+	return keep(shaping->presentation, filtered);
+}
+
+static struct profile_tree add_wall_time(struct shaping *shaping, struct profile_tree tree)
+{
+	struct profile_tree timed;
+
+	if (!waits_are_in(&tree))
+		return tree;
+	waits_add_wall_time(&tree, &shaping->idle, &timed);
+	return keep(shaping->presentation, timed);
+}
+
+static void shape_trees(struct shaping *shaping, const struct format *format,
+			const struct profile *profile)
+{
+	const struct view_request *request = shaping->filters.request;
+	struct presentation *presentation = shaping->presentation;
+	struct view_options *options = &presentation->options;
+	struct profile *shown = &presentation->profile;
+	bool is_page = format->shows_both_trees;
+	/* Only these two show one metric alone. */
+	bool shows_waits = !(format->for_people || (format->check_tree && !format->holds_lines)) ||
+			   !request->event || waits_count_in(event_name(request->event));
+	struct profile_tree samples = filter(
+		shaping, samples_in_detail(presentation, profile, choose_details(format, options)),
+		options->shows_samples || is_page);
+
+	shown->calls = filter(shaping, shown->calls, !options->shows_samples || is_page);
+	if (waits_are_in(&samples) && shows_waits && !request->shows_idle)
+		idle_threads_find(&profile->sampling.tree, &samples, &shaping->idle);
+	options->idle = presentation->idle = idle_threads_describe(&shaping->idle);
+	shown->sampling.tree = add_wall_time(shaping, samples);
+	if (!view_request_filters(request))
+		return;
+	presentation->unfiltered = *profile;
+	presentation->unfiltered.sampling.tree = add_wall_time(shaping, profile->sampling.tree);
+	options->unfiltered = &presentation->unfiltered;
+	options->filters = presentation->filters = filters_describe(request);
+}
+
+/* While a run goes on, the function may yet get samples. */
+static int miss_annotated(struct presentation *presentation, const struct profile_tree *tree)
+{
+	const struct view_options *options = &presentation->options;
+	char *near = frame_spec_near_misses(options->annotated, tree);
+	char *text = alloc_printf(
+		"--annotate '%s' matches no function that has samples%s%s; %s%s%s",
+		options->annotated, options->filters ? " after " : "", or_empty(options->filters),
+		near ? "did you mean " : "--inline lists those that have", or_empty(near),
+		near ? "?" : "");
+	int error = presentation->profile.final ? log_error(ENODATA, "%s", text) : 0;
+
+	notes_add(&presentation->remarks, "%s", text);
+	free(text);
+	free(near);
+	return error;
+}
+
+static int annotate(struct shaping *shaping, const struct profile *profile, bool is_page)
+{
+	struct presentation *presentation = shaping->presentation;
+	struct view_options *options = &presentation->options;
+	struct profile_tree tree = presentation->profile.sampling.tree;
+
+	if (is_page)
+		tree = add_wall_time(shaping, filter(shaping,
+						     samples_in_detail(presentation, profile,
+								       ANNOTATION_DETAILS),
+						     false));
+
+	uint8_t *is_named = alloc_zeroed(tree.frame_count, sizeof(*is_named));
+	bool is_missed =
+		options->annotated && !frame_spec_mark(options->annotated, &tree, true, is_named);
+
+	annotations_make(&tree, view_metric(&tree, options), &profile->sampling, is_named, is_page,
+			 &presentation->annotations);
+	options->annotations = &presentation->annotations;
+	free(is_named);
+	return is_missed ? miss_annotated(presentation, &tree) : 0;
+}
+
+static int shape(const struct view_request *request, const struct format *format,
+		 const struct profile *profile, struct presentation *presentation)
+{
+	struct view_options *options = &presentation->options;
+	struct shaping shaping = { .presentation = presentation };
+	bool is_page = format->shows_both_trees;
+
+	/* The columns of a CSV file must stay the same from dump to dump. */
+	if (options->shows_samples && !options->shows_inlined && !options->annotated &&
+	    (profile->final || !format->has_header))
+		options->shows_inlined = filters_need_inlined(request, profile);
+	shaping.spares_inlined = is_page && !options->shows_inlined;
+	filters_open(&shaping.filters, request);
+	shape_trees(&shaping, format, profile);
+
+	int error = choose_events(request, &presentation->profile, options->uses_tree, options);
+
+	if (!error && has_lines(profile) && (is_page || options->annotated))
+		error = annotate(&shaping, profile, is_page);
+	filters_close(&shaping.filters, options->shows_samples && !has_lines(profile),
+		      &presentation->remarks);
+	if (options->idle && !format->holds_warnings)
+		notes_add(&presentation->remarks, "%s", options->idle);
+	if (request->shows_idle && !waits_are_in(&profile->sampling.tree))
+		notes_add(&presentation->remarks, "there are no waits for --idle; " RECORD_WAITS);
+	idle_threads_free(&shaping.idle);
+	return error;
 }
 
 /* A region without a label bears its function's name. Where both are measured, it gets a mark. */
@@ -285,24 +437,26 @@ int presentation_open(const struct output_options *request, const struct format 
 		options->by = BY_THREAD;
 	if (options->uses_tree)
 		error = check_paths(profile, view_tree(profile, options), options->by);
-	if (!error)
-		error = choose_events(&request->view, profile, options->uses_tree, options);
 	if (error)
 		return error;
 	remark_on_missing(profile, options->uses_tree, presentation);
+	if (format->is_whole_profile)
+		return choose_events(&request->view, profile, false, options);
 	if (options->uses_tree && !options->shows_samples)
 		mark_regions(profile, presentation);
-	if (view_request_filters(&request->view))
-		apply_filters(&request->view, format, profile, presentation);
-	return format->check_tree ? format->check_tree(&presentation->profile, options) : 0;
+	error = shape(&request->view, format, profile, presentation);
+	if (!error && format->check_tree)
+		error = format->check_tree(&presentation->profile, options);
+	return error;
 }
 
 void presentation_close(struct presentation *presentation)
 {
-	if (presentation->filters) {
-		profile_tree_free(&presentation->profile.calls);
-		profile_tree_free(&presentation->profile.sampling.tree);
-	}
+	for (size_t i = 0; i < presentation->tree_count; i++)
+		profile_tree_free(&presentation->trees[i]);
+	free(presentation->trees);
+	annotations_free(&presentation->annotations);
+	free(presentation->idle);
 	free(presentation->filters);
 	free(presentation->frames);
 	notes_free(&presentation->names);

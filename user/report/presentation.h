@@ -2,12 +2,17 @@
 #pragma once
 
 #include "report/request.h"
+#include "report/view/annotation.h"
 
 struct presentation {
 	struct view_options options;
-	struct profile profile; /* shares all but its filtered trees with the original */
+	struct profile profile; /* shares all but its trees with the original */
 	struct notes remarks;   /* what was asked for and is not there, for the caller to say */
-	char *filters;
+	struct profile unfiltered;
+	struct annotations annotations;
+	struct profile_tree *trees; /* all that were made for the view */
+	size_t tree_count;
+	char *filters, *idle;
 	struct profile_frame *frames; /* the exact tree's, with regions marked; or NULL */
 	struct notes names;           /* holds the marked names */
 };

@@ -52,9 +52,13 @@ static int parse_words(const struct view_request *request, struct view_options *
 	options->view = (enum view_kind)view;
 	options->by = (enum grouping)by;
 	options->shows_samples = data == 1;
+	options->shows_inlined = request->shows_inlined;
+	options->annotated = request->annotate;
 
-	int error = check_specs("--charge", &request->charge);
+	int error = request->annotate ? frame_spec_check("--annotate", request->annotate) : 0;
 
+	if (!error)
+		error = check_specs("--charge", &request->charge);
 	if (!error)
 		error = check_specs("--hide", &request->hide);
 	return error ? error : check_specs("--focus", &request->focus);
@@ -93,6 +97,42 @@ static int check_format(const struct view_request *request, const struct format 
 	return 0;
 }
 
+const char *request_lines_option(const struct view_options *options)
+{
+	return options->annotated       ? "--annotate"
+	       : options->by == BY_LINE ? "--by line"
+	       : options->shows_inlined ? "--inline"
+					: NULL;
+}
+
+static int check_lines(const struct output_options *request, const struct format *format,
+		       const struct view_options *options)
+{
+	const char *option = request_lines_option(options);
+
+	if (format->is_timeline)
+		return log_error(EINVAL, "a timeline shows calls and no samples, so it takes no %s",
+				 option);
+	if (request->view.data && !options->shows_samples)
+		return log_error(EINVAL,
+				 "%s shows samples, and exact calls have no lines; leave out "
+				 "--data exact",
+				 option);
+	if (!options->annotated || format->shows_both_trees)
+		return 0;
+	if (!format->for_people)
+		return log_error(
+			EINVAL,
+			"%s has no place for --annotate; use the table or the html format, "
+			"or --by line for the figures alone",
+			format->name);
+	if (options->view != VIEW_FLAT || request->per_thread ||
+	    (options->by != BY_FUNCTION && options->by != BY_LINE))
+		return log_error(EINVAL, "--annotate is a view of its own, so it takes no --view, "
+					 "--by or --per-thread");
+	return 0;
+}
+
 int request_parse(const struct output_options *request, const struct format *format,
 		  struct view_options *options)
 {
@@ -109,7 +149,12 @@ int request_parse(const struct output_options *request, const struct format *for
 	    !format->is_whole_profile && !format->shows_both_trees)
 		return log_error(EINVAL, "--per-thread does not go with --by %s; give one of them",
 				 request->view.by);
-	return check_format(&request->view, format, options);
+	error = check_format(&request->view, format, options);
+	if (error || format->is_whole_profile || !request_lines_option(options))
+		return error;
+	error = check_lines(request, format, options);
+	options->shows_samples = true;
+	return error;
 }
 
 bool request_needs_tree(const struct output_options *request, const struct format *format,

@@ -196,7 +196,7 @@ class Details {
 		byId("details").hidden = !fn;
 		if (!fn)
 			return;
-		const { tree, scale, isFiltered } = shown;
+		const { tree, scale, isFiltered, isChanged, showsInlined } = shown;
 		const sampled = scale.isSampled ? this.sampledParts(fn, shown) : null;
 		const wholeRun = [...fn.measured ? this.measuredParts(fn, fn.measured) : [], sampled?.threads];
 		const relatives = !tree ? [] : [
@@ -216,10 +216,12 @@ class Details {
 		fill(this.root, [
 			isGone ? element("p", {}, ["It is on none of the paths that are left."]) : null,
 			sampled?.sums,
+			sampled && sourcePart(fn, scale.metric, showsInlined, isChanged),
 			...treeComesFirst ? relatives : [],
 			caveat,
 			...wholeRun,
 			...treeComesFirst ? [] : relatives,
 		]);
+		scrollToHottestLine();
 	}
 }

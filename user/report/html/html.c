@@ -6,7 +6,12 @@
 #include "core/json.h"
 #include "core/profile_json.h"
 #include "core/text.h"
+#include "report/html/samples.h"
 #include "report/html/words.h"
+#include "report/view/groups.h"
+#include "report/view/readable.h"
+
+#define GROUP_WIDTH 80
 
 /* The paths start where make runs; mk/page.mk rebuilds this file when one of them changes. */
 #define ASSET(file) ".incbin \"user/report/html/" file "\"\n"
@@ -26,6 +31,8 @@
 	ASSET("flame.js")                                                                          \
 	ASSET("histogram.js")                                                                      \
 	ASSET("calls.js")                                                                          \
+	ASSET("source.js")                                                                         \
+	ASSET("states.js")                                                                         \
 	ASSET("details.js")                                                                        \
 	ASSET("summary.js")                                                                        \
 	ASSET("filters.js")                                                                        \
@@ -54,18 +61,35 @@ static void write_settings(FILE *out, const struct view_options *options)
 	json_text_field(out, "histogram", options->histogram);
 	json_count_field(out, "slowest", options->slowest);
 	json_text_field(out, "filters", options->filters);
+	fprintf(out, ",\"inlined\":%s", json_boolean(options->shows_inlined));
 	fputc('}', out);
 }
 
-static void write_grouped(FILE *out, const struct profile *profile, enum grouping by)
+/* The page has the lines from the annotations, and no use for the saved ones. */
+static void write_profile(FILE *out, const struct profile *profile,
+			  const struct view_options *options)
 {
-	struct profile grouped = *profile;
+	const struct profile_tree *samples = &profile->sampling.tree;
+	struct profile shown = *profile;
+	bool is_grouped = options->by != BY_FUNCTION && options->by != BY_LINE;
 
-	tree_group(&profile->calls, by, &grouped.calls);
-	tree_group(&profile->sampling.tree, by, &grouped.sampling.tree);
-	profile_write_json(out, &grouped);
-	profile_tree_free(&grouped.calls);
-	profile_tree_free(&grouped.sampling.tree);
+	shown.sampling.by_address = (struct profile_tree){ 0 };
+	shown.sampling.listings = NULL;
+	shown.sampling.listing_count = 0;
+	if (is_grouped) {
+		groups_make(&profile->calls, options->by, GROUP_WIDTH, &shown.calls);
+		groups_make(samples, options->by, GROUP_WIDTH, &shown.sampling.tree);
+	} else if (options->by == BY_LINE) {
+		tree_make_readable(samples, 0, false, &shown.sampling.tree);
+	}
+	fputs(",\"samples\":", out);
+	html_write_samples(out, &shown.sampling.tree, options);
+	fputs(",\"profile\":", out);
+	profile_write_json(out, &shown);
+	if (is_grouped)
+		profile_tree_free(&shown.calls);
+	if (options->by != BY_FUNCTION)
+		profile_tree_free(&shown.sampling.tree);
 }
 
 /* Only a `<` can end a script element or start a comment in it, and JSON has one only in text. */
@@ -86,11 +110,7 @@ static void write_data(FILE *out, const struct profile *profile, const struct vi
 	write_settings(data.stream, options);
 	fputs(",\"words\":", data.stream);
 	html_write_words(data.stream, profile, options);
-	fputs(",\"profile\":", data.stream);
-	if (options->by == BY_FUNCTION)
-		profile_write_json(data.stream, profile);
-	else
-		write_grouped(data.stream, profile, options->by);
+	write_profile(data.stream, profile, options);
 	fputc('}', data.stream);
 	write_escaped(out, text_buffer_close(&data));
 	free(data.text);

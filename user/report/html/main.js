@@ -6,6 +6,9 @@
  * @property {Tree?} tree
  * @property {Scale} scale
  * @property {boolean} isFiltered
+ * @property {boolean} isChanged by the page's own filters, or its choice of a thread
+ * @property {boolean} showsInlined
+ * @property {boolean} chargesWaits so that the tree no longer tells waiting from running
  */
 
 const VIEWS = ["flat", "top-down", "bottom-up"];
@@ -22,8 +25,9 @@ class Page {
 		const select = (/** @type {Fn} */ fn) => this.select(fn);
 
 		this.profile = profile;
-		this.catalogue = new Catalogue(profile.functions);
-		this.sources = findSources(profile, this.catalogue);
+		this.catalogue = new Catalogue(profile.functions,
+			profile.sampling?.tree?.metrics.includes("off-cpu-ns"));
+		this.sources = findSources(profile, this.catalogue, SAMPLES.frames);
 		this.view = settings.view;
 		/** @type {Fn?} */
 		this.selected = null;
@@ -36,6 +40,9 @@ class Page {
 			new Option(name, name, false, name === settings.data)));
 		byId("data-choice").hidden = this.sources.size < 2;
 		this.offerChoices(settings.event);
+		control("inlined").checked = settings.inlined;
+		document.body.classList.toggle("annotated", SAMPLES.annotations.length > 0);
+		this.selectAnnotated();
 		this.details.prefer(settings.histogram ?? settings.event);
 		this.shown = this.compute();
 		showSummary(profile);
@@ -46,6 +53,15 @@ class Page {
 
 	get source() {
 		return /** @type {Source} */ (this.sources.get(control("data").value));
+	}
+
+	/** The function that --annotate names. One that is only inlined needs its frames. */
+	selectAnnotated() {
+		const named = SAMPLES.annotations.find(({ isNamed }) => isNamed);
+		const fns = this.source.fns.filter((fn) => named && annotates(named, fn));
+
+		this.selected = fns.find((fn) => !fn.isInlined) ?? fns[0] ?? null;
+		control("inlined").checked ||= Boolean(this.selected?.isInlined);
 	}
 
 	/** @param {string?} wanted */
@@ -65,6 +81,7 @@ class Page {
 			...tasks.map((task, i) => new Option(threadLabel(task.tid, task.thread), String(i))),
 		]);
 		byId("thread-choice").hidden = tasks.length < 2;
+		byId("inlined-choice").hidden = !this.source.fns.some((fn) => fn.isInlined);
 	}
 
 	/** @returns {Shown} */
@@ -72,7 +89,8 @@ class Page {
 		const { source, filters: { applied, fixed } } = this;
 		const metric = control("counter").value;
 		const task = Number(control("thread").value);
-		const tree = buildTree(source, metric, applied, task);
+		const showsInlined = control("inlined").checked;
+		const tree = buildTree(source, metric, applied, task, showsInlined);
 		const whole = tree ? tree[0].total : this.profile.functions.reduce(
 			(sum, measured) => sum + (measured.counters[metric]?.self ?? 0), 0);
 		const isCharged = fixed.includes("--charge") ||
@@ -83,6 +101,10 @@ class Page {
 			tree,
 			scale: { metric, whole, isCharged, isSampled: source.isSampled },
 			isFiltered: applied.length > 0 || fixed !== "" || task !== ALL_TASKS,
+			isChanged: applied.length > 0 || task !== ALL_TASKS,
+			showsInlined,
+			chargesWaits: /--charge \[/.test(fixed) ||
+				applied.some(({ action, fn }) => action === "charge" && fn.isWait),
 		};
 	}
 
@@ -105,6 +127,7 @@ class Page {
 			byId("kept").textContent =
 				`${showShare(scale.whole, all)} of all ${visible(scale.metric)} kept`;
 		}
+		showStates(this.shown, (fn) => this.select(fn));
 		this.search();
 		this.select(this.selected ?? this.grid.rows[0]?.fn ?? null);
 	}
@@ -128,7 +151,8 @@ class Page {
 			return topDownListing(tree, scale, matches);
 		if (this.view === "bottom-up")
 			return bottomUpListing(tree, scale, matches);
-		const costs = [...sumCalls(tree, (call) => call.fn).values()].filter(isWanted);
+		const costs = [...sumCalls(tree, (call) => call.fn).values()]
+			.filter((cost) => isWanted(cost) && (cost.total || !scale.isSampled));
 
 		return flatListing(scale.isSampled ? "sampled" : "exact", costs, costColumns(scale, false),
 			scale.isSampled ? "self" : "total");
@@ -200,6 +224,11 @@ class Page {
 			this.update();
 		});
 		byId("thread").addEventListener("change", () => this.update());
+		byId("inlined").addEventListener("change", () => {
+			if (this.selected?.isInlined)
+				this.selected = null;
+			this.update();
+		});
 		byId("search").addEventListener("input", () => this.search());
 		byId("search").addEventListener("keydown", (event) => {
 			if (event.key !== "Enter")
@@ -220,7 +249,7 @@ class Page {
 
 	/** @param {KeyboardEvent} event */
 	press(event) {
-		const takers = event.key === "/" ? "input, dialog" : "input, select, dialog";
+		const takers = event.key === "/" ? "#search, dialog" : "#search, select, dialog";
 
 		dispatchKey(event, /** @type {Element} */ (event.target).closest(takers) ? {} : {
 			"/": () => control("search").select(),
@@ -229,6 +258,7 @@ class Page {
 			l: () => this.filters.toggle("charge-library"),
 			h: () => this.filters.toggle("hide"),
 			f: () => this.filters.toggle("focus"),
+			i: () => !byId("inlined-choice").hidden && byId("inlined").click(),
 			u: () => this.filters.undo(this.filters.applied.slice(-1)),
 		});
 	}

@@ -43,6 +43,9 @@
  * @property {string?} histogram
  * @property {number} slowest
  * @property {string?} filters
+ * @property {boolean} inlined
+ *
+ * @typedef {[origin: number, isInlined: number, place: string | null]} FrameDetail
  *
  * @typedef {object} Fn A function: the same object in the table and in both call trees.
  * @property {string} name
@@ -53,6 +56,10 @@
  * @property {string} colour CSS variables
  * @property {Fn[]} [keys] which are like functions in the table, and in no call tree
  * @property {Fn} [owner] of a key
+ * @property {string} [plainName] without the line, or the mark of an inlined function
+ * @property {boolean} [isInlined]
+ * @property {boolean} [isWait] the reason at the end of a wait's path
+ * @property {number} [origin] as in user/report/view/frames.h
  *
  * @typedef {object} Source The exact calls, or the samples.
  * @property {boolean} isSampled
@@ -63,6 +70,11 @@
 
 const PATH = { parent: 0, frame: 1, task: 2, values: 3 };
 const MODULE_HUES = [28, 205, 145, 270, 340, 178, 85, 238];
+/** Blue is then for the waits alone. */
+const MODULE_HUES_BESIDE_WAITS = [28, 145, 340, 85, 290, 52];
+const WAIT_MODULE = "[off-cpu]";
+const WAIT_COLOUR = "--hue:210;--vivid:1.3;";
+const INLINED_COLOUR = "--vivid:0.45;--slant:italic;";
 
 /**
  * What became of those calls of some functions that did not simply return.
@@ -76,8 +88,9 @@ function outcomesOf(functions) {
 }
 
 class Catalogue {
-	/** @param {Measured[]} functions */
-	constructor(functions) {
+	/** @param {Measured[]} functions @param {boolean} hasWaits */
+	constructor(functions, hasWaits = false) {
+		this.palette = hasWaits ? MODULE_HUES_BESIDE_WAITS : MODULE_HUES;
 		/** @type {Map<string, number>} */
 		this.hues = new Map();
 		/** @type {Map<string, Fn>} */
@@ -122,10 +135,12 @@ class Catalogue {
 	colour(module, name) {
 		let hash = 0;
 
+		if (module === WAIT_MODULE)
+			return WAIT_COLOUR;
 		if (!module || module.startsWith("["))
 			return "--hue:220;--vivid:0.15;";
 		if (!this.hues.has(module))
-			this.hues.set(module, MODULE_HUES[this.hues.size % MODULE_HUES.length]);
+			this.hues.set(module, this.palette[this.hues.size % this.palette.length]);
 		for (let i = 0; i < name.length; i++)
 			hash = (hash * 31 + name.charCodeAt(i)) % 1009;
 		return `--hue:${this.hues.get(module)};--tint:${hash % 21 - 10};`;
@@ -142,9 +157,27 @@ class Catalogue {
 			(this.byName.get(`${place}\0${frame.name}`) ?? this.add(frame, null));
 	}
 
-	/** @param {string[]} metrics @param {Paths | undefined} paths @param {boolean} isSampled */
-	source(metrics, paths, isSampled) {
-		const fns = paths?.frames.map((frame) => this.find(frame, isSampled)) ?? [];
+	/**
+	 * One line of a function, or its inlined copies, are not the function that was measured.
+	 * @param {Frame} frame @param {FrameDetail} detail
+	 */
+	findSampled(frame, [origin, isInlined, place]) {
+		const name = `${frame.name}${isInlined ? " (inlined)" : ""}${place ? ` at ${place}` : ""}`;
+		const fn = this.find({ ...frame, name }, name === frame.name);
+
+		fn.plainName = visible(frame.name);
+		fn.origin = origin;
+		fn.isInlined = Boolean(isInlined);
+		fn.isWait = frame.module === WAIT_MODULE;
+		fn.colour += isInlined ? INLINED_COLOUR : "";
+		return fn;
+	}
+
+	/** @param {string[]} metrics @param {Paths | undefined} paths @param {FrameDetail[]?} details */
+	source(metrics, paths, details) {
+		const isSampled = details !== null;
+		const fns = paths?.frames.map((frame, i) =>
+			(details ? this.findSampled(frame, details[i]) : this.find(frame, false))) ?? [];
 
 		return /** @type {Source} */ ({ isSampled, metrics, paths: paths ?? null, fns });
 	}
@@ -157,9 +190,9 @@ function measuredEvents(profile) {
 
 /**
  * By the names that --data takes. There is at least one.
- * @param {Profile} profile @param {Catalogue} catalogue
+ * @param {Profile} profile @param {Catalogue} catalogue @param {FrameDetail[]} details
  */
-function findSources(profile, catalogue) {
+function findSources(profile, catalogue, details) {
 	/** @type {Map<string, Source>} */
 	const sources = new Map();
 	const { call_tree: calls, sampling } = profile;
@@ -167,10 +200,10 @@ function findSources(profile, catalogue) {
 	if (profile.functions.length || calls?.paths.length || !sampling?.tree) {
 		const metrics = new Set([...measuredEvents(profile), ...calls?.metrics ?? []]);
 
-		sources.set("exact", catalogue.source([...metrics], calls, false));
+		sources.set("exact", catalogue.source([...metrics], calls, null));
 	}
 	if (sampling?.tree)
-		sources.set("sampled", catalogue.source(sampling.tree.metrics, sampling.tree, true));
+		sources.set("sampled", catalogue.source(sampling.tree.metrics, sampling.tree, details));
 	return sources;
 }
 

@@ -28,6 +28,7 @@ function samplingNotes({ sampling }) {
 	return [
 		[sampling, `sampled at ${frequency} Hz`,
 			`${CAVEATS.sampling} Figures from samples are estimates.`],
+		[SAMPLES.idle, "idle threads set aside", SAMPLES.idle],
 		[lost, counted(lost, "lost sample")],
 		[truncated, counted(truncated, "truncated stack")],
 	];
@@ -94,7 +95,7 @@ function showSummary(profile) {
 	fill(byId("notes-brief"), ["Notes", ...notes.map(([, brief], i) => note("span", brief, i))]);
 	fill(byId("notes-full"), notes.map(([, , full], i) => note("li", full, i)));
 	byId("notes").hidden = !notes.length;
-	byId("notes").toggleAttribute("open", warnings.length + CAVEATS.values.length > 0);
+	byId("notes").toggleAttribute("open", warnings.length + CAVEATS.values.length > 0 || SAMPLES.idle !== null);
 	for (const { name, meaning } of Object.values(MARKS))
 		byId("marks").append(...definition(name, capitalised(meaning)).children);
 }

@@ -27,7 +27,7 @@
  * @property {string} prefixes
  */
 
-/** @type {{words: Words, settings: Settings, profile: Profile}} */
+/** @type {{words: Words, settings: Settings, profile: Profile, samples: Samples}} */
 const EMBEDDED = JSON.parse(byId("embedded").textContent ?? "");
 const { caveats: CAVEATS, marks: MARKS, columns: COLUMNS } = EMBEDDED.words;
 const UNMEASURED = "–";

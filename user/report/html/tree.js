@@ -96,14 +96,16 @@ function arrange(calls) {
 /**
  * Null if the source has no paths with that metric.
  * @param {Source} source @param {string} metric @param {Filter[]} filters @param {number} task
+ * @param {boolean} showsInlined else an inlined function's cost is its holder's
  */
-function buildTree(source, metric, filters, task) {
+function buildTree(source, metric, filters, task, showsInlined = false) {
 	if (!source.paths?.metrics.includes(metric))
 		return null;
 	const { paths, metrics } = source.paths;
 	const column = PATH.values + metrics.indexOf(metric);
 	const marks = source.fns.map((fn) => filters.reduce(
-		(all, filter) => all | (filterCovers(filter, fn) ? MARK[filter.action] : 0), 0));
+		(all, filter) => all | (filterCovers(filter, fn) ? MARK[filter.action] : 0),
+		fn.isInlined && !showsInlined ? MARK.charge : 0));
 	const focuses = filters.some((filter) => filter.action === "focus");
 	const { isKept, isNeeded, outermost } = decidePaths(paths, marks, focuses, task);
 	const calls = [newCall(WHOLE, null, 0)];

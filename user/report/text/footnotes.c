@@ -223,6 +223,8 @@ void footnotes_of_run(const struct printer *printer, const struct profile *profi
 	struct notes caveats = { 0 };
 	char *slowdown = caveat_slowdown(profile);
 
+	if (options->idle)
+		printer_note(printer, "%s", options->idle);
 	if (options->uses_tree && !options->shows_samples)
 		caveats_of_paths(profile, &caveats);
 	caveats_of_run(options->filters ? options->unfiltered : profile, &caveats);

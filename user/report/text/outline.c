@@ -7,22 +7,13 @@
 #include "core/alloc.h"
 #include "core/text.h"
 #include "report/text/grid.h"
+#include "report/view/frames.h"
 #include "report/view/shorten.h"
 
 #define MODULE_WIDTH 16
 #define NAME_LEAST_WIDTH 24
+#define PLACE_WIDTH 36
 #define PRUNED_MARK " +"
-
-static bool counts_whole_things(const char *event)
-{
-	return strcmp(event, "samples") == 0 || strcmp(event, "calls") == 0;
-}
-
-static struct figure value_figure(const char *event, uint64_t value)
-{
-	return counts_whole_things(event) ? figure_calls(value)
-					  : figure_of_event(event, (double)value);
-}
 
 /* Top-down, the total comes first. Bottom-up, it is the same as self. */
 static void add_figures(struct grid *grid, const struct outline *outline, size_t row)
@@ -41,9 +32,9 @@ static void add_figures(struct grid *grid, const struct outline *outline, size_t
 			 figure_share(parts[i ^ first].value, outline->whole));
 	for (size_t i = 0; i < (is_samples ? 1 : count); i++)
 		grid_add(grid, row, is_samples ? "samples" : parts[i ^ first].title,
-			 value_figure(outline->event, parts[i ^ first].value));
+			 figure_of_metric(outline->event, parts[i ^ first].value));
 	/* A thread has no calls, nor has a caller that --focus kept only for what it calls. */
-	if (outline->is_exact && !counts_whole_things(outline->event))
+	if (outline->is_exact && !metric_counts_things(outline->event))
 		grid_add(grid, row, "calls", line->calls ? figure_calls(line->calls) : NO_FIGURE);
 }
 
@@ -74,11 +65,11 @@ static char *draw_branches(const struct lines *lines, size_t index, size_t step,
 	return text_buffer_close(&branches);
 }
 
-static char *label_line(const struct line *line, const char *before, size_t width)
+static char *label_line(const struct line *line, const char *before, bool with_place, size_t width)
 {
 	const char *after = line->is_pruned ? PRUNED_MARK : "";
-	const char *name = or_empty(line->frame->name);
-	char *fitted = shorten_name(name, width - text_width(before) - strlen(after));
+	char *fitted =
+		frame_label(line->frame, with_place, width - text_width(before) - strlen(after));
 	char *label = alloc_printf("%s%s%s", before, fitted, after);
 
 	free(fitted);
@@ -91,6 +82,8 @@ static struct figure names_title(const struct view_options *options)
 		return figure_printf("%s, then %s",
 				     options->by == BY_MODULE ? "module" : "function",
 				     options->view == VIEW_TOP_DOWN ? "callees" : "callers");
+	if (options->by == BY_LINE)
+		return figure_printf("function");
 	return figure_printf("%s%s", grouping_names[options->by],
 			     options->by == BY_FUNCTION ? "" : ", function");
 }
@@ -109,9 +102,34 @@ static void add_names(struct grid *grid, const struct outline *outline, size_t w
 						       most_indent);
 
 		grid_add_text(grid, i, names_title(&outline->options).text,
-			      label_line(&lines->items[i], before, width));
+			      label_line(&lines->items[i], before,
+					 outline->options.view != VIEW_FLAT, width));
 		free(before);
 	}
+}
+
+static char *label_place(const struct profile_frame *frame)
+{
+	char *place = frame_place(frame);
+	char *fitted = shorten_middle(place ? place : NO_FIGURE.text, PLACE_WIDTH);
+
+	free(place);
+	return fitted;
+}
+
+static void print_states(const struct printer *printer, const struct outline *outline)
+{
+	struct grid grid = { 0 };
+
+	for (size_t i = 0; i < outline->state_count; i++) {
+		const struct thread_state *state = &outline->states[i];
+
+		grid_add(&grid, i, "share", figure_share(state->ns, outline->whole));
+		grid_add(&grid, i, "time", figure_duration((double)state->ns));
+		grid_add_text(&grid, i, "the threads' state", text_escape(state->name));
+	}
+	grid_print(&grid, printer);
+	fputs(outline->state_count ? "\n" : "", printer->out);
 }
 
 static void print_lines(const struct printer *printer, const struct outline *outline)
@@ -123,6 +141,8 @@ static void print_lines(const struct printer *printer, const struct outline *out
 		const struct profile_frame *frame = outline->lines.items[i].frame;
 
 		add_figures(&grid, outline, i);
+		if (outline->options.by == BY_LINE && outline->options.view == VIEW_FLAT)
+			grid_add_text(&grid, i, "line", label_place(frame));
 		if (has_modules)
 			grid_add_text(&grid, i, "module",
 				      shorten_file(frame->module ? frame_module_name(frame) : "",
@@ -142,14 +162,14 @@ static void print_lines(const struct printer *printer, const struct outline *out
 static void note_whole(const struct printer *printer, const struct outline *outline)
 {
 	const char *event = outline->event, *filters = outline->options.filters;
-	const char *of = counts_whole_things(event) ? "" : " of";
-	struct figure whole = value_figure(event, outline->whole);
+	const char *of = metric_counts_things(event) ? "" : " of";
+	struct figure whole = figure_of_metric(event, outline->whole);
 	uint64_t before = outline->unfiltered_whole;
 
 	if (before != outline->whole)
 		printer_note(printer, "100%% is %s%s %s: the %s of %s that is left after %s.",
 			     whole.text, of, event, figure_share(outline->whole, before).text,
-			     value_figure(event, before).text, filters);
+			     figure_of_metric(event, before).text, filters);
 	else if (filters)
 		printer_note(printer, "100%% is %s%s %s, after %s.", whole.text, of, event,
 			     filters);
@@ -157,16 +177,36 @@ static void note_whole(const struct printer *printer, const struct outline *outl
 		printer_note(printer, "100%% is %s%s %s.", whole.text, of, event);
 }
 
+static void note_omitted_groups(const struct printer *printer, const struct outline *outline)
+{
+	const struct lines *lines = &outline->lines;
+
+	printer_note(printer, "%zu more group%s, with %s in all, %s left out%s.",
+		     lines->omitted_groups, plural(lines->omitted_groups),
+		     figure_share(lines->omitted_value, outline->whole).text,
+		     lines->omitted_groups == 1 ? "is" : "are",
+		     outline->options.by == BY_CMDLINE || outline->options.by == BY_PROCESS
+			     ? "; --by comm adds up the processes of one name"
+			     : "");
+}
+
 void outline_print(const struct printer *printer, const struct outline *outline)
 {
 	if (outline->lines.count) {
+		print_states(printer, outline);
 		print_lines(printer, outline);
 		note_whole(printer, outline);
+		if (outline->lack)
+			printer_note(printer, "%s", outline->lack);
+		if (outline->lines.omitted_groups)
+			note_omitted_groups(printer, outline);
 	} else if (outline->options.filters && outline->has_unfiltered_paths) {
 		printer_note(printer, "Nothing is left after %s.", outline->options.filters);
 	} else if (outline->event) {
-		printer_note(printer,
-			     outline->is_exact ? "No call was recorded." : "No sample was taken.");
+		printer_note(printer, outline->is_exact ? "No call was recorded."
+				      : strcmp(outline->event, OFF_CPU_METRIC) == 0
+					      ? "No wait was recorded."
+					      : "No sample was taken.");
 	}
 	if (outline->lines.count && outline->lines.is_pruned)
 		printer_note(

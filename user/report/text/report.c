@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "core/text.h"
+#include "report/text/annotation.h"
 #include "report/text/footnotes.h"
 #include "report/text/outline.h"
 #include "report/text/sections.h"
@@ -92,17 +93,20 @@ void table_write(FILE *out, const struct profile *profile, const struct view_opt
 	struct rows rows;
 
 	rows_build(profile, options->event, options->per_thread, &rows);
-	if (options->uses_tree)
-		outline_build(profile, options, &outline);
-	else
+	if (!options->uses_tree)
 		key_rows_add(profile, options->event, KEYS_IN_A_TABLE, &rows);
+	else if (!options->annotations)
+		outline_build(profile, options, &outline);
 
 	bool needs_gap = !options->uses_tree && rows.count;
 
 	print_heading(&printer, profile, options->continues);
 	if (options->uses_tree) {
 		fputc('\n', out);
-		outline_print(&printer, &outline);
+		if (options->annotations)
+			annotations_print(&printer, options);
+		else
+			outline_print(&printer, &outline);
 	} else if (rows.count) {
 		table_print(&printer, &rows);
 		sections_estimates(&printer, &rows);
@@ -112,6 +116,6 @@ void table_write(FILE *out, const struct profile *profile, const struct view_opt
 	if ((!options->uses_tree || !rows.count) && !(profile->interval && options->continues))
 		needs_gap |= sections_skipped(&printer, profile);
 	print_footnotes(out, profile, &rows, options, needs_gap);
-	lines_free(&outline.lines);
+	outline_free(&outline);
 	rows_free(&rows);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/events.h"
 #include "core/system.h"
@@ -121,6 +122,17 @@ bool event_is_time(const char *event)
 struct figure figure_of_event(const char *event, double value)
 {
 	return event_is_time(event) ? figure_duration(value) : figure_count(value);
+}
+
+bool metric_counts_things(const char *metric)
+{
+	return strcmp(metric, "samples") == 0 || strcmp(metric, "calls") == 0;
+}
+
+struct figure figure_of_metric(const char *metric, uint64_t value)
+{
+	return metric_counts_things(metric) ? figure_calls(value)
+					    : figure_of_event(metric, (double)value);
 }
 
 struct figure figure_percent(double fraction)

@@ -37,6 +37,9 @@ struct figure figure_decimal(double value, int digits);
 struct figure figure_duration(double duration_ns);
 /* A duration for wall-ns, cpu-ns and off-cpu-ns; else a count. */
 struct figure figure_of_event(const char *event, double value);
+/* The same for a tree's metric, but exact if that counts things: `samples` or `calls`. */
+struct figure figure_of_metric(const char *metric, uint64_t value);
+bool metric_counts_things(const char *metric);
 /* 61.3%, <0.1%, and 100% only for the whole. "-" for a share of nothing. */
 struct figure figure_share(uint64_t part, uint64_t whole);
 /* The same for a fraction, which may be above 1. */

@@ -3,6 +3,12 @@
 
 #include "report/view/view.h"
 
+/* What a table's figures and modules leave for a group's name, in a tree with that metric. */
+static inline size_t lines_group_width(size_t metric)
+{
+	return metric ? 40 : 54;
+}
+
 struct line {
 	const struct profile_frame *frame;
 	size_t depth;
@@ -14,7 +20,9 @@ struct lines {
 	struct line *items;
 	size_t count;
 	bool is_pruned;
-	uint64_t whole;                      /* the metric's total, in a flat view */
+	uint64_t whole;        /* the metric's total, in a flat view */
+	size_t omitted_groups; /* in a flat view, with what they hold */
+	uint64_t omitted_value;
 	struct profile_tree grouped, joined; /* hold the frames */
 };
 

@@ -7,10 +7,12 @@
 #include "core/alloc.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
+#include "report/view/groups.h"
 
 #define MOST_FUNCTIONS 45
 #define MOST_GROUPS 30
 #define LEAST_IN_GROUP 6
+#define LEAST_IN_COMMAND 2
 #define LEAST_SHARE 0.01
 
 static bool is_empty(const struct flat_row *row)
@@ -147,8 +149,13 @@ static void add_groups(struct lines *lines, const struct profile_tree *tree, siz
 	const struct profile_tree *source = by == BY_MODULE ? tree : grouped;
 	size_t count;
 	struct flat_row *groups = list_groups(grouped, metric, by, &count);
+	size_t least = by == BY_COMM || by == BY_CMDLINE ? LEAST_IN_COMMAND : LEAST_IN_GROUP;
 
 	lines->is_pruned = count > MOST_GROUPS;
+	for (size_t i = MOST_GROUPS; i < count; i++) {
+		lines->omitted_groups++;
+		lines->omitted_value += groups[i].self;
+	}
 	for (size_t i = 0; i < MIN(count, MOST_GROUPS); i++) {
 		struct flat_row *rows =
 			by == BY_MODULE
@@ -157,7 +164,7 @@ static void add_groups(struct lines *lines, const struct profile_tree *tree, siz
 
 		add_line(lines, grouped, &groups[i], 0);
 		add_functions(lines, source, rows, source->frame_count,
-			      MAX(MOST_FUNCTIONS / count, LEAST_IN_GROUP), 1);
+			      MAX(MOST_FUNCTIONS / count, least), 1);
 		free(rows);
 	}
 	free(groups);
@@ -167,8 +174,8 @@ void lines_flat(const struct profile_tree *tree, size_t metric, enum grouping by
 		struct lines *lines)
 {
 	*lines = (struct lines){ .whole = tree_total(tree, metric) };
-	if (by != BY_FUNCTION) {
-		tree_group(tree, by, &lines->grouped);
+	if (by != BY_FUNCTION && by != BY_LINE) {
+		groups_make(tree, by, lines_group_width(metric), &lines->grouped);
 		add_groups(lines, tree, metric, by);
 		return;
 	}

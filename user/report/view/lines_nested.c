@@ -10,6 +10,7 @@
 #include "core/alloc.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
+#include "report/view/groups.h"
 
 #define LEAST_LINES 50
 #define MOST_LINES 200
@@ -220,12 +221,12 @@ void lines_nested(const struct profile_tree *tree, size_t metric, enum grouping 
 	struct growth growth = {
 		.tree = &lines->joined,
 		.metric = metric,
-		.has_task_roots = by == BY_THREAD || by == BY_PROCESS,
+		.has_task_roots = grouping_is_by_task(by),
 	};
 
 	*lines = (struct lines){ 0 };
 	if (by != BY_FUNCTION)
-		tree_group(tree, by, &lines->grouped);
+		groups_make(tree, by, lines_group_width(metric), &lines->grouped);
 	tree_join_tasks(by == BY_FUNCTION ? tree : &lines->grouped, BY_FUNCTION, &lines->joined);
 	if (view == VIEW_BOTTOM_UP) {
 		start_walks(&growth);

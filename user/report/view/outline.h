@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/view/lines.h"
+#include "report/view/waits.h"
 
 struct outline {
 	struct view_options options;
@@ -12,11 +13,16 @@ struct outline {
 	/* Before --charge, --hide and --focus. */
 	uint64_t unfiltered_whole;
 	bool has_unfiltered_paths;
+	struct thread_state *states; /* if the figures hold waits */
+	size_t state_count;
+	char *lack; /* a sentence on missing lines or inlined functions; or NULL */
+	struct profile_tree readable;
 };
 
-/* Of view_tree(), as the options' view, grouping and event say. Call lines_free() after. */
+/* Of view_tree(), as the options' view, grouping and event say. */
 void outline_build(const struct profile *profile, const struct view_options *options,
 		   struct outline *outline);
 /* Top-down, of the paths through one frame of a tree. */
 void outline_build_through(const struct profile_tree *tree, size_t frame, const char *event,
 			   struct outline *outline);
+void outline_free(struct outline *outline);

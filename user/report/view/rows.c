@@ -9,6 +9,7 @@
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
 #include "profile/tree_transform.h"
+#include "report/view/frames.h"
 #include "report/view/keys.h"
 #include "report/view/shorten.h"
 
@@ -270,6 +271,21 @@ void rows_of_threads(const struct profile *profile, const struct profile_functio
 	add_threads(rows, function, rows->columns.lead_event);
 }
 
+static void qualify_frame(const struct profile_frame *frame, struct row *row)
+{
+	bool has_module = frame->module && strcmp(frame_module_name(frame), row->name) != 0;
+	char *place = frame_place(frame), *id = row->id;
+	char *text = alloc_printf("%s%s%s%s%s", frame->is_inlined ? MARK_INLINED : "",
+				  place ? " at " : "", or_empty(place), has_module ? " in " : "",
+				  has_module ? frame_module_name(frame) : "");
+
+	row->qualifier = text_escape(text);
+	row->id = alloc_printf("%s\n%s", id, text);
+	free(id);
+	free(text);
+	free(place);
+}
+
 void rows_of_tree(const struct profile_tree *tree, size_t metric, struct rows *rows)
 {
 	const char *event = tree->metrics[metric];
@@ -288,15 +304,12 @@ void rows_of_tree(const struct profile_tree *tree, size_t metric, struct rows *r
 
 		const struct profile_frame *frame = &tree->frames[i];
 		struct row *row = add_row(rows, i, frame);
-		char *module = text_escape(frame->module ? frame_module_name(frame) : "");
 
-		if (*module && strcmp(module, row->name) != 0)
-			row->qualifier = alloc_printf(" in %s", module);
+		qualify_frame(frame, row);
 		row->cells[0].value = (double)flat[i].self / whole;
 		row->cells[1].value = (double)flat[i].self;
 		row->cells[2].value = (double)flat[i].total / whole;
 		row->cells[3].value = (double)flat[i].total;
-		free(module);
 	}
 	free(flat);
 }

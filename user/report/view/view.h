@@ -20,7 +20,12 @@ enum view_kind {
 extern const char *const view_names[VIEW_BOTTOM_UP + 1];
 extern const char *const grouping_names[GROUPING_COUNT];
 
-/* The profile that comes with these has --charge, --hide and --focus applied to both its trees. */
+struct annotations;
+
+/*
+ * The profile that comes with these has --charge, --hide and --focus applied to both its trees. Its
+ * sampled tree has the lines and the inlined frames that the view needs, and with waits, `wall-ns`.
+ */
 struct view_options {
 	bool per_thread;
 	bool colour;
@@ -31,6 +36,9 @@ struct view_options {
 	bool shows_samples;    /* rather than the exact calls */
 	bool shows_inlined;    /* as frames of their own */
 	const char *annotated; /* the function of --annotate, as typed; or NULL */
+	/* Of the functions that it names, first; for the page, of the hottest others too. */
+	const struct annotations *annotations;
+	const char *idle;      /* a sentence on the idle threads that were set aside; or NULL */
 	const char *event;     /* a metric of that tree; NULL for the default */
 	const char *histogram; /* a measured event; NULL for no histograms */
 	size_t slowest;      /* how many calls of each function to show; 0 for all that were kept */

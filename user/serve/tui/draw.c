@@ -83,6 +83,8 @@ static void draw_state(const struct screen *screen)
 	put(&at, ATTR_PLAIN, describe_span(&screen->shown.profile, screen->shows_interval).text);
 	if (screen->shown.options.shows_samples)
 		put(&at, ATTR_PLAIN, ", sampled");
+	if (screen->shown.options.idle)
+		put(&at, ATTR_PLAIN, ", without idle threads (n)");
 	if (screen->panel == PANEL_LIST) {
 		put(&at, ATTR_PLAIN, ", by ");
 		put(&at, ATTR_PLAIN,

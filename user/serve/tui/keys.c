@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/text.h"
+#include "report/view/readable.h"
 #include "serve/tui/save.h"
 
 #define ESCAPE 27
@@ -189,8 +190,55 @@ static void switch_data(struct screen *screen)
 	}
 	screen->request.data = screen->shown.options.shows_samples ? "exact" : "sampled";
 	screen->request.event = NULL;
+	screen->request.shows_inlined = false;
+	if (screen->shown.options.by == BY_LINE)
+		screen->request.by = NULL;
+	if (screen->panel == PANEL_FUNCTION || screen->panel == PANEL_SOURCE)
+		turn_to(screen, PANEL_LIST);
+	state_update(screen);
+}
+
+static bool has_lines(struct screen *screen)
+{
+	if (!screen->shown.options.shows_samples)
+		say(screen, alloc_string("Only samples have lines and inlined functions"));
+	else if (!screen->latest.sampling.by_address.metric_count)
+		say(screen, alloc_string("This run keeps no lines, because of --no-lines"));
+	return !screen->message;
+}
+
+static void switch_detail(struct screen *screen, int key)
+{
+	const char *by = screen->options->view.by, *line = grouping_names[BY_LINE];
+
+	if (!has_lines(screen))
+		return;
+	if (key == 'I')
+		screen->request.shows_inlined = !screen->request.shows_inlined;
+	else if (screen->shown.options.by != BY_LINE)
+		screen->request.by = line;
+	else
+		screen->request.by = by && strcmp(by, line) != 0 ? by : NULL;
 	if (screen->panel == PANEL_FUNCTION)
 		turn_to(screen, PANEL_LIST);
+	state_update(screen);
+}
+
+static void open_source(struct screen *screen)
+{
+	if (screen->panel == PANEL_SOURCE) {
+		go_back(screen);
+		return;
+	}
+	if (!has_lines(screen) || !screen->listing.count)
+		return;
+
+	const struct row *row = &screen->listing.items[state_cursor(screen)];
+
+	select_row(screen, row);
+	free(screen->annotated);
+	screen->annotated = readable_function_name(&screen->grouped.frames[row->index]);
+	turn_to(screen, PANEL_SOURCE);
 	state_update(screen);
 }
 
@@ -216,6 +264,10 @@ static void press_anywhere(struct screen *screen, int key)
 		next_event(screen);
 	} else if (key == 'd') {
 		switch_data(screen);
+	} else if (key == 'I' || key == 'l') {
+		switch_detail(screen, key);
+	} else if (key == 'a') {
+		open_source(screen);
 	} else if (steps_of(screen, key)) {
 		move_by(screen, steps_of(screen, key));
 	} else if (screen->panel == PANEL_LIST) {

@@ -7,6 +7,7 @@
 
 #include "core/alloc.h"
 #include "core/text.h"
+#include "report/text/annotation.h"
 #include "report/text/footnotes.h"
 #include "report/text/histogram.h"
 #include "report/text/outline.h"
@@ -29,6 +30,7 @@ static const char help[] =
 	"  i                            the last interval, or the whole run\n"
 	"  v                            the list, or calls top-down, or bottom-up\n"
 	"  d                            exact calls or samples, if the run has both\n"
+	"  l  I  a                      samples by line; inlined functions; the source\n"
 	"  n                            warnings, and what the marks mean\n"
 	"  s, or Space                  start or stop counting\n"
 	"  r                            reset the figures\n"
@@ -170,7 +172,7 @@ static void write_paths(const struct printer *printer, const struct screen *scre
 	write_figures(printer, &screen->listing.columns, row);
 	fputs("\nThe paths through it\n", printer->out);
 	outline_print(printer, &outline);
-	lines_free(&outline.lines);
+	outline_free(&outline);
 }
 
 static void write_function(const struct printer *printer, const struct screen *screen)
@@ -205,7 +207,7 @@ static void write_tree(const struct printer *printer, const struct screen *scree
 	if (!outline.event)
 		printer_note(printer,
 			     "This run records no call paths; start it with --view top-down.");
-	lines_free(&outline.lines);
+	outline_free(&outline);
 }
 
 static void write_notes(const struct printer *printer, const struct screen *screen)
@@ -235,6 +237,8 @@ char *panel_text(const struct screen *screen, size_t width)
 		write_function(&printer, screen);
 	else if (screen->panel == PANEL_TREE)
 		write_tree(&printer, screen);
+	else if (screen->panel == PANEL_SOURCE)
+		annotations_print(&printer, &screen->source.options);
 	else if (screen->panel == PANEL_NOTES)
 		write_notes(&printer, screen);
 	else

@@ -6,7 +6,11 @@
 
 #include "core/alloc.h"
 #include "profile/interval.h"
+#include "report/view/groups.h"
 #include "report/view/key_rows.h"
+#include "report/view/readable.h"
+
+#define GROUP_WIDTH 48
 
 void state_open(const struct output_options *options, struct screen *screen)
 {
@@ -14,16 +18,19 @@ void state_open(const struct output_options *options, struct screen *screen)
 		.options = options,
 		.request = options->view,
 		.filter = alloc_string(""),
+		.annotated = alloc_string(options->view.annotate),
 	};
 	/* An opened function always has these. */
 	screen->request.histogram = NULL;
 	screen->request.slowest = 0;
+	screen->request.annotate = NULL;
 }
 
 static void forget_view(struct screen *screen)
 {
 	profile_tree_free(&screen->grouped);
 	presentation_close(&screen->shown);
+	presentation_close(&screen->source);
 	profile_free(&screen->interval);
 }
 
@@ -34,18 +41,30 @@ void state_close(struct screen *screen)
 	profile_free(&screen->latest);
 	profile_free(&screen->previous);
 	free(screen->selected);
+	free(screen->annotated);
 	free(screen->filter);
 	free(screen->message);
 }
 
-static int present(struct screen *screen)
+static int present(const struct screen *screen, struct view_request view,
+		   struct presentation *presentation)
 {
-	const struct output_options request = { .view = screen->request };
+	const struct output_options request = { .view = view };
 
-	presentation_close(&screen->shown);
+	presentation_close(presentation);
 	return presentation_open(&request, format_table(),
 				 screen->shows_interval ? &screen->interval : &screen->latest,
-				 &screen->shown);
+				 presentation);
+}
+
+static void present_source(struct screen *screen)
+{
+	struct view_request view = screen->request;
+
+	view.annotate = screen->annotated;
+	view.view = view.by = view.data = NULL;
+	if (present(screen, view, &screen->source))
+		screen->panel = PANEL_LIST;
 }
 
 static void list(struct screen *screen)
@@ -58,7 +77,11 @@ static void list(struct screen *screen)
 	screen->lists_tree =
 		options->shows_samples || options->filters || options->by != BY_FUNCTION;
 	if (screen->lists_tree && tree->metric_count) {
-		tree_group(tree, options->by, &screen->grouped);
+		struct profile_tree readable;
+
+		tree_make_readable(tree, view_metric(tree, options), true, &readable);
+		groups_make(&readable, options->by, GROUP_WIDTH, &screen->grouped);
+		profile_tree_free(&readable);
 		rows_of_tree(&screen->grouped, view_metric(tree, options), &screen->listing);
 	} else if (!screen->lists_tree) {
 		rows_build(&screen->shown.profile, NULL, false, &screen->listing);
@@ -79,10 +102,12 @@ void state_update(struct screen *screen)
 	if (screen->shows_interval)
 		profile_interval(&screen->previous, &screen->latest, &screen->interval);
 	/* It has said why; the plain view is one that every profile has. */
-	if (present(screen)) {
+	if (present(screen, screen->request, &screen->shown)) {
 		screen->request = (struct view_request){ 0 };
-		present(screen);
+		present(screen, screen->request, &screen->shown);
 	}
+	if (screen->panel == PANEL_SOURCE)
+		present_source(screen);
 	list(screen);
 }
 
@@ -97,6 +122,10 @@ static void take_first(struct screen *screen)
 		screen->histogram_event =
 			(size_t)MAX(profile_find_measured(&screen->latest, histogram), 0);
 	screen->has_profile = true;
+	if (screen->annotated) {
+		screen->panel = PANEL_SOURCE;
+		present_source(screen);
+	}
 }
 
 void state_take(struct screen *screen, struct profile *profile)

@@ -11,6 +11,7 @@ enum panel {
 	PANEL_LIST,
 	PANEL_TREE,
 	PANEL_FUNCTION,
+	PANEL_SOURCE,
 	PANEL_NOTES,
 	PANEL_HELP,
 };
@@ -34,7 +35,8 @@ struct screen {
 	size_t sort_column;
 	bool is_reversed;
 	size_t histogram_event;
-	char *selected; /* a row's id; NULL to stay on the first row */
+	char *selected;  /* a row's id; NULL to stay on the first row */
+	char *annotated; /* the function of PANEL_SOURCE, as for --annotate */
 	char *filter;
 	enum prompt prompt;
 	char typed[PATH_MAX];
@@ -42,7 +44,7 @@ struct screen {
 
 	/* What follows from that and the profiles: see state_update(). */
 	struct profile interval;
-	struct presentation shown;
+	struct presentation shown, source;
 	bool lists_tree; /* the list is of `grouped`, and not of the functions' own figures */
 	struct profile_tree grouped;
 	struct rows listing;

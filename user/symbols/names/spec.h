@@ -3,6 +3,7 @@
 
 #include "core/lookup.h"
 #include "core/pattern.h"
+#include "core/phrase.h"
 #include "symbols/names/name.h"
 #include "symbols/names/option_set.h"
 
@@ -103,6 +104,4 @@ int address_check(const struct spec *spec, struct image *image);
 uint64_t *address_find_nameless(struct image *image, const char *glob, size_t *count);
 
 /* phrase.c: allocated pieces of messages. */
-/* "a, b and c", or "a, b and 7 more" when `total` is above `count`. Frees the items. */
-char *phrase_list(char **items, size_t count, size_t total, const char *conjunction);
 char *phrase_functions(struct image *image, const uint64_t *vaddrs, size_t count);

@@ -1,0 +1,97 @@
+#include "report/filters.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/alloc.h"
+#include "core/text.h"
+#include "report/frame_spec.h"
+#include "report/view/frames.h"
+
+struct spec {
+	const char *option, *text;
+	uint8_t mark;
+};
+
+static size_t count_specs(const struct view_request *request)
+{
+	return request->hide.count + request->focus.count + request->charge.count;
+}
+
+static struct spec spec_at(const struct view_request *request, size_t index)
+{
+	if (index < request->hide.count)
+		return (struct spec){ "--hide", request->hide.lines[index], MARK_HIDE };
+	index -= request->hide.count;
+	if (index < request->focus.count)
+		return (struct spec){ "--focus", request->focus.lines[index], MARK_FOCUS };
+	index -= request->focus.count;
+	return (struct spec){ "--charge", request->charge.lines[index], MARK_CHARGE };
+}
+
+void filters_open(struct filters *filters, const struct view_request *request)
+{
+	*filters = (struct filters){ request, alloc_zeroed(count_specs(request), sizeof(bool)) };
+}
+
+void filters_apply(struct filters *filters, const struct profile_tree *tree, bool is_shown,
+		   bool spares_inlined, struct profile_tree *filtered)
+{
+	const struct view_request *request = filters->request;
+	uint8_t *marks = alloc_zeroed(tree->frame_count, sizeof(*marks));
+
+	for (size_t i = 0; i < count_specs(request); i++) {
+		struct spec spec = spec_at(request, i);
+
+		filters->has_matched[i] |=
+			frame_spec_mark(spec.text, tree, spec.mark, marks) && is_shown;
+	}
+	for (size_t i = 0; i < tree->frame_count; i++) {
+		if (request->charge_system && frame_is_system(&tree->frames[i]))
+			marks[i] |= MARK_CHARGE;
+		if (spares_inlined && tree->frames[i].is_inlined)
+			marks[i] &= MARK_CHARGE;
+	}
+	tree_filter(tree, marks, request->focus.count, filtered);
+	free(marks);
+}
+
+void filters_close(struct filters *filters, bool may_be_inlined, struct notes *remarks)
+{
+	for (size_t i = 0; i < count_specs(filters->request); i++) {
+		struct spec spec = spec_at(filters->request, i);
+
+		if (!filters->has_matched[i])
+			notes_add(remarks,
+				  "%s '%s' matches no function or module on the profile's paths%s",
+				  spec.option, spec.text,
+				  may_be_inlined ? "; if it was inlined, sample with --inline"
+						 : "");
+	}
+	free(filters->has_matched);
+}
+
+size_t filters_count_missed(const struct view_request *request, const struct profile_tree *tree)
+{
+	uint8_t *marks = alloc_zeroed(tree->frame_count, sizeof(*marks));
+	size_t count = 0;
+
+	for (size_t i = 0; i < count_specs(request); i++)
+		count += !frame_spec_mark(spec_at(request, i).text, tree, 0, marks);
+	free(marks);
+	return count;
+}
+
+char *filters_describe(const struct view_request *request)
+{
+	struct text_buffer words;
+	size_t count = count_specs(request);
+
+	text_buffer_open(&words);
+	for (size_t i = 0; i < count; i++)
+		fprintf(words.stream, "%s%s %s", i ? " " : "", spec_at(request, i).option,
+			spec_at(request, i).text);
+	if (request->charge_system)
+		fprintf(words.stream, "%s--charge-system", count ? " " : "");
+	return text_buffer_close(&words);
+}
