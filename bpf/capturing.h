@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Copying the current thread's user stack into a slot of the pool. A slot goes by its offset there,
+ * Copying a thread's user stack into a slot of the pool. A slot goes by its offset there,
  * which is never 0.
  */
 #pragma once
@@ -136,6 +136,7 @@ static __always_inline __u64 slot_for(__u32 use, __u64 wanted_bytes)
 struct stack_copying {
 	__u64 address, end, offset;
 	__u64 copied_end, hole_bytes;
+	subject who;
 };
 
 /* A page that cannot be read may be the untouched part of an array, so the copy goes on. */
@@ -151,7 +152,7 @@ static long copy_step(__u32 turn, struct stack_copying *copying)
 	barrier_var(bytes);
 	if (bytes > COPY_STEP_BYTES)
 		return 1;
-	if (!bpf_probe_read_user(to, bytes, (const void *)address)) {
+	if (!subject_read(copying->who, to, bytes, address)) {
 		copying->hole_bytes += address - copying->copied_end;
 		copying->copied_end = address + bytes;
 	}
@@ -161,7 +162,7 @@ static long copy_step(__u32 turn, struct stack_copying *copying)
 }
 
 /* Appends as much of the segment as the capture's `room` holds, and shortens it to that. */
-VERIFIED_ONCE int capture_copy(__u64 slot, __u64 index, __u64 room)
+SUBJECT_FUNCTION int capture_copy(subject who, __u64 slot, __u64 index, __u64 room)
 {
 	struct capture *capture = captures_stacks ? capture_at(slot) : NULL;
 
@@ -174,6 +175,7 @@ VERIFIED_ONCE int capture_copy(__u64 slot, __u64 index, __u64 room)
 		.end = segment->address + (segment->bytes < left ? segment->bytes : left),
 		.offset = slot + capture->bytes,
 		.copied_end = segment->address,
+		.who = who,
 	};
 
 	bpf_loop(BRIEF_BYTES / COPY_STEP_BYTES + 1, copy_step, &copying, 0);
@@ -199,6 +201,7 @@ static __always_inline __u64 bytes_above(struct task_struct *task, __u64 sp)
 
 struct signal_search {
 	__u64 stack, bytes, interrupted_sp;
+	subject who;
 };
 
 /* The kernel describes the signal stack in each frame that it builds there. */
@@ -210,22 +213,22 @@ static long find_signal_frame(__u32 turn, struct signal_search *search)
 		__u64 stack, flags, bytes;
 	} described;
 
-	if (bpf_probe_read_user(&described, sizeof(described), (const void *)address) ||
+	if (subject_read(search->who, &described, sizeof(described), address) ||
 	    described.stack != search->stack || described.bytes != search->bytes)
 		return address <= search->stack;
-	bpf_probe_read_user(&described.stack, sizeof(described.stack),
-			    (const void *)(address + SIGNAL_SP_OFFSET));
+	subject_read(search->who, &described.stack, sizeof(described.stack),
+		     address + SIGNAL_SP_OFFSET);
 	search->interrupted_sp = described.stack;
 	return 1;
 }
 
 /* The stack pointer that a handler on the signal stack has interrupted; else 0. */
-VERIFIED_ONCE __u64 interrupted_sp(__u64 sp)
+SUBJECT_FUNCTION __u64 interrupted_sp(subject who, __u64 sp)
 {
 	if (!captures_stacks)
 		return 0;
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct signal_search search = { task->sas_ss_sp, task->sas_ss_size, 0 };
+	struct task_struct *task = subject_task(who);
+	struct signal_search search = { task->sas_ss_sp, task->sas_ss_size, 0, who };
 
 	if (sp - search.stack < search.bytes)
 		bpf_loop(MAX_SIGNAL_FRAME_BYTES / SIGNAL_FRAME_ALIGNMENT, find_signal_frame,
@@ -233,44 +236,24 @@ VERIFIED_ONCE __u64 interrupted_sp(__u64 sp)
 	return search.interrupted_sp;
 }
 
-/* Only for a thread that is in the kernel. It misses the last moments of a probe. */
-VERIFIED_ONCE int is_trapped(void)
-{
-	if (!captures_stacks)
-		return false;
-	struct uprobe_task *probes = BPF_CORE_READ(bpf_get_current_task_btf(), utask);
-	const registers *saved = saved_registers();
-	long number = saved_syscall(saved);
-	__u64 ip = 0;
-
-	if (number >= 0)
-		return syscall_wait_of(number) == SYSCALL_UPROBE;
-	bpf_probe_read_kernel(&ip, sizeof(ip), (const void *)saved + REGISTERS_IP_OFFSET);
-	if (is_at_breakpoint(ip) || BPF_CORE_READ(probes, active_uprobe))
-		return true;
-	struct return_instance *latest = BPF_CORE_READ(probes, return_instances);
-
-	return latest && BPF_CORE_READ(latest, orig_ret_vaddr) == ip;
-}
-
 /* With a `goroutine`, the registers are those that it will run with. */
-VERIFIED_ONCE int capture_begin(__u64 slot, __u64 goroutine)
+SUBJECT_FUNCTION int capture_begin(subject who, __u64 slot, __u64 goroutine)
 {
 	struct capture *capture = captures_stacks ? capture_at(slot) : NULL;
 
 	if (!capture)
 		return 0;
-	bpf_probe_read_kernel(capture->registers, sizeof(registers), saved_registers());
+	bpf_probe_read_kernel(capture->registers, sizeof(registers), saved_registers(who));
 	if (goroutine) {
 		struct go_saved go;
 
-		bpf_probe_read_user(&go, sizeof(go),
-				    (const void *)(goroutine + sizeof(struct go_g)));
+		subject_read(who, &go, sizeof(go), goroutine + sizeof(struct go_g));
 		registers_place((registers *)capture->registers, go.pc, go.sp,
 				go.links[0] ?: go.links[1]);
 	}
 	capture->is_trapped = capture->has_holes = false;
-	capture->bytes = offsetof(struct capture, returns) + returns_note_fill(&capture->returns);
+	capture->bytes = offsetof(struct capture, returns) +
+			 returns_note_fill(subject_task(who), &capture->returns);
 	return 0;
 }
 
@@ -290,25 +273,24 @@ static __always_inline struct capture_segment goroutine_segment(const struct go_
 }
 
 /* Returns its slot, or 0 if none is free. `goroutine` is the address of Go's g, or 0. */
-VERIFIED_ONCE __u64 capture_take(__u32 use, __u64 goroutine)
+SUBJECT_FUNCTION __u64 capture_take(subject who, __u32 use, __u64 goroutine)
 {
 	if (!captures_stacks)
 		return 0;
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = subject_task(who);
 	struct capture_segment first = { 0 }, second = { 0 };
 	struct go_stack go = { 0 };
 
 	if (goroutine) {
-		bpf_probe_read_user(&go, offsetof(struct go_stack, saved_sp),
-				    (const void *)goroutine);
-		bpf_probe_read_user(&go.saved_sp, sizeof(go.saved_sp),
-				    (const void *)(goroutine + sizeof(struct go_g)));
+		subject_read(who, &go, offsetof(struct go_stack, saved_sp), goroutine);
+		subject_read(who, &go.saved_sp, sizeof(go.saved_sp),
+			     goroutine + sizeof(struct go_g));
 	}
 	if (use == CAPTURE_GOROUTINE)
 		first.address = go.saved_sp;
 	else
 		bpf_probe_read_kernel(&first.address, sizeof(first.address),
-				      &saved_registers()->sp);
+				      &saved_registers(who)->sp);
 	if (first.address >= go.low && first.address < go.high) {
 		first.bytes = go.high - first.address;
 	} else if (go.high) {
@@ -316,7 +298,7 @@ VERIFIED_ONCE __u64 capture_take(__u32 use, __u64 goroutine)
 		second = goroutine_segment(&go);
 	} else {
 		first.bytes = bytes_above(task, first.address);
-		second.address = interrupted_sp(first.address);
+		second.address = interrupted_sp(who, first.address);
 		second.bytes = second.address ? bytes_above(task, second.address) : 0;
 	}
 
@@ -326,10 +308,10 @@ VERIFIED_ONCE __u64 capture_take(__u32 use, __u64 goroutine)
 		return 0;
 	__u64 room = use == CAPTURE_SAMPLE ? DEEP_BYTES : slot_bytes(slot);
 
-	capture_begin(slot, use == CAPTURE_GOROUTINE ? goroutine : 0);
+	capture_begin(who, slot, use == CAPTURE_GOROUTINE ? goroutine : 0);
 	capture->segments[0] = first;
 	capture->segments[1] = second;
-	capture_copy(slot, 0, second.bytes ? room / 2 : room);
-	capture_copy(slot, 1, room);
+	capture_copy(who, slot, 0, second.bytes ? room / 2 : room);
+	capture_copy(who, slot, 1, room);
 	return slot;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What uprobes have changed in the current thread's stack. */
+/* What uprobes have changed in a thread's stack. */
 #pragma once
 
 #include "kernel.h"
@@ -16,9 +16,8 @@ struct uprobe_task___sampled {
 #pragma clang attribute pop
 
 /* Returns how many bytes of the note are in use. */
-static __always_inline __u64 returns_note_fill(struct returns_note *note)
+static __always_inline __u64 returns_note_fill(struct task_struct *task, struct returns_note *note)
 {
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct uprobe_task___sampled *probes = (void *)BPF_CORE_READ(task, utask);
 	struct return_instance *instance = probes ? BPF_CORE_READ(probes, return_instances) : NULL;
 	__u64 count = 0;

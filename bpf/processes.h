@@ -76,7 +76,8 @@ VERIFIED_ONCE __u32 current_tid(void)
 /* A process of the service is measured from when it is first seen. Returns whether it is. */
 VERIFIED_ONCE int process_adopt(__u32 pid)
 {
-	if (!pid || pid == tracker.own_pid || !is_in_service(&tracker))
+	if (!pid || pid == tracker.own_pid ||
+	    !is_in_service(&tracker, cgroup_of((struct task_struct *)bpf_get_current_task())))
 		return false;
 	__u64 exec_id = new_id();
 	struct process process = { .exec_id = exec_id, .code_change = exec_id };

@@ -26,7 +26,7 @@ int note_returns(void *context)
 
 	if (!note)
 		return KEEP_SAMPLE;
-	__u64 bytes = returns_note_fill(note);
+	__u64 bytes = returns_note_fill((struct task_struct *)bpf_get_current_task(), note);
 
 	if (note->count || note->stepped_ip)
 		bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, note, bytes);

@@ -61,10 +61,13 @@ static long compare_name(__u32 at, struct service_search *search)
 	return !search->is_same || !letter;
 }
 
-static __always_inline bool is_in_service(const struct tracker_state *wanted)
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
 {
-	struct task_struct___cgroups *task = (void *)bpf_get_current_task();
-	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	return BPF_CORE_READ((struct task_struct___cgroups *)task, cgroups, dfl_cgrp);
+}
+
+static __always_inline bool is_in_service(const struct tracker_state *wanted, struct cgroup *cgroup)
+{
 	struct service_search search = { .wanted = wanted, .cgroup = cgroup };
 
 	if (wanted->service_parent_id)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Why the current thread is leaving its CPU: from its state, its system call and the kinds of file
+ * Why a thread is off its CPU: from its state, its system call and the kinds of file
  * that this waits for. It uses no kernel symbol, since those differ from release to release.
  */
 #pragma once
 
-#include "common.h"
+#include "subject.h"
 #include "waits.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -97,15 +97,11 @@ struct task_struct___waits {
 #define MAX_POLLED 32
 #define MAX_SELECT_TURNS 256
 #define EPOLL_LEVELS 4
+/* A time limit runs from a little before its wait. */
+#define LIMIT_SLACK_INVERTED 16
 
 /* An enum wait_reason or an enum syscall_wait for each system call. User space fills it in. */
 const volatile __u8 syscall_waits[MAX_SYSCALLS] = {};
-
-/* As the thread had them in user mode. */
-static __always_inline const registers *saved_registers(void)
-{
-	return (const registers *)bpf_task_pt_regs(bpf_get_current_task_btf());
-}
 
 static __always_inline __u32 syscall_wait_of(__u64 number)
 {
@@ -113,10 +109,10 @@ static __always_inline __u32 syscall_wait_of(__u64 number)
 	return number < MAX_SYSCALLS ? syscall_waits[number] : WAIT_OTHER;
 }
 
-static __always_inline struct file___waits *file_of(__u32 fd)
+static __always_inline struct file___waits *file_of(subject who, __u32 fd)
 {
 	struct fdtable *table =
-		BPF_CORE_READ((struct task_struct___waits *)bpf_get_current_task(), files, fdt);
+		BPF_CORE_READ((struct task_struct___waits *)subject_task(who), files, fdt);
 	struct file___waits *file = NULL;
 
 	if (fd < BPF_CORE_READ(table, max_fds))
@@ -152,6 +148,7 @@ struct file_search {
 	__u64 bits;
 	__u32 next, count;
 	__u32 reasons; /* a bit for each */
+	subject who;
 };
 
 /* Returns whether that settles it. */
@@ -166,16 +163,16 @@ static long search_poll(__u32 turn, struct file_search *search)
 	const __u64 pollfd_bytes = 8;
 	int fd = -1;
 
-	bpf_probe_read_user(&fd, sizeof(fd), (const void *)(search->set + turn * pollfd_bytes));
-	return fd < 0 ? 0 : search_note(search, file_of(fd));
+	subject_read(search->who, &fd, sizeof(fd), search->set + turn * pollfd_bytes);
+	return fd < 0 ? 0 : search_note(search, file_of(search->who, fd));
 }
 
-static __always_inline __u64 fd_set_word(__u64 set, __u32 fd)
+static __always_inline __u64 fd_set_word(subject who, __u64 set, __u32 fd)
 {
 	__u64 word = 0;
 
 	if (set)
-		bpf_probe_read_user(&word, sizeof(word), (const void *)(set + fd / 8));
+		subject_read(who, &word, sizeof(word), set + fd / 8);
 	return word;
 }
 
@@ -186,11 +183,12 @@ static long search_select(__u32 turn, struct file_search *search)
 	if (fd >= search->count)
 		return 1;
 	__u64 bits = fd % 64 ? search->bits
-			     : fd_set_word(search->set, fd) | fd_set_word(search->other_set, fd);
+			     : fd_set_word(search->who, search->set, fd) |
+				       fd_set_word(search->who, search->other_set, fd);
 
 	search->bits = bits >> 1;
 	search->next = bits >> 1 ? fd + 1 : (fd | 63) + 1;
-	return bits & 1 ? search_note(search, file_of(fd)) : 0;
+	return bits & 1 ? search_note(search, file_of(search->who, fd)) : 0;
 }
 
 /* The bits of a node's number, below the highest, are the way to it from the tree's root. */
@@ -208,13 +206,14 @@ static long search_epoll(__u32 turn, struct file_search *search)
 	return search_note(search, file);
 }
 
-static __always_inline __u32 reason_of_files(const registers *saved, __u32 kind)
+static __always_inline __u32 reason_of_files(subject who, const registers *saved, __u32 kind)
 {
 	struct file_search search = { 0 };
 	__u64 first = saved_syscall_argument(saved, 0), second = saved_syscall_argument(saved, 1);
 
 	/* Hides its values, or Linux 6.12 follows each one that the loops can lead to. */
 	bpf_probe_read_kernel(&search, sizeof(search), &search);
+	search.who = who;
 	if (kind == SYSCALL_POLL) {
 		search.set = first;
 		bpf_loop((__u32)second < MAX_POLLED ? second : MAX_POLLED, search_poll, &search, 0);
@@ -224,7 +223,7 @@ static __always_inline __u32 reason_of_files(const registers *saved, __u32 kind)
 		search.other_set = saved_syscall_argument(saved, 2);
 		bpf_loop(MAX_SELECT_TURNS, search_select, &search, 0);
 	} else if (bpf_core_field_exists(((struct epitem *)0)->ffd)) {
-		struct file___waits *file = file_of(first);
+		struct file___waits *file = file_of(who, first);
 		struct eventpoll *epoll = BPF_CORE_READ(file, private_data);
 
 		search.set = (__u64)BPF_CORE_READ(epoll, rbr.rb_root.rb_node);
@@ -239,11 +238,11 @@ static __always_inline __u32 reason_of_files(const registers *saved, __u32 kind)
 	return search.reasons & ~(1U << WAIT_SLEEP) ? WAIT_POLL : WAIT_SLEEP;
 }
 
-/* For the scheduler's hook, in a thread that is falling asleep with that state. */
-static __always_inline __u32 reason_of_sleep(__u32 state)
+/* For a thread that fell asleep with that state, and has not gone on since. */
+static __always_inline __u32 reason_of_sleep(subject who, __u32 state)
 {
-	struct task_struct___waits *task = (void *)bpf_get_current_task();
-	const registers *saved = saved_registers();
+	struct task_struct___waits *task = (void *)subject_task(who);
+	const registers *saved = saved_registers(who);
 	long number = saved_syscall(saved);
 
 	if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
@@ -259,26 +258,32 @@ static __always_inline __u32 reason_of_sleep(__u32 state)
 	if (kind < WAIT_REASONS)
 		return kind;
 	if (kind == SYSCALL_ON_FILE)
-		return reason_of_file(file_of(saved_syscall_argument(saved, 0)));
+		return reason_of_file(file_of(who, saved_syscall_argument(saved, 0)));
 	/* To open a named pipe or a device is a wait that a signal can end. */
 	if (kind == SYSCALL_OPEN)
 		return state & TASK_UNINTERRUPTIBLE ? WAIT_DISK : WAIT_OTHER;
-	return kind == SYSCALL_UPROBE ? WAIT_OTHER : reason_of_files(saved, kind);
+	return kind == SYSCALL_UPROBE ? WAIT_OTHER : reason_of_files(who, saved, kind);
 }
 
 /*
  * The time limit of the poll or epoll that the thread is in, or 0. Where it is an address, it reads
  * as one that is never reached.
  */
-static __always_inline __u64 poll_limit_ns(void)
+static __always_inline __u64 poll_limit_ns(subject who)
 {
-	const registers *saved = saved_registers();
+	const registers *saved = saved_registers(who);
 	__u32 kind = syscall_wait_of(saved_syscall(saved));
 	__u64 limit_ms = kind == SYSCALL_EPOLL  ? saved_syscall_argument(saved, 3)
 			 : kind == SYSCALL_POLL ? saved_syscall_argument(saved, 2)
 						: 0;
 
 	return limit_ms >> 31 ? 0 : limit_ms * 1000000;
+}
+
+/* Servers sleep in a poll that only their own signals can cut short. */
+static __always_inline bool poll_ran_out(__u64 limit_ns, __u64 waited_ns)
+{
+	return limit_ns && waited_ns >= limit_ns - limit_ns / LIMIT_SLACK_INVERTED;
 }
 
 /* The queue that holds the task's cgroup on its CPU; 0 if the kernel has none. */

@@ -16,8 +16,6 @@
 #define CAPTURE_BYTES_PER_NS 4
 #define CAPTURE_SHARE_INVERTED 20
 #define DEBT_PER_NS 100
-/* A time limit runs from a little before its wait. */
-#define LIMIT_SLACK_INVERTED 16
 /* Once a call has waited this many times as long as a long wait, far shorter ones are sent too. */
 #define MANY_WAITS 5
 #define SHORT_WAIT_INVERTED 20
@@ -142,8 +140,7 @@ VERIFIED_ONCE int why_settle(struct thread *thread, __u64 switches)
 			runnable_ns);
 	record.wait.run_queue_ns = runnable_ns - record.wait.quota_ns;
 	record.wait.blocked_ns = ns - runnable_ns;
-	/* Servers sleep in a poll that only their own signals can cut short. */
-	if (wait->limit_ns && ns >= wait->limit_ns - wait->limit_ns / LIMIT_SLACK_INVERTED)
+	if (poll_ran_out(wait->limit_ns, ns))
 		record.reason = WAIT_SLEEP;
 	/* If a probe was preempted meanwhile, the hook has done all this. */
 	if (since_ns && __sync_val_compare_and_swap(&wait->since_ns, since_ns, 0) == since_ns)
@@ -163,9 +160,29 @@ static __always_inline void why_wake(struct thread *thread, struct task_struct *
 		why_note_runnable(&thread->why.wait, task);
 }
 
+/* Only for a thread that is in the kernel. It misses the last moments of a probe. */
+VERIFIED_ONCE int is_trapped(void)
+{
+	if (!has_why)
+		return false;
+	struct uprobe_task *probes = BPF_CORE_READ(bpf_get_current_task_btf(), utask);
+	const registers *saved = saved_registers(CURRENT);
+	long number = saved_syscall(saved);
+	__u64 ip = 0;
+
+	if (number >= 0)
+		return syscall_wait_of(number) == SYSCALL_UPROBE;
+	bpf_probe_read_kernel(&ip, sizeof(ip), (const void *)saved + REGISTERS_IP_OFFSET);
+	if (is_at_breakpoint(ip) || BPF_CORE_READ(probes, active_uprobe))
+		return true;
+	struct return_instance *latest = BPF_CORE_READ(probes, return_instances);
+
+	return latest && BPF_CORE_READ(latest, orig_ret_vaddr) == ip;
+}
+
 VERIFIED_ONCE __u32 why_reason_of_sleep(__u32 state)
 {
-	return has_why ? reason_of_sleep(state) : WAIT_OTHER;
+	return has_why ? reason_of_sleep(CURRENT, state) : WAIT_OTHER;
 }
 
 /* The current thread leaves its CPU. Its clock has been told, so it does not count this. */
@@ -186,11 +203,11 @@ VERIFIED_ONCE int why_switch_off(struct thread *thread, bool is_preempted)
 	wait->runtime_ns = thread->clock.runtime_ns;
 	wait->run_queue_ns = run_queue_ns_of(thread, task);
 	wait->reason = state ? why_reason_of_sleep(state) : WAIT_RUN_QUEUE;
-	wait->limit_ns = wait->reason == WAIT_POLL ? poll_limit_ns() : 0;
+	wait->limit_ns = wait->reason == WAIT_POLL ? poll_limit_ns(CURRENT) : 0;
 	wait->cgroup_queue = 0;
 	if (!state)
 		why_note_runnable(wait, task);
-	wait->slot = capture_take(CAPTURE_WAIT, thread->stack.goroutine);
+	wait->slot = capture_take(CURRENT, CAPTURE_WAIT, thread->stack.goroutine);
 
 	struct capture *capture = capture_at(wait->slot);
 	if (capture)
@@ -227,7 +244,7 @@ VERIFIED_ONCE int why_send_callers(struct thread *thread, bool has_returned)
 	struct why_record record = { .type = WHY_CALLERS,
 				     .started_ns = thread->why.ranked_ns,
 				     .callers.has_returned = has_returned };
-	__u64 slot = capture_take(CAPTURE_WHOLE, thread->stack.goroutine);
+	__u64 slot = capture_take(CURRENT, CAPTURE_WHOLE, thread->stack.goroutine);
 
 	why_send_capture(thread, &record, slot);
 	capture_release(slot);
@@ -271,7 +288,7 @@ VERIFIED_ONCE int why_suspend(struct thread *thread)
 	thread->stack.why.suspended_ns = watch.start_ns;
 	if (thread->stack.goroutine)
 		return 0;
-	thread->stack.why.slot = capture_take(CAPTURE_COROUTINE, 0);
+	thread->stack.why.slot = capture_take(CURRENT, CAPTURE_COROUTINE, 0);
 	stopwatch_charge(thread, watch);
 	return 0;
 }
@@ -289,7 +306,7 @@ VERIFIED_ONCE int why_resume(struct thread *thread)
 	bool is_wanted = why_wants_wait(thread, record.wait.blocked_ns);
 
 	if (is_wanted && thread->stack.goroutine && !why->slot)
-		why->slot = capture_take(CAPTURE_GOROUTINE, thread->stack.goroutine);
+		why->slot = capture_take(CURRENT, CAPTURE_GOROUTINE, thread->stack.goroutine);
 	why_add_wait(thread, &record, why->slot, is_wanted);
 	why->suspended_ns = why->slot = 0;
 	stopwatch_charge(thread, watch);
@@ -314,7 +331,7 @@ static __always_inline void why_sample(struct thread *thread, bool is_in_kernel)
 		return;
 	struct stopwatch watch = stopwatch_start();
 	struct why_record record = { .started_ns = watch.start_ns, .is_in_kernel = is_in_kernel };
-	__u64 slot = capture_take(CAPTURE_SAMPLE, thread->stack.goroutine);
+	__u64 slot = capture_take(CURRENT, CAPTURE_SAMPLE, thread->stack.goroutine);
 
 	why_add_to_history(thread, WHY_SAMPLE, &record, slot);
 	capture_release(slot);

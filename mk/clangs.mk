@@ -21,5 +21,6 @@ clangs: $(BUILD)/pmbpf
 	done
 
 SKELETON_SOURCES := $(filter user/engine/uprobe/% user/engine/sample/returns.c \
+	user/engine/sample/scheduler.c \
 	user/target/members.c,$(SOURCES))
 SHARED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SKELETON_SOURCES),$(SOURCES)))

@@ -22,6 +22,7 @@ struct thread_struct {
 #define RETURN_ADDRESS_BYTES 0
 #define STACK_POINTER 31
 #define REGISTERS_IP_OFFSET offsetof(registers, pc)
+#define REGISTERS_GOROUTINE_OFFSET offsetof(registers, x[28])
 
 static __always_inline __u64 registers_ip(const registers *regs)
 {

@@ -20,6 +20,7 @@ struct thread_struct {
 #define RETURN_ADDRESS_BYTES 8
 #define STACK_POINTER 4
 #define REGISTERS_IP_OFFSET offsetof(registers, ip)
+#define REGISTERS_GOROUTINE_OFFSET offsetof(registers, r14)
 
 static __always_inline __u64 registers_ip(const registers *regs)
 {

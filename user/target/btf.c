@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "core/log.h"
 #include "core/lookup.h"
 #include "core/system.h"
 
@@ -55,7 +56,7 @@ static const char *struct_name(const struct btf *btf, uint32_t id)
 						     : NULL;
 }
 
-/* A struct named "x___y" is another layout of x, which the object has under its plain name too. */
+/* A struct named "x___y" is another layout of x. */
 int btf_subset_fill(const struct btf_subset *subset, const struct btf *kernel,
 		    const struct bpf_object *object)
 {
@@ -68,8 +69,13 @@ int btf_subset_fill(const struct btf_subset *subset, const struct btf *kernel,
 	if (!copying.subset)
 		alloc_fail();
 	for (uint32_t id = 1; id < btf__type_cnt(own); id++) {
-		if (struct_name(own, id))
-			name_index_add(&wanted, struct_name(own, id));
+		const char *name = struct_name(own, id);
+
+		if (!name)
+			continue;
+		const char *end = strstr(name, "___") ?: name + strlen(name);
+
+		name_index_add(&wanted, alloc_printf("%.*s", (int)(end - name), name));
 	}
 	for (uint32_t id = 1; id < btf__type_cnt(kernel); id++) {
 		const char *name = struct_name(kernel, id);
@@ -80,14 +86,25 @@ int btf_subset_fill(const struct btf_subset *subset, const struct btf *kernel,
 	const void *bytes = btf__raw_data(copying.subset, &size);
 	int error = write(subset->fd, bytes, size) == (ssize_t)size ? 0 : -EIO;
 
+	for (size_t i = 0; i < wanted.count; i++)
+		free((char *)wanted.names[i]);
 	name_index_free(&wanted);
 	free(copying.copies);
 	btf__free(copying.subset);
 	return error;
 }
 
+__attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
+							      const char *format, va_list args)
+{
+	if (level != LIBBPF_DEBUG)
+		log_library(format, args);
+	return 0;
+}
+
 void btf_subset_open(struct btf_subset *subset)
 {
+	libbpf_set_print(print_libbpf);
 	memset(subset, 0, sizeof(*subset));
 	subset->fd = memfd_create("btf", MFD_CLOEXEC);
 	subset->options.sz = sizeof(subset->options);

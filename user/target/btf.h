@@ -15,6 +15,7 @@ struct btf_subset {
 	char *path;
 };
 
+/* From then on, libbpf's messages are shown only with -v. */
 void btf_subset_open(struct btf_subset *subset);
 /* Fills it for an open object. Returns a negative errno, and logs nothing. */
 int btf_subset_fill(const struct btf_subset *subset, const struct btf *kernel,

@@ -20,14 +20,6 @@ struct watched {
 	int pidfd;
 };
 
-__attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
-							      const char *format, va_list args)
-{
-	if (level != LIBBPF_DEBUG)
-		log_library(format, args);
-	return 0;
-}
-
 static int keep_notice(void *context, void *data, size_t size)
 {
 	struct members *members = context;
@@ -45,7 +37,6 @@ static int load(struct members *members, const struct members_options *options,
 	if (stat("/proc/self/ns/pid", &namespace))
 		return log_error(errno, "cannot read /proc/self/ns/pid: %s; mount /proc",
 				 strerror(errno));
-	libbpf_set_print(print_libbpf);
 	struct tracker_bpf *bpf = members->bpf = tracker_bpf__open_opts(&types->options);
 
 	if (!bpf)

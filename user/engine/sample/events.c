@@ -138,8 +138,9 @@ static int choose_fields(struct sample_events *events)
 	return choose_modes(events);
 }
 
-static int choose_event(struct sample_events *events, uint64_t wanted_hz)
+static int choose_event(struct sample_events *events, const struct engine_options *options)
 {
+	uint64_t wanted_hz = options->frequency_hz;
 	uint64_t most_hz = (uint64_t)system_number(
 		system_line("", "/proc/sys/kernel/perf_event_max_sample_rate"), 10, DEFAULT_HZ);
 	struct perf_event_attr *sampling = &events->sampling;
@@ -161,7 +162,8 @@ static int choose_event(struct sample_events *events, uint64_t wanted_hz)
 	struct perf_event_attr cycles = *sampling;
 	cycles.type = PERF_TYPE_HARDWARE;
 	cycles.config = PERF_COUNT_HW_CPU_CYCLES;
-	if (try_everywhere(events, cycles) == 0) {
+	/* Only time adds up with waits. */
+	if (!options->off_cpu && try_everywhere(events, cycles) == 0) {
 		*sampling = cycles;
 		events->name = events->weight_name = "cycles";
 	} else {
@@ -274,8 +276,8 @@ static int open_on_cpus(struct sample_events *events, int pid, unsigned long fla
 		*ARRAY_APPEND(events->fds, events->fd_count) = tracking;
 		if (ioctl(tracking, PERF_EVENT_IOC_SET_OUTPUT, rings[1].fd) ||
 		    ioctl(sampling, PERF_EVENT_IOC_SET_OUTPUT, rings[0].fd) ||
-		    (events->returns &&
-		     ioctl(sampling, PERF_EVENT_IOC_SET_BPF, returns_program(events->returns))))
+		    (events->program_fd >= 0 &&
+		     ioctl(sampling, PERF_EVENT_IOC_SET_BPF, events->program_fd)))
 			return -errno;
 	}
 	return 0;
@@ -357,11 +359,11 @@ int sample_events_follow_cgroup(struct sample_events *events)
 	return error ? explain(events, error, events->cgroup, PERF_NEED_CPU) : 0;
 }
 
-static int open_scope(struct sample_events *events, const struct tracker *tracker)
+static int open_scope(struct sample_events *events, const struct tracker *tracker, bool is_filtered)
 {
 	struct perf_event_attr *sampling = &events->sampling, *tracking = &events->tracking;
 	const struct scope *scope = tracker->scope;
-	bool from_exec = scope->launched;
+	bool from_exec = scope->launched && !is_filtered;
 
 	*tracking = software_event(PERF_COUNT_SW_DUMMY);
 	tracking->mmap = tracking->mmap2 = tracking->comm = tracking->comm_exec = tracking->task =
@@ -374,10 +376,10 @@ static int open_scope(struct sample_events *events, const struct tracker *tracke
 		tracking->exclude_kernel = 0;
 	}
 	sampling->disabled = !events->is_enabled || from_exec;
-	events->cgroup = alloc_string(scope->cgroup.path);
+	events->cgroup = is_filtered ? NULL : alloc_string(scope->cgroup.path);
 	if (events->cgroup)
 		return sample_events_follow_cgroup(events);
-	if (!scope->count) {
+	if (!scope->count || is_filtered) {
 		int error = open_on_cpus(events, -1, 0);
 
 		return error ? explain(events, error, "every process", PERF_NEED_CPU) : 0;
@@ -390,19 +392,21 @@ static int open_scope(struct sample_events *events, const struct tracker *tracke
 }
 
 int sample_events_open(const struct engine_options *options, const struct tracker *tracker,
-		       struct sample_events *events)
+		       int filter_fd, struct sample_events *events)
 {
-	*events = (struct sample_events){ .is_enabled = !options->paused };
+	*events = (struct sample_events){ .is_enabled = !options->paused, .program_fd = filter_fd };
 	find_cpus(events);
 
-	int error = choose_event(events, options->frequency_hz);
+	int error = choose_event(events, options);
 	if (!error && options->probe && !kernel_check_privileges())
 		events->returns = returns_open();
+	if (events->returns)
+		events->program_fd = returns_program(events->returns);
 	if (!error)
 		error = open_rings(events);
 	if (!error && options->probe)
 		keep_within(events, engine_limit(options, tracker->scope), options->frequency_hz);
-	return error ? error : open_scope(events, tracker);
+	return error ? error : open_scope(events, tracker, options->off_cpu);
 }
 
 void sample_events_close(struct sample_events *events)

@@ -1,6 +1,8 @@
 /*
  * The perf events. On each CPU, each thread that was named has one that samples, and one that tells
  * of new threads, names and code, also while sampling is off. Threads that they start inherit both.
+ *
+ * With --off-cpu each CPU has just one pair, which adds nothing to a context switch.
  */
 #pragma once
 
@@ -29,11 +31,15 @@ struct sample_events {
 	uint64_t cgroup_inode;
 	uint64_t earlier_lost[2]; /* by the events of the former cgroups of that name */
 	struct returns *returns;  /* NULL unless beside probes */
+	int program_fd;           /* runs before each sample, and may drop it; or -1 */
 };
 
-/* For a cgroup or the machine, they sample at once. They must be closed also on failure. */
+/*
+ * For a cgroup or the machine, they sample at once. They must be closed also on failure. With
+ * --off-cpu, `filter_fd` is the BPF program that keeps the scope's samples; else it is -1.
+ */
 int sample_events_open(const struct engine_options *options, const struct tracker *tracker,
-		       struct sample_events *events);
+		       int filter_fd, struct sample_events *events);
 /* `is_waiting` if it has yet to run its program, and so has one thread. */
 int sample_events_add(struct sample_events *events, int pid, bool is_waiting);
 void sample_events_close(struct sample_events *events);

@@ -6,6 +6,8 @@
 
 #define WORD sizeof(uint64_t)
 #define IP_REGISTER 0xff
+#define ARM64_MODE_32_BIT 0x10
+#define X86_CODE_SEGMENT_32_BIT 0x23
 
 struct record_mapping {
 	struct perf_event_header header;
@@ -121,6 +123,47 @@ bool record_read_sample(const struct perf_event_header *record,
 	if (note)
 		read_note(note, sample);
 	return !reader.failed;
+}
+
+static void read_registers(const __u64 *saved, struct sample *sample)
+{
+#ifdef __aarch64__
+	memcpy(sample->registers, saved, RULE_ARM64_PC * sizeof(*saved));
+	sample->ip = saved[RULE_ARM64_PC];
+	sample->is_32_bit = saved[RULE_ARM64_PC + 1] & ARM64_MODE_32_BIT;
+#else
+	/* Where struct pt_regs has each of DWARF's registers. */
+	static const uint8_t places[] = { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0 };
+	const size_t ip_place = 16;
+
+	for (size_t i = 0; i < sizeof(places); i++)
+		sample->registers[i] = saved[places[i]];
+	sample->ip = saved[ip_place];
+	sample->is_32_bit = (uint16_t)saved[ip_place + 1] == X86_CODE_SEGMENT_32_BIT;
+#endif
+	sample->has_registers = true;
+}
+
+bool record_read_capture(const struct capture *capture, size_t size, struct sample *sample)
+{
+	const size_t head = offsetof(struct capture, returns.pending);
+	const struct capture_segment *segments = capture->segments;
+
+	if (size < head || capture->returns.count > MAX_PENDING_RETURNS)
+		return false;
+	size_t start = head + capture->returns.count * sizeof(struct pending_return);
+	const uint8_t *bytes = (const uint8_t *)capture + start;
+
+	if (start + segments[0].bytes + segments[1].bytes > size)
+		return false;
+	memset(sample, 0, offsetof(struct sample, returns));
+	memcpy(&sample->returns, &capture->returns, start - offsetof(struct capture, returns));
+	read_registers(capture->registers, sample);
+	sample->stack = (struct bytes){ bytes, segments[0].bytes };
+	sample->other_stack.address = segments[1].address;
+	sample->other_stack.bytes = (struct bytes){ bytes + segments[0].bytes, segments[1].bytes };
+	sample->has_holes = capture->has_holes;
+	return true;
 }
 
 int record_read_mapping(const struct perf_event_header *record, struct mapping *mapping)

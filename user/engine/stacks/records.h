@@ -3,8 +3,8 @@
 
 #include <linux/perf_event.h>
 
+#include "capture.h"
 #include "engine/stacks/step.h"
-#include "returns_note.h"
 #include "symbols/elf/bytes.h"
 #include "symbols/elf/rule.h"
 #include "target/procfs.h"
@@ -62,5 +62,7 @@ uint64_t record_event_id(const struct perf_event_header *record);
 /* `note` may be NULL. The sample points into the record. */
 bool record_read_sample(const struct perf_event_header *record,
 			const struct perf_event_header *note, struct sample *sample);
+/* The same from a capture, of which `size` bytes have come. False if it is incomplete. */
+bool record_read_capture(const struct capture *capture, size_t size, struct sample *sample);
 /* From a PERF_RECORD_MMAP2. The caller frees the path. Returns the pid. */
 int record_read_mapping(const struct perf_event_header *record, struct mapping *mapping);

@@ -13,45 +13,6 @@ void traces_open(struct traces *traces)
 	stacks_init(&traces->stacks);
 }
 
-static void read_registers(const __u64 *saved, struct sample *sample)
-{
-#ifdef __aarch64__
-	memcpy(sample->registers, saved, RULE_ARM64_PC * sizeof(*saved));
-	sample->ip = saved[RULE_ARM64_PC];
-#else
-	/* Where struct pt_regs has each of DWARF's registers. */
-	static const uint8_t places[] = { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0 };
-	const size_t ip_place = 16;
-
-	for (size_t i = 0; i < sizeof(places); i++)
-		sample->registers[i] = saved[places[i]];
-	sample->ip = saved[ip_place];
-#endif
-	sample->has_registers = true;
-}
-
-static bool read_capture(const struct capture *capture, size_t size, struct sample *sample)
-{
-	const size_t head = offsetof(struct capture, returns.pending);
-	const struct capture_segment *segments = capture->segments;
-
-	if (size < head || capture->returns.count > MAX_PENDING_RETURNS)
-		return false;
-	size_t start = head + capture->returns.count * sizeof(struct pending_return);
-	const uint8_t *bytes = (const uint8_t *)capture + start;
-
-	if (start + segments[0].bytes + segments[1].bytes > size)
-		return false;
-	memset(sample, 0, offsetof(struct sample, returns));
-	memcpy(&sample->returns, &capture->returns, start - offsetof(struct capture, returns));
-	read_registers(capture->registers, sample);
-	sample->stack = (struct bytes){ bytes, segments[0].bytes };
-	sample->other_stack.address = segments[1].address;
-	sample->other_stack.bytes = (struct bytes){ bytes + segments[0].bytes, segments[1].bytes };
-	sample->has_holes = capture->has_holes;
-	return true;
-}
-
 static struct stack_trace *intern(struct traces *traces, const char *const *names, size_t depth)
 {
 	struct key key = { 0, depth };
@@ -79,7 +40,7 @@ struct stack_trace *traces_unwind(struct traces *traces, int pid, const struct c
 	size_t depth = 0;
 
 	*is_own = false;
-	if (!read_capture(capture, size, &sample))
+	if (!record_read_capture(capture, size, &sample))
 		return NULL;
 	struct sampled_process *process = tasks_process(tasks, pid);
 

@@ -103,6 +103,7 @@ int why_load(struct uprobes *uprobes)
 	int ring_fd = bpf_map__fd(uprobes->bpf->maps.why_records);
 
 	intake_open(&why->intake);
+	why->intake.traces.tasks.binaries.symbol_files = tracker->options.symbol_files;
 	why->intake.follower.follows_children =
 		tracker->options.children || tracker->scope->cgroup.path;
 	why->intake.calls.slowest = uprobes->options.slowest;
