@@ -25,17 +25,17 @@ struct line_row {
 	uint64_t vaddr;
 };
 
-/* Where a frame by address is: in which of the tree's frames, and at which place in it. */
+/* Where a frame by address is in its function. */
 struct position {
 	bool is_known;
-	uint32_t frame, place;
+	uint32_t place;
 	uint64_t vaddr; /* without a place */
 };
 
 /* The samples of a path of the tree that have the same place in each of its frames. */
 struct part {
 	struct key key;
-	const struct position *position;
+	struct position position;
 	uint32_t index, caller; /* among the parts of its path, and of that one's parent */
 	struct part *next;
 	uint64_t values[];
@@ -165,7 +165,6 @@ static uint32_t number_place(struct packer *packer, const struct profile_line *l
 
 static struct position position_of(struct packer *packer, const struct profile_frame *frame)
 {
-	struct key function = function_key(packer, frame->name, frame->module, frame->vaddr);
 	bool is_listed =
 		map_find(&packer->listed, function_key(packer, NULL, frame->module, frame->vaddr));
 	uint64_t vaddr = is_listed ? frame->instruction_vaddr : 0;
@@ -173,15 +172,13 @@ static struct position position_of(struct packer *packer, const struct profile_f
 
 	for (size_t i = frame->line_count; i--;)
 		place = number_place(packer, &frame->lines[i], place, i ? 0 : vaddr);
-	return (struct position){ true, find_number(&packer->frames, function), place,
-				  place == NONE ? vaddr : 0 };
+	return (struct position){ true, place, place == NONE ? vaddr : 0 };
 }
 
-static struct part *part_at(struct packer *packer, uint32_t path, const struct part *caller,
+static struct part *part_at(struct packer *packer, uint32_t path, uint32_t caller,
 			    const struct position *position)
 {
-	uint32_t caller_index = caller ? caller->index : 0;
-	struct key key = { join(path, caller_index),
+	struct key key = { join(path, caller),
 			   number_pair(packer, position->place, position->vaddr) };
 	struct part *part = map_find(&packer->parts, key);
 	struct path_parts *all = &packer->parts_of_paths[path];
@@ -190,46 +187,71 @@ static struct part *part_at(struct packer *packer, uint32_t path, const struct p
 		return part;
 	part = map_add(&packer->parts, key,
 		       sizeof(*part) + packer->tree->metric_count * sizeof(*part->values));
-	part->position = position;
-	part->caller = caller_index;
+	part->position = *position;
+	part->caller = caller;
 	part->index = all->last ? all->last->index + 1 : 0;
 	*(all->last ? &all->last->next : &all->first) = part;
 	all->last = part;
 	return part;
 }
 
-/* False if the tree lacks one of the paths by address. `positions` has room for each frame. */
-static bool split_paths(struct packer *packer, struct position *positions)
+/* For each path by address, the tree's. False if that lacks one. */
+static bool match_paths(struct packer *packer, uint32_t *wholes)
 {
 	const struct profile_tree *by_address = packer->by_address;
-	struct part **parts = alloc_zeroed(by_address->path_count, sizeof(struct part *));
+	uint32_t *frames = alloc_zeroed(by_address->frame_count, sizeof(*frames));
 	uint32_t *tasks = alloc_zeroed(by_address->task_count, sizeof(*tasks));
-	size_t i;
+	bool is_matched = true;
 
-	for (i = 0; i < by_address->task_count; i++)
+	for (size_t i = 0; i < by_address->frame_count; i++) {
+		const struct profile_frame *frame = &by_address->frames[i];
+
+		frames[i] = find_number(&packer->frames, function_key(packer, frame->name,
+								      frame->module, frame->vaddr));
+	}
+	for (size_t i = 0; i < by_address->task_count; i++)
 		tasks[i] = find_number(&packer->tasks, task_key(packer, &by_address->tasks[i]));
-	for (i = 0; i < by_address->path_count; i++) {
+	for (size_t i = 0; is_matched && i < by_address->path_count; i++) {
 		const struct profile_path *path = &by_address->paths[i];
-		const struct part *caller = path->parent == NO_PARENT ? NULL : parts[path->parent];
-		uint32_t parent = caller ? (uint32_t)(caller->key.first >> 32) : NO_PARENT;
+		uint32_t parent = path->parent == NO_PARENT ? NO_PARENT : wholes[path->parent];
+
+		wholes[i] =
+			find_number(&packer->paths, (struct key){ join(parent, frames[path->frame]),
+								  tasks[path->task] });
+		is_matched = wholes[i] != NONE;
+	}
+	free(frames);
+	free(tasks);
+	return is_matched;
+}
+
+/* In the order in which they are written, so that a profile that was read is saved as it was. */
+static void split_paths(struct packer *packer, const uint32_t *wholes)
+{
+	const struct profile_tree *by_address = packer->by_address;
+	struct position *positions = alloc_zeroed(by_address->frame_count, sizeof(*positions));
+	struct part **parts = alloc_zeroed(by_address->path_count, sizeof(struct part *));
+	uint64_t *order = alloc_zeroed(by_address->path_count, sizeof(*order));
+
+	for (uint32_t i = 0; i < by_address->path_count; i++)
+		order[i] = join(wholes[i], i);
+	ADDRESS_SORT(order, by_address->path_count);
+	for (size_t next = 0; next < by_address->path_count; next++) {
+		uint32_t i = (uint32_t)order[next];
+		const struct profile_path *path = &by_address->paths[i];
 		struct position *position = &positions[path->frame];
 
 		if (!position->is_known)
 			*position = position_of(packer, &by_address->frames[path->frame]);
-
-		uint32_t whole =
-			find_number(&packer->paths, (struct key){ join(parent, position->frame),
-								  tasks[path->task] });
-
-		if (whole == NONE)
-			break;
-		parts[i] = part_at(packer, whole, caller, position);
+		parts[i] = part_at(packer, wholes[i],
+				   path->parent == NO_PARENT ? 0 : parts[path->parent]->index,
+				   position);
 		for (size_t metric = 0; metric < by_address->metric_count; metric++)
 			parts[i]->values[metric] += path->values[metric];
 	}
-	free(tasks);
+	free(order);
 	free(parts);
-	return i == by_address->path_count;
+	free(positions);
 }
 
 static bool parts_add_up(const struct packer *packer)
@@ -315,10 +337,10 @@ static void write_part(FILE *out, const struct part *part, const uint64_t *path_
 	if (stated == 1 && !part->values[0])
 		stated = 0;
 	json_count(out, part->index ? ",[" : "[", part->caller);
-	if (part->position->vaddr)
-		write_address(out, ",", part->position->vaddr);
+	if (part->position.vaddr)
+		write_address(out, ",", part->position.vaddr);
 	else
-		write_index(out, ",", part->position->place);
+		write_index(out, ",", part->position.place);
 	for (size_t i = 0; i < stated; i++)
 		json_count(out, ",", part->values[i]);
 	json_plain(out, "]");
@@ -357,22 +379,24 @@ void profile_write_lines(FILE *out, const void *owner)
 	    packer.by_address->metric_count != packer.tree->metric_count)
 		return;
 
-	struct position *positions =
-		alloc_zeroed(packer.by_address->frame_count, sizeof(*positions));
+	uint32_t *wholes = alloc_zeroed(packer.by_address->path_count, sizeof(*wholes));
 	struct map *maps[] = { &packer.frames, &packer.tasks,  &packer.paths, &packer.listed,
 			       &packer.pairs,  &packer.places, &packer.parts };
 
 	packer.parts_of_paths = alloc_zeroed(packer.tree->path_count, sizeof(struct path_parts));
 	index_tree(&packer, sampling);
-	if (split_paths(&packer, positions) && parts_add_up(&packer))
-		write_packed(out, &packer);
+	if (match_paths(&packer, wholes)) {
+		split_paths(&packer, wholes);
+		if (parts_add_up(&packer))
+			write_packed(out, &packer);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
 		map_free(maps[i]);
 	name_index_free(&packer.texts);
 	name_index_free(&packer.files);
 	name_index_free(&packer.names);
 	free(packer.parts_of_paths);
-	free(positions);
+	free(wholes);
 }
 
 static void write_listing(FILE *out, const struct profile_listing *listing)

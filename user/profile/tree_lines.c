@@ -36,8 +36,8 @@ static void expand(struct tree_builder *builder, const struct profile_frame *hol
 			frame.name = line.inlined ? line.inlined : (char *)"[unknown]";
 			frame.vaddr = 0;
 			frame.is_inlined = true;
-			line.inlined = NULL;
 		}
+		line.inlined = NULL;
 		expansion->frames[depth] = add_frame(builder, frame, line, details);
 	}
 }

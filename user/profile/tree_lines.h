@@ -10,7 +10,7 @@ enum tree_detail {
 	/*
 	 * A function has a frame for each of its lines, which is the one item of `lines`; or none,
 	 * where that is unknown. Without DETAIL_INLINED, it is the innermost line, which may be an
-	 * inlined function's.
+	 * inlined function's. Its `inlined` is NULL in any case.
 	 */
 	DETAIL_LINES = 1 << 1,
 	DETAIL_INSTRUCTIONS = 1 << 2, /* frames keep their `instruction_vaddr` */

@@ -14,7 +14,7 @@
 #include "symbols/elf/source_file.h"
 
 /* A profile may be three times its size without lines. The rest allows for the estimates here. */
-#define GROWTH 2.85
+#define GROWTH 2.75
 #define MAX_BYTES (512L << 10)
 /* With less room than the first, the notable functions may take the second. */
 #define LEAST_ROOM_BYTES (8L << 10)
@@ -24,7 +24,7 @@
 /* What JSON adds to a listing, to a row, and for an address that a path or a place keeps. */
 #define LISTING_BYTES 45
 #define ROW_BYTES 12
-#define PATH_BYTES 16
+#define PATH_BYTES 22
 #define PLACE_BYTES 30
 
 #define NEAR_ROWS 3
@@ -159,7 +159,9 @@ static void keep_rows(struct lister *lister, struct rows *rows, struct heat *hea
 	const struct {
 		size_t distance;
 		long bytes;
-	} rounds[] = { { 0, most }, { NEAR_ROWS, most }, { FAR_ROWS, heat->file ? most : room } };
+	} rounds[] = { { 0, most },
+		       { NEAR_ROWS, most },
+		       { FAR_ROWS, heat->file ? most : room / 4 } };
 	long spent = keep_row(rows, first);
 
 	rank_spots(heat);

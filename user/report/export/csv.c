@@ -93,12 +93,12 @@ static void write_functions(FILE *out, const struct profile *profile,
 }
 
 static void write_tree_titles(const struct csv *csv, const struct profile_tree *tree,
-			      bool has_paths)
+			      const struct view_options *options)
 {
 	FILE *out = csv->out;
 
 	csv_write_titles(csv);
-	fputs(has_paths ? ",path,parent" : "", out);
+	fputs(options->view == VIEW_TOP_DOWN ? ",path,parent" : "", out);
 	for (size_t i = 0; i < tree->metric_count; i++) {
 		if (tree_counts_calls(tree, i)) {
 			fputs(",calls", out);
@@ -107,6 +107,8 @@ static void write_tree_titles(const struct csv *csv, const struct profile_tree *
 		csv_write_title(out, tree->metrics[i], "self");
 		csv_write_title(out, tree->metrics[i], "total");
 	}
+	fputs(options->by == BY_LINE ? ",file,line" : "", out);
+	fputs(options->shows_inlined ? ",inlined" : "", out);
 	fputs("\r\n", out);
 }
 
@@ -117,6 +119,22 @@ static void start_line(const struct csv *csv, const struct profile_tree *tree, u
 		csv, (const void *[]){ csv->profile, &tree->frames[frame], &tree->tasks[task] });
 }
 
+/* These come last, so that no other column moves. */
+static void end_line(FILE *out, const struct profile_frame *frame,
+		     const struct view_options *options)
+{
+	if (options->by == BY_LINE && frame->line_count) {
+		fputc(',', out);
+		csv_write_text(out, frame->lines[0].file);
+		fprintf(out, ",%d", frame->lines[0].line);
+	} else if (options->by == BY_LINE) {
+		fputs(",,", out);
+	}
+	if (options->shows_inlined)
+		fputs(frame->is_inlined ? ",true" : ",false", out);
+	fputs("\r\n", out);
+}
+
 static void write_values(FILE *out, const struct profile_tree *tree, size_t metric, uint64_t self,
 			 uint64_t total)
 {
@@ -125,7 +143,8 @@ static void write_values(FILE *out, const struct profile_tree *tree, size_t metr
 		fprintf(out, ",%" PRIu64, total);
 }
 
-static void write_paths(const struct csv *csv, const struct profile_tree *tree)
+static void write_paths(const struct csv *csv, const struct profile_tree *tree,
+			const struct view_options *options)
 {
 	uint64_t **totals = alloc_zeroed(tree->metric_count, sizeof(*totals));
 
@@ -140,7 +159,7 @@ static void write_paths(const struct csv *csv, const struct profile_tree *tree)
 			fprintf(csv->out, "%" PRIu32, path->parent + 1);
 		for (size_t j = 0; j < tree->metric_count; j++)
 			write_values(csv->out, tree, j, path->values[j], totals[j][i]);
-		fputs("\r\n", csv->out);
+		end_line(csv->out, &tree->frames[path->frame], options);
 	}
 	for (size_t i = 0; i < tree->metric_count; i++)
 		free(totals[i]);
@@ -164,7 +183,8 @@ static void split_frames(const struct profile_tree *tree, struct profile_tree *s
 	tree_builder_close(&builder);
 }
 
-static void write_frames(const struct csv *csv, const struct profile_tree *tree, size_t sort_metric)
+static void write_frames(const struct csv *csv, const struct profile_tree *tree,
+			 const struct view_options *options)
 {
 	struct flat_row **rows = alloc_zeroed(tree->metric_count, sizeof(struct flat_row *));
 	struct profile_tree split;
@@ -173,7 +193,7 @@ static void write_frames(const struct csv *csv, const struct profile_tree *tree,
 	for (size_t i = 0; i < tree->metric_count; i++)
 		rows[i] = tree_flatten(&split, i);
 
-	struct flat_row *order = tree_flatten(&split, sort_metric);
+	struct flat_row *order = tree_flatten(&split, view_metric(tree, options));
 
 	flat_rows_sort(order, split.frame_count);
 	for (size_t i = 0; i < split.frame_count; i++) {
@@ -183,7 +203,7 @@ static void write_frames(const struct csv *csv, const struct profile_tree *tree,
 		start_line(csv, tree, (uint32_t)which, (uint32_t)(which >> 32));
 		for (size_t j = 0; j < tree->metric_count; j++)
 			write_values(csv->out, tree, j, rows[j][frame].self, rows[j][frame].total);
-		fputs("\r\n", csv->out);
+		end_line(csv->out, &tree->frames[(uint32_t)which], options);
 	}
 	for (size_t i = 0; i < tree->metric_count; i++)
 		free(rows[i]);
@@ -204,11 +224,11 @@ static void write_tree(FILE *out, const struct profile *profile, const struct vi
 		tree_group(tree, BY_MODULE, &modules);
 	tree_join_tasks(options->by == BY_MODULE ? &modules : tree, options->by, &joined);
 	if (!options->continues)
-		write_tree_titles(&csv, tree, options->view == VIEW_TOP_DOWN);
+		write_tree_titles(&csv, tree, options);
 	if (options->view == VIEW_TOP_DOWN)
-		write_paths(&csv, &joined);
+		write_paths(&csv, &joined, options);
 	else
-		write_frames(&csv, &joined, view_metric(tree, options));
+		write_frames(&csv, &joined, options);
 	profile_tree_free(&joined);
 	profile_tree_free(&modules);
 	free(csv.columns);

@@ -71,7 +71,7 @@ void csv_drop_columns(struct csv *csv, int first)
 		csv->column_count--;
 }
 
-static void write_text(FILE *out, const char *raw)
+void csv_write_text(FILE *out, const char *raw)
 {
 	char *text = text_escape(raw ? raw : "");
 	char first = text[strspn(text, " ")];
@@ -96,7 +96,7 @@ void csv_write_title(FILE *out, const char *event, const char *figure)
 	char *title = alloc_printf("%s.%s", event, figure);
 
 	fputc(',', out);
-	write_text(out, title);
+	csv_write_text(out, title);
 	free(title);
 }
 
@@ -126,7 +126,7 @@ static void write_field(FILE *out, const struct field *field, const void *owner)
 	if (!value)
 		return;
 	if (field->type == FIELD_TEXT) {
-		write_text(out, *(char *const *)value);
+		csv_write_text(out, *(char *const *)value);
 	} else if (field->type == FIELD_DOUBLE) {
 		double amount = *(const double *)value;
 

@@ -21,3 +21,5 @@ void csv_write_titles(const struct csv *csv);
 void csv_write_fields(const struct csv *csv, const void *const *structs);
 /* A further title, `EVENT.FIGURE`, after a comma. */
 void csv_write_title(FILE *out, const char *event, const char *figure);
+/* One field, without a comma. */
+void csv_write_text(FILE *out, const char *raw);

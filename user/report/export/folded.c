@@ -10,7 +10,18 @@
 
 static uint32_t add_bare_frame(struct tree_builder *builder, const struct profile_frame *frame)
 {
-	char *name = text_escape(frame->name && *frame->name ? frame->name : "[unknown]");
+	struct text_buffer text;
+
+	text_print(text_buffer_open(&text),
+		   frame->name && *frame->name ? frame->name : "[unknown]");
+	if (frame->line_count) {
+		fputs(" (", text.stream);
+		text_print(text.stream, frame->lines[0].file);
+		fprintf(text.stream, ":%d)", frame->lines[0].line);
+	}
+	fputs(frame->is_inlined ? "_[i]" : "", text.stream);
+
+	char *name = text_buffer_close(&text);
 
 	for (char *at = name; (at = strchr(at, ';'));)
 		*at = ':';
@@ -65,20 +76,37 @@ static void write_line(FILE *out, const struct profile_tree *tree, uint32_t path
 	fprintf(out, " %" PRIu64 "\n", tree->paths[path].values[0]);
 }
 
+static void spell(const struct profile *profile, const struct view_options *options,
+		  struct profile_tree *bare)
+{
+	const struct profile_tree *tree = view_tree(profile, options);
+	struct profile_tree grouped;
+
+	*bare = (struct profile_tree){ 0 };
+	if (!tree->metric_count)
+		return;
+	tree_group(tree, options->by, &grouped);
+	reduce(&grouped, view_metric(tree, options), bare);
+	profile_tree_free(&grouped);
+}
+
 int folded_check(const struct profile *profile, const struct view_options *options)
 {
-	return view_check_spelled_size(view_tree(profile, options), true);
+	struct profile_tree bare;
+
+	spell(profile, options, &bare);
+
+	int error = view_check_spelled_size(&bare, true);
+
+	profile_tree_free(&bare);
+	return error;
 }
 
 void folded_write(FILE *out, const struct profile *profile, const struct view_options *options)
 {
-	const struct profile_tree *tree = view_tree(profile, options);
-	struct profile_tree grouped, bare;
+	struct profile_tree bare;
 
-	if (!tree->metric_count)
-		return;
-	tree_group(tree, options->by, &grouped);
-	reduce(&grouped, view_metric(tree, options), &bare);
+	spell(profile, options, &bare);
 
 	uint32_t *stack = alloc_zeroed(bare.path_count, sizeof(*stack));
 
@@ -88,5 +116,4 @@ void folded_write(FILE *out, const struct profile *profile, const struct view_op
 	}
 	free(stack);
 	profile_tree_free(&bare);
-	profile_tree_free(&grouped);
 }

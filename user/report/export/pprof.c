@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "core/alloc.h"
+#include "core/lookup.h"
 #include "core/text.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
@@ -35,6 +36,9 @@ enum {
 	MAPPING_FILE = 5,
 	MAPPING_BUILD_ID = 6,
 	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_FILES = 8,
+	MAPPING_HAS_LINES = 9,
+	MAPPING_HAS_INLINED = 10,
 	LOCATION_ID = 1,
 	LOCATION_MAPPING = 2,
 	LOCATION_LINE = 4,
@@ -57,10 +61,35 @@ struct numbering {
 	struct tree_builder builder;
 };
 
+/* A frame, with those that it was inlined into. */
+struct location {
+	struct key key;
+	const struct location *outer;
+	uint32_t frame;
+	uint32_t id; /* 0 until a sample needs it */
+};
+
+/* The last location of a path, and the path of what called it. */
+struct step {
+	struct location *location;
+	uint32_t caller;
+};
+
+/* A frame's, as a location holds it. */
+struct line {
+	uint32_t function_id;
+	int number;
+};
+
 struct encoder {
 	const struct profile_tree *tree;
+	bool has_lines, has_inlined;
 	struct message profile;
 	struct numbering strings, modules;
+	struct map functions, locations;
+	uint32_t location_count;
+	struct line *lines;
+	struct step *steps;
 };
 
 static void put_varint(struct message *message, uint64_t value)
@@ -137,25 +166,6 @@ static void put_id_label(struct encoder *encoder, struct message *sample, const 
 	free(text);
 }
 
-static void put_sample(struct encoder *encoder, uint32_t path)
-{
-	const struct profile_tree *tree = encoder->tree;
-	const struct profile_task *task = &tree->tasks[tree->paths[path].task];
-	struct message sample = { 0 }, packed = { 0 };
-
-	for (uint32_t at = path; at != NO_PARENT; at = tree->paths[at].parent)
-		put_varint(&packed, tree->paths[at].frame + 1);
-	put_message(&sample, SAMPLE_LOCATIONS, &packed);
-	for (size_t i = 0; i < tree->metric_count; i++)
-		put_varint(&packed, tree->paths[path].values[i]);
-	put_message(&sample, SAMPLE_VALUES, &packed);
-	put_id_label(encoder, &sample, "pid", task->pid);
-	put_id_label(encoder, &sample, "tid", task->tid);
-	put_label(encoder, &sample, "process", task->process_name);
-	put_label(encoder, &sample, "thread", task->thread_name);
-	put_message(&encoder->profile, PROFILE_SAMPLE, &sample);
-}
-
 static uint32_t mapping_id(struct encoder *encoder, const char *path, const char *build_id)
 {
 	size_t known = encoder->modules.texts.frame_count;
@@ -169,30 +179,107 @@ static uint32_t mapping_id(struct encoder *encoder, const char *path, const char
 	put_text(encoder, &mapping, MAPPING_BUILD_ID, build_id);
 	/* Else pprof would open the file, to look for the names itself. */
 	put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+	put_number(&mapping, MAPPING_HAS_FILES, encoder->has_lines);
+	put_number(&mapping, MAPPING_HAS_LINES, encoder->has_lines);
+	put_number(&mapping, MAPPING_HAS_INLINED, encoder->has_inlined);
 	put_message(&encoder->profile, PROFILE_MAPPING, &mapping);
 	return id;
 }
 
-/* A frame is one location and one function, both with its index plus one as their id. */
-static void put_frame(struct encoder *encoder, size_t index, const struct profile_function *source)
-{
-	const struct profile_frame *frame = &encoder->tree->frames[index];
-	struct message function = { 0 }, location = { 0 }, line = { 0 };
+struct function {
+	struct key key;
+	uint32_t id;
+};
 
-	put_number(&function, FUNCTION_ID, index + 1);
-	put_text(encoder, &function, FUNCTION_NAME, frame->name);
-	put_number(&line, LINE_FUNCTION, index + 1);
-	if (source && source->file && source->line > 0) {
-		put_text(encoder, &function, FUNCTION_FILE, source->file);
-		put_number(&function, FUNCTION_START_LINE, (uint64_t)source->line);
-		put_number(&line, LINE_NUMBER, (uint64_t)source->line);
+/*
+ * A function's lines may be in several files, and pprof has one for each. It adds up those with
+ * one name, but for -lines and -files. `source` may give the line of a frame that has none.
+ */
+static struct line put_function(struct encoder *encoder, const struct profile_frame *frame,
+				const struct profile_function *source)
+{
+	struct profile_line line = frame->line_count ? frame->lines[0] : (struct profile_line){ 0 };
+	bool is_start = !encoder->has_lines && source && source->file && source->line > 0;
+
+	if (is_start)
+		line = (struct profile_line){ .file = source->file, .line = source->line };
+
+	uint32_t name = number_of(&encoder->strings, frame->name);
+	uint32_t file = number_of(&encoder->strings, line.file);
+	struct key key = { (uint64_t)name << 32 | file, frame->vaddr };
+	struct function *function = map_find(&encoder->functions, key);
+	struct message message = { 0 };
+
+	if (function)
+		return (struct line){ function->id, line.line };
+	function = map_add(&encoder->functions, key, sizeof(*function));
+	function->id = (uint32_t)encoder->functions.count;
+	put_number(&message, FUNCTION_ID, function->id);
+	put_number(&message, FUNCTION_NAME, name);
+	put_number(&message, FUNCTION_FILE, file);
+	if (is_start)
+		put_number(&message, FUNCTION_START_LINE, (uint64_t)line.line);
+	put_message(&encoder->profile, PROFILE_FUNCTION, &message);
+	return (struct line){ function->id, line.line };
+}
+
+static uint32_t location_id(struct encoder *encoder, struct location *location)
+{
+	const char *module = encoder->tree->frames[location->frame].module;
+	struct message message = { 0 }, line = { 0 };
+
+	if (location->id)
+		return location->id;
+	location->id = ++encoder->location_count;
+	put_number(&message, LOCATION_ID, location->id);
+	if (module)
+		put_number(&message, LOCATION_MAPPING, mapping_id(encoder, module, NULL));
+	for (const struct location *at = location; at; at = at->outer) {
+		put_number(&line, LINE_FUNCTION, encoder->lines[at->frame].function_id);
+		put_number(&line, LINE_NUMBER, (uint64_t)encoder->lines[at->frame].number);
+		put_message(&message, LOCATION_LINE, &line);
 	}
-	put_message(&encoder->profile, PROFILE_FUNCTION, &function);
-	put_number(&location, LOCATION_ID, index + 1);
-	if (frame->module)
-		put_number(&location, LOCATION_MAPPING, mapping_id(encoder, frame->module, NULL));
-	put_message(&location, LOCATION_LINE, &line);
-	put_message(&encoder->profile, PROFILE_LOCATION, &location);
+	put_message(&encoder->profile, PROFILE_LOCATION, &message);
+	return location->id;
+}
+
+static struct step step_of(struct encoder *encoder, const struct profile_path *path)
+{
+	const struct profile_frame *frames = encoder->tree->frames;
+	const struct step *parent =
+		path->parent == NO_PARENT ? NULL : &encoder->steps[path->parent];
+	/* --charge may have taken away the function that it was inlined into. */
+	bool is_inside =
+		parent && frames[path->frame].is_inlined && frames[parent->location->frame].module;
+	const struct location *outer = is_inside ? parent->location : NULL;
+	struct key key = { (uintptr_t)outer, path->frame };
+	struct location *location = map_find(&encoder->locations, key);
+
+	if (!location) {
+		location = map_add(&encoder->locations, key, sizeof(*location));
+		location->outer = outer;
+		location->frame = path->frame;
+	}
+	return (struct step){ location, is_inside ? parent->caller : path->parent };
+}
+
+static void put_sample(struct encoder *encoder, uint32_t path)
+{
+	const struct profile_tree *tree = encoder->tree;
+	const struct profile_task *task = &tree->tasks[tree->paths[path].task];
+	struct message sample = { 0 }, packed = { 0 };
+
+	for (uint32_t at = path; at != NO_PARENT; at = encoder->steps[at].caller)
+		put_varint(&packed, location_id(encoder, encoder->steps[at].location));
+	put_message(&sample, SAMPLE_LOCATIONS, &packed);
+	for (size_t i = 0; i < tree->metric_count; i++)
+		put_varint(&packed, tree->paths[path].values[i]);
+	put_message(&sample, SAMPLE_VALUES, &packed);
+	put_id_label(encoder, &sample, "pid", task->pid);
+	put_id_label(encoder, &sample, "tid", task->tid);
+	put_label(encoder, &sample, "process", task->process_name);
+	put_label(encoder, &sample, "thread", task->thread_name);
+	put_message(&encoder->profile, PROFILE_SAMPLE, &sample);
 }
 
 /* 2 for the file that the command names, 1 for another program, 0 for a library or the kernel. */
@@ -240,6 +327,10 @@ static void put_frames(struct encoder *encoder, const struct profile *profile)
 	uint32_t *frames = tree_match_functions(tree, profile);
 	size_t *sources = alloc_zeroed(tree->frame_count, sizeof(*sources));
 
+	for (size_t i = 0; i < tree->frame_count; i++) {
+		encoder->has_lines |= tree->frames[i].line_count > 0;
+		encoder->has_inlined |= tree->frames[i].is_inlined;
+	}
 	put_program_mapping(encoder, profile);
 	for (size_t i = 0; i < profile->module_count; i++)
 		mapping_id(encoder, profile->modules[i].path, profile->modules[i].build_id);
@@ -248,7 +339,9 @@ static void put_frames(struct encoder *encoder, const struct profile *profile)
 			sources[frames[i]] = i + 1;
 	}
 	for (size_t i = 0; i < tree->frame_count; i++)
-		put_frame(encoder, i, sources[i] ? &profile->functions[sources[i] - 1] : NULL);
+		encoder->lines[i] =
+			put_function(encoder, &tree->frames[i],
+				     sources[i] ? &profile->functions[sources[i] - 1] : NULL);
 	free(sources);
 	free(frames);
 }
@@ -330,11 +423,14 @@ void pprof_write(FILE *out, const struct profile *profile, const struct view_opt
 	tree_builder_open(&encoder.modules.builder, &encoder.modules.texts, NULL, 0);
 	number_of(&encoder.strings, ""); /* the format wants it first */
 	put_sample_types(&encoder);
+	encoder.lines = alloc_zeroed(tree.frame_count, sizeof(*encoder.lines));
+	encoder.steps = alloc_zeroed(tree.path_count, sizeof(*encoder.steps));
+	put_frames(&encoder, profile);
 	for (uint32_t i = 0; i < tree.path_count; i++) {
+		encoder.steps[i] = step_of(&encoder, &tree.paths[i]);
 		if (tree_path_has_values(&tree, i))
 			put_sample(&encoder, i);
 	}
-	put_frames(&encoder, profile);
 	put_number(&encoder.profile, PROFILE_DURATION_NANOS, profile_counted_ns(profile));
 	put_comments(&encoder, profile, options);
 	if (tree.metric_count)
@@ -343,6 +439,10 @@ void pprof_write(FILE *out, const struct profile *profile, const struct view_opt
 	put_strings(&encoder);
 	write_gzip(out, &encoder.profile);
 	free(encoder.profile.bytes);
+	free(encoder.lines);
+	free(encoder.steps);
+	map_free(&encoder.functions);
+	map_free(&encoder.locations);
 	numbering_close(&encoder.strings);
 	numbering_close(&encoder.modules);
 	profile_tree_free(&tree);
