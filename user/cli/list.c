@@ -233,9 +233,10 @@ static int list(const struct options *options, struct measurement *measurement, 
 	int error = 0;
 
 	if (lists_all && !selection->count)
-		return log_error(ENOENT,
-				 "no function was found: the file has neither symbols nor unwind "
-				 "tables, or is damaged");
+		return log_error(
+			ENOENT,
+			"no function was found: the file has neither symbols nor unwind "
+			"tables, or is damaged; if its symbols are elsewhere, add --symbols FILE");
 	if (names_check_values(selection, false))
 		return -EINVAL;
 	if (options->lists_names) {
@@ -244,6 +245,10 @@ static int list(const struct options *options, struct measurement *measurement, 
 		measurement_assess(measurement, engine_table, &measurement->options->engine);
 		print_functions(selection, options->run.engine.patch);
 	}
+	if (lists_all && !options->lists_names &&
+	    image_is_stripped(selection->modules->items[0]->code->image))
+		puts("\nThe file is stripped. If its symbols are elsewhere, --symbols FILE gives "
+		     "the names.");
 	if (lists_all)
 		print_probes(options, selection->modules);
 	fflush(stdout);

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "code/starts.h"
 #include "core/alloc.h"
 #include "core/log.h"
+#include "symbols/elf/symbol_files.h"
 
 static const struct command_row {
 	const char *name;
@@ -102,7 +104,13 @@ static int run_command(const struct command_row *row, struct options *options)
 		puts("pmbpf " PMBPF_VERSION);
 		return 0;
 	}
-	return row->run(options);
+	if (symbol_files_open(&options->run.symbol_files, starts_check, &options->run.symbols))
+		return EXIT_PMBPF_ERROR;
+
+	int status = row->run(options);
+
+	symbol_files_close(options->run.symbols);
+	return status;
 }
 
 /* The loop reads the first two once it runs. A write that fails has its errno to tell of it. */

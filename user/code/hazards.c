@@ -114,7 +114,8 @@ static void find_application_hazards(struct code *code, struct module_hazards *m
 {
 	enum handlers handlers = image_handlers(code->image);
 
-	module->is_opaque = is_static(code) && !image_find(code->image, "exit", NULL);
+	module->is_opaque = is_static(code) && (!image_find(code->image, "exit", NULL) ||
+						image_has_names_from_nm(code->image));
 	module->has_cleanups = handlers != HANDLERS_NONE;
 	module->catches = handlers == HANDLERS_CATCH || code->info->is_rust ||
 			  uses(code, STRINGS("__gxx_personality_v0", "__cxa_throw")) ||

@@ -36,7 +36,7 @@ static bool is_anonymous_at(const char *text)
 }
 
 /* The return type is all before the last space that is followed by the start of a name. */
-static const char *after_return_type(const char *text)
+const char *pattern_after_return_type(const char *text)
 {
 	const char *name = text, *at = text;
 
@@ -200,7 +200,7 @@ static char *find_needle(const char *text)
 
 void pattern_parse(struct pattern *pattern, const char *text)
 {
-	const char *name = after_return_type(text);
+	const char *name = pattern_after_return_type(text);
 	char *canonical = spelling_canonical(starts_with(name, "::") ? name + 2 : name);
 
 	pattern->canonical = canonical;

@@ -20,6 +20,8 @@ bool pattern_covers(const struct pattern *pattern, const char *canonical, const 
 /* For a name with the marks of shortened.h, which fits better if only brackets were emptied. */
 enum fit shortened_fit(const char *typed, const char *name);
 
+/* Where the name begins in a demangled one that may have a return type. */
+const char *pattern_after_return_type(const char *text);
 /* The last lone colon outside brackets, or the plus of `libz.so.1+0x3a10`; NULL if neither. */
 const char *pattern_find_separator(const char *text);
 bool pattern_is_address(const char *name);

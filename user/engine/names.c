@@ -133,6 +133,30 @@ static bool names_a_region(const struct modules *modules, const char *pattern)
 	return false;
 }
 
+static void point_to_symbol_files(struct image *const *images, size_t count, struct notes *messages)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct image_info *info = image_info(images[i]);
+
+		if (image_has_names_from_nm(images[i])) {
+			notes_add(
+				messages,
+				"a name from nm's output is a function's only where the code of %s "
+				"shows that one starts; with an ELF file, --symbols needs no such "
+				"proof",
+				info->file_name);
+			return;
+		}
+		if ((info->is_program || count == 1) && image_is_stripped(images[i])) {
+			notes_add(messages,
+				  "if the symbols of %s are elsewhere, add --symbols FILE: an "
+				  "unstripped copy, a debug file, or nm's output",
+				  info->file_name);
+			return;
+		}
+	}
+}
+
 void names_explain(const struct selection *selection, bool is_early, struct notes *messages)
 {
 	struct image **images = NULL;
@@ -147,6 +171,8 @@ void names_explain(const struct selection *selection, bool is_early, struct note
 								  messages);
 	for (size_t i = 0; i < selection->specs->span_count; i++)
 		span_explain(&selection->specs->spans[i], images, count, is_early, messages);
+	if (!is_early && specs_any_unmatched(selection->specs))
+		point_to_symbol_files(images, count, messages);
 	free(images);
 	for (size_t i = 0; i < specs_count(selection->specs); i++) {
 		const char *spec = specs_unmatched(selection->specs, i);

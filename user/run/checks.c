@@ -7,7 +7,9 @@
 #include "core/rights.h"
 #include "engine/names.h"
 #include "hook.h"
+#include "symbols/elf/symbol_files.h"
 #include "target/procfs.h"
+#include "target/rescan.h"
 
 int check_modules(const struct modules *modules, const struct run_options *options)
 {
@@ -57,6 +59,48 @@ int check_unpatched(const struct scope *scope, const struct run_options *options
 				scope->pids[i]);
 	}
 	return 0;
+}
+
+static int report_misfits(const struct modules *modules, const struct run_options *options)
+{
+	struct notes errors = { 0 }, warnings = { 0 };
+	bool is_open =
+		options->children || options->scope.cgroup || modules->facts.has_unreadable_code;
+	int error = 0;
+
+	symbol_files_explain(options->symbols, &errors, &errors);
+	if (errors.count && !options->is_dry_run && (is_open || modules_can_grow(modules))) {
+		notes_free(&errors);
+		symbol_files_explain(options->symbols,
+				     is_open || modules_can_exec(modules) ? &warnings : &errors,
+				     &warnings);
+	}
+	for (size_t i = 0; i < errors.count; i++)
+		error = log_error(EINVAL, "%s", errors.lines[i]);
+	for (size_t i = 0; !error && i < warnings.count; i++)
+		log_warning("%s", warnings.lines[i]);
+	if (!error && warnings.count)
+		log_note("more code can come, so a symbol file is also tried on each new file");
+	notes_free(&errors);
+	notes_free(&warnings);
+	return error;
+}
+
+int check_symbol_files(const struct tracker *tracker, const struct run_options *options)
+{
+	struct modules modules = { .symbol_files = options->symbols, .watch_fd = -1 };
+
+	if (!options->symbols)
+		return 0;
+	if (tracker->options.reads_code)
+		return report_misfits(&tracker->modules, options);
+	/* The sampler opens a file only when a sample falls in it. */
+	int error = rescan_preview(tracker->scope, &modules);
+
+	if (!error && modules.count)
+		error = report_misfits(&modules, options);
+	modules_free(&modules);
+	return error;
 }
 
 int check_names(const struct selection *selection, const struct scope_options *scope)

@@ -7,6 +7,7 @@
 #include "engine/names.h"
 #include "run/checks.h"
 #include "run/trials.h"
+#include "symbols/elf/symbol_files.h"
 
 /* Calls an operation of each engine that has it, until one fails. */
 #define TELL_ENGINES(measurement, error, operation, ...)                                           \
@@ -63,6 +64,7 @@ int measurement_open(const struct run_options *options, struct measurement *meas
 		.patches = options->engine.patch,
 		.throttles = engine_throttles(&options->engine),
 		.is_forced = options->force,
+		.symbol_files = options->symbols,
 		.listener = on_process_event,
 		.context = measurement,
 	};
@@ -85,6 +87,8 @@ int measurement_open(const struct run_options *options, struct measurement *meas
 		error = check_unpatched(&measurement->scope, options);
 	if (!error)
 		error = tracker_open(&tracking, &measurement->scope, &measurement->tracker);
+	if (!error)
+		error = check_symbol_files(&measurement->tracker, options);
 	log_debug("matched %zu functions", measurement->selection.count);
 	return error ? error : check_modules(&measurement->tracker.modules, options);
 }
@@ -344,6 +348,9 @@ int measurement_read(struct measurement *measurement, bool final, struct profile
 		throttler_describe(&measurement->throttler, rows, profile);
 	if (!error && measurement->hot)
 		hot_describe(measurement->hot, rows, profile);
+	if (final)
+		symbol_files_explain(measurement->options->symbols, &profile->warnings,
+				     &profile->warnings);
 	free(rows);
 	return error;
 }

@@ -9,6 +9,7 @@ struct run_options {
 	struct launch_environment environment;
 	struct specs *specs;
 	struct notes regions, symbol_files;
+	struct symbol_files *symbols; /* those files, read once: a pipe gives no second reading */
 	struct engine_options engine;
 	struct output_options output;
 	uint64_t interval_ns, duration_ns; /* 0 for none */

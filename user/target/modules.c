@@ -13,6 +13,7 @@
 #include "core/rights.h"
 #include "core/system.h"
 #include "symbols/elf/needed.h"
+#include "symbols/elf/symbol_files.h"
 #include "target/files.h"
 
 /* As the kernel allows. */
@@ -79,8 +80,9 @@ static struct module *module_of(struct modules *modules, int fd, bool *is_new)
 	return *ARRAY_APPEND(modules->items, modules->count) = module;
 }
 
-static void set_image(struct module *module, struct image *image)
+static void set_image(const struct modules *modules, struct module *module, struct image *image)
 {
+	symbol_files_offer(modules->symbol_files, image);
 	module->code = code_new(image);
 	module->build_id = image_build_id(image);
 }
@@ -98,7 +100,7 @@ static struct module *add_file(struct modules *modules, int fd, const char *path
 		close(fd);
 	} else if (!image_open(fd, path, procfs ? procfs->root_fd : -1, &image, why)) {
 		image_set_account(image, procfs ? procfs->account : NULL);
-		set_image(module, image);
+		set_image(modules, module, image);
 	}
 	return module;
 }
@@ -169,7 +171,7 @@ static void add_libraries(struct modules *modules, struct image *program)
 		struct module *module = module_of(modules, image_info(libraries[i])->fd, &is_new);
 
 		if (is_new)
-			set_image(module, libraries[i]);
+			set_image(modules, module, libraries[i]);
 		else
 			image_close(libraries[i]);
 		modules_mark_present(modules, module);
@@ -367,16 +369,27 @@ void modules_scan(struct modules *modules, const struct procfs *procfs, bool onl
 	mappings_free(mappings, count);
 }
 
-bool modules_can_grow(const struct modules *modules)
+static bool can_bring_code(const struct modules *modules, bool by_loading)
 {
 	for (size_t i = 0; i < modules->count; i++) {
 		struct module *module = modules->items[i];
 
-		if (module->is_present && (module_hazards_of(module->code)->loads_code ||
-					   module_hazards_of(module->code)->execs))
+		if (module->is_present &&
+		    ((by_loading && module_hazards_of(module->code)->loads_code) ||
+		     module_hazards_of(module->code)->execs))
 			return true;
 	}
 	return modules->has_script || modules->has_unpredicted;
+}
+
+bool modules_can_exec(const struct modules *modules)
+{
+	return can_bring_code(modules, false);
+}
+
+bool modules_can_grow(const struct modules *modules)
+{
+	return can_bring_code(modules, true);
 }
 
 struct program modules_in_use(const struct modules *modules)

@@ -24,11 +24,12 @@ struct module {
 struct modules {
 	struct module **items; /* the first program comes first */
 	size_t count;
-	struct code **in_use;      /* room for modules_in_use() */
-	struct plan_options facts; /* those that tell of the processes */
-	uint64_t arrivals;         /* rises when one becomes present */
-	uint64_t changes;          /* rises with anything else that calls for a new plan */
-	bool is_main_awaited;      /* some function will get its probes once main() runs */
+	struct symbol_files *symbol_files; /* may be NULL */
+	struct code **in_use;              /* room for modules_in_use() */
+	struct plan_options facts;         /* those that tell of the processes */
+	uint64_t arrivals;                 /* rises when one becomes present */
+	uint64_t changes;                  /* rises with anything else that calls for a new plan */
+	bool is_main_awaited;              /* some function will get its probes once main() runs */
 	bool has_script;
 	bool has_unpredicted; /* a loader was launched, and told where to look */
 	int watch_fd;         /* readable when modules_next_stale() may have one; it starts as -1 */
@@ -59,6 +60,8 @@ void modules_unwatch(struct modules *modules);
 /* A module that has just become stale, and so absent; NULL if there is none. */
 struct module *modules_next_stale(struct modules *modules);
 
+/* Whether another program can come than the present one. */
+bool modules_can_exec(const struct modules *modules);
 /* Whether more code can come than the present modules hold. */
 bool modules_can_grow(const struct modules *modules);
 /* Those that are present or measured. Valid until the next call. */

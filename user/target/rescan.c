@@ -232,11 +232,38 @@ static int scan_first(struct tracker *tracker, int pid)
 	return error;
 }
 
+int rescan_preview(const struct scope *scope, struct modules *modules)
+{
+	struct notes ignored = { 0 };
+	struct procfs procfs;
+	size_t count;
+
+	if (scope->launched)
+		return predict_loaded(modules, scope->launched)
+			       ?: modules_predict(modules, scope->launched->path);
+
+	int *pids = scope_processes(scope, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (procfs_open(pids[i], &procfs)) {
+			modules_mark_unreadable(modules);
+			continue;
+		}
+		modules_scan(modules, &procfs, false, &ignored);
+		procfs_close(&procfs);
+	}
+	notes_free(&ignored);
+	free(pids);
+	return 0;
+}
+
 int rescan_scope(struct tracker *tracker)
 {
 	const struct scope *scope = tracker->scope;
 	size_t count;
 	int *pids = scope_processes(scope, &count);
+
+	tracker->modules.symbol_files = tracker->options.symbol_files;
 	int error = scope->file ? modules_predict(&tracker->modules, scope->file) : 0;
 
 	if (!error && scope->file)

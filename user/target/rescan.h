@@ -6,6 +6,8 @@
 
 /* The first look at the scope, before there are members. */
 int rescan_scope(struct tracker *tracker);
+/* Only finds the modules that it would, for a run whose tracker reads no code. */
+int rescan_preview(const struct scope *scope, struct modules *modules);
 /* One that has ended is no error. */
 int rescan_process(struct tracker *tracker, int pid, bool is_late);
 /* One that is stopped just after an exec. The libraries that it is to load stay present. */

@@ -1,5 +1,6 @@
 /* Finds what was stripped from a file: by build id, by debug link, or inside it. */
 #include <errno.h>
+#include <fcntl.h>
 #include <lzma.h>
 #include <stdlib.h>
 
@@ -192,6 +193,30 @@ Elf *debug_files_find_shared(struct image *image, const char *path, struct bytes
 	return file->elf;
 }
 
+static bool has_dwarf(const struct elf_file *file)
+{
+	return elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info");
+}
+
+void debug_files_give(struct image *image, const struct elf_file *file, const char *path)
+{
+	struct debug_files *debug = &image->debug;
+
+	if (!has_dwarf(file) || has_dwarf(&image->file) || has_dwarf(&debug->separate))
+		return;
+	table_forget(&image->table);
+	elf_file_close(&debug->separate);
+	debug->is_searched = debug->is_separate_given =
+		elf_file_open(&debug->separate, fcntl(file->fd, F_DUPFD_CLOEXEC, 0));
+	free(debug->last_path);
+	debug->last_path = alloc_string(path);
+}
+
+bool image_has_names_from_nm(const struct image *image)
+{
+	return image->debug.has_names_from_nm;
+}
+
 void debug_files_close(struct debug_files *debug)
 {
 	elf_file_close(&debug->separate);
@@ -200,4 +225,5 @@ void debug_files_close(struct debug_files *debug)
 	free(debug->last_path);
 	free(debug->denied_path);
 	free(debug->fetched_shared_path);
+	symbol_copy_free(&debug->given);
 }

@@ -185,6 +185,20 @@ struct elf_symbols elf_file_symbols(const struct elf_file *file, unsigned type)
 	return (struct elf_symbols){ 0 };
 }
 
+struct elf_symbols symbol_copy_view(const struct symbol_copy *copy)
+{
+	return (struct elf_symbols){
+		{ (const uint8_t *)copy->entries, copy->count * sizeof(*copy->entries) },
+		{ (const uint8_t *)copy->strings, copy->string_bytes },
+	};
+}
+
+void symbol_copy_free(struct symbol_copy *copy)
+{
+	free(copy->entries);
+	free(copy->strings);
+}
+
 const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, Elf64_Sym *symbol)
 {
 	if (!bytes_copy(symbols->entries, index * sizeof(*symbol), symbol, sizeof(*symbol)))

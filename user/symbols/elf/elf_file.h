@@ -29,6 +29,14 @@ struct elf_symbols {
 	struct bytes entries, strings;
 };
 
+/* A symbol table that is in no file. Zeroed, it is empty. */
+struct symbol_copy {
+	Elf64_Sym *entries;
+	size_t count;
+	char *strings;
+	size_t string_bytes;
+};
+
 /* Both take over their argument, also on failure, and accept any 64-bit ELF file. */
 bool elf_file_open(struct elf_file *file, int fd);
 bool elf_file_open_memory(struct elf_file *file, void *memory, size_t size);
@@ -47,6 +55,16 @@ bool elf_next_note(struct reader *notes, const char *owner, uint64_t type, struc
 char *elf_file_hex(struct bytes build_id);
 /* `type` is SHT_SYMTAB or SHT_DYNSYM. */
 struct elf_symbols elf_file_symbols(const struct elf_file *file, unsigned type);
+
+static inline bool elf_section_is_code(const struct section *section)
+{
+	const uint64_t flags = SHF_ALLOC | SHF_EXECINSTR;
+
+	return (section->header.sh_flags & flags) == flags && section->header.sh_size;
+}
+
+struct elf_symbols symbol_copy_view(const struct symbol_copy *copy);
+void symbol_copy_free(struct symbol_copy *copy);
 
 static inline size_t elf_symbols_count(const struct elf_symbols *symbols)
 {

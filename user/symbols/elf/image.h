@@ -39,6 +39,7 @@ struct symbol {
 	bool is_exported;
 	bool is_local;
 	bool is_weak_or_versioned;
+	bool is_demangled; /* after all: see nm.h */
 };
 
 /* Of a symbol that is defined, and is no function. */
@@ -121,7 +122,7 @@ struct image_range image_section(const struct image *image, const char *name);
 /* Whether a section whose name starts with `prefix` holds the text. */
 bool image_sections_hold(const struct image *image, const char *prefix, const char *text);
 
-/* All function symbols by rising address: .symtab, .dynsym, local debug files and .gopclntab. */
+/* All function symbols by rising address: .symtab, .dynsym, debug files, .gopclntab, --symbols. */
 const struct symbol *image_symbols(struct image *image, size_t *count);
 /* The symbols that start exactly there; NULL if none does. `count` may be NULL. */
 const struct symbol *image_symbols_at(struct image *image, uint64_t vaddr, size_t *count);
@@ -133,6 +134,8 @@ uint64_t image_jump_target(const struct image *image, const struct symbol *symbo
 const struct jump *image_jumps_to(struct image *image, uint64_t vaddr, size_t *count);
 /* Whether only the exported functions have names. */
 bool image_is_stripped(struct image *image);
+/* Such a list may have been cut or filtered, so a function that it lacks may still be there. */
+bool image_has_names_from_nm(const struct image *image);
 /* The first variable or label whose name `fits` what is `wanted`. */
 enum data_kind image_find_data(struct image *image, bool (*fits)(const void *, const char *name),
 			       const void *wanted, uint64_t *vaddr);

@@ -72,6 +72,10 @@ struct debug_files {
 	char *last_path;   /* of the file found last */
 	char *denied_path; /* of the first that the invoker may not read */
 	char *fetched_shared_path;
+	/* From --symbols: */
+	struct symbol_copy given;
+	bool has_names_from_nm;
+	bool is_separate_given; /* its symbols are in `given`, as far as they hold */
 };
 
 struct image {
@@ -93,6 +97,9 @@ struct image {
 	struct debug_info *debug_info;
 	struct debug_names *debug_names;
 };
+
+/* open.c. A phrase such as "is truncated", or NULL for a program, a library or a debug file. */
+const char *elf_header_problem(int fd);
 
 /* dynamic.c */
 void dynamic_read(struct image *image, struct bytes entries);
@@ -119,6 +126,8 @@ bool debug_files_accept(const struct image *image, int fd, struct bytes build_id
 			struct elf_file *file);
 /* The file in which dwz put what several debug files have in common; NULL if it is missing. */
 Elf *debug_files_find_shared(struct image *image, const char *path, struct bytes build_id);
+/* Takes the DWARF, if it lacks some, from a file that is known to fit. That may be absent. */
+void debug_files_give(struct image *image, const struct elf_file *file, const char *path);
 void debug_files_close(struct debug_files *debug);
 
 /* download.c. Stops one that has not ended. */

@@ -49,11 +49,9 @@ static const char *check_header(int fd, struct stat *status, Elf64_Ehdr *header)
 	return NULL;
 }
 
-static bool is_code_section(const struct section *section)
+const char *elf_header_problem(int fd)
 {
-	const uint64_t flags = SHF_ALLOC | SHF_EXECINSTR;
-
-	return (section->header.sh_flags & flags) == flags && section->header.sh_size;
+	return check_header(fd, &(struct stat){ 0 }, &(Elf64_Ehdr){ 0 });
 }
 
 static bool holds_only_debug_info(const struct elf_file *file)
@@ -61,7 +59,7 @@ static bool holds_only_debug_info(const struct elf_file *file)
 	bool lacks_code = false;
 
 	for (size_t i = 0; i < file->section_count; i++) {
-		if (!is_code_section(&file->sections[i]))
+		if (!elf_section_is_code(&file->sections[i]))
 			continue;
 		if (file->sections[i].header.sh_type != SHT_NOBITS)
 			return false;
@@ -141,7 +139,7 @@ static void find_code(struct image *image)
 		const struct section *section = &image->file.sections[i];
 		uint64_t start = section->header.sh_addr, size = section->header.sh_size;
 
-		if (!is_code_section(section) || image_bytes(image, start).size < size)
+		if (!elf_section_is_code(section) || image_bytes(image, start).size < size)
 			continue;
 
 		struct image_range range = { start, start + size };

@@ -5,6 +5,7 @@
 #include "core/str.h"
 #include "symbols/elf/go_table.h"
 #include "symbols/elf/image_parts.h"
+#include "symbols/elf/nm.h"
 
 /* The code of the symbols at one address. */
 struct span {
@@ -23,6 +24,7 @@ enum {
 	SOURCE_SYMTAB,
 	SOURCE_DEBUG_FILE,
 	SOURCE_MINI,
+	SOURCE_GIVEN,
 	SYMBOL_SOURCES
 };
 
@@ -32,7 +34,10 @@ static void table_sources(struct image *image, struct elf_symbols sources[SYMBOL
 
 	sources[SOURCE_DYNSYM] = image->dynamic.symbols;
 	sources[SOURCE_SYMTAB] = elf_file_symbols(&image->file, SHT_SYMTAB);
-	sources[SOURCE_DEBUG_FILE] = elf_file_symbols(&debug->separate, SHT_SYMTAB);
+	sources[SOURCE_DEBUG_FILE] = debug->is_separate_given
+					     ? (struct elf_symbols){ 0 }
+					     : elf_file_symbols(&debug->separate, SHT_SYMTAB);
+	sources[SOURCE_GIVEN] = symbol_copy_view(&debug->given);
 	sources[SOURCE_MINI] = elf_file_symbols(&debug->mini, SHT_SYMTAB);
 }
 
@@ -100,8 +105,10 @@ static const char *without_version(struct symbol_table *table, const char *name)
 	return copy;
 }
 
-static void add_elf_symbols(struct image *image, const struct elf_symbols *symbols, bool is_dynamic)
+static void add_elf_symbols(struct image *image, const struct elf_symbols *symbols, size_t source)
 {
+	bool is_dynamic = source == SOURCE_DYNSYM;
+	bool is_from_nm = source == SOURCE_GIVEN && image->debug.has_names_from_nm;
 	size_t name_bytes = 0,
 	       limit = MAX_NAME_SHARING * (symbols->entries.size + symbols->strings.size);
 
@@ -121,6 +128,7 @@ static void add_elf_symbols(struct image *image, const struct elf_symbols *symbo
 			.is_local = ELF64_ST_BIND(entry.st_info) == STB_LOCAL,
 			.is_weak_or_versioned =
 				ELF64_ST_BIND(entry.st_info) == STB_WEAK || strchr(name, '@'),
+			.is_demangled = is_from_nm && nm_is_demangled(name),
 		};
 		add_symbol(image, symbol);
 		name_bytes += strlen(name);
@@ -235,7 +243,7 @@ const struct symbol *image_symbols(struct image *image, size_t *count)
 
 		table_sources(image, sources);
 		for (size_t i = 0; i < SYMBOL_SOURCES; i++)
-			add_elf_symbols(image, &sources[i], i == SOURCE_DYNSYM);
+			add_elf_symbols(image, &sources[i], i);
 		add_go_symbols(image);
 		merge_duplicates(table);
 		table->is_read = true;

@@ -104,6 +104,11 @@ char *name_canonical(const char *symbol)
 	return canonical;
 }
 
+char *name_canonical_base(const struct name *name)
+{
+	return name->is_demangled ? spelling_canonical(name->base) : name_canonical(name->base);
+}
+
 static const char *find_suffix(const struct name *name)
 {
 	const char *symbol = name->symbol, *dot = strchr(symbol + 1, '.');
@@ -111,6 +116,11 @@ static const char *find_suffix(const struct name *name)
 	if (name->is_go) {
 		dot = strrchr(symbol + 1, '.');
 		return dot && strcmp(dot, ".abi0") == 0 ? dot : NULL;
+	}
+	if (name->is_demangled) {
+		const char *arguments_end = strrchr(symbol, ')');
+
+		return arguments_end ? strchr(arguments_end, '.') : suffix_find(symbol);
 	}
 	if (dot && name->is_mangled) {
 		const char *end = after_rust_hash(symbol);
@@ -202,7 +212,9 @@ void name_parse(struct name *name, struct image *image, const struct symbol *sym
 	*name = (struct name){ .symbol = symbol->name,
 			       .base = alloc_string(symbol->name),
 			       .is_go = go != NULL,
-			       .is_mangled = !go && looks_mangled(symbol->name) };
+			       .is_mangled =
+				       !go && (symbol->is_demangled || looks_mangled(symbol->name)),
+			       .is_demangled = !go && symbol->is_demangled };
 
 	const char *suffix = find_suffix(name);
 	name->suffix = suffix ? suffix : "";
@@ -232,7 +244,9 @@ enum name_kind name_kind_of(struct image *image, const struct symbol *symbol)
 
 char *name_display(const struct name *name)
 {
-	char *demangled = name->is_mangled ? demangle(name->base) : fortran_demangle(name->base);
+	char *demangled = name->is_demangled ? alloc_string(name->base)
+			  : name->is_mangled ? demangle(name->base)
+					     : fortran_demangle(name->base);
 
 	if (!demangled)
 		return alloc_string(name->kind == NAME_WHOLE ? name->base : name->symbol);

@@ -20,7 +20,8 @@ struct name {
 	char *base;         /* `symbol` without it */
 	enum name_kind kind;
 	bool is_go;
-	bool is_mangled; /* by its look */
+	bool is_mangled;   /* by its look; or it was, and: */
+	bool is_demangled; /* nm has undone that */
 };
 
 void name_parse(struct name *name, struct image *image, const struct symbol *symbol);
@@ -33,6 +34,8 @@ char *name_display(const struct name *name);
 char *name_of_symbol(struct image *image, const struct symbol *symbol, bool in_source);
 /* Allocated: a C++ or Rust symbol without a suffix, spelled canonically; NULL if it is neither. */
 char *name_canonical(const char *symbol);
+/* The same for a name without its suffix. */
+char *name_canonical_base(const struct name *name);
 /* Allocated: the best of the names of the function that starts there, or `libz.so.1+0x3a10`. */
 char *name_of_function(struct image *image, uint64_t vaddr);
 /* The start of the function whose cold piece starts there, if the symbols tell; else `vaddr`. */

@@ -42,10 +42,10 @@ void near_misses_free(struct near_misses *misses)
 	free(misses);
 }
 
-static char *key_of(const char *base)
+static char *key_of(const struct name *name)
 {
-	char *canonical = name_canonical(base);
-	char *key = canonical ? spelling_reduce(canonical, KEEP_NOTHING) : alloc_string(base);
+	char *canonical = name_canonical_base(name);
+	char *key = canonical ? spelling_reduce(canonical, KEEP_NOTHING) : alloc_string(name->base);
 
 	free(canonical);
 	return key;
@@ -62,7 +62,7 @@ static void read_names(struct file_names *file)
 		name_parse(&name, file->image, &symbols[i]);
 		if (name.kind == NAME_WHOLE || name.kind == NAME_CLONE)
 			*ARRAY_APPEND(file->candidates, file->count) =
-				(struct candidate){ &symbols[i], key_of(name.base) };
+				(struct candidate){ &symbols[i], key_of(&name) };
 		name_free(&name);
 	}
 	file->is_read = true;
@@ -72,7 +72,8 @@ char *near_misses_find(struct near_misses *misses, const struct spec *spec, cons
 {
 	const struct pattern *pattern = &spec->pattern;
 	/* Go's `main.(*T).M` has no argument list to drop; `memcpy@GLIBC_2.14` has a version. */
-	char *typed = key_of(strstr(spec->name, ".(") ? spec->name : pattern->key);
+	char *typed = key_of(
+		&(struct name){ .base = strstr(spec->name, ".(") ? spec->name : pattern->key });
 	struct suggestion best[MAX_SUGGESTIONS];
 	size_t count = 0;
 

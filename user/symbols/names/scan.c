@@ -203,7 +203,7 @@ static void find_canonical(struct scan *scan, const char *canonical)
 
 static void find_demangled(struct scan *scan)
 {
-	char *canonical = name_canonical(scan->name.base);
+	char *canonical = name_canonical_base(&scan->name);
 
 	if (!canonical)
 		return;
