@@ -179,3 +179,9 @@ hide_names() {
 		"$PMBPF" --live --func tick -d 1ms ./obey-missing)" /dev/null </dev/null
 	matches "$output" 'does not know the terminal'
 }
+
+@test "a symbol file is read with that user's rights" {
+	hide_names
+	as_if_by_nobody list --symbols bare.debug bare
+	is_refused
+}

@@ -7,16 +7,9 @@
 #include "code/code.h"
 #include "code/starts_check.h"
 #include "core/alloc.h"
-#include "symbols/names/name.h"
+#include "symbols/elf/rule.h"
 
 #define MAX_ENTRY_INSNS 32
-
-static bool is_cold(const struct check *check, const struct code_name *name)
-{
-	const struct symbol symbol = { .vaddr = name->vaddr, .name = name->name };
-
-	return name_kind_of(check->code->image, &symbol) == NAME_COLD;
-}
 
 static bool is_padding(const struct code *code, uint64_t start, uint64_t end)
 {
@@ -24,7 +17,24 @@ static bool is_padding(const struct code *code, uint64_t start, uint64_t end)
 
 	while (start < end && code_decode_raw(code, start, &insn) && insn.flags & INSN_PADDING)
 		start += insn.length;
-	return start >= end;
+	return start == end;
+}
+
+/*
+ * In assembly an entry may begin with the padding before its function. That of a signal's
+ * trampoline does so on purpose, and perhaps inside a long no-op.
+ */
+static uint64_t start_of(const struct check *check, const struct fde *fde)
+{
+	uint64_t next = check_next_name(check, fde->start);
+	struct rule rule;
+
+	if (next >= fde->end || check_name_at(check, fde->start))
+		return fde->start;
+	if (is_padding(check->code, fde->start, next))
+		return next;
+	rule_at(check->code->image, next, &rule);
+	return rule.flags.is_signal && next == fde->start + 1 ? next : fde->start;
 }
 
 static void find_extents(struct check *check)
@@ -36,7 +46,8 @@ static void find_extents(struct check *check)
 
 	for (size_t i = 0; i < fde_count; i++)
 		*ARRAY_APPEND(check->extents, check->extent_count) =
-			(struct extent){ fdes[i].start, fdes[i].end, .has_unwind_info = true };
+			(struct extent){ start_of(check, &fdes[i]), fdes[i].end,
+					 .has_unwind_info = true };
 	for (const struct symbol *at = symbols; at < symbols + symbol_count; at++) {
 		if (ADDRESS_RANGE(fdes, fde_count, at->vaddr))
 			continue;
@@ -122,7 +133,8 @@ static char *check_at_start(struct check *check, struct code_name *name,
 	name->size = extent->end - extent->start;
 	/* Where the stack already holds a frame, a uretprobe would replace something else. */
 	name->is_function = name->vaddr == code->info->entry_vaddr ||
-			    !image_is_mid_frame(code->image, name->vaddr) || is_cold(check, name);
+			    !image_is_mid_frame(code->image, name->vaddr) ||
+			    check_is_cold(check, name);
 	return NULL;
 }
 
@@ -167,14 +179,9 @@ static char *check_in_extents(struct check *check)
 	return why;
 }
 
-/* The unwind table's entry for a signal's trampoline begins with a no-op before it. */
 static bool is_named(const struct check *check, uint64_t start)
 {
-	const struct code_name *next = check_name_at(check, check_next_name(check, start));
-
-	return check_name_at(check, start) || image_is_plt(check->code->image, start) ||
-	       (next && is_padding(check->code, start, next->vaddr) &&
-		image_is_mid_frame(check->code->image, next->vaddr));
+	return check_name_at(check, start) || image_is_plt(check->code->image, start);
 }
 
 /*

@@ -6,6 +6,8 @@
 #include "code/code.h"
 #include "core/alloc.h"
 #include "symbols/elf/fit.h"
+#include "symbols/elf/nm.h"
+#include "symbols/names/name.h"
 
 struct check {
 	struct code *code;
@@ -44,6 +46,15 @@ static inline uint64_t check_next_called(const struct check *check, uint64_t vad
 	size_t next = ADDRESS_FLOOR(check->called, check->called_count, vaddr) + 1;
 
 	return next < check->called_count ? check->called[next] : UINT64_MAX;
+}
+
+static inline bool check_is_cold(const struct check *check, const struct code_name *name)
+{
+	const struct symbol symbol = { .vaddr = name->vaddr,
+				       .name = name->name,
+				       .is_demangled = nm_is_demangled(name->name) };
+
+	return name_kind_of(check->code->image, &symbol) == NAME_COLD;
 }
 
 static inline char *check_say_place(const struct code_name *name, const char *place)

@@ -16,6 +16,7 @@ enum reference {
 	IN_DATA,
 	IN_CODE,
 	LOADED_FROM,
+	BRANCHED_TO, /* on a condition, as to a label */
 };
 
 struct sweep {
@@ -98,10 +99,14 @@ static bool is_zero_fill(const struct code *code, uint64_t vaddr)
 	       !bytes_number(image_bytes(code->image, vaddr), 0, 1);
 }
 
-/*
- * Only the calls in code that decodes to its end count. Those within it are tricks, as in a
- * retpoline, unless a name is wrong; and then other calls show that.
- */
+static bool may_be_label(const struct check *check, uint64_t vaddr)
+{
+	const struct code_name *name = check_name_at(check, vaddr);
+
+	return name && !name->is_compiled && !name->size && !check_is_cold(check, name);
+}
+
+/* Only the calls in code that decodes to its end count. */
 static void find_references(struct sweep *sweep, uint64_t start, uint64_t end)
 {
 	struct check *check = sweep->check;
@@ -119,8 +124,12 @@ static void find_references(struct sweep *sweep, uint64_t start, uint64_t end)
 		if (!code_decode(check->code, &decoding, at, &insn) ||
 		    (insn.target && !image_is_code(check->code->image, insn.target)))
 			break;
-		if (insn.flow == FLOW_CALL && insn.target != at + insn.length)
+		/* Go calls into the middle of its unrolled loops. */
+		if (insn.flow == FLOW_CALL && insn.target != at + insn.length &&
+		    (!check->code->info->is_go || check_name_at(check, insn.target)))
 			add_called(check, insn.target);
+		if (insn.flow == FLOW_BRANCH && may_be_label(check, insn.target))
+			add_reference(sweep, insn.target, BRANCHED_TO);
 		add_reference(sweep, insn.address, IN_CODE);
 		add_reference(sweep, insn.slot, LOADED_FROM);
 		flow = insn.flags & INSN_PADDING ? flow : insn.flow;
@@ -148,10 +157,7 @@ static bool add_insn(const struct check *check, struct stretch *stretch, uint64_
 	if (ends_flow(stretch->flow) && stretch->flow != FLOW_CALL &&
 	    stretch->furthest < insn.vaddr && !stretch->sure_end)
 		stretch->sure_end = stretch->code_end;
-	/* A jump to the next name is a tail call. */
-	if (insn.flow != FLOW_CALL &&
-	    (insn.target < next_name || (insn.target == next_name && insn.flow == FLOW_BRANCH &&
-					 !strstr(check_name_at(check, next_name)->name, ".cold"))))
+	if (insn.flow != FLOW_CALL && insn.target < next_name)
 		stretch->furthest = MAX(stretch->furthest, insn.target);
 	stretch->code_end = stretch->at;
 	stretch->flow = insn.flow;
@@ -168,8 +174,10 @@ static struct stretch decode_stretch(const struct sweep *sweep, uint64_t start, 
 
 	while (stretch.at < limit) {
 		if (stretch.at == next_name) {
-			if (ends_flow(stretch.flow) && stretch.furthest < stretch.at)
+			if (ends_flow(stretch.flow) &&
+			    !has_reference(sweep, next_name, BRANCHED_TO))
 				break;
+			stretch.furthest = next_name;
 			next_name = check_next_name(check, next_name);
 		}
 		if (!add_insn(check, &stretch, next_name))
@@ -190,7 +198,7 @@ static bool starts_function(struct sweep *sweep, uint64_t vaddr, const struct st
 	struct insn first;
 
 	if (!code_decode_raw(code, vaddr, &first) || first.flags & INSN_PADDING ||
-	    has_reference(sweep, vaddr, LOADED_FROM))
+	    has_reference(sweep, vaddr, LOADED_FROM) || has_reference(sweep, vaddr, BRANCHED_TO))
 		return false;
 	if (before->is_whole) {
 		/* Nothing tells whether that call returns. */
@@ -210,7 +218,8 @@ static char *settle_size(struct check *check, struct code_name *name, const stru
 	uint64_t claimed_end = name->vaddr + name->size;
 	struct insn insn;
 
-	if (name->size && stretch->is_whole && claimed_end < end) {
+	/* A last `int3` may as well be padding. */
+	if (name->size && stretch->is_whole && claimed_end < end - (stretch->flow == FLOW_STOP)) {
 		uint64_t at = name->vaddr;
 
 		while (at < claimed_end && code_decode_raw(check->code, at, &insn))

@@ -86,19 +86,26 @@ static char *compare_code(const struct elf_file *file, const struct image *image
 	return NULL;
 }
 
+/* Whether it has a part of one entry of the unwind table, and also code outside that. */
+static bool straddles(struct image *image, uint64_t start, uint64_t end)
+{
+	const struct fde *first = unwind_fde_at(image, start),
+			 *last = unwind_fde_at(image, end - 1);
+
+	return first != last && ((first && first->start != start) || (last && last->end != end));
+}
+
 /* A linker can be told which build id to write, so two builds can have the same. */
 static char *find_straddler(const struct symbol_source *source, struct image *image)
 {
 	for (size_t i = 0; i < elf_symbols_count(&source->symbols); i++) {
 		Elf64_Sym symbol;
 		const char *name = elf_symbols_get(&source->symbols, i, &symbol);
-		const struct fde *fde =
-			name && is_function(&symbol) ? unwind_fde_at(image, symbol.st_value) : NULL;
 
-		if (fde && fde->start != symbol.st_value &&
-		    symbol.st_size > fde->end - symbol.st_value)
+		if (name && is_function(&symbol) && symbol.st_size &&
+		    straddles(image, symbol.st_value, symbol.st_value + symbol.st_size))
 			return alloc_printf("it has the same build id, but puts %s at 0x%" PRIx64
-					    ", inside another function",
+					    ", across two functions",
 					    name, symbol.st_value);
 	}
 	return NULL;
