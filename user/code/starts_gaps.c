@@ -211,25 +211,34 @@ static bool starts_function(struct sweep *sweep, uint64_t vaddr, const struct st
 	return code_is_branched_to(code, vaddr);
 }
 
-/* A size may leave out what follows the function, and in assembly it may take in more. */
+/* Whether the code from `start` has no way past `end`, but by a call's return. */
+static bool can_end_at(const struct code *code, uint64_t start, uint64_t end, uint64_t limit)
+{
+	enum flow flow = FLOW_NEXT;
+	struct insn insn;
+
+	for (; start < end && code_decode_raw(code, start, &insn); start += insn.length) {
+		if (insn.flow == FLOW_BRANCH && insn.target >= end && insn.target < limit)
+			return false;
+		flow = insn.flags & INSN_PADDING && insn.flow == FLOW_NEXT ? flow : insn.flow;
+	}
+	return start == end && ends_flow(flow);
+}
+
+/* The size may leave out data or nameless code that follows, and in assembly it may take in more.
+ */
 static char *settle_size(struct check *check, struct code_name *name, const struct stretch *stretch)
 {
 	uint64_t end = stretch->is_whole ? stretch->code_end : stretch->sure_end;
 	uint64_t claimed_end = name->vaddr + name->size;
-	struct insn insn;
 
-	/* A last `int3` may as well be padding. */
-	if (name->size && stretch->is_whole && claimed_end < end - (stretch->flow == FLOW_STOP)) {
-		uint64_t at = name->vaddr;
-
-		while (at < claimed_end && code_decode_raw(check->code, at, &insn))
-			at += insn.length;
-		if (at != claimed_end || !stretch->sure_end || claimed_end < stretch->sure_end)
-			return check_next_name(check, name->vaddr) < end
-				       ? NULL
-				       : check_say_size(name, end - name->vaddr);
+	if (name->size && claimed_end < stretch->at &&
+	    can_end_at(check->code, name->vaddr, claimed_end, stretch->at))
 		end = claimed_end;
-	}
+	else if (name->size && stretch->is_whole && !stretch->sure_end &&
+		 stretch->flow != FLOW_STOP && claimed_end < end &&
+		 check_next_name(check, name->vaddr) >= end)
+		return check_say_size(name, end - name->vaddr);
 	check->names->confirmed += claimed_end == end;
 	name->size = end ? end - name->vaddr : 0;
 	return NULL;

@@ -204,7 +204,6 @@ void debug_files_give(struct image *image, const struct elf_file *file, const ch
 
 	if (!has_dwarf(file) || has_dwarf(&image->file) || has_dwarf(&debug->separate))
 		return;
-	table_forget(&image->table);
 	elf_file_close(&debug->separate);
 	debug->is_searched = debug->is_separate_given =
 		elf_file_open(&debug->separate, fcntl(file->fd, F_DUPFD_CLOEXEC, 0));

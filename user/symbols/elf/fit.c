@@ -12,7 +12,7 @@
 /* Fewer addresses than this can be functions' starts in another file by chance. */
 #define MIN_CONFIRMED 6
 #define MAX_END_ALIGNMENT 16
-#define LIKENESS_SAMPLES 64
+#define LIKENESS_SAMPLES 256
 
 static bool is_function(const Elf64_Sym *symbol)
 {
@@ -327,24 +327,26 @@ char *fit_symbols(struct symbol_source *source, struct image *image, starts_chec
 	return NULL;
 }
 
-unsigned fit_likeness(struct symbol_source *source, struct image *image)
+double fit_likeness(struct symbol_source *source, struct image *image)
 {
 	size_t count = elf_symbols_count(&source->symbols), own_count, exports = 0, shared = 0;
 	const struct symbol *own = image_symbols(image, &own_count);
-	unsigned inside = 0;
+	uint64_t last = 0,
+		 end = image->info.code_count ? image->code[image->info.code_count - 1].end : 1;
 
 	for (size_t i = 0; i < own_count && exports < LIKENESS_SAMPLES; i++) {
 		exports += own[i].is_exported;
 		shared += own[i].is_exported && first_named(source, own[i].name) != LOOKUP_NONE;
 	}
-	for (size_t i = 0; count && i < LIKENESS_SAMPLES; i++)
-		inside +=
-			image_bytes(image, symbol_at(source, i * count / LIKENESS_SAMPLES).st_value)
-				.size > 0;
-	/* Exported names say most, then being a program or not, then the range of addresses. */
-	return 4 * LIKENESS_SAMPLES * shared / MAX(exports, 1) +
-	       2 * LIKENESS_SAMPLES * (fit_is_for_program(source) == image->info.is_program) +
-	       inside;
+	for (size_t i = 0; i < count; i += 1 + count / LIKENESS_SAMPLES) {
+		Elf64_Sym symbol = symbol_at(source, i);
+
+		last = is_function(&symbol) ? MAX(last, symbol.st_value) : last;
+	}
+	/* Exported names say most, then being a program, then where the code ends. */
+	return 4.0 * (double)shared / (double)MAX(exports, 1) +
+	       2 * (fit_is_for_program(source) && image->info.is_program) +
+	       (double)MIN(last, end) / (double)MAX(last, end);
 }
 
 bool fit_is_for_program(struct symbol_source *source)

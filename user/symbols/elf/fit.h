@@ -39,5 +39,5 @@ struct symbol_source {
 /* Adds the symbols to the image's if they fit. If not, returns an allocated phrase on why. */
 char *fit_symbols(struct symbol_source *source, struct image *image, starts_checker *check);
 /* Rises with the chance that the symbols were meant for this image, if of another build. */
-unsigned fit_likeness(struct symbol_source *source, struct image *image);
+double fit_likeness(struct symbol_source *source, struct image *image);
 bool fit_is_for_program(struct symbol_source *source);

@@ -126,7 +126,7 @@ bool debug_files_accept(const struct image *image, int fd, struct bytes build_id
 			struct elf_file *file);
 /* The file in which dwz put what several debug files have in common; NULL if it is missing. */
 Elf *debug_files_find_shared(struct image *image, const char *path, struct bytes build_id);
-/* Takes the DWARF, if it lacks some, from a file that is known to fit. That may be absent. */
+/* Takes the DWARF, if it lacks some, from a file that fits. The table must not have been read. */
 void debug_files_give(struct image *image, const struct elf_file *file, const char *path);
 void debug_files_close(struct debug_files *debug);
 

@@ -21,7 +21,7 @@ struct symbol_file {
 	bool has_fitted;
 	/* Until then, of the likeliest image: */
 	char *image_path, *why;
-	unsigned likeness;
+	double likeness;
 };
 
 struct symbol_files {
@@ -155,7 +155,7 @@ void symbol_files_close(struct symbol_files *files)
 /* Takes over `why`. */
 static void note_misfit(struct symbol_file *file, struct image *image, char *why)
 {
-	unsigned likeness = file->has_fitted ? 0 : fit_likeness(&file->source, image);
+	double likeness = file->has_fitted ? 0 : fit_likeness(&file->source, image);
 
 	log_debug("%s does not fit %s: %s", file->path, image->info.path, why);
 	if (file->why && likeness <= file->likeness) {
