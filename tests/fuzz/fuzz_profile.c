@@ -70,7 +70,8 @@ static void check_comparison(const struct profile *old, const struct profile *ne
 	for (size_t i = 0; i < comparison.change_count; i++) {
 		const struct change *change = &comparison.changes[i];
 
-		if (isnan(change->low) != isnan(change->high) || change->low < -1)
+		if (isnan(change->finding.low) != isnan(change->finding.high) ||
+		    change->finding.low < -1)
 			abort();
 	}
 	diff_table_write(text_buffer_open(&all), &comparison);

@@ -11,10 +11,12 @@
 /* What the running test compares. */
 static struct profile old, new;
 static struct comparison comparison;
+static bool compares_totals;
 
 static int forget(void **state)
 {
 	(void)state;
+	compares_totals = false;
 	comparison_free(&comparison);
 	profile_free(&old);
 	profile_free(&new);
@@ -52,7 +54,8 @@ static int try_gate(const char *event)
 {
 	comparison_free(&comparison);
 	return comparison_make(
-		&(struct comparison_request){ { &old, &new }, { "old", "new" }, event, true, 0.05 },
+		&(struct comparison_request){
+			{ &old, &new }, { "old", "new" }, event, true, 0.05, compares_totals },
 		&comparison);
 }
 
@@ -90,9 +93,10 @@ static void a_clear_change_is_found_in_spite_of_an_outlier_on_each_side(void **s
 
 	const struct change *change = gate(NULL);
 
-	assert_string_equal(comparison.event, "cpu-ns");
+	assert_string_equal(comparison.basis.event, "cpu-ns");
 	assert_true(change->verdict == VERDICT_WORSE && comparison.gate == GATE_FAILED);
-	assert_true(change->low > 0.15 && change->low < 0.2 && change->high > 0.2);
+	assert_true(change->finding.low > 0.15 && change->finding.low < 0.2 &&
+		    change->finding.high > 0.2);
 	assert_reported(diff_table_write, "worse: FAIL +19.9%");
 
 	struct profile swapped = old;
@@ -129,7 +133,7 @@ static void one_run_decides_by_instructions_but_not_by_time(void **state)
 	old = measured("instructions", 0, RUNS(2000));
 	new = measured("instructions", 0, RUNS(2100));
 	assert_true(gate(NULL)->verdict == VERDICT_WORSE && comparison.gate == GATE_PASSED);
-	assert_string_equal(comparison.event, "instructions");
+	assert_string_equal(comparison.basis.event, "instructions");
 	profile_free(&new);
 	new = measured("instructions", 0, RUNS(2101));
 	assert_true(gate(NULL)->fails);
@@ -142,7 +146,7 @@ static void a_count_that_was_always_zero_is_unchanged_or_infinitely_worse(void *
 	(void)state;
 	old = measured("page-faults", 0, RUNS(0, 0));
 	new = measured("page-faults", 0, RUNS(0, 0));
-	assert_true(gate("faults")->high == 0 && comparison.gate == GATE_PASSED);
+	assert_true(gate("faults")->finding.high == 0 && comparison.gate == GATE_PASSED);
 	profile_free(&new);
 	new = measured("page-faults", 0, RUNS(3, 3));
 	assert_true(gate("faults")->fails);
@@ -177,7 +181,7 @@ static void raw_times_are_judged_only_if_both_are_the_librarys(void **state)
 		new.events[event].reason = alloc_string("the library does not measure it");
 	}
 	assert_true(gate(NULL)->fails);
-	assert_string_equal(comparison.event, "wall-tsc");
+	assert_string_equal(comparison.basis.event, "wall-tsc");
 }
 
 static void calls_that_miss_their_callee_do_not_look_better(void **state)

@@ -332,7 +332,7 @@ static struct profile build(const char *keyed_by, const char *condition, uint64_
 static char *diff_of(struct profile old, struct profile new, enum gate_result gate)
 {
 	const struct comparison_request request = {
-		{ &old, &new }, { "old", "new" }, NULL, true, 0.05
+		{ &old, &new }, { "old", "new" }, .has_gate = true, .fail_above = 0.05
 	};
 	struct comparison comparison;
 	struct text_buffer all;

@@ -30,6 +30,7 @@ int command_diff(struct options *options)
 		.event = output->view.event,
 		.has_gate = options->has_gate,
 		.fail_above = options->fail_above,
+		.compares_totals = options->compares_totals,
 	};
 	int error = 0;
 

@@ -20,6 +20,11 @@ const char *const obstacle_reasons[OBSTACLE_COUNT] = {
 		"the profiles count different calls; measure both with the same --where",
 	[OBSTACLE_OTHER_KEYS] =
 		"it holds different keys in each run; log2() or --where gives fewer keys",
+	[OBSTACLE_UNSEEN_CALLS] =
+		"probes were out or missing, and the number of calls is unknown; raise "
+		"--max-overhead, or leave out --total",
+	[OBSTACLE_FEW_SAMPLES] = "there are too few samples; sample for longer, or with a higher "
+				 "-F, such as -F 10000",
 };
 
 struct judged {
@@ -34,6 +39,18 @@ double share_between(double old, double new)
 	if (old == new)
 		return 0;
 	return old == 0 && new > 0 ? INFINITY : new / old - 1;
+}
+
+enum verdict verdict_of(double low, double high)
+{
+	if (low > ROUNDING)
+		return VERDICT_WORSE;
+	return high < -ROUNDING ? VERDICT_BETTER : VERDICT_INCONCLUSIVE;
+}
+
+bool finding_is_above_limit(const struct finding *finding, const struct comparison_request *request)
+{
+	return request->has_gate && finding->low > request->fail_above + ROUNDING;
 }
 
 bool change_can_be_judged(const struct change *change)
@@ -63,8 +80,8 @@ static void warn_of_more_calls(const struct judged *judged)
 		if (change->has_more_calls && count++ < MAX_NAMED)
 			notes_add(judged->warnings,
 				  "%s is called %s%.1f times as often, so its calls together cost "
-				  "%.1f times as much; the verdict is for one call, so compare its "
-				  "callers too",
+				  "%.1f times as much; the verdict is for one call, and --total "
+				  "judges all of them",
 				  pair_latest(change->pair)->name,
 				  isnan(change->costs[SIDE_NEW].calls) ? "at least " : "",
 				  change->costs[SIDE_NEW].least_calls /
@@ -126,7 +143,8 @@ static void warn_of_doubts(const struct judged *judged)
 	for (size_t i = 0; i < judged->count; i++) {
 		const struct change *change = &judged->changes[i];
 
-		doubtful += !change->fails && change->high > judged->request->fail_above + ROUNDING;
+		doubtful += !change->fails &&
+			    change->finding.high > judged->request->fail_above + ROUNDING;
 		unrepeated += change_can_be_judged(change) && (change->costs[SIDE_OLD].runs == 1 ||
 							       change->costs[SIDE_NEW].runs == 1);
 	}

@@ -3,17 +3,25 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/events.h"
 #include "core/log.h"
 #include "core/lookup.h"
+#include "core/str.h"
 #include "core/text.h"
+#include "profile/sample_evidence.h"
+
+#define SAMPLES "samples"
 
 /* The steadiest first. Those after CPU time are for the library's profiles, which lack it. */
 static const char *const default_events[] = {
 	"instructions", "instructions:u", "cpu-ns", "cycles", "tsc", "wall-ns", "wall-tsc",
 };
+
+/* Likewise. Whoever sampled the waits too wants to know of them. */
+static const char *const sampled_events[] = { "wall-ns", "cpu-ns", "cycles", OFF_CPU_METRIC };
 
 static bool both_measured(const struct comparison_request *request, const char *event)
 {
@@ -61,12 +69,11 @@ static int refuse_event(const struct comparison_request *request, const char *ev
 			  "so measure both in the same way",
 			  request->names[SIDE_OLD], *of_old ? of_old : "nothing",
 			  request->names[SIDE_NEW], *of_new ? of_new : "nothing");
-	} else if (event && (strcmp(event, "calls") == 0 || strcmp(event, "samples") == 0)) {
-		log_error(
-			EINVAL,
-			"diff compares what one call costs, and always shows the number of calls; "
-			"give --event one of: %s",
-			shared);
+	} else if (event && (strcmp(event, "calls") == 0 || strcmp(event, SAMPLES) == 0)) {
+		log_error(EINVAL,
+			  "without samples, diff compares what one call costs, or with --total all "
+			  "calls, and always shows their number; give --event one of: %s",
+			  shared);
 	} else if (event) {
 		enum side side = profile_find_measured(old, event) < 0 ? SIDE_OLD : SIDE_NEW;
 
@@ -84,16 +91,8 @@ static int refuse_event(const struct comparison_request *request, const char *ev
 	return -EINVAL;
 }
 
-int comparable_event(const struct comparison_request *request, const char **event)
+static int choose_exact_event(const struct comparison_request *request, const char **event)
 {
-	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		if (request->profiles[side]->sampling.event &&
-		    !request->profiles[side]->event_count)
-			return log_error(EINVAL,
-					 "%s holds samples, which do not tell what one call costs; "
-					 "measure with --func or --hot, and --repeat 5",
-					 request->names[side]);
-	}
 	if (request->event) {
 		const struct event_kind *kind = event_kind_find(request->event);
 
@@ -106,6 +105,141 @@ int comparable_event(const struct comparison_request *request, const char **even
 			return 0;
 	}
 	return refuse_event(request, NULL);
+}
+
+static bool both_sampled(const struct comparison_request *request, const char *event)
+{
+	return samples_have_event(&request->profiles[SIDE_OLD]->sampling.tree, event) &&
+	       samples_have_event(&request->profiles[SIDE_NEW]->sampling.tree, event);
+}
+
+static int refuse_sampled_event(const struct comparison_request *request, const char *event)
+{
+	bool old_has_it = samples_have_event(&request->profiles[SIDE_OLD]->sampling.tree, event);
+	bool needs_waits = is_among(event, STRINGS("wall-ns", OFF_CPU_METRIC));
+	struct text_buffer shared;
+
+	fputs(SAMPLES, text_buffer_open(&shared));
+	for (size_t i = 0; i < ARRAY_SIZE(sampled_events); i++) {
+		if (both_sampled(request, sampled_events[i]))
+			fprintf(shared.stream, ", %s", sampled_events[i]);
+	}
+	log_error(EINVAL, "the samples of %s hold no '%s'; %sgive --event one of: %s",
+		  request->names[old_has_it ? SIDE_NEW : SIDE_OLD], event,
+		  needs_waits ? "sample both with --off-cpu, or " : "", text_buffer_close(&shared));
+	free(shared.text);
+	return -EINVAL;
+}
+
+static int refuse_unsampled(const struct comparison_request *request, enum side side)
+{
+	if (request->profiles[side]->sampling.event)
+		return log_error(EINVAL,
+				 "%s has no stacks to compare, or its runs were not all sampled in "
+				 "the same way; sample each with the same options",
+				 request->names[side]);
+	return log_error(
+		EINVAL,
+		"%s holds no samples, so it cannot be compared with those of %s; make both "
+		"with `pmbpf sample`, or both with --func and --repeat 5",
+		request->names[side], request->names[!side]);
+}
+
+static int choose_sampled_event(const struct comparison_request *request, struct basis *basis)
+{
+	const struct profile_sampling *old = &request->profiles[SIDE_OLD]->sampling;
+	const struct profile_sampling *new = &request->profiles[SIDE_NEW]->sampling;
+
+	if (!old->tree.metric_count || !new->tree.metric_count)
+		return refuse_unsampled(request, old->tree.metric_count ? SIDE_NEW : SIDE_OLD);
+	basis->event = request->event;
+	for (size_t i = 0; !basis->event && i < ARRAY_SIZE(sampled_events); i++)
+		basis->event = both_sampled(request, sampled_events[i]) ? sampled_events[i] : NULL;
+	if (!basis->event)
+		basis->event = SAMPLES;
+	if (!both_sampled(request, basis->event))
+		return refuse_sampled_event(request, basis->event);
+	basis->has_unlike_rates =
+		strcmp(basis->event, SAMPLES) == 0 &&
+		(old->frequency_hz != new->frequency_hz || strcmp(old->event, new->event) != 0);
+	if (basis->has_unlike_rates && request->compares_totals)
+		return log_error(
+			EINVAL,
+			"%s and %s were sampled by different events or at different rates, "
+			"so their numbers of samples say nothing; sample both in the same "
+			"way, or leave out --total",
+			request->names[SIDE_OLD], request->names[SIDE_NEW]);
+	return 0;
+}
+
+/* Exact calls say more, so samples are compared only if they are asked for, or are all there is. */
+static bool compares_samples(const struct comparison_request *request)
+{
+	bool has_any = false, lacks_calls = false;
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct profile *profile = request->profiles[side];
+
+		has_any |= profile->sampling.event != NULL;
+		lacks_calls |= profile->sampling.event && !profile->event_count;
+	}
+	return lacks_calls || (has_any && is_among(request->event, STRINGS(SAMPLES)));
+}
+
+bool comparable_is_from_library(const struct profile *profile)
+{
+	return profile->raw && profile_find_measured(profile, "cpu-ns") < 0;
+}
+
+/* Whether it counted from a program's start to its end. */
+static bool holds_whole_runs(const struct profile *profile)
+{
+	return (profile->has_exit_status || comparable_is_from_library(profile)) &&
+	       !profile->interval && !profile->resets;
+}
+
+static bool have_same_arguments(const struct profile *old, const struct profile *new)
+{
+	bool is_same = old->command_count == new->command_count;
+
+	for (size_t i = 1; is_same && i < old->command_count; i++)
+		is_same = strcmp(old->command[i], new->command[i]) == 0;
+	return is_same;
+}
+
+int comparable_basis(const struct comparison_request *request, struct basis *basis)
+{
+	const struct profile *old = request->profiles[SIDE_OLD], *new = request->profiles[SIDE_NEW];
+
+	*basis = (struct basis){
+		.is_sampled = compares_samples(request),
+		.is_per_second = !(holds_whole_runs(old) && holds_whole_runs(new)) &&
+				 profile_counted_ns(old) && profile_counted_ns(new),
+	};
+	basis->does_same_work = !basis->is_per_second && have_same_arguments(old, new);
+	if (request->compares_totals)
+		basis->measure = MEASURE_TOTAL;
+	else
+		basis->measure = basis->is_sampled ? MEASURE_SHARE : MEASURE_CALL;
+
+	int error = basis->is_sampled ? choose_sampled_event(request, basis)
+				      : choose_exact_event(request, &basis->event);
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct profile *profile = request->profiles[side];
+
+		basis->scales[side] = basis->is_per_second
+					      ? 1e9 / (double)profile_counted_ns(profile)
+					      : 1.0 / MAX(profile->run_count, 1);
+		if (basis->has_unlike_rates)
+			basis->scales[side] /= (double)MAX(profile->sampling.frequency_hz, 1);
+	}
+	return error;
+}
+
+const char *basis_period(const struct basis *basis)
+{
+	return basis->is_per_second ? "second" : "run";
 }
 
 /* In any order. */
@@ -171,17 +305,8 @@ static void warn_of_machines(const struct profile_machine *old, const struct pro
 			  old->cpu_count, new->cpu_count);
 }
 
-static bool have_same_arguments(const struct profile *old, const struct profile *new)
-{
-	bool is_same = old->command_count == new->command_count;
-
-	for (size_t i = 1; is_same && i < old->command_count; i++)
-		is_same = strcmp(old->command[i], new->command[i]) == 0;
-	return is_same;
-}
-
-static void warn_of_profile(const char *name, const struct profile *profile,
-			    const struct profile *other, struct notes *warnings)
+static void warn_of_calls(const char *name, const struct profile *profile,
+			  const struct profile *other, struct notes *warnings)
 {
 	char *own_events = list_events(profile, other, false);
 
@@ -190,6 +315,11 @@ static void warn_of_profile(const char *name, const struct profile *profile,
 	free(own_events);
 	if (profile->raw && !other->raw)
 		notes_add(warnings, "only %s has the cost of measuring left in its figures", name);
+}
+
+static void warn_of_profile(const char *name, const struct profile *profile,
+			    const struct profile *other, struct notes *warnings)
+{
 	if (!profile->machine.kernel && other->machine.kernel)
 		notes_add(warnings, "%s does not say which machine it is from", name);
 	if (!profile->final)
@@ -201,7 +331,8 @@ static void warn_of_profile(const char *name, const struct profile *profile,
 		notes_add(warnings, "%s has warnings of its own, which `pmbpf report` shows", name);
 }
 
-void comparable_warn(const struct comparison_request *request, struct notes *warnings)
+void comparable_warn(const struct comparison_request *request, const struct basis *basis,
+		     struct notes *warnings)
 {
 	const struct profile *old = request->profiles[SIDE_OLD], *new = request->profiles[SIDE_NEW];
 
@@ -210,6 +341,19 @@ void comparable_warn(const struct comparison_request *request, struct notes *war
 			  new->pmbpf_version);
 	if (!have_same_arguments(old, new))
 		notes_add(warnings, "the programs were given different arguments");
-	warn_of_profile(request->names[SIDE_OLD], old, new, warnings);
-	warn_of_profile(request->names[SIDE_NEW], new, old, warnings);
+	if (basis->is_sampled)
+		warn_if_different(warnings, "the sampled events differ", old->sampling.event,
+				  new->sampling.event);
+	if (basis->is_per_second && basis->measure == MEASURE_TOTAL)
+		notes_add(warnings,
+			  "totals are for one second, since a profile does not hold a program's "
+			  "whole run; they compare well only under the same load");
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct profile *own = request->profiles[side],
+				     *other = request->profiles[!side];
+
+		if (!basis->is_sampled)
+			warn_of_calls(request->names[side], own, other, warnings);
+		warn_of_profile(request->names[side], own, other, warnings);
+	}
 }

@@ -8,7 +8,9 @@
 #include "core/alloc.h"
 #include "core/events.h"
 #include "core/log.h"
+#include "profile/compare_samples.h"
 
+#define CALL_CONFIDENCE 0.95
 /* A machine's speed moves more between two profiles than between the runs of one. */
 #define SPEED_DRIFT 0.02
 /* A PMU counts an instruction twice when an interrupt or a fault falls on it. */
@@ -36,25 +38,20 @@ static enum nature nature_of(const char *event)
 	return kind && kind->source == EVENT_TASK ? NATURE_COUNT : NATURE_SPEED;
 }
 
-/* The library leaves its cost in, but that is the same in every build. */
-static bool is_from_library(const struct profile *profile)
-{
-	return profile->raw && profile_find_measured(profile, "cpu-ns") < 0;
-}
-
 struct judge {
 	enum nature nature;
 	bool has_probes_left_in;
 	const struct comparison_request *request;
+	const struct basis *basis;
 	int events[SIDE_COUNT];
 };
 
-static enum obstacle find_obstacle(const struct judge *judge, const struct change *change)
+static enum obstacle find_obstacle(const struct judge *judge, const struct pair *pair,
+				   const struct evidence *old, const struct evidence *new)
 {
-	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
-	const struct source_function *sides = change->pair->sides;
+	const struct source_function *sides = pair->sides;
 
-	if (!comparable_conditions(change->pair))
+	if (!comparable_conditions(pair))
 		return OBSTACLE_CONDITIONS;
 	if (sides->keys && strcmp(sides->name, KEY_OTHER) == 0)
 		return OBSTACLE_OTHER_KEYS;
@@ -64,8 +61,11 @@ static enum obstacle find_obstacle(const struct judge *judge, const struct chang
 		return OBSTACLE_RAW;
 	if ((old->runs == 1 || new->runs == 1) && judge->nature != NATURE_EXACT)
 		return OBSTACLE_ONE_RUN;
-	if (sides[SIDE_OLD].is_piece != sides[SIDE_NEW].is_piece && old->calls != new->calls)
+	if (sides[SIDE_OLD].is_piece != sides[SIDE_NEW].is_piece &&
+	    old->cost.calls != new->cost.calls)
 		return OBSTACLE_PIECE;
+	if (isinf(old->doubt + new->doubt))
+		return OBSTACLE_UNSEEN_CALLS;
 	return OBSTACLE_NONE;
 }
 
@@ -76,13 +76,14 @@ static double bias_of(const struct judge *judge, const struct evidence *evidence
 		return hypot(evidence->noise, SPEED_DRIFT * evidence->centre.mean);
 	if (judge->nature == NATURE_COUNT)
 		return 0;
-	return evidence->noise + (judge->has_probes_left_in ? RAW_INSTRUCTIONS : 0) +
+	return evidence->noise +
+	       (judge->has_probes_left_in ? RAW_INSTRUCTIONS * evidence->calls : 0) +
 	       (evidence->is_constant ? 0 : COUNTER_SLIP * evidence->centre.mean);
 }
 
 static double margin_of(const struct judge *judge, const struct evidence *evidence, double reach)
 {
-	return hypot(reach * evidence->centre.error, bias_of(judge, evidence));
+	return hypot(reach * evidence->centre.error, bias_of(judge, evidence)) + evidence->doubt;
 }
 
 static double least_ratio(const struct judge *judge, const struct evidence *top,
@@ -97,24 +98,16 @@ static double least_ratio(const struct judge *judge, const struct evidence *top,
 }
 
 static void set_interval(const struct judge *judge, const struct evidence *old,
-			 const struct evidence *new, double risk, struct change *change)
+			 const struct evidence *new, double risk, struct finding *finding)
 {
 	double reach = centres_reach(&old->centre, &new->centre, risk);
 	double least_fall = least_ratio(judge, old, new, reach);
 
-	change->low = least_ratio(judge, new, old, reach) - 1;
-	change->high = least_fall > 0 ? 1 / least_fall - 1 : INFINITY;
+	finding->low = least_ratio(judge, new, old, reach) - 1;
+	finding->high = least_fall > 0 ? 1 / least_fall - 1 : INFINITY;
 	if (old->centre.mean + new->centre.mean + bias_of(judge, old) + bias_of(judge, new) == 0)
-		change->low = change->high = 0;
-	if (change->low > ROUNDING)
-		change->verdict = VERDICT_WORSE;
-	else if (change->high < -ROUNDING)
-		change->verdict = VERDICT_BETTER;
-}
-
-static bool share_a_name(const struct pair *a, const struct pair *b)
-{
-	return strcmp(pair_latest(a)->name, pair_latest(b)->name) == 0;
+		finding->low = finding->high = 0;
+	finding->verdict = verdict_of(finding->low, finding->high);
 }
 
 static struct change describe(const struct judge *judge, const struct pair *pair,
@@ -123,32 +116,36 @@ static struct change describe(const struct judge *judge, const struct pair *pair
 	struct change change = {
 		.pair = pair,
 		.costs = { evidence[SIDE_OLD].cost, evidence[SIDE_NEW].cost },
-		.share = share_between(evidence[SIDE_OLD].cost.per_call,
-				       evidence[SIDE_NEW].cost.per_call),
-		.low = NAN,
-		.high = NAN,
+		.finding = { .low = NAN, .high = NAN, .verdict = VERDICT_INCONCLUSIVE },
 		.verdict = VERDICT_INCONCLUSIVE,
 	};
+	double *figures = change.finding.figures;
 
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		figures[side] = evidence[side].runs && !isinf(evidence[side].doubt)
+					? evidence[side].centre.mean
+					: NAN;
+	change.finding.share = share_between(figures[SIDE_OLD], figures[SIDE_NEW]);
 	if (!pair->sides[SIDE_OLD].row_count)
 		change.verdict = VERDICT_ADDED;
 	else if (!pair->sides[SIDE_NEW].row_count)
 		change.verdict = VERDICT_REMOVED;
 	else
-		change.obstacle = find_obstacle(judge, &change);
+		change.obstacle =
+			find_obstacle(judge, pair, &evidence[SIDE_OLD], &evidence[SIDE_NEW]);
 	return change;
 }
 
-static void weigh_calls(struct change *change)
+static void weigh_calls(const struct judge *judge, struct change *change)
 {
 	const struct cost *old = &change->costs[SIDE_OLD], *new = &change->costs[SIDE_NEW];
 
 	change->total_share = share_between(old->per_call * old->calls, new->per_call *new->calls);
-	change->has_more_calls = change->verdict != VERDICT_WORSE &&
-				 change->obstacle != OBSTACLE_PIECE &&
-				 change->obstacle != OBSTACLE_CONDITIONS &&
-				 share_between(old->calls, new->least_calls) >= NOTABLE_RISE &&
-				 change_least_total_share(change) >= NOTABLE_RISE;
+	change->has_more_calls =
+		judge->basis->measure == MEASURE_CALL && change->verdict != VERDICT_WORSE &&
+		change->obstacle != OBSTACLE_PIECE && change->obstacle != OBSTACLE_CONDITIONS &&
+		share_between(old->calls, new->least_calls) >= NOTABLE_RISE &&
+		change_least_total_share(change) >= NOTABLE_RISE;
 }
 
 /* Functions, or the keys of one, between gathering their evidence and judging them. */
@@ -157,6 +154,19 @@ struct docket {
 	struct evidence (*evidence)[SIDE_COUNT];
 	size_t count, judged_count;
 };
+
+static struct evidence weigh(const struct judge *judge, enum side side,
+			     const struct source_function *function, const struct evidence *whole)
+{
+	const struct profile *profile = judge->request->profiles[side];
+	struct evidence evidence = evidence_of(profile, function, judge->events[side], whole);
+
+	if (judge->basis->measure == MEASURE_TOTAL)
+		evidence_add_up(function, judge->events[side],
+				judge->basis->scales[side] * fmax(profile->run_count, 1),
+				&evidence);
+	return evidence;
+}
 
 /* `whole` is the evidence of the keys' function, or NULL. What was never called is left out. */
 static struct docket gather(const struct judge *judge, const struct pair *pairs, size_t count,
@@ -169,16 +179,15 @@ static struct docket gather(const struct judge *judge, const struct pair *pairs,
 		struct evidence *both = docket.evidence[docket.count];
 
 		for (enum side side = 0; side < SIDE_COUNT; side++)
-			both[side] = evidence_of(judge->request->profiles[side], &pair->sides[side],
-						 judge->events[side], whole ? &whole[side] : NULL);
+			both[side] =
+				weigh(judge, side, &pair->sides[side], whole ? &whole[side] : NULL);
 		if (both[SIDE_OLD].cost.calls == 0 && both[SIDE_NEW].cost.calls == 0)
 			continue;
 
 		struct change *change = &docket.changes[docket.count++];
 
 		*change = describe(judge, pair, both);
-		change->has_namesake = (pair > pairs && share_a_name(pair, pair - 1)) ||
-				       (pair + 1 < pairs + count && share_a_name(pair, pair + 1));
+		change->has_namesake = pair_has_namesake(pairs, count, pair);
 		docket.judged_count += change_can_be_judged(change);
 	}
 	return docket;
@@ -191,11 +200,12 @@ static void judge_one(const struct judge *judge, const struct docket *docket, si
 	const struct evidence *both = docket->evidence[index];
 	struct change *change = &docket->changes[index];
 
-	if (change_can_be_judged(change))
-		set_interval(judge, &both[SIDE_OLD], &both[SIDE_NEW], risk, change);
-	weigh_calls(change);
-	change->fails =
-		judge->request->has_gate && change->low > judge->request->fail_above + ROUNDING;
+	if (change_can_be_judged(change)) {
+		set_interval(judge, &both[SIDE_OLD], &both[SIDE_NEW], risk, &change->finding);
+		change->verdict = change->finding.verdict;
+	}
+	weigh_calls(judge, change);
+	change->fails = finding_is_above_limit(&change->finding, judge->request);
 }
 
 static double total_of(const struct change *change)
@@ -259,16 +269,17 @@ static void judge_all(struct comparison *comparison)
 	const struct comparison_request *request = &comparison->request;
 	const struct profile *old = request->profiles[SIDE_OLD], *new = request->profiles[SIDE_NEW];
 	const struct judge judge = {
-		.nature = nature_of(comparison->event),
-		.has_probes_left_in =
-			(old->raw || new->raw) && !(is_from_library(old) && is_from_library(new)),
+		.nature = nature_of(comparison->basis.event),
+		.has_probes_left_in = (old->raw || new->raw) && !(comparable_is_from_library(old) &&
+								  comparable_is_from_library(new)),
 		.request = request,
-		.events = { profile_find_measured(old, comparison->event),
-			    profile_find_measured(new, comparison->event) },
+		.basis = &comparison->basis,
+		.events = { profile_find_measured(old, comparison->basis.event),
+			    profile_find_measured(new, comparison->basis.event) },
 	};
 	struct docket all = gather(&judge, comparison->pairs, comparison->pair_count, NULL);
 	/* Bonferroni's rule: else one of every forty unchanged functions would be called worse. */
-	double risk = (1 - COMPARISON_CONFIDENCE) / fmax((double)all.judged_count, 1);
+	double risk = (1 - CALL_CONFIDENCE) / fmax((double)all.judged_count, 1);
 
 	for (size_t i = 0; i < all.count; i++) {
 		/* Keys take half of their function's risk, so that many of them blunt no other
@@ -276,7 +287,6 @@ static void judge_all(struct comparison *comparison)
 		bool has_keys = judge_keys(&judge, all.evidence[i], risk / 2, &all.changes[i]);
 
 		judge_one(&judge, &all, i, has_keys ? risk / 2 : risk);
-		count_verdicts(comparison, &all.changes[i]);
 	}
 	comparison->changes = all.changes;
 	comparison->change_count = all.count;
@@ -286,7 +296,7 @@ static void judge_all(struct comparison *comparison)
 
 static double weight_of(const struct change *change)
 {
-	return isnan(change->share) ? -1 : fabs(change->share);
+	return isnan(change->finding.share) ? -1 : fabs(change->finding.share);
 }
 
 static bool has_failure(const struct change *change)
@@ -309,21 +319,32 @@ static int compare_changes(const void *left, const void *right)
 	return (a->pair > b->pair) - (a->pair < b->pair);
 }
 
+static void compare_calls(struct comparison *comparison)
+{
+	comparison->confidence = CALL_CONFIDENCE;
+	comparison->pairs = pairs_find(comparison->request.profiles, &comparison->pair_count);
+	judge_all(comparison);
+	qsort(comparison->changes, comparison->change_count, sizeof(*comparison->changes),
+	      compare_changes);
+	changes_warn(comparison->changes, comparison->change_count, &comparison->request,
+		     &comparison->warnings);
+}
+
 int comparison_make(const struct comparison_request *request, struct comparison *comparison)
 {
 	*comparison = (struct comparison){ .request = *request };
 
-	int error = comparable_event(request, &comparison->event);
+	int error = comparable_basis(request, &comparison->basis);
 
 	if (error)
 		return error;
-	comparison->pairs = pairs_find(request->profiles, &comparison->pair_count);
-	judge_all(comparison);
-	if (comparison->change_count)
-		qsort(comparison->changes, comparison->change_count, sizeof(*comparison->changes),
-		      compare_changes);
-	comparable_warn(request, &comparison->warnings);
-	changes_warn(comparison->changes, comparison->change_count, request, &comparison->warnings);
+	comparable_warn(request, &comparison->basis, &comparison->warnings);
+	if (comparison->basis.is_sampled)
+		compare_samples(comparison);
+	else
+		compare_calls(comparison);
+	for (size_t i = 0; i < comparison->change_count; i++)
+		count_verdicts(comparison, &comparison->changes[i]);
 	if (request->has_gate && !comparison->judged_count)
 		comparison->gate = GATE_UNDECIDED;
 	else if (request->has_gate)
@@ -335,11 +356,14 @@ int comparison_make(const struct comparison_request *request, struct comparison 
 
 int comparison_refuse_gate(const struct comparison *comparison)
 {
+	if (comparison->basis.is_sampled)
+		return log_error(EINVAL, "the gate can judge no function by %s, because %s",
+				 comparison->basis.event, obstacle_reasons[OBSTACLE_FEW_SAMPLES]);
 	for (enum obstacle obstacle = OBSTACLE_COUNT - 1; obstacle > OBSTACLE_NO_CALLS;
 	     obstacle--) {
 		if (comparison->obstacle_counts[obstacle])
 			return log_error(EINVAL, "the gate can judge no function by %s, because %s",
-					 comparison->event, obstacle_reasons[obstacle]);
+					 comparison->basis.event, obstacle_reasons[obstacle]);
 	}
 	return log_error(
 		EINVAL,
@@ -355,6 +379,7 @@ void comparison_free(struct comparison *comparison)
 		free(comparison->changes[i].keys);
 	}
 	pairs_free(comparison->pairs, comparison->pair_count);
+	frame_pairs_free(&comparison->frames);
 	free(comparison->changes);
 	notes_free(&comparison->warnings);
 	*comparison = (struct comparison){ 0 };

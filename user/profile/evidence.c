@@ -10,6 +10,7 @@
 /* One row's figures in one run. */
 struct share {
 	uint32_t run;
+	size_t row;
 	struct run_stats stats;
 };
 
@@ -37,10 +38,10 @@ static struct share *gather_shares(const struct source_function *function, int e
 
 		for (size_t j = 0; j < run_count; j++)
 			*ARRAY_APPEND(shares, *count) =
-				(struct share){ runs[j].index, runs[j].counters[event] };
+				(struct share){ runs[j].index, i, runs[j].counters[event] };
 		if (!run_count)
 			*ARRAY_APPEND(shares, *count) = (struct share){
-				0, run_stats_of(tally_stats(tally_of(function, i), event))
+				0, i, run_stats_of(tally_stats(tally_of(function, i), event))
 			};
 	}
 	if (shares)
@@ -76,7 +77,7 @@ static size_t weigh_runs(const struct source_function *function, int event,
 		evidence->centre = centre_of(means, measured);
 		evidence->noise = centre_of(noises, measured).mean;
 		evidence->cost.per_call = evidence->centre.mean;
-		evidence->cost.runs = measured;
+		evidence->runs = evidence->cost.runs = measured;
 	}
 	free(shares);
 	free(means);
@@ -97,7 +98,7 @@ static double calls_of(const struct profile_function *row, const struct tally *t
 struct evidence evidence_of(const struct profile *profile, const struct source_function *function,
 			    int event, const struct evidence *whole)
 {
-	struct evidence evidence = { .cost = { .per_call = NAN, .calls = NAN } };
+	struct evidence evidence = { .cost = { .per_call = NAN, .calls = NAN }, .calls = 1 };
 	struct cost *cost = &evidence.cost;
 	double calls = 0, returned = 0, incomplete = 0;
 	uint64_t min = UINT64_MAX, max = 0;
@@ -107,6 +108,7 @@ struct evidence evidence_of(const struct profile *profile, const struct source_f
 
 	size_t runs = weigh_runs(function, event, &evidence);
 
+	evidence.recorded_runs = whole ? whole->recorded_runs : runs;
 	for (size_t i = 0; i < function->row_count; i++) {
 		const struct profile_function *row = function->rows[i];
 		const struct tally *tally = tally_of(function, i);
@@ -139,4 +141,66 @@ struct evidence evidence_of(const struct profile *profile, const struct source_f
 	evidence.incomplete = returned > 0 ? fmin(incomplete / returned, 1) : 0;
 	evidence.is_constant = min == max;
 	return evidence;
+}
+
+/* From a run's sum to its total: a recursion counts once, and calls that were not seen count too.
+ */
+static double total_per_sum(const struct source_function *function, size_t row, int event)
+{
+	const struct tally *tally = tally_of(function, row);
+	const struct stats *stats = tally_stats(tally, event);
+
+	if (!stats || !stats->sum || !tally->calls)
+		return 0;
+	return (double)stats->total / (double)stats->sum *
+	       fmax(calls_of(function->rows[row], tally) / (double)tally->calls, 1);
+}
+
+/* As a part of the calls. */
+static double doubt_of_calls(const struct profile_function *row)
+{
+	const struct profile_estimate *estimate = &row->estimate;
+
+	if (row->tally.missing_probes)
+		return INFINITY;
+	if (estimate->unobserved <= 0)
+		return 0;
+	if (estimate->calls <= 0 || estimate->calls_high <= 0)
+		return INFINITY;
+	return fmax(estimate->calls_high / estimate->calls - 1,
+		    1 - estimate->calls_low / estimate->calls);
+}
+
+void evidence_add_up(const struct source_function *function, int event, double scale,
+		     struct evidence *evidence)
+{
+	if (!function->row_count)
+		return;
+
+	size_t count;
+	struct share *shares = gather_shares(function, event, &count);
+	/* A run in which a key did not come up has a total of zero. */
+	double *totals = alloc_zeroed(MAX(count, evidence->recorded_runs), sizeof(*totals));
+	double calls = 0, measured = 0, doubt = 0;
+
+	for (size_t i = 0, run = 0; i < count; i++) {
+		run += i && shares[i].run != shares[i - 1].run;
+		totals[run] += (double)shares[i].stats.sum *
+			       total_per_sum(function, shares[i].row, event) * scale *
+			       (double)evidence->recorded_runs / (double)evidence->probed_runs;
+		measured += (double)shares[i].stats.samples;
+	}
+	for (size_t i = 0; i < function->row_count; i++) {
+		calls += (double)tally_of(function, i)->calls;
+		doubt = fmax(doubt, doubt_of_calls(function->rows[i]));
+	}
+	evidence->centre = centre_of(totals, evidence->recorded_runs);
+	evidence->runs = measured > 0 || calls == 0 ? evidence->recorded_runs : 0;
+	evidence->calls = evidence->cost.least_calls * scale;
+	evidence->noise *= evidence->calls;
+	evidence->doubt = isinf(doubt) ? doubt : doubt * evidence->centre.mean;
+	if (calls > measured)
+		evidence->incomplete = fmin(evidence->incomplete + 1 - measured / calls, 1);
+	free(totals);
+	free(shares);
 }

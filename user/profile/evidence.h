@@ -17,13 +17,21 @@ struct cost {
 
 struct evidence {
 	struct cost cost;
-	struct centre centre; /* of the runs' means */
-	double noise;         /* how far off the calibration may leave one call's figure */
-	double incomplete;    /* the share of the calls whose figures miss a slice */
-	size_t probed_runs;
-	bool is_constant; /* every call took the same */
+	/* What is compared: a call's mean in each run, or after evidence_add_up(), the total. */
+	struct centre centre;
+	size_t runs;       /* that have such a figure; with none, it is unknown */
+	double calls;      /* how many the figure is of */
+	double noise;      /* how far off the calibration may leave the figure */
+	double doubt;      /* and how far an estimate of the calls; INFINITY if there is none */
+	double incomplete; /* the share of the calls whose cost the figure misses, or a part of it
+			    */
+	size_t probed_runs, recorded_runs; /* the second have figures of their own */
+	bool is_constant;                  /* every call took the same */
 };
 
 /* For a key, `whole` is its function's evidence; else NULL. */
 struct evidence evidence_of(const struct profile *profile, const struct source_function *function,
 			    int event, const struct evidence *whole);
+/* Turns it from one call to all of a run's calls, times `scale`. */
+void evidence_add_up(const struct source_function *function, int event, double scale,
+		     struct evidence *evidence);

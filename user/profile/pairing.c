@@ -93,13 +93,11 @@ static char *stem_of(const char *module)
 	return stem;
 }
 
-static struct candidate candidate_of(const struct profile_function *row, enum side side)
+static char *source_name(const struct profile_function *row, bool *is_piece)
 {
-	struct candidate candidate = { .side = side, .module_stem = stem_of(row->module) };
-	struct source_function *function = &candidate.function;
 	const char *suffix = find_suffix(row);
+	char *name = alloc_string(row->name);
 
-	function->name = alloc_string(row->name);
 	if (suffix && starts_with(suffix, CLONE_MARK)) {
 		const char *word = suffix + strlen(CLONE_MARK);
 		char *first =
@@ -107,18 +105,34 @@ static struct candidate candidate_of(const struct profile_function *row, enum si
 
 		/* Resuming a coroutine is no call of it. */
 		if (suffix_is_of_coroutine(first)) {
-			free(function->name);
-			function->name =
-				alloc_printf("%.*s%s]", (int)(word - row->name), row->name, first);
+			free(name);
+			name = alloc_printf("%.*s%s]", (int)(word - row->name), row->name, first);
 			suffix = NULL;
 		}
 		free(first);
 	}
-	if (suffix) {
-		function->name[suffix - row->name] = '\0';
-		function->is_piece = strstr(suffix, ".part") || strstr(suffix, ".cold");
-	}
-	drop_rust_hash(function->name);
+	if (suffix)
+		name[suffix - row->name] = '\0';
+	*is_piece = suffix && (strstr(suffix, ".part") || strstr(suffix, ".cold"));
+	drop_rust_hash(name);
+	return name;
+}
+
+char *pairing_source_name(const struct profile_function *row)
+{
+	bool is_piece;
+
+	return source_name(row, &is_piece);
+}
+
+static struct candidate candidate_of(const struct profile_function *row, enum side side,
+				     bool has_source_name)
+{
+	struct candidate candidate = { .side = side, .module_stem = stem_of(row->module) };
+	struct source_function *function = &candidate.function;
+
+	function->name =
+		has_source_name ? alloc_string(row->name) : source_name(row, &function->is_piece);
 	*ARRAY_APPEND(function->rows, function->row_count) = row;
 	return candidate;
 }
@@ -236,12 +250,24 @@ const struct source_function *pair_latest(const struct pair *pair)
 	return &pair->sides[pair->sides[SIDE_NEW].row_count ? SIDE_NEW : SIDE_OLD];
 }
 
+static bool share_a_name(const struct pair *a, const struct pair *b)
+{
+	return strcmp(pair_latest(a)->name, pair_latest(b)->name) == 0;
+}
+
+bool pair_has_namesake(const struct pair *pairs, size_t count, const struct pair *pair)
+{
+	return (pair > pairs && share_a_name(pair, pair - 1)) ||
+	       (pair + 1 < pairs + count && share_a_name(pair, pair + 1));
+}
+
 static int compare_pairs(const void *left, const void *right)
 {
 	return compare_places(pair_latest(left), pair_latest(right));
 }
 
-struct pair *pairs_find(const struct profile *const profiles[SIDE_COUNT], size_t *count)
+static struct pair *pair_rows(const struct profile *const profiles[SIDE_COUNT],
+			      bool have_source_names, size_t *count)
 {
 	struct candidate *candidates = alloc_zeroed(profiles[SIDE_OLD]->function_count +
 							    profiles[SIDE_NEW]->function_count,
@@ -251,7 +277,8 @@ struct pair *pairs_find(const struct profile *const profiles[SIDE_COUNT], size_t
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		for (size_t i = 0; i < profiles[side]->function_count; i++)
-			candidates[left++] = candidate_of(&profiles[side]->functions[i], side);
+			candidates[left++] = candidate_of(&profiles[side]->functions[i], side,
+							  have_source_names);
 	}
 	left = join_clones(candidates, left);
 	for (size_t i = 0; i < ARRAY_SIZE(likenesses); i++)
@@ -263,6 +290,16 @@ struct pair *pairs_find(const struct profile *const profiles[SIDE_COUNT], size_t
 		qsort(pairs.items, pairs.count, sizeof(*pairs.items), compare_pairs);
 	*count = pairs.count;
 	return pairs.items;
+}
+
+struct pair *pairs_find(const struct profile *const profiles[SIDE_COUNT], size_t *count)
+{
+	return pair_rows(profiles, false, count);
+}
+
+struct pair *pairs_of_source_names(const struct profile *const profiles[SIDE_COUNT], size_t *count)
+{
+	return pair_rows(profiles, true, count);
 }
 
 static void add_key(struct pairs *pairs, struct name_index *known, enum side side,

@@ -29,9 +29,15 @@ struct pair {
  * profiles. A function that is in only one has a pair of its own.
  */
 struct pair *pairs_find(const struct profile *const profiles[SIDE_COUNT], size_t *count);
+/* The row's name without a clone's suffix or a hash. The caller frees it. */
+char *pairing_source_name(const struct profile_function *row);
+/* Like pairs_find(), for rows whose names are to be taken as they are. */
+struct pair *pairs_of_source_names(const struct profile *const profiles[SIDE_COUNT], size_t *count);
 /* A function's keys, by their text. */
 struct pair *pairs_of_keys(const struct pair *pair, size_t *count);
 void pairs_free(struct pair *pairs, size_t count);
 
+/* Whether another of the pairs, which are in the order of their names, has its name. */
+bool pair_has_namesake(const struct pair *pairs, size_t count, const struct pair *pair);
 /* One side that the function is in: the newer, if both. */
 const struct source_function *pair_latest(const struct pair *pair);

@@ -10,6 +10,7 @@
 #include "core/profile_fields.h"
 #include "core/stats.h"
 #include "profile/decode.h"
+#include "profile/run_trees.h"
 #include "profile/tree_sum.h"
 
 static double blend(double whole, double part, double share_of_part)
@@ -226,6 +227,7 @@ const char *profile_append_runs(struct profile *whole, struct profile *more)
 		renumber_runs(function, whole->run_count);
 	}
 	more->run_count = MAX(more->run_count, 1);
+	run_trees_append(whole, more);
 	if (!whole->run_count) {
 		*whole = *more;
 		*more = (struct profile){ 0 };

@@ -42,6 +42,7 @@ static const struct format formats[] = {
 	{ "html",
 	  { ".html", ".htm" },
 	  html_write,
+	  diff_html_write,
 	  .holds_warnings = true,
 	  .holds_single_calls = true,
 	  .holds_lines = true,

@@ -7,4 +7,6 @@
 
 void diff_table_write(FILE *out, const struct comparison *comparison);
 void diff_markdown_write(FILE *out, const struct comparison *comparison);
+/* A differential flame graph with the table, as one web page. Its sources are page.*. */
+void diff_html_write(FILE *out, const struct comparison *comparison);
 void diff_json_write(FILE *out, const struct comparison *comparison);

@@ -65,7 +65,7 @@ static void print_rows(FILE *out, const struct comparison *comparison)
 
 	fputs("\n| function", out);
 	for (enum diff_column column = 0; column < DIFF_COLUMN_COUNT; column++)
-		fprintf(out, " | %s", diff_headings[column]);
+		fprintf(out, " | %s", diff_heading(comparison, column));
 	fputs(" |\n|:--|:--|--:|--:|--:|--:|--:|\n", out);
 	for (size_t i = 0; i < count && shown < MAX_ROWS; i++) {
 		const struct change *change = rows[i].change;
@@ -78,8 +78,9 @@ static void print_rows(FILE *out, const struct comparison *comparison)
 	}
 	if (shown < all)
 		fprintf(out, "\nAnd %zu more, which the %s.\n", all - shown,
-			all > comparison->change_count ? "JSON format lists"
-						       : "table and JSON formats list");
+			all > comparison->change_count || comparison->basis.is_sampled
+				? "JSON format lists"
+				: "table and JSON formats list");
 	free(rows);
 }
 

@@ -30,7 +30,7 @@ static void print_rows(const struct printer *printer, const struct comparison *c
 
 	for (size_t i = 0; i < count; i++) {
 		for (enum diff_column column = 0; column < DIFF_COLUMN_COUNT; column++)
-			grid_add(&grid, i, diff_headings[column],
+			grid_add(&grid, i, diff_heading(comparison, column),
 				 diff_cell(comparison, rows[i].change, column));
 	}
 	if (grid.count)
@@ -44,7 +44,8 @@ static void print_rows(const struct printer *printer, const struct comparison *c
 	grid_print(&grid, &(struct printer){ printer->out, grid_width(&grid), false });
 	fputc('\n', printer->out);
 	if (count < all)
-		printer_note(printer, "--format json also lists %zu more key%s.", all - count,
+		printer_note(printer, "--format json also lists %zu more %s%s.", all - count,
+			     comparison->basis.is_sampled ? "function" : "key",
 			     plural(all - count));
 	free(rows);
 }

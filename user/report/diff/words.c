@@ -1,5 +1,6 @@
 #include "report/diff/words.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,20 +15,28 @@
 /* From here on, a factor is easier to read than a percentage. */
 #define LEAST_FACTOR 10
 
-const char *const diff_headings[DIFF_COLUMN_COUNT] = { "verdict", "change", "interval",
-						       "old",     "new",    "calls" };
+const char *diff_heading(const struct comparison *comparison, enum diff_column column)
+{
+	static const char *const headings[DIFF_COLUMN_COUNT] = { "verdict", "change", "interval",
+								 "old",     "new",    "calls" };
 
-struct diff_row *diff_rows(const struct comparison *comparison, size_t most_keys, size_t *count)
+	return column == DIFF_DETAIL && comparison->basis.is_sampled ? "part" : headings[column];
+}
+
+struct diff_row *diff_rows(const struct comparison *comparison, size_t most, size_t *count)
 {
 	struct diff_row *rows = NULL;
 
 	*count = 0;
-	for (size_t i = 0; i < comparison->change_count; i++) {
+	for (size_t i = 0, unchanged = 0; i < comparison->change_count; i++) {
 		const struct change *function = &comparison->changes[i];
 
+		if (comparison->basis.is_sampled && function->verdict == VERDICT_INCONCLUSIVE &&
+		    unchanged++ >= most)
+			continue;
 		*ARRAY_APPEND(rows, *count) = (struct diff_row){ function, function };
-		for (size_t j = 0;
-		     j < function->key_count && (j < most_keys || function->keys[j].fails); j++)
+		for (size_t j = 0; j < function->key_count && (j < most || function->keys[j].fails);
+		     j++)
 			*ARRAY_APPEND(rows, *count) =
 				(struct diff_row){ function, &function->keys[j] };
 	}
@@ -60,9 +69,12 @@ static struct figure percentage(double share)
 	return figure_printf("%+.*f%%", percent < 99.95, 100 * share);
 }
 
-static struct figure per_call(const char *event, double value)
+static struct figure cost_cell(const struct basis *basis, double value)
 {
-	return isnan(value) ? NO_FIGURE : figure_of_event(event, value);
+	if (isnan(value))
+		return NO_FIGURE;
+	return basis->measure == MEASURE_SHARE ? figure_percent(value)
+					       : figure_of_event(basis->event, fmin(value, 0x1p64));
 }
 
 static struct figure calls_of(const struct cost *cost)
@@ -94,17 +106,19 @@ struct figure diff_cell(const struct comparison *comparison, const struct change
 				     : change->has_more_calls ? ": MORE CALLS"
 							      : "");
 	case DIFF_CHANGE:
-		return percentage(change->share);
+		return percentage(change->finding.share);
 	case DIFF_INTERVAL:
-		if (isnan(change->low))
+		if (isnan(change->finding.low))
 			return NO_FIGURE;
-		return figure_printf("%s to %s", percentage(change->low).text,
-				     percentage(change->high).text);
+		return figure_printf("%s to %s", percentage(change->finding.low).text,
+				     percentage(change->finding.high).text);
 	case DIFF_OLD:
-		return per_call(comparison->event, change->costs[SIDE_OLD].per_call);
+		return cost_cell(&comparison->basis, change->finding.figures[SIDE_OLD]);
 	case DIFF_NEW:
-		return per_call(comparison->event, change->costs[SIDE_NEW].per_call);
+		return cost_cell(&comparison->basis, change->finding.figures[SIDE_NEW]);
 	default:
+		if (comparison->basis.is_sampled)
+			return figure_printf("%s", change->is_with_callees ? "total" : "self");
 		return calls_cell(change);
 	}
 }
@@ -121,6 +135,13 @@ static void print_verdicts(FILE *out, const char *separator, const size_t counts
 
 void diff_print_summary(FILE *out, const struct comparison *comparison)
 {
+	if (comparison->basis.is_sampled && !comparison->change_count) {
+		fputs("Nothing was sampled.\n", out);
+		return;
+	}
+	if (comparison->basis.is_sampled &&
+	    comparison->verdict_counts[VERDICT_INCONCLUSIVE] == comparison->change_count)
+		fputs("No difference shows beyond the noise: ", out);
 	print_verdicts(out, "", comparison->verdict_counts);
 	print_verdicts(out, ". Of their keys, ", comparison->key_verdict_counts);
 	fputs(comparison->change_count ? ".\n" : "No function was called.\n", out);
@@ -128,6 +149,8 @@ void diff_print_summary(FILE *out, const struct comparison *comparison)
 
 size_t diff_unpaired(const struct comparison *comparison)
 {
+	if (comparison->basis.is_sampled)
+		return 0;
 	return comparison->verdict_counts[VERDICT_ADDED] +
 	       comparison->verdict_counts[VERDICT_REMOVED];
 }
@@ -167,14 +190,23 @@ char *diff_outcome(const struct comparison *comparison)
 void diff_print_subject(FILE *out, const struct comparison *comparison,
 			void (*print_name)(FILE *out, const char *name))
 {
-	print_name(out, comparison->event);
-	fputs(" per call", out);
+	const struct basis *basis = &comparison->basis;
+
+	fputs(basis->measure == MEASURE_SHARE ? "share of " : "", out);
+	print_name(out, basis->event);
+	if (basis->measure != MEASURE_SHARE)
+		fprintf(out, " per %s",
+			basis->measure == MEASURE_CALL ? "call" : basis_period(basis));
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		uint32_t runs = MAX(comparison->request.profiles[side]->run_count, 1);
+		uint64_t samples = comparison->samples.sets[side].samples;
 
 		fputs(side == SIDE_OLD ? ", from " : " to ", out);
 		print_name(out, comparison->request.names[side]);
-		fprintf(out, " (%u run%s)", runs, plural(runs));
+		fprintf(out, " (%u run%s", runs, plural(runs));
+		if (basis->is_sampled)
+			fprintf(out, ", %" PRIu64 " sample%s", samples, plural(samples));
+		fputc(')', out);
 	}
 }
 

@@ -1,4 +1,5 @@
-/* What the table and the Markdown of a comparison say alike. The caller frees each string. */
+/* What the table, the Markdown and the page of a comparison say alike. The caller frees each
+ * string. */
 #pragma once
 
 #include <stdio.h>
@@ -12,18 +13,21 @@ enum diff_column {
 	DIFF_INTERVAL,
 	DIFF_OLD,
 	DIFF_NEW,
-	DIFF_CALLS,
+	DIFF_DETAIL, /* the calls, or for samples, whether the figures are with callees */
 	DIFF_COLUMN_COUNT,
 };
 
-extern const char *const diff_headings[DIFF_COLUMN_COUNT];
+const char *diff_heading(const struct comparison *comparison, enum diff_column column);
 
 struct diff_row {
 	const struct change *function, *change; /* the same, or the second is of one of its keys */
 };
 
-/* Each function, and under it the keys that fail and others up to `most_keys` in all. */
-struct diff_row *diff_rows(const struct comparison *comparison, size_t most_keys, size_t *count);
+/*
+ * Each function, and under it the keys that fail and others up to `most` in all. Of samples, only
+ * that many of the inconclusive functions.
+ */
+struct diff_row *diff_rows(const struct comparison *comparison, size_t most, size_t *count);
 /* How many functions and keys there are. */
 size_t diff_count_all(const struct comparison *comparison);
 
@@ -42,5 +46,5 @@ void diff_print_subject(FILE *out, const struct comparison *comparison,
 char *diff_name(const struct change *change, size_t columns);
 /* Likewise, a key's text. */
 char *diff_key(const struct change *change, size_t columns);
-/* How many functions were added or removed. */
+/* How many functions were added or removed, and so not judged. */
 size_t diff_unpaired(const struct comparison *comparison);

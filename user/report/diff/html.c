@@ -1,0 +1,129 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/json.h"
+#include "core/text.h"
+#include "profile/compare_paths.h"
+#include "report/diff/diff.h"
+#include "report/diff/words.h"
+#include "report/html/embed.h"
+#include "report/html/words.h"
+
+/* The page cuts a name to the room that it has. */
+#define NAME_WIDTH 4096
+
+/* One module: what it takes of the report's page, and its own script last. */
+#define SCRIPTS                                                                                    \
+	ASSET("text.js")                                                                           \
+	ASSET("dom.js")                                                                            \
+	ASSET("profile.js")                                                                        \
+	ASSET("tree.js")                                                                           \
+	ASSET("grid.js")                                                                           \
+	ASSET("flame.js")                                                                          \
+	ASSET("../diff/page.js")
+
+extern const char diff_skeleton[], diff_style[], diff_script[];
+EMBED(diff_skeleton, ASSET("../diff/page.html"));
+EMBED(diff_style, ASSET("page.css") ASSET("views.css") ASSET("../diff/page.css"));
+EMBED(diff_script, SCRIPTS);
+
+static void write_row(FILE *out, const struct comparison *comparison, const struct diff_row *row)
+{
+	const struct change *change = row->change;
+	const struct finding *finding = &change->finding;
+	bool is_key = change != row->function;
+	char *name = is_key ? diff_key(change, NAME_WIDTH) : diff_name(change, NAME_WIDTH);
+
+	json_open(out, "name", name);
+	json_text_field(out, "module", pair_latest(change->pair)->rows[0]->module);
+	json_text_field(out, "verdict", verdict_names[change->verdict]);
+	json_double_field(out, "change", finding->share);
+	json_double_field(out, "low", finding->low);
+	json_double_field(out, "old", finding->figures[SIDE_OLD]);
+	json_double_field(out, "new", finding->figures[SIDE_NEW]);
+	fprintf(out, ",\"isKey\":%s,\"cells\":[", json_boolean(is_key));
+	for (enum diff_column column = 0; column < DIFF_COLUMN_COUNT; column++) {
+		json_comma(out, column);
+		text_print_json(out, diff_cell(comparison, change, column).text);
+	}
+	fputs("]}", out);
+	free(name);
+}
+
+static void write_table(FILE *out, const struct comparison *comparison)
+{
+	size_t count;
+	struct diff_row *rows = diff_rows(comparison, SIZE_MAX, &count);
+
+	fputs(",\"headings\":[", out);
+	for (enum diff_column column = 0; column < DIFF_COLUMN_COUNT; column++) {
+		json_comma(out, column);
+		text_print_json(out, diff_heading(comparison, column));
+	}
+	fputs("],\"rows\":[", out);
+	for (size_t i = 0; i < count; i++) {
+		json_comma(out, i);
+		write_row(out, comparison, &rows[i]);
+	}
+	fputc(']', out);
+	free(rows);
+}
+
+static void write_paths(FILE *out, const struct comparison *comparison)
+{
+	size_t count;
+	struct path_change *paths = compare_paths(comparison, &count);
+
+	fputs(",\"paths\":[", out);
+	for (size_t i = 0; i < count; i++) {
+		const struct path_change *path = &paths[i];
+
+		json_comma(out, i);
+		fprintf(out, "[%u,%u,%.9g,%.9g,%d]",
+			path->parent == NO_PARENT ? 0 : path->parent + 1, path->change,
+			path->figures[SIDE_OLD], path->figures[SIDE_NEW], (int)path->verdict);
+	}
+	fputs("],\"verdicts\":[", out);
+	for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
+		json_comma(out, verdict);
+		text_print_json(out, verdict_names[verdict]);
+	}
+	fputc(']', out);
+	free(paths);
+}
+
+static void write_sentences(FILE *out, const struct comparison *comparison)
+{
+	char *outcome = diff_outcome(comparison);
+	struct text_buffer subject, summary;
+
+	diff_print_subject(text_buffer_open(&subject), comparison, text_print);
+	diff_print_summary(text_buffer_open(&summary), comparison);
+	json_text_field(out, "subject", text_buffer_close(&subject));
+	json_text_field(out, "summary", text_buffer_close(&summary));
+	json_text_field(out, "outcome", outcome);
+	fputs(",\"warnings\":", out);
+	json_texts(out, comparison->warnings.lines, comparison->warnings.count);
+	free(subject.text);
+	free(summary.text);
+	free(outcome);
+}
+
+void diff_html_write(FILE *out, const struct comparison *comparison)
+{
+	const struct basis *basis = &comparison->basis;
+	struct text_buffer data;
+
+	fputs("{\"words\":", text_buffer_open(&data));
+	html_write_words(data.stream, &(struct profile){ 0 }, &(struct view_options){ 0 });
+	fputs(",\"diff\":", data.stream);
+	json_open(data.stream, "event", basis->event);
+	json_text_field(data.stream, "period",
+			basis->measure == MEASURE_SHARE ? NULL : basis_period(basis));
+	write_sentences(data.stream, comparison);
+	write_table(data.stream, comparison);
+	write_paths(data.stream, comparison);
+	fputs("}}", data.stream);
+	html_write_page(out, diff_skeleton, diff_style, text_buffer_close(&data), diff_script);
+	free(data.text);
+}
