@@ -141,7 +141,7 @@ pprof() {
 		matches "$stderr" "writes no .${name##*.} files.*html"
 		[[ ! -e $name ]]
 	done
-	for name in out.html out.CSV; do
+	for name in out.pprof out.CSV; do
 		pmbpf diff -o $name "$saved" "$saved"
 		exits 125
 		matches "$stderr" 'markdown'

@@ -57,9 +57,14 @@ static void check_interval(const struct profile *earlier, const struct profile *
 	profile_free(&interval);
 }
 
-static void check_comparison(const struct profile *old, const struct profile *new)
+static void check_comparison(const struct profile *old, const struct profile *new,
+			     const char *event, bool compares_totals)
 {
-	const struct comparison_request request = { { old, new }, { "a", "b" }, .has_gate = true };
+	const struct comparison_request request = { { old, new },
+						    { "a", "b" },
+						    event,
+						    .has_gate = true,
+						    .compares_totals = compares_totals };
 	struct comparison comparison;
 	struct text_buffer all;
 
@@ -77,6 +82,7 @@ static void check_comparison(const struct profile *old, const struct profile *ne
 	diff_table_write(text_buffer_open(&all), &comparison);
 	diff_markdown_write(all.stream, &comparison);
 	diff_json_write(all.stream, &comparison);
+	diff_html_write(all.stream, &comparison);
 	if (strchr(text_buffer_close(&all), '\033'))
 		abort();
 	free(all.text);
@@ -100,8 +106,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		read_bytes(profile_read_stream, data, (size_t)(first_line_end - data), &first);
 	check_interval(&first, &profile);
 	read_bytes(profile_read_runs_stream, data, size, &runs);
-	check_comparison(&runs, &runs);
-	check_comparison(&first, &runs);
+	check_comparison(&runs, &runs, NULL, size % 2);
+	check_comparison(&first, &runs, NULL, size % 2);
+	check_comparison(&first, &runs, "samples", size % 2);
 	profile_free(&runs);
 	profile_free(&first);
 	profile_free(&profile);

@@ -299,6 +299,69 @@ static void more_time_in_unwound_calls_is_pointed_out(void **state)
 	assert_reported(diff_markdown_write, "took 30.000 ms a run, and 0.000 ms before");
 }
 
+/* Each run's calls, which take 1000 of each event; a recursion makes `depth` of each call. */
+static struct profile called(uint64_t depth, const double *calls, size_t count)
+{
+	struct profile whole = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		struct profile run = make_profile("page-faults");
+		struct tally *tally = &add_function(&run, "foo")->tally;
+		uint64_t outermost = (uint64_t)calls[i];
+
+		run.has_exit_status = true;
+		tally->calls = tally->returned = depth * outermost;
+		for (size_t j = 0; j < run.event_count; j++)
+			tally->counters[j] = (struct stats){ .samples = tally->calls,
+							     .sum = 1000 * tally->calls,
+							     .total = 1000 * outermost };
+		profile_add_run(&whole, &run);
+	}
+	return whole;
+}
+
+static void totals_fail_for_more_calls_of_the_same_cost(void **state)
+{
+	(void)state;
+	old = called(1, RUNS(100, 101, 99));
+	new = called(1, RUNS(300, 303, 297, 300));
+	assert_false(gate(NULL)->fails);
+	assert_reported(diff_markdown_write, "--total judges all of them");
+	compares_totals = true;
+	assert_true(gate(NULL)->fails && !comparison.changes->has_more_calls);
+	assert_reported(diff_table_write, "cpu-ns per run");
+	assert_reported(diff_table_write, "100µs 300µs 100 → 300 foo");
+	assert_reported(diff_json_write, "\"measure\":\"total\",\"per\":\"run\"");
+	profile_free(&old);
+	old = called(1, RUNS(0, 0, 0));
+	assert_true(gate(NULL)->fails);
+}
+
+static void totals_count_a_recursion_once_and_go_by_the_spread_of_the_calls(void **state)
+{
+	(void)state;
+	compares_totals = true;
+	old = called(1, RUNS(100, 100, 100));
+	new = called(4, RUNS(100, 100, 100));
+	assert_true(gate("page-faults")->finding.high == 0);
+	profile_free(&new);
+	new = called(1, RUNS(40, 150, 260));
+	assert_int_equal(gate("page-faults")->verdict, VERDICT_INCONCLUSIVE);
+}
+
+static void a_throttled_total_is_as_sure_as_the_estimate_of_its_calls(void **state)
+{
+	(void)state;
+	compares_totals = true;
+	old = called(1, RUNS(100, 100));
+	new = called(1, RUNS(20, 20));
+	new.functions->estimate = (struct profile_estimate){ 0.9, 400, 360, 440 };
+	assert_true(gate("page-faults")->fails);
+	assert_reported(diff_table_write, "+100% +80.0% to +120%");
+	new.functions->estimate = (struct profile_estimate){ .unobserved = 0.9 };
+	assert_int_equal(gate("page-faults")->obstacle, OBSTACLE_UNSEEN_CALLS);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, forget)
 
 int main(void)
@@ -317,6 +380,9 @@ int main(void)
 		TEST(cheaper_calls_that_cost_more_together_are_pointed_out),
 		TEST(more_calls_are_pointed_out_though_throttling_hides_their_number),
 		TEST(more_time_in_unwound_calls_is_pointed_out),
+		TEST(totals_fail_for_more_calls_of_the_same_cost),
+		TEST(totals_count_a_recursion_once_and_go_by_the_spread_of_the_calls),
+		TEST(a_throttled_total_is_as_sure_as_the_estimate_of_its_calls),
 		TEST(a_name_stays_text_in_a_terminal),
 		TEST(unchanged_builds_get_a_verdict_about_once_in_twenty),
 	};

@@ -48,6 +48,7 @@ struct change {
 	/* Of samples: without and with its callees, and which of the two `finding` is. */
 	struct finding self, total;
 	bool is_with_callees;
+	bool is_minor; /* inconclusive, and too small for that to say anything */
 	/* Of exact calls: */
 	struct cost costs[SIDE_COUNT];
 	double total_share;  /* the change in all of one run's calls */

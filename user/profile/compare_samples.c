@@ -14,6 +14,7 @@
 /* A smaller part of the whole gets no warning. */
 #define NOTABLE_SHARE 0.1
 #define NOTABLE_LOSS 0.01
+#define MINOR_SHARE 0.01
 
 struct docket {
 	struct comparison *comparison;
@@ -90,6 +91,16 @@ static bool is_no_caller(const struct pair *pair)
 	return strcmp(name, "[cut]") == 0 || strcmp(name, "[no room]") == 0;
 }
 
+static bool is_small(const struct docket *docket, size_t pair, enum part part)
+{
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		if (amount_of(docket, side, pair, part)->portions[PORTION_ALL] >
+		    MINOR_SHARE * docket->judge->sets[side].active)
+			return false;
+	}
+	return true;
+}
+
 static void note_coming_and_going(struct docket *docket, size_t pair, bool has_moved,
 				  const struct change *change)
 {
@@ -129,6 +140,8 @@ static void judge_pair(struct docket *docket, size_t index)
 		change.verdict = VERDICT_REMOVED;
 	else
 		change.fails = finding_is_above_limit(&change.finding, &comparison->request);
+	change.is_minor = change.verdict == VERDICT_INCONCLUSIVE &&
+			  is_small(docket, index, change.is_with_callees ? PART_TOTAL : PART_SELF);
 	if (isnan(change.finding.low))
 		change.obstacle = OBSTACLE_FEW_SAMPLES;
 	note_coming_and_going(docket, index, has_moved, &change);
@@ -159,18 +172,27 @@ static double weight_of(const struct change *change)
 		       : fabs(figures[SIDE_NEW] - figures[SIDE_OLD]);
 }
 
+static bool is_whole(const struct change *change)
+{
+	return strcmp(pair_latest(change->pair)->name, WHOLE_PROGRAM) == 0;
+}
+
 /* A cause comes before the callers that it shows in, and what is unchanged comes last. */
 static int compare_changes(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;
-	bool is_a_open = a->verdict == VERDICT_INCONCLUSIVE;
+	bool is_a_unchanged = a->verdict == VERDICT_INCONCLUSIVE;
 
 	if (a->fails != b->fails)
 		return b->fails - a->fails;
-	if (is_a_open != (b->verdict == VERDICT_INCONCLUSIVE))
-		return is_a_open ? 1 : -1;
+	if (is_a_unchanged != (b->verdict == VERDICT_INCONCLUSIVE))
+		return is_a_unchanged ? 1 : -1;
 	if (a->verdict != b->verdict)
 		return (int)a->verdict - (int)b->verdict;
+	if (a->is_minor != b->is_minor)
+		return a->is_minor - b->is_minor;
+	if (is_whole(a) != is_whole(b))
+		return is_whole(b) - is_whole(a);
 	if (a->is_with_callees != b->is_with_callees)
 		return a->is_with_callees - b->is_with_callees;
 	if (weight_of(a) != weight_of(b))

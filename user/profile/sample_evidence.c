@@ -144,24 +144,46 @@ static void add_run(struct amount *amount, double value, double whole)
 	amount->shares.squares += share * share;
 }
 
+/* Such a thread has few waits, which are timed exactly. A pool of them is to blunt no verdict. */
+static double waits_of_idle_threads(const struct profile_tree *tree, int off_cpu)
+{
+	bool *has_run = alloc_zeroed(tree->task_count, sizeof(*has_run));
+	double sum = 0;
+
+	for (size_t i = 0; i < tree->path_count; i++)
+		has_run[tree->paths[i].task] |= tree->paths[i].values[0] > 0;
+	for (size_t i = 0; i < tree->path_count; i++) {
+		const struct profile_path *path = &tree->paths[i];
+
+		if (!has_run[path->task] && !is_run_queue(&tree->frames[path->frame]))
+			sum += (double)path->values[off_cpu];
+	}
+	free(has_run);
+	return sum;
+}
+
 static void describe_set(const struct profile *profile, const char *event, struct sample_set *set)
 {
 	const struct profile_sampling *sampling = &profile->sampling;
-	const struct metrics metrics = metrics_of(&sampling->tree, event);
+	const int off_cpu = metrics_of(&sampling->tree, event).off_cpu;
 	double blocked = set->whole.portions[PORTION_BLOCKED];
 	double running = set->whole.portions[PORTION_ALL] - blocked;
 
 	set->samples = tree_total(&sampling->tree, 0);
 	set->quantum = running / fmax((double)set->samples, 1);
+	set->active = running;
 	set->lost = set->quantum * (double)sampling->lost;
 	set->truncated = fmin((double)sampling->truncated / fmax((double)set->samples, 1), 1);
-	if (metrics.off_cpu < 0)
+	if (off_cpu < 0)
 		return;
-	set->queued =
-		fmax((double)tree_total(&sampling->tree, (size_t)metrics.off_cpu) - blocked, 0);
-	set->quantum =
-		fmax(set->quantum, fmax(blocked / fmax((double)profile_counted_ns(profile), 1), 1) *
-					   1e9 / WAIT_SAMPLES_PER_S);
+
+	double counted_ns = fmax((double)profile_counted_ns(profile), 1);
+	double waits = fmax(blocked - waits_of_idle_threads(&sampling->tree, off_cpu),
+			    fmin(blocked, counted_ns));
+
+	set->active += waits;
+	set->queued = fmax((double)tree_total(&sampling->tree, (size_t)off_cpu) - blocked, 0);
+	set->quantum = fmax(set->quantum, fmax(waits / counted_ns, 1) * 1e9 / WAIT_SAMPLES_PER_S);
 }
 
 /* `tree` has a frame for each item of `cells`: a function in one run. */

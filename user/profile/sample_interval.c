@@ -12,7 +12,7 @@
 #define KERNEL_DRIFT 0.15 /* on top of those */
 /* More runs shrink the drift to no less than this part of it. */
 #define LASTING_DRIFT 0.25
-/* Every figure may be off by this part of the whole. */
+/* Every figure may be off by this part of the active whole. */
 #define SLACK 0.003
 #define LEAST_TELLING_SAMPLES 16
 /* With so many degrees of freedom, Student's distribution is the normal one. */
@@ -62,14 +62,15 @@ static void find_range(const struct sample_judge *judge, enum side side,
 			KERNEL_DRIFT * amount->portions[PORTION_KERNEL]) *
 		       fmax(1 / sqrt((double)set->runs), LASTING_DRIFT);
 	double doubtful = doubtful_part(set, other, amount);
+	double slack = SLACK * set->active;
 	double less = fmin(drift + doubtful, value);
 	/* Samples are lost in bursts, so that all of them may have been one function's. */
 	double more = drift + set->lost;
 	double cut_off = part == PART_SELF ? 0 : fmax(set->truncated - other->truncated, 0) * whole;
 
 	if (!judge->compares_shares) {
-		range[0] = (value - less - SLACK * whole) * judge->scales[side];
-		range[1] = (value + more + cut_off + SLACK * whole) * judge->scales[side];
+		range[0] = (value - less - slack) * judge->scales[side];
+		range[1] = (value + more + cut_off + slack) * judge->scales[side];
 		return;
 	}
 
@@ -78,8 +79,8 @@ static void find_range(const struct sample_judge *judge, enum side side,
 		fmax(rest - cut_off - (doubtful_part(set, other, &set->whole) - doubtful), 0);
 	double most = value + more + cut_off;
 
-	range[0] = (value > less ? (value - less) / (whole - less + set->lost) : 0) - SLACK;
-	range[1] = (most > 0 ? most / (most + least_rest) : 0) + SLACK;
+	range[0] = (value > less ? (value - less) / (whole - less + set->lost) : 0) - slack / whole;
+	range[1] = (most > 0 ? most / (most + least_rest) : 0) + slack / whole;
 }
 
 static double unit_of(const struct sample_judge *judge, enum side side)
@@ -208,7 +209,7 @@ bool sample_judge_could_tell(const struct sample_judge *judge, const struct amou
 		count += count_of(judge, side,
 				  judge->compares_shares ? fmin(sure, whole - portions[PORTION_ALL])
 							 : sure);
-		share += sure / fmax(whole, 1);
+		share += sure / fmax(judge->sets[side].active, 1);
 	}
 	return count >= LEAST_TELLING_SAMPLES && share > SLACK;
 }

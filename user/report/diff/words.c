@@ -32,7 +32,7 @@ struct diff_row *diff_rows(const struct comparison *comparison, size_t most, siz
 		const struct change *function = &comparison->changes[i];
 
 		if (comparison->basis.is_sampled && function->verdict == VERDICT_INCONCLUSIVE &&
-		    unchanged++ >= most)
+		    (function->is_minor ? most != SIZE_MAX : unchanged++ >= most))
 			continue;
 		*ARRAY_APPEND(rows, *count) = (struct diff_row){ function, function };
 		for (size_t j = 0; j < function->key_count && (j < most || function->keys[j].fails);

@@ -25,7 +25,7 @@ struct diff_row {
 
 /*
  * Each function, and under it the keys that fail and others up to `most` in all. Of samples, only
- * that many of the inconclusive functions.
+ * that many of the inconclusive functions, and minor ones only if it is SIZE_MAX.
  */
 struct diff_row *diff_rows(const struct comparison *comparison, size_t most, size_t *count);
 /* How many functions and keys there are. */
