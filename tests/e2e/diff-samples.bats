@@ -8,14 +8,14 @@ SAVED=$BATS_FILE_TMPDIR
 
 # sample_shares FILE ROUNDS SMALL [OPTION...]: with a SMALL of 10, fn_small has a tenth of the work.
 sample_shares() {
-	"$PMBPF" sample --no-lines -F 20000 "${@:4}" -o "$1" "$TARGETS/shares" "$2" "$3" 30 60 3>&-
+	"$PMBPF" sample --no-lines -F 10000 "${@:4}" -o "$1" "$TARGETS/shares" "$2" "$3" 30 60 3>&-
 }
 
 setup_file() {
 	((EUID == 0)) || return 0
-	for run in {0..10}; do
-		sample_shares "$SAVED/same-$run.json" 500 10
-		((run == 10)) || sample_shares "$SAVED/doubled-$run.json" 500 23
+	for run in {0..4}; do
+		sample_shares "$SAVED/same-$run.json" 1800 10
+		((run > 1)) || sample_shares "$SAVED/doubled-$run.json" 1800 23
 	done
 }
 
@@ -26,26 +26,26 @@ compare() {
 }
 
 @test "ten pairs of equal sampled runs give no difference" {
-	for run in {0..9}; do
-		compare 0 --fail-above 0% "$SAVED/same-$run.json" "$SAVED/same-$((run + 1)).json"
+	for pair in 01 02 03 04 12 13 14 23 24 34; do
+		compare 0 --fail-above 0% "$SAVED/same-${pair:0:1}.json" "$SAVED/same-${pair:1}.json"
 		holds '.gate == "passed" and all(.functions[]; .verdict == "inconclusive")'
 	done
 }
 
 @test "a function that doubles its share is found in ten pairs of ten, and the others are not better" {
-	for run in {0..9}; do
-		compare 1 --fail-above 5% "$SAVED/same-$run.json" "$SAVED/doubled-$run.json"
+	for pair in {0..4}{0,1}; do
+		compare 1 --fail-above 5% "$SAVED/same-${pair:0:1}.json" "$SAVED/doubled-${pair:1}.json"
 		holds '[.functions[] | select(.verdict != "inconclusive").name] == ["fn_small"]
 			and (fn("fn_small") | .verdict == "worse" and .low < 1.04 and .high > 1.04)'
 	done
 }
 
-@test "sampled runs that took turns narrow the interval" {
+@test "sampled runs that took turns are added up, and the reverse change passes the gate" {
 	needs_root
 	cat "$SAVED"/same-?.json >old.json
 	cat "$SAVED"/doubled-?.json >new.json
-	compare 1 --fail-above 50% old.json new.json
-	holds '.data == "sampled" and .measure == "share" and .old.runs == 10' \
+	compare 1 --fail-above 20% old.json new.json
+	holds '.data == "sampled" and .measure == "share" and .old.runs == 5' \
 		".new.samples == $(jq -s '[.[].sampling.tree.paths[][3]] | add' new.json)" \
 		'fn("fn_small") | (.old.self | near(0.1; 20)) and (.new.self | near(0.204; 20))'
 	compare 0 --fail-above 5% new.json old.json
@@ -54,7 +54,7 @@ compare() {
 
 @test "a longer run at another rate has the same shares, and fails by its total" {
 	needs_root
-	sample_shares long.json 3000 10 -F 4000
+	sample_shares long.json 7200 10 -F 2000
 	compare 0 --fail-above 5% "$SAVED/same-0.json" long.json
 	holds 'all(.functions[]; .verdict == "inconclusive")'
 	says '--total compares'

@@ -15,6 +15,7 @@ from pathlib import Path
 from unittest import SkipTest
 
 import browser
+import test_diff
 import test_figures
 import test_use
 import test_values
@@ -45,7 +46,7 @@ def main(build: str, part: str = "") -> int:
     if not browser.is_installed():
         print("ok page # skip chromium and chromedriver are not both on PATH")
         return 0
-    members = vars(test_use) | vars(test_figures) | vars(test_values)
+    members = vars(test_diff) | vars(test_use) | vars(test_figures) | vars(test_values)
     tests = [test for name, test in members.items() if name.startswith("test_") and part in name]
     print(f"1..{len(tests)}")
     with tempfile.TemporaryDirectory() as folder, browser.start() as chromium:
