@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/alloc.h"
 #include "engine/stacks/step.h"
 #include "engine/stacks/unwinder.h"
 
@@ -34,7 +35,7 @@ static uint32_t task_of(struct stacks *stacks, int pid, int tid, const char *pro
 
 static void threads_past_the_limit_are_pooled_and_keep_their_samples(void **state)
 {
-	const int many = 2 * STACKS_MAX_TASKS + STACKS_MAX_CMDLINES;
+	const int many = 3 * STACKS_MAX_TASKS, names = STACKS_MAX_CMDLINES + STACKS_MAX_TASKS;
 	struct stacks stacks;
 	char name[16];
 
@@ -46,15 +47,128 @@ static void threads_past_the_limit_are_pooled_and_keep_their_samples(void **stat
 		stacks_count(&stacks, task_of(&stacks, 1, tid, "p", "worker"), &frame, 1, 7);
 	assert_int_equal(stacks.tasks.task_count, STACKS_MAX_TASKS + 1);
 	assert_int_equal(stacks.tasks.tasks[STACKS_MAX_TASKS].pid, 1);
-	for (int pid = 2; pid < 2 + many; pid++) {
+	for (int pid = 2; pid < 2 + names + 100; pid++) {
 		snprintf(name, sizeof(name), "p%d", pid);
 		stacks_count(&stacks, task_of(&stacks, pid, pid, name, name), &frame, 1, 7);
 	}
 	assert_int_equal(task_of(&stacks, 1, 0, "p", "worker"), STACKS_MAX_TASKS);
-	assert_samples(&stacks, 2L * many, many + 1);
+	assert_samples(&stacks, many + names + 100, STACKS_MAX_TASKS + names + 1);
 	stacks_reset(&stacks);
 	stacks_count(&stacks, task_of(&stacks, 1, 1, "p", "p"), &frame, 1, 7);
 	assert_samples(&stacks, 1, 1);
+	stacks_free(&stacks);
+}
+
+static void each_process_of_a_large_build_keeps_its_name_and_command_line(void **state)
+{
+	struct stacks stacks;
+	char line[32];
+
+	(void)state;
+	stacks_init(&stacks);
+	for (int pid = 1; pid <= STACKS_MAX_TASKS + STACKS_MAX_CMDLINES + 10; pid++) {
+		snprintf(line, sizeof(line), "cc %d.c", pid);
+
+		uint32_t number =
+			stacks_task(&stacks, &(struct profile_task){ pid, pid, (char *)"cc",
+								     (char *)"cc", line });
+		const struct profile_task *task = &stacks.tasks.tasks[number];
+
+		assert_string_equal(task->process_name, "cc");
+		if (pid <= STACKS_MAX_TASKS + STACKS_MAX_CMDLINES)
+			assert_string_equal(task->cmdline, line);
+		else
+			assert_true(!task->cmdline && stacks.lacks_cmdlines);
+	}
+	stacks_free(&stacks);
+}
+
+/* The room is made to look nearly used up, since filling it takes long. */
+static void addresses_give_way_to_functions_and_the_two_trees_agree(void **state)
+{
+	const size_t used[] = { 0, STACKS_MAX_PATHS - 10, STACKS_MAX_PATHS };
+	const bool has_callers[] = { true, false, false }, has_innermost[] = { true, true, false };
+	struct profile_tree tree;
+	struct stacks stacks;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(used); i++) {
+		stacks_init(&stacks);
+
+		uint32_t function = stacks_frame(&stacks, "f", "m", 0x10);
+		uint32_t frames[] = { stacks_address(&stacks, function, 0x11),
+				      stacks_address(&stacks, function, 0x12) };
+
+		stacks.address_path_count = used[i];
+		stacks_count(&stacks, task_of(&stacks, 1, 1, "p", "p"), frames, 2, 7);
+		assert_int_equal(stacks.coarsened, !has_callers[i]);
+		assert_int_equal(stacks.shortened, 0);
+		assert_samples(&stacks, 1, 2);
+		stacks_export_addresses(&stacks, "cpu-ns", &tree);
+		assert_int_equal(tree.paths[1].values[0], 1);
+		assert_int_equal(tree.frames[tree.paths[0].frame].instruction_vaddr,
+				 has_callers[i] ? 0x12 : 0);
+		assert_int_equal(tree.frames[tree.paths[1].frame].instruction_vaddr,
+				 has_innermost[i] ? 0x11 : 0);
+		profile_tree_free(&tree);
+		stacks_free(&stacks);
+	}
+}
+
+static __attribute__((noinline)) uint64_t byte_of_call(void)
+{
+	return (uint64_t)__builtin_return_address(0) - 1;
+}
+
+/* Each link is another file to the sampler, and the one with the fewest addresses is closed. */
+static void lines_outlast_a_file_that_is_deleted_and_swept(void **state)
+{
+	const uint64_t address = byte_of_call(), line = __LINE__;
+	char folder[] = "/tmp/pmbpf-lines-XXXXXX", *program = realpath("/proc/self/exe", NULL);
+	struct stacks stacks;
+	struct tasks tasks = { .binaries.stacks = &stacks };
+	struct profile_tree tree;
+	struct procfs procfs;
+	size_t count;
+
+	(void)state;
+	stacks_init(&stacks);
+	stacks.keeps_lines = true;
+	assert_int_equal(procfs_open(getpid(), &procfs), 0);
+	assert_non_null(mkdtemp(folder));
+
+	struct mapping *mappings = procfs_mappings(&procfs, &count), own = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		own = address - mappings[i].start < mappings[i].end - mappings[i].start
+			      ? mappings[i]
+			      : own;
+	for (int i = 0; i < 65; i++) {
+		own.path = alloc_printf("%s/%d", folder, i);
+		assert_int_equal(symlink(program, own.path), 0);
+
+		struct binary *binary = binaries_get(&tasks.binaries, &own, 0, 0);
+
+		unlink(own.path);
+		free(own.path);
+		uint32_t frame = binaries_place(&tasks.binaries, binary,
+						address - own.start + own.file_offset)
+					 ->frame;
+
+		if (!i)
+			stacks_count(&stacks, task_of(&stacks, 1, 1, "p", "p"), &frame, 1, 7);
+	}
+	rmdir(folder);
+	tasks_sweep(&tasks);
+	assert_int_equal(tasks.binaries.count, 64);
+	stacks_export_addresses(&stacks, "cpu-ns", &tree);
+	assert_int_equal(tree.frames[0].line_count, 1);
+	assert_int_equal(tree.frames[0].lines[0].line, line);
+	profile_tree_free(&tree);
+	mappings_free(mappings, count);
+	procfs_close(&procfs);
+	free(program);
+	tasks_free(&tasks);
 	stacks_free(&stacks);
 }
 
@@ -153,6 +267,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(threads_past_the_limit_are_pooled_and_keep_their_samples),
+		cmocka_unit_test(each_process_of_a_large_build_keeps_its_name_and_command_line),
+		cmocka_unit_test(addresses_give_way_to_functions_and_the_two_trees_agree),
+		cmocka_unit_test(lines_outlast_a_file_that_is_deleted_and_swept),
 		cmocka_unit_test(stacks_past_the_limit_are_shortened_and_keep_their_samples),
 		cmocka_unit_test(a_stub_leads_to_its_caller_before_and_after_its_push),
 		cmocka_unit_test(unwinding_a_stack_of_noise_ends),

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -356,9 +357,12 @@ const struct place *binaries_place(struct binaries *binaries, struct binary *bin
 
 static bool look_up_lines(struct binaries *binaries, struct binary *binary, uint64_t deadline_ns)
 {
+	uint64_t start_ns = monotonic_ns();
+
 	while (binary->lines.waiting_count && monotonic_ns() < deadline_ns)
 		file_lines_look_up(&binary->lines, binaries->stacks, binary->image,
 				   &binaries->line_problems);
+	binaries->longest_look_up_ns = MAX(binaries->longest_look_up_ns, monotonic_ns() - start_ns);
 	return !binary->lines.waiting_count;
 }
 

@@ -35,6 +35,7 @@ struct binaries {
 	size_t count;
 	struct notes warnings;
 	struct line_problems line_problems;
+	uint64_t longest_look_up_ns; /* of lines, during which no records were read */
 };
 
 /*

@@ -84,12 +84,9 @@ void file_lines_look_up(struct file_lines *lines, struct stacks *stacks, struct 
 	for (size_t i = 0; i < count; i++)
 		stacks_set_lines(stacks, batch[i].frame, NULL, 0);
 	lines->waiting_count = 0;
-
-	char *text = alloc_printf("%s was overwritten before its lines were read: remove the old "
-				  "file before a new one is copied to its place",
-				  module);
-	note_problem(problems, module, text);
-	free(text);
+	note_problem(problems, module,
+		     "was overwritten before its lines were read: remove the old file before a new "
+		     "one is copied to its place");
 }
 
 void file_lines_free(struct file_lines *lines)
@@ -124,7 +121,7 @@ void line_problems_warn(const struct line_problems *problems, const struct profi
 
 		module->samples += own[i];
 		if ((double)module->samples > notable)
-			notes_add(warnings, "%s", problem->text);
+			notes_add(warnings, "%s %s", tree->frames[i].module, problem->text);
 	}
 	map_free(&modules);
 	free(own);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/alloc.h"
 #include "core/system.h"
@@ -60,14 +61,29 @@ struct jit *jit_open(struct jits *jits, struct stacks *stacks, int pid)
 	return jit;
 }
 
-int jit_locate(struct jit *jit)
+static void locate_through(struct jit *jit, int parent_pid)
+{
+	struct procfs procfs;
+
+	if (procfs_open(parent_pid, &procfs))
+		return;
+	perf_map_locate(&jit->map, &procfs, jit->pid);
+	procfs_close(&procfs);
+}
+
+int jit_locate(struct jit *jit, int parent_pid)
 {
 	struct procfs procfs;
 	int parent = 0;
 
-	if (jit->pid <= 0 || procfs_open(jit->pid, &procfs))
+	if (jit->pid <= 0)
 		return 0;
-	perf_map_locate(&jit->map, &procfs);
+	if (procfs_open(jit->pid, &procfs)) {
+		if (jit->map.state == PERF_MAP_NO_PROCESS)
+			locate_through(jit, parent_pid ?: getpid());
+		return 0;
+	}
+	perf_map_locate(&jit->map, &procfs, jit->pid);
 	if (!procfs.first_thread_is_gone && procfs_stat(&procfs, STAT_FLAGS) & HAS_NOT_EXECUTED)
 		parent =
 			proc_own_id((int)procfs_stat(&procfs, STAT_PARENT), proc_namespace_depth());

@@ -23,10 +23,11 @@ struct jit *jit_open(struct jits *jits, struct stacks *stacks, int pid);
 /* For a child that was forked at that time: its code has the names that it had in the parent. */
 void jit_inherit(struct jit *jit, struct jit *parent, uint64_t time_ns);
 /*
- * Takes hold of the process's /tmp while it can. Returns the pid of the process that it was forked
- * from, if it has run no other program since; else 0.
+ * Takes hold of the process's /tmp while it can. `parent_pid` is 0 if no record has told it.
+ * Returns the process that it was forked from, if it lives and has run no other program since; else
+ * 0.
  */
-int jit_locate(struct jit *jit);
+int jit_locate(struct jit *jit, int parent_pid);
 /* Whether jit_use() has been called, which must come before the next two. */
 bool jit_is_used(const struct jit *jit);
 void jit_use(struct jit *jit, enum jit_runtime runtime);

@@ -22,7 +22,8 @@ static const struct runtime {
 			  "if its runtime has a switch for a perf map, turn that on",
 			  "see whether its runtime can list all of its code" },
 	[JIT_NODE] = { { "node", "nodejs", "libnode.so*" },
-		       "run node with --perf-basic-prof, or put that in NODE_OPTIONS",
+		       "run node with --perf-basic-prof --interpreted-frames-native-stack, or put "
+		       "those in NODE_OPTIONS",
 		       "run node with --perf-basic-prof, which lists all of its code" },
 	[JIT_JVM] = { { "libjvm.so" },
 		      "run `jcmd PID Compiler.perfmap` before the sampling ends, or start java "
@@ -31,7 +32,8 @@ static const struct runtime {
 		      "the JVM lists only what it has compiled so far, so run "
 		      "`jcmd PID Compiler.perfmap` shortly before the sampling ends" },
 	[JIT_DOTNET] = { { "libcoreclr.so" },
-			 "start it with DOTNET_PerfMapEnabled=3 in its environment",
+			 "start it with DOTNET_PerfMapEnabled=3 and DOTNET_ReadyToRun=0 in its "
+			 "environment",
 			 "start it with DOTNET_PerfMapEnabled=3 in its environment" },
 	[JIT_PHP] = { { "php", "php[0-9-]*", "libphp*.so" },
 		      "run php with -d opcache.jit_debug=16",
@@ -95,6 +97,8 @@ void jit_advice_note(struct jit_advice *advice, int pid, enum jit_runtime runtim
 		map_find(&advice->by_pid, key) ?: map_add(&advice->by_pid, key, sizeof(*process));
 
 	*process = (struct process){ key, runtime, map->state, map->error, "" };
+	if (map->is_guessed && map->state != PERF_MAP_OPEN)
+		process->state = PERF_MAP_NO_PROCESS;
 	memcpy(process->name, map->name, sizeof(process->name));
 	if (advice->limits.count < MAX_LIMIT_WARNINGS)
 		note_limits(&advice->limits, pid, map);

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "core/alloc.h"
 #include "core/rights.h"
 #include "core/system.h"
 #include "target/tracee_proc.h"
@@ -42,34 +43,44 @@ void perf_map_init(struct perf_map *map, size_t *all_bytes)
 	*map = (struct perf_map){ .symbols.all_bytes = all_bytes, .folder_fd = -1, .fd = -1 };
 }
 
-void perf_map_locate(struct perf_map *map, const struct procfs *procfs)
+/* Returns the pid that the process knows itself by; 0 if it has ended. */
+static int take_view(struct perf_map *map, const struct procfs *procfs)
 {
+	int id = (int)system_number(system_line("Tgid:", "/proc/%d/status", procfs->id), 10, 0);
 	char *users = system_line("Uid:", "/proc/%d/status", procfs->id);
 	/* The last is the one that owns new files. */
-	const char *user = users ? strrchr(users, '\t') : NULL;
-	uint64_t ticks = proc_start_time(procfs->id);
-	long own_pid = proc_innermost_id(procfs->id);
+	long long user = system_number(alloc_string(strrchr(users ?: "", '\t')), 10, -1);
+	int own_pid = proc_innermost_id(id);
+	uint64_t start_ns = proc_start_time(id) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 
-	if (procfs->first_thread_is_gone)
-		own_pid = proc_innermost_id((int)system_number(
-			system_line("Tgid:", "/proc/%d/status", procfs->id), 10, 0));
-	/* Else some of these are not its own. */
-	if (user && ticks && !proc_has_ended(procfs->id)) {
-		map->user = (uid_t)strtoul(user, NULL, 10);
-		snprintf(map->name, sizeof(map->name), "perf-%d.map", (int)own_pid);
-		map->process_start_ns = to_monotonic(
-			CLOCK_BOOTTIME, (int64_t)(ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK))));
-		account_free(map->account);
-		map->account = account_copy(procfs->account);
-		close_if_open(&map->folder_fd);
-		/* A handle reads nothing. Files in it are opened with the process's rights. */
-		map->folder_fd = openat(procfs->root_fd, "tmp",
-					O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-		map->error = map->folder_fd < 0 ? errno : 0;
-		if (map->state <= PERF_MAP_ABSENT)
-			map->state = map->error ? PERF_MAP_NO_FOLDER : PERF_MAP_ABSENT;
-	}
 	free(users);
+	if (user < 0 || proc_has_ended(procfs->id))
+		return 0;
+	map->user = (uid_t)user;
+	map->process_start_ns = to_monotonic(CLOCK_BOOTTIME, (int64_t)start_ns);
+	account_free(map->account);
+	map->account = account_copy(procfs->account);
+	close_if_open(&map->folder_fd);
+	/* A handle reads nothing. Files in it are opened with the process's rights. */
+	map->folder_fd =
+		openat(procfs->root_fd, "tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	map->error = map->folder_fd < 0 ? errno : 0;
+	if (map->state <= PERF_MAP_ABSENT)
+		map->state = map->error ? PERF_MAP_NO_FOLDER : PERF_MAP_ABSENT;
+	return own_pid;
+}
+
+void perf_map_locate(struct perf_map *map, const struct procfs *procfs, int pid)
+{
+	int own_pid = take_view(map, procfs);
+
+	if (!own_pid)
+		return;
+	map->is_guessed = pid != procfs->pid;
+	/* Nothing tells which pid a process that has ended had in another namespace. */
+	if (map->is_guessed && own_pid != procfs->pid)
+		close_if_open(&map->folder_fd);
+	snprintf(map->name, sizeof(map->name), "perf-%d.map", map->is_guessed ? pid : own_pid);
 }
 
 static bool is_same_file(const struct stat *left, const struct stat *right)

@@ -37,6 +37,7 @@ struct perf_map {
 	uint64_t offset;    /* up to which the lines are among the symbols */
 	struct stat status; /* at the last look */
 	bool has_skipped;   /* the start of a long file */
+	bool is_guessed;    /* it was located through the parent */
 
 	/* The rest is private. */
 	int folder_fd, fd;
@@ -54,8 +55,11 @@ struct perf_map {
 
 /* `all_bytes` is for struct jit_symbols. */
 void perf_map_init(struct perf_map *map, size_t *all_bytes);
-/* Notes the process's /tmp, pid and user. It may be called again, in case they have changed. */
-void perf_map_locate(struct perf_map *map, const struct procfs *procfs);
+/*
+ * Notes the process's /tmp, pid and user. It may be called again, in case they have changed. For a
+ * process that has ended, `procfs` may be its parent's, whose /tmp and user it probably had.
+ */
+void perf_map_locate(struct perf_map *map, const struct procfs *procfs, int pid);
 
 /*
  * Looks at the file, unless that was done since `time_ns`. Returns how long it probably was at that

@@ -126,7 +126,7 @@ static void show_all_latest(struct stacks *stacks)
 
 void stacks_begin_dump(struct stacks *stacks, bool is_final)
 {
-	if (is_final && !stacks->is_subtracted)
+	if (is_final)
 		show_all_latest(stacks);
 	stacks->dumped_frame_count = stacks->frames.frame_count;
 }
@@ -148,15 +148,18 @@ static const struct pool *pool_of(struct stacks *stacks, const struct profile_ta
 
 uint32_t stacks_task(struct stacks *stacks, const struct profile_task *task)
 {
-	if (stacks->tasks.task_count < STACKS_MAX_TASKS)
-		return tree_copy_task(&stacks->task_builder, task);
+	const struct key process = { (uint64_t)task->pid, 0 };
 
+	if (stacks->tasks.task_count < STACKS_MAX_TASKS) {
+		if (!map_find(&stacks->pids, process))
+			map_add(&stacks->pids, process, sizeof(process));
+		return tree_copy_task(&stacks->task_builder, task);
+	}
 	struct profile_task group = *task;
 
 	stacks->has_pooled_tasks = true;
-	group.pid = group.tid = 0;
-	for (size_t i = 0; !group.pid && i < STACKS_MAX_TASKS; i++)
-		group.pid = stacks->tasks.tasks[i].pid == task->pid ? task->pid : 0;
+	group.pid = map_find(&stacks->pids, process) ? task->pid : 0;
+	group.tid = 0;
 
 	const struct pool *pool = pool_of(stacks, &group, STACKS_MAX_CMDLINES);
 
@@ -187,22 +190,18 @@ static struct path *follow(struct stacks *stacks, uint32_t task, const uint32_t 
 			return NULL;
 		path = map_add(&stacks->by_key, key, sizeof(*path));
 		*path = (struct path){
-			key, (uint32_t)stacks->path_count++, parent, frame, task, 0, 0, 0
+			key, (uint32_t)stacks->by_key.count - 1, parent, frame, task, 0, 0, 0
 		};
 		stacks->address_path_count += has_address;
+		stacks->function_path_count += !has_address;
 	}
 	return path;
-}
-
-static size_t function_path_count(const struct stacks *stacks)
-{
-	return stacks->path_count - stacks->address_path_count;
 }
 
 static struct path *function_path(struct stacks *stacks, uint32_t task, const uint32_t *frames,
 				  size_t depth)
 {
-	size_t count = function_path_count(stacks);
+	size_t count = stacks->function_path_count;
 	struct path *path = follow(stacks, task, frames, depth, count < MAX_WHOLE_PATHS);
 
 	if (!path) {
@@ -241,7 +240,7 @@ static struct path *path_of(struct stacks *stacks, uint32_t task, const uint32_t
 			    size_t depth)
 {
 	size_t innermost = 0, used = stacks->address_path_count;
-	bool has_room = function_path_count(stacks) < MAX_WHOLE_PATHS;
+	bool has_room = stacks->function_path_count < MAX_WHOLE_PATHS;
 
 	while (innermost < depth && !is_address(stacks, frames[innermost]))
 		innermost++;
@@ -286,13 +285,13 @@ static void export_tree(const struct stacks *stacks, const char *weight_name, bo
 	const char *const metrics[] = { "samples", weight_name, OFF_CPU_METRIC };
 	/* One more than a frame's number in the tree, which leaves out those that no path uses. */
 	uint32_t *frames = alloc_zeroed(stacks->frames.frame_count, sizeof(*frames));
-	uint32_t *paths = alloc_zeroed(stacks->path_count, sizeof(*paths));
+	uint32_t *paths = alloc_zeroed(stacks->by_key.count, sizeof(*paths));
 	struct tree_builder builder;
 
 	tree_builder_open(&builder, tree, metrics, ARRAY_SIZE(metrics) - !stacks->has_waits);
 	for (size_t i = 0; i < stacks->tasks.task_count; i++)
 		tree_copy_task(&builder, &stacks->tasks.tasks[i]);
-	for (size_t i = 0; i < stacks->path_count; i++) {
+	for (size_t i = 0; i < stacks->by_key.count; i++) {
 		const struct path *path = stacks->by_key.items[i];
 		uint32_t own = by_address ? path->frame : stacks->owners[path->frame].shown;
 		uint32_t parent = path->parent == NO_PARENT ? NO_PARENT : paths[path->parent];
@@ -331,8 +330,9 @@ void stacks_reset(struct stacks *stacks)
 	tree_builder_open(&stacks->task_builder, &stacks->tasks, NULL, 0);
 	map_free(&stacks->by_key);
 	map_free(&stacks->pools);
+	map_free(&stacks->pids);
 	show_all_latest(stacks);
-	stacks->path_count = stacks->address_path_count = 0;
+	stacks->function_path_count = stacks->address_path_count = 0;
 	stacks->samples = stacks->shortened = stacks->coarsened = 0;
 	stacks->has_pooled_tasks = stacks->lacks_cmdlines = false;
 }

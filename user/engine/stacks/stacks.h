@@ -22,7 +22,6 @@
 struct stacks {
 	/* Set these after stacks_init(). */
 	bool keeps_lines, keeps_listings, has_waits;
-	bool is_subtracted; /* the last dump too is shown as its difference from the one before */
 	bool names_at_once; /* names are read from `frames` right after the unwinding */
 
 	struct profile_tree frames, tasks; /* each holds only those */
@@ -33,7 +32,8 @@ struct stacks {
 	bool lacks_addresses; /* there was no room for one */
 
 	struct map by_key, pools;
-	size_t path_count, address_path_count; /* the first includes the second */
+	struct map pids; /* of the tasks that are not pooled */
+	size_t function_path_count, address_path_count;
 	uint64_t samples;
 	uint64_t shortened; /* samples that kept only their last function, for lack of room */
 	uint64_t coarsened; /* samples that lost some of their addresses, likewise */
@@ -65,7 +65,7 @@ void stacks_count_wait(struct stacks *stacks, uint32_t task, const uint32_t *fra
 
 /*
  * Call it before a dump's exports. An interval is the difference of two dumps, so an address keeps
- * the function that a dump has shown for it. Only the last dump puts that right.
+ * the function that a dump has shown for it. The last dump is shown whole, and puts that right.
  */
 void stacks_begin_dump(struct stacks *stacks, bool is_final);
 /* By function. The metrics are `samples`, `weight_name`, and with `has_waits`, `off-cpu-ns`. */

@@ -9,9 +9,12 @@
 #include "core/alloc.h"
 #include "core/lookup.h"
 #include "core/system.h"
+#include "engine/stacks/listings.h"
 #include "engine/stacks/threads.h"
 
 #define REFRESH_NS NS_PER_SECOND
+/* What the rings of samples are sized for. */
+#define RINGS_LAST_NS (NS_PER_SECOND / 8)
 
 struct area {
 	uint64_t start, end, file_offset;
@@ -114,7 +117,7 @@ static void add_area(struct tasks *tasks, struct sampled_process *process,
 	replace_areas(process, from, to, pieces, count);
 	if (!process->jit && strcmp(binary_path(binary), JIT_MODULE) == 0) {
 		process->jit = jit_open(&tasks->jits, tasks->binaries.stacks, process->pid);
-		jit_locate(process->jit);
+		jit_locate(process->jit, process->parent_pid);
 	}
 }
 
@@ -199,7 +202,7 @@ static enum jit_runtime runtime_of(const struct sampled_process *process)
 /* The process may have changed its user or its root since it first mapped such code. */
 static void begin_to_use_jit(struct tasks *tasks, struct sampled_process *process)
 {
-	int parent_pid = jit_locate(process->jit);
+	int parent_pid = jit_locate(process->jit, process->parent_pid);
 
 	/* No record told of a fork from before the attach. */
 	if (parent_pid > 0 && !process->parent_pid) {
@@ -326,8 +329,14 @@ bool tasks_is_second_event(struct tasks *tasks, int tid, size_t cpu, uint64_t ev
 	return tid > 0 && thread->event_ids[cpu] != event_id;
 }
 
-static void warn_of_limits(const struct stacks *stacks, struct notes *warnings)
+static void warn_of_limits(const struct binaries *binaries, struct profile *profile)
 {
+	const struct stacks *stacks = binaries->stacks;
+	struct notes *warnings = &profile->warnings;
+
+	if (profile->sampling.lost && binaries->longest_look_up_ns > RINGS_LAST_NS)
+		notes_add(warnings, "reading debug information during the run took so long that "
+				    "samples were lost meanwhile: --no-lines leaves it unread");
 	if (stacks->keeps_lines && (stacks->coarsened || stacks->lacks_addresses))
 		notes_add(warnings,
 			  "there are too many distinct addresses to keep: later stacks have their "
@@ -349,6 +358,11 @@ static void settle_jits(struct tasks *tasks, bool may_take_long)
 	}
 }
 
+static struct image *find_image(void *binaries, const char *module)
+{
+	return binaries_image(binaries, module);
+}
+
 void tasks_export(struct tasks *tasks, const char *weight_name, struct profile *profile)
 {
 	struct binaries *binaries = &tasks->binaries;
@@ -358,13 +372,15 @@ void tasks_export(struct tasks *tasks, const char *weight_name, struct profile *
 	settle_jits(tasks, profile->final);
 	stacks_begin_dump(stacks, profile->final);
 	stacks_export(stacks, weight_name, &sampling->tree);
-	warn_of_limits(stacks, &profile->warnings);
+	warn_of_limits(binaries, profile);
 	jits_warn(&tasks->jits, stacks, &sampling->tree, &profile->warnings);
 	if (!stacks->keeps_lines)
 		return;
 	binaries_look_up_lines(binaries, UINT64_MAX);
 	stacks_export_addresses(stacks, weight_name, &sampling->by_address);
 	line_problems_warn(&binaries->line_problems, &sampling->tree, &profile->warnings);
+	if (stacks->keeps_listings)
+		listings_make(sampling, find_image, binaries, &profile->warnings);
 }
 
 void tasks_forget_numbers(struct tasks *tasks)
