@@ -50,6 +50,10 @@ static inline void check_views(const struct profile *profile)
 		{ .format = "csv", .view = { .by = "thread", .focus = function } },
 		{ .format = "folded", .view = { .view = "bottom-up", .charge_system = true } },
 		{ .format = "pprof" },
+		{ .view = { .by = "line" } },
+		{ .view = { .by = "line", .view = "top-down", .shows_inlined = true } },
+		{ .view = { .by = "cmdline", .event = "off-cpu-ns" } },
+		{ .view = { .annotate = "*", .charge = library } },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++)

@@ -17,6 +17,7 @@ from unittest import SkipTest
 import browser
 import test_diff
 import test_figures
+import test_samples
 import test_use
 import test_values
 from page import Page, same
@@ -47,6 +48,7 @@ def main(build: str, part: str = "") -> int:
         print("ok page # skip chromium and chromedriver are not both on PATH")
         return 0
     members = vars(test_diff) | vars(test_use) | vars(test_figures) | vars(test_values)
+    members |= vars(test_samples)
     tests = [test for name, test in members.items() if name.startswith("test_") and part in name]
     print(f"1..{len(tests)}")
     with tempfile.TemporaryDirectory() as folder, browser.start() as chromium:

@@ -43,26 +43,6 @@ static struct profile exact_profile(void)
 	return profile;
 }
 
-static void assert_refused(const struct profile *profile, struct output_options options,
-			   const char *message)
-{
-	const struct format *format;
-	struct presentation shown;
-	struct messages messages;
-
-	assert_int_equal(format_choose(options.format, NULL, &format), 0);
-	messages_start(&messages);
-
-	int error = presentation_open(&options, format, profile, &shown);
-
-	presentation_close(&shown);
-	assert_holds(messages_stop(&messages), message);
-	assert_true(error < 0);
-}
-
-#define ASSERT_REFUSED(profile, message, ...)                                                      \
-	assert_refused(profile, (struct output_options){ __VA_ARGS__ }, message)
-
 static void samples_are_listed_by_function_with_their_losses(void **state)
 {
 	struct profile *profile = *state;

@@ -4,6 +4,7 @@
 #include <curses.h>
 
 #include "keyed.h"
+#include "lined.h"
 #include "profile/tree.h"
 #include "serve/tui/draw.h"
 #include "serve/tui/keys.h"
@@ -159,6 +160,30 @@ static void keys_stay_under_their_function_and_can_be_found_and_opened(void **st
 	state_close(&screen);
 }
 
+static void keys_show_the_samples_lines_their_inlined_functions_and_their_source(void **state)
+{
+	struct profile profile = lined_profile();
+	const struct output_options options = { 0 };
+	struct screen screen;
+
+	(void)state;
+	state_open(&options, &screen);
+	take(&screen, profile);
+	assert_string_equal(screen.listing.items[0].name, "hot");
+	keys_press(&screen, 'a');
+	assert_panel(&screen, "60.0% 60.0% 60 > 12 mix(data);", "return x * x");
+	keys_press(&screen, 'a');
+	keys_press(&screen, 'I');
+	assert_string_equal(screen.listing.items[0].name, "mix");
+	assert_string_equal(screen.listing.items[0].qualifier, " (inlined) in prog");
+	keys_press(&screen, 'l');
+	assert_string_equal(screen.listing.items[0].qualifier,
+			    " (inlined) at lib/util.h:3 in prog");
+	keys_press(&screen, 'a');
+	assert_panel(&screen, "> 3 return x * x;", "mix(data)");
+	state_close(&screen);
+}
+
 static size_t below(unsigned *seed, size_t limit)
 {
 	return (size_t)rand_r(seed) % limit;
@@ -175,15 +200,18 @@ static void take_any(struct screen *screen, unsigned *seed)
 	profile.resets = below(seed, 2);
 	profile.sampling.event = alloc_string("cpu-clock");
 	fill_tree(&profile.sampling.tree, "samples", below(seed, ARRAY_SIZE(names) + 1));
+	profile.final = false;
+	fill_tree(&profile.sampling.by_address, "samples", profile.sampling.tree.frame_count);
 	take(screen, profile);
 }
 
 static void wander(const struct output_options *options, unsigned seed)
 {
-	static const int keys[] = { KEY_UP,  KEY_DOWN, KEY_LEFT, KEY_RIGHT, KEY_NPAGE, KEY_PPAGE,
-				    KEY_END, KEY_HOME, '\n',     '\n',      '\033',    '\b',
-				    '/',     '?',      'n',      'o',       'i',       'v',
-				    'e',     'd',      'b',      0xe6 };
+	static const int keys[] = { KEY_UP,    KEY_DOWN, KEY_LEFT, KEY_RIGHT, KEY_NPAGE,
+				    KEY_PPAGE, KEY_END,  KEY_HOME, '\n',      '\n',
+				    '\033',    '\b',     '/',      '?',       'n',
+				    'o',       'i',      'v',      'e',       'd',
+				    'b',       0xe6,     'a',      'l',       'I' };
 	static const unsigned short sizes[] = { 1, 2, 3, 6, 7, 8, 24, 80, 200 };
 	struct screen screen;
 
@@ -244,6 +272,8 @@ int main(void)
 		cmocka_unit_test(the_filter_takes_a_glob_or_a_part_of_a_name),
 		cmocka_unit_test(a_function_without_a_figure_is_last_in_either_order),
 		cmocka_unit_test(keys_stay_under_their_function_and_can_be_found_and_opened),
+		cmocka_unit_test(
+			keys_show_the_samples_lines_their_inlined_functions_and_their_source),
 		cmocka_unit_test(any_keys_in_any_window_draw_safely),
 	};
 

@@ -96,5 +96,36 @@ static inline void assert_shows(const struct profile *profile, struct output_opt
 	free(text);
 }
 
+static inline void assert_hides(const struct profile *profile, struct output_options options,
+				const char *part)
+{
+	char *text = show(profile, options);
+
+	assert_lacks(text, part);
+	free(text);
+}
+
+#define ASSERT_HIDES(profile, part, ...)                                                           \
+	assert_hides(profile, (struct output_options){ __VA_ARGS__ }, part)
 #define ASSERT_SHOWS(profile, part, ...)                                                           \
 	assert_shows(profile, (struct output_options){ __VA_ARGS__ }, part)
+
+static inline void assert_refused(const struct profile *profile, struct output_options options,
+				  const char *message)
+{
+	const struct format *format;
+	struct presentation shown;
+	struct messages messages;
+
+	assert_int_equal(format_choose(options.format, NULL, &format), 0);
+	messages_start(&messages);
+
+	int error = presentation_open(&options, format, profile, &shown);
+
+	presentation_close(&shown);
+	assert_holds(messages_stop(&messages), message);
+	assert_true(error < 0);
+}
+
+#define ASSERT_REFUSED(profile, message, ...)                                                      \
+	assert_refused(profile, (struct output_options){ __VA_ARGS__ }, message)

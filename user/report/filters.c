@@ -65,8 +65,7 @@ void filters_close(struct filters *filters, bool may_be_inlined, struct notes *r
 			notes_add(remarks,
 				  "%s '%s' matches no function or module on the profile's paths%s",
 				  spec.option, spec.text,
-				  may_be_inlined ? "; if it was inlined, sample with --inline"
-						 : "");
+				  may_be_inlined ? "; if inlined, it needs --inline" : "");
 	}
 	free(filters->has_matched);
 }

@@ -199,9 +199,8 @@ static void remark_on_missing(const struct profile *profile, bool needs_tree,
 	}
 	if (presentation->options.by == BY_CMDLINE && needs_tree &&
 	    lacks_cmdlines(view_tree(profile, &presentation->options)))
-		notes_add(&presentation->remarks,
-			  "the profile holds no command lines, so the processes' names stand in "
-			  "for them; record it again with this release");
+		notes_add(&presentation->remarks, "the profile holds no command lines, so names "
+						  "stand in for them; record it again");
 	if (presentation->options.per_thread && !needs_tree && has_returns && !has_threads)
 		notes_add(&presentation->remarks,
 			  "the profile does not tell threads apart; record it with %s",

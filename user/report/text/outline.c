@@ -12,7 +12,7 @@
 
 #define MODULE_WIDTH 16
 #define NAME_LEAST_WIDTH 24
-#define PLACE_WIDTH 36
+#define PLACE_WIDTH 32
 #define PRUNED_MARK " +"
 
 /* Top-down, the total comes first. Bottom-up, it is the same as self. */
@@ -110,11 +110,9 @@ static void add_names(struct grid *grid, const struct outline *outline, size_t w
 
 static char *label_place(const struct profile_frame *frame)
 {
-	char *place = frame_place(frame);
-	char *fitted = shorten_middle(place ? place : NO_FIGURE.text, PLACE_WIDTH);
+	char *place = frame_fit_place(frame, PLACE_WIDTH);
 
-	free(place);
-	return fitted;
+	return place ? place : alloc_string(NO_FIGURE.text);
 }
 
 static void print_states(const struct printer *printer, const struct outline *outline)

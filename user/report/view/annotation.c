@@ -91,7 +91,7 @@ static struct site locate(const struct maker *maker, const struct profile_frame 
 	const struct profile_line *line = frame_line(frame);
 	struct site site = { 0 };
 
-	if (line && line->line > 0)
+	if (line)
 		site.row = (struct annotation_row){ .file = line->file, .line = line->line };
 	if (annotation->has_source)
 		site.entry = texts_of_line(&maker->texts, line, &site.run);

@@ -77,17 +77,33 @@ enum frame_origin frame_origin(const struct profile_frame *frame)
 
 const struct profile_line *frame_line(const struct profile_frame *frame)
 {
-	return frame->line_count && frame->lines[0].file ? &frame->lines[0] : NULL;
+	const struct profile_line *line = frame->line_count ? frame->lines : NULL;
+
+	return line && line->file && line->line > 0 ? line : NULL;
 }
 
 char *frame_place(const struct profile_frame *frame)
 {
 	const struct profile_line *line = frame_line(frame);
 
-	if (!line)
-		return NULL;
-	return line->line > 0 ? alloc_printf("%s:%d", line->file, line->line)
-			      : alloc_printf("%s:?", line->file);
+	return line ? alloc_printf("%s:%d", line->file, line->line) : NULL;
+}
+
+char *frame_fit_place(const struct profile_frame *frame, size_t columns)
+{
+	char *place = frame_place(frame), *text = place ? text_escape(place) : NULL;
+	const char *file = text ? strrchr(text, '/') : NULL;
+	size_t taken = file ? text_width(file) + strlen("..") : columns;
+	char *fitted = NULL;
+
+	if (taken < columns && text_width(text) > columns)
+		fitted =
+			alloc_printf("%.*s..%s", (int)text_head(text, columns - taken), text, file);
+	else if (text)
+		fitted = shorten_middle(text, columns);
+	free(text);
+	free(place);
+	return fitted;
 }
 
 char *frame_qualified_name(const struct profile_frame *frame)
@@ -128,7 +144,8 @@ char *frame_bare_name(const struct profile_frame *frame)
 char *frame_label(const struct profile_frame *frame, bool with_place, size_t columns)
 {
 	char *name = alloc_string(frame->name ? frame->name : "");
-	char *place = with_place ? frame_place(frame) : NULL;
+	char *place =
+		with_place ? frame_fit_place(frame, MAX(columns / 2, NAME_LEAST_WIDTH)) : NULL;
 	char *reason = frame_is_wait(frame) ? strrchr(name, '[') : NULL;
 	struct text_buffer marks;
 
@@ -137,12 +154,8 @@ char *frame_label(const struct profile_frame *frame, bool with_place, size_t col
 		text_print(marks.stream, reason - 1);
 		reason[-1] = '\0';
 	}
-	if (place) {
-		char *fitted = shorten_middle(place, MAX(columns / 2, NAME_LEAST_WIDTH));
-
-		fprintf(marks.stream, " at %s", fitted);
-		free(fitted);
-	}
+	if (place)
+		fprintf(marks.stream, " at %s", place);
 
 	size_t taken = text_width(text_buffer_close(&marks));
 	size_t room = MAX(columns - MIN(taken, columns), MIN(columns, NAME_LEAST_WIDTH));

@@ -19,10 +19,12 @@ bool frame_is_system(const struct profile_frame *frame);
 /* Whether it is the reason at the end of a wait's path. */
 bool frame_is_wait(const struct profile_frame *frame);
 
-/* Its line, in a tree that has a frame for each; NULL if not even the file is known. */
+/* Its line, in a tree that has a frame for each; NULL if it is unknown. */
 const struct profile_line *frame_line(const struct profile_frame *frame);
 /* That as `file:line`, or NULL. */
 char *frame_place(const struct profile_frame *frame);
+/* The same, escaped and fitted into at least four columns. The inner folders go first. */
+char *frame_fit_place(const struct profile_frame *frame, size_t columns);
 
 /* `ns::T::f`, without arguments or a clone's suffix. */
 char *frame_qualified_name(const struct profile_frame *frame);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/lookup.h"
 #include "core/phrase.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
@@ -15,19 +16,30 @@
 #define MOST_MODULES 3
 #define GET_LINES "build with -g, or install the debug package"
 
-/* The kernel and generated code never have any. */
+static struct key key_of(const struct profile_frame *frame)
+{
+	return (struct key){ hash_text(0, frame->name), hash_text(0, frame->module) };
+}
+
+/* Nothing helps for the kernel, or for the few instructions of a function that have no line. */
 static char *explain_missing_lines(const struct profile_tree *tree, size_t metric, uint64_t whole)
 {
 	struct flat_row *rows = tree_flatten(tree, metric);
 	struct notes modules = { 0 };
+	struct map with_lines = { 0 };
 	uint64_t missing = 0;
 	char *sentence = NULL;
 
+	for (size_t i = 0; i < tree->frame_count; i++) {
+		if (frame_line(&tree->frames[i]) &&
+		    !map_find(&with_lines, key_of(&tree->frames[i])))
+			map_add(&with_lines, key_of(&tree->frames[i]), sizeof(struct key));
+	}
 	flat_rows_sort(rows, tree->frame_count);
 	for (size_t i = 0; i < tree->frame_count && rows[i].self; i++) {
 		const struct profile_frame *frame = &tree->frames[rows[i].frame];
 
-		if (frame_line(frame) || *frame_module_name(frame) == '[')
+		if (map_find(&with_lines, key_of(frame)) || *frame_module_name(frame) == '[')
 			continue;
 		missing += rows[i].self;
 		if (modules.count < MOST_MODULES)
@@ -44,6 +56,7 @@ static char *explain_missing_lines(const struct profile_tree *tree, size_t metri
 		free(names);
 	}
 	notes_free(&modules);
+	map_free(&with_lines);
 	free(rows);
 	return sentence;
 }

@@ -111,7 +111,7 @@ static struct namesakes *namesakes_of(struct map *lines, const struct profile_fr
 {
 	const struct profile_line *line = frame_line(frame);
 
-	if (!line || line->line <= 0)
+	if (!line)
 		return NULL;
 
 	struct key key = { hash_text(hash_text(0, frame->module), line->file),

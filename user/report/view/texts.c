@@ -48,7 +48,7 @@ void texts_close(struct texts *texts)
 const struct text_entry *texts_of_line(const struct texts *texts, const struct profile_line *line,
 				       const struct text_run **run)
 {
-	*run = line && line->line > 0 ? map_find(&texts->runs, key_of(line->file, true)) : NULL;
+	*run = line ? map_find(&texts->runs, key_of(line->file, true)) : NULL;
 	return *run ? ADDRESS_FIND((*run)->entries, (*run)->count, (uint64_t)line->line) : NULL;
 }
 
