@@ -14,8 +14,9 @@ sample() {
 	first=$output
 }
 
+# On a loaded machine, a tenth of the samples can be in interrupts.
 report() {
-	pmbpf report "$PROFILE" "$@"
+	pmbpf report "$PROFILE" --charge-system "$@"
 	exits 0
 }
 

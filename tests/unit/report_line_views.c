@@ -158,7 +158,7 @@ static void what_has_no_lines_is_refused_with_the_way_to_get_them(void **state)
 	ASSERT_REFUSED(sampled, "takes no --view", .view.annotate = "hot", .view.view = "top-down");
 	profile_tree_free(&sampled->sampling.by_address);
 	ASSERT_REFUSED(sampled, "hold no lines, which --inline needs", .view.shows_inlined = true);
-	ASSERT_SHOWS(sampled, "if inlined, it needs --inline", .view.focus = SPECS("mix"));
+	ASSERT_SHOWS(sampled, "if inlined, add --inline", .view.focus = SPECS("mix"));
 	profile_free(&exact);
 }
 

@@ -135,6 +135,7 @@ static void beside_work_a_thread_that_only_awaits_a_wake_up_is_idle(void **state
 		"c_start;tidy;std::condition_variable::wait(std::unique_lock<std::mutex>&);[lock]",
 		400);
 	add_threads(run, 101, 1, "c_start;tidy;[run queue]", 100);
+	add_threads(run, 103, 1, "c_start;enter;c_sem_wait;[lock]", 500);
 	add_threads(run, 102, 1, POOL, 400);
 	add_threads(run, 102, 1, "c_start;worker", 100);
 	ASSERT_SHOWS(&run->profile, "1 idle thread is set aside, with 500ms of waiting (in tidy",

@@ -65,7 +65,7 @@ void filters_close(struct filters *filters, bool may_be_inlined, struct notes *r
 			notes_add(remarks,
 				  "%s '%s' matches no function or module on the profile's paths%s",
 				  spec.option, spec.text,
-				  may_be_inlined ? "; if inlined, it needs --inline" : "");
+				  may_be_inlined ? "; if inlined, add --inline" : "");
 	}
 	free(filters->has_matched);
 }

@@ -367,7 +367,7 @@ static int shape(const struct view_request *request, const struct format *format
 
 	/* The columns of a CSV file must stay the same from dump to dump. */
 	if (options->shows_samples && !options->shows_inlined && !options->annotated &&
-	    (profile->final || !format->has_header))
+	    !format->has_header)
 		options->shows_inlined = filters_need_inlined(request, profile);
 	shaping.spares_inlined = is_page && !options->shows_inlined;
 	filters_open(&shaping.filters, request);
@@ -377,7 +377,9 @@ static int shape(const struct view_request *request, const struct format *format
 
 	if (!error && has_lines(profile) && (is_page || options->annotated))
 		error = annotate(&shaping, profile, is_page);
-	filters_close(&shaping.filters, options->shows_samples && !has_lines(profile),
+	filters_close(&shaping.filters,
+		      options->shows_samples && !options->shows_inlined &&
+			      (!has_lines(profile) || format->has_header),
 		      &presentation->remarks);
 	if (options->idle && !format->holds_warnings)
 		notes_add(&presentation->remarks, "%s", options->idle);

@@ -40,22 +40,17 @@ bool frame_is_wait(const struct profile_frame *frame)
 /* By name, since these are often linked or inlined into the program. */
 static bool is_of_runtime(const char *name)
 {
-	static const char *const starts[] = {
-		"__",        "_IO_",     "pthread_", "sem_",        "futex_",   "epoll_",
-		"std::",     "core::",   "alloc::",  "parking_lot", "runtime.", "runtime/",
-		"internal/", "syscall.", "sync.",    "time.",       "os.",      "net.",
-		"io.",       "bufio.",   "java.",    "jdk.",        "sun.",     "Ljava/",
-		"Ljdk/",     "Lsun/",    "uv_",      "v8::",        "node::",   "Builtin:",
-		"Builtins_", NULL,
-	};
-	static const char *const names[] = {
-		"syscall",     "read",      "write",    "pread",   "pwrite",    "readv",
-		"writev",      "recv",      "recvfrom", "recvmsg", "send",      "sendto",
-		"sendmsg",     "accept",    "accept4",  "connect", "poll",      "ppoll",
-		"select",      "pselect",   "sleep",    "usleep",  "nanosleep", "clock_nanosleep",
-		"fsync",       "fdatasync", "flock",    "wait4",   "waitpid",   "pause",
-		"Interpreter", NULL,
-	};
+	const char *const *starts = STRINGS("__", "_IO_", "pthread_", "sem_", "futex_", "epoll_",
+					    "std::", "core::", "alloc::", "parking_lot", "runtime.",
+					    "runtime/", "internal/", "syscall.", "sync.", "time.",
+					    "os.", "net.", "io.", "bufio.", "java.", "jdk.", "sun.",
+					    "Ljava/", "Ljdk/", "Lsun/", "Builtin:", "Builtins_");
+	const char *const *names =
+		STRINGS("_start", "start_thread", "clone", "clone3", "syscall", "read", "write",
+			"pread", "pwrite", "readv", "writev", "recv", "recvfrom", "recvmsg", "send",
+			"sendto", "sendmsg", "accept", "accept4", "connect", "poll", "ppoll",
+			"select", "pselect", "sleep", "usleep", "nanosleep", "clock_nanosleep",
+			"fsync", "fdatasync", "flock", "wait4", "waitpid", "pause", "Interpreter");
 	/* A JVM's map begins with the return type. */
 	const char *second = name + strcspn(name, " (<");
 
@@ -72,7 +67,11 @@ enum frame_origin frame_origin(const struct profile_frame *frame)
 	if ((*file == '[' && strcmp(file, "[jit]") != 0) ||
 	    starts_with_any(file, STRINGS("libc.so", "libpthread", "ld-", "libstdc++", "libc++")))
 		return ORIGIN_RUNTIME;
-	return frame_is_system(frame) ? ORIGIN_LIBRARY : ORIGIN_PROGRAM;
+	/* Node links its libraries in, and the program is the JavaScript. */
+	if (frame_is_system(frame) ||
+	    starts_with_any(frame->name, STRINGS("uv_", "v8::", "node::")))
+		return ORIGIN_LIBRARY;
+	return ORIGIN_PROGRAM;
 }
 
 const struct profile_line *frame_line(const struct profile_frame *frame)

@@ -27,7 +27,7 @@
 
 enum purpose {
 	PURPOSE_OTHER, /* a mutex, a disk, or whatever else holds work up */
-	PURPOSE_INPUT, /* a socket, a pipe or a timer: new work, or an answer */
+	PURPOSE_INPUT, /* new work or an answer, as from a socket, a pipe or a timer */
 	PURPOSE_WAKE_UP,
 	PURPOSE_JOIN,
 };
@@ -95,10 +95,10 @@ static void add_times(const struct profile_tree *tree, struct map *threads)
 	}
 }
 
-/* In snake case or camel case, and without its scope and arguments. */
-static bool name_has_word(const struct profile_frame *frame, const char *const *words)
+/* In snake case or camel case. Frees the name. */
+static bool has_word(char *name, const char *const *words)
 {
-	char *name = frame_bare_name(frame), word[16];
+	char word[16];
 	size_t length = 0;
 	bool has = false;
 
@@ -123,26 +123,32 @@ static bool name_has_word(const struct profile_frame *frame, const char *const *
 /* The kernel has one futex for a mutex, a condition variable and a thread's end. */
 static enum purpose purpose_of_futex(const struct profile_tree *tree, const struct thread *thread)
 {
-	static const char *const locks[] = { "lock",   "mutex",     "rwlock",    "rdlock",
-					     "wrlock", "timedlock", "clocklock", "flock",
-					     "lockf",  "fcntl",     "contended", "monitorenter",
-					     NULL };
+	const char *const *locks =
+		STRINGS("lock", "mutex", "rwlock", "rdlock", "wrlock", "timedlock", "clocklock",
+			"flock", "lockf", "fcntl", "contended", "monitorenter");
 	/* Without the C library's debug file, pthread_join leaves only nameless frames. */
 	bool is_nameless = thread->task->tid == thread->task->pid, is_inner = true, joins = false;
+	bool has_condition = false, is_programs = false;
 	uint32_t at = tree->paths[thread->path].parent;
 
 	for (size_t i = 0; i < TELLING_FRAMES && at != NO_PARENT;
 	     i++, at = tree->paths[at].parent) {
 		const struct profile_frame *frame = &tree->frames[tree->paths[at].frame];
 
-		if (name_has_word(frame, locks))
+		if (has_word(frame_bare_name(frame), locks))
 			return PURPOSE_OTHER;
-		joins |= name_has_word(frame, STRINGS("join", "clockjoin"));
+		joins |= has_word(frame_bare_name(frame), STRINGS("join", "clockjoin"));
+		has_condition |= has_word(frame_qualified_name(frame),
+					  STRINGS("cond", "condvar", "condition"));
+		is_programs |= frame_origin(frame) == ORIGIN_PROGRAM;
 		is_inner &= frame_origin(frame) == ORIGIN_RUNTIME;
 		if (is_inner || !i)
 			is_nameless &= starts_with(or_empty(frame->name), "libc.so.6+0x");
 	}
-	return joins || is_nameless ? PURPOSE_JOIN : PURPOSE_WAKE_UP;
+	if (joins || is_nameless)
+		return PURPOSE_JOIN;
+	/* A program may have made a lock of a semaphore or a bare futex. */
+	return has_condition || !is_programs ? PURPOSE_WAKE_UP : PURPOSE_INPUT;
 }
 
 static enum purpose purpose_of(const struct profile_tree *tree, const struct thread *thread)
