@@ -2,7 +2,7 @@
 
 RELINKED := $(TARGETS)/relinked
 
-guest-targets: $(RELINKED) $(RELINKED)-swapped $(RELINKED)-no-tables
+guest-targets: $(RELINKED) $(addprefix $(RELINKED)-,swapped swapped.nm no-tables no-tables.nm bare)
 
 $(RELINKED): tests/targets/relinked.c
 	$(BUILD_TARGET) -O1
@@ -10,6 +10,10 @@ $(RELINKED)-swapped: tests/targets/relinked.c
 	$(BUILD_TARGET) -O1 -DSWAPPED
 $(RELINKED)-no-tables: tests/targets/relinked.c
 	$(BUILD_TARGET) -O1 -fno-asynchronous-unwind-tables -fno-unwind-tables
+$(RELINKED)-%.nm: $(RELINKED)-%
+	$$($(CC) -print-prog-name=nm) $< >$@
+$(RELINKED)-bare: $(RELINKED)-no-tables
+	$$($(CC) -print-prog-name=strip) -o $@ $<
 
 # Each seed is a list or a debug file, and then the stripped file.
 run-fuzz: $(FUZZ)/seeds/symbols

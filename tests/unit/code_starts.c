@@ -222,6 +222,8 @@ static void an_elf_file_fits_by_its_code_or_else_by_its_addresses(void **state)
 	gives_all("bare0", "debug", "whole0");
 	is_refused("bare0", "other", "section .text");
 	is_refused("bare0", "other.debug", "fits none");
+	sh("objcopy --add-symbol edited=.text:1,function,global whole0 edited");
+	is_refused("bare0", "edited", "middle of an instruction");
 	is_refused("bare0", "whole2", "another kind of CPU");
 }
 

@@ -93,7 +93,7 @@ static char *check_main(struct check *check)
 	if (there && there->is_main)
 		*ARRAY_APPEND(check->called, check->called_count) = vaddr;
 	/* Start-up code and `ld --wrap` put a __wrap_main in between. */
-	if (!there || there->is_main || strstr(there->name, "main") ||
+	if (!there || there->is_main || names->are_of_this_build || strstr(there->name, "main") ||
 	    !image_imports(check->code->image, "__libc_start_main"))
 		return NULL;
 	for (size_t i = 0; i < names->count; i++) {
@@ -158,7 +158,6 @@ static char *check_inside(const struct check *check, struct code_name *name,
 
 static char *check_in_extents(struct check *check)
 {
-	struct image *image = check->code->image;
 	uint64_t decoded = 0;
 	char *why = NULL;
 
@@ -166,15 +165,10 @@ static char *check_in_extents(struct check *check)
 		struct code_name *name = &check->names->items[i];
 		const struct extent *extent = check_extent_at(check, name->vaddr);
 
-		if (image_is_plt(image, name->vaddr) && name->is_compiled &&
-		    !strchr(name->name, '$'))
-			why = check_say_place(name, "among the stubs of the PLT");
-		else if (extent && extent->start == name->vaddr)
-			why = check_at_start(check, name, extent);
-		else if (extent)
+		if (extent && extent->start != name->vaddr)
 			why = check_inside(check, name, extent, &decoded);
-		if (extent && extent->start != name->vaddr && decoded > extent->end)
-			decoded = 0;
+		else if (extent && !check->names->are_of_this_build)
+			why = check_at_start(check, name, extent);
 	}
 	return why;
 }
@@ -196,6 +190,11 @@ static char *check_label(const struct check *check, const struct code_name *name
 	uint64_t before = extent ? extent->start : below == LOOKUP_NONE ? 0 : check->called[below];
 	uint64_t after = MIN(check_next_called(check, name->vaddr), gap.end);
 
+	/* mold names the stubs, with `$plt` at the end. */
+	if (image_is_plt(check->code->image, name->vaddr))
+		return name->is_compiled && !strchr(name->name, '$')
+			       ? check_say_place(name, "among the stubs of the PLT")
+			       : NULL;
 	if (before == name->vaddr)
 		return NULL;
 	if (extent && (name->is_compiled || !is_named(check, before)))
@@ -238,10 +237,12 @@ char *starts_check(struct image *image, struct code_names *names)
 
 	find_extents(&check);
 
-	char *why = check_main(&check) ?: check_in_extents(&check)
-			    ?: check_in_gaps(&check) ?: check_labels(&check);
+	char *why = check_main(&check) ?: check_in_extents(&check) ?: check_in_gaps(&check);
 
-	names->are_complete = !why && names_all(&check);
+	if (!why && !names->are_of_this_build) {
+		why = check_labels(&check);
+		names->are_complete = names_all(&check);
+	}
 	free(check.extents);
 	free(check.called);
 	code_free(check.code);

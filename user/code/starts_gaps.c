@@ -265,7 +265,7 @@ static char *sweep_gap(struct sweep *sweep, struct image_range gap)
 		if (is_called && stretch.cut_name)
 			return check_say_place(check_name_at(check, stretch.cut_name),
 					       "in the middle of an instruction");
-		if (name && is_function) {
+		if (name && is_function && !check->names->are_of_this_build) {
 			name->is_function = true;
 			check->names->confirmed += is_called;
 			why = settle_size(check, name, &stretch);

@@ -133,6 +133,9 @@ static char *compare_landmarks(struct symbol_source *source, const struct image 
 	};
 	const struct elf_file *file = &image->file;
 
+	/* BOLT moves the functions out of their sections. */
+	if (elf_file_section(file, ".bolt.org.text"))
+		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(landmarks); i++) {
 		const struct section *section = elf_file_section(file, landmarks[i].section);
 		size_t item = first_named(source, landmarks[i].symbol);
@@ -219,7 +222,7 @@ static char *gather(const struct symbol_source *source, const struct image *imag
 				(struct code_name){ symbol.st_value, symbol.st_size, name,
 						    is_compiled(name),
 						    .is_main = !strcmp(name, "main") };
-		else if (!may_lie_outside(image, &symbol, name))
+		else if (!names->are_of_this_build && !may_lie_outside(image, &symbol, name))
 			return alloc_printf("it puts %s at 0x%" PRIx64
 					    ", where that file has no code",
 					    name, symbol.st_value);
@@ -260,7 +263,7 @@ static void amend(Elf64_Sym *symbol, const char *name, struct image *image, bool
 		symbol->st_shndx = SHN_UNDEF;
 }
 
-/* `names` is NULL if the symbols are beyond doubt. */
+/* `names` is NULL if the symbols are known to be of this build. */
 static void add_to_image(const struct symbol_source *source, struct image *image,
 			 const struct code_names *names)
 {
@@ -323,8 +326,15 @@ char *fit_symbols(struct symbol_source *source, struct image *image, starts_chec
 		return why;
 	if (!has_ids && !has_bytes)
 		return fit_by_addresses(source, image, check);
-	add_to_image(source, image, NULL);
-	return NULL;
+
+	/* The code is the same, but the symbols may have been edited. */
+	struct code_names names = { .are_of_this_build = true };
+
+	why = gather(source, image, &names) ?: check(image, &names);
+	if (!why)
+		add_to_image(source, image, NULL);
+	free(names.items);
+	return why;
 }
 
 double fit_likeness(struct symbol_source *source, struct image *image)

@@ -21,6 +21,7 @@ struct code_name {
 struct code_names {
 	struct code_name *items; /* by rising address */
 	size_t count;
+	bool are_of_this_build; /* that is known, so only one inside an instruction matters */
 	/* The check adds to these: */
 	size_t confirmed;  /* addresses and sizes that the image has too */
 	bool are_complete; /* every function that the image tells of is among them */
