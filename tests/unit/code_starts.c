@@ -241,9 +241,9 @@ static void a_build_id_must_be_the_same_and_does_not_excuse_other_code(void **st
 static void demangled_names_are_taken_as_their_symbols_are(void **state)
 {
 	static const char *const specs[] = { "*", "geo::*", "geo::twice", "geo::area(int,int)",
-					     "geo::Box::operator[]" };
+					     "geo::Box::operator|" };
 
-	sh("g++ -O0 $FIXTURES/names.cpp -o cxx && strip cxx -o bare && nm -CS cxx >list");
+	sh("g++ -O2 $FIXTURES/demangled.cpp -o cxx && strip cxx -o bare && nm -CS cxx >list");
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
 		char *expected = alloc_string(ask("cxx", specs[i])->names);
 
