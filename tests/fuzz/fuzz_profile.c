@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "profile/interval.h"
 #include "profile/read.h"
+#include "profile/tree.h"
 #include "report/diff/diff.h"
 #include "views.h"
 
@@ -46,6 +47,25 @@ static void check_saved_form_opens(const struct profile *profile)
 		abort();
 	profile_free(&reread);
 	free(json.text);
+}
+
+static void check_lines_of(const struct profile *profile)
+{
+	const struct profile_sampling *sampling = &profile->sampling;
+	const struct output_options requests[] = {
+		{ .view = { .by = "line", .view = "top-down" } },
+		{ .view = { .annotate = "*" } },
+		{ .format = "csv", .view = { .by = "line", .shows_inlined = true } },
+		{ .format = "folded", .view = { .by = "line", .shows_inlined = true } },
+		{ .format = "pprof", .view = { .shows_inlined = true, .charge_system = true } },
+	};
+
+	for (size_t i = 0; i < sampling->by_address.metric_count; i++) {
+		if (tree_total(&sampling->by_address, i) != tree_total(&sampling->tree, i))
+			abort();
+	}
+	for (size_t i = 0; sampling->by_address.metric_count && i < ARRAY_SIZE(requests); i++)
+		check_view(profile, &requests[i]);
 }
 
 static void check_interval(const struct profile *earlier, const struct profile *later)
@@ -100,6 +120,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	check_view(&profile, &(struct output_options){ .format = "csv", .per_thread = true });
 	check_view(&profile, &(struct output_options){ .format = "html" });
 	check_views(&profile);
+	check_lines_of(&profile);
 	check_saved_form_opens(&profile);
 	/* If the first line is no profile, `first` stays zeroed, as before a run's first dump. */
 	if (first_line_end)

@@ -156,12 +156,14 @@ static void keep_rows(struct lister *lister, struct rows *rows, struct heat *hea
 {
 	const long room = lister->room_bytes / 2;
 	const long most = has_reserve ? MAX(room, lister->reserve_bytes / 2) : room;
+	/* Far from their samples, instructions say less than source does. */
+	const bool wants_all = heat->file || rows->count <= FAR_ROWS;
 	const struct {
 		size_t distance;
 		long bytes;
 	} rounds[] = { { 0, most },
 		       { NEAR_ROWS, most },
-		       { FAR_ROWS, heat->file ? most : room / 4 } };
+		       { FAR_ROWS, wants_all ? most : room / 4 } };
 	long spent = keep_row(rows, first);
 
 	rank_spots(heat);
