@@ -40,12 +40,12 @@ def test_inlined_frames_can_be_switched_on_and_a_function_has_its_source(page: P
     page.browser.press("i")
     hot_lines("--annotate=work::callees", "--inline")
     first = next(name for name in page.names() if name.startswith("work::first"))
-    holds(first, "(inlined)")
-    assert page.widths()[first] > 50
+    holds(page.row(first)["Function"], "(inlined)")
+    assert page.widths()[f"{first} (inlined)"] > 50
     page.select(first)
     hot_lines("--annotate=work::first", "--inline")
     page.browser.click("#inlined")
-    assert first not in page.widths()
+    assert not any(first in name for name in page.widths())
 
 
 def test_waits_have_their_reason_their_function_and_a_colour_and_no_idle_pool(page: Page) -> None:

@@ -91,6 +91,9 @@ static inline void assert_shows(const struct profile *profile, struct output_opt
 	char *text = show(profile, options);
 
 	assert_holds(text, part);
+	/* Remarks go to standard error, and are no part of the table. */
+	if (strstr(text, "\nremark: "))
+		*strstr(text, "\nremark: ") = '\0';
 	if (!options.format)
 		assert_fits(text, TABLE_WIDTH);
 	free(text);

@@ -83,7 +83,9 @@ function nameCell({ fn, level, isOpen, item }) {
 	return element("div", { role: "gridcell", class: "text", style: `--indent:${indent}` }, [
 		level ? element("span", { class: "arrow", "aria-hidden": true }, [arrow]) : null,
 		level && level > indent + 1 ? element("span", { class: "quiet" }, [`${level}`]) : null,
-		element("span", { class: "name", title: fn.name }, [fn.name]),
+		element("span", { class: "name", title: fn.name },
+			[fn.isInlined ? fn.name.replace(INLINED_MARK, "") : fn.name]),
+		fn.isInlined && element("span", { class: "quiet" }, [INLINED_MARK]),
 		item.measured?.keyed_by && element("span", { class: "quiet" }, [`by ${visible(item.measured.keyed_by)}`]),
 		...level && !item.measured ? [] : tagsOf(fn.measured),
 	]);

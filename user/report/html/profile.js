@@ -74,6 +74,7 @@ const MODULE_HUES = [28, 205, 145, 270, 340, 178, 85, 238];
 const MODULE_HUES_BESIDE_WAITS = [28, 145, 340, 85, 290, 52];
 const WAIT_MODULE = "[off-cpu]";
 const WAIT_COLOUR = "--hue:210;--vivid:1.3;";
+const INLINED_MARK = " (inlined)";
 const INLINED_COLOUR = "--vivid:0.45;--slant:italic;";
 
 /**
@@ -162,7 +163,7 @@ class Catalogue {
 	 * @param {Frame} frame @param {FrameDetail} detail
 	 */
 	findSampled(frame, [origin, isInlined, place]) {
-		const name = `${frame.name}${isInlined ? " (inlined)" : ""}${place ? ` at ${place}` : ""}`;
+		const name = `${frame.name}${isInlined ? INLINED_MARK : ""}${place ? ` at ${place}` : ""}`;
 		const fn = this.find({ ...frame, name }, name === frame.name);
 
 		fn.plainName = visible(frame.name);

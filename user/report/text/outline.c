@@ -12,6 +12,7 @@
 
 #define MODULE_WIDTH 16
 #define NAME_LEAST_WIDTH 24
+#define NAME_WIDTH_BESIDE_LINE 36
 #define PLACE_WIDTH 32
 #define PRUNED_MARK " +"
 
@@ -149,7 +150,10 @@ static void print_lines(const struct printer *printer, const struct outline *out
 
 	size_t after_figures = grid.count - has_modules;
 
-	if (has_modules && grid_room(&grid, printer, 0) < NAME_LEAST_WIDTH)
+	/* A line's file says more than its module, and takes room from the function. */
+	if (has_modules &&
+	    grid_room(&grid, printer, 0) <
+		    (outline->options.by == BY_LINE ? NAME_WIDTH_BESIDE_LINE : NAME_LEAST_WIDTH))
 		grid_drop_last(&grid);
 	add_names(&grid, outline, grid_room(&grid, printer, NAME_LEAST_WIDTH));
 	grid_move_last(&grid, after_figures);

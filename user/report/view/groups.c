@@ -14,14 +14,14 @@
 struct counter {
 	struct key key;
 	size_t count;
-	size_t last_frame; /* from 1 */
+	const char *last_line; /* that a word was met in */
 };
 
 struct word {
 	char *text; /* escaped */
 	size_t index, width;
 	size_t lines; /* how many command lines have it */
-	bool is_kept;
+	bool is_repeat, is_kept;
 };
 
 static struct counter *counter_of(struct map *counters, uint64_t first, uint64_t second)
@@ -54,7 +54,7 @@ static void free_words(struct word *words, size_t count)
 	free(words);
 }
 
-static void count_words(const char *line, size_t frame, struct map *counters)
+static void count_words(const char *line, struct map *counters)
 {
 	size_t count;
 	struct word *words = split_words(line, &count);
@@ -62,8 +62,8 @@ static void count_words(const char *line, size_t frame, struct map *counters)
 	for (size_t i = 0; i < count; i++) {
 		struct counter *counter = counter_of(counters, hash_text(0, words[i].text), 0);
 
-		counter->count += counter->last_frame != frame + 1;
-		counter->last_frame = frame + 1;
+		counter->count += counter->last_line != line;
+		counter->last_line = line;
 	}
 	free_words(words, count);
 }
@@ -99,6 +99,8 @@ static void choose_words(struct word *words, size_t count, size_t columns)
 		memcpy(alloc_zeroed(count, sizeof(*words)), words, count * sizeof(*words));
 	size_t used = words[0].width + (count > 1 ? gap_width : 0);
 
+	bool is_full = false;
+
 	words[0].is_kept = true;
 	qsort(order + 1, count - 1, sizeof(*order), compare_rarity);
 	for (size_t i = 1; i < count; i++) {
@@ -109,7 +111,10 @@ static void choose_words(struct word *words, size_t count, size_t columns)
 			(size_t)!word[-1].is_kept + (word->index + 1 < count && !word[1].is_kept);
 		size_t after = used - gap_width + gaps * gap_width + 1 + word->width;
 
-		word->is_kept = after <= columns;
+		/* Scraps that happen to fit at the end would only distract. */
+		is_full |= after > columns;
+		word->is_kept = after <= columns && !word->is_repeat &&
+				(!is_full || word[-1].is_kept || word->lines == 1);
 		used = word->is_kept ? after : used;
 	}
 	free(order);
@@ -120,9 +125,13 @@ static char *shorten_line(const char *line, struct map *counters, size_t columns
 	size_t count;
 	struct word *words = split_words(line, &count);
 	struct text_buffer label;
+	struct map seen = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		words[i].lines = counter_of(counters, hash_text(0, words[i].text), 0)->count;
+		uint64_t hash = hash_text(0, words[i].text);
+
+		words[i].lines = counter_of(counters, hash, 0)->count;
+		words[i].is_repeat = counter_of(&seen, hash, 0)->count++;
 		if (!i && *basename(words[0].text))
 			memmove(words[0].text, basename(words[0].text),
 				strlen(basename(words[0].text)) + 1);
@@ -136,6 +145,7 @@ static char *shorten_line(const char *line, struct map *counters, size_t columns
 			fprintf(label.stream, "%s%s", i ? " " : "",
 				words[i].is_kept ? words[i].text : GAP);
 	}
+	map_free(&seen);
 	free_words(words, count);
 	return text_buffer_close(&label);
 }
@@ -146,7 +156,7 @@ static void shorten_lines(struct profile_tree *tree, const size_t *processes, si
 
 	for (size_t i = 0; i < tree->frame_count; i++) {
 		if (processes[i])
-			count_words(tree->frames[i].name, i, &words);
+			count_words(tree->frames[i].name, &words);
 	}
 	for (size_t i = 0; i < tree->frame_count; i++) {
 		char *name = tree->frames[i].name;

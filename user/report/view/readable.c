@@ -200,7 +200,10 @@ void tree_make_readable(const struct profile_tree *tree, size_t metric, bool for
 
 	uint32_t *frames = add_frames(&rewriting, metric, for_list), *owners = find_owners(tree);
 	uint32_t *paths = alloc_zeroed(tree->path_count, sizeof(*paths));
+	uint32_t *tasks = alloc_zeroed(tree->task_count, sizeof(*tasks));
 
+	for (size_t i = 0; i < tree->task_count; i++)
+		tasks[i] = tree_copy_task(builder, &tree->tasks[i]);
 	for (size_t i = 0; i < tree->path_count; i++) {
 		const struct profile_path *path = &tree->paths[i];
 		bool is_root = path->parent == NO_PARENT;
@@ -209,10 +212,11 @@ void tree_make_readable(const struct profile_tree *tree, size_t metric, bool for
 					 : frames[path->frame];
 
 		paths[i] = tree_add_path(builder, is_root ? NO_PARENT : paths[path->parent], frame,
-					 tree_copy_task(builder, &tree->tasks[path->task]));
+					 tasks[path->task]);
 		tree_add_values(builder, paths[i], path->values);
 	}
 	tree_builder_close(builder);
+	free(tasks);
 	free(paths);
 	free(owners);
 	free(frames);

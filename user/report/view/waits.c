@@ -44,6 +44,9 @@ void waits_add_wall_time(const struct profile_tree *tree, const struct idle_thre
 	bool *is_idle = idle_threads_mark(idle, tree);
 	bool *is_needed = find_needed_paths(tree, is_idle, off_cpu);
 	uint32_t *paths = alloc_zeroed(tree->path_count, sizeof(*paths));
+	/* The number of each copy, from 1. */
+	uint32_t *frames = alloc_zeroed(tree->frame_count, sizeof(*frames));
+	uint32_t *tasks = alloc_zeroed(tree->task_count, sizeof(*tasks));
 	struct tree_builder builder;
 
 	tree_builder_open(&builder, timed, (const char *const *)tree->metrics, tree->metric_count);
@@ -53,10 +56,14 @@ void waits_add_wall_time(const struct profile_tree *tree, const struct idle_thre
 
 		if (!is_needed[i])
 			continue;
+		if (!frames[path->frame])
+			frames[path->frame] =
+				tree_copy_frame(&builder, &tree->frames[path->frame]) + 1;
+		if (!tasks[path->task])
+			tasks[path->task] = tree_copy_task(&builder, &tree->tasks[path->task]) + 1;
 		paths[i] = tree_add_path(
 			&builder, path->parent == NO_PARENT ? NO_PARENT : paths[path->parent],
-			tree_copy_frame(&builder, &tree->frames[path->frame]),
-			tree_copy_task(&builder, &tree->tasks[path->task]));
+			frames[path->frame] - 1, tasks[path->task] - 1);
 
 		uint64_t *values = timed->paths[paths[i]].values;
 
@@ -65,6 +72,8 @@ void waits_add_wall_time(const struct profile_tree *tree, const struct idle_thre
 		values[wall] = values[cpu] + values[off_cpu];
 	}
 	tree_builder_close(&builder);
+	free(tasks);
+	free(frames);
 	free(paths);
 	free(is_needed);
 	free(is_idle);

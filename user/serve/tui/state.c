@@ -77,10 +77,12 @@ static void list(struct screen *screen)
 	screen->lists_tree =
 		options->shows_samples || options->filters || options->by != BY_FUNCTION;
 	if (screen->lists_tree && tree->metric_count) {
-		struct profile_tree readable;
+		struct profile_tree readable = { 0 };
 
-		tree_make_readable(tree, view_metric(tree, options), true, &readable);
-		groups_make(&readable, options->by, GROUP_WIDTH, &screen->grouped);
+		if (tree_has_lines_or_waits(tree))
+			tree_make_readable(tree, view_metric(tree, options), true, &readable);
+		groups_make(readable.metric_count ? &readable : tree, options->by, GROUP_WIDTH,
+			    &screen->grouped);
 		profile_tree_free(&readable);
 		rows_of_tree(&screen->grouped, view_metric(tree, options), &screen->listing);
 	} else if (!screen->lists_tree) {
