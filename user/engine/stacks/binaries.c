@@ -155,8 +155,8 @@ static bool is_overwritten(struct binary *binary)
 /* NULL for a file. Compilers at run time also use shared memory, so as to map it twice. */
 static const char *name_of_memory(const struct binaries *binaries, const struct mapping *mapping)
 {
-	if (strcmp(mapping->path, VDSO) == 0)
-		return VDSO;
+	if (strcmp(mapping->path, VDSO) == 0 || strcmp(mapping->path, "[vsyscall]") == 0)
+		return mapping->path;
 	if (strncmp(mapping->path, "[uprobes", strlen("[uprobes")) == 0)
 		return PROBES;
 	if (!mapping->inode && binaries->probe_code &&

@@ -225,8 +225,10 @@ static void warn_by_metric(const struct jit_advice *advice, const struct profile
 	}
 	for (size_t runtime = 0; runtime < ARRAY_SIZE(groups); runtime++) {
 		for (size_t state = 0; state < ARRAY_SIZE(groups[0]); state++) {
-			if ((double)groups[runtime][state].nameless > notable)
-				warn_of_group(&groups[runtime][state], warnings);
+			const struct group *group = &groups[runtime][state];
+
+			if (group->process && (double)group->nameless > notable)
+				warn_of_group(group, warnings);
 		}
 	}
 	if ((double)truncated_in_jvm > notable)
