@@ -16,6 +16,7 @@
 
 #include "work.h"
 
+#define MAX_WORDS 1000
 #define SLOTS 4
 #define SLOT_BYTES 64
 
@@ -86,28 +87,28 @@ static void shell(const char *command)
 	snprintf(address, sizeof(address), "%lx", (long)code);
 	setenv("CODE", address, 1);
 	setenv("MAP", map_path(), 1);
-	if (system(command))
+	if (system(command)) /* NOLINT(cert-env33-c): the tests write it */
 		abort();
 }
 
 int main(int count, char **arguments)
 {
-	char **words = calloc(count + 1, sizeof(*words));
+	static char *words[MAX_WORDS + 2];
 	size_t room = strchr(arguments[count - 1], '\0') - arguments[0];
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count && i < MAX_WORDS; i++)
 		words[i] = strdup(arguments[i]);
 	generate();
 	for (char **at = words + 1; *at; at++) {
-		if (strcmp(*at, "name") == 0) {
+		if (strcmp(*at, "name") == 0 && at[1] && at[2]) {
 			name(atoi(at[1]), at[2]);
 			at += 2;
-		} else if (strcmp(*at, "run") == 0) {
+		} else if (strcmp(*at, "run") == 0 && at[1] && at[2]) {
 			run(atoi(at[1]), atol(at[2]));
 			at += 2;
-		} else if (strcmp(*at, "sh") == 0) {
+		} else if (strcmp(*at, "sh") == 0 && at[1]) {
 			shell(*++at);
-		} else if (strcmp(*at, "title") == 0) {
+		} else if (strcmp(*at, "title") == 0 && at[1]) {
 			strncpy(arguments[0], *++at, room);
 		} else if (strcmp(*at, "fork") != 0) {
 			abort();
