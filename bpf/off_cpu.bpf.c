@@ -23,8 +23,9 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 #define COPY_STEP_NS (1ULL << 22)
 #define MAX_STEPS 20
 #define MAX_LONG_NS 1000000000ULL
-/* A thread may have a copy this often, however busy its CPU is. */
-#define FREE_COPY_NS 10000000
+#define LEAST_GAP_NS 1024ULL
+#define PLACE_BITS 10
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 #define CGROUP_VERDICTS 1024
 
 const volatile bool sees_resumes = false;
@@ -33,12 +34,18 @@ const volatile bool misses_switch_ins = false; /* for tests */
 /* A cgroup's id, and in the lowest bit whether it is the service's. */
 __u64 cgroup_verdicts[CGROUP_VERDICTS];
 
+/* For the copies that are taken as waits begin. */
+struct copier {
+	__u64 paid_until_ns;
+	__u64 waited_ns[1 << PLACE_BITS]; /* when the last wait in each place began */
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, __u64);
-} copies_paid_until_ns SEC(".maps");
+	__type(value, struct copier);
+} copiers SEC(".maps");
 
 static __always_inline __u64 steps_of_debt(__u64 paid_until_ns, __u64 now_ns, __u64 step_ns)
 {
@@ -113,7 +120,7 @@ static __always_inline void send_wait(struct waiter *waiter, struct task_struct 
 		slot = capture_take(CURRENT, CAPTURE_SAMPLE, find_goroutine(CURRENT));
 	} else {
 		record.reason = waiter->reason;
-		record.has_no_stack |= !waiter->copied_ns;
+		record.has_no_stack |= waiter->is_new;
 		slot = __sync_lock_test_and_set(&waiter->slot, 0);
 	}
 	if (record.reason == WAIT_POLL && poll_ran_out(limit_ns, ns))
@@ -138,27 +145,42 @@ static __always_inline void end_wait(struct waiter *waiter, struct task_struct *
 	waiter->since_ns = 0;
 }
 
+/* Tells apart the places where threads wait, as well as can be done without their stacks. */
+static __always_inline __u64 place_of_current(void)
+{
+	const registers *saved = saved_registers(CURRENT);
+	__u64 ip = 0, sp = 0;
+
+	bpf_probe_read_kernel(&ip, sizeof(ip), (const void *)saved + REGISTERS_IP_OFFSET);
+	bpf_probe_read_kernel(&sp, sizeof(sp), &saved->sp);
+	return (ip ^ sp) * GOLDEN_RATIO >> (64 - PLACE_BITS);
+}
+
+/* The chance grows with the time since the last wait in that place, so the rare ones are not
+ * missed. */
 static __always_inline void copy_by_chance(struct waiter *waiter, __u64 now_ns)
 {
-	__u64 *paid_until_ns = bpf_map_lookup_elem(&copies_paid_until_ns, &(__u32){ 0 });
+	struct copier *copier = bpf_map_lookup_elem(&copiers, &(__u32){ 0 });
+	__u64 place = place_of_current();
 
-	if (!paid_until_ns)
+	if (!copier)
 		return;
-	bool is_free = now_ns - waiter->copied_ns >= FREE_COPY_NS;
-	__u64 one_in = 1ULL << (is_free ? 0 : steps_of_debt(*paid_until_ns, now_ns, COPY_STEP_NS));
+	__u64 gap_ns = now_ns - copier->waited_ns[place];
+	__u64 sure_gap_ns = LEAST_GAP_NS
+			    << steps_of_debt(copier->paid_until_ns, now_ns, COPY_STEP_NS);
+	__u32 one_in = sure_gap_ns / (gap_ns + LEAST_GAP_NS) + 1;
 
-	if (bpf_get_prandom_u32() & (one_in - 1))
+	copier->waited_ns[place] = now_ns;
+	if (bpf_get_prandom_u32() % one_in)
 		return;
 	waiter->one_in = one_in;
-	waiter->copied_ns = now_ns;
 	waiter->reason = waiter_reason(CURRENT, waiter->state);
 	waiter->limit_ns = poll_limit_ns(CURRENT);
 	waiter->slot = capture_take(CURRENT, CAPTURE_WAIT, find_goroutine(CURRENT));
 
 	const struct capture *capture = capture_at(waiter->slot);
-	if (!is_free)
-		pay(paid_until_ns, now_ns,
-		    COPY_NS + (capture ? capture->bytes / COPY_BYTES_PER_NS : 0));
+	pay(&copier->paid_until_ns, now_ns,
+	    COPY_NS + (capture ? capture->bytes / COPY_BYTES_PER_NS : 0));
 }
 
 VERIFIED_ONCE int is_current_in_service(void)
@@ -185,7 +207,8 @@ static __always_inline struct waiter *current_waiter(struct task_struct *task, b
 	return waiter;
 }
 
-VERIFIED_ONCE int switch_off(__u32 state)
+/* Returns the time, if it has looked at the clock. */
+VERIFIED_ONCE __u64 switch_off(__u32 state)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool is_wanted;
@@ -202,12 +225,12 @@ VERIFIED_ONCE int switch_off(__u32 state)
 		end_wait(waiter, task, waiter_missed_end_ns(waiter, task, now_ns), false);
 	if (!is_wanted) {
 		waiter_remove(task, waiter);
-		return 0;
+		return now_ns;
 	}
 	waiter_begin(waiter, task, state, task->se.sum_exec_runtime, now_ns);
 	if (!sees_resumes)
 		copy_by_chance(waiter, now_ns);
-	return 0;
+	return now_ns;
 }
 
 /* A tracepoint's context is its arguments, one word each. */
@@ -218,13 +241,16 @@ int on_switch(__u64 *arguments)
 	bool is_runnable = (__u8)arguments[0] || !bpf_get_current_task_btf()->__state;
 
 	/* The state is the one that the scheduler acted on: a waker may have changed the task's. */
-	switch_off(is_runnable ? 0 : (__u32)arguments[3]);
-	if (sees_resumes || misses_switch_ins)
-		return 0;
-	struct waiter *waiter = waiter_at(next);
+	__u64 now_ns = switch_off(is_runnable ? 0 : (__u32)arguments[3]);
+	struct waiter *waiter = misses_switch_ins ? NULL : waiter_at(next);
 
-	if (waiter && waiter->since_ns && waiter->start_time == BPF_CORE_READ(next, start_time))
-		end_wait(waiter, next, bpf_ktime_get_ns(), false);
+	if (!waiter || !waiter->since_ns)
+		return 0;
+	/* A timer that expires during the switch interrupts the next thread: so its wait ends here.
+	 */
+	waiter->arrived_ns = now_ns ?: bpf_ktime_get_ns();
+	if (!sees_resumes && waiter->start_time == BPF_CORE_READ(next, start_time))
+		end_wait(waiter, next, waiter->arrived_ns, false);
 	return 0;
 }
 
@@ -235,7 +261,7 @@ int on_resume(__u64 *arguments)
 	struct waiter *waiter = is_kernel_thread(task) ? NULL : waiter_of(task);
 
 	if (waiter && waiter->since_ns)
-		end_wait(waiter, task, bpf_ktime_get_ns(), true);
+		end_wait(waiter, task, waiter->arrived_ns ?: bpf_ktime_get_ns(), true);
 	return 0;
 }
 
@@ -268,6 +294,7 @@ int on_new_thread(__u64 *arguments)
 	waiter_begin(waiter, child, 0, 0, bpf_ktime_get_ns());
 	waiter->reason = WAIT_RUN_QUEUE;
 	waiter->one_in = 1;
+	waiter->is_new = true;
 	return 0;
 }
 

@@ -24,9 +24,10 @@ struct task_struct___waiters {
 struct waiter {
 	__u64 start_time;
 	/* The wait in progress. */
-	__u64 since_ns; /* 0 if there is none */
-	__u64 woken_ns; /* 0 while it is blocked */
-	__u64 known_ns; /* equals `since_ns` once a scan has sent its stack */
+	__u64 since_ns;   /* 0 if there is none */
+	__u64 woken_ns;   /* 0 while it is blocked */
+	__u64 arrived_ns; /* on a CPU; 0 until then, or if the kernel has not told of that */
+	__u64 known_ns;   /* equals `since_ns` once a scan has sent its stack */
 	__u64 runtime_ns;
 	__u64 cgroup_queue, throttled_ns;
 	__u32 state;
@@ -34,7 +35,7 @@ struct waiter {
 	__u32 reason;
 	__u64 slot, limit_ns;
 	__u64 one_in; /* the inverse of the chance of that; 0 if it was not done */
-	__u64 copied_ns;
+	bool is_new;  /* the thread has never run */
 	/* See weigh(). */
 	__u64 window_ns, left_ns, point_ns;
 };
@@ -123,7 +124,8 @@ static __always_inline void waiter_begin(struct waiter *waiter, struct task_stru
 {
 	waiter->state = state;
 	waiter->runtime_ns = runtime_ns;
-	waiter->woken_ns = waiter->one_in = 0;
+	waiter->woken_ns = waiter->arrived_ns = waiter->one_in = 0;
+	waiter->is_new = false;
 	if (!state)
 		waiter_wake(waiter, task, now_ns);
 	barrier();

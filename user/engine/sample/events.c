@@ -257,6 +257,25 @@ static void keep_within(struct sample_events *events, double limit, bool is_freq
 	events->is_slowed = is_frequency_given;
 }
 
+/*
+ * CPUs' timers with one period would keep step. One's sample then always holds up the thread that
+ * another CPU's is waiting for, just as that one is due. So their periods differ, by up to 5%.
+ */
+static struct perf_event_attr out_of_step(struct perf_event_attr sampling, size_t index)
+{
+	const double step = 0.0071;
+	const size_t period_count = 15;
+	size_t steps = (index % period_count + 1) / 2;
+	double factor = 1 + (index % 2 ? step : -step) * (double)steps;
+
+	if (sampling.type == PERF_TYPE_SOFTWARE) {
+		sampling.sample_period =
+			(uint64_t)(factor * NS_PER_SECOND / (double)sampling.sample_freq);
+		sampling.freq = 0;
+	}
+	return sampling;
+}
+
 /* On failure, a CPU has both of its events or neither. */
 static int open_on_cpus(struct sample_events *events, int pid, unsigned long flags)
 {
@@ -267,7 +286,9 @@ static int open_on_cpus(struct sample_events *events, int pid, unsigned long fla
 		if (tracking < 0)
 			return tracking;
 
-		int sampling = open_event(&events->sampling, pid, events->cpus[i], flags);
+		struct perf_event_attr event =
+			pid == -1 ? out_of_step(events->sampling, i) : events->sampling;
+		int sampling = open_event(&event, pid, events->cpus[i], flags);
 		if (sampling < 0) {
 			close(tracking);
 			return sampling;
