@@ -207,6 +207,15 @@ static __always_inline struct waiter *current_waiter(struct task_struct *task, b
 	return waiter;
 }
 
+/* Its mappings must be read now: by the end of its first wait, it may be about to exit. */
+static __always_inline void tell_of_newcomer(struct task_struct *task)
+{
+	struct wait_record record = { .pid = process_id(task) };
+
+	if (record.pid)
+		wait_send(&record, 0);
+}
+
 /* Returns the time, if it has looked at the clock. */
 VERIFIED_ONCE __u64 switch_off(__u32 state)
 {
@@ -215,8 +224,11 @@ VERIFIED_ONCE __u64 switch_off(__u32 state)
 	struct waiter *waiter = current_waiter(task, &is_wanted);
 
 	is_wanted &= !(state & TASK_DEAD);
-	if (!waiter && is_wanted)
+	if (!waiter && is_wanted) {
 		waiter = waiter_add(task);
+		if (waiter && control.scope == OFF_CPU_CGROUP)
+			tell_of_newcomer(task);
+	}
 	if (!waiter)
 		return 0;
 	__u64 now_ns = bpf_ktime_get_ns();
@@ -249,7 +261,7 @@ int on_switch(__u64 *arguments)
 	/* A timer that expires during the switch interrupts the next thread: so its wait ends here.
 	 */
 	waiter->arrived_ns = now_ns ?: bpf_ktime_get_ns();
-	if (!sees_resumes && waiter->start_time == BPF_CORE_READ(next, start_time))
+	if (!sees_resumes && waiter->tgid == BPF_CORE_READ(next, tgid))
 		end_wait(waiter, next, waiter->arrived_ns, false);
 	return 0;
 }

@@ -9,7 +9,7 @@
 
 #define TASK_DEAD 0x80
 #define PF_KTHREAD 0x00200000
-/* Pmbpf is woken when the ring is this full, and the last such part is for waits without stacks. */
+/* pmbpf is woken when the ring is this full, and the last such part is for waits without stacks. */
 #define RING_PART_BYTES (OFF_CPU_RING_BYTES / 8)
 /* Go gives each of its threads a signal stack of this size. */
 #define GO_SIGNAL_STACK_BYTES (32 * CAPTURE_KIB)
@@ -22,7 +22,7 @@ struct task_struct___waiters {
 } __attribute__((preserve_access_index));
 
 struct waiter {
-	__u64 start_time;
+	int tgid;
 	/* The wait in progress. */
 	__u64 since_ns;   /* 0 if there is none */
 	__u64 woken_ns;   /* 0 while it is blocked */
@@ -63,12 +63,12 @@ static __always_inline struct waiter *waiter_at(struct task_struct *task)
 	return bpf_map_lookup_elem(&waiters, &key);
 }
 
-/* The entry may be that of a thread that ended unseen, at the same address. */
+/* The entry may be that of a thread that ended unseen. An exec can change all other ids. */
 static __always_inline struct waiter *waiter_of(struct task_struct *task)
 {
 	struct waiter *waiter = waiter_at(task);
 
-	return waiter && waiter->start_time == task->start_time ? waiter : NULL;
+	return waiter && waiter->tgid == task->tgid ? waiter : NULL;
 }
 
 static __always_inline struct waiter *waiter_add(struct task_struct *task)
@@ -81,7 +81,7 @@ static __always_inline struct waiter *waiter_add(struct task_struct *task)
 	struct waiter *waiter = waiter_at(task);
 
 	if (waiter)
-		waiter->start_time = BPF_CORE_READ(task, start_time);
+		waiter->tgid = BPF_CORE_READ(task, tgid);
 	return waiter;
 }
 
@@ -159,10 +159,12 @@ VERIFIED_ONCE __u64 wait_send(struct wait_record *record, __u64 slot)
 {
 	struct capture *capture = capture_at(slot);
 	__u64 used = bpf_ringbuf_query(&wait_records, BPF_RB_AVAIL_DATA);
-	__u64 flags = used > RING_PART_BYTES ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 
 	if (!record)
 		return 0;
+	__u64 flags = used > RING_PART_BYTES || !record->until_ns ? BPF_RB_FORCE_WAKEUP
+								  : BPF_RB_NO_WAKEUP;
+
 	record->time_ns = bpf_ktime_get_ns();
 	if (capture && used < OFF_CPU_RING_BYTES - RING_PART_BYTES) {
 		__u64 bytes = capture->bytes;

@@ -10,7 +10,10 @@
 /* The kernel's limit on pids. */
 #define OFF_CPU_PIDS (1 << 22)
 
-/* A capture's label. It comes alone if the wait's stack is not needed, or could not be had. */
+/*
+ * A capture's label. It comes alone if the wait's stack is not needed, or could not be had. One
+ * without times tells of a process that has come into the cgroup.
+ */
 struct wait_record {
 	__u64 time_ns;
 	/* Blocked until it was woken, then held by a quota, and then waiting for a CPU. */

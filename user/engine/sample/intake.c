@@ -64,10 +64,13 @@ static bool is_wanted(struct sampler *sampler, const struct perf_event_header *r
 	const struct tracker *tracker = sampler->tracker;
 	struct scheduler *scheduler = sampler->scheduler;
 
-	if (!scheduler || !tracker->scope->count || record->type == PERF_RECORD_THROTTLE)
+	if (!scheduler || (!tracker->scope->count && !tracker->scope->cgroup.path) ||
+	    record->type == PERF_RECORD_THROTTLE)
 		return true;
-	if (record->type == PERF_RECORD_SAMPLE)
+	if (record->type == PERF_RECORD_SAMPLE) {
+		scheduler_follow(scheduler, record_sample_pid(record), true);
 		return !sampler->awaits_exec;
+	}
 	/* Each of the others that are of use begins with a pid. */
 	if (sampler->awaits_exec) {
 		if (record->type != PERF_RECORD_COMM ||
@@ -90,9 +93,11 @@ static void take_record(void *context, size_t cpu, const struct perf_event_heade
 {
 	struct sampler *sampler = context;
 	struct tasks *tasks = &sampler->tasks;
+	uint64_t time_ns = record_time_ns(record);
 
 	if (sampler->scheduler)
-		scheduler_drain(sampler->scheduler, record_time_ns(record));
+		scheduler_drain(sampler->scheduler, time_ns);
+	tasks->record_ns = time_ns;
 	if (!is_wanted(sampler, record))
 		return;
 	if (record->type == PERF_RECORD_SAMPLE &&
@@ -142,12 +147,19 @@ void sampler_take_records(void *context)
 	rings_drain(&sampler->events.rings, take_record, sampler);
 	if (sampler->scheduler)
 		scheduler_drain(sampler->scheduler, now_ns);
+	sampler->tasks.record_ns = 0;
 }
 
 void sampler_take_wait(void *context, const struct wait_record *record, size_t size)
 {
 	struct sampler *sampler = context;
 
-	if (!sampler->awaits_exec)
+	if (sampler->awaits_exec)
+		return;
+	sampler->tasks.record_ns = record->time_ns;
+	scheduler_follow(sampler->scheduler, (int)record->pid, true);
+	if (record->until_ns)
 		off_cpu_count(&sampler->off_cpu, record, size);
+	else
+		tasks_process(&sampler->tasks, (int)record->pid);
 }

@@ -267,7 +267,9 @@ int scheduler_scan(struct scheduler *scheduler, bool is_whole, void (*drain)(voi
 
 bool scheduler_is_scan_due(const struct scheduler *scheduler)
 {
-	return !scheduler->hooks->rodata->sees_resumes && monotonic_ns() >= scheduler->scan_at_ns;
+	return (!scheduler->hooks->rodata->sees_resumes ||
+		scheduler->control->scope == OFF_CPU_CGROUP) &&
+	       monotonic_ns() >= scheduler->scan_at_ns;
 }
 
 void scheduler_drain(struct scheduler *scheduler, uint64_t until_ns)

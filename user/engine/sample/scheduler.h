@@ -33,7 +33,10 @@ void scheduler_stop(struct scheduler *scheduler);
  * `drain` is called, with the visitor's context, until they have all been visited.
  */
 int scheduler_scan(struct scheduler *scheduler, bool is_whole, void (*drain)(void *context));
-/* On older kernels, scans make sure that each long wait has its stack. */
+/*
+ * Between dumps, scans find the sleepers that were moved into a cgroup, and on older kernels the
+ * stacks of long waits.
+ */
 bool scheduler_is_scan_due(const struct scheduler *scheduler);
 /* Visits the records up to that time. */
 void scheduler_drain(struct scheduler *scheduler, uint64_t until_ns);

@@ -48,6 +48,11 @@ uint64_t record_event_id(const struct perf_event_header *record)
 	return bytes_number(bytes_of(record), WORD, WORD);
 }
 
+int record_sample_pid(const struct perf_event_header *record)
+{
+	return (int)bytes_number(bytes_of(record), 2 * WORD, sizeof(int));
+}
+
 static void read_chains(struct reader *reader, struct sample *sample)
 {
 	uint64_t count = read_number(reader, WORD);

@@ -56,8 +56,9 @@ struct record_name {
 };
 
 uint64_t record_time_ns(const struct perf_event_header *record);
-/* Of a PERF_RECORD_SAMPLE. */
+/* These two are of a PERF_RECORD_SAMPLE. */
 uint64_t record_event_id(const struct perf_event_header *record);
+int record_sample_pid(const struct perf_event_header *record);
 
 /* `note` may be NULL. The sample points into the record. */
 bool record_read_sample(const struct perf_event_header *record,
