@@ -71,24 +71,30 @@ static __always_inline struct waiter *waiter_of(struct task_struct *task)
 	return waiter && waiter->tgid == task->tgid ? waiter : NULL;
 }
 
+static __always_inline void waiter_release_slot(struct waiter *waiter)
+{
+	if (READ_ONCE(waiter->slot))
+		capture_release(__sync_lock_test_and_set(&waiter->slot, 0));
+}
+
+/* A hook and the scan may both be adding it, so an entry is never replaced. */
 static __always_inline struct waiter *waiter_add(struct task_struct *task)
 {
 	static const struct waiter fresh;
 	__u64 key = (__u64)task;
 
-	if (bpf_map_update_elem(&waiters, &key, &fresh, BPF_ANY))
-		add(&control.left_out, 1);
+	bpf_map_update_elem(&waiters, &key, &fresh, BPF_NOEXIST);
 	struct waiter *waiter = waiter_at(task);
+	int tgid = BPF_CORE_READ(task, tgid);
 
-	if (waiter)
-		waiter->tgid = BPF_CORE_READ(task, tgid);
+	if (!waiter) {
+		control.lacks_threads = true;
+	} else if (waiter->tgid != tgid) {
+		waiter_release_slot(waiter);
+		waiter->since_ns = 0;
+		waiter->tgid = tgid;
+	}
 	return waiter;
-}
-
-static __always_inline void waiter_release_slot(struct waiter *waiter)
-{
-	if (READ_ONCE(waiter->slot))
-		capture_release(__sync_lock_test_and_set(&waiter->slot, 0));
 }
 
 static __always_inline void waiter_remove(struct task_struct *task, struct waiter *waiter)

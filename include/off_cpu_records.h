@@ -40,6 +40,6 @@ struct off_cpu_control {
 	__u32 scans_known;   /* the scan is also to send the waits that an earlier one has */
 	__u64 least_long_ns; /* see long_wait_ns() */
 	__u64 paid_until_ns;
-	__u64 lost;     /* records that the ring had no room for */
-	__u64 left_out; /* times that there was no room for a thread */
+	__u64 lost;          /* records that the ring had no room for */
+	__u32 lacks_threads; /* there was no room for one */
 };

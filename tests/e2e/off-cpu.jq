@@ -11,6 +11,11 @@ def timed_stacks:
 def waits: timed_stacks[] | select(.ns > 0);
 def waited($pattern): [waits | select(.text | test($pattern)) | .ns] | add // 0;
 
+# Nearly all the time that the function was blocked has that reason.
+def blocks_on($function; $reason):
+	(waited(";\($function);") - waited(";\($function);.*\\[run queue\\];$")) as $blocked_ns
+	| $blocked_ns > 0 and waited(";\($function);.*\\[\($reason)\\];$") >= 0.9 * $blocked_ns;
+
 # The time for which the figures have been counted.
 def counted_ns: .elapsed_ns - .counted_from_ns - .stopped_ns;
 

@@ -5,9 +5,11 @@
  *   waiting turns US ROUNDS  one thread does all three by turns, in rounds of about US
  *   waiting rare ROUNDS      one wait in 500 is long, and its stack looks much like the others'
  *   waiting crowd COUNT MS   that many threads wake again and again
+ *   waiting rivals MS        two threads each need that much of the same CPU
+ *   waiting execs MS         a second thread runs `waiting shares MS` in its place
  *   waiting stuck            prints "ok" once no thread will ever wake again
  *
- * The first three print, as JSON, the time that their own clocks found them off the CPU.
+ * At the end it prints, as JSON, how long the threads' own clocks found them off the CPU.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -50,7 +52,8 @@ INLINE void sleep_ns(long ns)
 	do {                                                                                       \
 		long start_ns = off_cpu_clock_ns();                                                \
 		statements;                                                                        \
-		off_cpu_ns[place] += off_cpu_clock_ns() - start_ns;                                \
+		__atomic_fetch_add(&off_cpu_ns[place], off_cpu_clock_ns() - start_ns,              \
+				   __ATOMIC_RELAXED);                                              \
 	} while (0)
 
 OPAQUE void *on_lock(void *unused)
@@ -158,7 +161,7 @@ OPAQUE void rare(void)
 OPAQUE void *in_crowd(void *end_ns)
 {
 	while (clock_ns(CLOCK_MONOTONIC) < (long)end_ns)
-		sleep_ns(RARE_NS);
+		on_sleep(NULL);
 	return NULL;
 }
 
@@ -171,6 +174,27 @@ OPAQUE void crowd(long count, long ns)
 		threads[i] = start(in_crowd, (void *)end_ns);
 	for (long i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
+}
+
+OPAQUE void *competes(void *ns)
+{
+	spin_ns((long)ns);
+	return NULL;
+}
+
+OPAQUE void rivals(long ns)
+{
+	move_to_cpu(0);
+	pthread_t rival = start(competes, (void *)ns);
+
+	competes((void *)ns);
+	pthread_join(rival, NULL);
+}
+
+OPAQUE void *execs(void *ms)
+{
+	execl("/proc/self/exe", "waiting", "shares", ms, NULL);
+	abort();
 }
 
 OPAQUE void *deadlocks(void *first)
@@ -242,7 +266,12 @@ int main(int count, char **words)
 		rounds = first;
 		rare();
 	} else if (strcmp(mode, "crowd") == 0) {
+		wanted_ns[SLEEP] = RARE_NS;
 		crowd(first, second * 1000000);
+	} else if (strcmp(mode, "rivals") == 0) {
+		rivals(first * 1000000);
+	} else if (strcmp(mode, "execs") == 0) {
+		pthread_join(start(execs, words[2]), NULL);
 	} else if (strcmp(mode, "stuck") == 0) {
 		stuck();
 	} else {

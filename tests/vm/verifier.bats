@@ -32,3 +32,9 @@ load ../e2e/keys
 	results_are_counted
 	holds 'fn("sign,sign%return") | all_returned(12)'
 }
+
+@test "the programs of --off-cpu load and time a wait" {
+	in_guest 'pmbpf sample --off-cpu -F 100 --format folded --event off-cpu-ns waiting shares 300'
+	exits 0
+	matches "$stderr" ';on_pipe;.*\[pipe\] [0-9]{8,}$'
+}

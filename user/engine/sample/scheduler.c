@@ -285,7 +285,8 @@ void scheduler_drain(struct scheduler *scheduler, uint64_t until_ns)
 
 struct scheduler_losses scheduler_losses(const struct scheduler *scheduler)
 {
-	return (struct scheduler_losses){ scheduler->control->lost, scheduler->control->left_out };
+	return (struct scheduler_losses){ scheduler->control->lost,
+					  scheduler->control->lacks_threads };
 }
 
 void scheduler_forget_lost_waits(struct scheduler *scheduler)

@@ -42,8 +42,8 @@ bool scheduler_is_scan_due(const struct scheduler *scheduler);
 void scheduler_drain(struct scheduler *scheduler, uint64_t until_ns);
 
 struct scheduler_losses {
-	uint64_t waits;   /* that the ring had no room for */
-	bool has_threads; /* that there was no room for */
+	uint64_t waits;     /* that the ring had no room for */
+	bool lacks_threads; /* there was no room for some */
 };
 
 struct scheduler_losses scheduler_losses(const struct scheduler *scheduler);

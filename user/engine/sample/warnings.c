@@ -55,7 +55,7 @@ static void warn_of_waits(const struct sampler *sampler, struct notes *warnings)
 	const struct off_cpu *off_cpu = &sampler->off_cpu;
 	double notable_ns = NOTABLE_SHARE * (double)off_cpu->total_ns;
 
-	if (losses.has_threads)
+	if (losses.lacks_threads)
 		notes_add(warnings,
 			  "--off-cpu follows %d threads at a time, and left out the others: sample "
 			  "fewer processes",

@@ -51,6 +51,7 @@ static void apply(void *context, size_t cpu, const struct perf_event_header *rec
 	(void)cpu;
 	(void)note;
 	draining->catch_up(draining->context, record_time_ns(record));
+	tasks->record_ns = record_time_ns(record);
 	if (record->type == PERF_RECORD_FORK) {
 		if (fork->pid != fork->parent_pid &&
 		    (tasks_know(tasks, fork->pid) ||
@@ -74,6 +75,7 @@ void follower_drain(struct follower *follower, void (*catch_up)(void *context, u
 {
 	rings_drain(&follower->rings, apply, &(struct draining){ follower, catch_up, context });
 	catch_up(context, UINT64_MAX);
+	follower->tasks->record_ns = 0;
 }
 
 void follower_close(struct follower *follower)

@@ -11,6 +11,7 @@ void traces_open(struct traces *traces)
 {
 	*traces = (struct traces){ .tasks.binaries.stacks = &traces->stacks };
 	stacks_init(&traces->stacks);
+	traces->stacks.names_at_once = true;
 }
 
 static struct stack_trace *intern(struct traces *traces, const char *const *names, size_t depth)

@@ -131,6 +131,7 @@ static void catch_up(void *context, uint64_t until_ns)
 
 		if (record->time_ns > until_ns)
 			break;
+		intake->traces.tasks.record_ns = record->time_ns;
 		if (record->type == WHY_FORGET)
 			histories_forget(&intake->histories, record->history);
 		else if (record->type == WHY_END)
