@@ -13,7 +13,7 @@
 #include "target/tracee_proc.h"
 
 #define CHUNK_BYTES 16384
-#define ALLOWANCE_BYTES ((uint64_t)1 << 20)
+#define ALLOWANCE_BYTES ((uint64_t)256 << 10)
 /* A file's times and a process's start are both told in ticks of up to 10 ms. */
 #define CLOCKS_SLACK_NS (20 * (int64_t)NS_PER_MS)
 
