@@ -111,8 +111,8 @@ all_are_counted() {
 	pmbpf list --symbols bare bare
 	exits 125
 	matches "$stderr" 'no symbol table'
-	{ cat list && printf 00000000000011; } >cut
-	pmbpf list --names --func small --symbols cut bare
+	{ cat list && printf 00000000000011; } >short
+	pmbpf list --names --func small --symbols short bare
 	equal "$output" small
 	matches "$stderr" 'cut short'
 }

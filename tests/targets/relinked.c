@@ -32,7 +32,7 @@ FUNCTION void inserted(void)
 #define THIRD large
 #endif
 
-#define BODY_small sum ^= 0x0102030405060708 + i
+#define BODY_small (sum ^= 0x0102030405060708 + i)
 #define BODY_large                                                                                 \
 	first(i);                                                                                  \
 	sum += sum >> 7 ^ 0x7766554433221100;                                                      \

@@ -48,7 +48,9 @@ static void find_extents(struct check *check)
 		*ARRAY_APPEND(check->extents, check->extent_count) =
 			(struct extent){ start_of(check, &fdes[i]), fdes[i].end,
 					 .has_unwind_info = true };
-	for (const struct symbol *at = symbols; at < symbols + symbol_count; at++) {
+	for (size_t i = 0; i < symbol_count; i++) {
+		const struct symbol *at = &symbols[i];
+
 		if (ADDRESS_RANGE(fdes, fde_count, at->vaddr))
 			continue;
 		if (at->size)
@@ -57,7 +59,7 @@ static void find_extents(struct check *check)
 		else
 			*ARRAY_APPEND(check->called, check->called_count) = at->vaddr;
 	}
-	check->extent_count = ADDRESS_SORT_UNIQUE(check->extents, check->extent_count);
+	ADDRESS_SORT(check->extents, check->extent_count);
 }
 
 /* The one address in the code that the entry point hands to its first callee; else 0. */

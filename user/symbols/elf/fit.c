@@ -175,7 +175,9 @@ static char *compare_exports(struct symbol_source *source, struct image *image, 
 	size_t count;
 	const struct symbol *symbols = image_symbols(image, &count);
 
-	for (const struct symbol *own = symbols; own < symbols + count; own++) {
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol *own = &symbols[i];
+
 		if (!own->is_exported && !image->info.is_go)
 			continue;
 		for (size_t item = first_named(source, own->name); item != LOOKUP_NONE;
