@@ -5,26 +5,15 @@
 #include <string.h>
 
 #include "core/alloc.h"
-#include "core/events.h"
 #include "core/log.h"
 #include "core/lookup.h"
-#include "core/text.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
+#include "report/event_choice.h"
 #include "report/filters.h"
 #include "report/frame_spec.h"
 #include "report/view/rows.h"
 #include "report/view/waits.h"
-
-#define RECORD_WAITS "record waits with `pmbpf sample --off-cpu`"
-
-/* As the profile spells it, if `typed` is another name of perf's for the event. */
-static const char *event_name(const char *typed)
-{
-	const struct event_kind *kind = event_kind_find(typed);
-
-	return kind ? kind->name : typed;
-}
 
 static bool has_only_samples_to_show(const struct profile *profile)
 {
@@ -80,71 +69,6 @@ static int choose_data(const struct output_options *request, const struct format
 		(!event && may_change && !profile->function_count) ||
 		(!event && format->for_people && has_only_samples_to_show(profile)) ||
 		(request_needs_tree(request, format, options) && !profile->calls.metric_count);
-	return 0;
-}
-
-static int refuse_event(const char *option, const char *event, const struct profile *profile,
-			const struct profile_tree *tree)
-{
-	struct text_buffer list;
-
-	for (size_t i = 0; !tree && i < profile->event_count; i++) {
-		if (strcmp(profile->events[i].name, event) == 0)
-			return log_error(ENODATA, "there is no %s for %s: %s", event, option,
-					 profile->events[i].reason);
-	}
-	text_buffer_open(&list);
-	for (size_t i = 0; tree && i < tree->metric_count; i++)
-		fprintf(list.stream, ", %s", tree->metrics[i]);
-	for (size_t i = 0; !tree && i < profile->event_count; i++) {
-		if (!profile->events[i].reason)
-			fprintf(list.stream, ", %s", profile->events[i].name);
-	}
-	text_buffer_close(&list);
-
-	const char *advice = !tree                   ? "; -e adds events"
-			     : waits_count_in(event) ? "; " RECORD_WAITS
-						     : "";
-	int error = log_error(ENODATA, "%s names '%s', which is not among what %s: %s%s", option,
-			      event, tree ? "the paths hold" : "is measured",
-			      list.length ? list.text + 2 : "nothing", advice);
-
-	free(list.text);
-	return error;
-}
-
-/* That is wall-ns, but in a profile of the library's. */
-static const char *first_measured(const struct profile *profile)
-{
-	for (size_t i = 0; i < profile->event_count; i++) {
-		if (!profile->events[i].reason)
-			return profile->events[i].name;
-	}
-	return profile->events[0].name;
-}
-
-static int choose_events(const struct view_request *request, const struct profile *profile,
-			 bool needs_tree, struct view_options *options)
-{
-	const struct profile_tree *tree = view_tree(profile, options);
-	const char *event = request->event ? event_name(request->event) : NULL;
-
-	if (event && !options->shows_samples && strcmp(event, "calls") != 0 &&
-	    profile_find_measured(profile, event) < 0)
-		return refuse_event("--event", event, profile, NULL);
-	if (event && needs_tree && tree_find_metric(tree, event) < 0)
-		return refuse_event("--event", event, profile, tree);
-	options->event =
-		event || !options->shows_samples || !waits_are_in(tree) ? event : WALL_METRIC;
-	if (!request->histogram)
-		return 0;
-	if (!profile->event_count)
-		return log_error(ENODATA, "samples have no --histogram; record single calls with "
-					  "--func or --hot");
-	options->histogram =
-		*request->histogram ? event_name(request->histogram) : first_measured(profile);
-	if (profile_find_measured(profile, options->histogram) < 0)
-		return refuse_event("--histogram", options->histogram, profile, NULL);
 	return 0;
 }
 
@@ -299,7 +223,7 @@ static void shape_trees(struct shaping *shaping, const struct format *format,
 	bool is_page = format->shows_both_trees;
 	/* Only these two show one metric alone. */
 	bool shows_waits = !(format->for_people || (format->check_tree && !format->holds_lines)) ||
-			   !request->event || waits_count_in(event_name(request->event));
+			   !request->event || waits_count_in(event_choice_name(request->event));
 	struct profile_tree samples = filter(
 		shaping, samples_in_detail(presentation, profile, choose_details(format, options)),
 		options->shows_samples || is_page);
@@ -373,7 +297,7 @@ static int shape(const struct view_request *request, const struct format *format
 	filters_open(&shaping.filters, request);
 	shape_trees(&shaping, format, profile);
 
-	int error = choose_events(request, &presentation->profile, options->uses_tree, options);
+	int error = event_choice_make(request, &presentation->profile, options->uses_tree, options);
 
 	if (!error && has_lines(profile) && (is_page || options->annotated))
 		error = annotate(&shaping, profile, is_page);
@@ -442,7 +366,7 @@ int presentation_open(const struct output_options *request, const struct format 
 		return error;
 	remark_on_missing(profile, options->uses_tree, presentation);
 	if (format->is_whole_profile)
-		return choose_events(&request->view, profile, false, options);
+		return event_choice_make(&request->view, profile, false, options);
 	if (options->uses_tree && !options->shows_samples)
 		mark_regions(profile, presentation);
 	error = shape(&request->view, format, profile, presentation);

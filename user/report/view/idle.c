@@ -212,16 +212,16 @@ static bool seems_idle(const struct thread *thread)
 static void name_pool(const struct profile_tree *tree, const struct thread *thread,
 		      struct idle_threads *idle)
 {
-	const struct profile_frame *best = NULL;
+	uint32_t at = tree->paths[thread->path].parent;
+	const struct profile_frame *best = &tree->frames[tree->paths[at].frame];
 
-	for (uint32_t at = tree->paths[thread->path].parent; at != NO_PARENT;
-	     at = tree->paths[at].parent) {
+	while ((at = tree->paths[at].parent) != NO_PARENT) {
 		const struct profile_frame *frame = &tree->frames[tree->paths[at].frame];
 
-		if (!best || frame_origin(frame) > frame_origin(best))
+		if (frame_origin(frame) > frame_origin(best))
 			best = frame;
 	}
-	idle->function = best ? best->name : NULL;
+	idle->function = best->name;
 	idle->reason = tree->frames[tree->paths[thread->path].frame].name;
 }
 
