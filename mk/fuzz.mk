@@ -36,6 +36,12 @@ $(FUZZ)/seeds: $(wildcard tests/unit/fixtures/* tests/fixtures/*)
 	$(CC) -O2 -g -o $@/image/names tests/unit/fixtures/names.c tests/unit/fixtures/twin.c
 	$(CC) -O2 -o $@/image/table tests/cases/jump-table/main.c -Itests/cases/common
 	$(CC) -O2 -g -o $@/image/values tests/unit/fixtures/values.c tests/unit/fixtures/values_other.c
+	for flags in -gdwarf-4 -gdwarf-5 '-g -gz'; do \
+		for compiler in $(CC) $(CLANG); do \
+			$$compiler -O2 $$flags -fno-exceptions -fPIC -shared -nostdlib tests/unit/fixtures/inlines*.cpp \
+				-o "$@/image/inlines $${compiler##*/} $$flags" || exit; \
+		done; \
+	done
 	$(CC) -O2 -o $@/image/probes tests/unit/fixtures/probes.c
 	split -l 1 tests/unit/fixtures/values.txt $@/values/
 	$(CC) -o $@/image/forged tests/library/forged.S

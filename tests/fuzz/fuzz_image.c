@@ -11,10 +11,12 @@
 #include "symbols/elf/rule.h"
 #include "symbols/elf/usdt.h"
 #include "symbols/names/match.h"
+#include "symbols/source/source.h"
 #include "symbols/values/compile.h"
 
 #define MAX_FUNCTIONS 200
 #define MAX_COMPILED 30
+#define MAX_LOOKUPS 100
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -38,6 +40,26 @@ static void ask_about(struct image *image, uint64_t vaddr)
 	image_is_plt(image, vaddr);
 	if (image_source(image, vaddr, &file, &(int){ 0 }))
 		free(file);
+}
+
+static void read_lines(struct image *image)
+{
+	const struct image_range text = image_section(image, ".text");
+	uint64_t step = 1 + (text.end - text.start) / MAX_LOOKUPS;
+	struct source *source = source_open(image);
+	const struct profile_line *lines;
+
+	for (uint64_t i = 0; i < MAX_LOOKUPS; i++) {
+		size_t count = source_lines_at(source, text.start + i * step, &lines);
+
+		require(count <= MAX_INLINE_DEPTH);
+		for (size_t j = 0; j < count; j++)
+			require(lines[j].line >= 0 && (!lines[j].file || *lines[j].file) &&
+				(j + 1 < count ? lines[j].inlined && *lines[j].inlined
+					       : !lines[j].inlined));
+	}
+	source_problem(source);
+	source_close(source);
 }
 
 static void compile_values(const struct value_place *place)
@@ -85,6 +107,7 @@ static void read_everything(struct image *image)
 	for (size_t i = 0; i < matches.count && i < MAX_FUNCTIONS; i++)
 		ask_about(image, matches.items[i].vaddr);
 	read_values(image, &matches);
+	read_lines(image);
 	specs_explain(specs, &image, 1, &notes);
 
 	const struct slot *slots = image_slots(image, &count);

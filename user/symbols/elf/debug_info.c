@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "symbols/elf/debug_sections.h"
 #include "symbols/elf/go_table.h"
 #include "symbols/elf/image_parts.h"
 
@@ -20,7 +21,7 @@ struct function_die {
 /* A compilation unit. Its entries are walked only when one of its functions is asked about. */
 struct unit {
 	Dwarf_Die die;
-	bool has_functions, has_copies;
+	bool has_functions, has_definitions;
 	struct function_die *functions;
 	size_t function_count;
 };
@@ -36,10 +37,6 @@ struct debug_info {
 	size_t unit_count;
 	struct unit_range *ranges;
 	size_t range_count;
-	bool has_all_copies;
-	struct inlined_copy *copies;
-	size_t copy_count;
-	struct name_index copies_by_name;
 	struct definition *definitions; /* by address, once they are indexed */
 	size_t definition_count;
 	bool has_definition_index;
@@ -49,37 +46,32 @@ struct debug_info {
 struct walk {
 	struct image *image;
 	struct unit *unit;
-	bool wants_copies;
+	bool wants_definitions;
 	const char *position; /* entries only move forward, whatever a damaged file says */
 };
 
-static const struct section *dwarf_section(const struct elf_file *file)
+const struct elf_file *debug_info_file(struct image *image)
 {
-	const struct section *section = elf_file_section(file, ".debug_info");
-
-	return section ? section : elf_file_section(file, ".zdebug_info");
-}
-
-static const struct elf_file *dwarf_file(struct image *image)
-{
-	return dwarf_section(&image->file) ? &image->file : &debug_files_find(image)->separate;
+	return debug_section(&image->file, "info") ? &image->file
+						   : &debug_files_find(image)->separate;
 }
 
 bool debug_info_exists(struct image *image)
 {
-	return dwarf_section(dwarf_file(image)) != NULL;
+	return debug_section(debug_info_file(image), "info") != NULL;
 }
 
 bool debug_info_is_small(struct image *image)
 {
-	const struct section *section = dwarf_section(dwarf_file(image));
+	const struct section *section = debug_section(debug_info_file(image), "info");
 
-	if (!section)
-		return false;
-	if (section->header.sh_flags & SHF_COMPRESSED)
-		return bytes_number(section->bytes, offsetof(Elf64_Chdr, ch_size), 8) <=
-		       SMALL_DEBUG_INFO_BYTES;
-	return section->bytes.size <= SMALL_DEBUG_INFO_BYTES;
+	return section && debug_section_size(section) <= SMALL_DEBUG_INFO_BYTES;
+}
+
+static Dwarf *begin_reading(const struct elf_file *file)
+{
+	debug_sections_give_to_libelf(file);
+	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
 /* Left to itself, libdw would open the path in the file: outside the target's root, FIFO or not. */
@@ -92,8 +84,8 @@ static bool attach_shared(struct image *image, struct debug_info *info)
 	if (id_size <= 0)
 		return true;
 
-	Elf *elf = debug_files_find_shared(image, path, (struct bytes){ id, id_size });
-	info->shared = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+	if (debug_files_find_shared(image, path, (struct bytes){ id, id_size }))
+		info->shared = begin_reading(&image->debug.shared);
 	if (!info->shared || dwelf_dwarf_gnu_debugaltlink(info->shared, &path, &id) > 0) {
 		log_debug("ignoring the DWARF of %s: %s is missing", image->info.path, path);
 		return false;
@@ -126,7 +118,7 @@ static void read_units(const struct image *image, struct debug_info *info)
 /* Before reading, to spare libdw the garbage; and after, to know whether to believe it. */
 bool debug_info_is_intact(struct image *image)
 {
-	return image_is_intact(image) && elf_file_is_intact(dwarf_file(image)) &&
+	return image_is_intact(image) && elf_file_is_intact(debug_info_file(image)) &&
 	       elf_file_is_intact(&image->debug.shared);
 }
 
@@ -135,12 +127,12 @@ static struct debug_info *debug_info_of(struct image *image)
 	if (image->debug_info)
 		return image->debug_info;
 
-	const struct elf_file *file = dwarf_file(image);
+	const struct elf_file *file = debug_info_file(image);
 	struct debug_info *info = alloc_zeroed(1, sizeof(*info));
 
 	image->debug_info = info;
-	if (dwarf_section(file) && debug_info_is_intact(image))
-		info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	if (debug_info_exists(image) && debug_info_is_intact(image))
+		info->dwarf = begin_reading(file);
 	if (info->dwarf && attach_shared(image, info))
 		read_units(image, info);
 	return info;
@@ -152,14 +144,12 @@ void debug_info_free(struct debug_info *info)
 		return;
 	for (size_t i = 0; i < info->unit_count; i++)
 		free(info->units[i].functions);
-	name_index_free(&info->copies_by_name);
 	name_index_free(&info->definitions_by_symbol);
 	free(info->definitions);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared);
 	free(info->units);
 	free(info->ranges);
-	free(info->copies);
 	free(info);
 }
 
@@ -180,29 +170,6 @@ static int number_of(Dwarf_Die *die, unsigned name)
 	return (int)(value & INT32_MAX);
 }
 
-static struct inlined_copy describe(Dwarf_Die *die)
-{
-	const char *symbol = string_of(die, DW_AT_linkage_name);
-
-	return (struct inlined_copy){ .name = string_of(die, DW_AT_name),
-				      .symbol = symbol ? symbol
-						       : string_of(die, DW_AT_MIPS_linkage_name),
-				      .line = number_of(die, DW_AT_decl_line) };
-}
-
-static void add_copy(struct debug_info *info, Dwarf_Die *die, uint64_t caller_vaddr)
-{
-	struct inlined_copy copy = describe(die);
-
-	/* GCC splits a function and may join it again; the "call" is then at the declaration. */
-	if (!copy.name || (number_of(die, DW_AT_call_line) == copy.line &&
-			   number_of(die, DW_AT_call_column) == number_of(die, DW_AT_decl_column)))
-		return;
-	copy.caller_vaddr = caller_vaddr;
-	*ARRAY_APPEND(info->copies, info->copy_count) = copy;
-	name_index_add(&info->copies_by_name, copy.name);
-}
-
 static void add_definition(struct walk *walk, Dwarf_Die *die, uint64_t vaddr)
 {
 	struct debug_info *info = walk->image->debug_info;
@@ -212,16 +179,17 @@ static void add_definition(struct walk *walk, Dwarf_Die *die, uint64_t vaddr)
 	    dwarf_srclang(&walk->unit->die) == DW_LANG_Mips_Assembler)
 		return;
 
-	struct inlined_copy function = describe(die);
+	const char *name = string_of(die, DW_AT_name), *symbol = string_of(die, DW_AT_linkage_name);
 
-	if (function.name)
+	if (!symbol)
+		symbol = string_of(die, DW_AT_MIPS_linkage_name);
+	if (name)
 		*ARRAY_APPEND(info->definitions, info->definition_count) =
-			(struct definition){ vaddr, function.name,
-					     function.symbol ? function.symbol : function.name };
+			(struct definition){ vaddr, name, symbol ? symbol : name };
 }
 
-/* Returns the function's entry, or 0 if it has no code. A cold piece is a later range. */
-static uint64_t add_function(struct walk *walk, Dwarf_Die *die)
+/* A cold piece is a later range. */
+static void add_function(struct walk *walk, Dwarf_Die *die)
 {
 	struct unit *unit = walk->unit;
 	Dwarf_Addr base, start, end;
@@ -235,42 +203,37 @@ static uint64_t add_function(struct walk *walk, Dwarf_Die *die)
 			*ARRAY_APPEND(unit->functions, unit->function_count) =
 				(struct function_die){ start, *die };
 	}
-	if (walk->wants_copies)
+	if (walk->wants_definitions)
 		add_definition(walk, die, entry);
-	return entry;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DEPTH */
-static void walk_children(struct walk *walk, Dwarf_Die *parent, uint64_t function_vaddr, int depth)
+static void walk_children(struct walk *walk, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die die;
 
 	if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
 		return;
 	do {
-		int tag = dwarf_tag(&die);
-
 		if ((const char *)die.addr <= walk->position)
 			return;
 		walk->position = die.addr;
-		if (tag == DW_TAG_inlined_subroutine && walk->wants_copies && function_vaddr)
-			add_copy(walk->image->debug_info, &die, function_vaddr);
-		walk_children(walk, &die,
-			      tag == DW_TAG_subprogram ? add_function(walk, &die) : function_vaddr,
-			      depth + 1);
+		if (dwarf_tag(&die) == DW_TAG_subprogram)
+			add_function(walk, &die);
+		walk_children(walk, &die, depth + 1);
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static void walk_unit(struct image *image, struct unit *unit, bool wants_copies)
+static void walk_unit(struct image *image, struct unit *unit, bool wants_definitions)
 {
-	struct walk walk = { image, unit, wants_copies, unit->die.addr };
+	struct walk walk = { image, unit, wants_definitions, unit->die.addr };
 
-	if (wants_copies ? unit->has_copies : unit->has_functions)
+	if (wants_definitions ? unit->has_definitions : unit->has_functions)
 		return;
-	walk_children(&walk, &unit->die, 0, 0);
+	walk_children(&walk, &unit->die, 0);
 	ADDRESS_SORT(unit->functions, unit->function_count);
 	unit->has_functions = true;
-	unit->has_copies |= wants_copies;
+	unit->has_definitions |= wants_definitions;
 }
 
 static struct unit *unit_at(struct image *image, uint64_t vaddr)
@@ -339,52 +302,6 @@ bool image_source(struct image *image, uint64_t vaddr, char **file, int *line)
 	}
 	*line = *file ? number : 0;
 	return *file != NULL;
-}
-
-const struct inlined_copy *debug_info_copies(struct image *image, size_t *count)
-{
-	struct debug_info *info = debug_info_of(image);
-
-	for (size_t i = 0;
-	     !info->has_all_copies && i < info->unit_count && debug_info_is_intact(image); i++)
-		walk_unit(image, &info->units[i], true);
-	info->has_all_copies = true;
-	*count = debug_info_is_intact(image) ? info->copy_count : 0;
-	return info->copies;
-}
-
-static bool is_copy_of(const struct inlined_copy *copy, const struct inlined_copy *function)
-{
-	return copy->line == function->line &&
-	       (!copy->symbol || !function->symbol || strcmp(copy->symbol, function->symbol) == 0);
-}
-
-uint64_t *debug_info_inliners(struct image *image, uint64_t vaddr, size_t *count)
-{
-	struct unit *unit = unit_at(image, vaddr);
-	struct debug_info *info = image->debug_info;
-	uint64_t *callers = NULL;
-	size_t found = 0;
-
-	*count = 0;
-	if (!unit)
-		return NULL;
-	walk_unit(image, unit, true);
-	if (!info->has_all_copies && debug_info_is_small(image))
-		debug_info_copies(image, &(size_t){ 0 });
-
-	Dwarf_Die *die = function_at(unit, vaddr);
-	struct inlined_copy function = die ? describe(die) : (struct inlined_copy){ 0 };
-
-	if (!function.name)
-		return NULL;
-	for (size_t i = name_index_find(&info->copies_by_name, function.name); i != LOOKUP_NONE;
-	     i = info->copies_by_name.next[i]) {
-		if (is_copy_of(&info->copies[i], &function))
-			*ARRAY_APPEND(callers, found) = info->copies[i].caller_vaddr;
-	}
-	*count = debug_info_is_intact(image) ? ADDRESS_SORT_UNIQUE(callers, found) : 0;
-	return callers;
 }
 
 static Dwarf_Die *find_function(struct image *image, uint64_t vaddr)
@@ -481,7 +398,10 @@ static struct debug_info *index_definitions(struct image *image)
 {
 	struct debug_info *info = debug_info_of(image);
 
-	debug_info_copies(image, &(size_t){ 0 });
+	for (size_t i = 0;
+	     !info->has_definition_index && i < info->unit_count && debug_info_is_intact(image);
+	     i++)
+		walk_unit(image, &info->units[i], true);
 	if (!debug_info_is_intact(image))
 		return NULL;
 	if (!info->has_definition_index) {

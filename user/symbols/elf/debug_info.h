@@ -1,4 +1,4 @@
-/* What DWARF adds to the symbols: where functions are declared, and where they were inlined. */
+/* What DWARF adds to the symbols: how functions are declared. It is read with libdw. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -6,14 +6,7 @@
 #include "symbols/elf/image.h"
 
 struct debug_info;
-
-/* One place where a function's body was copied into another function. */
-struct inlined_copy {
-	const char *name;   /* unqualified */
-	const char *symbol; /* mangled; NULL if the compiler recorded none */
-	int line;           /* of the declaration, which tells same-named functions apart */
-	uint64_t caller_vaddr;
-};
+struct elf_file;
 
 /* A function that the source defines. An alias is none. */
 struct definition {
@@ -22,16 +15,11 @@ struct definition {
 	const char *symbol; /* mangled, or else the name */
 };
 
+/* The file that holds it, if any does: the image's own, or a separate one. */
+const struct elf_file *debug_info_file(struct image *image);
 bool debug_info_exists(struct image *image);
 /* Whether there is DWARF, and so little that reading all of it goes unnoticed. */
 bool debug_info_is_small(struct image *image);
-/* Every copy in the file. This reads all of its DWARF. */
-const struct inlined_copy *debug_info_copies(struct image *image, size_t *count);
-/*
- * The functions that hold a copy of the one at `vaddr`, rising; the caller frees the array. Where
- * the DWARF is not small, only the function's own compilation unit is read.
- */
-uint64_t *debug_info_inliners(struct image *image, uint64_t vaddr, size_t *count);
 /* The unqualified name of the function that starts there; NULL if DWARF does not describe it. */
 const char *debug_info_name(struct image *image, uint64_t vaddr);
 /* Allocated: the modules and functions around it and itself, as `a::b::c`; NULL likewise. */

@@ -62,6 +62,9 @@ struct go_table {
 	struct bytes names, units, files, values;
 	size_t flags_field; /* in a function's record */
 	bool has_offsets;   /* since Go 1.18 */
+	uint64_t header_vaddr, names_vaddr;
+	bool has_looked_for_data;
+	uint64_t data_vaddr; /* what the offsets of functions' data count from; 0 if unknown */
 };
 
 struct debug_files {

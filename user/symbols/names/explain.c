@@ -1,11 +1,13 @@
 /* Why a spec matched nothing, and what to do. Each reason is allocated, or NULL if it is not so. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/alloc.h"
 #include "core/rights.h"
+#include "core/system.h"
 #include "symbols/elf/debug_info.h"
-#include "symbols/elf/go_table.h"
+#include "symbols/names/inlining.h"
 #include "symbols/names/match.h"
 #include "symbols/names/near_miss.h"
 #include "symbols/names/spec.h"
@@ -13,6 +15,8 @@
 /* Each search for a reason reads every symbol, so a long list of misses gets it for a few. */
 #define MAX_EXPLAINED 20
 #define MAX_LISTED_MODULES 12
+/* For all the specs together. */
+#define INLINE_SEARCH_NS (3 * NS_PER_SECOND)
 
 struct inquiry {
 	const struct specs *specs;
@@ -22,6 +26,8 @@ struct inquiry {
 	bool *wanted; /* for each image: whether the spec may mean it */
 	struct near_misses *misses;
 	bool is_early;
+	uint64_t deadline_ns;
+	struct image *half_searched; /* for inlined copies of this spec's function */
 };
 
 static char *list_modules(const struct inquiry *inquiry)
@@ -106,53 +112,20 @@ static char *is_no_function(const struct inquiry *inquiry, struct image *image)
 	return kind ? alloc_printf("in %s it is %s", image_info(image)->file_name, what) : NULL;
 }
 
-static bool names_copy(const struct spec *spec, const struct inlined_copy *copy)
+static char *was_inlined(struct inquiry *inquiry, struct image *image)
 {
-	if (copy->symbol)
-		return scan_names_symbol(spec, copy->symbol);
-	if (scan_names_symbol(spec, copy->name))
-		return true;
+	const struct image_info *info = image_info(image);
+	bool is_complete = true;
 
-	/* GCC records only the unqualified name of a C++ function that is local to its file. */
-	const char *last = strrchr(spec->pattern.key, ':');
-	size_t length = strcspn(copy->name, "<");
-
-	last = last ? last + 1 : spec->pattern.key;
-	return strlen(last) == length && strncmp(last, copy->name, length) == 0;
-}
-
-static char *was_inlined(const struct inquiry *inquiry, struct image *image)
-{
-	size_t copy_count, found = 0;
-	const struct inlined_copy *copies = debug_info_copies(image, &copy_count);
-	uint64_t *callers = NULL;
-
-	for (size_t i = 0; i < copy_count; i++) {
-		if (names_copy(inquiry->spec, &copies[i]))
-			*ARRAY_APPEND(callers, found) = copies[i].caller_vaddr;
-	}
-	if (!found)
+	if (!info->is_program && !info->is_go && !inquiry->spec->module &&
+	    !debug_info_is_small(image))
 		return NULL;
 
-	char *list = phrase_functions(image, callers, ADDRESS_SORT_UNIQUE(callers, found));
-	char *reason =
-		alloc_printf("in %s it was inlined into every caller; measure %s instead, or "
-			     "mark it noinline",
-			     image_info(image)->file_name, list);
+	char *reason = inlining_explain(inquiry->spec, image, inquiry->deadline_ns, &is_complete);
 
-	free(list);
-	free(callers);
+	if (!is_complete && !inquiry->half_searched)
+		inquiry->half_searched = image;
 	return reason;
-}
-
-/* Without DWARF, Go's own table still knows the name, though not the callers. */
-static char *was_inlined_by_go(const struct inquiry *inquiry, struct image *image)
-{
-	if (!go_mentions(image, inquiry->spec->name))
-		return NULL;
-	return alloc_printf("in %s it was inlined into every caller; measure those instead, or "
-			    "mark it //go:noinline",
-			    image_info(image)->file_name);
 }
 
 static char *is_in_another_module(const struct inquiry *inquiry, struct image *image)
@@ -231,6 +204,10 @@ static char *guess(const struct inquiry *inquiry)
 		free(advice);
 		advice = alloc_string("give each name a --func of its own");
 	}
+	if (!advice && inquiry->half_searched)
+		advice = alloc_printf("it may have been inlined into every caller, but the debug "
+				      "information of %s is too large to search in time",
+				      image_info(inquiry->half_searched)->file_name);
 	if (!advice && !near && inquiry->is_early)
 		advice = alloc_string("it is in none of the code loaded so far");
 	if (!advice && !near)
@@ -247,7 +224,7 @@ static char *guess(const struct inquiry *inquiry)
 	return reason;
 }
 
-static char *find_reason(const struct inquiry *inquiry)
+static char *find_reason(struct inquiry *inquiry)
 {
 	const struct spec *spec = inquiry->spec;
 	bool any = false;
@@ -269,12 +246,9 @@ static char *find_reason(const struct inquiry *inquiry)
 		struct image *image = inquiry->images[i];
 
 		if (inquiry->wanted[i] && !(reason = is_a_piece(inquiry, image)) &&
-		    !(reason = is_no_function(inquiry, image)) &&
-		    (image_info(image)->is_program || spec->module || debug_info_is_small(image)))
+		    !(reason = is_no_function(inquiry, image)))
 			reason = was_inlined(inquiry, image);
 	}
-	if (!reason)
-		reason = ask_images(inquiry, true, was_inlined_by_go);
 	if (!reason)
 		reason = ask_images(inquiry, false, is_in_another_module);
 	if (!reason)
@@ -287,6 +261,7 @@ static void explain(const struct specs *specs, struct image *const *images, size
 {
 	struct inquiry inquiry = { .specs = specs,
 				   .is_early = is_early,
+				   .deadline_ns = monotonic_ns() + INLINE_SEARCH_NS,
 				   .images = images,
 				   .image_count = image_count,
 				   .wanted = alloc_zeroed(image_count, sizeof(bool)),
@@ -295,6 +270,7 @@ static void explain(const struct specs *specs, struct image *const *images, size
 
 	for (size_t i = 0; i < specs->count; i++) {
 		inquiry.spec = &specs->items[i];
+		inquiry.half_searched = NULL;
 		if (inquiry.spec->best_fit != FIT_NONE)
 			continue;
 		if (explained++ >= MAX_EXPLAINED) {

@@ -6,8 +6,8 @@
 
 #include "core/alloc.h"
 #include "core/str.h"
-#include "core/suffix.h"
 #include "symbols/elf/debug_info.h"
+#include "symbols/names/inlining.h"
 #include "symbols/names/spec.h"
 
 /* Past this many, warnings about single functions give way to one line. */
@@ -298,72 +298,16 @@ static struct match describe(struct image *image, const struct choice *choice)
 	};
 }
 
-static bool is_of_coroutine(const struct match *match)
-{
-	const char *suffix = match->symbol ? strchr(match->symbol, '.') : NULL;
-
-	return suffix && suffix_is_of_coroutine(suffix);
-}
-
-/* These share their DWARF name with the coroutine, and are called only through its frame. */
-static bool is_called_through_frame(const struct match *match)
-{
-	return is_of_coroutine(match) && !suffix_has(strchr(match->symbol, '.'), "actor");
-}
-
-/* True if some calls of the function do not pass its entry. `warnings` may be NULL. */
-static bool warn_if_inlined(struct image *image, const struct match *match, bool is_lone_part,
-			    struct notes *warnings)
-{
-	size_t count = 0;
-	uint64_t *callers = is_lone_part || match->is_ifunc || is_called_through_frame(match)
-				    ? NULL
-				    : debug_info_inliners(image, match->vaddr, &count);
-
-	if (warnings && is_lone_part) {
-		notes_add(warnings,
-			  "%s is all that is left of its function: the beginning was inlined, so "
-			  "calls that return early are not counted; mark the function noinline to "
-			  "count them all",
-			  match->name);
-	} else if (warnings && count) {
-		char *list = phrase_functions(image, callers, count);
-
-		notes_add(warnings, "%s was also inlined into %s: those calls are not counted%s",
-			  match->name, list,
-			  is_of_coroutine(match) ? "" : "; mark it noinline to count them all");
-		free(list);
-	}
-	free(callers);
-	return is_lone_part || count;
-}
-
 static void warn_of_inlining(const struct matcher *matcher, const struct matches *matches,
 			     struct notes *warnings)
 {
-	struct image *image = matcher->image;
-	bool is_cheap = matches->count && debug_info_is_small(image);
-	uint64_t *others = NULL;
-	size_t warned = 0, other_count = 0;
+	bool *is_lone_part = alloc_zeroed(matches->count, sizeof(bool));
 
-	for (size_t i = 0; i < matcher->choice_count; i++) {
-		const struct match *match = &matches->items[i];
-		bool is_lone_part = matcher->choices[i].is_lone_part;
-
-		if (!match->by_glob && warned < MAX_WARNINGS)
-			warned += warn_if_inlined(image, match, is_lone_part, warnings);
-		else if ((is_lone_part || is_cheap || !match->by_glob) &&
-			 warn_if_inlined(image, match, is_lone_part, NULL))
-			*ARRAY_APPEND(others, other_count) = match->vaddr;
-	}
-	if (other_count) {
-		char *list = phrase_functions(image, others, other_count);
-
-		notes_add(warnings, "in %s, some calls of %s were inlined, and are not counted",
-			  image_info(image)->file_name, list);
-		free(list);
-	}
-	free(others);
+	for (size_t i = 0; i < matches->count; i++)
+		is_lone_part[i] = matcher->choices[i].is_lone_part;
+	inlining_warn(matcher->specs, matcher->found, matcher->image, matches, is_lone_part,
+		      warnings);
+	free(is_lone_part);
 }
 
 /* Without DWARF, a .part piece is the only sign: GCC keeps one when several callers share it. */

@@ -19,5 +19,8 @@ void source_close(struct source *source);
  * Returns how many; 0 if the file does not tell. They are valid until the next call.
  */
 size_t source_lines_at(struct source *source, uint64_t vaddr, const struct profile_line **lines);
-/* Why lines or inlined functions were missing so far, and what to do; else NULL. */
+/*
+ * Why lines or inlined functions were missing so far, and what to do, as a phrase that follows the
+ * name of the file: "has no debug information: ...". Else NULL.
+ */
 const char *source_problem(const struct source *source);

@@ -1,0 +1,304 @@
+#include "symbols/names/inlining.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/alloc.h"
+#include "core/shortened.h"
+#include "core/suffix.h"
+#include "core/system.h"
+#include "symbols/names/inliners.h"
+
+/* Past this many, warnings about single functions give way to one line. */
+#define MAX_WARNINGS 20
+#define MAX_LISTED 3
+/* How much later a run may start for it. A glob gets only what is searched whatever the time. */
+#define SEARCH_NS (200 * NS_PER_MS)
+
+static const char *mark_against_inlining(const struct inlinee *function)
+{
+	if (function->is_go)
+		return "//go:noinline";
+	return function->is_rust ? "#[inline(never)]" : "noinline";
+}
+
+/* Allocated: the qualified name, without arguments, templates or Go's type parameters. */
+static char *bare_name(const char *name, bool is_go)
+{
+	if (!is_go) {
+		char *canonical = spelling_canonical(name);
+		char *bare = spelling_reduce(canonical, KEEP_NOTHING);
+
+		free(canonical);
+		return bare;
+	}
+
+	char *bare = alloc_string(name), *out = bare;
+
+	for (const char *at = name; *at;) {
+		if (*at == '[')
+			at = spelling_skip_group(at);
+		else
+			*out++ = *at++;
+	}
+	*out = '\0';
+	return bare;
+}
+
+static bool fits_demangled(const struct spec *spec, const char *name)
+{
+	char *canonical = spelling_canonical(name), *key = spelling_reduce(canonical, KEEP_NOTHING);
+	bool fits = spec->pattern.glob
+			    ? pattern_covers(&spec->pattern, canonical, key)
+			    : spelling_fit(spec->pattern.canonical, canonical) != FIT_NONE;
+
+	free(key);
+	free(canonical);
+	return fits;
+}
+
+static bool fits_go_generic(const struct spec *spec, const char *name)
+{
+	/* Types that were typed must be the function's own, unless its name leaves them out. */
+	if (strchr(spec->name, '[') && !strstr(spec->name, "[...]") && !strstr(name, "[...]"))
+		return false;
+
+	char *typed = bare_name(spec->name, true), *known = bare_name(name, true);
+	bool fits = strcmp(typed, known) == 0;
+
+	free(typed);
+	free(known);
+	return fits;
+}
+
+static bool is_named(const struct spec *spec, const struct inlinee *function)
+{
+	if (scan_names_symbol(spec, function->symbol ? function->symbol : function->name) ||
+	    (shortened_has_mark(spec->name) &&
+	     shortened_fit(spec->name, function->name) != FIT_NONE))
+		return true;
+	if (function->is_go)
+		return fits_go_generic(spec, function->name);
+	return !function->symbol && fits_demangled(spec, function->name);
+}
+
+static bool ends_with_part(const char *name, const char *end)
+{
+	size_t length = strlen(name), end_length = strlen(end);
+
+	return length >= end_length && strcasecmp(name + length - end_length, end) == 0 &&
+	       (length == end_length || strchr(":./", name[length - end_length - 1]));
+}
+
+/* The user has left out the scope, or else the compiler has, as with -g1. */
+static bool is_nearly_named(const struct spec *spec, const struct inlinee *function)
+{
+	char *typed = bare_name(spec->name, function->is_go);
+	char *known = bare_name(function->name, function->is_go);
+	bool is_near =
+		ends_with_part(known, typed) || (!function->symbol && ends_with_part(typed, known));
+
+	free(typed);
+	free(known);
+	return is_near;
+}
+
+/* Allocated. */
+static char *list_callers(struct image *image, const struct inlinee *function)
+{
+	char *list = phrase_functions(image, function->callers, function->caller_count);
+	char *text =
+		alloc_printf("%s%s", list, function->may_have_more ? " (and perhaps others)" : "");
+
+	free(list);
+	return text;
+}
+
+/* Several functions that have no code of their own, as one. */
+struct vanished {
+	struct inlinee all; /* with the callers of all, and else the first one's */
+	char *names[MAX_LISTED];
+	size_t count;
+};
+
+static void add_vanished(struct vanished *vanished, const struct inlinee *function)
+{
+	struct inlinee *all = &vanished->all;
+
+	if (vanished->count < MAX_LISTED)
+		vanished->names[vanished->count] = alloc_string(function->name);
+	vanished->count++;
+	all->is_go = function->is_go;
+	all->is_rust = function->is_rust;
+	for (size_t i = 0; i < function->caller_count; i++)
+		*ARRAY_APPEND(all->callers, all->caller_count) = function->callers[i];
+}
+
+/* Allocated; NULL if there are none. Frees what it was given. */
+static char *tell_of_vanished(struct vanished *vanished, struct image *image)
+{
+	struct inlinee *all = &vanished->all;
+	size_t count = vanished->count;
+
+	if (!count)
+		return NULL;
+	all->caller_count = ADDRESS_SORT_UNIQUE(all->callers, all->caller_count);
+
+	char *names =
+		phrase_list(vanished->names, count < MAX_LISTED ? count : MAX_LISTED, count, "and");
+	char *callers = list_callers(image, all);
+	char *text = alloc_printf("in %s, %s %s inlined into every caller, and those calls are not "
+				  "counted; measure %s instead, or mark %s %s",
+				  image_info(image)->file_name, names, count > 1 ? "were" : "was",
+				  callers, count > 1 ? "them" : "it", mark_against_inlining(all));
+
+	free(callers);
+	free(names);
+	free(all->callers);
+	return text;
+}
+
+char *inlining_explain(const struct spec *spec, struct image *image, uint64_t deadline_ns,
+		       bool *is_complete)
+{
+	bool is_whole_name = spec->kind == SPEC_NAME && !shortened_has_mark(spec->name);
+	struct vanished vanished = { 0 };
+	struct inlinees found;
+
+	inliners_by_name(image, is_whole_name ? spec->name : NULL, deadline_ns, &found);
+	for (size_t i = 0; i < found.count; i++) {
+		if (found.items[i].caller_count && is_named(spec, &found.items[i]))
+			add_vanished(&vanished, &found.items[i]);
+	}
+
+	/* A function that has code is better suggested as a near miss. */
+	bool tries_near = is_whole_name && found.is_complete && !vanished.count;
+
+	for (size_t i = 0; tries_near && i < found.count; i++)
+		tries_near = !found.items[i].has_code || !is_nearly_named(spec, &found.items[i]);
+	for (size_t i = 0; tries_near && i < found.count; i++) {
+		if (found.items[i].caller_count && is_nearly_named(spec, &found.items[i]))
+			add_vanished(&vanished, &found.items[i]);
+	}
+	*is_complete = found.is_complete;
+	vanished.all.may_have_more = !found.is_complete;
+	inlinees_free(&found);
+	return tell_of_vanished(&vanished, image);
+}
+
+static bool is_of_coroutine(const struct match *match)
+{
+	const char *suffix = match->symbol ? strchr(match->symbol, '.') : NULL;
+
+	return suffix && suffix_is_of_coroutine(suffix);
+}
+
+/* These share their DWARF name with the coroutine, and are called only through its frame. */
+static bool is_called_through_frame(const struct match *match)
+{
+	return is_of_coroutine(match) && !suffix_has(strchr(match->symbol, '.'), "actor");
+}
+
+static void warn_of_match(struct image *image, const struct match *match,
+			  const struct inlinee *function, struct notes *warnings)
+{
+	if (!function->caller_count) {
+		notes_add(warnings,
+			  "%s may have been inlined, and such calls are not counted: the debug "
+			  "information of %s is too large to search in time",
+			  match->name, image_info(image)->file_name);
+		return;
+	}
+
+	char *list = list_callers(image, function);
+	char *advice = is_of_coroutine(match) ? alloc_string("")
+					      : alloc_printf("; mark it %s to count them all",
+							     mark_against_inlining(function));
+
+	notes_add(warnings, "%s was also inlined into %s: those calls are not counted%s",
+		  match->name, list, advice);
+	free(advice);
+	free(list);
+}
+
+static void warn_of_lone_part(struct image *image, const struct match *match,
+			      const struct inlinee *function, struct notes *warnings)
+{
+	char *list = function && function->caller_count ? list_callers(image, function) : NULL;
+
+	notes_add(warnings,
+		  "%s is all that is left of its function: the beginning was inlined%s%s, so calls "
+		  "that return early are not counted; mark the function noinline to count them all",
+		  match->name, list ? " into " : "", list ? list : "");
+	free(list);
+}
+
+/* `twice` may have a row for twice<int>, while nothing is left of twice<double>. */
+static void warn_of_namesakes(const struct specs *specs, const bool *has_matched,
+			      struct image *image, const struct inlinees *found,
+			      struct notes *warnings)
+{
+	struct vanished vanished = { 0 };
+
+	for (size_t i = 0; i < found->count; i++) {
+		const struct inlinee *function = &found->items[i];
+		char *key = function->caller_count && !function->has_code
+				    ? bare_name(function->name, function->is_go)
+				    : NULL;
+		size_t spec = key ? name_index_find(&specs->by_key, key) : LOOKUP_NONE;
+
+		while (spec != LOOKUP_NONE &&
+		       !(has_matched[spec] && is_named(&specs->items[spec], function)))
+			spec = specs->by_key.next[spec];
+		if (spec != LOOKUP_NONE)
+			add_vanished(&vanished, function);
+		free(key);
+	}
+
+	char *text = tell_of_vanished(&vanished, image);
+
+	if (text)
+		notes_add(warnings, "%s", text);
+	free(text);
+}
+
+void inlining_warn(const struct specs *specs, const bool *has_matched, struct image *image,
+		   const struct matches *matches, const bool *is_lone_part, struct notes *warnings)
+{
+	size_t *items = alloc_zeroed(matches->count, sizeof(*items));
+	size_t warned = 0, other_count = 0;
+	uint64_t *others = NULL, deadline_ns = 0;
+	struct inlinees found;
+
+	for (size_t i = 0; i < matches->count && !deadline_ns; i++)
+		deadline_ns = matches->items[i].by_glob ? 0 : monotonic_ns() + SEARCH_NS;
+	inliners_of_matches(image, matches, deadline_ns, &found, items);
+	for (size_t i = 0; i < matches->count; i++) {
+		const struct match *match = &matches->items[i];
+		struct inlinee *function = items[i] == LOOKUP_NONE ? NULL : &found.items[items[i]];
+		bool is_entered = function && !match->is_ifunc && !is_called_through_frame(match);
+		bool is_inlined = is_lone_part[i] || (is_entered && function->caller_count);
+
+		if (function)
+			function->has_code = true;
+		if (match->by_glob || warned >= MAX_WARNINGS) {
+			if (is_inlined)
+				*ARRAY_APPEND(others, other_count) = match->vaddr;
+		} else if (is_inlined || (is_entered && function->may_have_more)) {
+			(is_lone_part[i] ? warn_of_lone_part : warn_of_match)(image, match,
+									      function, warnings);
+			warned++;
+		}
+	}
+	if (other_count) {
+		char *list = phrase_functions(image, others, other_count);
+
+		notes_add(warnings, "in %s, some calls of %s were inlined, and are not counted",
+			  image_info(image)->file_name, list);
+		free(list);
+	}
+	warn_of_namesakes(specs, has_matched, image, &found, warnings);
+	inlinees_free(&found);
+	free(others);
+	free(items);
+}

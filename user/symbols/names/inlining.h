@@ -1,0 +1,16 @@
+/* What --func says of a function that was inlined: into which, and that those calls go uncounted.
+ */
+#pragma once
+
+#include "symbols/names/match.h"
+#include "symbols/names/spec.h"
+
+/*
+ * Warns of the matches, and of other functions that their specs name and that have no code left.
+ * `has_matched` is by spec. `is_lone_part`, by match, marks a .part piece that has no whole.
+ */
+void inlining_warn(const struct specs *specs, const bool *has_matched, struct image *image,
+		   const struct matches *matches, const bool *is_lone_part, struct notes *warnings);
+/* Allocated: that the function of a spec without a match was inlined, and where; else NULL. */
+char *inlining_explain(const struct spec *spec, struct image *image, uint64_t deadline_ns,
+		       bool *is_complete);
