@@ -25,7 +25,7 @@ struct image_range check_gap_around(const struct check *check, uint64_t vaddr);
 
 static inline const struct extent *check_extent_at(const struct check *check, uint64_t vaddr)
 {
-	return ADDRESS_RANGE(check->extents, check->extent_count, vaddr);
+	return check->extents ? ADDRESS_RANGE(check->extents, check->extent_count, vaddr) : NULL;
 }
 
 static inline struct code_name *check_name_at(const struct check *check, uint64_t vaddr)
