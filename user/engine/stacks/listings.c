@@ -8,6 +8,7 @@
 #include "core/alloc.h"
 #include "core/profile_json.h"
 #include "core/profile_lines.h"
+#include "core/str.h"
 #include "core/text.h"
 #include "engine/stacks/heat.h"
 #include "engine/stacks/source_text.h"
@@ -21,6 +22,7 @@
 #define RESERVE_BYTES (16L << 10)
 #define LEAST_BYTES 400 /* that are of any use */
 #define NOTABLE_SHARE 0.01
+#define CALLEE_WEIGHT 0.1
 /* What JSON adds to a listing, to a row, and for an address that a path or a place keeps. */
 #define LISTING_BYTES 45
 #define ROW_BYTES 12
@@ -76,6 +78,14 @@ static bool is_notable(const struct heat *heat)
 	return (heat->file ? heat->total : heat->own) >= NOTABLE_SHARE;
 }
 
+/* People look at their own callers, such as main(), sooner than at the system's headers. */
+static double rank_of(const struct heat *heat)
+{
+	bool is_programs = heat->file && !starts_with(heat->file, "/usr/include/");
+
+	return heat->own + (is_programs ? CALLEE_WEIGHT * heat->total : 0);
+}
+
 static int compare_shares(double a, double b)
 {
 	return (a < b) - (a > b);
@@ -87,8 +97,8 @@ static int compare_heats(const void *left, const void *right)
 
 	if (is_notable(a) != is_notable(b))
 		return is_notable(a) ? -1 : 1;
-	return a->own != b->own ? compare_shares(a->own, b->own)
-				: compare_shares(a->total, b->total);
+	return rank_of(a) != rank_of(b) ? compare_shares(rank_of(a), rank_of(b))
+					: compare_shares(a->total, b->total);
 }
 
 static int compare_spots(const void *left, const void *right)
