@@ -339,7 +339,7 @@ static int read_document(struct damage damage, struct profile *profile)
 	return error;
 }
 
-static void assert_refused(struct damage damage)
+static void assert_damaged(struct damage damage)
 {
 	struct messages messages;
 	struct profile profile;
@@ -387,7 +387,7 @@ static void what_is_wrong_is_refused_with_its_place(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(damages); i++)
-		assert_refused(damages[i]);
+		assert_damaged(damages[i]);
 }
 
 /* Names that each double the one before, or places that are each inlined into it. */
@@ -412,11 +412,11 @@ static void a_small_file_cannot_ask_for_much_memory(void **state)
 	char *endless = repeat("[\"x\"]", true, 40), *longest = repeat("[\"x\"]", true, 16);
 	char *too_deep = repeat("[0,1]", false, 64), *deep = repeat("[0,1]", false, 63);
 
-	assert_refused((struct damage){ .names = endless,
+	assert_damaged((struct damage){ .names = endless,
 					.complaint = "name 17 of \"lines\" is too long" });
-	assert_refused((struct damage){ longest, too_deep,
+	assert_damaged((struct damage){ longest, too_deep,
 					.complaint = "place 64 of \"lines\" is inlined too" });
-	assert_refused((struct damage){ longest, deep, "[[[0,63,1],[0,62],[0,61]]]",
+	assert_damaged((struct damage){ longest, deep, "[[[0,63,1],[0,62],[0,61]]]",
 					.complaint = "too much memory" });
 	free(endless);
 	free(longest);

@@ -80,7 +80,7 @@ static void remember(struct dictionary *dictionary, size_t index)
 static struct slice longest_slice(const struct dictionary *dictionary, const char *text)
 {
 	const struct chain *chain = map_find(&dictionary->chains, key_of(text));
-	uint32_t next = chain ? chain->latest : 0;
+	uint32_t next = chain && dictionary->occurrences ? chain->latest : 0;
 	struct slice best = { 0 };
 
 	for (int tries = 0; next && tries < MAX_CANDIDATES; tries++) {
