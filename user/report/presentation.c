@@ -185,7 +185,12 @@ static bool filters_need_inlined(const struct view_request *request, const struc
 	return is_needed;
 }
 
-/* One tree on its way to the view. */
+static bool asks_for_waits(const struct view_request *request)
+{
+	return !request->event || waits_count_in(event_choice_name(request->event));
+}
+
+/* What all of a view's trees go through. */
 struct shaping {
 	struct presentation *presentation;
 	struct filters filters;
@@ -223,7 +228,7 @@ static void shape_trees(struct shaping *shaping, const struct format *format,
 	bool is_page = format->shows_both_trees;
 	/* Only these two show one metric alone. */
 	bool shows_waits = !(format->for_people || (format->check_tree && !format->holds_lines)) ||
-			   !request->event || waits_count_in(event_choice_name(request->event));
+			   asks_for_waits(request);
 	struct profile_tree samples = filter(
 		shaping, samples_in_detail(presentation, profile, choose_details(format, options)),
 		options->shows_samples || is_page);
@@ -293,6 +298,10 @@ static int shape(const struct view_request *request, const struct format *format
 	if (options->shows_samples && !options->shows_inlined && !options->annotated &&
 	    !format->has_header)
 		options->shows_inlined = filters_need_inlined(request, profile);
+	/* A wait's innermost line is mostly in a library's header, and not the program's. */
+	if (options->by == BY_LINE && format->for_people && !options->annotated)
+		options->shows_inlined |=
+			waits_are_in(&profile->sampling.tree) && asks_for_waits(request);
 	shaping.spares_inlined = is_page && !options->shows_inlined;
 	filters_open(&shaping.filters, request);
 	shape_trees(&shaping, format, profile);

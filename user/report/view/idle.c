@@ -16,8 +16,9 @@
 #include "report/view/shorten.h"
 
 #define MOST_CPU_SHARE 0.02
-/* Of its waits in one stack; and of its process's time, for a thread without company. */
-#define NEARLY_ALL 0.9
+#define LEAST_SHARE_IN_ONE_STACK 0.9
+/* Of its process's time, for a thread without company. */
+#define LEAST_LIFETIME_SHARE 0.75
 /* Where no thread runs, a few that wait alike are more likely the problem than a pool. */
 #define LEAST_POOL_BESIDE_WORK 4
 #define LEAST_POOL 8
@@ -188,7 +189,7 @@ static void place_thread(const struct profile_tree *tree, struct thread *thread,
 		process->longest_ns = MAX(process->longest_ns, wall_ns);
 	/* Without a pid, each may be the only thread of its process. */
 	if (works || !pid || !thread->path_ns ||
-	    (double)thread->path_ns < NEARLY_ALL * (double)thread->blocked_ns)
+	    (double)thread->path_ns < LEAST_SHARE_IN_ONE_STACK * (double)thread->blocked_ns)
 		return;
 	thread->purpose = purpose_of(tree, thread);
 	thread->pool = find_or_add(pools, (struct key){ pid, hash_stack(tree, thread->path) },
@@ -206,7 +207,7 @@ static bool seems_idle(const struct thread *thread)
 	    thread->pool->size >= (process->has_work ? LEAST_POOL_BESIDE_WORK : LEAST_POOL))
 		return true;
 	return thread->purpose == PURPOSE_WAKE_UP && process->has_work &&
-	       (double)thread->off_cpu_ns >= NEARLY_ALL * (double)process->longest_ns;
+	       (double)thread->off_cpu_ns >= LEAST_LIFETIME_SHARE * (double)process->longest_ns;
 }
 
 static void name_pool(const struct profile_tree *tree, const struct thread *thread,
