@@ -66,7 +66,8 @@ def test_waits_have_their_reason_their_function_and_a_colour_and_no_idle_pool(pa
         [["50.0% [lock]", "take"], ["30.0% [pipe]", "fetch"], ["20.0% on the CPU", "parse"]],
     )
     holds(page.text("#notes"), "20 idle threads are set aside")
-    colours = dict(page.browser.each(FRAMES, "[it.textContent, getComputedStyle(it).backgroundColor]"))
+    colour = "getComputedStyle(it).backgroundColor"
+    colours = dict(page.browser.each(FRAMES, f"[it.textContent, {colour}]"))
     same({name for name in colours if colours[name] == colours["[lock]"]}, {"[lock]", "[pipe]"})
     page.choose("counter", "samples")
     same((page.text("#states"), page.names()), ("", ["parse", "main"]))
