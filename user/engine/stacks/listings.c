@@ -22,6 +22,7 @@
 #define RESERVE_BYTES (16L << 10)
 #define LEAST_BYTES 400 /* that are of any use */
 #define NOTABLE_SHARE 0.01
+#define HOT_SHARE 0.1
 #define CALLEE_WEIGHT 0.1
 /* What JSON adds to a listing, to a row, and for an address that a path or a place keeps. */
 #define LISTING_BYTES 45
@@ -277,16 +278,20 @@ static void list_instructions(struct lister *lister, struct heat *heat, bool has
 {
 	long address_bytes = (long)(heat->path_count * PATH_BYTES +
 				    (heat->lines ? heat->spot_count * PLACE_BYTES : 0));
+	struct image *image = lister->find(lister->context, heat->module);
 
-	if (!has_reserve && address_bytes > lister->room_bytes / 2)
+	if (!image)
+		return;
+	/* Instructions take much room. They are all that a program without lines has to show. */
+	has_reserve &= heat->own >= HOT_SHARE || (!heat->lines && image_info(image)->is_program);
+	if (!has_reserve && address_bytes > (lister->room_bytes - LEAST_BYTES) / 2)
 		return;
 
 	struct rows rows = { .listing = { .module = alloc_string(heat->module),
 					  .vaddr = heat->vaddr },
-			     .image = lister->find(lister->context, heat->module) };
+			     .image = image };
 
-	if (rows.image)
-		find_instructions(&rows, heat);
+	find_instructions(&rows, heat);
 	if (rows.count) {
 		rows.is_kept = alloc_zeroed(rows.count, sizeof(*rows.is_kept));
 		lister->room_bytes -= address_bytes;
