@@ -6,7 +6,7 @@ import json
 import re
 import subprocess
 
-from browser import DOWN, ENTER, ESCAPE
+from browser import DOWN, ENTER, ESCAPE, HOME
 from page import FRAMES, Page, holds, same
 from profiles import EVENTS, Json, function, profile, sampling, tree
 
@@ -47,6 +47,7 @@ def test_a_diff_colours_real_changes_and_shows_what_is_gone(page: Page) -> None:
     expected |= {"grows": "red", "shrinks": "blue", "comes": "/red", "goes": "/blue"}
     show_diff(page, [old], [new])
     same(colours(page), expected)
+    holds(page.text("#flame-status"), "shrinks in app: 20.0% → 8.0%, better")
     page.browser.click("#theme")
     same(colours(page), expected)
     same(page.browser.each("html", "it.style.colorScheme"), ["dark"])
@@ -63,7 +64,7 @@ def test_a_diff_colours_real_changes_and_shows_what_is_gone(page: Page) -> None:
     holds(page.text("#matches"), "10.0% → 21.0%")
     page.browser.press(ESCAPE)
     page.browser.run("document.getElementById('flame').focus()")
-    page.browser.press(DOWN, DOWN, ENTER)
+    page.browser.press(HOME, DOWN, DOWN, ENTER)
     same(page.widths(), {"all": 100, "main": 100, "steady": 100})
     same(page.active("#grid"), "steady")
 

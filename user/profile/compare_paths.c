@@ -165,6 +165,10 @@ static enum verdict judge_samples(const struct joined *joined, const struct samp
 	struct finding finding = sample_judge_compare(judge, &old, &new, PART_TOTAL);
 	const double *figures = function->is_with_callees ? finding.figures : own;
 
+	/* Equal runs reach a function by different paths, as through the tiers of a JIT. */
+	if (joined->comparison->verdict_counts[VERDICT_INCONCLUSIVE] ==
+	    joined->comparison->change_count)
+		return VERDICT_INCONCLUSIVE;
 	if (finding.verdict == VERDICT_INCONCLUSIVE &&
 	    (function->verdict >= VERDICT_ADDED || sample_judge_could_tell(judge, &old, &new)))
 		finding.verdict = follow_function(function, figures[SIDE_OLD], figures[SIDE_NEW]);

@@ -15,6 +15,8 @@
 #define NOTABLE_SHARE 0.1
 #define NOTABLE_LOSS 0.01
 #define MINOR_SHARE 0.01
+/* Many smaller functions miss a profile by chance, and none is an added one under its old name. */
+#define LEAST_RENAMED_SHARE 0.003
 
 struct docket {
 	struct comparison *comparison;
@@ -91,11 +93,11 @@ static bool is_no_caller(const struct pair *pair)
 	return strcmp(name, "[cut]") == 0 || strcmp(name, "[no room]") == 0;
 }
 
-static bool is_small(const struct docket *docket, size_t pair, enum part part)
+static bool is_below(const struct docket *docket, size_t pair, enum part part, double share)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		if (amount_of(docket, side, pair, part)->portions[PORTION_ALL] >
-		    MINOR_SHARE * docket->judge->sets[side].active)
+		    share * docket->judge->sets[side].active)
 			return false;
 	}
 	return true;
@@ -110,7 +112,8 @@ static void note_coming_and_going(struct docket *docket, size_t pair, bool has_m
 
 	if (change->verdict == VERDICT_ADDED)
 		amount_add(&docket->come, new, 1);
-	else if (!change->pair->sides[SIDE_NEW].row_count)
+	else if (!change->pair->sides[SIDE_NEW].row_count &&
+		 !is_below(docket, pair, PART_SELF, LEAST_RENAMED_SHARE))
 		amount_add(&docket->gone, old, 1);
 	else if (has_moved && change->self.verdict == VERDICT_BETTER)
 		amount_add(&docket->gone, old,
@@ -141,7 +144,8 @@ static void judge_pair(struct docket *docket, size_t index)
 	else
 		change.fails = finding_is_above_limit(&change.finding, &comparison->request);
 	change.is_minor = change.verdict == VERDICT_INCONCLUSIVE &&
-			  is_small(docket, index, change.is_with_callees ? PART_TOTAL : PART_SELF);
+			  is_below(docket, index, change.is_with_callees ? PART_TOTAL : PART_SELF,
+				   MINOR_SHARE);
 	if (isnan(change.finding.low))
 		change.obstacle = OBSTACLE_FEW_SAMPLES;
 	note_coming_and_going(docket, index, has_moved, &change);

@@ -48,13 +48,18 @@ static bool is_run_queue(const struct profile_frame *frame)
 	return is_in(frame, OFF_CPU_MODULE) && strcmp(frame->name, RUN_QUEUE) == 0;
 }
 
-/*
- * A page that the hypervisor has to fetch first costs ten times as much as another, and interrupts
- * and switches depend on the neighbours. Where the kernel's names are hidden, it may be any of
- * these.
- */
-static bool is_erratic(const struct profile_frame *frame)
+/* What a frame says of all the stacks that it is on. */
+enum mark {
+	MARK_ERRATIC = 1 << 0,
+	MARK_NO_WAIT = 1 << 1, /* the time off the CPU there is no wait of the program's */
+};
+
+static uint8_t marks_of(const struct profile_frame *frame)
 {
+	/*
+	 * A page that a hypervisor has yet to supply costs ten times as much as another, and
+	 * interrupts and switches depend on the neighbours. Without names, it may be any of these.
+	 */
 	static const char *const words[] = {
 		"_fault",    "mem_abort", "alloc_pages", "alloc_frozen", "from_freelist", "softirq",
 		"interrupt", "sysvec_",   "schedule",    "task_switch",  KERNEL_MODULE,
@@ -62,9 +67,10 @@ static bool is_erratic(const struct profile_frame *frame)
 
 	for (size_t i = 0; i < ARRAY_SIZE(words) && is_in(frame, KERNEL_MODULE); i++) {
 		if (strstr(frame->name, words[i]))
-			return true;
+			return MARK_ERRATIC;
 	}
-	return false;
+	/* Go parks its spare threads there. Chance decides how many, and under which callers. */
+	return is_run_queue(frame) || strcmp(frame->name, "runtime.stopm") == 0 ? MARK_NO_WAIT : 0;
 }
 
 static uint64_t value_of(const struct profile_path *path, int metric)
@@ -77,11 +83,11 @@ uint64_t *samples_portions(const struct profile *profile, const char *event)
 	const struct profile_tree *tree = &profile->sampling.tree;
 	const struct metrics metrics = metrics_of(tree, event);
 	uint64_t *all = alloc_zeroed(tree->path_count, PORTION_COUNT * sizeof(*all));
-	bool *frames = alloc_zeroed(tree->frame_count, sizeof(*frames));
-	bool *paths = alloc_zeroed(tree->path_count, sizeof(*paths));
+	uint8_t *frames = alloc_zeroed(tree->frame_count, sizeof(*frames));
+	uint8_t *paths = alloc_zeroed(tree->path_count, sizeof(*paths));
 
 	for (size_t i = 0; i < tree->frame_count; i++)
-		frames[i] = is_erratic(&tree->frames[i]);
+		frames[i] = marks_of(&tree->frames[i]);
 	for (size_t i = 0; i < tree->path_count; i++) {
 		const struct profile_path *path = &tree->paths[i];
 		const struct profile_frame *frame = &tree->frames[path->frame];
@@ -89,11 +95,11 @@ uint64_t *samples_portions(const struct profile *profile, const char *event)
 			 running = value_of(path, metrics.on_cpu);
 
 		paths[i] =
-			frames[path->frame] || (path->parent != NO_PARENT && paths[path->parent]);
+			frames[path->frame] | (path->parent == NO_PARENT ? 0 : paths[path->parent]);
 		portions[PORTION_BLOCKED] =
-			is_run_queue(frame) ? 0 : value_of(path, metrics.off_cpu);
+			paths[i] & MARK_NO_WAIT ? 0 : value_of(path, metrics.off_cpu);
 		portions[PORTION_KERNEL] = is_in(frame, KERNEL_MODULE) ? running : 0;
-		portions[PORTION_ERRATIC] = paths[i] ? portions[PORTION_KERNEL] : 0;
+		portions[PORTION_ERRATIC] = paths[i] & MARK_ERRATIC ? portions[PORTION_KERNEL] : 0;
 		portions[PORTION_ALL] = running + portions[PORTION_BLOCKED];
 	}
 	free(frames);
@@ -144,46 +150,48 @@ static void add_run(struct amount *amount, double value, double whole)
 	amount->shares.squares += share * share;
 }
 
-/* Such a thread has few waits, which are timed exactly. A pool of them is to blunt no verdict. */
-static double waits_of_idle_threads(const struct profile_tree *tree, int off_cpu)
+/*
+ * A thread without a sample has few waits, which are timed exactly. Those of the others may have
+ * been sampled, and only they count, so that an idle pool blunts no verdict.
+ */
+static void describe_waits(const struct profile_tree *tree, int off_cpu, const uint64_t *portions,
+			   struct sample_set *set)
 {
 	bool *has_run = alloc_zeroed(tree->task_count, sizeof(*has_run));
-	double sum = 0;
+	double waits = 0;
 
 	for (size_t i = 0; i < tree->path_count; i++)
 		has_run[tree->paths[i].task] |= tree->paths[i].values[0] > 0;
 	for (size_t i = 0; i < tree->path_count; i++) {
 		const struct profile_path *path = &tree->paths[i];
 
-		if (!has_run[path->task] && !is_run_queue(&tree->frames[path->frame]))
-			sum += (double)path->values[off_cpu];
+		if (is_run_queue(&tree->frames[path->frame]))
+			set->queued += (double)path->values[off_cpu];
+		else if (has_run[path->task])
+			waits += (double)portions[i * PORTION_COUNT + PORTION_BLOCKED];
 	}
+	waits = fmax(waits, fmin(set->whole.portions[PORTION_BLOCKED], set->counted_ns));
+	set->active += waits;
+	set->quantum =
+		fmax(set->quantum, fmax(waits / set->counted_ns, 1) * 1e9 / WAIT_SAMPLES_PER_S);
 	free(has_run);
-	return sum;
 }
 
-static void describe_set(const struct profile *profile, const char *event, struct sample_set *set)
+static void describe_set(const struct profile *profile, const char *event, const uint64_t *portions,
+			 struct sample_set *set)
 {
 	const struct profile_sampling *sampling = &profile->sampling;
 	const int off_cpu = metrics_of(&sampling->tree, event).off_cpu;
-	double blocked = set->whole.portions[PORTION_BLOCKED];
-	double running = set->whole.portions[PORTION_ALL] - blocked;
+	double running = set->whole.portions[PORTION_ALL] - set->whole.portions[PORTION_BLOCKED];
 
 	set->samples = tree_total(&sampling->tree, 0);
 	set->quantum = running / fmax((double)set->samples, 1);
 	set->active = running;
+	set->counted_ns = fmax((double)profile_counted_ns(profile), 1);
 	set->lost = set->quantum * (double)sampling->lost;
 	set->truncated = fmin((double)sampling->truncated / fmax((double)set->samples, 1), 1);
-	if (off_cpu < 0)
-		return;
-
-	double counted_ns = fmax((double)profile_counted_ns(profile), 1);
-	double waits = fmax(blocked - waits_of_idle_threads(&sampling->tree, off_cpu),
-			    fmin(blocked, counted_ns));
-
-	set->active += waits;
-	set->queued = fmax((double)tree_total(&sampling->tree, (size_t)off_cpu) - blocked, 0);
-	set->quantum = fmax(set->quantum, fmax(waits / counted_ns, 1) * 1e9 / WAIT_SAMPLES_PER_S);
+	if (off_cpu >= 0)
+		describe_waits(&sampling->tree, off_cpu, portions, set);
 }
 
 /* `tree` has a frame for each item of `cells`: a function in one run. */
@@ -240,7 +248,7 @@ struct function_amounts *samples_weigh(const struct profile *profile, const char
 	add_cells(&by_run, &cells, wholes, amounts);
 	for (size_t run = 0; run < set->runs; run++)
 		add_run(&set->whole, wholes[run], wholes[run]);
-	describe_set(profile, event, set);
+	describe_set(profile, event, portions, set);
 	map_free(&cells);
 	free(by_run.paths);
 	free(wholes);

@@ -24,13 +24,14 @@ struct amount {
 /* One profile's samples of one event. */
 struct sample_set {
 	struct amount whole;
-	uint64_t samples; /* of the CPU */
-	size_t runs;      /* that can be told apart; at least 1 */
-	double quantum;   /* the value that one sample stands for */
-	double active;    /* the whole, without most of the waits of threads that never ran */
-	double lost;      /* the value that lost samples stood for */
-	double truncated; /* the share of the whole in stacks that lack their outer frames */
-	double queued;    /* the time in which threads waited for a CPU, which no portion holds */
+	uint64_t samples;  /* of the CPU */
+	size_t runs;       /* that can be told apart; at least 1 */
+	double quantum;    /* the value that one sample stands for */
+	double active;     /* the whole, without most of the waits of threads that never ran */
+	double lost;       /* the value that lost samples stood for */
+	double truncated;  /* the share of the whole in stacks that lack their outer frames */
+	double counted_ns; /* of all runs; at least 1 */
+	double queued;     /* the time in which threads waited for a CPU, which no portion holds */
 };
 
 enum part {

@@ -7,14 +7,15 @@
 #include "core/alloc.h"
 
 /* How far one run may be off beyond its counting noise, as a part of a function's value. */
-#define SHARE_DRIFT 0.2
+#define SHARE_DRIFT 0.25
 #define TIME_DRIFT 0.3
 #define KERNEL_DRIFT 0.15 /* on top of those */
 /* More runs shrink the drift to no less than this part of it. */
 #define LASTING_DRIFT 0.25
 /* Every figure may be off by this part of the active whole. */
-#define SLACK 0.003
+#define SLACK 0.005
 #define LEAST_TELLING_SAMPLES 16
+#define FEW_FINDINGS 4
 /* With so many degrees of freedom, Student's distribution is the normal one. */
 #define NORMAL_FREEDOM 1000
 /* The allowance for drift already covers most of the spread that a few runs fail to show. */
@@ -40,16 +41,24 @@ static double whole_of(const struct sample_set *set)
 	return set->whole.portions[PORTION_ALL];
 }
 
+static double unit_of(const struct sample_judge *judge, enum side side)
+{
+	return judge->compares_shares ? 1 / whole_of(&judge->sets[side]) : judge->scales[side];
+}
+
 /* The part that may be due to the machine's state alone. */
-static double doubtful_part(const struct sample_set *set, const struct sample_set *other,
+static double doubtful_part(const struct sample_judge *judge, enum side side,
 			    const struct amount *amount)
 {
-	/* A thread that waits for a CPU keeps those waiting that wait for it. */
-	double delay = set->queued * (1 + SHARE_DRIFT) -
-		       fmin(other->queued / fmax(whole_of(other), 1) * whole_of(set), set->queued);
+	const struct sample_set *set = &judge->sets[side];
+	double blocked = amount->portions[PORTION_BLOCKED];
+	double queued_there =
+		judge->sets[!side].queued * unit_of(judge, !side) / unit_of(judge, side);
+	/* A thread that waits for a CPU delays every thread that waits for it. */
+	double delay = (set->queued * (1 + SHARE_DRIFT) - fmin(queued_there, set->queued)) *
+		       fmax(blocked / set->counted_ns, 1);
 
-	return amount->portions[PORTION_ERRATIC] / (double)set->runs +
-	       fmin(amount->portions[PORTION_BLOCKED], delay);
+	return amount->portions[PORTION_ERRATIC] / (double)set->runs + fmin(blocked, delay);
 }
 
 /* The least and the most that the figure might have been in another run. */
@@ -61,31 +70,28 @@ static void find_range(const struct sample_judge *judge, enum side side,
 	double drift = ((judge->compares_shares ? SHARE_DRIFT : TIME_DRIFT) * value +
 			KERNEL_DRIFT * amount->portions[PORTION_KERNEL]) *
 		       fmax(1 / sqrt((double)set->runs), LASTING_DRIFT);
-	double doubtful = doubtful_part(set, other, amount);
-	double slack = SLACK * set->active;
-	double less = fmin(drift + doubtful, value);
-	/* Samples are lost in bursts, so that all of them may have been one function's. */
-	double more = drift + set->lost;
+
+	drift = fmax(drift, SLACK * set->active);
+
+	double doubtful = doubtful_part(judge, side, amount);
+	double least = fmax(value - drift - doubtful, 0);
 	double cut_off = part == PART_SELF ? 0 : fmax(set->truncated - other->truncated, 0) * whole;
+	/* Samples are lost in bursts, so that all of them may have been one function's. */
+	double most = value + drift + set->lost + cut_off;
 
 	if (!judge->compares_shares) {
-		range[0] = (value - less - slack) * judge->scales[side];
-		range[1] = (value + more + cut_off + slack) * judge->scales[side];
+		range[0] = least * judge->scales[side];
+		range[1] = most * judge->scales[side];
 		return;
 	}
 
-	double rest = whole - value;
-	double least_rest =
-		fmax(rest - cut_off - (doubtful_part(set, other, &set->whole) - doubtful), 0);
-	double most = value + more + cut_off;
+	double doubtful_rest = doubtful_part(judge, side, &set->whole) - doubtful;
+	double least_rest = fmax(whole - value - cut_off - doubtful_rest, 0);
 
-	range[0] = (value > less ? (value - less) / (whole - less + set->lost) : 0) - slack / whole;
-	range[1] = (most > 0 ? most / (most + least_rest) : 0) + slack / whole;
-}
-
-static double unit_of(const struct sample_judge *judge, enum side side)
-{
-	return judge->compares_shares ? 1 / whole_of(&judge->sets[side]) : judge->scales[side];
+	/* The rest has slack too, or a share near the whole would have none. */
+	range[0] =
+		least > 0 ? least / (least + whole - value + set->lost + SLACK * set->active) : 0;
+	range[1] = most > 0 ? most / (most + least_rest) : 0;
 }
 
 /* The standard error of the runs' mean, in the figure's unit. */
@@ -102,6 +108,17 @@ static double error_of_runs(const struct sample_judge *judge, enum side side,
 	       (judge->compares_shares ? 1 : runs * judge->scales[side]);
 }
 
+/*
+ * Each of the two is several times the usual error, so for shares little more than the larger is
+ * needed. A machine's speed, which totals go by, does stray that far.
+ */
+static double join_margins(const struct sample_judge *judge, double counting, double drift)
+{
+	if (!judge->compares_shares)
+		return hypot(counting, drift);
+	return sqrt(hypot(counting * counting, drift * drift));
+}
+
 static struct root root_of(const struct sample_judge *judge, enum side side,
 			   const struct amount *amount, enum part part)
 {
@@ -115,9 +132,10 @@ static struct root root_of(const struct sample_judge *judge, enum side side,
 	find_range(judge, side, amount, part, range);
 	return (struct root){
 		.value = root,
-		.less = fmax(hypot(counting, root - sqrt(fmax(range[0], 0))),
+		.less = fmax(join_margins(judge, counting, root - sqrt(range[0])),
 			     root - sqrt(fmax(figure - spread, 0))),
-		.more = fmax(hypot(counting, sqrt(range[1]) - root), sqrt(figure + spread) - root),
+		.more = fmax(join_margins(judge, counting, sqrt(range[1]) - root),
+			     sqrt(figure + spread) - root),
 	};
 }
 
@@ -216,7 +234,10 @@ bool sample_judge_could_tell(const struct sample_judge *judge, const struct amou
 
 void sample_judge_share_risk(struct sample_judge *judge, size_t count)
 {
-	double risk = (1 - SAMPLE_CONFIDENCE) / (double)MAX(count, 1);
+	/* Stricter than Bonferroni's rule for many: a large program has some that come in bursts.
+	 */
+	double risk = (1 - SAMPLE_CONFIDENCE) / (double)MAX(count, 1) /
+		      fmax((double)count / FEW_FINDINGS, 1);
 	size_t freedom = judge->sets[SIDE_OLD].runs + judge->sets[SIDE_NEW].runs - SIDE_COUNT;
 
 	judge->reach = student_bound(NORMAL_FREEDOM, risk);

@@ -101,6 +101,23 @@ class ChangeFlame extends Flame {
 		frame.style.setProperty("--depth", String(Math.min(2 * change, 1)));
 		return frame;
 	}
+
+	/**
+	 * Scrolls to the frame whose figure changed most, since changes can lie deep.
+	 * @param {(call: Changed) => boolean} isWanted
+	 */
+	reveal(isWanted) {
+		const size = (/** @type {Changed} */ call) => Math.abs(call.new - call.old);
+		const calls = /** @type {Changed[]} */ (this.tree).filter((call) =>
+			call.parent && isWanted(call) && this.isShown(call));
+
+		if (!calls.length)
+			return;
+		this.active = calls.reduce((most, call) => (size(call) > size(most) ? call : most));
+		this.root.scrollTop = this.active.depth * FRAME_HEIGHT - this.root.clientHeight / 2;
+		this.draw();
+		this.tell(this.active);
+	}
 }
 
 /** @param {string} text @param {string} kind */
@@ -154,7 +171,10 @@ class DiffPage {
 		this.items = listItems();
 		this.fns = this.items.filter(({ isKey }) => !isKey).map(({ fn }) => fn);
 		this.columns = verdictColumns();
-		this.grid = new Grid(byId("grid"), select);
+		this.grid = new Grid(byId("grid"), (fn) => {
+			select(fn);
+			this.flame.reveal((call) => call.fn === (fn.owner ?? fn));
+		});
 		this.flame = new ChangeFlame(byId("flame"), select);
 		this.query = /** @type {HTMLInputElement} */ (byId("search"));
 		this.widths = /** @type {HTMLSelectElement} */ (byId("widths"));
@@ -162,6 +182,7 @@ class DiffPage {
 		this.listen();
 		this.draw();
 		this.flame.skipTrunk();
+		this.flame.reveal(({ verdict }) => verdict !== NOISE);
 	}
 
 	introduce() {
@@ -199,6 +220,8 @@ class DiffPage {
 		byId("table-status").textContent =
 			counted(items.filter(({ isKey }) => !isKey).length, "function");
 		this.flame.highlight(matches && searchTree(this.flame.tree, matches));
+		if (matches)
+			this.flame.reveal(({ fn }) => matches(fn));
 		this.grid.show({
 			name: "verdicts",
 			columns: this.columns,
