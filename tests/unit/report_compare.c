@@ -349,6 +349,45 @@ static void totals_count_a_recursion_once_and_go_by_the_spread_of_the_calls(void
 	assert_int_equal(gate("page-faults")->verdict, VERDICT_INCONCLUSIVE);
 }
 
+/* In each run, that many calls have the key `rare`, and the rest `common`. */
+static struct profile keyed(const double *rare_calls, size_t count)
+{
+	struct profile whole = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		struct profile run = make_profile("");
+		struct profile_function *function = add_function(&run, "foo");
+
+		run.has_exit_status = true;
+		function->keyed_by = alloc_string("arg0");
+		for (int is_rare = 0; is_rare <= (rare_calls[i] > 0); is_rare++) {
+			struct profile_key *key = ARRAY_APPEND(function->keys, function->key_count);
+
+			key->key = alloc_string(is_rare ? "rare" : "common");
+			key->tally.counters = alloc_zeroed(run.event_count, sizeof(struct stats));
+			for (int call = 0; call < (is_rare ? rare_calls[i] : CALLS); call++)
+				ADD_CALL(&run, &key->tally, 1000, 1000);
+			tally_merge(&function->tally, &key->tally, run.event_count);
+		}
+		profile_add_run(&whole, &run);
+	}
+	return whole;
+}
+
+static void a_key_has_a_total_of_its_own_which_is_zero_in_a_run_without_it(void **state)
+{
+	(void)state;
+	compares_totals = true;
+	old = keyed(RUNS(10, 10, 10));
+	new = keyed(RUNS(20, 20, 20));
+	assert_true(!gate(NULL)->fails && comparison.gate == GATE_FAILED);
+	assert_reported(diff_table_write, "10.0µs 20.0µs 10 → 20 rare");
+	profile_free(&new);
+	new = keyed(RUNS(0, 30, 30));
+	assert_true(!gate(NULL)->fails && comparison.gate == GATE_PASSED);
+	assert_reported(diff_table_write, "10.0µs 20.0µs 10 → 20 rare");
+}
+
 static void a_throttled_total_is_as_sure_as_the_estimate_of_its_calls(void **state)
 {
 	(void)state;
@@ -382,6 +421,7 @@ int main(void)
 		TEST(more_time_in_unwound_calls_is_pointed_out),
 		TEST(totals_fail_for_more_calls_of_the_same_cost),
 		TEST(totals_count_a_recursion_once_and_go_by_the_spread_of_the_calls),
+		TEST(a_key_has_a_total_of_its_own_which_is_zero_in_a_run_without_it),
 		TEST(a_throttled_total_is_as_sure_as_the_estimate_of_its_calls),
 		TEST(a_name_stays_text_in_a_terminal),
 		TEST(unchanged_builds_get_a_verdict_about_once_in_twenty),

@@ -128,7 +128,7 @@ static void assert_reported(void (*write)(FILE *, const struct comparison *), co
 	free(report.text);
 }
 
-static void assert_refused(const char *event, bool totals, const char *part)
+static void assert_not_compared(const char *event, bool totals, const char *part)
 {
 	struct messages messages;
 
@@ -182,7 +182,7 @@ static void another_rate_or_length_changes_no_share_but_the_length_changes_total
 	new = run_of(10000, LOADS(ON("main;a", 7000), ON("main;b", 3000)));
 	ASSERT_SHARES("");
 	ASSERT_TOTALS("");
-	assert_refused("samples", true, "different rates");
+	assert_not_compared("samples", true, "different rates");
 	replace_new(RUN(ON("main;a", 2800), ON("main;b", 1200)));
 	ASSERT_SHARES("");
 	ASSERT_TOTALS("[all] worse!, a worse!, b worse!, main worse!");
@@ -311,13 +311,13 @@ static void too_few_samples_decide_no_gate_and_unlike_profiles_are_refused(void 
 	ASSERT_SHARES("");
 	assert_int_equal(comparison.gate, GATE_UNDECIDED);
 	assert_reported(diff_table_write, "too few samples; sample for");
-	assert_refused("wall-ns", false, "--off-cpu, or give --event one of: samples, cpu-ns");
+	assert_not_compared("wall-ns", false, "--off-cpu, or give --event one of: samples, cpu-ns");
 	replace_new(run_of(1000, (const struct load[]){ { 0 } }));
 	ASSERT_SHARES("");
 	assert_reported(diff_json_write,
 			"\"low\":null,\"high\":null,\"reason\":\"there are too few");
 	replace_new(make_profile(""));
-	assert_refused(NULL, false, "new holds no samples");
+	assert_not_compared(NULL, false, "new holds no samples");
 }
 
 static void only_paths_that_changed_beyond_doubt_have_a_verdict(void **state)
