@@ -90,14 +90,14 @@ prints_as_before() {
 	is_well_saved
 }
 
-@test "a profile of samples alone fits, and diff says why it cannot use it" {
+@test "a profile of samples alone fits, and diff compares its shares" {
 	needs_root
 	pmbpf sample -o "$PROFILE" "$TARGETS/newer/versions-2"
 	exits 0
 	is_well_saved
 	pmbpf diff "$PROFILE" "$PROFILE"
-	exits 125
-	says 'holds samples'
+	exits 0
+	matches "$output" '^share of ' '^No difference'
 }
 
 @test "the library's profile fits, and its runs can be compared" {

@@ -193,6 +193,7 @@ double sample_judge_resolution(const struct sample_judge *judge, double share)
 	struct sample_judge plain = *judge;
 
 	plain.baseline = 1;
+	plain.baseline_error = 0;
 	for (int percent = 1; share * (100 + percent) <= 100; percent++) {
 		double value = share * (100 + percent) / 100;
 		struct amount new = { .portions = { value * whole_of(&judge->sets[SIDE_NEW]) } };
