@@ -215,6 +215,9 @@ static __always_inline __u32 reason_of_files(subject who, const registers *saved
 	bpf_probe_read_kernel(&search, sizeof(search), &search);
 	search.who = who;
 	if (kind == SYSCALL_POLL) {
+		/* With neither files nor a time limit, this is arm64's pause(). */
+		if (!(__u32)second && !saved_syscall_argument(saved, 2))
+			return WAIT_SIGNAL;
 		search.set = first;
 		bpf_loop((__u32)second < MAX_POLLED ? second : MAX_POLLED, search_poll, &search, 0);
 	} else if (kind == SYSCALL_SELECT) {

@@ -22,8 +22,7 @@
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define OLDEST "; pmbpf needs Linux 6.1 or later"
 
-/* Lets tests reach the paths for older kernels. */
-static bool is_hidden(const char *feature)
+bool kernel_hides(const char *feature)
 {
 	const char *list = getenv("PMBPF_WITHOUT");
 
@@ -44,7 +43,7 @@ const char *kernel_check_privileges(void)
 
 const char *kernel_check_btf(void)
 {
-	if (access(BTF_PATH, R_OK) == 0 && !is_hidden("btf"))
+	if (access(BTF_PATH, R_OK) == 0 && !kernel_hides("btf"))
 		return NULL;
 	return "this kernel has no BTF (" BTF_PATH
 	       "): boot one built with CONFIG_DEBUG_INFO_BTF=y, "
@@ -108,7 +107,7 @@ const char *kernel_check_bpf(void)
 		       "and CONFIG_BPF_EVENTS=y";
 	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_loop, NULL) != 1)
 		return "this kernel lacks the bpf_loop helper" OLDEST;
-	if (is_hidden("sleepable") || !loads(load_empty(0, BPF_F_SLEEPABLE)))
+	if (kernel_hides("sleepable") || !loads(load_empty(0, BPF_F_SLEEPABLE)))
 		return "this kernel lacks sleepable uprobe programs" OLDEST;
 	return NULL;
 }
@@ -175,17 +174,17 @@ struct kernel_features kernel_features(void)
 		 * change that made its filter cover all threads (6.10) also refuses a negative pid
 		 * first.
 		 */
-		.uprobe_multi = !is_hidden("uprobe-multi") &&
+		.uprobe_multi = !kernel_hides("uprobe-multi") &&
 				try_link(ATTACH_UPROBE_MULTI, 0) == -EBADF &&
 				try_link(ATTACH_UPROBE_MULTI, -1) == -EINVAL,
-		.misses_switch_ins = is_hidden("switch-ins"),
-		.read_value = !is_hidden("read-value") && can_read_value(),
+		.misses_switch_ins = kernel_hides("switch-ins"),
+		.read_value = !kernel_hides("read-value") && can_read_value(),
 	};
 
-	features.uprobe_session = features.uprobe_multi && !is_hidden("uprobe-session") &&
+	features.uprobe_session = features.uprobe_multi && !kernel_hides("uprobe-session") &&
 				  try_link(ATTACH_UPROBE_SESSION, 0) == -EBADF;
-	features.trap_notifier =
-		NATIVE_MACHINE == EM_X86_64 && features.uprobe_multi && !is_hidden("trap-notifier");
+	features.trap_notifier = NATIVE_MACHINE == EM_X86_64 && features.uprobe_multi &&
+				 !kernel_hides("trap-notifier");
 	return features;
 }
 
@@ -243,7 +242,7 @@ bool kernel_shadow_stack_kills_uretprobes(void)
 	bool has_shadow_stacks = flags && strstr(flags, " user_shstk");
 
 	free(flags);
-	return is_hidden("shadow-stack-fix") || (has_shadow_stacks && call_is_stopped(false));
+	return kernel_hides("shadow-stack-fix") || (has_shadow_stacks && call_is_stopped(false));
 }
 #else
 bool kernel_shadow_stack_kills_uretprobes(void)

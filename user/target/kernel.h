@@ -24,6 +24,9 @@ struct kernel_features {
 	bool read_value;        /* bpf_perf_event_read_value */
 };
 
+/* Whether PMBPF_WITHOUT names it, which lets tests reach the paths for older kernels. */
+bool kernel_hides(const char *feature);
+
 /* Each returns NULL if all is well, and else what is wrong and what to do about it. */
 const char *kernel_check_privileges(void);
 const char *kernel_check_btf(void);

@@ -125,12 +125,10 @@ static int choose_modes(struct sample_events *events)
 static int choose_fields(struct sample_events *events)
 {
 	struct perf_event_attr *sampling = &events->sampling;
-	const char *hidden = getenv("PMBPF_WITHOUT");
 
 	sampling->sample_type = RECORD_SAMPLE_FIELDS | RECORD_COPY_FIELDS;
 	sampling->sample_regs_user = RECORD_REGISTERS;
-	events->copies_error =
-		hidden && strstr(hidden, "stack-copies") ? -EACCES : choose_modes(events);
+	events->copies_error = kernel_hides("stack-copies") ? -EACCES : choose_modes(events);
 	if (!events->copies_error)
 		return 0;
 	sampling->sample_type = RECORD_SAMPLE_FIELDS;

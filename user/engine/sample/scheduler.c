@@ -38,13 +38,6 @@ struct scheduler {
 	bool has_run;
 };
 
-static bool is_hidden(const char *feature)
-{
-	const char *list = getenv("PMBPF_WITHOUT");
-
-	return list && strstr(list, feature);
-}
-
 static void visit(struct scheduler *scheduler, const struct wait_record *record, size_t size)
 {
 	scheduler->scanned_count += record->is_scanned;
@@ -75,9 +68,9 @@ static int load_hooks(struct scheduler *scheduler, const struct btf *kernel,
 	if (!hooks)
 		return -errno;
 	hooks->rodata->captures_stacks = true;
-	hooks->rodata->misses_switch_ins = is_hidden("switch-ins");
+	hooks->rodata->misses_switch_ins = kernel_hides("switch-ins");
 	hooks->rodata->sees_resumes =
-		!is_hidden("switch-ins") && !is_hidden("sched-exit") &&
+		!kernel_hides("switch-ins") && !kernel_hides("sched-exit") &&
 		btf__find_by_name_kind(kernel, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
 	reasons_of_syscalls(hooks->rodata->syscall_waits);
 	bpf_program__set_autoload(hooks->progs.on_resume, hooks->rodata->sees_resumes);
