@@ -156,8 +156,7 @@ static __always_inline __u64 place_of_current(void)
 	return (ip ^ sp) * GOLDEN_RATIO >> (64 - PLACE_BITS);
 }
 
-/* The chance grows with the time since the last wait in that place, so the rare ones are not
- * missed. */
+/* The chance grows with the time since the last wait in that place, which favours rare ones. */
 static __always_inline void copy_by_chance(struct waiter *waiter, __u64 now_ns)
 {
 	struct copier *copier = bpf_map_lookup_elem(&copiers, &(__u32){ 0 });
@@ -216,7 +215,7 @@ static __always_inline void tell_of_newcomer(struct task_struct *task)
 		wait_send(&record, 0);
 }
 
-/* Returns the time, if it has looked at the clock. */
+/* Returns the time, or 0 if the thread is not followed. */
 VERIFIED_ONCE __u64 switch_off(__u32 state)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -258,8 +257,7 @@ int on_switch(__u64 *arguments)
 
 	if (!waiter || !waiter->since_ns)
 		return 0;
-	/* A timer that expires during the switch interrupts the next thread: so its wait ends here.
-	 */
+	/* The wait ends here, since a sample that falls due in the switch goes to this thread. */
 	waiter->arrived_ns = now_ns ?: bpf_ktime_get_ns();
 	if (!sees_resumes && waiter->tgid == BPF_CORE_READ(next, tgid))
 		end_wait(waiter, next, waiter->arrived_ns, false);
@@ -288,8 +286,7 @@ int on_wakeup(__u64 *arguments)
 	return 0;
 }
 
-/* It runs in the parent. Unlike a fork's tracepoint it cannot be preempted, so it is never skipped.
- */
+/* It runs in the parent. A fork's tracepoint can be preempted, and is then skipped for others. */
 SEC("raw_tp/sched_wakeup_new")
 int on_new_thread(__u64 *arguments)
 {
@@ -310,8 +307,7 @@ int on_new_thread(__u64 *arguments)
 	return 0;
 }
 
-/* The samples come from each CPU's own timer, since a thread's would be set again at each switch.
- */
+/* Samples come from each CPU's timer, since a thread's own would be set again at each switch. */
 SEC("perf_event")
 int on_sample(void *context)
 {

@@ -146,7 +146,7 @@ dump_has() {
 	sh -c 'echo $$ >"$0/cgroup.procs" && exec "$1" shares 200' "$cgroup" "$WAITING"
 	detach
 	waits_hold 'waited(";deadlocks;") > 0' 'waited(";on_lock;.*\\[lock\\];$") >= 0.09e9' \
-		'[timed_stacks[].task.pid | select(. > 0)] | unique | length == 2'
+		'[timed_stacks[].task.pid] | unique | length == 2'
 }
 
 @test "without the rights for BPF, the program is not started, and the message says what is needed" {

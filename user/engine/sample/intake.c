@@ -68,8 +68,11 @@ static bool is_wanted(struct sampler *sampler, const struct perf_event_header *r
 	    record->type == PERF_RECORD_THROTTLE)
 		return true;
 	if (record->type == PERF_RECORD_SAMPLE) {
-		scheduler_follow(scheduler, record_sample_pid(record), true);
-		return !sampler->awaits_exec;
+		int pid = record_sample_pid(record);
+
+		scheduler_follow(scheduler, pid, true);
+		/* A thread has no id in the last moments of its exit. */
+		return pid > 0 && !sampler->awaits_exec;
 	}
 	/* Each of the others that are of use begins with a pid. */
 	if (sampler->awaits_exec) {
