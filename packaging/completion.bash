@@ -54,11 +54,11 @@ _pmbpf_events() {
 # Completes the value of the option before the word. Fails if it takes none.
 _pmbpf_value() {
 	case $prev in
-	-f | --func | --charge | --hide | --focus) _pmbpf_names --func ;;
+	-f | --func | --charge | --hide | --focus | --annotate) _pmbpf_names --func ;;
 	--region) _pmbpf_names --region ;;
 	-e | --events | --event) _pmbpf_events ;;
 	-p | --pid) _pids ;;
-	-o | --output | --func-file) _filedir ;;
+	-o | --output | --func-file | --symbols) _filedir ;;
 	--cgroup) _filedir -d ;;
 	--view) _pmbpf_offer_words flat top-down bottom-up ;;
 	--by) _pmbpf_offer_words line thread process comm cmdline module ;;
@@ -67,7 +67,7 @@ _pmbpf_value() {
 	--exit) _pmbpf_offer_words auto uretprobe ret return-site ;;
 	--format)
 		if [[ ${command[*]} == diff ]]; then
-			_pmbpf_offer_words table markdown json
+			_pmbpf_offer_words table markdown json html
 		else
 			_pmbpf_offer_words table json csv html pprof folded trace
 		fi

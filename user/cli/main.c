@@ -49,6 +49,8 @@ static const struct command_row {
 	  "  sudo pmbpf sample --view top-down -p 4242 -d 10\n"
 	  "  sudo pmbpf sample --charge-system ./binary     libraries count for their callers\n"
 	  "  sudo pmbpf sample -o report.html ./binary      with a flame graph\n"
+	  "  sudo pmbpf sample --by line --inline ./binary  the hottest lines, and inlined code\n"
+	  "  sudo pmbpf sample --off-cpu -p 4242 -d 10      where its threads wait, and for what\n"
 	  "\n"
 	  "Usage:\n"
 	  "  pmbpf sample [OPTIONS] PROGRAM [ARG...] | -p PID | --cgroup PATH | --all\n" },
@@ -69,6 +71,7 @@ static const struct command_row {
 	  "Examples:\n"
 	  "  pmbpf report run.json\n"
 	  "  pmbpf report -o run.csv run.json\n"
+	  "  pmbpf report --annotate parse samples.json    its source, with each line's share\n"
 	  "\n"
 	  "Usage:\n"
 	  "  pmbpf report [OPTIONS] PROFILE\n" },
@@ -80,6 +83,9 @@ static const struct command_row {
 	  "  sudo pmbpf --func parse --repeat 5 -o new.json ./new-build\n"
 	  "  pmbpf diff old.json new.json\n"
 	  "  pmbpf diff --fail-above 5% --format markdown old.json new.json\n"
+	  "  pmbpf diff --total old.json new.json           all calls together, not one call\n"
+	  "  sudo pmbpf sample -o old.json ./old-build      samples can be compared too\n"
+	  "  pmbpf diff -o diff.html old.json new.json      a differential flame graph\n"
 	  "\n"
 	  "Usage:\n"
 	  "  pmbpf diff [OPTIONS] OLD NEW\n"

@@ -325,7 +325,7 @@ static const struct option_row rows[] = {
 	{ "interval", 'i', "T", RUNS, take_interval, 0, "also report every T: 2, 0.5, 200ms, 1m" },
 	{ "duration", 'd', "T", RUNS, take_duration, 0,
 	  "stop measuring after T; the target runs on" },
-	{ "repeat", 0, "N", COMMAND_MEASURE, take_repeat, 0,
+	{ "repeat", 0, "N", RUNS, take_repeat, 0,
 	  "run the program N times into one profile, for `pmbpf diff`" },
 	{ "paused", 0, NULL, RUNS, FLAG(run.engine.paused),
 	  "begin stopped; SIGUSR1 starts and stops, and SIGUSR2 resets" },

@@ -1,23 +1,17 @@
 #include "report/html/html.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/json.h"
 #include "core/profile_json.h"
 #include "core/text.h"
+#include "report/html/embed.h"
 #include "report/html/samples.h"
 #include "report/html/words.h"
 #include "report/view/groups.h"
 #include "report/view/readable.h"
 
 #define GROUP_WIDTH 80
-
-/* The paths start where make runs; mk/page.mk rebuilds this file when one of them changes. */
-#define ASSET(file) ".incbin \"user/report/html/" file "\"\n"
-#define EMBED(name, assets)                                                                        \
-	__asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n" assets                      \
-		".byte 0\n.popsection")
 
 /* One module, in which main.js runs last. */
 #define SCRIPTS                                                                                    \
@@ -42,15 +36,6 @@ extern const char html_skeleton[], html_style[], html_script[];
 EMBED(html_skeleton, ASSET("page.html"));
 EMBED(html_style, ASSET("page.css") ASSET("views.css"));
 EMBED(html_script, SCRIPTS);
-
-/* Prints the skeleton up to the marker, and returns what follows that. */
-static const char *write_until(FILE *out, const char *skeleton, const char *marker)
-{
-	const char *end = strstr(skeleton, marker);
-
-	fwrite(skeleton, 1, (size_t)(end - skeleton), out);
-	return end + strlen(marker);
-}
 
 static void write_settings(FILE *out, const struct view_options *options)
 {
@@ -92,17 +77,7 @@ static void write_profile(FILE *out, const struct profile *profile,
 		profile_tree_free(&shown.sampling.tree);
 }
 
-/* Only a `<` can end a script element or start a comment in it, and JSON has one only in text. */
-static void write_escaped(FILE *out, const char *json)
-{
-	for (const char *next; (next = strchr(json, '<')); json = next + 1) {
-		fwrite(json, 1, (size_t)(next - json), out);
-		fputs("\\u003c", out);
-	}
-	fputs(json, out);
-}
-
-static void write_data(FILE *out, const struct profile *profile, const struct view_options *options)
+void html_write(FILE *out, const struct profile *profile, const struct view_options *options)
 {
 	struct text_buffer data;
 
@@ -112,18 +87,6 @@ static void write_data(FILE *out, const struct profile *profile, const struct vi
 	html_write_words(data.stream, profile, options);
 	write_profile(data.stream, profile, options);
 	fputc('}', data.stream);
-	write_escaped(out, text_buffer_close(&data));
+	html_write_page(out, html_skeleton, html_style, text_buffer_close(&data), html_script);
 	free(data.text);
-}
-
-void html_write(FILE *out, const struct profile *profile, const struct view_options *options)
-{
-	const char *rest = write_until(out, html_skeleton, "/* style */");
-
-	fputs(html_style, out);
-	rest = write_until(out, rest, "/* data */");
-	write_data(out, profile, options);
-	rest = write_until(out, rest, "/* script */");
-	fputs(html_script, out);
-	fputs(rest, out);
 }
