@@ -395,6 +395,17 @@ static void cpp_names_are_explained_as_they_are_typed(void **state)
 	assert_null(strstr(ask("plain", "other::hidden")->said, "inlined into"));
 }
 
+static void long_names_of_callers_are_shortened_and_listed_once(void **state)
+{
+	sh("echo 'volatile int v; static void leaf() { v = 1; } struct L;"
+	   "template <class T> struct Host { void operator<<(T) { leaf(); } };"
+	   "template struct Host<L *>; template struct Host<L **>;' |"
+	   "g++ -O2 -g -DL=L%060d -fPIC -shared -nostdlib -o long -xc++ -",
+	   0);
+	says("long", "leaf", "measure Host<..>::operator<<(..) instead");
+	assert_int_equal(ask("long", "Host<..>::operator<<(..)")->count, 2);
+}
+
 /* With no time at all. Returns how many callers were found. */
 static size_t search_large(const char *padding_flags, bool *may_have_more)
 {
@@ -409,7 +420,7 @@ static size_t search_large(const char *padding_flags, bool *may_have_more)
 	struct inlinees found;
 	size_t item;
 
-	inliners_of_matches(image, &matches, 0, &found, &item);
+	inliners_of_matches(image, &matches, 1, &found, &item);
 
 	size_t count = found.items[item].caller_count;
 
@@ -474,6 +485,7 @@ int main(void)
 		cmocka_unit_test(missing_or_overwritten_dwarf_gives_a_reason_and_no_lines),
 		cmocka_unit_test(damaged_dwarf_is_read_within_its_bounds),
 		cmocka_unit_test(cpp_names_are_explained_as_they_are_typed),
+		cmocka_unit_test(long_names_of_callers_are_shortened_and_listed_once),
 		cmocka_unit_test(of_large_dwarf_the_units_that_use_the_header_are_searched),
 		cmocka_unit_test(rust_s_inlined_functions_are_told),
 		cmocka_unit_test(go_s_table_tells_what_its_dwarf_does),

@@ -32,7 +32,10 @@ static void read_shared(struct dwarf *dwarf, const struct elf_file *elf)
 						path));
 }
 
-/* By the units' own ranges, since .debug_aranges may be missing, or cover only some of them. */
+/*
+ * By the units' own ranges, since .debug_aranges may be missing, or cover only some of them. Each
+ * unit that had a copy of an inline function may claim it, and the linker kept the first.
+ */
 static void find_units(struct dwarf *dwarf)
 {
 	struct die root;
@@ -43,9 +46,6 @@ static void find_units(struct dwarf *dwarf)
 		if (die_at(unit, unit->root_offset, &root))
 			die_add_ranges(&root, &dwarf->unit_ranges, i);
 	}
-	/* Each unit that had a copy of an inline function may claim it. The linker kept the first.
-	 */
-	ranges_finish(&dwarf->unit_ranges);
 }
 
 struct dwarf *dwarf_open(struct image *image)
@@ -91,7 +91,7 @@ void dwarf_close(struct dwarf *dwarf)
 	free(dwarf);
 }
 
-struct unit *dwarf_unit_at(const struct dwarf *dwarf, uint64_t vaddr)
+struct unit *dwarf_unit_at(struct dwarf *dwarf, uint64_t vaddr)
 {
 	uint64_t index;
 

@@ -12,7 +12,7 @@ struct dwarf *dwarf_open(struct image *image);
 void dwarf_close(struct dwarf *dwarf);
 
 /* NULL if none covers the address. See also split.h. */
-struct unit *dwarf_unit_at(const struct dwarf *dwarf, uint64_t vaddr);
+struct unit *dwarf_unit_at(struct dwarf *dwarf, uint64_t vaddr);
 /* Lets `steps` more be spent, for a question whose work is bounded but not kept. */
 void dwarf_allow(struct dwarf *dwarf, uint64_t steps);
 /* Whether what has been read so far can be believed: its files are unchanged, and within reason. */

@@ -88,7 +88,6 @@ static void walk_unit(struct unit *unit, struct unit_index *index)
 		}
 	}
 	leave_scopes(index, open, 0, unit->end);
-	ranges_finish(&index->ranges);
 }
 
 static struct unit_index *index_of(struct unit *unit)
@@ -165,7 +164,7 @@ struct inlined_call *function_calls(const struct die *function, size_t *count)
 	return calls;
 }
 
-static const struct body *body_of(const struct die *function)
+static struct body *body_of(const struct die *function)
 {
 	struct map *bodies = &index_of(function->unit)->bodies;
 	struct key key = { function->offset, 0 };
@@ -182,14 +181,13 @@ static const struct body *body_of(const struct die *function)
 		if (die_at(function->unit, body->calls[i].offset, &call))
 			die_add_ranges(&call, &body->ranges, i);
 	}
-	ranges_finish(&body->ranges);
 	return body;
 }
 
 uint32_t function_call_at(const struct die *function, uint64_t vaddr,
 			  const struct inlined_call **calls)
 {
-	const struct body *body = body_of(function);
+	struct body *body = body_of(function);
 	uint64_t index;
 
 	*calls = body->calls;

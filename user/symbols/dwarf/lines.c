@@ -248,7 +248,6 @@ static void index_program(struct dwarf *dwarf, struct line_table *table)
 
 	while (!reader.failed)
 		index_sequence(dwarf->image, table, &reader);
-	ranges_finish(&table->ranges);
 	table->is_indexed = true;
 }
 

@@ -5,6 +5,9 @@
 #include "core/alloc.h"
 #include "core/lookup.h"
 
+/* Sorting them costs about as much as this many scans, and most get only a few look-ups. */
+#define MAX_SCANS 64
+
 /* The addresses from one range's start or end to the next such bound. */
 struct cell {
 	const struct item_range *owner;
@@ -43,10 +46,11 @@ static struct cell *claim_cells(const struct ranges *ranges, const uint64_t *bou
 	return cells;
 }
 
-void ranges_finish(struct ranges *ranges)
+/* Makes them rise, and keeps them apart. */
+static void flatten(struct ranges *ranges)
 {
 	uint64_t *bounds = alloc_zeroed(2 * ranges->count, sizeof(*bounds));
-	struct ranges apart = { 0 };
+	struct ranges apart = { .scans = ranges->scans };
 
 	for (size_t i = 0; i < ranges->count; i++) {
 		bounds[2 * i] = ranges->items[i].start;
@@ -66,9 +70,23 @@ void ranges_finish(struct ranges *ranges)
 	*ranges = apart;
 }
 
-bool ranges_find(const struct ranges *ranges, uint64_t vaddr, uint64_t *item)
+static const struct item_range *scan(const struct ranges *ranges, uint64_t vaddr)
 {
-	const struct item_range *range = ADDRESS_RANGE(ranges->items, ranges->count, vaddr);
+	for (size_t i = 0; i < ranges->count; i++) {
+		if (vaddr - ranges->items[i].start < ranges->items[i].end - ranges->items[i].start)
+			return &ranges->items[i];
+	}
+	return NULL;
+}
+
+bool ranges_find(struct ranges *ranges, uint64_t vaddr, uint64_t *item)
+{
+	if (ranges->scans < MAX_SCANS && ++ranges->scans == MAX_SCANS)
+		flatten(ranges);
+
+	const struct item_range *range =
+		ranges->scans < MAX_SCANS ? scan(ranges, vaddr)
+					  : ADDRESS_RANGE(ranges->items, ranges->count, vaddr);
 
 	if (range)
 		*item = range->item;

@@ -14,12 +14,10 @@ struct item_range {
 struct ranges {
 	struct item_range *items;
 	size_t count;
+	unsigned scans;
 };
 
-/* An empty range is left out. */
+/* Only before the first look-up. An empty range is left out. */
 void ranges_add(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t item);
-/* Makes them rise and keeps them apart. Of those that overlap, the one that was added first wins.
- */
-void ranges_finish(struct ranges *ranges);
-/* Only after that. */
-bool ranges_find(const struct ranges *ranges, uint64_t vaddr, uint64_t *item);
+/* Of those that hold the address, the one that was added first. */
+bool ranges_find(struct ranges *ranges, uint64_t vaddr, uint64_t *item);

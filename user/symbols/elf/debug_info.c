@@ -50,10 +50,14 @@ struct walk {
 	const char *position; /* entries only move forward, whatever a damaged file says */
 };
 
+bool debug_info_is_in_image(const struct image *image)
+{
+	return debug_section(&image->file, "info");
+}
+
 const struct elf_file *debug_info_file(struct image *image)
 {
-	return debug_section(&image->file, "info") ? &image->file
-						   : &debug_files_find(image)->separate;
+	return debug_info_is_in_image(image) ? &image->file : &debug_files_find(image)->separate;
 }
 
 bool debug_info_exists(struct image *image)

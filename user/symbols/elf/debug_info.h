@@ -18,6 +18,7 @@ struct definition {
 /* The file that holds it, if any does: the image's own, or a separate one. */
 const struct elf_file *debug_info_file(struct image *image);
 bool debug_info_exists(struct image *image);
+bool debug_info_is_in_image(const struct image *image);
 /* Whether there is DWARF, and so little that reading all of it goes unnoticed. */
 bool debug_info_is_small(struct image *image);
 /* The unqualified name of the function that starts there; NULL if DWARF does not describe it. */

@@ -58,7 +58,8 @@ static void print_respelled(struct printer *printer, const char *name)
 
 	printer->has_failed |= !name;
 	for (const char *at = name; !printer->has_failed && *at;) {
-		size_t i = at > name && spelling_is_word(at[-1]) ? ARRAY_SIZE(spellings) : 0;
+		bool is_in_word = at > name && spelling_is_word(at[-1]);
+		size_t i = is_in_word || !spelling_is_word(*at) ? ARRAY_SIZE(spellings) : 0;
 
 		while (i < ARRAY_SIZE(spellings) && !starts_with(at, spellings[i][0]))
 			i++;

@@ -117,8 +117,10 @@ static char *was_inlined(struct inquiry *inquiry, struct image *image)
 	const struct image_info *info = image_info(image);
 	bool is_complete = true;
 
+	/* The debug packages of the system's libraries take long to unpack, and are seldom meant.
+	 */
 	if (!info->is_program && !info->is_go && !inquiry->spec->module &&
-	    !debug_info_is_small(image))
+	    !debug_info_is_in_image(image) && !debug_info_is_small(image))
 		return NULL;
 
 	char *reason = inlining_explain(inquiry->spec, image, inquiry->deadline_ns, &is_complete);
@@ -174,7 +176,8 @@ static char *is_stripped(const struct inquiry *inquiry, struct image *image)
 static char *lacks_debug_info(const struct inquiry *inquiry, struct image *image)
 {
 	if ((!image_info(image)->is_program && !inquiry->spec->module) ||
-	    inquiry->spec->kind != SPEC_NAME || debug_info_exists(image))
+	    inquiry->spec->kind != SPEC_NAME || image_info(image)->is_go ||
+	    debug_info_exists(image))
 		return NULL;
 	return alloc_printf("if the compiler inlined it, a build with -g would tell where; "
 			    "`pmbpf list %s` shows the functions",

@@ -310,6 +310,8 @@ static void search_users_of_files(struct search *search)
 			continue;
 		search->uses_file = lacks_file;
 		search->is_skipped = is_late(search);
+		if (search->is_skipped && !search->deadline_ns)
+			return;
 		unit_visit_files(&file->units[i], check_file, search);
 		if (search->uses_file && !search->is_skipped)
 			search_unit(search, &file->units[i]);

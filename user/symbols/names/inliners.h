@@ -27,7 +27,8 @@ struct inlinees {
 /*
  * Both search a few MiB of DWARF whatever the time, and more until the deadline. This one finds the
  * matches and their namesakes, such as overloads, in the units that use their source files. It sets
- * `items[i]` to the index of match i, or to LOOKUP_NONE.
+ * `items[i]` to the index of match i, or to LOOKUP_NONE. With a deadline of 0 it does not even note
+ * what it has left out.
  */
 void inliners_of_matches(struct image *image, const struct matches *matches, uint64_t deadline_ns,
 			 struct inlinees *found, size_t *items);

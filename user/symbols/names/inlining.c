@@ -5,13 +5,15 @@
 
 #include "core/alloc.h"
 #include "core/shortened.h"
+#include "core/str.h"
 #include "core/suffix.h"
 #include "core/system.h"
 #include "symbols/names/inliners.h"
 
 /* Past this many, warnings about single functions give way to one line. */
 #define MAX_WARNINGS 20
-#define MAX_LISTED 3
+#define MAX_LISTED 5
+#define LONG_NAME_BYTES 80
 /* How much later a run may start for it. A glob gets only what is searched whatever the time. */
 #define SEARCH_NS (200 * NS_PER_MS)
 
@@ -103,10 +105,69 @@ static bool is_nearly_named(const struct spec *spec, const struct inlinee *funct
 	return is_near;
 }
 
-/* Allocated. */
+/* Frees the name. A long one gets `..` in its brackets, and --func still takes it. */
+static char *shorten(char *name)
+{
+	if (strlen(name) <= LONG_NAME_BYTES)
+		return name;
+
+	char *text = alloc_zeroed(strlen(name) + 1, 1), *out = text;
+
+	for (const char *at = name; *at;) {
+		bool is_after_name =
+			at > name && (spelling_is_word(at[-1]) || strchr(">)", at[-1]));
+		const char *end =
+			is_after_name && strchr("<(", *at) ? spelling_skip_group(at) : at + 1;
+
+		if (starts_with(at, "operator")) {
+			end = at + strlen("operator");
+			end += strspn(end, "<>=");
+		} else if (end - at > (ptrdiff_t)strlen("(..)")) {
+			out = stpcpy(out, *at == '<' ? "<..>" : "(..)");
+			at = end;
+		}
+		out = mempcpy(out, at, end - at);
+		at = end;
+	}
+	free(name);
+	return text;
+}
+
+/* The first few distinct names: clones and instantiations often read alike. */
+struct name_list {
+	char *names[MAX_LISTED];
+	size_t count, total;
+};
+
+/* Frees the name. */
+static void list_name(struct name_list *list, char *name)
+{
+	bool is_new = true;
+
+	name = shorten(name);
+	for (size_t i = 0; i < list->count; i++)
+		is_new &= strcmp(list->names[i], name) != 0;
+	list->total += is_new;
+	if (is_new && list->count < MAX_LISTED)
+		list->names[list->count++] = name;
+	else
+		free(name);
+}
+
+/* These two allocate. */
+static char *list_functions(struct image *image, const uint64_t *vaddrs, size_t count)
+{
+	struct name_list list = { 0 };
+	size_t i = 0;
+
+	while (i < count && list.count < MAX_LISTED)
+		list_name(&list, name_of_function(image, vaddrs[i++]));
+	return phrase_list(list.names, list.count, list.total + count - i, "and");
+}
+
 static char *list_callers(struct image *image, const struct inlinee *function)
 {
-	char *list = phrase_functions(image, function->callers, function->caller_count);
+	char *list = list_functions(image, function->callers, function->caller_count);
 	char *text =
 		alloc_printf("%s%s", list, function->may_have_more ? " (and perhaps others)" : "");
 
@@ -116,18 +177,15 @@ static char *list_callers(struct image *image, const struct inlinee *function)
 
 /* Several functions that have no code of their own, as one. */
 struct vanished {
-	struct inlinee all; /* with the callers of all, and else the first one's */
-	char *names[MAX_LISTED];
-	size_t count;
+	struct inlinee all; /* their language, and the callers of all */
+	struct name_list list;
 };
 
 static void add_vanished(struct vanished *vanished, const struct inlinee *function)
 {
 	struct inlinee *all = &vanished->all;
 
-	if (vanished->count < MAX_LISTED)
-		vanished->names[vanished->count] = alloc_string(function->name);
-	vanished->count++;
+	list_name(&vanished->list, alloc_string(function->name));
 	all->is_go = function->is_go;
 	all->is_rust = function->is_rust;
 	for (size_t i = 0; i < function->caller_count; i++)
@@ -138,14 +196,13 @@ static void add_vanished(struct vanished *vanished, const struct inlinee *functi
 static char *tell_of_vanished(struct vanished *vanished, struct image *image)
 {
 	struct inlinee *all = &vanished->all;
-	size_t count = vanished->count;
+	size_t count = vanished->list.total;
 
 	if (!count)
 		return NULL;
 	all->caller_count = ADDRESS_SORT_UNIQUE(all->callers, all->caller_count);
 
-	char *names =
-		phrase_list(vanished->names, count < MAX_LISTED ? count : MAX_LISTED, count, "and");
+	char *names = phrase_list(vanished->list.names, vanished->list.count, count, "and");
 	char *callers = list_callers(image, all);
 	char *text = alloc_printf("in %s, %s %s inlined into every caller, and those calls are not "
 				  "counted; measure %s instead, or mark %s %s",
@@ -172,7 +229,7 @@ char *inlining_explain(const struct spec *spec, struct image *image, uint64_t de
 	}
 
 	/* A function that has code is better suggested as a near miss. */
-	bool tries_near = is_whole_name && found.is_complete && !vanished.count;
+	bool tries_near = is_whole_name && found.is_complete && !vanished.list.count;
 
 	for (size_t i = 0; tries_near && i < found.count; i++)
 		tries_near = !found.items[i].has_code || !is_nearly_named(spec, &found.items[i]);
@@ -210,15 +267,16 @@ static void warn_of_match(struct image *image, const struct match *match,
 		return;
 	}
 
-	char *list = list_callers(image, function);
+	char *name = shorten(alloc_string(match->name)), *list = list_callers(image, function);
 	char *advice = is_of_coroutine(match) ? alloc_string("")
 					      : alloc_printf("; mark it %s to count them all",
 							     mark_against_inlining(function));
 
-	notes_add(warnings, "%s was also inlined into %s: those calls are not counted%s",
-		  match->name, list, advice);
+	notes_add(warnings, "%s was also inlined into %s: those calls are not counted%s", name,
+		  list, advice);
 	free(advice);
 	free(list);
+	free(name);
 }
 
 static void warn_of_lone_part(struct image *image, const struct match *match,
@@ -291,7 +349,7 @@ void inlining_warn(const struct specs *specs, const bool *has_matched, struct im
 		}
 	}
 	if (other_count) {
-		char *list = phrase_functions(image, others, other_count);
+		char *list = list_functions(image, others, other_count);
 
 		notes_add(warnings, "in %s, some calls of %s were inlined, and are not counted",
 			  image_info(image)->file_name, list);
