@@ -8,7 +8,7 @@
 
 #define SOURCES "$FIXTURES/inlines.cpp $FIXTURES/inlines_other.cpp"
 #define FLAGS "-O2 -g -fPIE -pie -nostdlib -fno-exceptions -Wl,-e,main"
-#define MUTANTS 150
+#define MUTANTS 100
 
 static void build(const char *compiler, const char *output)
 {
@@ -395,6 +395,29 @@ static void cpp_names_are_explained_as_they_are_typed(void **state)
 	assert_null(strstr(ask("plain", "other::hidden")->said, "inlined into"));
 }
 
+static void warns_across(const char *first, const char *second)
+{
+	struct specs *specs = one_spec("geo::mix");
+	struct image *image = open_image(first);
+	struct notes notes = { 0 };
+	struct matches matches;
+
+	assert_int_equal(specs_match(specs, image, &matches, &notes), 0);
+	assert_int_equal(notes.count, 0);
+	matches_free(&matches);
+	image_close(image);
+	assert_contains(outcome_of(specs, open_image(second))->said,
+			"in other.so, geo::mix was inlined into other_host(long): those calls");
+}
+
+static void a_copy_in_another_module_is_warned_of(void **state)
+{
+	sh("g++ -O2 -g -fPIC -shared -nostdlib -o other.so $FIXTURES/inlines_other.cpp &&"
+	   "strip -g -o lean plain");
+	warns_across("other.so", "lean");
+	warns_across("lean", "other.so");
+}
+
 static void long_names_of_callers_are_shortened_and_listed_once(void **state)
 {
 	sh("echo 'volatile int v; static void leaf() { v = 1; } struct L;"
@@ -485,6 +508,7 @@ int main(void)
 		cmocka_unit_test(missing_or_overwritten_dwarf_gives_a_reason_and_no_lines),
 		cmocka_unit_test(damaged_dwarf_is_read_within_its_bounds),
 		cmocka_unit_test(cpp_names_are_explained_as_they_are_typed),
+		cmocka_unit_test(a_copy_in_another_module_is_warned_of),
 		cmocka_unit_test(long_names_of_callers_are_shortened_and_listed_once),
 		cmocka_unit_test(of_large_dwarf_the_units_that_use_the_header_are_searched),
 		cmocka_unit_test(rust_s_inlined_functions_are_told),

@@ -53,7 +53,7 @@ struct dwarf *dwarf_open(struct image *image)
 	struct dwarf *dwarf = alloc_zeroed(1, sizeof(*dwarf));
 
 	dwarf->image = image;
-	dwarf->main.dwarf = dwarf->shared.dwarf = dwarf;
+	dwarf->main.dwarf = dwarf->shared.dwarf = dwarf->package.dwarf = dwarf;
 	dwarf->steps_left = FIRST_STEPS;
 	if (debug_info_exists(image) && dwarf_is_sound(dwarf)) {
 		read_file(&dwarf->main, debug_info_file(image));
@@ -78,14 +78,12 @@ void dwarf_close(struct dwarf *dwarf)
 {
 	if (!dwarf)
 		return;
-	for (size_t i = 0; i < dwarf->split_count; i++) {
-		close_file(dwarf->splits[i]);
-		free(dwarf->splits[i]);
-	}
+	for (size_t i = 0; i < dwarf->split_files.count; i++)
+		close_file(&((struct split_file *)dwarf->split_files.items[i])->file);
+	map_free(&dwarf->split_files);
 	close_file(&dwarf->main);
 	close_file(&dwarf->shared);
-	elf_file_close(&dwarf->package);
-	free(dwarf->splits);
+	close_file(&dwarf->package);
 	free(dwarf->unit_ranges.items);
 	free(dwarf->problem);
 	free(dwarf);
@@ -108,7 +106,7 @@ bool dwarf_is_sound(struct dwarf *dwarf)
 {
 	const char *why = NULL;
 
-	if (!debug_info_is_intact(dwarf->image) || !elf_file_is_intact(&dwarf->package))
+	if (!debug_info_is_intact(dwarf->image) || !elf_file_is_intact(&dwarf->package.elf))
 		why = "has debug information that was overwritten while in use";
 	else if (dwarf->steps_left < 0)
 		why = "has debug information that is damaged: it takes too much work for its size";

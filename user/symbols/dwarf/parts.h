@@ -46,17 +46,21 @@ struct dwarf_file {
 	struct unit *units; /* by offset */
 	size_t unit_count;
 	struct map abbreviations;
-	struct elf_file elf; /* only a .dwo file is its own */
+	struct elf_file elf; /* a .dwo file or a package; the image has the others */
+};
+
+struct split_file {
+	struct key key; /* a .dwo file's device and inode, or 0 and a row of the package */
+	struct dwarf_file file;
 };
 
 struct dwarf {
 	struct image *image;
-	struct dwarf_file main, shared;
+	struct dwarf_file main, shared, package;
 	struct ranges unit_ranges; /* the items are indexes of `main.units` */
 	bool has_looked_for_package;
-	struct elf_file package;
-	struct dwarf_file **splits;
-	size_t split_count;
+	struct bytes package_index;
+	struct map split_files;
 	int64_t steps_left;
 	char *problem;
 };

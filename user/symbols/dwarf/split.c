@@ -1,6 +1,7 @@
 #include "symbols/dwarf/split.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/alloc.h"
@@ -50,50 +51,38 @@ static struct bytes *section_in_column(struct dwarf_file *file, uint64_t version
 	}
 }
 
-/* Narrows the package's sections to the unit's share of them. */
-static bool take_share(struct dwarf_file *file, uint64_t id)
+static struct dwarf_file *add_file(struct dwarf *dwarf, struct key key)
 {
-	struct dwarf *dwarf = file->dwarf;
-	struct bytes bytes =
-		debug_section_bytes(&dwarf->package, "cu_index", &(const char *){ NULL });
-	struct package_index index = { bytes, bytes_number(bytes, 0, 2), bytes_number(bytes, 4, 4),
-				       bytes_number(bytes, 8, 4), bytes_number(bytes, 12, 4) };
-	uint64_t row = find_row(dwarf, &index, id);
+	struct split_file *split = map_add(&dwarf->split_files, key, sizeof(*split));
 
-	if (!row)
-		return false;
-	units_find_sections(file, &dwarf->package, true);
-	for (uint64_t i = 0; i < index.column_count && dwarf_spend(dwarf, 1); i++) {
-		uint64_t kind_at = INDEX_HEADER_BYTES + 12 * index.slot_count + 4 * i;
-		uint64_t offset_at = kind_at + 4 * index.column_count * row;
-		uint64_t size_at = offset_at + 4 * index.column_count * index.row_count;
-		struct bytes *section =
-			section_in_column(file, index.version, bytes_number(bytes, kind_at, 4));
-
-		if (section)
-			*section = bytes_slice(*section, bytes_number(bytes, offset_at, 4),
-					       bytes_number(bytes, size_at, 4));
-	}
-	return true;
+	split->file.dwarf = dwarf;
+	return &split->file;
 }
 
-struct search {
-	struct unit *skeleton;
-	struct dwarf_file *file;
-};
-
-/* Links the two units, or leaves the file empty again. */
-static bool holds_unit(const struct search *search)
+/* Gives the file that row's share of the package's sections. */
+static void take_share(struct dwarf_file *file, const struct package_index *index, uint64_t row)
 {
-	struct unit *skeleton = search->skeleton;
-	struct dwarf_file *file = search->file;
-	int64_t steps_before = file->dwarf->steps_left;
+	memcpy(file->sections, file->dwarf->package.sections, sizeof(file->sections));
+	for (uint64_t i = 0; i < index->column_count && dwarf_spend(file->dwarf, 1); i++) {
+		uint64_t kind_at = INDEX_HEADER_BYTES + 12 * index->slot_count + 4 * i;
+		uint64_t offset_at = kind_at + 4 * index->column_count * row;
+		uint64_t size_at = offset_at + 4 * index->column_count * index->row_count;
+		struct bytes *section = section_in_column(file, index->version,
+							  bytes_number(index->bytes, kind_at, 4));
 
-	units_read(file, true);
-	for (size_t i = 0; i < file->unit_count; i++) {
+		if (section)
+			*section = bytes_slice(*section, bytes_number(index->bytes, offset_at, 4),
+					       bytes_number(index->bytes, size_at, 4));
+	}
+}
+
+/* False if the file does not have the skeleton's split unit. */
+static bool link_units(struct unit *skeleton, const struct dwarf_file *file)
+{
+	for (size_t i = 0; i < file->unit_count && dwarf_spend(file->dwarf, 1); i++) {
 		struct unit *split = &file->units[i];
 
-		if (split->split_id != skeleton->split_id)
+		if (split->split_id != skeleton->split_id || split->skeleton)
 			continue;
 		split->skeleton = skeleton;
 		split->addresses = skeleton->addresses;
@@ -105,70 +94,83 @@ static bool holds_unit(const struct search *search)
 		skeleton->split = split;
 		return true;
 	}
-	/* The wrong file earns no allowance, however often it is named. */
-	file->dwarf->steps_left = steps_before - (int64_t)file->unit_count;
-	abbreviations_free(&file->abbreviations);
-	free(file->units);
-	*file = (struct dwarf_file){ .dwarf = file->dwarf };
 	return false;
 }
 
-static bool is_right_dwo(void *context, const struct elf_file *elf)
+static bool link_in_package(struct unit *skeleton)
 {
-	const struct search *search = context;
+	struct dwarf *dwarf = skeleton->file->dwarf;
+	struct dwarf_file *package = &dwarf->package;
 
-	units_find_sections(search->file, elf, true);
-	return holds_unit(search);
-}
-
-static bool find_in_package(const struct search *search)
-{
-	struct dwarf *dwarf = search->file->dwarf;
-
-	if (!dwarf->has_looked_for_package)
-		debug_parts_open_package(dwarf->image, &dwarf->package);
+	if (!dwarf->has_looked_for_package &&
+	    debug_parts_open_package(dwarf->image, &package->elf)) {
+		units_find_sections(package, &package->elf, true);
+		dwarf->package_index =
+			debug_section_bytes(&package->elf, "cu_index", &(const char *){ NULL });
+	}
 	dwarf->has_looked_for_package = true;
-	return take_share(search->file, search->skeleton->split_id) && holds_unit(search);
+
+	struct bytes bytes = dwarf->package_index;
+	struct package_index index = { bytes, bytes_number(bytes, 0, 2), bytes_number(bytes, 4, 4),
+				       bytes_number(bytes, 8, 4), bytes_number(bytes, 12, 4) };
+	struct key key = { 0, find_row(dwarf, &index, skeleton->split_id) };
+
+	if (!key.second || map_find(&dwarf->split_files, key))
+		return false;
+
+	struct dwarf_file *file = add_file(dwarf, key);
+
+	take_share(file, &index, key.second);
+	units_read(file, true);
+	return link_units(skeleton, file);
 }
 
-static bool find_in_dwo(struct search *search, const char *name)
+/* Each file is read once, however many units name it. After LTO it may hold them all. */
+static bool link_in_dwo(void *context, struct elf_file *elf)
 {
-	struct dwarf *dwarf = search->file->dwarf;
-	const char *folder = attribute_string(unit_attribute(search->skeleton, DW_AT_comp_dir));
-	struct elf_file elf = { 0 };
+	struct unit *skeleton = context;
+	struct dwarf *dwarf = skeleton->file->dwarf;
+	struct stat status;
 
-	if (dwarf->split_count >= MAX_SPLIT_FILES ||
-	    !debug_parts_open(dwarf->image, folder, name, is_right_dwo, search, &elf))
+	if (!debug_section(elf, "info.dwo") || fstat(elf->fd, &status) != 0)
 		return false;
+
+	struct key key = { status.st_dev, status.st_ino };
+	const struct split_file *known = map_find(&dwarf->split_files, key);
+
+	if (known || dwarf->split_files.count >= MAX_SPLIT_FILES)
+		return known && link_units(skeleton, &known->file);
+
+	struct dwarf_file *file = add_file(dwarf, key);
+
 	/* A program may have more of them than pmbpf has descriptors. The mapping stays. */
-	close(elf.fd);
-	elf.fd = -1;
-	search->file->elf = elf;
-	return true;
+	close(elf->fd);
+	elf->fd = -1;
+	file->elf = *elf;
+	*elf = (struct elf_file){ 0 };
+	units_find_sections(file, &file->elf, true);
+	units_read(file, true);
+	return link_units(skeleton, file);
 }
 
 static void find_split(struct unit *skeleton)
 {
 	struct dwarf *dwarf = skeleton->file->dwarf;
+	const char *folder = attribute_string(unit_attribute(skeleton, DW_AT_comp_dir));
 	const char *name = attribute_string(unit_attribute(
 		skeleton, skeleton->version < 5 ? DW_AT_GNU_dwo_name : DW_AT_dwo_name));
+	struct elf_file elf = { 0 };
 
-	if (!name)
-		return;
-
-	struct search search = { skeleton, alloc_zeroed(1, sizeof(*search.file)) };
-
-	search.file->dwarf = dwarf;
-	if (find_in_package(&search) || find_in_dwo(&search, name)) {
-		*ARRAY_APPEND(dwarf->splits, dwarf->split_count) = search.file;
-		return;
-	}
-	free(search.file);
-	units_note_problem(
-		dwarf, alloc_printf("does not tell its inlined functions without %s, which is "
-				    "missing or from another build: put the .dwo files, or %s.dwp, "
-				    "beside it",
-				    name, image_info(dwarf->image)->file_name));
+	if (name && !link_in_package(skeleton) &&
+	    !debug_parts_open(dwarf->image, folder, name, link_in_dwo, skeleton, &elf))
+		units_note_problem(
+			dwarf,
+			alloc_printf(
+				"does not tell its inlined functions without %s, which is "
+				"missing or from another build: put the .dwo files, or %s.dwp, "
+				"beside it",
+				name, image_info(dwarf->image)->file_name));
+	elf_file_close(&elf);
 }
 
 struct unit *unit_with_entries(struct unit *unit)

@@ -22,6 +22,17 @@ void units_note_problem(struct dwarf *dwarf, char *problem)
 		dwarf->problem = problem;
 }
 
+static void raise_allowance(const struct dwarf_file *file)
+{
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+		size += file->sections[i].size;
+	if (file->dwarf->steps_left >= 0)
+		file->dwarf->steps_left =
+			(int64_t)MIN(file->dwarf->steps_left + STEPS_PER_BYTE * size, MAX_STEPS);
+}
+
 void units_find_sections(struct dwarf_file *file, const struct elf_file *elf, bool is_split)
 {
 	static const char *const names[DEBUG_SECTION_COUNT] = {
@@ -40,6 +51,7 @@ void units_find_sections(struct dwarf_file *file, const struct elf_file *elf, bo
 		memset(file->sections, 0, sizeof(file->sections));
 		units_note_problem(file->dwarf, alloc_string(why));
 	}
+	raise_allowance(file);
 }
 
 /* False for a unit that holds no functions, or that cannot be read. */
@@ -96,22 +108,10 @@ static bool read_root(struct unit *unit, bool is_split)
 	return true;
 }
 
-static void raise_allowance(const struct dwarf_file *file)
-{
-	uint64_t size = 0;
-
-	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
-		size += file->sections[i].size;
-	if (file->dwarf->steps_left >= 0)
-		file->dwarf->steps_left =
-			(int64_t)MIN(file->dwarf->steps_left + STEPS_PER_BYTE * size, MAX_STEPS);
-}
-
 void units_read(struct dwarf_file *file, bool is_split)
 {
 	struct reader reader = { .bytes = file->sections[DEBUG_INFO] };
 
-	raise_allowance(file);
 	while (reader.offset < reader.bytes.size && dwarf_spend(file->dwarf, STEPS_PER_UNIT)) {
 		struct unit unit = { .offset = reader.offset, .file = file };
 		uint64_t length = read_initial_length(&reader, &unit.offset_size);

@@ -67,7 +67,7 @@ bool debug_parts_open(struct image *image, const char *folder, const char *name,
 	return found;
 }
 
-static bool is_package(void *context, const struct elf_file *file)
+static bool is_package(void *context, struct elf_file *file)
 {
 	(void)context;
 	return debug_section(file, "cu_index");
@@ -100,7 +100,7 @@ static struct bytes checksum_in(const struct elf_file *file, const char **name)
 	return after_name(bytes_from(section, SUP_NAME_OFFSET), name);
 }
 
-static bool has_checksum(void *context, const struct elf_file *file)
+static bool has_checksum(void *context, struct elf_file *file)
 {
 	const struct bytes *wanted = context;
 	const char *name;

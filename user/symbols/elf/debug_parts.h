@@ -4,8 +4,8 @@
 #include "symbols/elf/elf_file.h"
 #include "symbols/elf/image.h"
 
-/* Whether an open file is the one that is looked for. */
-typedef bool part_test(void *context, const struct elf_file *file);
+/* Whether an open file is the one that is looked for. It may take the file, and leave zeroes. */
+typedef bool part_test(void *context, struct elf_file *file);
 
 /*
  * Opens the file that DWARF calls `name`, relative to `folder` (or NULL), or one of that name

@@ -356,8 +356,10 @@ int64_t go_call_count(const struct image *image, const struct go_function *funct
 	struct cursor cursor = first_cursor(image, function, table_field(image, TABLE_INLINED));
 	uint64_t count = 0;
 
-	while (table_count(function) > TABLE_INLINED && cursor.end < function->end &&
-	       advance(image, function, &cursor)) {
+	if (table_count(function) <= TABLE_INLINED ||
+	    image_bytes(image, function->start).size < function->end - function->start)
+		return 0;
+	while (cursor.end < function->end && advance(image, function, &cursor)) {
 		/* Each call has an instruction of its own. */
 		if (cursor.value < function->end - function->start && cursor.value >= count)
 			count = cursor.value + 1;

@@ -102,12 +102,14 @@ static size_t item_for_die(struct search *search, const struct die *die)
 
 	struct attribute file = die_inherited(die, DW_AT_decl_file);
 	const char *path = file.form ? unit_file(file.unit, file.value) : NULL;
-	size_t item = item_for(search->found,
-			       (struct inlinee){ .name = name,
-						 .symbol = (char *)die_linkage_name(die),
-						 .file = (char *)(path ? basename(path) : ""),
-						 .line = die_inherited(die, DW_AT_decl_line).value,
-						 .is_rust = language_of_die(die) == DW_LANG_Rust });
+	size_t item = item_for(
+		search->found,
+		(struct inlinee){ .name = name,
+				  .symbol = (char *)die_linkage_name(die),
+				  .file = (char *)(path ? basename(path) : ""),
+				  .line = die_inherited(die, DW_AT_decl_line).value,
+				  .is_artificial = die_inherited(die, DW_AT_artificial).value,
+				  .is_rust = language_of_die(die) == DW_LANG_Rust });
 
 	free(name);
 	return item;

@@ -11,6 +11,7 @@ struct inlinee {
 	char *file;   /* the last part of its path; "" if unknown */
 	uint64_t line;
 	bool is_go, is_rust;
+	bool is_artificial; /* such as a wrapper of _FORTIFY_SOURCE, which calls its namesake */
 	bool has_code;      /* of its own, as far as was searched */
 	bool may_have_more; /* a unit that uses its file was not searched */
 	uint64_t *callers;  /* the starts of the functions that hold a copy, rising */

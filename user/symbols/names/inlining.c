@@ -8,7 +8,9 @@
 #include "core/str.h"
 #include "core/suffix.h"
 #include "core/system.h"
-#include "symbols/names/inliners.h"
+#include "core/text.h"
+#include "symbols/elf/debug_info.h"
+#include "symbols/names/inlinee_names.h"
 
 /* Past this many, warnings about single functions give way to one line. */
 #define MAX_WARNINGS 20
@@ -24,87 +26,6 @@ static const char *mark_against_inlining(const struct inlinee *function)
 	return function->is_rust ? "#[inline(never)]" : "noinline";
 }
 
-/* Allocated: the qualified name, without arguments, templates or Go's type parameters. */
-static char *bare_name(const char *name, bool is_go)
-{
-	if (!is_go) {
-		char *canonical = spelling_canonical(name);
-		char *bare = spelling_reduce(canonical, KEEP_NOTHING);
-
-		free(canonical);
-		return bare;
-	}
-
-	char *bare = alloc_string(name), *out = bare;
-
-	for (const char *at = name; *at;) {
-		if (*at == '[')
-			at = spelling_skip_group(at);
-		else
-			*out++ = *at++;
-	}
-	*out = '\0';
-	return bare;
-}
-
-static bool fits_demangled(const struct spec *spec, const char *name)
-{
-	char *canonical = spelling_canonical(name), *key = spelling_reduce(canonical, KEEP_NOTHING);
-	bool fits = spec->pattern.glob
-			    ? pattern_covers(&spec->pattern, canonical, key)
-			    : spelling_fit(spec->pattern.canonical, canonical) != FIT_NONE;
-
-	free(key);
-	free(canonical);
-	return fits;
-}
-
-static bool fits_go_generic(const struct spec *spec, const char *name)
-{
-	/* Types that were typed must be the function's own, unless its name leaves them out. */
-	if (strchr(spec->name, '[') && !strstr(spec->name, "[...]") && !strstr(name, "[...]"))
-		return false;
-
-	char *typed = bare_name(spec->name, true), *known = bare_name(name, true);
-	bool fits = strcmp(typed, known) == 0;
-
-	free(typed);
-	free(known);
-	return fits;
-}
-
-static bool is_named(const struct spec *spec, const struct inlinee *function)
-{
-	if (scan_names_symbol(spec, function->symbol ? function->symbol : function->name) ||
-	    (shortened_has_mark(spec->name) &&
-	     shortened_fit(spec->name, function->name) != FIT_NONE))
-		return true;
-	if (function->is_go)
-		return fits_go_generic(spec, function->name);
-	return !function->symbol && fits_demangled(spec, function->name);
-}
-
-static bool ends_with_part(const char *name, const char *end)
-{
-	size_t length = strlen(name), end_length = strlen(end);
-
-	return length >= end_length && strcasecmp(name + length - end_length, end) == 0 &&
-	       (length == end_length || strchr(":./", name[length - end_length - 1]));
-}
-
-/* The user has left out the scope, or else the compiler has, as with -g1. */
-static bool is_nearly_named(const struct spec *spec, const struct inlinee *function)
-{
-	char *typed = bare_name(spec->name, function->is_go);
-	char *known = bare_name(function->name, function->is_go);
-	bool is_near =
-		ends_with_part(known, typed) || (!function->symbol && ends_with_part(typed, known));
-
-	free(typed);
-	free(known);
-	return is_near;
-}
-
 /* Frees the name. A long one gets `..` in its brackets, and --func still takes it. */
 static char *shorten(char *name)
 {
@@ -115,7 +36,7 @@ static char *shorten(char *name)
 
 	for (const char *at = name; *at;) {
 		bool is_after_name =
-			at > name && (spelling_is_word(at[-1]) || strchr(">)", at[-1]));
+			at > name && (spelling_is_word(at[-1]) || strchr("<>=)]", at[-1]));
 		const char *end =
 			is_after_name && strchr("<(", *at) ? spelling_skip_group(at) : at + 1;
 
@@ -181,15 +102,18 @@ struct vanished {
 	struct name_list list;
 };
 
-static void add_vanished(struct vanished *vanished, const struct inlinee *function)
+static void add_callers(struct inlinee *all, const struct inlinee *function)
 {
-	struct inlinee *all = &vanished->all;
-
-	list_name(&vanished->list, alloc_string(function->name));
 	all->is_go = function->is_go;
 	all->is_rust = function->is_rust;
 	for (size_t i = 0; i < function->caller_count; i++)
 		*ARRAY_APPEND(all->callers, all->caller_count) = function->callers[i];
+}
+
+static void add_vanished(struct vanished *vanished, const struct inlinee *function)
+{
+	list_name(&vanished->list, alloc_string(function->name));
+	add_callers(&vanished->all, function);
 }
 
 /* Allocated; NULL if there are none. Frees what it was given. */
@@ -224,7 +148,7 @@ char *inlining_explain(const struct spec *spec, struct image *image, uint64_t de
 
 	inliners_by_name(image, is_whole_name ? spec->name : NULL, deadline_ns, &found);
 	for (size_t i = 0; i < found.count; i++) {
-		if (found.items[i].caller_count && is_named(spec, &found.items[i]))
+		if (found.items[i].caller_count && inlinee_is_named(spec, &found.items[i]))
 			add_vanished(&vanished, &found.items[i]);
 	}
 
@@ -232,9 +156,10 @@ char *inlining_explain(const struct spec *spec, struct image *image, uint64_t de
 	bool tries_near = is_whole_name && found.is_complete && !vanished.list.count;
 
 	for (size_t i = 0; tries_near && i < found.count; i++)
-		tries_near = !found.items[i].has_code || !is_nearly_named(spec, &found.items[i]);
+		tries_near =
+			!found.items[i].has_code || !inlinee_is_nearly_named(spec, &found.items[i]);
 	for (size_t i = 0; tries_near && i < found.count; i++) {
-		if (found.items[i].caller_count && is_nearly_named(spec, &found.items[i]))
+		if (found.items[i].caller_count && inlinee_is_nearly_named(spec, &found.items[i]))
 			add_vanished(&vanished, &found.items[i]);
 	}
 	*is_complete = found.is_complete;
@@ -301,12 +226,12 @@ static void warn_of_namesakes(const struct specs *specs, const bool *has_matched
 	for (size_t i = 0; i < found->count; i++) {
 		const struct inlinee *function = &found->items[i];
 		char *key = function->caller_count && !function->has_code
-				    ? bare_name(function->name, function->is_go)
+				    ? inlinee_bare_name(function->name, function->is_go)
 				    : NULL;
 		size_t spec = key ? name_index_find(&specs->by_key, key) : LOOKUP_NONE;
 
 		while (spec != LOOKUP_NONE &&
-		       !(has_matched[spec] && is_named(&specs->items[spec], function)))
+		       !(has_matched[spec] && inlinee_is_named(&specs->items[spec], function)))
 			spec = specs->by_key.next[spec];
 		if (spec != LOOKUP_NONE)
 			add_vanished(&vanished, function);
@@ -359,4 +284,73 @@ void inlining_warn(const struct specs *specs, const bool *has_matched, struct im
 	inlinees_free(&found);
 	free(others);
 	free(items);
+}
+
+static bool may_be_elsewhere(const struct spec *spec, bool has_matched)
+{
+	return !has_matched && spec->kind == SPEC_NAME && !spec->module && !spec->inlining_note;
+}
+
+/* Allocated; NULL if there are none. */
+static char *tell_of_copies(const struct spec *spec, struct image *image,
+			    const struct inlinees *found)
+{
+	struct inlinee all = { .may_have_more = !found->is_complete };
+
+	for (size_t i = 0; i < found->count; i++) {
+		if (!found->items[i].is_artificial && inlinee_is_named(spec, &found->items[i]))
+			add_callers(&all, &found->items[i]);
+	}
+	all.caller_count = ADDRESS_SORT_UNIQUE(all.callers, all.caller_count);
+	if (!all.caller_count)
+		return NULL;
+
+	char *callers = list_callers(image, &all);
+	char *text = alloc_printf("in %s, %s was inlined into %s: those calls are not counted",
+				  image_info(image)->file_name, spec->name, callers);
+
+	free(callers);
+	free(all.callers);
+	return text;
+}
+
+static void note_copies(struct specs *specs, const bool *has_matched, struct image *image)
+{
+	struct text_buffer buffer;
+	FILE *names = text_buffer_open(&buffer);
+	struct inlinees found = { 0 };
+
+	for (size_t i = 0; i < specs->count; i++) {
+		if (may_be_elsewhere(&specs->items[i], has_matched[i]))
+			fprintf(names, "%s\n", specs->items[i].name);
+	}
+
+	char *text = text_buffer_close(&buffer);
+
+	if (*text)
+		inliners_by_name(image, text, 0, &found);
+	for (size_t i = 0; i < specs->count; i++) {
+		if (may_be_elsewhere(&specs->items[i], has_matched[i]))
+			specs->items[i].inlining_note =
+				tell_of_copies(&specs->items[i], image, &found);
+	}
+	inlinees_free(&found);
+	free(text);
+}
+
+void inlining_warn_across_modules(struct specs *specs, const bool *has_matched, struct image *image,
+				  struct notes *warnings)
+{
+	if (specs->count <= MAX_WARNINGS && !image_info(image)->is_go &&
+	    debug_info_is_in_image(image) && debug_info_is_small(image))
+		note_copies(specs, has_matched, image);
+	for (size_t i = 0; i < specs->count; i++) {
+		struct spec *spec = &specs->items[i];
+
+		if (!spec->inlining_note || spec->best_fit == FIT_NONE)
+			continue;
+		notes_add(warnings, "%s", spec->inlining_note);
+		free(spec->inlining_note);
+		spec->inlining_note = NULL;
+	}
 }

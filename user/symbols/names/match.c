@@ -375,6 +375,7 @@ int specs_match(struct specs *specs, struct image *image, struct matches *matche
 			*ARRAY_APPEND(matches->items, matches->count) =
 				describe(image, &matcher.choices[i]);
 		warn_of_inlining(&matcher, matches, warnings);
+		inlining_warn_across_modules(specs, matcher.found, image, warnings);
 		warn_of_splitting(&matcher, warnings);
 		warn_of_bodies(&matcher, warnings);
 	}

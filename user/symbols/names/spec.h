@@ -25,6 +25,7 @@ struct spec {
 	uint64_t vaddr;
 	enum fit best_fit; /* so far; FIT_NONE while it has matched nothing */
 	struct option_set options;
+	char *inlining_note; /* about an earlier module, to be told once another has a match */
 };
 
 /* START or END. */

@@ -26,6 +26,7 @@ static void spec_free(struct spec *spec)
 	pattern_free(&spec->pattern);
 	free(spec->text);
 	free(spec->module);
+	free(spec->inlining_note);
 	free(spec->name);
 	free(spec->options.items);
 }

@@ -16,8 +16,8 @@
 #include "symbols/names/die_name.h"
 
 #define UNKNOWN_NAME "[unknown]"
-/* No compiler nests calls so deeply. */
-#define MAX_CALLS 1024
+/* Go's budget for inlining allows fewer. DWARF that nests more pays from its allowance. */
+#define MAX_CALLS 128
 #define STEPS_PER_CALL 16
 
 struct source {
