@@ -39,6 +39,12 @@ static bool is_scope(unsigned tag)
 	       tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
 }
 
+static bool shows_types(const struct die *die)
+{
+	return die->tag == DW_TAG_formal_parameter ||
+	       (die->tag == DW_TAG_subprogram && die_attribute(die, DW_AT_type).form);
+}
+
 static void add_function(struct unit_index *index, const struct die *die)
 {
 	size_t first = index->ranges.count;
@@ -72,8 +78,7 @@ static void walk_unit(struct unit *unit, struct unit_index *index)
 		return;
 	while (die_next(&die)) {
 		open = leave_scopes(index, open, die.depth, die.offset);
-		index->has_types |=
-			die.tag == DW_TAG_base_type || die.tag == DW_TAG_formal_parameter;
+		index->has_types = index->has_types || shows_types(&die);
 		if (!is_scope(die.tag) && die.tag != DW_TAG_typedef)
 			continue;
 		if (die.tag == DW_TAG_subprogram)

@@ -21,7 +21,7 @@
 struct printer {
 	char text[MAX_NAME_BYTES];
 	size_t length;
-	bool is_cpp, has_failed;
+	bool is_cpp, omits_parameters, has_failed;
 	int depth, parts;
 };
 
@@ -359,7 +359,8 @@ static void print_declared(struct printer *printer, const struct die *die)
 	else
 		print_unnamed(printer, &declaration);
 	shorten_stream(printer, start);
-	if (is_function && printer->is_cpp && unit_has_types(declaration.unit))
+	if (is_function && printer->is_cpp && !printer->omits_parameters &&
+	    unit_has_types(declaration.unit))
 		print_parameters(printer, &declaration, true);
 }
 
@@ -406,5 +407,10 @@ char *name_of_die(const struct die *die)
 
 	function.tag = DW_TAG_subprogram;
 	print_declared(&printer, &function);
+	/* A parameter's type may be in a type unit, and those are not read. */
+	if (printer.has_failed) {
+		printer = (struct printer){ .is_cpp = printer.is_cpp, .omits_parameters = true };
+		print_declared(&printer, &function);
+	}
 	return alloc_string(printer.has_failed ? die_name(die) : printer.text);
 }
