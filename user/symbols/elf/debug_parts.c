@@ -106,7 +106,7 @@ static bool has_checksum(void *context, struct elf_file *file)
 	const char *name;
 	struct bytes own = checksum_in(file, &name);
 
-	return name && !*name && own.size == wanted->size &&
+	return own.size && !*name && own.size == wanted->size &&
 	       memcmp(own.data, wanted->data, own.size) == 0;
 }
 

@@ -5,9 +5,9 @@
 #include "core/alloc.h"
 #include "core/spelling.h"
 #include "core/system.h"
-#include "symbols/dwarf/dwarf.h"
 #include "symbols/dwarf/functions.h"
 #include "symbols/dwarf/lines.h"
+#include "symbols/dwarf/reader.h"
 #include "symbols/dwarf/split.h"
 #include "symbols/dwarf/units.h"
 #include "symbols/elf/go_table.h"
@@ -320,32 +320,39 @@ static void search_users_of_files(struct search *search)
 	}
 }
 
+/* Their own units first, and those of exact names whatever the time. */
+static void search_dwarf_for_matches(struct search *search, const struct matches *matches,
+				     const size_t *items)
+{
+	bool has_any = false;
+
+	for (size_t i = 0; i < matches->count; i++) {
+		const struct match *match = &matches->items[i];
+		struct unit *unit =
+			items[i] == LOOKUP_NONE ? NULL : dwarf_unit_at(search->dwarf, match->vaddr);
+
+		has_any |= unit != NULL;
+		if (unit && (!match->by_glob || !is_late(search)))
+			search_unit(search, unit);
+	}
+	if (has_any)
+		search_users_of_files(search);
+}
+
 void inliners_of_matches(struct image *image, const struct matches *matches, uint64_t deadline_ns,
 			 struct inlinees *found, size_t *items)
 {
 	struct search search = { .image = image, .found = found, .deadline_ns = deadline_ns };
-	bool has_go = false, has_dwarf = false;
+	bool has_go = false;
 
 	*found = (struct inlinees){ .is_complete = true };
 	for (size_t i = 0; i < matches->count; i++)
 		items[i] = item_for_match(&search, &matches->items[i]);
 	search.searched_bytes = 0;
-	for (size_t i = 0; i < matches->count; i++) {
-		const struct match *match = &matches->items[i];
-
-		if (items[i] == LOOKUP_NONE)
-			continue;
-
-		bool is_go = found->items[items[i]].is_go;
-		struct unit *unit = is_go ? NULL : dwarf_unit_at(search.dwarf, match->vaddr);
-
-		has_go |= is_go;
-		has_dwarf |= !is_go;
-		if (unit && (!match->by_glob || !is_late(&search)))
-			search_unit(&search, unit);
-	}
-	if (has_dwarf)
-		search_users_of_files(&search);
+	if (search.dwarf)
+		search_dwarf_for_matches(&search, matches, items);
+	for (size_t i = 0; i < found->count; i++)
+		has_go |= found->items[i].is_go;
 	if (has_go)
 		search_go(&search);
 	finish(&search);

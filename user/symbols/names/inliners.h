@@ -2,7 +2,8 @@
 #pragma once
 
 #include "core/lookup.h"
-#include "symbols/names/match.h"
+#include "symbols/elf/image.h"
+#include "symbols/names/matches.h"
 
 /* A function of the source. */
 struct inlinee {

@@ -122,7 +122,7 @@ static char *tell_of_vanished(struct vanished *vanished, struct image *image)
 	struct inlinee *all = &vanished->all;
 	size_t count = vanished->list.total;
 
-	if (!count)
+	if (!all->callers)
 		return NULL;
 	all->caller_count = ADDRESS_SORT_UNIQUE(all->callers, all->caller_count);
 
@@ -207,7 +207,7 @@ static void warn_of_match(struct image *image, const struct match *match,
 static void warn_of_lone_part(struct image *image, const struct match *match,
 			      const struct inlinee *function, struct notes *warnings)
 {
-	char *list = function && function->caller_count ? list_callers(image, function) : NULL;
+	char *list = function->caller_count ? list_callers(image, function) : NULL;
 
 	notes_add(warnings,
 		  "%s is all that is left of its function: the beginning was inlined%s%s, so calls "
@@ -246,11 +246,12 @@ static void warn_of_namesakes(const struct specs *specs, const bool *has_matched
 }
 
 void inlining_warn(const struct specs *specs, const bool *has_matched, struct image *image,
-		   const struct matches *matches, const bool *is_lone_part, struct notes *warnings)
+		   const struct matches *matches, struct notes *warnings)
 {
 	size_t *items = alloc_zeroed(matches->count, sizeof(*items));
 	size_t warned = 0, other_count = 0;
 	uint64_t *others = NULL, deadline_ns = 0;
+	struct inlinee undescribed = { 0 };
 	struct inlinees found;
 
 	for (size_t i = 0; i < matches->count && !deadline_ns; i++)
@@ -258,18 +259,20 @@ void inlining_warn(const struct specs *specs, const bool *has_matched, struct im
 	inliners_of_matches(image, matches, deadline_ns, &found, items);
 	for (size_t i = 0; i < matches->count; i++) {
 		const struct match *match = &matches->items[i];
-		struct inlinee *function = items[i] == LOOKUP_NONE ? NULL : &found.items[items[i]];
-		bool is_entered = function && !match->is_ifunc && !is_called_through_frame(match);
-		bool is_inlined = is_lone_part[i] || (is_entered && function->caller_count);
+		struct inlinee *function =
+			items[i] == LOOKUP_NONE ? &undescribed : &found.items[items[i]];
+		bool is_entered = !match->is_ifunc && !is_called_through_frame(match);
+		bool is_inlined = match->is_lone_part || (is_entered && function->caller_count);
 
-		if (function)
-			function->has_code = true;
+		function->has_code = true;
 		if (match->by_glob || warned >= MAX_WARNINGS) {
 			if (is_inlined)
 				*ARRAY_APPEND(others, other_count) = match->vaddr;
-		} else if (is_inlined || (is_entered && function->may_have_more)) {
-			(is_lone_part[i] ? warn_of_lone_part : warn_of_match)(image, match,
-									      function, warnings);
+		} else if (match->is_lone_part) {
+			warn_of_lone_part(image, match, function, warnings);
+			warned++;
+		} else if (is_entered && (function->caller_count || function->may_have_more)) {
+			warn_of_match(image, match, function, warnings);
 			warned++;
 		}
 	}
@@ -301,9 +304,9 @@ static char *tell_of_copies(const struct spec *spec, struct image *image,
 		if (!found->items[i].is_artificial && inlinee_is_named(spec, &found->items[i]))
 			add_callers(&all, &found->items[i]);
 	}
-	all.caller_count = ADDRESS_SORT_UNIQUE(all.callers, all.caller_count);
-	if (!all.caller_count)
+	if (!all.callers)
 		return NULL;
+	all.caller_count = ADDRESS_SORT_UNIQUE(all.callers, all.caller_count);
 
 	char *callers = list_callers(image, &all);
 	char *text = alloc_printf("in %s, %s was inlined into %s: those calls are not counted",

@@ -2,15 +2,16 @@
  */
 #pragma once
 
-#include "symbols/names/match.h"
+#include "core/notes.h"
+#include "symbols/names/matches.h"
 #include "symbols/names/spec.h"
 
 /*
  * Warns of the matches, and of other functions that their specs name and that have no code left.
- * `has_matched` is by spec. `is_lone_part`, by match, marks a .part piece that has no whole.
+ * `has_matched` is by spec.
  */
 void inlining_warn(const struct specs *specs, const bool *has_matched, struct image *image,
-		   const struct matches *matches, const bool *is_lone_part, struct notes *warnings);
+		   const struct matches *matches, struct notes *warnings);
 /* Allocated: that the function of a spec without a match was inlined, and where; else NULL. */
 char *inlining_explain(const struct spec *spec, struct image *image, uint64_t deadline_ns,
 		       bool *is_complete);

@@ -19,7 +19,7 @@ struct choice {
 	uint64_t vaddr;
 	const struct symbol *symbol; /* NULL if it has none */
 	bool is_exact;
-	bool is_lone_part; /* a .part piece that is all that is left of its function */
+	bool is_lone_part;
 	size_t spec;
 	struct option_set options;
 };
@@ -293,21 +293,10 @@ static struct match describe(struct image *image, const struct choice *choice)
 		.symbol = symbol && strcmp(name, symbol->name) != 0 ? alloc_string(symbol->name)
 								    : NULL,
 		.is_ifunc = symbol && symbol->is_ifunc,
+		.is_lone_part = choice->is_lone_part,
 		.by_glob = !choice->is_exact,
 		.options = choice->options,
 	};
-}
-
-static void warn_of_inlining(const struct matcher *matcher, const struct matches *matches,
-			     struct notes *warnings)
-{
-	bool *is_lone_part = alloc_zeroed(matches->count, sizeof(bool));
-
-	for (size_t i = 0; i < matches->count; i++)
-		is_lone_part[i] = matcher->choices[i].is_lone_part;
-	inlining_warn(matcher->specs, matcher->found, matcher->image, matches, is_lone_part,
-		      warnings);
-	free(is_lone_part);
 }
 
 /* Without DWARF, a .part piece is the only sign: GCC keeps one when several callers share it. */
@@ -374,7 +363,7 @@ int specs_match(struct specs *specs, struct image *image, struct matches *matche
 		for (size_t i = 0; i < matcher.choice_count; i++)
 			*ARRAY_APPEND(matches->items, matches->count) =
 				describe(image, &matcher.choices[i]);
-		warn_of_inlining(&matcher, matches, warnings);
+		inlining_warn(specs, matcher.found, image, matches, warnings);
 		inlining_warn_across_modules(specs, matcher.found, image, warnings);
 		warn_of_splitting(&matcher, warnings);
 		warn_of_bodies(&matcher, warnings);

@@ -3,21 +3,8 @@
 
 #include "core/notes.h"
 #include "symbols/elf/image.h"
+#include "symbols/names/matches.h"
 #include "symbols/names/specs.h"
-
-struct match {
-	uint64_t vaddr; /* the function's start, or an IFUNC's resolver */
-	char *name;     /* demangled; of several aliases, the one that was asked for */
-	char *symbol;   /* mangled; NULL where that is the name */
-	bool is_ifunc;
-	bool by_glob;              /* no spec named it exactly */
-	struct option_set options; /* of all the specs that name it */
-};
-
-struct matches {
-	struct match *items; /* one for each address, rising */
-	size_t count;
-};
 
 /*
  * The functions of `image` that any spec names. Caveats, such as a partly inlined function, go to

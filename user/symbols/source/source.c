@@ -6,9 +6,9 @@
 
 #include "core/alloc.h"
 #include "core/rights.h"
-#include "symbols/dwarf/dwarf.h"
 #include "symbols/dwarf/functions.h"
 #include "symbols/dwarf/lines.h"
+#include "symbols/dwarf/reader.h"
 #include "symbols/dwarf/split.h"
 #include "symbols/dwarf/units.h"
 #include "symbols/elf/debug_info.h"

@@ -1,4 +1,4 @@
-#include "symbols/dwarf/dwarf.h"
+#include "symbols/dwarf/reader.h"
 
 #include <stdlib.h>
 
