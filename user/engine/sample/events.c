@@ -31,9 +31,13 @@
 #define MIN_STACK_BYTES (8 * KIB)
 /* A ring should last an eighth of a second. */
 #define MAX_RING_FILLS_HZ 8
-/* A file is best opened while its process exists, but to wake for each new thread slows a program.
+/*
+ * A file and a command line must be read while their process exists, but to wake for each new
+ * thread slows a program. Where new processes are sampled, the records of any exec are enough to
+ * wake.
  */
 #define TRACKING_WAKEUP_BYTES 1024
+#define EXEC_WAKEUP_BYTES 256
 #define MAX_THREAD_ROUNDS 8
 /* Of a limit on the slowdown, and less than the budget allows before it pauses the samples. */
 #define SAMPLES_SHARE 0.3
@@ -183,7 +187,8 @@ static int add_ring(struct sample_events *events, size_t cpu, size_t size, bool 
 	owner.sample_type = RECORD_NOTE_FIELDS;
 	owner.sample_period = 1;
 	owner.watermark = 1;
-	owner.wakeup_watermark = is_for_samples ? (uint32_t)(size / 8) : TRACKING_WAKEUP_BYTES;
+	owner.wakeup_watermark =
+		is_for_samples ? (uint32_t)(size / 8) : events->tracking_wakeup_bytes;
 
 	int fd = open_event(&owner, takes_notes ? -1 : 0, cpu, 0);
 	int error = fd < 0 ? fd : rings_add(&events->rings, fd, cpu, size);
@@ -414,6 +419,9 @@ int sample_events_open(const struct engine_options *options, const struct tracke
 		       int filter_fd, struct sample_events *events)
 {
 	*events = (struct sample_events){ .is_enabled = !options->paused, .program_fd = filter_fd };
+	events->tracking_wakeup_bytes = tracker->options.children || !tracker->scope->count
+						? EXEC_WAKEUP_BYTES
+						: TRACKING_WAKEUP_BYTES;
 	find_cpus(events);
 
 	int error = choose_event(events, options);

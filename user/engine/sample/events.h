@@ -25,6 +25,7 @@ struct sample_events {
 	struct rings rings; /* for each CPU, the samples' and then the other */
 	int *fds;           /* likewise in pairs */
 	size_t fd_count;
+	uint32_t tracking_wakeup_bytes;
 	bool is_enabled; /* or will be, by the exec that a launched program waits for */
 	bool are_given_up;
 	char *cgroup;
