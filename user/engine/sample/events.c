@@ -22,6 +22,8 @@
 
 /* A prime, so as not to keep step with what a program does every millisecond. */
 #define DEFAULT_HZ 997
+/* Its timers interrupt every CPU, whoever runs there. */
+#define OFF_CPU_DEFAULT_HZ 499
 #define KIB ((size_t)1024)
 #define MAX_RING_BYTES (16384 * KIB)
 #define MIN_RING_BYTES (256 * KIB)
@@ -143,6 +145,7 @@ static int choose_fields(struct sample_events *events)
 static int choose_event(struct sample_events *events, const struct engine_options *options)
 {
 	uint64_t wanted_hz = options->frequency_hz;
+	uint64_t default_hz = options->off_cpu ? OFF_CPU_DEFAULT_HZ : DEFAULT_HZ;
 	uint64_t most_hz = (uint64_t)system_number(
 		system_line("", "/proc/sys/kernel/perf_event_max_sample_rate"), 10, DEFAULT_HZ);
 	struct perf_event_attr *sampling = &events->sampling;
@@ -155,7 +158,7 @@ static int choose_event(struct sample_events *events, const struct engine_option
 				 wanted_hz, most_hz);
 	*sampling = software_event(PERF_COUNT_SW_CPU_CLOCK);
 	sampling->freq = 1;
-	sampling->sample_freq = wanted_hz ? wanted_hz : most_hz < DEFAULT_HZ ? most_hz : DEFAULT_HZ;
+	sampling->sample_freq = wanted_hz ? wanted_hz : most_hz < default_hz ? most_hz : default_hz;
 
 	int error = choose_fields(events);
 	if (error)
