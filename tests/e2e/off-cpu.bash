@@ -3,10 +3,11 @@
 
 # waits_hold FILTER...: each is true of the last dump.
 waits_hold() {
-	local filter
-	for filter; do
-		[[ $(figure "include \"off-cpu\"; $filter") == true ]] ||
-			fail "not true: $filter" "$(figure 'include "off-cpu"; waits_in_brief')" || return
+	local results filters=("$@") i
+	mapfile -t results < <(figure "include \"off-cpu\"; $(printf '([%s] == [true]), ' "$@") empty")
+	for i in "${!filters[@]}"; do
+		[[ ${results[i]-} == true ]] ||
+			fail "not true: ${filters[i]}" "$(figure 'include "off-cpu"; waits_in_brief')" || return
 	done
 }
 

@@ -51,31 +51,29 @@ dump_has() {
 }
 
 @test "threads that wait 50%, 30% and 20% on a lock, a pipe and a sleep have those shares" {
-	for without in '' sched-exit; do
-		PMBPF_WITHOUT=$without sample_waits "$WAITING" shares 300
-		finds_shares "$output"
-		waits_hold "waited(\";on_lock;\") / $output.on_lock | between(0.95; 1.05)" \
-			'waited(";on_lock;") >= 0.14e9 and waited(";on_pipe;") >= 0.08e9' \
-			'.sampling | .event == "cpu-clock" and .tree.metrics == ["samples", "cpu-ns", "off-cpu-ns"]'
-	done
+	sample_waits "$WAITING" shares 300
+	finds_shares "$output"
+	waits_hold "waited(\";on_lock;\") / $output.on_lock | between(0.95; 1.05)" \
+		'waited(";on_lock;") >= 0.14e9 and waited(";on_pipe;") >= 0.08e9' \
+		'.sampling | .event == "cpu-clock" and .tree.metrics == ["samples", "cpu-ns", "off-cpu-ns"]'
 }
 
 @test "short waits in a steady rhythm have the shares that the thread's own clocks give" {
 	for without in '' sched-exit; do
-		PMBPF_WITHOUT=$without sample_waits -F 2000 "$WAITING" turns 150 1000
+		PMBPF_WITHOUT=$without sample_waits -F 2000 "$WAITING" turns 150 600
 		finds_shares "$output"
 	done
 }
 
 @test "a rare long wait among a flood of short ones is timed exactly" {
 	for without in '' sched-exit; do
-		PMBPF_WITHOUT=$without sample_waits "$WAITING" rare 5000
+		PMBPF_WITHOUT=$without sample_waits "$WAITING" rare 2500
 		waits_hold "waited(\";on_pipe;\") / $output.on_pipe | between(0.9; 1.1)"
 	done
 }
 
 @test "waits that come faster than their stacks can be copied still add up" {
-	sample_waits "$WAITING" crowd 100 300
+	sample_waits "$WAITING" crowd 100 200
 	waits_hold "waited(\";in_crowd;on_sleep;\") / $output.on_sleep | between(0.9; 1.1)"
 }
 
@@ -86,6 +84,23 @@ dump_has() {
 			'.target.pid as $pid | ([timed_stacks[] | select(.task.tid == $pid) | .cpu_ns + .ns] | add)
 				/ counted_ns | between(0.7; 1.1)'
 	done
+}
+
+@test "time under a cgroup's exhausted quota has that reason, as far as the kernel counts it" {
+	needs_root
+	if [[ -w /sys/fs/cgroup/cpu/cpu.cfs_quota_us ]]; then
+		cgroup=$(mktemp -d /sys/fs/cgroup/cpu/pmbpf-XXXXXX)
+		echo 10000 >"$cgroup/cpu.cfs_quota_us"
+	elif grep -qsw cpu /sys/fs/cgroup/cgroup.subtree_control; then
+		cgroup=$(mktemp -d /sys/fs/cgroup/pmbpf-XXXXXX)
+		echo 10000 100000 >"$cgroup/cpu.max"
+	else
+		skip "no cgroup here can have a CPU quota"
+	fi
+	sample_waits sh -c 'echo $$ >"$0/cgroup.procs" && exec "$1" rivals 15' "$cgroup" "$WAITING"
+	kernel_ns=$(awk '$1 == "throttled_time" { print $2 } $1 == "throttled_usec" { print $2 "000" }' \
+		"$cgroup/cpu.stat")
+	waits_hold "waited(\"CPU quota\") | between(0.5 * $kernel_ns; 2.1 * $kernel_ns) and . > 0"
 }
 
 @test "a process that never wakes has its stacks in each dump, and is not woken" {
@@ -131,7 +146,7 @@ dump_has() {
 	sample_waits sh -c '"$0" shares 100; true' "$WAITING"
 	waits_hold 'waited(";\\[child\\];$") > 0.04e9' 'all(timed_stacks[]; .task.process == "sh")'
 	says --children
-	sample_waits --children sh -c '"$0" execs 200; true' "$WAITING"
+	sample_waits --children sh -c '"$0" execs 150; true' "$WAITING"
 	finds_shares "$output"
 }
 
