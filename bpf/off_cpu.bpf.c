@@ -191,7 +191,7 @@ VERIFIED_ONCE int is_current_in_service(void)
 
 	if (verdict >> 1 != id)
 		*kept = verdict = id << 1 | is_in_service(&control.scope_of, cgroup);
-	return verdict & 1;
+	return (int)(verdict & 1);
 }
 
 /* A thread joins a cgroup, or leaves it, when it next leaves its CPU. */

@@ -33,6 +33,26 @@ needs_two_cpus() {
 	(($(nproc) > 1)) || skip "this machine has one CPU"
 }
 
+# Sets $cgroup to a new one that may use a tenth of a CPU. The caller removes it.
+make_quota_cgroup() {
+	needs_root
+	if [[ -w /sys/fs/cgroup/cpu/cpu.cfs_quota_us ]]; then
+		cgroup=$(mktemp -d /sys/fs/cgroup/cpu/pmbpf-XXXXXX)
+		echo 10000 >"$cgroup/cpu.cfs_quota_us"
+	elif grep -qsw cpu /sys/fs/cgroup/cgroup.subtree_control; then
+		cgroup=$(mktemp -d /sys/fs/cgroup/pmbpf-XXXXXX)
+		echo 10000 100000 >"$cgroup/cpu.max"
+	else
+		skip "no cgroup here can have a CPU quota"
+	fi
+}
+
+# For how long the kernel has held $cgroup to its quota.
+throttled_ns() {
+	awk '$1 == "throttled_time" { print $2 } $1 == "throttled_usec" { print $2 "000" }' \
+		"$cgroup/cpu.stat"
+}
+
 has_pmu() {
 	perf stat -x, -e instructions:u true 2>&1 | grep -q '^[0-9]'
 }

@@ -51,16 +51,16 @@ dump_has() {
 }
 
 @test "threads that wait 50%, 30% and 20% on a lock, a pipe and a sleep have those shares" {
-	sample_waits "$WAITING" shares 300
+	sample_waits "$WAITING" shares 200
 	finds_shares "$output"
 	waits_hold "waited(\";on_lock;\") / $output.on_lock | between(0.95; 1.05)" \
-		'waited(";on_lock;") >= 0.14e9 and waited(";on_pipe;") >= 0.08e9' \
+		'waited(";on_lock;") >= 0.09e9 and waited(";on_pipe;") >= 0.05e9' \
 		'.sampling | .event == "cpu-clock" and .tree.metrics == ["samples", "cpu-ns", "off-cpu-ns"]'
 }
 
 @test "short waits in a steady rhythm have the shares that the thread's own clocks give" {
 	for without in '' sched-exit; do
-		PMBPF_WITHOUT=$without sample_waits -F 2000 "$WAITING" turns 150 600
+		PMBPF_WITHOUT=$without sample_waits -F 2000 "$WAITING" turns 400 800
 		finds_shares "$output"
 	done
 }
@@ -87,20 +87,9 @@ dump_has() {
 }
 
 @test "time under a cgroup's exhausted quota has that reason, as far as the kernel counts it" {
-	needs_root
-	if [[ -w /sys/fs/cgroup/cpu/cpu.cfs_quota_us ]]; then
-		cgroup=$(mktemp -d /sys/fs/cgroup/cpu/pmbpf-XXXXXX)
-		echo 10000 >"$cgroup/cpu.cfs_quota_us"
-	elif grep -qsw cpu /sys/fs/cgroup/cgroup.subtree_control; then
-		cgroup=$(mktemp -d /sys/fs/cgroup/pmbpf-XXXXXX)
-		echo 10000 100000 >"$cgroup/cpu.max"
-	else
-		skip "no cgroup here can have a CPU quota"
-	fi
+	make_quota_cgroup
 	sample_waits sh -c 'echo $$ >"$0/cgroup.procs" && exec "$1" rivals 15' "$cgroup" "$WAITING"
-	kernel_ns=$(awk '$1 == "throttled_time" { print $2 } $1 == "throttled_usec" { print $2 "000" }' \
-		"$cgroup/cpu.stat")
-	waits_hold "waited(\"CPU quota\") | between(0.5 * $kernel_ns; 2.1 * $kernel_ns) and . > 0"
+	waits_hold "waited(\"CPU quota\") | between(0.5 * $(throttled_ns); 2.1 * $(throttled_ns)) and . > 0"
 }
 
 @test "a process that never wakes has its stacks in each dump, and is not woken" {

@@ -31,20 +31,9 @@ teardown() {
 }
 
 @test "time under a cgroup's exhausted quota is not taken for a crowded CPU" {
-	needs_root
-	if [[ -w /sys/fs/cgroup/cpu/cpu.cfs_quota_us ]]; then
-		cgroup=$(mktemp -d /sys/fs/cgroup/cpu/pmbpf-XXXXXX)
-		echo 10000 >"$cgroup/cpu.cfs_quota_us"
-	elif grep -qsw cpu /sys/fs/cgroup/cgroup.subtree_control; then
-		cgroup=$(mktemp -d /sys/fs/cgroup/pmbpf-XXXXXX)
-		echo 10000 100000 >"$cgroup/cpu.max"
-	else
-		skip "no cgroup here can have a CPU quota"
-	fi
+	make_quota_cgroup
 	QUOTA_PROCS=$cgroup/cgroup.procs measure --why --slowest 1 --func request "$TARGETS/causes" quota
-	kernel_ns=$(awk '$1 == "throttled_time" { print $2 } $1 == "throttled_usec" { print $2 "000" }' \
-		"$cgroup/cpu.stat")
-	why_holds "call_by(\"by_quota\") | waited(\"by_quota\"; \"CPU quota\") | between(5e7; $kernel_ns * 1.05)"
+	why_holds "call_by(\"by_quota\") | waited(\"by_quota\"; \"CPU quota\") | between(5e7; $(throttled_ns) * 1.05)"
 }
 
 @test "stacks are whole through signal stacks, untouched arrays and each kind of exit" {

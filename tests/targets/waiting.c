@@ -174,6 +174,7 @@ OPAQUE void crowd(long count, long ns)
 		threads[i] = start(in_crowd, (void *)end_ns);
 	for (long i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
+	free(threads);
 }
 
 OPAQUE void *competes(void *ns)
@@ -265,7 +266,7 @@ int main(int count, char **words)
 	} else if (strcmp(mode, "rare") == 0) {
 		rounds = first;
 		rare();
-	} else if (strcmp(mode, "crowd") == 0) {
+	} else if (strcmp(mode, "crowd") == 0 && first > 0) {
 		wanted_ns[SLEEP] = RARE_NS;
 		crowd(first, second * 1000000);
 	} else if (strcmp(mode, "rivals") == 0) {

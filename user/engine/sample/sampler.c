@@ -17,7 +17,7 @@
 #define TICK_NS (25 * NS_PER_MS)
 #define TICKS_PER_SWEEP 16
 /* Short waits are sampled this many times as often as the CPU is. */
-#define WAITS_PER_SAMPLE 2
+#define WAITS_PER_SAMPLE 4
 /* Roughly what it takes to copy an event for a new thread, and to free it. */
 #define INHERIT_NS 2000
 

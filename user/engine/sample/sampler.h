@@ -1,4 +1,4 @@
-/* The engine that samples whole stacks, and counts the distinct ones. It needs no BPF. */
+/* The engine that samples whole stacks, and counts the distinct ones. Only --off-cpu needs BPF. */
 #pragma once
 
 #include "engine/engine.h"
