@@ -20,3 +20,7 @@ $(SAMPLED)-pointers: tests/targets/sampled.c tests/targets/work.h
 	$(BUILD_TARGET) -fno-omit-frame-pointer
 $(SAMPLED)-%.so: tests/targets/sampled-plugin.c tests/targets/work.h
 	$(BUILD_TARGET) $(WITHOUT_FRAME_POINTERS) -shared -fPIC -DNAME=$*
+
+run-bench: $(BENCH)/templates
+$(BENCH)/templates: $(BENCH_SOURCES)/templates.cpp | $(BENCH)
+	$(CXX) $(BENCH_FLAGS) -o $@ $<

@@ -14,7 +14,7 @@ from loaded import Loaded, Progress, Redis, at_full_load
 from process import DEADLINE_S, Failure, Process
 
 ROUNDS = 12
-HZ = "997"
+HZ = "499"
 START_S = 0.5
 LEAST_KEPT = 0.95
 LOADS = {

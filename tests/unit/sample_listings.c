@@ -74,7 +74,7 @@ static const struct profile_listing *list(struct sampled *sampled, size_t count)
 
 	tree_builder_close(&sampled->builder);
 	tree_lines(&sampling->by_address, 0, &sampling->tree);
-	listings_make(sampling, find_image, sampled->image, &sampled->profile.warnings);
+	listings_make(sampling, true, find_image, sampled->image, &sampled->profile.warnings);
 	assert_int_equal(sampling->listing_count, count);
 	return sampling->listings;
 }

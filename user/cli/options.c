@@ -321,7 +321,7 @@ static const struct option_row rows[] = {
 	{ "no-lines", 0, NULL, RUNS, FLAG(run.omits_lines),
 	  "save the samples without lines, inlined functions or source" },
 	{ "frequency", 'F', "HZ", RUNS, take_frequency, 0,
-	  "samples a second (default: about 1000)" },
+	  "samples a second (default: about 1000, or 500 with --off-cpu)" },
 	{ "interval", 'i', "T", RUNS, take_interval, 0, "also report every T: 2, 0.5, 200ms, 1m" },
 	{ "duration", 'd', "T", RUNS, take_duration, 0,
 	  "stop measuring after T; the target runs on" },

@@ -22,10 +22,11 @@ struct engine_options {
 	uint64_t frequency_hz; /* of the samples; 0 for the default */
 	/* What is recorded beyond each function's totals: */
 	bool threads, paths;
-	bool off_cpu;    /* the stacks in which sampled threads wait */
-	bool lines;      /* the samples by address, with their lines and inlined functions */
-	bool listings;   /* and the source or the instructions of their functions */
-	bool histograms; /* of all events; wall time always has one */
+	bool off_cpu;        /* the stacks in which sampled threads wait */
+	bool lines;          /* the samples by address, with their lines and inlined functions */
+	bool listings;       /* and the source or the instructions of their functions */
+	bool saves_listings; /* in a profile, whose size bounds them */
+	bool histograms;     /* of all events; wall time always has one */
 	size_t slowest;
 	uint64_t slower_than_ns; /* a shorter call is neither among the slowest, nor told of */
 	bool has_values;         /* some function may have a --key, a --where or a --show */

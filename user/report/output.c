@@ -288,6 +288,11 @@ bool output_shares_stderr(const struct output *output)
 	return !output->format->for_people && sink_shares_stderr(&output->sink);
 }
 
+bool output_is_profile(const struct output *output)
+{
+	return output->format->is_whole_profile;
+}
+
 bool output_is_table(const struct output *output)
 {
 	return output->format->for_people;

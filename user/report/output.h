@@ -57,6 +57,8 @@ bool output_needs_histograms(const struct output *output);
 bool output_needs_calls(const struct output *output);
 /* Whether a message on standard error would land in a stream that a program is to read. */
 bool output_shares_stderr(const struct output *output);
+/* Whether it can be read back. */
+bool output_is_profile(const struct output *output);
 bool output_is_table(const struct output *output);
 /* Whether the format has a place for warnings. */
 bool output_holds_warnings(const struct output *output);

@@ -47,6 +47,7 @@ static int prepare(struct measurement *measurement, struct outputs *outputs)
 	engine.histograms = options->live || output_needs_histograms(output);
 	engine.lines = !options->omits_lines && (options->live || output_needs_lines(output));
 	engine.listings = engine.lines && (options->live || output_needs_listings(output));
+	engine.saves_listings = output_is_profile(output);
 	engine.listener = outputs_listener(outputs);
 	if (options->live && !engine.slowest)
 		engine.slowest = LIVE_SLOWEST;

@@ -66,6 +66,7 @@ static void *sampler_open(const struct engine_context *context)
 	sampler->tasks.binaries.symbol_files = context->tracker->options.symbol_files;
 	sampler->stacks.keeps_lines = context->options.lines;
 	sampler->stacks.keeps_listings = context->options.listings;
+	sampler->stacks.saves_listings = context->options.saves_listings;
 	sampler->stacks.has_waits = context->options.off_cpu;
 	sampler->truncated_frame = stacks_mark(&sampler->stacks, TRUNCATED_NAME);
 	sampler->probes_frame = stacks_mark(&sampler->stacks, "[probes]");
@@ -242,6 +243,10 @@ static int sampler_read(void *engine, const size_t *rows, struct profile *profil
 	struct profile_sampling *sampling = &profile->sampling;
 
 	(void)rows;
+	/* Reading DWARF can take longer than a ring lasts. */
+	while (sampler->is_on &&
+	       !binaries_look_up_lines(&sampler->tasks.binaries, monotonic_ns() + TICK_NS))
+		sampler_drain(sampler);
 	int error = sampler->scheduler && sampler->is_on ? scan_waits(sampler, true) : 0;
 
 	drain_and_count_lost(sampler);

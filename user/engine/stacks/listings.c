@@ -337,8 +337,8 @@ static void add_files(struct lister *lister, struct notes *warnings)
 	free(lister->files);
 }
 
-void listings_make(struct profile_sampling *sampling, image_finder *find, void *context,
-		   struct notes *warnings)
+void listings_make(struct profile_sampling *sampling, bool is_saved, image_finder *find,
+		   void *context, struct notes *warnings)
 {
 	if (!sampling->by_address.path_count)
 		return;
@@ -346,7 +346,7 @@ void listings_make(struct profile_sampling *sampling, image_finder *find, void *
 	struct lister lister = { .sampling = sampling,
 				 .find = find,
 				 .context = context,
-				 .room_bytes = room_for_listings(sampling),
+				 .room_bytes = is_saved ? room_for_listings(sampling) : MAX_BYTES,
 				 .reserve_bytes = RESERVE_BYTES };
 	bool is_cramped = lister.room_bytes < LEAST_ROOM_BYTES, has_listed = false;
 	struct map heats;

@@ -21,7 +21,7 @@
 
 struct stacks {
 	/* Set these after stacks_init(). */
-	bool keeps_lines, keeps_listings, has_waits;
+	bool keeps_lines, keeps_listings, saves_listings, has_waits;
 	bool names_at_once; /* names are read from `frames` right after the unwinding */
 
 	struct profile_tree frames, tasks; /* each holds only those */

@@ -380,7 +380,8 @@ void tasks_export(struct tasks *tasks, const char *weight_name, struct profile *
 	stacks_export_addresses(stacks, weight_name, &sampling->by_address);
 	line_problems_warn(&binaries->line_problems, &sampling->tree, &profile->warnings);
 	if (stacks->keeps_listings)
-		listings_make(sampling, find_image, binaries, &profile->warnings);
+		listings_make(sampling, stacks->saves_listings, find_image, binaries,
+			      &profile->warnings);
 }
 
 void tasks_forget_numbers(struct tasks *tasks)
