@@ -248,8 +248,10 @@ static __always_inline __u32 reason_of_sleep(subject who, __u32 state)
 	const registers *saved = saved_registers(who);
 	long number = saved_syscall(saved);
 
+	/* A cgroup's freezer lets its tasks sleep lightly. One in vfork() has the flag too. */
 	if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN) ||
-	    (bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD_PROBED(task, frozen)))
+	    (!(state & TASK_UNINTERRUPTIBLE) && bpf_core_field_exists(task->frozen) &&
+	     BPF_CORE_READ_BITFIELD_PROBED(task, frozen)))
 		return WAIT_STOPPED;
 	if (number < 0)
 		return WAIT_PAGE_FAULT;

@@ -40,3 +40,9 @@ $TARGETS/steps-private stride 4000"
 	detach
 	equal "$(calls_by cmdline)" "$TARGETS/obey with two words stride 100"
 }
+
+@test "a worker has the title that it sets soon after its fork" {
+	measure --children --by cmdline --func burn "$TARGETS/generator-static" \
+		run 0 300 fork run 0 30 title worker run 0 200
+	equal "$(calls_by cmdline | grep ^worker)" "worker burn 2"
+}

@@ -58,6 +58,11 @@ dump_has() {
 		'.sampling | .event == "cpu-clock" and .tree.metrics == ["samples", "cpu-ns", "off-cpu-ns"]'
 }
 
+@test "vfork() waits for a child, and Java's sleep is no lock" {
+	sample_waits "$WAITING" disguised 50
+	waits_hold 'blocks_on("in_vfork"; "child")' 'blocks_on("JVM_Sleep"; "sleep")'
+}
+
 @test "short waits in a steady rhythm have the shares that the thread's own clocks give" {
 	for without in '' sched-exit; do
 		PMBPF_WITHOUT=$without sample_waits -F 2000 "$WAITING" turns 400 800

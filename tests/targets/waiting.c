@@ -7,6 +7,7 @@
  *   waiting crowd COUNT MS   that many threads wake again and again
  *   waiting rivals MS        two threads each need that much of the same CPU
  *   waiting execs MS         a second thread runs `waiting shares MS` in its place
+ *   waiting disguised MS     waits that long in vfork(), and then on a futex as a JVM sleeps
  *   waiting stuck            prints "ok" once no thread will ever wake again
  *
  * At the end it prints, as JSON, how long the threads' own clocks found them off the CPU.
@@ -248,6 +249,22 @@ OPAQUE void stuck(void)
 	abort();
 }
 
+OPAQUE void in_vfork(long ns)
+{
+	// NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+	if (vfork() == 0)
+		_exit(usleep(ns / 1000));
+	// NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+}
+
+OPAQUE int JVM_Sleep(long ns)
+{
+	long end_ns = clock_ns(CLOCK_REALTIME) + ns;
+
+	return kept(sem_timedwait(&lock,
+				  &(struct timespec){ end_ns / 1000000000, end_ns % 1000000000 }));
+}
+
 int main(int count, char **words)
 {
 	const char *mode = count > 1 ? words[1] : "";
@@ -273,6 +290,9 @@ int main(int count, char **words)
 		rivals(first * 1000000);
 	} else if (strcmp(mode, "execs") == 0) {
 		pthread_join(start(execs, words[2]), NULL);
+	} else if (strcmp(mode, "disguised") == 0) {
+		in_vfork(first * 1000000);
+		JVM_Sleep(first * 1000000);
 	} else if (strcmp(mode, "stuck") == 0) {
 		stuck();
 	} else {

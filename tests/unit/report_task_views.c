@@ -1,4 +1,5 @@
 /* Views of threads that wait, and of many processes. */
+#include "report/diff/idle_waits.h"
 #include "trees.h"
 
 #define MS 1000000ULL
@@ -143,6 +144,54 @@ static void beside_work_a_thread_that_only_awaits_a_wake_up_is_idle(void **state
 	ASSERT_SHOWS(&run->profile, "400ms 400ms worker [lock]", .view.event = NULL);
 }
 
+static void pythons_pool_is_idle_although_it_waits_for_a_lock(void **state)
+{
+	struct run *run = *state;
+
+	add_threads(run, 100, 1, "main", 500);
+	add_threads(run, 101, 12, "c_start;PyThread_acquire_lock_timed;c_sem_wait;[lock]", 500);
+	ASSERT_SHOWS(&run->profile, "12 idle threads", .view.event = NULL);
+}
+
+static void a_comparison_drops_the_pools_that_are_idle_in_both_profiles(void **state)
+{
+	const char *const fetch = "c_start;fetch;c_read;[network]";
+	struct run *old = *state, *new;
+
+	set_up((void **)&new);
+	add_threads(old, 100, 1, "main", 500);
+	add_threads(old, 101, 8, POOL, 500);
+	add_threads(old, 150, 10, fetch, 100);
+	add_threads(old, 150, 10, "c_start;fetch", 400);
+	add_threads(new, 100, 1, "main", 500);
+	add_threads(new, 101, 32, POOL, 500);
+	add_threads(new, 150, 10, fetch, 500);
+
+	struct profile profiles[] = { old->profile, new->profile };
+	char *sentence = idle_waits_drop(profiles);
+
+	assert_non_null(strstr(sentence, "worker [lock]"));
+	assert_int_equal(tree_total(&profiles[SIDE_OLD].sampling.tree, 2), 1000 * MS);
+	assert_int_equal(tree_total(&profiles[SIDE_NEW].sampling.tree, 2), 5000 * MS);
+	free(sentence);
+	tear_down((void **)&new);
+}
+
+static void a_child_counts_for_the_program_that_it_became(void **state)
+{
+	struct run *run = *state;
+
+	add_time(run, (struct profile_task){ 1, 1, (char *)"make", NULL, NULL }, "main", 1);
+	for (int pid = 2; pid < 5; pid++) {
+		add_time(run, (struct profile_task){ pid, pid, (char *)"make", NULL, NULL }, "main",
+			 1);
+		add_time(run, (struct profile_task){ pid, pid, (char *)"cc", NULL, NULL }, "main",
+			 1);
+	}
+	ASSERT_SHOWS(&run->profile, "make 1 process", .view.by = "comm");
+	ASSERT_SHOWS(&run->profile, "cc 3 processes", .view.by = "comm");
+}
+
 static void add_compiler(struct run *run, int pid, const char *before, const char *after)
 {
 	char *line = alloc_printf("/usr/lib/gcc/x86_64-linux-gnu/12/cc1 -quiet %s -Iinclude -Wall "
@@ -189,6 +238,9 @@ int main(void)
 		VIEW_TEST(wall_time_is_the_sum_and_samples_know_no_waits),
 		VIEW_TEST(threads_that_may_be_the_problem_are_never_set_aside),
 		VIEW_TEST(beside_work_a_thread_that_only_awaits_a_wake_up_is_idle),
+		VIEW_TEST(pythons_pool_is_idle_although_it_waits_for_a_lock),
+		VIEW_TEST(a_comparison_drops_the_pools_that_are_idle_in_both_profiles),
+		VIEW_TEST(a_child_counts_for_the_program_that_it_became),
 		VIEW_TEST(a_group_tells_its_processes_and_a_long_line_what_sets_it_apart),
 		VIEW_TEST(lines_that_differ_only_in_their_order_keep_their_own_rows),
 	};

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
@@ -6,6 +7,8 @@
 #include "core/rights.h"
 #include "profile/read.h"
 #include "report/diff/diff.h"
+#include "report/diff/idle_waits.h"
+#include "report/view/waits.h"
 
 #define EXIT_GATE_FAILED 1
 
@@ -42,8 +45,14 @@ int command_diff(struct options *options)
 		request.names[side] = options->operands[side];
 		error = read_input(options->operands[side], output->path, &profiles[side]);
 	}
+	char *left_out = error || output->view.shows_idle ? NULL : idle_waits_drop(profiles);
+
 	if (!error)
 		error = comparison_make(&request, &comparison);
+	if (!error && left_out && waits_count_in(comparison.basis.event) &&
+	    comparison.basis.is_sampled)
+		notes_add(&comparison.warnings, "%s", left_out);
+	free(left_out);
 	if (!error)
 		error = diff_report(output, &comparison);
 	if (!error && comparison.gate == GATE_UNDECIDED)

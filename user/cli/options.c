@@ -365,8 +365,9 @@ static const struct option_row rows[] = {
 	  "show inlined functions as frames of the samples" },
 	{ "annotate", 0, "FUNC", REPORTS, TEXT(run.output.view.annotate),
 	  "its source, or its instructions, with each line's share of the samples" },
-	{ "idle", 0, NULL, COMMAND_SAMPLE | COMMAND_REPORT, FLAG(run.output.view.shows_idle),
-	  "with --off-cpu, also show the waits of idle threads" },
+	{ "idle", 0, NULL, COMMAND_SAMPLE | COMMAND_REPORT | COMMAND_DIFF,
+	  FLAG(run.output.view.shows_idle),
+	  "keep the waits of idle threads, in samples from --off-cpu" },
 	{ "event", 0, "EVENT", REPORTS, TEXT(run.output.view.event),
 	  "the counter that a tree, or folded output, shows" },
 	{ "data", 0, "WHICH", TABLES, TEXT(run.output.view.data),
@@ -426,6 +427,10 @@ static int take_option(struct options *options, int key, const char *typed)
 		return log_error(
 			EINVAL,
 			"sample takes no functions; `pmbpf --sample --func NAME` does both");
+	if (options->command == COMMAND_MEASURE && strcmp(typed, "--off-cpu") == 0)
+		return log_error(EINVAL,
+				 "--off-cpu goes with `pmbpf sample`; for the waits inside a "
+				 "function's calls, use --why");
 	return log_error(EINVAL, "unknown option %s; --help lists this command's options", typed);
 }
 

@@ -12,6 +12,7 @@
 #include "core/str.h"
 #include "core/text.h"
 #include "profile/sample_evidence.h"
+#include "profile/tree.h"
 
 #define SAMPLES "samples"
 
@@ -344,6 +345,11 @@ void comparable_warn(const struct comparison_request *request, const struct basi
 	if (basis->is_sampled)
 		warn_if_different(warnings, "the sampled events differ", old->sampling.event,
 				  new->sampling.event);
+	if (basis->is_sampled && !request->event &&
+	    (tree_find_metric(&old->sampling.tree, OFF_CPU_METRIC) < 0) !=
+		    (tree_find_metric(&new->sampling.tree, OFF_CPU_METRIC) < 0))
+		notes_add(warnings,
+			  "only one profile was made with --off-cpu, so waits are not compared");
 	if (basis->is_per_second && basis->measure == MEASURE_TOTAL)
 		notes_add(warnings,
 			  "totals are for one second, since a profile does not hold a program's "

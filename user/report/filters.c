@@ -31,7 +31,20 @@ static struct spec spec_at(const struct view_request *request, size_t index)
 
 void filters_open(struct filters *filters, const struct view_request *request)
 {
-	*filters = (struct filters){ request, alloc_zeroed(count_specs(request), sizeof(bool)) };
+	*filters = (struct filters){ request, alloc_zeroed(count_specs(request), sizeof(bool)),
+				     alloc_zeroed(count_specs(request), sizeof(bool)) };
+}
+
+static bool names_reason(const char *text, const struct profile_tree *tree)
+{
+	char *name = alloc_printf("[%s]", text);
+	bool is_found = false;
+
+	for (size_t i = 0; i < tree->frame_count; i++)
+		is_found |=
+			frame_is_wait(&tree->frames[i]) && strcmp(tree->frames[i].name, name) == 0;
+	free(name);
+	return is_found;
 }
 
 void filters_apply(struct filters *filters, const struct profile_tree *tree, bool is_shown,
@@ -45,6 +58,7 @@ void filters_apply(struct filters *filters, const struct profile_tree *tree, boo
 
 		filters->has_matched[i] |=
 			frame_spec_mark(spec.text, tree, spec.mark, marks) && is_shown;
+		filters->is_reason[i] |= names_reason(spec.text, tree);
 	}
 	for (size_t i = 0; i < tree->frame_count; i++) {
 		if (request->charge_system && frame_is_system(&tree->frames[i]))
@@ -61,13 +75,20 @@ void filters_close(struct filters *filters, bool may_be_inlined, struct notes *r
 	for (size_t i = 0; i < count_specs(filters->request); i++) {
 		struct spec spec = spec_at(filters->request, i);
 
-		if (!filters->has_matched[i])
+		if (filters->has_matched[i])
+			continue;
+		if (filters->is_reason[i])
+			notes_add(remarks,
+				  "%s '%s' matches no function; for the waits, write '[%s]'",
+				  spec.option, spec.text, spec.text);
+		else
 			notes_add(remarks,
 				  "%s '%s' matches no function or module on the profile's paths%s",
 				  spec.option, spec.text,
 				  may_be_inlined ? "; if inlined, add --inline" : "");
 	}
 	free(filters->has_matched);
+	free(filters->is_reason);
 }
 
 size_t filters_count_missed(const struct view_request *request, const struct profile_tree *tree)

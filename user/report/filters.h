@@ -6,6 +6,7 @@
 struct filters {
 	const struct view_request *request;
 	bool *has_matched; /* for each spec */
+	bool *is_reason;   /* of a wait, but for its brackets */
 };
 
 void filters_open(struct filters *filters, const struct view_request *request);

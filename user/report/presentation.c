@@ -50,6 +50,9 @@ static int choose_data(const struct output_options *request, const struct format
 	const char *event = request->view.event;
 	bool has_samples = profile->sampling.event, has_exact = profile->event_count;
 
+	if (format->is_timeline && has_samples && !has_exact)
+		return log_error(ENODATA, "a timeline shows calls, and the profile has only "
+					  "samples; record calls with --func or --hot");
 	if (request_lines_option(options) && !format->is_whole_profile)
 		return check_lines(request_lines_option(options), profile);
 	if (options->shows_samples && !has_samples)
@@ -102,13 +105,18 @@ static int check_paths(const struct profile *profile, const struct profile_tree 
 	return 0;
 }
 
-static bool lacks_cmdlines(const struct profile_tree *tree)
+static void remark_on_cmdlines(const struct profile_tree *tree, struct notes *remarks)
 {
-	for (size_t i = 0; i < tree->task_count; i++) {
-		if (tree->tasks[i].cmdline)
-			return false;
-	}
-	return tree->path_count;
+	size_t known = 0, unknown = 0;
+
+	for (size_t i = 0; i < tree->path_count; i++)
+		++*(tree->tasks[tree->paths[i].task].cmdline ? &known : &unknown);
+	if (unknown && !known)
+		notes_add(remarks, "the profile holds no command lines, so names stand in for "
+				   "them; record it again");
+	else if (unknown)
+		notes_add(remarks, "a name in brackets stands for processes that had no command "
+				   "line, or ended before it could be read");
 }
 
 static void remark_on_missing(const struct profile *profile, bool needs_tree,
@@ -121,10 +129,9 @@ static void remark_on_missing(const struct profile *profile, bool needs_tree,
 		has_threads |= profile->functions[i].thread_count > 0;
 		has_slowest |= profile->functions[i].slowest_count > 0;
 	}
-	if (presentation->options.by == BY_CMDLINE && needs_tree &&
-	    lacks_cmdlines(view_tree(profile, &presentation->options)))
-		notes_add(&presentation->remarks, "the profile holds no command lines, so names "
-						  "stand in for them; record it again");
+	if (presentation->options.by == BY_CMDLINE && needs_tree)
+		remark_on_cmdlines(view_tree(profile, &presentation->options),
+				   &presentation->remarks);
 	if (presentation->options.per_thread && !needs_tree && has_returns && !has_threads)
 		notes_add(&presentation->remarks,
 			  "the profile does not tell threads apart; record it with %s",

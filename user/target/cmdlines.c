@@ -6,10 +6,13 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/system.h"
 #include "target/procfs.h"
 
 /* Past this, later processes go by their names. */
 #define MAX_BYTES (32 << 20)
+#define TITLE_NS NS_PER_SECOND
+#define SETTLE_INTERVAL_NS (25 * NS_PER_MS)
 
 struct cmdline {
 	struct key key;
@@ -76,20 +79,25 @@ void cmdlines_inherit(struct cmdlines *cmdlines, int pid, int parent_pid)
 	if (!text || find(cmdlines, pid) || cmdlines->bytes >= MAX_BYTES)
 		return;
 	replace(cmdlines, pid, alloc_string(text));
-	*ARRAY_APPEND(cmdlines->forked, cmdlines->forked_count) = pid;
+	marks_set(&cmdlines->forked, pid, monotonic_ns() + TITLE_NS);
+	cmdlines->settle_at_ns = cmdlines->settle_at_ns ?: monotonic_ns() + SETTLE_INTERVAL_NS;
 }
 
 void cmdlines_settle(struct cmdlines *cmdlines)
 {
-	for (size_t i = 0; i < cmdlines->forked_count; i++) {
-		char *text = read_line(cmdlines->forked[i]);
+	struct marks *forked = &cmdlines->forked;
+
+	for (size_t i = 0; i < forked->count; i++) {
+		char *text = read_line(forked->items[i].pid);
 
 		if (text)
-			replace(cmdlines, cmdlines->forked[i], text);
+			replace(cmdlines, forked->items[i].pid, text);
+		else
+			forked->items[i].at_ns = 1;
 	}
-	free(cmdlines->forked);
-	cmdlines->forked = NULL;
-	cmdlines->forked_count = 0;
+	while (marks_take_due(forked, monotonic_ns()))
+		continue;
+	cmdlines->settle_at_ns = forked->count ? monotonic_ns() + SETTLE_INTERVAL_NS : 0;
 }
 
 const char *cmdlines_find(const struct cmdlines *cmdlines, int pid)
@@ -102,5 +110,5 @@ const char *cmdlines_find(const struct cmdlines *cmdlines, int pid)
 void cmdlines_free(struct cmdlines *cmdlines)
 {
 	map_free(&cmdlines->by_pid);
-	free(cmdlines->forked);
+	free(cmdlines->forked.items);
 }

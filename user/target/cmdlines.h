@@ -2,14 +2,15 @@
 #pragma once
 
 #include "core/lookup.h"
+#include "target/marks.h"
 
 /* Zeroed, it keeps none, and does nothing. */
 struct cmdlines {
 	bool are_kept;
 	struct map by_pid;
 	size_t bytes;
-	int *forked; /* since cmdlines_settle() */
-	size_t forked_count;
+	struct marks forked;   /* the new children, and until when their lines may change */
+	uint64_t settle_at_ns; /* when cmdlines_settle() is due; 0 for never */
 };
 
 /* For a process that was found, or has a new program. It has no line if that cannot be read. */

@@ -189,7 +189,7 @@ int target_attach(int pid, struct target *target)
 		if (group != pid)
 			return log_error(error,
 					 "%d is a thread; attach to its process with -p %lld, "
-					 "and add --per-thread",
+					 "and add --by thread",
 					 pid, group);
 		if (error == ESRCH)
 			return log_error(error, "no process has the id %d; `pgrep NAME` finds one",

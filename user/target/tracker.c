@@ -335,7 +335,6 @@ static void inspect(struct tracker *tracker)
 		rescan_tracer(tracker, scope->pids[i], &procfs);
 		procfs_close(&procfs);
 	}
-	cmdlines_settle(&tracker->cmdlines);
 	if (skipped.exits != tracker->skipped_exits)
 		forget_ended(tracker);
 	tracker->skipped_exits = skipped.exits;
@@ -355,7 +354,8 @@ uint64_t tracker_deadline_ns(const struct tracker *tracker)
 		return 0;
 	return earlier_deadline(
 		earlier_deadline(marks_earliest_ns(&tracker->rescans), tracker->inspect_at_ns),
-		earlier_deadline(tracker->poll_at_ns, tracker->sweep_at_ns));
+		earlier_deadline(earlier_deadline(tracker->poll_at_ns, tracker->sweep_at_ns),
+				 tracker->cmdlines.settle_at_ns));
 }
 
 int tracker_timer(struct tracker *tracker, uint64_t now_ns)
@@ -367,6 +367,8 @@ int tracker_timer(struct tracker *tracker, uint64_t now_ns)
 
 	if (must_inspect)
 		inspect(tracker);
+	if (tracker->cmdlines.settle_at_ns && now_ns >= tracker->cmdlines.settle_at_ns)
+		cmdlines_settle(&tracker->cmdlines);
 	int error = poll_members(tracker);
 
 	if (!error && must_inspect)

@@ -4,8 +4,11 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/str.h"
 #include "engine/sample/user_stack.h"
 #include "engine/stacks/reasons.h"
+
+#define JAVA_SLEEP_FRAMES 10
 
 enum stack_state {
 	STACK_WHOLE,
@@ -46,6 +49,16 @@ static bool holds_for_32_bits(enum wait_reason reason)
 	return reason == WAIT_RUN_QUEUE || reason == WAIT_STOPPED || reason == WAIT_PAGE_FAULT;
 }
 
+/* Java's Thread.sleep() waits on a futex. */
+static bool is_javas_sleep(const struct stacks *stacks, const struct unwound *unwound)
+{
+	for (size_t i = 0; i < MIN(unwound->depth, JAVA_SLEEP_FRAMES); i++) {
+		if (starts_with(stacks->frames.frames[unwound->frames[i]].name, "JVM_Sleep"))
+			return true;
+	}
+	return false;
+}
+
 /* `stack->frames` has room for any. */
 static void unwind(struct tasks *tasks, const struct wait_record *record, size_t size,
 		   struct wait_stack *stack)
@@ -65,6 +78,8 @@ static void unwind(struct tasks *tasks, const struct wait_record *record, size_t
 		memcpy(stack->frames + 1, unwound.frames, unwound.depth * sizeof(*stack->frames));
 		stack->depth += unwound.depth;
 		stack->state = unwound.end == UNWOUND_WHOLE ? STACK_WHOLE : STACK_TRUNCATED;
+		if (stack->reason == WAIT_LOCK && is_javas_sleep(tasks->binaries.stacks, &unwound))
+			stack->reason = WAIT_SLEEP;
 		if (sample.is_32_bit && !holds_for_32_bits(stack->reason))
 			stack->reason = WAIT_OTHER;
 	} else {

@@ -31,7 +31,8 @@ static void warn_of_truncation(const struct sampler *sampler, struct notes *warn
 	else if ((double)astray > notable)
 		notes_add(warnings,
 			  "some stacks pass through code with neither unwind tables nor frame "
-			  "pointers, and are under [cut]: build it with either");
+			  "pointers, and are under [cut]; if it is compiled ahead of time, build "
+			  "it with either");
 	if (sampler->stacks.shortened)
 		notes_add(warnings,
 			  "there are too many distinct stacks for %d paths: later ones keep only "
@@ -47,6 +48,15 @@ static bool misses_brief_threads(const struct sampler *sampler)
 
 	return event->inherit && event->type == PERF_TYPE_SOFTWARE &&
 	       sampler->starts >= MANY_STARTS && sampler->starts > sampler->stacks.samples / 10;
+}
+
+static bool has_go(const struct profile_tree *tree)
+{
+	for (size_t i = 0; i < tree->frame_count; i++) {
+		if (strcmp(tree->frames[i].name, "runtime.sysmon") == 0)
+			return true;
+	}
+	return false;
 }
 
 static void warn_of_waits(const struct sampler *sampler, struct notes *warnings)
@@ -119,6 +129,10 @@ void sampler_warn(const struct sampler *sampler, struct profile *profile)
 			  "many threads or processes were brief, and those that end before their "
 			  "first sample is due go unseen: raise --frequency, or use --cgroup");
 	warn_of_truncation(sampler, warnings);
+	if (sampler->scheduler && has_go(&profile->sampling.tree))
+		notes_add(warnings,
+			  "a parked goroutine holds no thread, so its waits show only as those of "
+			  "Go's scheduler; `pmbpf --func NAME --why` follows goroutines");
 	if (sampler->scheduler)
 		warn_of_waits(sampler, warnings);
 	for (size_t i = 0; i < files->count; i++)

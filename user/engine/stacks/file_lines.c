@@ -114,7 +114,8 @@ void line_problems_warn(const struct line_problems *problems, const struct profi
 		struct key key = key_of(tree->frames[i].module);
 		const struct problem *problem = map_find(&problems->by_module, key);
 
-		if (!problem)
+		/* Nobody can build the vDSO again. */
+		if (!problem || *tree->frames[i].module == '[')
 			continue;
 		struct module_samples *module =
 			map_find(&modules, key) ?: map_add(&modules, key, sizeof(*module));

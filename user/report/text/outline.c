@@ -208,7 +208,10 @@ void outline_print(const struct printer *printer, const struct outline *outline)
 		printer_note(printer, outline->is_exact ? "No call was recorded."
 				      : strcmp(outline->event, OFF_CPU_METRIC) == 0
 					      ? "No wait was recorded."
-					      : "No sample was taken.");
+				      : strcmp(outline->event, WALL_METRIC) == 0
+					      ? "No sample was taken."
+					      : "No sample was taken; `pmbpf sample --off-cpu` "
+						"shows where threads wait.");
 	}
 	if (outline->lines.count && outline->lines.is_pruned)
 		printer_note(

@@ -40,11 +40,12 @@ bool frame_is_wait(const struct profile_frame *frame)
 /* By name, since these are often linked or inlined into the program. */
 static bool is_of_runtime(const char *name)
 {
-	const char *const *starts = STRINGS("__", "_IO_", "pthread_", "sem_", "futex_", "epoll_",
-					    "std::", "core::", "alloc::", "parking_lot", "runtime.",
-					    "runtime/", "internal/", "syscall.", "sync.", "time.",
-					    "os.", "net.", "io.", "bufio.", "java.", "jdk.", "sun.",
-					    "Ljava/", "Ljdk/", "Lsun/", "Builtin:", "Builtins_");
+	const char *const *starts =
+		STRINGS("__", "_IO_", "pthread_", "sem_", "futex_", "epoll_",
+			"std::", "core::", "alloc::", "parking_lot", "runtime.", "runtime/",
+			"internal/", "syscall.", "sync.", "time.", "os.", "net.", "io.", "bufio.",
+			"java.", "jdk.", "sun.", "Ljava/", "Ljdk/", "Lsun/",
+			"Builtin:", "Builtins_", "StubRoutines", "os::", "Parker::");
 	const char *const *names =
 		STRINGS("_start", "start_thread", "clone", "clone3", "syscall", "read", "write",
 			"pread", "pwrite", "readv", "writev", "recv", "recvfrom", "recvmsg", "send",
@@ -68,10 +69,28 @@ enum frame_origin frame_origin(const struct profile_frame *frame)
 	    starts_with_any(file, STRINGS("libc.so", "libpthread", "ld-", "libstdc++", "libc++")))
 		return ORIGIN_RUNTIME;
 	/* Node links its libraries in, and the program is the JavaScript. */
-	if (frame_is_system(frame) ||
+	if (frame_is_system(frame) || strcmp(file, "libjvm.so") == 0 ||
 	    starts_with_any(frame->name, STRINGS("uv_", "v8::", "node::")))
 		return ORIGIN_LIBRARY;
 	return ORIGIN_PROGRAM;
+}
+
+uint32_t *frames_find_owners(const struct profile_tree *tree)
+{
+	uint32_t *owners = alloc_zeroed(tree->path_count, sizeof(*owners));
+	uint8_t *origins = alloc_zeroed(tree->frame_count, sizeof(*origins));
+
+	for (size_t i = 0; i < tree->frame_count; i++)
+		origins[i] = (uint8_t)frame_origin(&tree->frames[i]);
+	for (size_t i = 0; i < tree->path_count; i++) {
+		const struct profile_path *path = &tree->paths[i];
+		bool keeps = path->parent != NO_PARENT &&
+			     origins[owners[path->parent]] > origins[path->frame];
+
+		owners[i] = keeps ? owners[path->parent] : path->frame;
+	}
+	free(origins);
+	return owners;
 }
 
 const struct profile_line *frame_line(const struct profile_frame *frame)

@@ -14,6 +14,8 @@ enum frame_origin {
 };
 
 enum frame_origin frame_origin(const struct profile_frame *frame);
+/* For each path, that frame. */
+uint32_t *frames_find_owners(const struct profile_tree *tree);
 /* In the kernel, the vDSO, or a shared library under /lib or /usr/lib. */
 bool frame_is_system(const struct profile_frame *frame);
 /* Whether it is the reason at the end of a wait's path. */

@@ -179,27 +179,35 @@ static void shorten_lines(struct profile_tree *tree, const size_t *processes, si
 	map_free(&words);
 }
 
-/* For each frame, how many processes it stands for. Those without a pid count as one. */
+/*
+ * For each frame, how many processes it stands for. Those without a pid count as one. A child bears
+ * its parent's name until its exec, so each counts for its last frame, or else for one that has no
+ * others.
+ */
 static size_t *count_processes(struct profile_tree *tree)
 {
 	size_t *counts = alloc_zeroed(tree->frame_count, sizeof(*counts));
-	struct map seen = { 0 };
+	size_t *passing = alloc_zeroed(tree->frame_count, sizeof(*passing));
+	struct map seen = { 0 }, counted = { 0 };
 
-	for (size_t i = 0; i < tree->path_count; i++) {
+	for (size_t i = tree->path_count; i--;) {
 		const struct profile_path *path = &tree->paths[i];
+		uint64_t pid = (uint64_t)tree->tasks[path->task].pid;
 
-		if (path->parent == NO_PARENT)
-			counts[path->frame] += !counter_of(&seen, path->frame,
-							   (uint64_t)tree->tasks[path->task].pid)
-							->count++;
+		if (path->parent == NO_PARENT && !counter_of(&seen, path->frame, pid)->count++)
+			(pid && counter_of(&counted, pid, 0)->count++ ? passing
+								      : counts)[path->frame]++;
 	}
 	for (size_t i = 0; i < tree->frame_count; i++) {
+		counts[i] = counts[i] ?: passing[i];
 		if (counts[i])
 			tree->frames[i].module = alloc_printf(
 				"%s%zu process%s", map_find(&seen, (struct key){ i, 0 }) ? "≥" : "",
 				counts[i], counts[i] == 1 ? "" : "es");
 	}
 	map_free(&seen);
+	map_free(&counted);
+	free(passing);
 	return counts;
 }
 

@@ -136,6 +136,9 @@ static enum purpose purpose_of_futex(const struct profile_tree *tree, const stru
 	     i++, at = tree->paths[at].parent) {
 		const struct profile_frame *frame = &tree->frames[tree->paths[at].frame];
 
+		/* Python's queues and conditions are made of its lock. */
+		if (starts_with(or_empty(frame->name), "PyThread_acquire_lock"))
+			return PURPOSE_INPUT;
 		if (has_word(frame_bare_name(frame), locks))
 			return PURPOSE_OTHER;
 		joins |= has_word(frame_bare_name(frame), STRINGS("join", "clockjoin"));
@@ -213,17 +216,11 @@ static bool seems_idle(const struct thread *thread)
 static void name_pool(const struct profile_tree *tree, const struct thread *thread,
 		      struct idle_threads *idle)
 {
-	uint32_t at = tree->paths[thread->path].parent;
-	const struct profile_frame *best = &tree->frames[tree->paths[at].frame];
+	uint32_t *owners = frames_find_owners(tree);
 
-	while ((at = tree->paths[at].parent) != NO_PARENT) {
-		const struct profile_frame *frame = &tree->frames[tree->paths[at].frame];
-
-		if (frame_origin(frame) > frame_origin(best))
-			best = frame;
-	}
-	idle->function = best->name;
+	idle->function = tree->frames[owners[tree->paths[thread->path].parent]].name;
 	idle->reason = tree->frames[tree->paths[thread->path].frame].name;
+	free(owners);
 }
 
 /* Returns whether any other thread is shown. */

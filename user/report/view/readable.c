@@ -159,25 +159,6 @@ static uint32_t *add_frames(struct rewriting *rewriting, size_t metric, bool joi
 	return frames;
 }
 
-/* For each path, its innermost frame of the highest origin. */
-static uint32_t *find_owners(const struct profile_tree *tree)
-{
-	uint32_t *owners = alloc_zeroed(tree->path_count, sizeof(*owners));
-	uint8_t *origins = alloc_zeroed(tree->frame_count, sizeof(*origins));
-
-	for (size_t i = 0; i < tree->frame_count; i++)
-		origins[i] = (uint8_t)frame_origin(&tree->frames[i]);
-	for (size_t i = 0; i < tree->path_count; i++) {
-		const struct profile_path *path = &tree->paths[i];
-		bool keeps = path->parent != NO_PARENT &&
-			     origins[owners[path->parent]] > origins[path->frame];
-
-		owners[i] = keeps ? owners[path->parent] : path->frame;
-	}
-	free(origins);
-	return owners;
-}
-
 static uint32_t add_wait(struct rewriting *rewriting, uint32_t owner, uint32_t reason)
 {
 	const struct profile_frame *frames = rewriting->from->frames;
@@ -198,7 +179,8 @@ void tree_make_readable(const struct profile_tree *tree, size_t metric, bool for
 	tree_builder_open(builder, readable, (const char *const *)tree->metrics,
 			  tree->metric_count);
 
-	uint32_t *frames = add_frames(&rewriting, metric, for_list), *owners = find_owners(tree);
+	uint32_t *frames = add_frames(&rewriting, metric, for_list),
+		 *owners = frames_find_owners(tree);
 	uint32_t *paths = alloc_zeroed(tree->path_count, sizeof(*paths));
 	uint32_t *tasks = alloc_zeroed(tree->task_count, sizeof(*tasks));
 
