@@ -235,3 +235,10 @@ on_small_disk() {
 	detach
 	holds 'fn("tick") | all_returned(3)'
 }
+
+@test "a report does not take the place of the profile that it is made from" {
+	cp "$E2E/../fixtures/profile-v1.json" run.json
+	pmbpf report --format csv -o run.json run.json
+	exits 125
+	cmp run.json "$E2E/../fixtures/profile-v1.json"
+}

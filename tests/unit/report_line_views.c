@@ -50,6 +50,22 @@ static void a_line_has_one_row_in_however_many_functions_it_is(void **state)
 	profile_free(&profile);
 }
 
+static void what_was_inlined_from_the_system_is_charged_to_the_line_that_uses_it(void **state)
+{
+	struct tree_builder builder;
+	struct profile profile;
+
+	(void)state;
+	start_lines(&builder, &profile);
+	add_lined_stack(&builder, "sum@/x/a.c:3>add@/rustc/0/library/core/src/num.rs:9", 30);
+	add_lined_stack(&builder, "sum@/x/a.c:3>at@/usr/include/c++/12/vector:9", 30);
+	add_lined_stack(&builder, "sum@/x/a.c:4>own@/x/b.h:1", 40);
+	finish_lines(&builder, &profile);
+	ASSERT_SHOWS(&profile, "60 a.c:3 sum\n40.0% 40.0% 40 b.h:1 own (inlined)",
+		     .view.by = "line", .view.shows_inlined = true, .view.charge_system = true);
+	profile_free(&profile);
+}
+
 static void inlined_functions_are_marked_frames_in_every_view(void **state)
 {
 	const char *const groupings[] = { NULL, "thread", "process", "comm", "cmdline", "module" };
@@ -168,7 +184,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		VIEW_TEST(lines_are_listed_with_as_much_of_their_path_as_tells_them_apart),
-		VIEW_TEST(a_line_has_one_row_in_however_many_functions_it_is),
+		cmocka_unit_test(
+			what_was_inlined_from_the_system_is_charged_to_the_line_that_uses_it),
+		cmocka_unit_test(a_line_has_one_row_in_however_many_functions_it_is),
 		VIEW_TEST(inlined_functions_are_marked_frames_in_every_view),
 		VIEW_TEST(filters_take_inlined_functions),
 		VIEW_TEST(a_function_is_annotated_from_its_head_to_its_end),

@@ -226,6 +226,25 @@ static void new_work_fails_the_gate_but_renaming_and_inlining_do_not(void **stat
 	ASSERT_SHARES("extra added!");
 }
 
+static void an_inlined_callee_is_judged_together_with_its_caller(void **state)
+{
+	(void)state;
+	old = RUN(ON("main", 20), ON("main;small", 180), ON("main;parse", 1700));
+	new = RUN(ON("main", 200), ON("main;parse", 1700));
+	ASSERT_TOTALS("small removed");
+	replace_new(RUN(ON("main", 740), ON("main;parse", 1700)));
+	ASSERT_SHARES("main worse!, small removed");
+}
+
+static void shares_decide_no_gate_between_programs_with_other_functions(void **state)
+{
+	(void)state;
+	old = RUN(ON("main;parse", 1700), ON("main;small", 200));
+	new = RUN(ON("prog+0x10;prog+0x20", 1700), ON("prog+0x10;prog+0x30", 600));
+	assert_int_equal(try_to_compare(NULL, false), 0);
+	assert_int_equal(comparison.gate, GATE_UNDECIDED);
+}
+
 static void lost_samples_and_truncated_stacks_are_not_taken_for_a_change(void **state)
 {
 	(void)state;
@@ -420,6 +439,8 @@ int main(void)
 		TEST(another_rate_or_length_changes_no_share_but_the_length_changes_totals),
 		TEST(clones_hashes_pieces_and_tiers_are_one_function),
 		TEST(new_work_fails_the_gate_but_renaming_and_inlining_do_not),
+		TEST(an_inlined_callee_is_judged_together_with_its_caller),
+		TEST(shares_decide_no_gate_between_programs_with_other_functions),
 		TEST(lost_samples_and_truncated_stacks_are_not_taken_for_a_change),
 		TEST(a_burst_of_slow_page_faults_is_a_change_only_if_it_repeats),
 		TEST(runs_that_agree_show_a_smaller_change_and_runs_that_disagree_none),

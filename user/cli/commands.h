@@ -3,6 +3,9 @@
 
 #include "cli/options.h"
 
+/* Refuses an output that is the saved profile itself. `output_path` may be NULL. */
+int check_not_replaced(const char *path, const char *output_path);
+
 int command_measure(struct options *options);
 int command_sample(struct options *options);
 int command_list(struct options *options);

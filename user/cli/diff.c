@@ -1,28 +1,13 @@
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "core/log.h"
-#include "core/rights.h"
 #include "profile/read.h"
 #include "report/diff/diff.h"
 #include "report/diff/idle_waits.h"
 #include "report/view/waits.h"
 
 #define EXIT_GATE_FAILED 1
-
-static int read_input(const char *path, const char *output_path, struct profile *profile)
-{
-	struct stat input, output;
-
-	if (output_path && rights_stat(path, &input) == 0 &&
-	    rights_stat(output_path, &output) == 0 && S_ISREG(input.st_mode) &&
-	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-		return log_error(EINVAL, "the report would replace %s; name another file with -o",
-				 path);
-	return profile_read_runs(path, profile);
-}
 
 int command_diff(struct options *options)
 {
@@ -43,7 +28,8 @@ int command_diff(struct options *options)
 	for (enum side side = 0; !error && side < SIDE_COUNT; side++) {
 		request.profiles[side] = &profiles[side];
 		request.names[side] = options->operands[side];
-		error = read_input(options->operands[side], output->path, &profiles[side]);
+		error = check_not_replaced(options->operands[side], output->path)
+				?: profile_read_runs(options->operands[side], &profiles[side]);
 	}
 	char *left_out = error || output->view.shows_idle ? NULL : idle_waits_drop(profiles);
 

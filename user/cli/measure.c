@@ -62,6 +62,11 @@ static int check_first_operand(const struct options *options)
 	return 0;
 }
 
+static bool asks_for_lines(const struct view_request *view)
+{
+	return view->shows_inlined || view->annotate || (view->by && strcmp(view->by, "line") == 0);
+}
+
 static int start(struct options *options)
 {
 	struct run_options *run = &options->run;
@@ -69,6 +74,8 @@ static int start(struct options *options)
 
 	if (!problem)
 		problem = problem_with_repeat(options);
+	if (!problem && run->omits_lines && asks_for_lines(&run->output.view))
+		problem = "--by line, --inline and --annotate need lines, so leave out --no-lines";
 	if (problem)
 		return usage_error(problem);
 	run->scope.command = options->operand_count ? options->operands : NULL;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/quantities.h"
 #include "cli/sudo.h"
 #include "core/alloc.h"
 #include "core/log.h"
@@ -13,7 +14,6 @@
 #include "maps.h"
 
 #define MIN_INTERVAL_NS NS_PER_MS
-#define MAX_TIME_NS 1e18
 #define DEFAULT_HOT "10"
 #define MAX_PIDS 256
 #define MAX_HOT 100
@@ -106,32 +106,6 @@ static int take_events(struct options *options, const char *argument)
 	return event_list_add(&options->events, argument);
 }
 
-static int parse_time(const char *option, const char *text, double least_ns, uint64_t *time_ns)
-{
-	static const struct {
-		const char *suffix;
-		double ns;
-	} units[] = {
-		{ "", 1e9 },   { "s", 1e9 }, { "ms", 1e6 }, { "us", 1e3 },   { "µs", 1e3 },
-		{ "μs", 1e3 }, { "ns", 1 },  { "m", 60e9 }, { "min", 60e9 }, { "h", 3600e9 }
-	};
-	char *end;
-	double number = strtod(text, &end);
-
-	for (size_t i = 0; end != text && i < ARRAY_SIZE(units); i++) {
-		if (strcmp(end + strspn(end, " "), units[i].suffix) != 0)
-			continue;
-		number *= units[i].ns;
-		if (!(number >= least_ns && number <= MAX_TIME_NS))
-			return log_error(ERANGE, "%s takes a time from %s to 30 years, not '%s'",
-					 option, least_ns < MIN_INTERVAL_NS ? "1ns" : "1ms", text);
-		*time_ns = (uint64_t)number;
-		return 0;
-	}
-	return log_error(EINVAL, "%s takes a time such as 2, 0.5, 200ms or 1m, not '%s'", option,
-			 text);
-}
-
 static int take_interval(struct options *options, const char *argument)
 {
 	return parse_time("--interval", argument, MIN_INTERVAL_NS, &options->run.interval_ns);
@@ -175,35 +149,6 @@ static int take_engine(struct options *options, const char *argument)
 	options->run.engine.patch = strcmp(argument, "patch") == 0;
 	if (!options->run.engine.patch && strcmp(argument, "uprobe") != 0)
 		return log_error(EINVAL, "--engine takes uprobe or patch, not '%s'", argument);
-	return 0;
-}
-
-static int parse_count(const char *option, const char *text, size_t limit, size_t *count)
-{
-	char *end;
-	long long number = strtoll(text, &end, 10);
-
-	if (end == text || *end || number < 1 || (unsigned long long)number > limit)
-		return log_error(EINVAL, "%s takes a number from 1 to %zu, not '%s'", option, limit,
-				 text);
-	*count = (size_t)number;
-	return 0;
-}
-
-/* The sign is required: 0.5 could mean a half, or half a percent. */
-static int parse_percentage(const char *option, const char *text, double least, double most,
-			    double *share)
-{
-	char *end;
-	double number = strtod(text, &end);
-
-	if (end == text || strcmp(end + strspn(end, " "), "%") != 0)
-		return log_error(EINVAL, "%s takes a percentage such as 5%%, not '%s'", option,
-				 text);
-	if (!(number >= least && number <= most))
-		return log_error(ERANGE, "%s takes from %g%% to %.0f%%, not '%s'", option, least,
-				 most, text);
-	*share = number / 100;
 	return 0;
 }
 
@@ -256,6 +201,14 @@ static int take_fail_above(struct options *options, const char *argument)
 static int take_histogram(struct options *options, const char *argument)
 {
 	options->run.output.view.histogram = argument ? argument : "";
+	return 0;
+}
+
+static int take_annotate(struct options *options, const char *argument)
+{
+	if (options->run.output.view.annotate)
+		return log_error(EINVAL, "give --annotate once; a glob can name several functions");
+	options->run.output.view.annotate = argument;
 	return 0;
 }
 
@@ -363,7 +316,7 @@ static const struct option_row rows[] = {
 	  "group by line, thread, process, comm, cmdline or module" },
 	{ "inline", 0, NULL, REPORTS, FLAG(run.output.view.shows_inlined),
 	  "show inlined functions as frames of the samples" },
-	{ "annotate", 0, "FUNC", REPORTS, TEXT(run.output.view.annotate),
+	{ "annotate", 0, "FUNC", REPORTS, take_annotate, 0,
 	  "its source, or its instructions, with each line's share of the samples" },
 	{ "idle", 0, NULL, COMMAND_SAMPLE | COMMAND_REPORT | COMMAND_DIFF,
 	  FLAG(run.output.view.shows_idle),
@@ -431,6 +384,9 @@ static int take_option(struct options *options, int key, const char *typed)
 		return log_error(EINVAL,
 				 "--off-cpu goes with `pmbpf sample`; for the waits inside a "
 				 "function's calls, use --why");
+	if (options->command & (COMMAND_REPORT | COMMAND_DIFF) && strcmp(typed, "--symbols") == 0)
+		return log_error(EINVAL, "a profile keeps the names that it was saved with; record "
+					 "it again with --symbols");
 	return log_error(EINVAL, "unknown option %s; --help lists this command's options", typed);
 }
 

@@ -356,6 +356,10 @@ int comparison_make(const struct comparison_request *request, struct comparison 
 
 int comparison_refuse_gate(const struct comparison *comparison)
 {
+	if (comparison->has_other_functions)
+		return log_error(EINVAL, "the gate cannot compare shares, because the profiles "
+					 "have next to no function in common; sample both builds "
+					 "with their symbols, or use --total");
 	if (comparison->basis.is_sampled)
 		return log_error(EINVAL, "the gate can judge no function by %s, because %s",
 				 comparison->basis.event, obstacle_reasons[OBSTACLE_FEW_SAMPLES]);

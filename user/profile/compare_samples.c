@@ -24,6 +24,7 @@ struct docket {
 	struct function_amounts *amounts[SIDE_COUNT]; /* for each pair */
 	/* What functions that are gone, or that gave code away, had; and what added ones have. */
 	struct amount gone, come;
+	struct amount *gone_callees; /* for each pair: they may have been inlined into it */
 };
 
 static const struct amount *amount_of(const struct docket *docket, enum side side, size_t pair,
@@ -121,6 +122,41 @@ static void note_coming_and_going(struct docket *docket, size_t pair, bool has_m
 				   (judge->compares_shares ? fmax(judge->baseline, 1) : 1));
 }
 
+static void weigh_gone_callees(struct docket *docket)
+{
+	const struct comparison *comparison = docket->comparison;
+	bool *is_gone = alloc_zeroed(comparison->pair_count, sizeof(*is_gone));
+
+	for (size_t i = 0; i < comparison->pair_count; i++)
+		is_gone[i] = !comparison->pairs[i].sides[SIDE_NEW].row_count &&
+			     !is_below(docket, i, PART_SELF, LEAST_RENAMED_SHARE);
+	docket->gone_callees = samples_weigh_gone_callees(
+		comparison->request.profiles[SIDE_OLD], comparison->basis.event,
+		comparison->frames.pair_of[SIDE_OLD], comparison->pair_count, is_gone);
+	free(is_gone);
+}
+
+/* Judges a rise again, with the callees that are gone as the function's own. Returns whether they
+ * explain it. */
+static bool has_taken_over(const struct docket *docket, size_t pair, struct change *change)
+{
+	struct amount old = *amount_of(docket, SIDE_OLD, pair, PART_SELF);
+
+	amount_add(&old, &docket->gone_callees[pair], 1);
+
+	struct finding self = sample_judge_compare(
+		docket->judge, &old, amount_of(docket, SIDE_NEW, pair, PART_SELF), PART_SELF);
+
+	if (self.verdict != VERDICT_WORSE)
+		return true;
+	change->self = self;
+	notes_add(&docket->comparison->warnings,
+		  "the old figure of %s includes its callees that are gone, which may have been "
+		  "inlined into it",
+		  pair_latest(change->pair)->name);
+	return false;
+}
+
 static void judge_pair(struct docket *docket, size_t index)
 {
 	struct comparison *comparison = docket->comparison;
@@ -131,7 +167,10 @@ static void judge_pair(struct docket *docket, size_t index)
 		.self = find(docket, index, PART_SELF),
 		.total = find(docket, index, is_no_caller(pair) ? PART_SELF : PART_TOTAL),
 	};
-	bool has_moved = has_only_moved(docket, index, &change);
+	bool has_moved = change.self.verdict == VERDICT_WORSE &&
+					 docket->gone_callees[index].portions[PORTION_ALL] > 0
+				 ? has_taken_over(docket, index, &change)
+				 : has_only_moved(docket, index, &change);
 
 	change.is_with_callees =
 		has_moved || choose_part(&comparison->request, &change) == PART_TOTAL;
@@ -217,6 +256,18 @@ static bool has_few_samples(const struct sample_judge *judge)
 		short_sides +=
 			whole_of(&judge->sets[side]) < LEAST_SAMPLES * judge->sets[side].quantum;
 	return short_sides >= (judge->compares_shares ? 1 : SIDE_COUNT);
+}
+
+/* Shares say nothing where the profiles have next to no function in common. */
+static bool has_other_functions(const struct docket *docket)
+{
+	const struct sample_judge *judge = docket->judge;
+
+	return judge->compares_shares &&
+	       docket->gone.portions[PORTION_ALL] >
+		       (1 - NOTABLE_SHARE) * whole_of(&judge->sets[SIDE_OLD]) &&
+	       docket->come.portions[PORTION_ALL] >
+		       (1 - NOTABLE_SHARE) * whole_of(&judge->sets[SIDE_NEW]);
 }
 
 static void warn_of_resolution(struct comparison *comparison)
@@ -340,6 +391,7 @@ void compare_samples(struct comparison *comparison)
 					     &comparison->pair_count);
 	comparison->changes = alloc_zeroed(comparison->pair_count, sizeof(*comparison->changes));
 	weigh(&docket);
+	weigh_gone_callees(&docket);
 	/* The whole program, which comes last, has no share to compare. */
 	for (size_t i = 0; i < comparison->pair_count - docket.judge->compares_shares; i++) {
 		if (amount_of(&docket, SIDE_OLD, i, PART_TOTAL)->portions[PORTION_ALL] > 0 ||
@@ -349,11 +401,14 @@ void compare_samples(struct comparison *comparison)
 	judge_added(&docket);
 	qsort(comparison->changes, comparison->change_count, sizeof(*comparison->changes),
 	      compare_changes);
-	if (comparison->changes->fails || !has_few_samples(docket.judge))
+	comparison->has_other_functions = has_other_functions(&docket);
+	if (comparison->changes->fails ||
+	    !(has_few_samples(docket.judge) || comparison->has_other_functions))
 		comparison->judged_count = comparison->change_count;
 	warn_of_resolution(comparison);
 	warn_of_whole(comparison);
 	warn_of_nameless(comparison);
+	free(docket.gone_callees);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		warn_of_set(comparison, side);
 		free(docket.amounts[side]);

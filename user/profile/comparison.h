@@ -20,6 +20,8 @@ struct comparison {
 	size_t change_count;
 	size_t verdict_counts[VERDICT_COUNT], obstacle_counts[OBSTACLE_COUNT];
 	size_t judged_count, failed_count;
+	bool has_other_functions; /* nearly all of each profile's samples are in some that the other
+				     lacks */
 	size_t key_verdict_counts[VERDICT_COUNT],
 		failed_key_count; /* those above are of functions */
 	enum gate_result gate;

@@ -257,6 +257,32 @@ struct function_amounts *samples_weigh(const struct profile *profile, const char
 	return amounts;
 }
 
+struct amount *samples_weigh_gone_callees(const struct profile *profile, const char *event,
+					  const uint32_t *function_of, size_t count,
+					  const bool *is_gone)
+{
+	const struct profile_tree *tree = &profile->sampling.tree;
+	struct amount *amounts = alloc_zeroed(count, sizeof(*amounts));
+	uint64_t *portions = samples_portions(profile, event);
+	/* For each path, its innermost function that is still there. */
+	uint32_t *heirs = alloc_zeroed(tree->path_count, sizeof(*heirs));
+
+	for (size_t i = 0; i < tree->path_count; i++) {
+		const struct profile_path *path = &tree->paths[i];
+
+		heirs[i] = function_of[path->frame];
+		if (!is_gone[heirs[i]] || path->parent == NO_PARENT)
+			continue;
+		heirs[i] = heirs[path->parent];
+		for (enum portion portion = 0; portion < PORTION_COUNT; portion++)
+			amounts[heirs[i]].portions[portion] +=
+				(double)portions[i * PORTION_COUNT + portion];
+	}
+	free(heirs);
+	free(portions);
+	return amounts;
+}
+
 void amount_add(struct amount *sum, const struct amount *amount, double factor)
 {
 	for (enum portion portion = 0; portion < PORTION_COUNT; portion++)

@@ -56,5 +56,12 @@ struct function_amounts *samples_weigh(const struct profile *profile, const char
 				       const uint32_t *function_of, size_t count,
 				       struct sample_set *set);
 
+/*
+ * For each function, what its callees had of their own that `is_gone` marks. The caller frees them.
+ */
+struct amount *samples_weigh_gone_callees(const struct profile *profile, const char *event,
+					  const uint32_t *function_of, size_t count,
+					  const bool *is_gone);
+
 /* The sum says nothing of single runs. */
 void amount_add(struct amount *sum, const struct amount *amount, double factor);

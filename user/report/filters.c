@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/str.h"
 #include "core/text.h"
 #include "report/frame_spec.h"
 #include "report/view/frames.h"
@@ -35,6 +36,16 @@ void filters_open(struct filters *filters, const struct view_request *request)
 				     alloc_zeroed(count_specs(request), sizeof(bool)) };
 }
 
+/* Only a tree by line tells where an inlined function is from. */
+static bool is_inlined_from_system(const struct profile_frame *frame)
+{
+	const struct profile_line *line = frame->is_inlined ? frame_line(frame) : NULL;
+
+	return line &&
+	       (starts_with_any(line->file, STRINGS("/usr/include/", "/usr/lib/", "/rustc/")) ||
+		strstr(line->file, "/include/c++/"));
+}
+
 static bool names_reason(const char *text, const struct profile_tree *tree)
 {
 	char *name = alloc_printf("[%s]", text);
@@ -61,7 +72,8 @@ void filters_apply(struct filters *filters, const struct profile_tree *tree, boo
 		filters->is_reason[i] |= names_reason(spec.text, tree);
 	}
 	for (size_t i = 0; i < tree->frame_count; i++) {
-		if (request->charge_system && frame_is_system(&tree->frames[i]))
+		if (request->charge_system &&
+		    (frame_is_system(&tree->frames[i]) || is_inlined_from_system(&tree->frames[i])))
 			marks[i] |= MARK_CHARGE;
 		if (spares_inlined && tree->frames[i].is_inlined)
 			marks[i] &= MARK_CHARGE;

@@ -253,6 +253,15 @@ static void shape_trees(struct shaping *shaping, const struct format *format,
 	options->filters = presentation->filters = filters_describe(request);
 }
 
+static bool has_inlined(const struct profile_tree *tree)
+{
+	for (size_t i = 0; i < tree->frame_count; i++) {
+		if (tree->frames[i].is_inlined)
+			return true;
+	}
+	return false;
+}
+
 /* While a run goes on, the function may yet get samples. */
 static int miss_annotated(struct presentation *presentation, const struct profile_tree *tree)
 {
@@ -261,8 +270,10 @@ static int miss_annotated(struct presentation *presentation, const struct profil
 	char *text = alloc_printf(
 		"--annotate '%s' matches no function that has samples%s%s; %s%s%s",
 		options->annotated, options->filters ? " after " : "", or_empty(options->filters),
-		near ? "did you mean " : "--inline lists those that have", or_empty(near),
-		near ? "?" : "");
+		near                ? "did you mean "
+		: has_inlined(tree) ? "--inline lists those that have"
+				    : "an inlined one is known only from debug information (-g)",
+		or_empty(near), near ? "?" : "");
 	int error = presentation->profile.final ? log_error(ENODATA, "%s", text) : 0;
 
 	notes_add(&presentation->remarks, "%s", text);

@@ -21,6 +21,7 @@ struct file {
 struct namesakes {
 	struct key key;
 	uint32_t hottest;
+	bool has_copies; /* of the hottest, which `count` leaves out */
 	size_t count;
 };
 
@@ -129,7 +130,12 @@ static void find_namesakes(const struct profile_tree *tree, size_t metric, struc
 	for (size_t i = 0; i < tree->frame_count; i++) {
 		struct namesakes *namesakes = namesakes_of(lines, &tree->frames[rows[i].frame]);
 
-		if (namesakes && (rows[i].total || !namesakes->count) && !namesakes->count++)
+		/* A function may be both inlined and called. */
+		if (namesakes && namesakes->count &&
+		    !strcmp(or_empty(tree->frames[namesakes->hottest].name),
+			    or_empty(tree->frames[rows[i].frame].name)))
+			namesakes->has_copies = true;
+		else if (namesakes && (rows[i].total || !namesakes->count) && !namesakes->count++)
 			namesakes->hottest = rows[i].frame;
 	}
 	free(rows);
@@ -146,7 +152,8 @@ static uint32_t *add_frames(struct rewriting *rewriting, size_t metric, bool joi
 	for (uint32_t i = 0; i < tree->frame_count; i++) {
 		const struct namesakes *namesakes = namesakes_of(&lines, &tree->frames[i]);
 		bool is_joined = namesakes && namesakes->count > 1;
-		uint32_t index = is_joined ? namesakes->hottest : i;
+		uint32_t index =
+			is_joined || (namesakes && namesakes->has_copies) ? namesakes->hottest : i;
 		const struct profile_frame *frame = &tree->frames[index];
 		char *name = is_joined ? alloc_printf("%s and %zu more", or_empty(frame->name),
 						      namesakes->count - 1)
