@@ -10,4 +10,4 @@ lint-diff-page:
 	tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable \
 		--skipLibCheck user/report/html/*.js user/report/diff/page.js
 
-targets: $(BUILD)/targets/shares
+targets: $(BUILD)/targets/weights

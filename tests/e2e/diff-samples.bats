@@ -8,7 +8,7 @@ SAVED=$BATS_FILE_TMPDIR
 
 # sample_shares FILE ROUNDS SMALL [OPTION...]: with a SMALL of 10, fn_small has a tenth of the work.
 sample_shares() {
-	"$PMBPF" sample --no-lines -F 10000 "${@:4}" -o "$1" "$TARGETS/shares" "$2" "$3" 30 60 3>&-
+	"$PMBPF" sample --no-lines -F 10000 "${@:4}" -o "$1" "$TARGETS/weights" "$2" "$3" 30 60 3>&-
 }
 
 setup_file() {

@@ -61,7 +61,7 @@ static void what_was_inlined_from_the_system_is_charged_to_the_line_that_uses_it
 	add_lined_stack(&builder, "sum@/x/a.c:3>at@/usr/include/c++/12/vector:9", 30);
 	add_lined_stack(&builder, "sum@/x/a.c:4>own@/x/b.h:1", 40);
 	finish_lines(&builder, &profile);
-	ASSERT_SHOWS(&profile, "60 a.c:3 sum\n40.0% 40.0% 40 b.h:1 own (inlined)",
+	ASSERT_SHOWS(&profile, "60 a.c:3 sum prog\n40.0% 40.0% 40 b.h:1 own (inlined)",
 		     .view.by = "line", .view.shows_inlined = true, .view.charge_system = true);
 	profile_free(&profile);
 }

@@ -26,12 +26,14 @@ static long sum_of_medians(const std::string &log, const std::regex &request)
 
 	for (std::sregex_iterator at(log.begin(), log.end(), request), end; at != end; ++at)
 		times[(*at)[1]].push_back(std::stol((*at)[2]));
-	for (auto &[path, each] : times) {
+	for (auto &item : times) {
+		std::vector<long> &each = item.second;
+
 		std::sort(each.begin(), each.end());
-		medians[each[each.size() / 2]] = path;
+		medians[each[each.size() / 2]] = item.first;
 	}
-	for (const auto &[median, path] : medians)
-		sum += median + static_cast<long>(path.size());
+	for (const auto &median : medians)
+		sum += median.first + static_cast<long>(median.second.size());
 	return sum;
 }
 

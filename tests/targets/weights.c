@@ -1,5 +1,5 @@
 /*
- * usage: shares ROUNDS SMALL MEDIUM LARGE
+ * usage: weights ROUNDS SMALL MEDIUM LARGE
  *
  * In each round, three functions do the same work that many thousand times.
  */
