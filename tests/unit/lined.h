@@ -25,7 +25,7 @@ static inline uint32_t add_lined_frame(struct tree_builder *builder, char *text)
 		}
 		frame.name = frame.name ? frame.name : name;
 	}
-	frame.module = (char *)module_of(frame.name);
+	frame.module = (char *)module_of(frame.name ?: text);
 	return tree_copy_frame(builder, &frame);
 }
 

@@ -380,7 +380,7 @@ static struct profile simulate(const double *weights, size_t count, int samples,
 	while (samples--) {
 		size_t i = 0;
 
-		for (double point = erand48(seed) * sum; ends[i] < point;)
+		for (double point = erand48(seed) * sum; i + 1 < count && ends[i] < point;)
 			i++;
 		loads[i].amount++;
 	}

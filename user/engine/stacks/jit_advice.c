@@ -112,8 +112,9 @@ static char *explain(const struct process *process)
 
 	switch (process->state) {
 	case PERF_MAP_NO_PROCESS:
-		return alloc_string("it ended before its /tmp could be opened, or pmbpf may not "
-				    "look into it");
+		return alloc_printf("it ended before its /tmp could be opened, or pmbpf may not "
+				    "look into it; if it wrote no map, %s",
+				    runtime->how_to_get_a_map);
 	case PERF_MAP_NO_FOLDER:
 		return alloc_printf("its /tmp, where a perf map would be, %s",
 				    process->error == ENOTDIR  ? "is a link, which is not followed"

@@ -115,7 +115,9 @@ static void add_area(struct tasks *tasks, struct sampled_process *process,
 		pieces[count++].start = mapping->end;
 	}
 	replace_areas(process, from, to, pieces, count);
-	if (!process->jit && strcmp(binary_path(binary), JIT_MODULE) == 0) {
+	/* To read a runtime's symbols takes long enough for a brief process to end. */
+	if (!process->jit &&
+	    (strcmp(binary_path(binary), JIT_MODULE) == 0 || jit_runtime_of(binary_path(binary)))) {
 		process->jit = jit_open(&tasks->jits, tasks->binaries.stacks, process->pid);
 		jit_locate(process->jit, process->parent_pid);
 	}
