@@ -3,6 +3,7 @@
 guest-targets: $(BUILD)/targets/generator
 targets: $(BUILD)/targets/Hot.class $(BUILD)/targets/generator-static
 
-$(BUILD)/targets/generator: TARGET_FLAGS += -fomit-frame-pointer
+# On arm64, generated code leaves only the frame pointer to go by.
+$(BUILD)/targets/generator: TARGET_FLAGS += $(if $(filter x86_64,$(ARCH)),-fomit-frame-pointer)
 $(BUILD)/targets/%.class: tests/targets/%.java
 	mkdir -p $(@D) && javac -d $(@D) $<

@@ -12,6 +12,7 @@ setup() {
 	touch build/{clang.version,a.o,a.h}
 	cp "$BATS_TEST_DIRNAME/../../.ci/run" .ci
 	ln -s /bin/true scripts/install-packages
+	ln -s /bin/false bin/micromamba
 	cat >bin/make <<-'END'
 		#!/bin/sh
 		[ "$1" != -s ] || { [ "$BROKEN" != all ]; exit; }
