@@ -6,7 +6,7 @@ load ../e2e/sample
 
 @test "sampled stacks lead through libc, the vDSO, signals, threads and uretprobes" {
 	measure --sample -F 250 --exit uretprobe --func nested --func brief sampled \
-		nested 400 split 600 clocks 400 signals 400 threads 130 often 400
+		nested 400 split 600 clocks 400 signals 400 threads 130 often 1000
 	stacks_hold 'reached("nested"; "^;_start;.*;main;nested;")' \
 		'reached("split"; ";main;split;")' 'samples(on(";split;sorts;qsort(_r)?;")) > 0' \
 		'share(on(";clocks;"); on(";main;clocks;")) >= 90' \
