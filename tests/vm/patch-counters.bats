@@ -21,8 +21,10 @@ loops_are_exact() {
 @test "patched loops measure their exact length, also nested" {
 	with_access 1 -e instructions,cycles --func 'loop_*' --func nested exact nested
 	loops_are_exact
-	executes nested 202011
-	holds 'fn("nested") | instructions.self == 20 * 6' \
+	# pmbpf's own polls preempt the program, now and then inside a reading: see below.
+	holds 'fn("nested") | all_returned(20)' \
+		'fn("nested") | instructions | .min == 202011 and .total < 20 * 202011 + 100' \
+		'fn("nested") | instructions | .total - .self == 20 * (202011 - 6)' \
 		'fn("loop_200002").counters.cycles.max | near(400004; 0.01)'
 }
 
