@@ -12,19 +12,23 @@ with_access() {
 	exits 0
 }
 
+# runs FUNCTION COUNT: its 20 calls each took that many instructions. Now and then pmbpf's own poll
+# preempts a reading, which adds some 30 to that one call.
+runs() {
+	holds "fn(\"$1\") | all_returned(20) and (instructions | .min == $2 and .total < 20 * $2 + 100)"
+}
+
 loops_are_exact() {
-	executes loop_1 1
-	executes loop_2002 2002
-	executes loop_200002 200002
+	runs loop_1 1
+	runs loop_2002 2002
+	runs loop_200002 200002
 }
 
 @test "patched loops measure their exact length, also nested" {
 	with_access 1 -e instructions,cycles --func 'loop_*' --func nested exact nested
 	loops_are_exact
-	# pmbpf's own polls preempt the program, now and then inside a reading: see below.
-	holds 'fn("nested") | all_returned(20)' \
-		'fn("nested") | instructions | .min == 202011 and .total < 20 * 202011 + 100' \
-		'fn("nested") | instructions | .total - .self == 20 * (202011 - 6)' \
+	runs nested 202011
+	holds 'fn("nested").counters.instructions.self | between(20 * 6; 20 * 6 + 100)' \
 		'fn("loop_200002").counters.cycles.max | near(400004; 0.01)'
 }
 
