@@ -4,8 +4,6 @@
 
 FUZZ := $(BUILD)/fuzz
 FUZZ_FLAGS ?= -max_total_time=60
-# A short run ends sooner without it.
-FUZZ_OPTIMIZE ?= -O1
 FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZED := $(patsubst %.c,$(FUZZ)/%.o,$(call sources,core symbols code profile report))
 
@@ -23,7 +21,7 @@ run-fuzz: $(FUZZERS:%=$(FUZZ)/fuzz_%) $(FUZZ)/seeds
 
 $(FUZZ)/%.o: %.c $(BUILD)/clang.version
 	@mkdir -p $(@D)
-	$(CLANG) -std=gnu11 $(INCLUDES) $(FUZZ_OPTIMIZE) -g $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+	$(CLANG) -std=gnu11 $(INCLUDES) -O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 $(FUZZ)/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZED)
 	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
