@@ -33,8 +33,7 @@ static void add(struct code *code, uint64_t start, uint64_t end, bool is_patch)
 {
 	for (uint64_t at = start; at < end; at++) {
 		struct key key = key_of(at, is_patch);
-		struct claim *claim =
-			map_find(&code->claims, key) ?: map_add(&code->claims, key, sizeof(*claim));
+		struct claim *claim = map_find_or_add(&code->claims, key, sizeof(*claim));
 
 		claim->bits |= 1ULL << at % CHUNK_BYTES;
 	}

@@ -31,8 +31,7 @@ void spans_note_bodies(struct planning *planning, const struct plan_function *sp
 		if (!key.first)
 			continue;
 		struct span_body *noted =
-			map_find(&planning->span_bodies, key)
-				?: map_add(&planning->span_bodies, key, sizeof(*noted));
+			map_find_or_add(&planning->span_bodies, key, sizeof(*noted));
 
 		if (point->kind == POINT_RETURN) {
 			noted->has_return_point = true;

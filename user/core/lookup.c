@@ -36,6 +36,22 @@ void *map_add(struct map *map, struct key key, size_t size)
 	return item;
 }
 
+void *map_find_or_add(struct map *map, struct key key, size_t size)
+{
+	return map_find(map, key) ?: map_add(map, key, size);
+}
+
+uint32_t map_number(struct map *map, struct key key, size_t next)
+{
+	struct numbered *item = map_find(map, key);
+
+	if (!item) {
+		item = map_add(map, key, sizeof(*item));
+		item->number = (uint32_t)next;
+	}
+	return item->number;
+}
+
 void map_remove(struct map *map, void *item)
 {
 	struct hash_slot *slot = find_key(map, item);

@@ -21,9 +21,19 @@ struct map {
 void *map_find(const struct map *map, struct key key);
 /* A zeroed struct of `size` bytes, for a key that the map does not hold. */
 void *map_add(struct map *map, struct key key, size_t size);
+/* The key's struct, which is added if the map does not hold it. */
+void *map_find_or_add(struct map *map, struct key key, size_t size);
 /* Frees one of the map's items. The last takes its place, so a loop that removes runs backwards. */
 void map_remove(struct map *map, void *item);
 void map_free(struct map *map);
+
+struct numbered {
+	struct key key;
+	uint32_t number;
+};
+
+/* In a map of struct numbered, the key's number. A new key gets `next`. */
+uint32_t map_number(struct map *map, struct key key, size_t next);
 
 /* Maps a name to the numbers of the items that bear it. Zeroed, it is empty. */
 struct name_index {

@@ -200,6 +200,10 @@ struct profile_line {
 
 /* A wait's path ends in a frame of this module, whose name is the reason in brackets: `[lock]`. */
 #define OFF_CPU_MODULE "[off-cpu]"
+#define KERNEL_MODULE "[kernel]"
+/* Also the name of a stretch of its frames that have no names. */
+#define JIT_MODULE "[jit]"
+#define TRUNCATED_NAME "[cut]"
 #define OFF_CPU_METRIC "off-cpu-ns"
 
 struct profile_frame {

@@ -13,11 +13,6 @@
 
 #define NONE UINT32_MAX
 
-struct numbered {
-	struct key key;
-	uint32_t number;
-};
-
 /* An item of `places`. */
 struct line_row {
 	struct numbered numbered;
@@ -67,18 +62,6 @@ static uint32_t number_text(struct name_index *index, const char *text)
 	return (uint32_t)index->count - 1;
 }
 
-/* The number that the key has, or else gets. */
-static uint32_t number_key(struct map *map, struct key key, size_t number)
-{
-	struct numbered *item = map_find(map, key);
-
-	if (!item) {
-		item = map_add(map, key, sizeof(*item));
-		item->number = (uint32_t)number;
-	}
-	return item->number;
-}
-
 static uint32_t find_number(const struct map *map, struct key key)
 {
 	const struct numbered *item = map_find(map, key);
@@ -94,7 +77,7 @@ static uint64_t join(uint32_t high, uint32_t low)
 /* Makes room in a key: one number for two. */
 static uint32_t number_pair(struct packer *packer, uint64_t first, uint64_t second)
 {
-	return number_key(&packer->pairs, (struct key){ first, second }, packer->pairs.count);
+	return map_number(&packer->pairs, (struct key){ first, second }, packer->pairs.count);
 }
 
 static struct key function_key(struct packer *packer, const char *name, const char *module,
@@ -121,23 +104,23 @@ static void index_tree(struct packer *packer, const struct profile_sampling *sam
 	for (size_t i = 0; i < tree->frame_count; i++) {
 		const struct profile_frame *frame = &tree->frames[i];
 
-		number_key(&packer->frames,
+		map_number(&packer->frames,
 			   function_key(packer, frame->name, frame->module, frame->vaddr), i);
 		name_index_add(&packer->names, frame->name ? frame->name : "");
 	}
 	for (size_t i = 0; i < tree->task_count; i++)
-		number_key(&packer->tasks, task_key(packer, &tree->tasks[i]), i);
+		map_number(&packer->tasks, task_key(packer, &tree->tasks[i]), i);
 	for (size_t i = 0; i < tree->path_count; i++) {
 		const struct profile_path *path = &tree->paths[i];
 
-		number_key(&packer->paths,
+		map_number(&packer->paths,
 			   (struct key){ join(path->parent, path->frame), path->task }, i);
 	}
 	for (size_t i = 0; i < sampling->listing_count; i++) {
 		const struct profile_listing *listing = &sampling->listings[i];
 
 		if (!listing->file)
-			number_key(&packer->listed,
+			map_number(&packer->listed,
 				   function_key(packer, NULL, listing->module, listing->vaddr), i);
 	}
 }

@@ -67,10 +67,9 @@ static void remember(struct dictionary *dictionary, size_t index)
 		if (!starts_word(name, at))
 			continue;
 
-		struct chain *chain = map_find(&dictionary->chains, key_of(name + at));
+		struct chain *chain =
+			map_find_or_add(&dictionary->chains, key_of(name + at), sizeof(*chain));
 
-		if (!chain)
-			chain = map_add(&dictionary->chains, key_of(name + at), sizeof(*chain));
 		*ARRAY_APPEND(dictionary->occurrences, dictionary->occurrence_count) =
 			(struct occurrence){ (uint32_t)index, (uint32_t)at, chain->latest };
 		chain->latest = (uint32_t)dictionary->occurrence_count;

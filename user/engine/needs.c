@@ -19,7 +19,7 @@ struct part {
 static struct part *part_for(struct map *parts, const struct body *body, uint32_t region)
 {
 	struct key key = { (uintptr_t)body, region };
-	struct part *part = map_find(parts, key) ?: map_add(parts, key, sizeof(*part));
+	struct part *part = map_find_or_add(parts, key, sizeof(*part));
 
 	part->body = body;
 	return part;

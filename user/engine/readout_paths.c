@@ -17,16 +17,10 @@ struct path_entry {
 	struct path_totals totals;
 };
 
-/* The place in one of the tree's arrays for a key. */
-struct index {
-	struct key key;
-	uint32_t place;
-};
-
 struct builder {
 	const struct readout *readout;
 	struct profile_tree *tree;
-	struct map frames, tasks, nodes; /* of struct index */
+	struct map frames, tasks, nodes; /* of struct numbered */
 };
 
 static void add_entry(struct readout *readout, const struct path_key *key, const void *totals)
@@ -66,23 +60,11 @@ static int compare_entries(const void *left, const void *right)
 	return a->path != b->path ? compare_paths(a, b) : (a->tid > b->tid) - (a->tid < b->tid);
 }
 
-/* The key's place; a new key gets `next`. */
-static uint32_t index_of(struct map *map, struct key key, size_t next)
-{
-	struct index *index = map_find(map, key);
-
-	if (!index) {
-		index = map_add(map, key, sizeof(*index));
-		index->place = (uint32_t)next;
-	}
-	return index->place;
-}
-
 static uint32_t frame_of(struct builder *builder, uint32_t id)
 {
 	struct profile_tree *tree = builder->tree;
 	const struct profile_function *function = readout_function(builder->readout, id);
-	uint32_t place = index_of(&builder->frames, (struct key){ id, 0 }, tree->frame_count);
+	uint32_t place = map_number(&builder->frames, (struct key){ id, 0 }, tree->frame_count);
 
 	if (place == tree->frame_count)
 		*ARRAY_APPEND(tree->frames, tree->frame_count) =
@@ -95,7 +77,7 @@ static uint32_t frame_of(struct builder *builder, uint32_t id)
 static uint32_t task_of(struct builder *builder, uint32_t tid)
 {
 	struct profile_tree *tree = builder->tree;
-	uint32_t place = index_of(&builder->tasks, (struct key){ tid, 0 }, tree->task_count);
+	uint32_t place = map_number(&builder->tasks, (struct key){ tid, 0 }, tree->task_count);
 
 	if (place == tree->task_count)
 		ARRAY_APPEND(tree->tasks, tree->task_count)->tid = (int)tid;
@@ -147,9 +129,10 @@ static uint32_t node_of(struct builder *builder, struct path_entry *entry, uint3
 		struct profile_path path = { node, frame_of(builder, entry->function),
 					     task_of(builder, tid), NULL };
 
-		node = index_of(&builder->nodes,
-				(struct key){ (uint64_t)path.parent << 32 | path.frame, path.task },
-				tree->path_count);
+		node = map_number(
+			&builder->nodes,
+			(struct key){ (uint64_t)path.parent << 32 | path.frame, path.task },
+			tree->path_count);
 		if (node == tree->path_count) {
 			path.values = alloc_zeroed(tree->metric_count, sizeof(*path.values));
 			*ARRAY_APPEND(tree->paths, tree->path_count) = path;
@@ -213,7 +196,7 @@ void paths_describe(struct readout *readout)
 		name_metrics(profile);
 	/* Another engine's functions are other frames, but run in the same tasks. */
 	for (size_t i = 0; i < tree->task_count; i++)
-		index_of(&builder.tasks, (struct key){ (uint64_t)tree->tasks[i].tid, 0 }, i);
+		map_number(&builder.tasks, (struct key){ (uint64_t)tree->tasks[i].tid, 0 }, i);
 	for (size_t i = 0; i < readout->count; i++) {
 		const struct shard *shard = &readout->shards[i];
 

@@ -91,7 +91,7 @@ static bool is_no_caller(const struct pair *pair)
 {
 	const char *name = pair_latest(pair)->name;
 
-	return strcmp(name, "[cut]") == 0 || strcmp(name, "[no room]") == 0;
+	return strcmp(name, TRUNCATED_NAME) == 0 || strcmp(name, "[no room]") == 0;
 }
 
 static bool is_below(const struct docket *docket, size_t pair, enum part part, double share)
@@ -104,6 +104,13 @@ static bool is_below(const struct docket *docket, size_t pair, enum part part, d
 	return true;
 }
 
+/* The new profile lacks it, and it was large enough to matter. */
+static bool has_gone(const struct docket *docket, size_t pair)
+{
+	return !docket->comparison->pairs[pair].sides[SIDE_NEW].row_count &&
+	       !is_below(docket, pair, PART_SELF, LEAST_RENAMED_SHARE);
+}
+
 static void note_coming_and_going(struct docket *docket, size_t pair, bool has_moved,
 				  const struct change *change)
 {
@@ -113,8 +120,7 @@ static void note_coming_and_going(struct docket *docket, size_t pair, bool has_m
 
 	if (change->verdict == VERDICT_ADDED)
 		amount_add(&docket->come, new, 1);
-	else if (!change->pair->sides[SIDE_NEW].row_count &&
-		 !is_below(docket, pair, PART_SELF, LEAST_RENAMED_SHARE))
+	else if (has_gone(docket, pair))
 		amount_add(&docket->gone, old, 1);
 	else if (has_moved && change->self.verdict == VERDICT_BETTER)
 		amount_add(&docket->gone, old,
@@ -128,8 +134,7 @@ static void weigh_gone_callees(struct docket *docket)
 	bool *is_gone = alloc_zeroed(comparison->pair_count, sizeof(*is_gone));
 
 	for (size_t i = 0; i < comparison->pair_count; i++)
-		is_gone[i] = !comparison->pairs[i].sides[SIDE_NEW].row_count &&
-			     !is_below(docket, i, PART_SELF, LEAST_RENAMED_SHARE);
+		is_gone[i] = has_gone(docket, i);
 	docket->gone_callees = samples_weigh_gone_callees(
 		comparison->request.profiles[SIDE_OLD], comparison->basis.event,
 		comparison->frames.pair_of[SIDE_OLD], comparison->pair_count, is_gone);
@@ -243,18 +248,13 @@ static int compare_changes(const void *left, const void *right)
 	return (a->pair > b->pair) - (a->pair < b->pair);
 }
 
-static double whole_of(const struct sample_set *set)
-{
-	return set->whole.portions[PORTION_ALL];
-}
-
 static bool has_few_samples(const struct sample_judge *judge)
 {
 	size_t short_sides = 0;
 
 	for (enum side side = 0; side < SIDE_COUNT; side++)
-		short_sides +=
-			whole_of(&judge->sets[side]) < LEAST_SAMPLES * judge->sets[side].quantum;
+		short_sides += sample_set_whole(&judge->sets[side]) <
+			       LEAST_SAMPLES * judge->sets[side].quantum;
 	return short_sides >= (judge->compares_shares ? 1 : SIDE_COUNT);
 }
 
@@ -265,9 +265,9 @@ static bool has_other_functions(const struct docket *docket)
 
 	return judge->compares_shares &&
 	       docket->gone.portions[PORTION_ALL] >
-		       (1 - NOTABLE_SHARE) * whole_of(&judge->sets[SIDE_OLD]) &&
+		       (1 - NOTABLE_SHARE) * sample_set_whole(&judge->sets[SIDE_OLD]) &&
 	       docket->come.portions[PORTION_ALL] >
-		       (1 - NOTABLE_SHARE) * whole_of(&judge->sets[SIDE_NEW]);
+		       (1 - NOTABLE_SHARE) * sample_set_whole(&judge->sets[SIDE_NEW]);
 }
 
 static void warn_of_resolution(struct comparison *comparison)
@@ -295,8 +295,9 @@ static void warn_of_set(struct comparison *comparison, enum side side)
 	const struct sample_set *set = &comparison->samples.sets[side];
 	const struct sample_set *other = &comparison->samples.sets[!side];
 	const char *name = comparison->request.names[side];
-	double whole = whole_of(set), erratic = set->whole.portions[PORTION_ERRATIC] / whole;
-	double other_erratic = other->whole.portions[PORTION_ERRATIC] / whole_of(other);
+	double whole = sample_set_whole(set),
+	       erratic = set->whole.portions[PORTION_ERRATIC] / whole;
+	double other_erratic = other->whole.portions[PORTION_ERRATIC] / sample_set_whole(other);
 
 	if (set->lost > NOTABLE_LOSS * whole)
 		notes_add(&comparison->warnings,

@@ -9,7 +9,6 @@
 #include "core/str.h"
 #include "profile/tree.h"
 
-#define JIT_MODULE "[jit]"
 #define PYTHON_MARK "py::"
 
 /* `JS:*parse /srv/app.js:12:3`, where the star is the tier. Returns false for any other form. */

@@ -9,7 +9,6 @@
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
 
-#define KERNEL_MODULE "[kernel]"
 #define RUN_QUEUE "[run queue]"
 /* Time off the CPU is no count. It is trusted as far as this many samples a second would be. */
 #define WAIT_SAMPLES_PER_S 1000
@@ -107,23 +106,6 @@ uint64_t *samples_portions(const struct profile *profile, const char *event)
 	return all;
 }
 
-struct numbered {
-	struct key key;
-	uint32_t number;
-};
-
-/* From 0, in the order in which the keys first come. */
-static uint32_t number_of(struct map *map, struct key key)
-{
-	struct numbered *known = map_find(map, key);
-
-	if (!known) {
-		known = map_add(map, key, sizeof(*known));
-		known->number = (uint32_t)map->count - 1;
-	}
-	return known->number;
-}
-
 /* Each task's run. --repeat adds its runs up, which then show only if each is one process. */
 static uint32_t *tell_runs_apart(const struct profile *profile, size_t *runs)
 {
@@ -132,7 +114,8 @@ static uint32_t *tell_runs_apart(const struct profile *profile, size_t *runs)
 	struct map pids = { 0 };
 
 	for (size_t i = 0; i < tree->task_count; i++)
-		run_of[i] = number_of(&pids, (struct key){ (uint64_t)tree->tasks[i].pid, 0 });
+		run_of[i] = map_number(&pids, (struct key){ (uint64_t)tree->tasks[i].pid, 0 },
+				       pids.count);
 	*runs = pids.count && pids.count == profile->run_count ? pids.count : 1;
 	if (*runs == 1)
 		memset(run_of, 0, tree->task_count * sizeof(*run_of));
@@ -236,8 +219,9 @@ struct function_amounts *samples_weigh(const struct profile *profile, const char
 	for (size_t i = 0; i < by_run.path_count; i++) {
 		struct profile_path path = profile->sampling.tree.paths[i];
 
-		path.frame = number_of(&cells,
-				       (struct key){ function_of[path.frame], run_of[path.task] });
+		path.frame = map_number(&cells,
+					(struct key){ function_of[path.frame], run_of[path.task] },
+					cells.count);
 		path.values = &portions[i * PORTION_COUNT];
 		by_run.paths[i] = path;
 		wholes[run_of[path.task]] += (double)path.values[PORTION_ALL];

@@ -34,6 +34,11 @@ struct sample_set {
 	double queued;     /* the time in which threads waited for a CPU, which no portion holds */
 };
 
+static inline double sample_set_whole(const struct sample_set *set)
+{
+	return set->whole.portions[PORTION_ALL];
+}
+
 enum part {
 	PART_SELF,
 	PART_TOTAL,

@@ -36,14 +36,10 @@ struct root {
 	double value, less, more;
 };
 
-static double whole_of(const struct sample_set *set)
-{
-	return set->whole.portions[PORTION_ALL];
-}
-
 static double unit_of(const struct sample_judge *judge, enum side side)
 {
-	return judge->compares_shares ? 1 / whole_of(&judge->sets[side]) : judge->scales[side];
+	return judge->compares_shares ? 1 / sample_set_whole(&judge->sets[side])
+				      : judge->scales[side];
 }
 
 /* The part that may be due to the machine's state alone. */
@@ -66,7 +62,7 @@ static void find_range(const struct sample_judge *judge, enum side side,
 		       const struct amount *amount, enum part part, double range[2])
 {
 	const struct sample_set *set = &judge->sets[side], *other = &judge->sets[!side];
-	double value = amount->portions[PORTION_ALL], whole = whole_of(set);
+	double value = amount->portions[PORTION_ALL], whole = sample_set_whole(set);
 	double drift = ((judge->compares_shares ? SHARE_DRIFT : TIME_DRIFT) * value +
 			KERNEL_DRIFT * amount->portions[PORTION_KERNEL]) *
 		       fmax(1 / sqrt((double)set->runs), LASTING_DRIFT);
@@ -189,19 +185,21 @@ struct finding sample_judge_compare(const struct sample_judge *judge, const stru
 
 double sample_judge_resolution(const struct sample_judge *judge, double share)
 {
-	const struct amount old = { .portions = { share * whole_of(&judge->sets[SIDE_OLD]) } };
+	const struct amount old = { .portions = { share *
+						  sample_set_whole(&judge->sets[SIDE_OLD]) } };
 	struct sample_judge plain = *judge;
 
 	plain.baseline = 1;
 	plain.baseline_error = 0;
 	for (int percent = 1; share * (100 + percent) <= 100; percent++) {
 		double value = share * (100 + percent) / 100;
-		struct amount new = { .portions = { value * whole_of(&judge->sets[SIDE_NEW]) } };
+		struct amount new = { .portions = { value *
+						    sample_set_whole(&judge->sets[SIDE_NEW]) } };
 
 		if (!judge->compares_shares)
-			new.portions[PORTION_ALL] = value *whole_of(&judge->sets[SIDE_OLD]) *
-						    judge->scales[SIDE_OLD] /
-						    judge->scales[SIDE_NEW];
+			new.portions[PORTION_ALL] =
+				value *sample_set_whole(&judge->sets[SIDE_OLD]) *
+				judge->scales[SIDE_OLD] / judge->scales[SIDE_NEW];
 		if (sample_judge_compare(&plain, &old, &new, PART_SELF).verdict == VERDICT_WORSE)
 			return percent / 100.0;
 	}
@@ -223,7 +221,7 @@ bool sample_judge_could_tell(const struct sample_judge *judge, const struct amou
 		const double *portions = both[side]->portions;
 		double sure = portions[PORTION_ALL] -
 			      portions[PORTION_ERRATIC] / (double)judge->sets[side].runs;
-		double whole = whole_of(&judge->sets[side]);
+		double whole = sample_set_whole(&judge->sets[side]);
 
 		count += count_of(judge, side,
 				  judge->compares_shares ? fmin(sure, whole - portions[PORTION_ALL])
@@ -318,8 +316,8 @@ void sample_judge_find_baseline(struct sample_judge *judge,
 				bool does_same_work)
 {
 	const struct sample_set *old = &judge->sets[SIDE_OLD], *new = &judge->sets[SIDE_NEW];
-	const struct voter all = { { count_of(judge, SIDE_OLD, whole_of(old)),
-				     count_of(judge, SIDE_NEW, whole_of(new)) } };
+	const struct voter all = { { count_of(judge, SIDE_OLD, sample_set_whole(old)),
+				     count_of(judge, SIDE_NEW, sample_set_whole(new)) } };
 	double log_times = log(new->quantum * judge->scales[SIDE_NEW] /
 			       (old->quantum * judge->scales[SIDE_OLD]));
 	struct voter *voters = alloc_zeroed(count + 1, sizeof(*voters)), unchanged = all;

@@ -271,7 +271,7 @@ static void add_slow_call(const struct adding *adding, const struct slow_record 
 	const struct engine_options *options = &adding->arena->context.options;
 	struct map *table = &adding->figures->slowest;
 	struct key key = { record->record.function, 0 };
-	struct slowest_entry *entry = map_find(table, key) ?: map_add(table, key, sizeof(*entry));
+	struct slowest_entry *entry = map_find_or_add(table, key, sizeof(*entry));
 
 	entry->call_bytes =
 		options->has_values ? sizeof(struct kept_call) : sizeof(struct slow_call);

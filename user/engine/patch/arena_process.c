@@ -116,8 +116,7 @@ int arena_settings(struct arena *arena, int pid, uint64_t hook_address,
 
 	if (procfs_open(pid, &procfs))
 		return -ESRCH;
-	struct prepared *prepared = map_find(&arena->prepared, key)
-					    ?: map_add(&arena->prepared, key, sizeof(*prepared));
+	struct prepared *prepared = map_find_or_add(&arena->prepared, key, sizeof(*prepared));
 	char *ids = system_line("NStgid:", "/proc/%d/status", procfs.id);
 	const char *innermost = ids ? strrchr(ids, '\t') : NULL;
 	/* That mode takes the cycle counter away. */

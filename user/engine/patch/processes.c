@@ -113,8 +113,7 @@ static void note_losses(struct patcher *patcher, int pid, const struct install_r
 {
 	struct key key = { (uint64_t)pid, 0 };
 	struct patched_process *process =
-		map_find(&patcher->processes, key)
-			?: map_add(&patcher->processes, key, sizeof(*process));
+		map_find_or_add(&patcher->processes, key, sizeof(*process));
 
 	if (process->generation == patcher->generation && result->written &&
 	    result->kept < process->patch_count) {

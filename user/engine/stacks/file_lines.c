@@ -117,8 +117,7 @@ void line_problems_warn(const struct line_problems *problems, const struct profi
 		/* Nobody can build the vDSO again. */
 		if (!problem || *tree->frames[i].module == '[')
 			continue;
-		struct module_samples *module =
-			map_find(&modules, key) ?: map_add(&modules, key, sizeof(*module));
+		struct module_samples *module = map_find_or_add(&modules, key, sizeof(*module));
 
 		module->samples += own[i];
 		if ((double)module->samples > notable)

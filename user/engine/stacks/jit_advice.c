@@ -93,8 +93,7 @@ void jit_advice_note(struct jit_advice *advice, int pid, enum jit_runtime runtim
 	if (advice->by_pid.count == MAX_PROCESSES && !map_find(&advice->by_pid, key))
 		map_remove(&advice->by_pid, advice->by_pid.items[pid % MAX_PROCESSES]);
 
-	struct process *process =
-		map_find(&advice->by_pid, key) ?: map_add(&advice->by_pid, key, sizeof(*process));
+	struct process *process = map_find_or_add(&advice->by_pid, key, sizeof(*process));
 
 	*process = (struct process){ key, runtime, map->state, map->error, "" };
 	if (map->is_guessed && map->state != PERF_MAP_OPEN)

@@ -14,11 +14,6 @@
 #define STACKS_MAX_TASKS 2000
 #define STACKS_MAX_CMDLINES 20000
 
-#define KERNEL_MODULE "[kernel]"
-#define TRUNCATED_NAME "[cut]"
-/* Also the name of a stretch of its frames that have no names. */
-#define JIT_MODULE "[jit]"
-
 struct stacks {
 	/* Set these after stacks_init(). */
 	bool keeps_lines, keeps_listings, saves_listings, has_waits;

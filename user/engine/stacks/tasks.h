@@ -13,7 +13,7 @@ struct sampled_process {
 	int pid, parent_pid;
 	char name[TASK_NAME_BYTES];
 	struct cmdline cmdline;
-	struct jit *jit;    /* NULL while it has no generated code */
+	struct jit *jit;    /* NULL without generated code or a known runtime */
 	struct area *areas; /* by rising address */
 	size_t area_count;
 	bool is_in_exec;  /* its registers are still those of the former program */

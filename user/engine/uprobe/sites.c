@@ -13,8 +13,7 @@ static struct probed_file *file_of(struct uprobes *uprobes, uint64_t code)
 {
 	struct key key = { code, 0 };
 
-	return map_find(&uprobes->files, key)
-		       ?: map_add(&uprobes->files, key, sizeof(struct probed_file));
+	return map_find_or_add(&uprobes->files, key, sizeof(struct probed_file));
 }
 
 /* NULL if there is no room for a new one. */

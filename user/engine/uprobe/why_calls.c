@@ -83,8 +83,7 @@ static void rank(struct explained_calls *calls, const struct why_record *record,
 		 struct explained_call *call)
 {
 	struct key key = { record->function, record->end.epoch };
-	struct ranking *ranking =
-		map_find(&calls->rankings, key) ?: map_add(&calls->rankings, key, sizeof(*ranking));
+	struct ranking *ranking = map_find_or_add(&calls->rankings, key, sizeof(*ranking));
 	size_t lowest = 0;
 
 	if (calls->awaiting_count == MAX_AWAITING) {

@@ -110,8 +110,7 @@ void histories_add(struct histories *histories, uint64_t id, struct happening ha
 
 	if (histories->count >= MAX_HAPPENINGS)
 		make_room(histories);
-	struct history *history = map_find(&histories->by_id, key)
-					  ?: map_add(&histories->by_id, key, sizeof(*history));
+	struct history *history = map_find_or_add(&histories->by_id, key, sizeof(*history));
 
 	*ARRAY_APPEND(history->happenings.items, history->happenings.count) = happening;
 	histories->count++;

@@ -38,7 +38,7 @@ static struct place **add_places(const struct profile_tree *tree, enum side side
 		const char *function = tree->frames[owners[path->parent]].name;
 		const char *reason = tree->frames[path->frame].name;
 		struct key key = { hash_text(0, function), hash_text(0, reason) };
-		struct place *place = map_find(places, key) ?: map_add(places, key, sizeof(*place));
+		struct place *place = map_find_or_add(places, key, sizeof(*place));
 
 		place->function = function;
 		place->reason = reason;

@@ -14,7 +14,7 @@
 
 bool frame_is_system(const struct profile_frame *frame)
 {
-	static const char *const parts[] = { "[kernel]", "[vdso]", "[vsyscall]" };
+	static const char *const parts[] = { KERNEL_MODULE, "[vdso]", "[vsyscall]" };
 	static const char *const folders[] = { "/lib/", "/lib32/", "/lib64/", "/libx32/" };
 	const char *module = frame->module ? frame->module : "";
 	const char *suffix = strstr(basename(module), ".so");
@@ -65,7 +65,7 @@ enum frame_origin frame_origin(const struct profile_frame *frame)
 
 	if (!frame->name || !frame->module || *frame->name == '[' || is_of_runtime(frame->name))
 		return ORIGIN_RUNTIME;
-	if ((*file == '[' && strcmp(file, "[jit]") != 0) ||
+	if ((*file == '[' && strcmp(file, JIT_MODULE) != 0) ||
 	    starts_with_any(file, STRINGS("libc.so", "libpthread", "ld-", "libstdc++", "libc++")))
 		return ORIGIN_RUNTIME;
 	/* Node links its libraries in, and the program is the JavaScript. */

@@ -26,10 +26,7 @@ struct word {
 
 static struct counter *counter_of(struct map *counters, uint64_t first, uint64_t second)
 {
-	struct counter *counter = map_find(counters, (struct key){ first, second });
-
-	return counter ? counter
-		       : map_add(counters, (struct key){ first, second }, sizeof(*counter));
+	return map_find_or_add(counters, (struct key){ first, second }, sizeof(struct counter));
 }
 
 static struct word *split_words(const char *line, size_t *count)

@@ -64,13 +64,6 @@ static struct key key_of(const struct profile_task *task)
 			     task->tid ? 0 : hash_text(0, task->thread_name) };
 }
 
-static void *find_or_add(struct map *map, struct key key, size_t size)
-{
-	void *item = map_find(map, key);
-
-	return item ? item : map_add(map, key, size);
-}
-
 static void add_times(const struct profile_tree *tree, struct map *threads)
 {
 	int cpu = tree_find_metric(tree, "cpu-ns"),
@@ -79,7 +72,7 @@ static void add_times(const struct profile_tree *tree, struct map *threads)
 	for (uint32_t i = 0; cpu >= 0 && off_cpu >= 0 && i < tree->path_count; i++) {
 		const struct profile_path *path = &tree->paths[i];
 		const struct profile_task *task = &tree->tasks[path->task];
-		struct thread *thread = find_or_add(threads, key_of(task), sizeof(*thread));
+		struct thread *thread = map_find_or_add(threads, key_of(task), sizeof(*thread));
 		uint64_t wait_ns = path->values[off_cpu];
 
 		thread->task = task;
@@ -183,7 +176,8 @@ static void place_thread(const struct profile_tree *tree, struct thread *thread,
 			 struct map *processes, struct map *pools)
 {
 	uint64_t pid = (uint64_t)thread->task->pid, wall_ns = thread->cpu_ns + thread->off_cpu_ns;
-	struct process *process = find_or_add(processes, (struct key){ pid, 0 }, sizeof(*process));
+	struct process *process =
+		map_find_or_add(processes, (struct key){ pid, 0 }, sizeof(*process));
 	bool works = (double)thread->cpu_ns > MOST_CPU_SHARE * (double)wall_ns;
 
 	thread->process = process;
@@ -195,8 +189,8 @@ static void place_thread(const struct profile_tree *tree, struct thread *thread,
 	    (double)thread->path_ns < LEAST_SHARE_IN_ONE_STACK * (double)thread->blocked_ns)
 		return;
 	thread->purpose = purpose_of(tree, thread);
-	thread->pool = find_or_add(pools, (struct key){ pid, hash_stack(tree, thread->path) },
-				   sizeof(*thread->pool));
+	thread->pool = map_find_or_add(pools, (struct key){ pid, hash_stack(tree, thread->path) },
+				       sizeof(*thread->pool));
 	thread->pool->size += thread->task->tid ? 1 : LEAST_POOL;
 }
 

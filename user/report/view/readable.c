@@ -117,9 +117,8 @@ static struct namesakes *namesakes_of(struct map *lines, const struct profile_fr
 
 	struct key key = { hash_text(hash_text(0, frame->module), line->file),
 			   (uint64_t)line->line };
-	struct namesakes *namesakes = map_find(lines, key);
 
-	return namesakes ? namesakes : map_add(lines, key, sizeof(*namesakes));
+	return map_find_or_add(lines, key, sizeof(struct namesakes));
 }
 
 static void find_namesakes(const struct profile_tree *tree, size_t metric, struct map *lines)

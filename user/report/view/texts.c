@@ -18,10 +18,9 @@ void texts_open(struct texts *texts, const struct profile_sampling *sampling)
 		const struct profile_listing *listing = &sampling->listings[i];
 		struct key key =
 			key_of(listing->file ? listing->file : listing->module, listing->file);
-		struct text_run *run = map_find(&texts->runs, key);
+		struct text_run *run = map_find_or_add(&texts->runs, key, sizeof(*run));
 		uint64_t step = listing->file ? 1 : LONGEST_INSTRUCTION;
 
-		run = run ? run : map_add(&texts->runs, key, sizeof(*run));
 		for (size_t j = 0; j < listing->text_count; j++) {
 			const struct profile_text *text = &listing->texts[j];
 
