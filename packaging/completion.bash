@@ -83,7 +83,7 @@ _pmbpf() {
 	_init_completion -s -n : || return
 	tool=${words[0]/#\~/$HOME}
 	[[ $cword == 1 || " ${commands[*]} " != *" ${words[1]} "* ]] || command=("${words[1]}")
-	help=$("$tool" "${command[@]}" --help 2>/dev/null | sed -n '/^Options:/,$p' | cut -c 1-26)
+	help=$("$tool" "${command[@]}" --help 2>/dev/null | grep -E '^ {2,6}-' | cut -c 1-26)
 	_pmbpf_read_line
 
 	if [[ ${command[*]} =~ ^(sample)?$ && $program_at ]] && ((cword >= program_at)); then

@@ -11,30 +11,27 @@ function roff(text) {
 NR == 1 {
 	summary = $0
 	sub(/^pmbpf /, "", summary)
-	sub(/[.:].*/, "", summary)
+	sub(/[.:,].*/, "", summary)
 	summary = tolower(substr(summary, 1, 1)) substr(summary, 2)
 }
-/^(Examples|Usage|Options):$/ { part = $0; next }
 /^$/ { part = ""; description = description ".PP\n"; next }
+/^(Examples|Usage):$/ { part = $0; next }
+# Any other title is that of a group of options, or of the commands.
+part == "" && /:$/ {
+	part = "group"
+	options = options ".SS " roff(substr($0, 1, length($0) - 1)) "\n"
+	next
+}
 part == "" { description = description roff($0) "\n" }
 part == "Usage:" { usage = usage roff(substr($0, 3)) "\n.br\n" }
-part == "Examples:" {
-	command = $0
-	comment = ""
-	if (match(substr($0, 3), /  +/)) {
-		command = substr($0, 1, RSTART + 1)
-		comment = substr($0, RSTART + RLENGTH + 2)
-	}
-	sub(/^ +/, "", command)
-	if (command != "")
-		examples = examples ".TP\n.B " roff(command) "\n"
-	if (comment != "")
-		examples = examples roff(comment) "\n"
-}
-part == "Options:" {
+part == "Examples:" && /^    / { examples = examples ".br\n.B " roff(substr($0, 5)) "\n" }
+part == "Examples:" && !/^    / { examples = examples ".TP\n" roff(substr($0, 3)) "\n" }
+part == "group" {
 	option = substr($0, 1, 26)
 	gsub(/^ +| +$/, "", option)
-	options = options ".TP\n.B " roff(option) "\n" roff(substr($0, 28)) "\n"
+	if (option != "")
+		options = options ".TP\n.B " roff(option) "\n"
+	options = options roff(substr($0, 28)) "\n"
 }
 
 END {

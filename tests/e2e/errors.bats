@@ -147,6 +147,17 @@ refused() {
 		--children --per-thread --raw --exit 'pmbpf list' 'pmbpf report' 'pmbpf doctor'
 }
 
+@test "each command's --help fits 80 columns, and lists its options in groups of at most a dozen" {
+	local command
+	for command in '' sample list report diff doctor; do
+		pmbpf ${command:+"$command"} --help
+		exits 0
+		(($(wc -L <<<"$output") <= 80))
+		awk '/^[A-Z].*:$/ { titled = 1; count = 0 } /^$/ { titled = 0 }
+			/^  (-.,|   ) --/ && (!titled || ++count > 12) { exit 1 }' <<<"$output"
+	done
+}
+
 @test "doctor covers BTF, privileges, lockdown, perf_event_paranoid, open files and counters" {
 	needs_root
 	pmbpf doctor

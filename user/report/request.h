@@ -6,6 +6,7 @@
 /* How a profile is to be shown, in the user's words. NULL stands for the default. */
 struct view_request {
 	const char *view, *by, *event, *data;
+	const char *columns;
 	const char *histogram; /* an event; "" for the default one */
 	struct notes charge, hide, focus;
 	const char *annotate;
