@@ -1,9 +1,9 @@
 #include <locale.h>
 #include <wchar.h>
 
+#include "core/shorten.h"
 #include "report.h"
 #include "report/view/figure.h"
-#include "report/view/shorten.h"
 
 #define EVERY_EVENT                                                                                \
 	"cycles,instructions,cache-references,cache-misses,branch-instructions,branch-misses,"     \

@@ -1,5 +1,5 @@
+#include "core/shorten.h"
 #include "report/frame_spec.h"
-#include "report/view/shorten.h"
 #include "trees.h"
 
 /* 100 samples of a millisecond each. */

@@ -4,10 +4,10 @@
 
 #include "core/alloc.h"
 #include "core/hash.h"
+#include "core/shorten.h"
 #include "profile/tree.h"
 #include "report/view/figure.h"
 #include "report/view/frames.h"
-#include "report/view/shorten.h"
 #include "report/view/waits.h"
 
 #define NAME_WIDTH 40

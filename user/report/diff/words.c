@@ -7,10 +7,10 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "report/view/caveats.h"
 #include "report/view/keys.h"
-#include "report/view/shorten.h"
 
 /* From here on, a factor is easier to read than a percentage. */
 #define LEAST_FACTOR 10

@@ -6,11 +6,11 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "report/view/annotation.h"
 #include "report/view/figure.h"
 #include "report/view/frames.h"
-#include "report/view/shorten.h"
 
 #define TAB_WIDTH 4
 #define MODULE_WIDTH 24

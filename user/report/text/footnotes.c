@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "report/view/caveats.h"
 #include "report/view/hidden.h"
-#include "report/view/shorten.h"
 
 #define MOST_NAMES 6
 #define NAME_WIDTH 40

@@ -5,10 +5,10 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "report/text/grid.h"
 #include "report/view/frames.h"
-#include "report/view/shorten.h"
 
 #define MODULE_WIDTH 16
 #define NAME_LEAST_WIDTH 24

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "report/text/annotation.h"
 #include "report/text/footnotes.h"
@@ -12,7 +13,6 @@
 #include "report/text/sections.h"
 #include "report/text/table.h"
 #include "report/view/key_rows.h"
-#include "report/view/shorten.h"
 
 #define MOST_PIDS 4
 #define TARGET_LEAST_WIDTH 8

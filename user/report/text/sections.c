@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "report/text/grid.h"
 #include "report/text/histogram.h"
 #include "report/text/slowest.h"
 #include "report/view/caveats.h"
-#include "report/view/shorten.h"
 
 #define NAMES_INDENT "   "
 

@@ -4,9 +4,9 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "report/view/keys.h"
-#include "report/view/shorten.h"
 #include "report/view/why.h"
 
 #define INDENT "    "

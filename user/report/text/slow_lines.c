@@ -5,11 +5,11 @@
 #include <sys/param.h>
 
 #include "core/log.h"
+#include "core/shorten.h"
 #include "core/system.h"
 #include "core/text.h"
 #include "report/view/figure.h"
 #include "report/view/keys.h"
-#include "report/view/shorten.h"
 #include "report/view/why.h"
 
 #define NAME_WIDTH 48

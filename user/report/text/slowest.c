@@ -9,10 +9,10 @@
 #include "bucket.h"
 #include "core/alloc.h"
 #include "core/events.h"
+#include "core/shorten.h"
 #include "report/text/grid.h"
 #include "report/text/slow_call.h"
 #include "report/view/caveats.h"
-#include "report/view/shorten.h"
 
 #define THREAD_WIDTH 23
 #define CALLER_LEAST_WIDTH 8

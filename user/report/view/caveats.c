@@ -6,10 +6,10 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "profile/tree.h"
 #include "report/view/keys.h"
-#include "report/view/shorten.h"
 
 #define MOST_NAMED 5
 #define NAME_WIDTH 60

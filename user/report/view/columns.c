@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/stats.h"
 #include "core/text.h"
 #include "report/view/caveats.h"
-#include "report/view/shorten.h"
 
 #define GROUP_TITLE_WIDTH 60
 #define BRIEF_NS 1000

@@ -4,11 +4,11 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/spelling.h"
 #include "core/str.h"
 #include "core/suffix.h"
 #include "core/text.h"
-#include "report/view/shorten.h"
 
 #define NAME_LEAST_WIDTH 8
 

@@ -5,8 +5,8 @@
 
 #include "core/alloc.h"
 #include "core/lookup.h"
+#include "core/shorten.h"
 #include "core/text.h"
-#include "report/view/shorten.h"
 
 #define GAP ".."
 

@@ -9,11 +9,11 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/str.h"
 #include "profile/tree.h"
 #include "report/view/figure.h"
 #include "report/view/frames.h"
-#include "report/view/shorten.h"
 
 #define MOST_CPU_SHARE 0.02
 #define LEAST_SHARE_IN_ONE_STACK 0.9

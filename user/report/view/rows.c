@@ -5,13 +5,13 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
 #include "profile/tree_transform.h"
 #include "report/view/frames.h"
 #include "report/view/keys.h"
-#include "report/view/shorten.h"
 
 #define MODULE_WIDTH 14
 #define FILE_WIDTH 24

@@ -7,8 +7,8 @@
 
 #include "core/alloc.h"
 #include "core/lookup.h"
+#include "core/shorten.h"
 #include "core/text.h"
-#include "report/view/shorten.h"
 
 #define CALLED_BY " ← "
 #define NAME_WIDTH 60

@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
-#include "report/view/shorten.h"
 #include "serve/tui/panels.h"
 #include "serve/tui/terminal.h"
 

@@ -1,4 +1,4 @@
-#include "report/view/shorten.h"
+#include "core/shorten.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
