@@ -69,19 +69,40 @@ class Browser:
     def quit(self) -> None:
         self._send("DELETE", "")
 
-    def emulate(self, width: int = 1400, height: int = 900, scheme: str = "light") -> None:
+    def emulate(
+        self, width: int = 1400, height: int = 900, scheme: str = "light", zone: str = "UTC"
+    ) -> None:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
         self._post("/goog/cdp/execute", cmd="Emulation.setDeviceMetricsOverride", params=size)
         self._post("/goog/cdp/execute", cmd="Emulation.setEmulatedMedia", params=media)
+        self._post(
+            "/goog/cdp/execute", cmd="Emulation.setTimezoneOverride", params={"timezoneId": zone}
+        )
 
     def open(self, page: Path) -> float:
         """Returns the seconds from the start of the navigation until the page was painted."""
-        self._post("/url", url=page.resolve().as_uri())
+        return self.visit(page.resolve().as_uri())
+
+    def visit(self, url: str) -> float:
+        """As from the address bar: if only the fragment differs, the page is not loaded again."""
+        self._post("/url", url=url)
         return self.settle()
 
-    def visit(self, url: str) -> None:
-        self._post("/url", url=url)
+    def back(self) -> None:
+        self._post("/back")
+        self.settle()
+
+    def forward(self) -> None:
+        self._post("/forward")
+        self.settle()
+
+    def reload(self) -> None:
+        self._post("/refresh")
+        self.settle()
+
+    def address(self) -> str:
+        return self._send("GET", "/url")
 
     def leave(self) -> None:
         self.visit("about:blank")
@@ -101,6 +122,12 @@ class Browser:
 
     def click(self, selector: str) -> None:
         self._post(self._find(selector) + "/click")
+
+    def click_at(self, x: float, y: float) -> None:
+        """Clicks whatever is at that point of the window, and scrolls nothing into view."""
+        steps: list[dict[str, object]] = [{"type": "pointerMove", "x": round(x), "y": round(y)}]
+        steps += [{"type": t, "button": 0} for t in ("pointerDown", "pointerUp")]
+        self._post("/actions", actions=[{"type": "pointer", "id": "mouse", "actions": steps}])
 
     def press(self, *keys: str) -> None:
         """Each character is one key, which goes to whatever has the focus."""
