@@ -9,7 +9,7 @@ OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 # Each interface is one object, so that a program gets only the one that it uses.
 MEASUREMENT_SOURCES := $(addprefix user/lib/,measurement.c sources.c perf.c) user/core/perf.c
 CYCLE_COUNTER_SOURCES := $(filter-out $(addprefix user/lib/,measurement.c sources.c) \
-	$(addprefix user/core/,alloc_fail.c log.c rights.c writer.c),$(wildcard user/lib/*.c user/core/*.c))
+	$(addprefix user/core/,alloc_fail.c log.c rights.c width.c writer.c),$(wildcard user/lib/*.c user/core/*.c))
 LIBRARY_PARTS := $(BUILD)/library/measurement.o $(BUILD)/library/cycle_counter.o
 # Optimised and without errno, sqrt() is an instruction, and needs no libm. The initial-exec model
 # reaches a thread's variables without a call, which could allocate.

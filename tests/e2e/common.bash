@@ -12,7 +12,7 @@ PATH=$PATH:/usr/sbin
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 	PROFILE=$PWD/profile.json
-	unset DEBUGINFOD_URLS NO_COLOR SUDO_UID
+	unset COLUMNS DEBUGINFOD_URLS NO_COLOR SUDO_UID
 }
 
 teardown() {

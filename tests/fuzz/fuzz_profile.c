@@ -99,10 +99,10 @@ static void check_comparison(const struct profile *old, const struct profile *ne
 		    change->finding.low < -1)
 			abort();
 	}
-	diff_table_write(text_buffer_open(&all), &comparison);
-	diff_markdown_write(all.stream, &comparison);
-	diff_json_write(all.stream, &comparison);
-	diff_html_write(all.stream, &comparison);
+	diff_table_write(text_buffer_open(&all), &comparison, USUAL_WIDTH);
+	diff_markdown_write(all.stream, &comparison, USUAL_WIDTH);
+	diff_json_write(all.stream, &comparison, USUAL_WIDTH);
+	diff_html_write(all.stream, &comparison, USUAL_WIDTH);
 	if (strchr(text_buffer_close(&all), '\033'))
 		abort();
 	free(all.text);

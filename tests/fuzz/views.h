@@ -30,7 +30,7 @@ static inline void check_view(const struct profile *profile, const struct output
 		format->write(text_buffer_open(&report), &shown.profile, &shown.options);
 		text_buffer_close(&report);
 		if (!format->is_binary)
-			check_lines(report.text, format->for_people ? TABLE_WIDTH : SIZE_MAX);
+			check_lines(report.text, format->for_people ? USUAL_WIDTH : SIZE_MAX);
 		free(report.text);
 	}
 	presentation_close(&shown);

@@ -85,7 +85,7 @@ static inline char *render(const char *format_name, const struct profile *profil
 
 	assert_int_equal(format_choose(format_name, NULL, &format), 0);
 	format->write(text_buffer_open(&buffer), profile,
-		      &(struct view_options){ .per_thread = true });
+		      &(struct view_options){ .per_thread = true, .width = USUAL_WIDTH });
 	return text_buffer_close(&buffer);
 }
 

@@ -66,11 +66,12 @@ static const struct change *gate(const char *event)
 	return comparison.changes;
 }
 
-static void assert_reported(void (*write)(FILE *, const struct comparison *), const char *part)
+static void assert_reported(void (*write)(FILE *, const struct comparison *, size_t),
+			    const char *part)
 {
 	struct text_buffer report;
 
-	write(text_buffer_open(&report), &comparison);
+	write(text_buffer_open(&report), &comparison, USUAL_WIDTH);
 	assert_holds(text_buffer_close(&report), part);
 	assert_lacks(report.text, "\033");
 	free(report.text);

@@ -119,11 +119,12 @@ static void replace_new(struct profile profile)
 	new = profile;
 }
 
-static void assert_reported(void (*write)(FILE *, const struct comparison *), const char *part)
+static void assert_reported(void (*write)(FILE *, const struct comparison *, size_t),
+			    const char *part)
 {
 	struct text_buffer report;
 
-	write(text_buffer_open(&report), &comparison);
+	write(text_buffer_open(&report), &comparison, USUAL_WIDTH);
 	assert_holds(text_buffer_close(&report), part);
 	free(report.text);
 }

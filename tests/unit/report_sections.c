@@ -81,7 +81,7 @@ static void every_counter_of_a_slow_call_is_shown_at_any_width(void **state)
 	(void)state;
 	add_function(&profile, "serve");
 	add_slow_call(&profile, 50000000, 10000000)->is_incomplete = true;
-	for (size_t width = PRINTER_LEAST_WIDTH; width < 200; width += 7) {
+	for (size_t width = LEAST_WIDTH; width < 200; width += 7) {
 		struct text_buffer text;
 
 		slowest_write(&(struct printer){ text_buffer_open(&text), width, false }, &profile,
@@ -279,7 +279,7 @@ static void without_a_call_the_samples_are_shown_and_each_reason_once(void **sta
 	assert_holds(text, "already running:\nin prog: f1\ntoo often:\nin prog: f0, f2, f3,");
 	assert_int_equal(count_matches(text, "too often"), 1);
 	assert_lacks(text, "called");
-	assert_fits(text, TABLE_WIDTH);
+	assert_fits(text, USUAL_WIDTH);
 	free(text);
 	profile_free(&profile);
 }

@@ -16,7 +16,7 @@ static char *table_of(const struct profile *profile, struct view_options options
 	for (const char *line = table.text; *line; line = strchr(line, '\n') + 1) {
 		char *whole = strndup(line, strcspn(line, "\n"));
 
-		assert_in_range(text_width(whole), 0, TABLE_WIDTH);
+		assert_in_range(text_width(whole), 0, USUAL_WIDTH);
 		free(whole);
 	}
 	return table.text;
@@ -339,9 +339,9 @@ static char *diff_of(struct profile old, struct profile new, enum gate_result ga
 
 	assert_int_equal(comparison_make(&request, &comparison), 0);
 	assert_int_equal(comparison.gate, gate);
-	diff_table_write(text_buffer_open(&all), &comparison);
-	diff_markdown_write(all.stream, &comparison);
-	diff_json_write(all.stream, &comparison);
+	diff_table_write(text_buffer_open(&all), &comparison, USUAL_WIDTH);
+	diff_markdown_write(all.stream, &comparison, USUAL_WIDTH);
+	diff_json_write(all.stream, &comparison, USUAL_WIDTH);
 	comparison_free(&comparison);
 	profile_free(&old);
 	profile_free(&new);

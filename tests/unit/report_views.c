@@ -209,7 +209,7 @@ static void a_deep_and_wide_tree_is_cut_to_what_matters(void **state)
 	assert_holds(text, " [100] a_func");
 	assert_holds(text, "5000 small_but_shallow");
 	assert_holds(text, "paths are left out");
-	assert_fits(text, TABLE_WIDTH);
+	assert_fits(text, USUAL_WIDTH);
 	free(text);
 	ASSERT_SHOWS(&profile, "paths are left out", .view.view = "bottom-up");
 	ASSERT_SHOWS(&profile, "rows are left out", 0);

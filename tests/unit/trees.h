@@ -95,7 +95,7 @@ static inline void assert_shows(const struct profile *profile, struct output_opt
 	if (strstr(text, "\nremark: "))
 		*strstr(text, "\nremark: ") = '\0';
 	if (!options.format)
-		assert_fits(text, TABLE_WIDTH);
+		assert_fits(text, USUAL_WIDTH);
 	free(text);
 }
 

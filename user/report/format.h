@@ -8,7 +8,8 @@ struct format {
 	const char *name;
 	const char *extensions[4]; /* ends with NULL */
 	void (*write)(FILE *out, const struct profile *profile, const struct view_options *options);
-	void (*write_diff)(FILE *out, const struct comparison *comparison); /* either may be NULL */
+	/* Either may be NULL. */
+	void (*write_diff)(FILE *out, const struct comparison *comparison, size_t width);
 	/* For an export of the call paths: whether these can be written. It words its own error. */
 	int (*check_tree)(const struct profile *profile, const struct view_options *options);
 	unsigned lacks_views; /* a bit for each enum view_kind */

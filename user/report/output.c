@@ -123,6 +123,7 @@ static int write_dump(struct output *output, const struct profile *profile, bool
 
 	if (!error) {
 		shown.options.colour = output->colour;
+		shown.options.width = width_of_output(output->sink.fd);
 		shown.options.continues = output->continues && !replaces;
 		output->continues = true;
 		format->write(text_buffer_open(&report), &shown.profile, &shown.options);
@@ -341,7 +342,7 @@ static int write_diff(const struct format *format, const struct comparison *comp
 {
 	struct text_buffer report;
 
-	format->write_diff(text_buffer_open(&report), comparison);
+	format->write_diff(text_buffer_open(&report), comparison, width_of_output(sink->fd));
 	text_buffer_close(&report);
 	return sink_write(sink, report.text, report.length, FILE_IS_LAST);
 }

@@ -138,6 +138,7 @@ int request_parse(const struct output_options *request, const struct format *for
 {
 	*options = (struct view_options){
 		.per_thread = request->per_thread,
+		.width = USUAL_WIDTH,
 		.slowest = request->view.slowest,
 	};
 

@@ -5,8 +5,9 @@
 
 #include "profile/compare.h"
 
-void diff_table_write(FILE *out, const struct comparison *comparison);
-void diff_markdown_write(FILE *out, const struct comparison *comparison);
+/* Only this one heeds the width. */
+void diff_table_write(FILE *out, const struct comparison *comparison, size_t width);
+void diff_markdown_write(FILE *out, const struct comparison *comparison, size_t width);
 /* A differential flame graph with the table, as one web page. Its sources are page.*. */
-void diff_html_write(FILE *out, const struct comparison *comparison);
-void diff_json_write(FILE *out, const struct comparison *comparison);
+void diff_html_write(FILE *out, const struct comparison *comparison, size_t width);
+void diff_json_write(FILE *out, const struct comparison *comparison, size_t width);

@@ -109,11 +109,12 @@ static void write_sentences(FILE *out, const struct comparison *comparison)
 	free(outcome);
 }
 
-void diff_html_write(FILE *out, const struct comparison *comparison)
+void diff_html_write(FILE *out, const struct comparison *comparison, size_t width)
 {
 	const struct basis *basis = &comparison->basis;
 	struct text_buffer data;
 
+	(void)width;
 	fputs("{\"words\":", text_buffer_open(&data));
 	html_write_words(data.stream, &(struct profile){ 0 }, &(struct view_options){ 0 });
 	fputs(",\"diff\":", data.stream);

@@ -107,11 +107,12 @@ static void write_function(FILE *out, const struct basis *basis, const struct ch
 	fputc('}', out);
 }
 
-void diff_json_write(FILE *out, const struct comparison *comparison)
+void diff_json_write(FILE *out, const struct comparison *comparison, size_t width)
 {
 	const struct comparison_request *request = &comparison->request;
 	const struct basis *basis = &comparison->basis;
 
+	(void)width;
 	json_open(out, "format", "pmbpf-diff");
 	json_count_field(out, "version", DIFF_VERSION);
 	json_text_field(out, "event", basis->event);

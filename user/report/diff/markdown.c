@@ -96,10 +96,11 @@ static void print_warnings(FILE *out, const struct notes *warnings)
 	fputs("```\n", out);
 }
 
-void diff_markdown_write(FILE *out, const struct comparison *comparison)
+void diff_markdown_write(FILE *out, const struct comparison *comparison, size_t width)
 {
 	char *outcome = diff_outcome(comparison);
 
+	(void)width;
 	if (outcome)
 		fprintf(out, "**%s**\n\n", outcome);
 	diff_print_subject(out, comparison, print_code);

@@ -50,9 +50,9 @@ static void print_rows(const struct printer *printer, const struct comparison *c
 	free(rows);
 }
 
-void diff_table_write(FILE *out, const struct comparison *comparison)
+void diff_table_write(FILE *out, const struct comparison *comparison, size_t width)
 {
-	const struct printer printer = { .out = out, .width = TABLE_WIDTH };
+	const struct printer printer = { .out = out, .width = width };
 	char *outcome = diff_outcome(comparison);
 
 	diff_print_subject(out, comparison, text_print);

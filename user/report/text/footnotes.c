@@ -164,7 +164,7 @@ static void note_unmeasured(const struct printer *printer, const struct profile 
 		const char *others = names + strlen(event->name);
 		char *line = alloc_printf(CAVEAT_UNMEASURED, names, event->reason, advice);
 
-		if (!*others || text_width(line) <= TABLE_WIDTH) {
+		if (!*others || text_width(line) <= USUAL_WIDTH) {
 			printer_note(printer, "%s", line);
 		} else {
 			printer_note(printer, CAVEAT_UNMEASURED, event->name, event->reason,

@@ -27,7 +27,7 @@ void printer_line(const struct printer *printer, const char *style, const char *
 
 size_t printer_width(const struct printer *printer)
 {
-	return MAX(printer->width, PRINTER_LEAST_WIDTH);
+	return MAX(printer->width, LEAST_WIDTH);
 }
 
 /* At the last space that fits; not inside `backquotes`, which hold a command to copy. */
@@ -84,7 +84,8 @@ void printer_note(const struct printer *printer, const char *format, ...)
 
 	char *text = text_escape(text_buffer_close(&raw));
 
-	wrap(printer, NULL, "", NOTE_INDENT, text);
+	wrap(&(struct printer){ printer->out, MIN(printer->width, USUAL_WIDTH), false }, NULL, "",
+	     NOTE_INDENT, text);
 	free(text);
 	free(raw.text);
 }

@@ -73,7 +73,7 @@ static void print_footnotes(FILE *out, const struct profile *profile, const stru
 			    const struct view_options *options, bool needs_gap)
 {
 	struct text_buffer notes;
-	const struct printer printer = { text_buffer_open(&notes), TABLE_WIDTH, false };
+	const struct printer printer = { text_buffer_open(&notes), options->width, false };
 
 	if (!options->uses_tree)
 		footnotes_of_rows(&printer, profile, rows, false,
@@ -88,7 +88,7 @@ static void print_footnotes(FILE *out, const struct profile *profile, const stru
 
 void table_write(FILE *out, const struct profile *profile, const struct view_options *options)
 {
-	const struct printer printer = { out, TABLE_WIDTH, options->colour };
+	const struct printer printer = { out, options->width, options->colour };
 	struct outline outline = { 0 };
 	struct rows rows;
 

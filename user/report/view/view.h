@@ -5,10 +5,8 @@
 #include <stdio.h>
 
 #include "core/profile.h"
+#include "core/width.h"
 #include "profile/tree_transform.h"
-
-/* No line of the table is wider. */
-#define TABLE_WIDTH 100
 
 enum view_kind {
 	VIEW_FLAT,
@@ -29,6 +27,7 @@ struct annotations;
 struct view_options {
 	bool per_thread;
 	bool colour;
+	size_t width;   /* no line for people is wider */
 	bool continues; /* an earlier dump is already in the same output */
 	enum view_kind view;
 	enum grouping by;      /* not yet applied: see tree_group() */
