@@ -1,7 +1,8 @@
 /*
- * usage: exact alone|nested|recursive|crowded|migrating
+ * usage: exact alone|nested|recursive|crowded|migrating|threaded
  *
  * Makes 20 calls of the functions in loops.S. "crowded" shares the CPU with a busy thread.
+ * "threaded" has two threads, of which one sleeps.
  */
 #include <pthread.h>
 #include <string.h>
@@ -60,6 +61,32 @@ static int run_migrating(void)
 	return 0;
 }
 
+OPAQUE_STATIC void request(void)
+{
+	nested();
+	usleep(1000);
+}
+
+static void *work(void *unused)
+{
+	pthread_setname_np(pthread_self(), "worker");
+	for (int i = 0; i < CALLS; i++) {
+		recursive(5);
+		loop_200002();
+	}
+	return unused;
+}
+
+static int run_threaded(void)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, work, NULL);
+	for (int i = 0; i < CALLS; i++)
+		request();
+	return pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	const char *shape = argc == 2 ? argv[1] : "";
@@ -68,6 +95,8 @@ int main(int argc, char **argv)
 		return run_crowded();
 	if (!strcmp(shape, "migrating"))
 		return run_migrating();
+	if (!strcmp(shape, "threaded"))
+		return run_threaded();
 	for (int i = 0; i < CALLS; i++) {
 		if (!strcmp(shape, "alone"))
 			call_loops();
