@@ -46,8 +46,8 @@ fails_with() {
 @test "runs that share their suites leave out those that are taken" {
 	mkdir -p taken/cases
 	TAKEN=taken runs
-	equal "$status: ${lines[-1]}" '0: 4 passed, 0 failed'
-	equal "$(cd taken && echo *)" 'cases e2e harness page unit'
+	equal "$status: ${lines[-1]}" '0: 5 passed, 0 failed'
+	equal "$(cd taken && echo *)" 'cases e2e harness manual page unit'
 }
 
 @test "a skip fails in every suite" {

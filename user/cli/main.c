@@ -21,7 +21,7 @@ static const struct command_row {
 	  "Examples:\n"
 	  "  Measure a function: launch a program, or attach to one for ten seconds\n"
 	  "    sudo pmbpf --func parse ./server\n"
-	  "    sudo pmbpf --func 'handle*' --func libc:malloc -p $PID -d 10\n"
+	  "    sudo pmbpf --func handle --func libc:malloc -p $PID -d 10\n"
 	  "  Find what is slow: sample stacks, or sample and then measure the hottest\n"
 	  "    sudo pmbpf sample ./server\n"
 	  "    sudo pmbpf --hot -o report.html ./server\n"
