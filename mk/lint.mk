@@ -19,7 +19,6 @@ endif
 lint-format:
 	clang-format --dry-run --Werror $(call tracked,'*.c' '*.h' '*.cpp')
 
-# In CI the guests use these objects next, so they are built once.
 lint-layers: all
 	scripts/check-layers $(BUILD)
 

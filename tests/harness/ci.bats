@@ -24,7 +24,7 @@ setup() {
 	END
 	chmod +x bin/make
 	ln -s ../bin/make tests/run
-	export SUITES_FIRST='e2e cases page unit harness'
+	export SUITES_FIRST='e2e cases manual page unit harness'
 }
 
 runs() {
@@ -37,14 +37,14 @@ runs() {
 	for late in test-clangs test-vm; do
 		runs LATE=$late
 		equal "$status: ${lines[-1]}" '0: 6 passed, 0 failed'
-		equal "$(sort made)" "$(printf '%s\n' {lint,fuzz,test-vm}' build/aside' \
+		equal "$(sort made)" "$(printf '%s\n' {lint,fuzz}' build/idle' 'test-vm build/aside' \
 			test{,-clangs,-package}' build' | sort)"
 		equal "$(grep -oE "^(test-package|$late) " made | xargs)" "test-package $late"
 	done
 }
 
 @test "suites that make test has not come to are run by the other side" {
-	runs SUITES_FIRST='e2e cases page' BROKEN=unit
+	runs SUITES_FIRST='e2e cases manual page' BROKEN=unit
 	equal "$status: ${lines[-1]}" '1: 7 passed, 1 failed'
 	equal "$(grep -vE '^(test|lint|fuzz)' made | xargs)" 'harness build unit build'
 }
@@ -56,7 +56,7 @@ runs() {
 		equal "$status: ${lines[-1]}" '1: 5 passed, 1 failed'
 	done
 	runs BROKEN=lint
-	equal "$status: ${lines[-1]}" '1: 3 passed, 1 failed'
+	equal "$status: ${lines[-1]}" '1: 5 passed, 1 failed'
 }
 
 @test "the checks start from one build, and still run if it fails" {
