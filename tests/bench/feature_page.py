@@ -12,6 +12,7 @@ from harness import FAILED, Harness, ratio, show, show_bytes, show_s
 sys.path.append(str(Path(__file__).parents[1] / "page"))
 import browser  # noqa: E402
 import profiles  # noqa: E402
+from driver import BrowserError  # noqa: E402
 
 FUNCTIONS = 10_000
 MOST_S = 2
@@ -30,7 +31,7 @@ def time_opening(chromium: browser.Browser, file: Path, selector: str, expected:
     chromium.leave()
     seconds = chromium.open(file)
     if chromium.each(selector, "it.innerText") != [expected]:
-        raise browser.BrowserError(f"{file.name} does not show '{expected}'")
+        raise BrowserError(f"{file.name} does not show '{expected}'")
     return seconds
 
 
@@ -47,7 +48,7 @@ def measure(harness: Harness, chromium: browser.Browser, folder: Path, calls: in
             for _ in range(harness.rounds(5))
         ]
         full_s, bare_s = map(statistics.median, zip(*rounds, strict=True))
-    except browser.BrowserError as error:
+    except BrowserError as error:
         harness.fail(f"the page with {calls} calls a function", error)
         full_s = bare_s = FAILED
     figures = [show_bytes(full.stat().st_size), show_s(full_s), show_s(bare_s)]
@@ -56,9 +57,9 @@ def measure(harness: Harness, chromium: browser.Browser, folder: Path, calls: in
 
 def page(harness: Harness) -> None:
     """The HTML report"""
-    if not browser.is_installed():
+    if browser.missing_programs("chromium"):
         sys.exit("bench: install these packages first: chromium chromium-driver")
-    with tempfile.TemporaryDirectory() as folder, browser.start() as chromium:
+    with tempfile.TemporaryDirectory() as folder, browser.start("chromium") as chromium:
         rows = [measure(harness, chromium, Path(folder), calls) for calls in (5, 100)]
     harness.report(
         f"A generated profile of {FUNCTIONS:,} functions, all called, with four counters and a call "

@@ -24,7 +24,7 @@ setup() {
 	END
 	chmod +x bin/make
 	ln -s ../bin/make tests/run
-	export SUITES_FIRST='e2e cases manual page unit harness'
+	export SUITES_FIRST='e2e cases manual chromium firefox unit harness'
 }
 
 runs() {
@@ -44,7 +44,7 @@ runs() {
 }
 
 @test "suites that make test has not come to are run by the other side" {
-	runs SUITES_FIRST='e2e cases manual page' BROKEN=unit
+	runs SUITES_FIRST='e2e cases manual chromium firefox' BROKEN=unit
 	equal "$status: ${lines[-1]}" '1: 7 passed, 1 failed'
 	equal "$(grep -vE '^(test|lint|fuzz)' made | xargs)" 'harness build unit build'
 }

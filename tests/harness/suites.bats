@@ -40,14 +40,14 @@ fails_with() {
 @test "suites that keep to their plans pass" {
 	runs unit e2e cases page harness package clangs
 	exits 0
-	equal "${lines[-1]}" '9 passed, 0 failed'
+	equal "${lines[-1]}" '10 passed, 0 failed'
 }
 
 @test "runs that share their suites leave out those that are taken" {
 	mkdir -p taken/cases
 	TAKEN=taken runs
-	equal "$status: ${lines[-1]}" '0: 5 passed, 0 failed'
-	equal "$(cd taken && echo *)" 'cases e2e harness manual page unit'
+	equal "$status: ${lines[-1]}" '0: 6 passed, 0 failed'
+	equal "$(cd taken && echo *)" 'cases chromium e2e firefox harness manual unit'
 }
 
 @test "a skip fails in every suite" {
@@ -58,7 +58,7 @@ fails_with() {
 	stand_in tests/cases/run 'echo "ok one # skip no tool"; echo "ok two # skip no tool"'
 	runs unit e2e cases page harness package clangs
 	exits 1
-	equal "${lines[-1]}" '0 passed, 9 failed'
+	equal "${lines[-1]}" '0 passed, 10 failed'
 }
 
 @test "a suite that runs no test fails, though the others pass" {
@@ -77,7 +77,7 @@ fails_with() {
 
 @test "a suite without a plan fails" {
 	stand_in bin/python3 'echo ok a'
-	fails_with 'did not say how many tests' unit page
+	fails_with 'did not say how many tests' unit firefox
 }
 
 @test "a suite that is missing, or ends badly after its last test, fails" {
@@ -137,11 +137,7 @@ runs_guests() {
 	jq -es '10 * (map(select(.keeps_uprobes)) | length) <= length' "$TESTS"/cases/*/case.json
 }
 
-@test "every test of the page is run, and none hides another of its name" {
-	local file
+@test "no test of the page hides another of its name" {
 	cd "$TESTS/page"
-	for file in test_*.py; do
-		matches "$(<run.py)" "vars\(${file%.py}\)"
-	done
 	equal "$(grep -ho '^def test_\w*' test_*.py | sort | uniq -d)" ''
 }

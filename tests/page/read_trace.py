@@ -31,7 +31,7 @@ return import("./models/trace/trace.js").then(async (Trace) => {
 });
 """
 
-with browser.start() as chromium:
+with browser.start("chromium") as chromium:
     chromium.visit("devtools://devtools/bundled/devtools_compatibility.js")
     for name in sys.argv[1:]:
         print(json.dumps(chromium.run(READ, Path(name).read_text())))

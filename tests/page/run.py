@@ -1,12 +1,12 @@
-"""Tests the HTML report in one headless Chromium, and prints TAP.
-
-usage: run.py BUILD [PART-OF-A-NAME]
+"""Tests the HTML pages in headless browsers, and prints TAP.
 
 A test also fails if its page asks for any address but its own, or writes to the console.
 """
 
 from __future__ import annotations
 
+import argparse
+import importlib
 import sys
 import tempfile
 import traceback
@@ -15,24 +15,32 @@ from pathlib import Path
 from unittest import SkipTest
 
 import browser
-import test_diff
-import test_figures
-import test_samples
-import test_use
-import test_values
 from page import Page, same
 
+Test = Callable[[Page], None]
 
-def run_test(test: Callable[[Page], None], page: Page) -> bool:
-    title = "page: " + test.__name__.removeprefix("test_").replace("_", " ")
-    page.browser.emulate()
+
+def find_tests(part: str) -> list[Test]:
+    files = sorted(Path(__file__).parent.glob("test_*.py"))
+    return [
+        test
+        for file in files
+        for name, test in vars(importlib.import_module(file.stem)).items()
+        if name.startswith("test_") and part in f"{file.stem}.{name}"
+    ]
+
+
+def run_test(test: Test, page: Page) -> bool:
+    sentence = test.__name__.removeprefix("test_").replace("_", " ")
+    title = f"page in {page.browser.name}: {sentence}"
     try:
         try:
+            page.browser.emulate()
             test(page)
         finally:
             console, requests = page.browser.take_console(), page.browser.take_requests()
             same(console, [])
-        same({url for url in requests if not url.startswith("data:")}, {page.file.as_uri()})
+        same(set(requests), {page.file.as_uri()})
     except SkipTest as why:
         print(f"ok {title} # skip {why}", flush=True)
     except Exception:
@@ -43,22 +51,30 @@ def run_test(test: Callable[[Page], None], page: Page) -> bool:
     return True
 
 
-def main(build: str, part: str = "") -> int:
-    if not browser.is_installed():
-        print("ok page # skip chromium and chromedriver are not both on PATH")
-        return 0
-    members = vars(test_diff) | vars(test_use) | vars(test_figures) | vars(test_values)
-    members |= vars(test_samples)
-    tests = [test for name, test in members.items() if name.startswith("test_") and part in name]
+def run_in(name: str, tests: list[Test], build: Path) -> bool:
+    if missing := browser.missing_programs(name):
+        print(f"1..1\nok page in {name} # skip {missing[0]} is not on PATH")
+        return True
     print(f"1..{len(tests)}")
-    with tempfile.TemporaryDirectory() as folder, browser.start() as chromium:
+    with tempfile.TemporaryDirectory() as folder, browser.start(name) as started:
         files = Path(folder).resolve()
         passed = [
-            run_test(test, Page(chromium, Path(build).resolve(), files / f"{number}.html"))
+            run_test(test, Page(started, build, files / f"{number}.html"))
             for number, test in enumerate(tests)
         ]
+    return all(passed)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the folder that holds pmbpf")
+    parser.add_argument("part", nargs="?", default="", help="of a test's name, or of its file's")
+    parser.add_argument("--browser", choices=browser.DRIVERS, help="default: each in turn")
+    options = parser.parse_args()
+    names = [options.browser] if options.browser else browser.DRIVERS
+    passed = [run_in(name, find_tests(options.part), options.build.resolve()) for name in names]
     return 0 if all(passed) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main())

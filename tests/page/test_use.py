@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from browser import DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, TAB, UP
+from browser import DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, TAB, UP, refusing_address
 from page import FRAMES, ROWS, Page, holds, same
 from profiles import EVENTS, Json, function, profile, sampling, tally, tree, wide
 
@@ -121,13 +121,18 @@ def test_names_that_look_like_markup_stay_text(page: Page) -> None:
 
 def test_the_policy_forbids_loading_another_file(page: Page) -> None:
     page.show(SAMPLED)
-    refused = page.browser.run(
+    load = (
         "return new Promise((done) => {"
         " document.onsecuritypolicyviolation = (event) => done(event.effectiveDirective);"
-        " new Image().src = 'beside.png'; })"
+        " new Image().src = arguments[0]; })"
     )
-    same(refused, "img-src")
-    holds("".join(page.browser.take_console()), "Content Security Policy")
+    with refusing_address() as address:
+        same(page.browser.run(load, address), "img-src")
+    # Firefox exempts local files from every policy.
+    if page.browser.name != "firefox":
+        same(page.browser.run(load, "beside.png"), "img-src")
+    page.browser.settle()
+    holds("".join(page.browser.take_console()).replace("-", " "), "Content Security Policy")
     page.browser.take_requests()
     page.browser.open(page.file)
 
