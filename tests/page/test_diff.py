@@ -36,7 +36,8 @@ def colours(page: Page) -> dict[str, str]:
         return "/" * ("gradient" in fill) + hue
 
     fill = "(({backgroundImage: a, backgroundColor: b}) => a + b)(getComputedStyle(it))"
-    return {text: name(css) for text, css in page.browser.each(FRAMES, f"[it.textContent, {fill}]")}
+    frames = page.browser.each(FRAMES, f"[it.title.split(/ in |: /)[0], {fill}]")
+    return {text: name(css) for text, css in frames}
 
 
 def test_a_diff_colours_real_changes_and_shows_what_is_gone(page: Page) -> None:

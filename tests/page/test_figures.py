@@ -29,7 +29,8 @@ def check_table(page: Page, stacks: Stacks) -> list[Row]:
         own[stack[-1]] += value
         total.update(dict.fromkeys(stack, value))
     rows = page.rows()
-    same(column(rows, "Self"), dict(own))
+    is_exact = "Calls" in rows[0]
+    same(column(rows, "Excl" if is_exact else "Self"), dict(own))
     same(column(rows, "Total"), dict(total))
     return rows
 
@@ -74,7 +75,7 @@ def test_charge_hide_and_focus_give_the_figures_of_the_command(page: Page) -> No
     check_table(page, page.folded("--data=sampled", options[0], *options[2:]))
     page.browser.click("#clear")
     check_table(page, page.folded("--data=sampled"))
-    same(page.text("#applied"), "")
+    same(page.browser.each("#filters .name"), [])
 
 
 def test_both_trees_add_up_the_stacks_of_the_command(page: Page) -> None:
@@ -94,7 +95,7 @@ def test_the_page_opens_on_what_the_command_line_asks_for(page: Page) -> None:
     check_table(page, page.folded(*options))
     holds(page.text("#filters"), "--hide emit", "--by thread")
     page.select("parse")
-    holds(page.text("#figures"), "of the whole run")
+    holds(page.text("#figures"), "of all its calls, regardless of --hide emit")
 
 
 def test_a_thread_can_be_shown_alone(page: Page) -> None:
@@ -151,7 +152,7 @@ def test_doubtful_figures_are_marked_and_missing_ones_are_no_zero(page: Page) ->
     same(page.browser.each("#counter :disabled"), ["cycles (not measured)"])
     page.browser.click("#top-down")
     holds(page.row("main")["Total"], "≥10 ns")
-    same(page.row("main")["Self"], "–")
+    same(page.row("main")["Excl"], "–")
 
 
 def test_an_unknown_estimate_is_no_zero(page: Page) -> None:
@@ -213,7 +214,8 @@ def test_a_profile_without_call_paths_or_functions_says_so(page: Page) -> None:
     page.show(json.loads(FIXTURE.read_text()))
     same(page.row("foo")["Per call"], "6.00 µs")
     page.browser.click("#bottom-up")
-    holds(page.text("#view"), "no call paths")
+    holds(page.text("#view"), "needs call paths")
+    holds(page.text("#no-graph"), "no call paths")
     same(page.text("#actions"), "")
     for empty in profile(), profile(sampling=sampling([])):
         page.show(empty)

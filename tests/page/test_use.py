@@ -58,7 +58,7 @@ def test_a_search_filters_the_table_and_marks_the_flame_graph(page: Page) -> Non
 
 def test_the_keyboard_alone_reaches_and_works_every_part(page: Page) -> None:
     def tab_to(name: str) -> None:
-        for _ in range(12):
+        for _ in range(14):
             page.browser.press(TAB)
             if page.focused() == name:
                 return
@@ -161,7 +161,7 @@ def test_a_long_table_scrolls_to_its_last_row(page: Page) -> None:
     page.browser.run("document.getElementById('grid').scrollTop = 1e6")
     page.browser.settle()
     page.browser.click("#row-999 .name")
-    same(page.text("#name"), least["name"])
+    same(page.text("#whole-name"), least["name"])
     assert len(page.browser.each(ROWS)) < 100
 
 

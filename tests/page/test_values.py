@@ -40,7 +40,7 @@ def test_a_slow_call_shows_its_cause_its_values_and_its_stacks(page: Page) -> No
     holds(first, "90.0% lock; 10.0% running", f"lock, 900 ns\n{MARKUP} ← get\n", "get ← main")
     holds(first, f"str(arg0) = {MARKUP}", f"arg1 = {2**64 - 1}", "kind = a")
     same(len(page.browser.each(".slowest li")), 10)
-    page.browser.click(".slowest + button")
+    page.browser.click("#all-slowest")
     same(len(page.browser.each(".slowest li")), 12)
     page.select("b")
     same(len(page.browser.each(".slowest li")), 1)

@@ -18,6 +18,11 @@
 	ASSET("dom.js")                                                                            \
 	ASSET("profile.js")                                                                        \
 	ASSET("tree.js")                                                                           \
+	ASSET("names.js")                                                                          \
+	ASSET("spelling.js")                                                                       \
+	ASSET("search.js")                                                                         \
+	ASSET("references.js")                                                                     \
+	ASSET("address.js")                                                                        \
 	ASSET("grid.js")                                                                           \
 	ASSET("flame.js")                                                                          \
 	ASSET("../diff/page.js")

@@ -84,11 +84,10 @@ function showBoth(before, after) {
 
 class ChangeFlame extends Flame {
 	/** @param {Call} call */
-	describe(call) {
-		const { fn, old, new: now, verdict, parent } = /** @type {Changed} */ (call);
+	figuresOf(call) {
+		const { old, new: now, verdict, parent } = /** @type {Changed} */ (call);
 
-		return `${fn.name}${fn.moduleName ? ` in ${fn.moduleName}` : ""}: ${showBoth(old, now)}` +
-			(parent ? `, ${PATH_WORDS[verdict] ?? verdict}` : "");
+		return showBoth(old, now) + (parent ? `, ${PATH_WORDS[verdict] ?? verdict}` : "");
 	}
 
 	/** @param {Call} call @param {number} pixel */
@@ -148,11 +147,11 @@ function verdictColumns() {
 	}));
 
 	return [{
-		title: "Function", hint: "Sort by name", width: "minmax(min(18em, 48vw), 1fr)", isText: true,
+		title: "Function", hint: "Sort by name", width: "minmax(min(18em, 44vw), 1fr)", isText: true,
 		key: ({ name }) => name,
 		cell: ({ fn }) => element("div", { role: "gridcell", class: "text" }, [
 			fn.owner && element("span", { class: "name quiet" }, [`${fn.owner.name}, key`]),
-			element("span", { class: "name", title: fn.name }, [fn.name]),
+			setName(element("span"), fn),
 		]),
 	}, ...columns, {
 		title: "Module", hint: "Its executable or library", width: "minmax(7em, 12em)", isText: true,
@@ -163,25 +162,28 @@ function verdictColumns() {
 
 class DiffPage {
 	constructor() {
-		const select = (/** @type {Fn} */ fn) => {
-			this.grid.reveal(fn);
-			this.flame.choose(fn.owner ?? fn);
-		};
-
 		this.items = listItems();
 		this.fns = this.items.filter(({ isKey }) => !isKey).map(({ fn }) => fn);
 		this.columns = verdictColumns();
-		this.grid = new Grid(byId("grid"), (fn) => {
-			select(fn);
-			this.flame.reveal((call) => call.fn === (fn.owner ?? fn));
+		this.state = FIRST_VIEW;
+		this.tree = emptyTree();
+		/** @type {Found?} */
+		this.found = null;
+		/** @type {Listing} */
+		this.listing = { columns: this.columns, sortedBy: "Verdict", rows: () => [] };
+		this.grid = new Grid(byId("grid"), new References(this.items.map(({ fn }) => fn)), (changes) => {
+			const fn = changes.selected;
+
+			this.go(changes);
+			this.flame.reveal((call) => call.fn === (fn?.owner ?? fn));
 		});
-		this.flame = new ChangeFlame(byId("flame"), select);
+		this.flame = new ChangeFlame(byId("flame"), (changes) => this.go(changes));
 		this.query = /** @type {HTMLInputElement} */ (byId("search"));
 		this.widths = /** @type {HTMLSelectElement} */ (byId("widths"));
 		this.introduce();
 		this.listen();
 		this.draw();
-		this.flame.skipTrunk();
+		this.flame.scrollToZoom();
 		this.flame.reveal(({ verdict }) => verdict !== NOISE);
 	}
 
@@ -198,20 +200,27 @@ class DiffPage {
 		byId("no-paths").hidden = DIFF.paths.length > 0;
 	}
 
-	draw() {
-		const tree = changedTree(this.fns, Number(this.widths.value));
+	/** @param {Partial<ViewState>} changes */
+	go(changes) {
+		const { tree, flame, state: { zoom } } = this;
 
-		this.flame.show(tree, { ...this.flame.scale, metric: DIFF.event, whole: tree[0].total });
+		this.state = { ...this.state, zoom: zoom && followPath(zoom, tree), ...changes };
+		flame.show(tree, { ...flame.scale, metric: DIFF.event, whole: tree[0].total }, this.state, this.found);
+		this.grid.show(this.listing, this.state);
+	}
+
+	draw() {
+		this.tree = changedTree(this.fns, Number(this.widths.value));
 		this.search();
 	}
 
 	search() {
-		const matches = matcherFor(this.query.value);
+		const matches = matcherFor(this.query.value, this.items.map(({ fn }) => fn));
 		const items = this.items.filter(({ fn }) =>
 			!matches || matches(fn) || (fn.owner && matches(fn.owner)));
 		const sums = { old: 0, new: 0, end: 0 };
 
-		for (const call of /** @type {Changed[]} */ (this.flame.tree)) {
+		for (const call of /** @type {Changed[]} */ (this.tree)) {
 			if (call.parent && call.index >= sums.end && matches?.(call.fn))
 				Object.assign(sums, { old: sums.old + call.old, new: sums.new + call.new, end: call.end });
 		}
@@ -219,15 +228,14 @@ class DiffPage {
 			`${showBoth(sums.old, sums.new)} in matching functions and their callees`;
 		byId("table-status").textContent =
 			counted(items.filter(({ isKey }) => !isKey).length, "function");
-		this.flame.highlight(matches && searchTree(this.flame.tree, matches));
+		this.found = matches && searchTree(this.tree, matches);
+		this.listing = {
+			...this.listing,
+			rows: (order) => [...items].sort(order).map((item) => ({ fn: item.fn, item })),
+		};
+		this.go({});
 		if (matches)
 			this.flame.reveal(({ fn }) => matches(fn));
-		this.grid.show({
-			name: "verdicts",
-			columns: this.columns,
-			sortedBy: "Verdict",
-			rows: (order) => [...items].sort(order).map((item) => ({ fn: item.fn, item })),
-		});
 	}
 
 	listen() {

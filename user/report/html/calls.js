@@ -23,14 +23,26 @@ function whyDetails({ parts, callees, stack }, isOpen) {
 	]);
 }
 
+/**
+ * In the reader's time zone, as `2025-03-14 09:26:53.589793 UTC+01:00`.
+ * @param {number} unixUs
+ */
+function showMoment(unixUs) {
+	const ms = Math.floor(unixUs / 1000);
+	const aheadMinutes = -Math.round(new Date(ms).getTimezoneOffset());
+	const clockOf = (/** @type {number} */ atMs) => new Date(atMs).toISOString().slice(0, 19).replace("T", " ");
+	const offset = (aheadMinutes < 0 ? "-" : "+") + clockOf(Math.abs(aheadMinutes) * 60_000).slice(11, 16);
+
+	return `${clockOf(ms + aheadMinutes * 60_000)}.${String(unixUs % 1e6).padStart(6, "0")} ` +
+		`UTC${aheadMinutes ? offset : ""}`;
+}
+
 /** @param {SlowCall} call @param {Inside} inside @param {string} event @param {boolean} isOpen */
 function slowCall(call, { values, why }, event, isOpen) {
 	const waits = call["queued-ns"] === null ? [["off-cpu-ns", "off the CPU"]] :
 		[["queued-ns", "in the run queue"], ["blocked-ns", "blocked"]];
 	const spent = [["cpu-ns", "on a CPU"], ...waits].filter(([key]) => call[key]);
-	const started = new Date(call.started_unix_us / 1000);
-	const clock = `${started.toLocaleTimeString("en-GB")}.` +
-		String(started.getMilliseconds()).padStart(3, "0");
+	const caller = visible(call.caller ?? "");
 	const words = [
 		...spent.map(([key, name]) => `${showDuration(call[key])} ${name}`),
 		isTime(event) ? "" : `${showValue(call[event], event)} ${visible(event)}`,
@@ -45,31 +57,29 @@ function slowCall(call, { values, why }, event, isOpen) {
 		...values.map(({ name, text }) =>
 			element("p", { class: "value" }, [element("span", {}, [`${visible(name)} = `]), text])),
 		element("p", {}, [words.filter(Boolean).join(", ")]),
-		quiet(`${clock} in ${threadLabel(call.tid, call.thread)}` +
-			(call.caller ? `, from ${visible(call.caller)}` : "")),
+		element("p", { class: "quiet" }, [
+			call.started_unix_us ? element("time", {}, [showMoment(call.started_unix_us)]) : null,
+			` in ${threadLabel(call.tid, call.thread)}`,
+		]),
+		caller && setFitted(element("p", { class: "quiet", title: caller }),
+			(columns) => `from ${shortenName(caller, columns - "from ".length)}`),
 		why && whyDetails(why, isOpen),
 	]);
 }
 
 /**
  * For a key, the calls that had it.
- * @param {Profile} profile @param {Fn} fn @param {string} event
+ * @param {Profile} profile @param {Fn} fn @param {string} event @param {Expansion} expansion
  */
-function slowestPart(profile, { measured, owner }, event) {
+function slowestPart(profile, { measured, owner }, event, expansion) {
 	const whole = /** @type {Measured} */ ((owner?.measured ?? measured));
 	const insides = EMBEDDED.words.insides[profile.functions.indexOf(whole)];
 	const calls = (whole.slowest ?? []).map((call, i) => ({ call, inside: insides[i] }))
 		.filter(({ call }) => !owner || call.key === measured?.key);
 	const most = EMBEDDED.settings.slowest || (profile.slower_than_ns ? USUAL_CALLS : calls.length);
-	const list = element("ol", { class: "slowest" });
-	const draw = (/** @type {number} */ count) => fill(list,
-		calls.slice(0, count).map(({ call, inside }, i) => slowCall(call, inside, event, i < USUAL_IN_FULL)));
-	const more = button(`Show ${calls.length - most} more`, () => {
-		draw(calls.length);
-		more.remove();
-		byId("figures").focus();
-	});
+	const draw = (/** @type {typeof calls} */ shown) => element("ol", { class: "slowest" },
+		shown.map(({ call, inside }, i) => slowCall(call, inside, event, i < USUAL_IN_FULL)));
 	const limit = profile.slower_than_ns ? `, of ${showDuration(profile.slower_than_ns)} or more` : "";
 
-	return !calls.length ? null : part(`Slowest calls${limit}`, [draw(most), calls.length > most && more]);
+	return !calls.length ? null : part(`Slowest calls${limit}`, longList("slowest", calls, most, expansion, draw));
 }

@@ -11,11 +11,25 @@
  */
 
 const DEEPEST_INDENT = 24;
+/** The indent takes at most a sixth of a narrow window. */
+const WINDOW_PER_INDENT = 60;
 const NAME_EM = { flat: 18, keys: 28, tree: 34 };
+/** @type {Term} */
+const SELF = { name: "self", meaning: "in the function itself, without any of its callees" };
+/** @type {Term} */
+const EXCLUSIVE = { name: "excl", meaning: "exclusive: the total without the callees that were measured too" };
+
+/**
+ * Samples tell every callee apart, and exact calls only the measured ones.
+ * @param {Scale} scale
+ */
+function ownCost({ isSampled }) {
+	return isSampled ? SELF : EXCLUSIVE;
+}
 
 /** @param {keyof Words["columns"]} column */
 function titleOf(column) {
-	return capitalised(COLUMNS[column].name);
+	return capitalised((column === "self" ? EXCLUSIVE : COLUMNS[column]).name);
 }
 
 /** @param {Counter | null | undefined} counter @param {Statistic} statistic @returns {Figure} */
@@ -77,16 +91,15 @@ function tagsOf(measured) {
 
 /** @param {Row} row */
 function nameCell({ fn, level, isOpen, item }) {
-	const indent = Math.min((level ?? 1) - 1, DEEPEST_INDENT);
+	const indent = Math.min((level ?? 1) - 1, DEEPEST_INDENT, Math.floor(innerWidth / WINDOW_PER_INDENT));
 	const arrow = isOpen === undefined ? "" : isOpen ? "▾" : "▸";
 
 	return element("div", { role: "gridcell", class: "text", style: `--indent:${indent}` }, [
 		level ? element("span", { class: "arrow", "aria-hidden": true }, [arrow]) : null,
 		level && level > indent + 1 ? element("span", { class: "quiet" }, [`${level}`]) : null,
-		element("span", { class: "name", title: fn.name },
-			[fn.isInlined ? fn.name.replace(INLINED_MARK, "") : fn.name]),
-		fn.isInlined && element("span", { class: "quiet" }, [INLINED_MARK]),
-		item.measured?.keyed_by && element("span", { class: "quiet" }, [`by ${visible(item.measured.keyed_by)}`]),
+		setName(element("span"), fn, ""),
+		fn.isInlined && element("span", { class: "aside" }, [INLINED_MARK]),
+		item.measured?.keyed_by && element("span", { class: "aside" }, [`by ${visible(item.measured.keyed_by)}`]),
 		...level && !item.measured ? [] : tagsOf(fn.measured),
 	]);
 }
@@ -100,7 +113,7 @@ function withNames(figures, leastEm) {
 	return [{
 		title: "Function",
 		hint: "Sort by name",
-		width: `minmax(min(${leastEm}em, 48vw), 1fr)`,
+		width: `minmax(min(${leastEm}em, 44vw), 1fr)`,
 		isText: true,
 		key: ({ fn }) => (fn.owner && /^-?\d+$/.test(fn.name) ? Number(fn.name) : fn.name),
 		cell: nameCell,
@@ -139,13 +152,14 @@ function figureColumn(term, metric, figureOf, whole) {
 		}, [showFigure(figure, metric), share]);
 	};
 
-	return { title, hint, width: whole ? "11em" : "6em", key: (item) => figureOf(item).value, cell };
+	return { title, hint, width: whole ? "10.5em" : "6em", key: (item) => figureOf(item).value, cell };
 }
 
 /** @param {Scale} scale @param {boolean} isTree @returns {Column[]} for items that are a Cost */
 function costColumns(scale, isTree) {
 	const columns = /** @type {const} */ (["total", "self"]).map((part) => figureColumn(
-		COLUMNS[part], scale.metric, (cost) => treeFigure(cost.fn, cost[part], scale), scale.whole));
+		part === "self" ? ownCost(scale) : COLUMNS.total, scale.metric,
+		(cost) => treeFigure(cost.fn, cost[part], scale), scale.whole));
 
 	if (!scale.isSampled)
 		columns.push(figureColumn(COLUMNS.calls, "calls", (cost) => ({ value: cost.calls })));
@@ -158,7 +172,7 @@ function costColumns(scale, isTree) {
  */
 function measuredColumns(functions, { metric, whole }, samples) {
 	/** @type {(statistic: Statistic, of?: number) => Column} */
-	const column = (statistic, of) => figureColumn(COLUMNS[statistic], metric,
+	const column = (statistic, of) => figureColumn(statistic === "self" ? EXCLUSIVE : COLUMNS[statistic], metric,
 		({ measured }) => statisticFigure(measured.counters[metric], statistic), of);
 	const columns = [column("total", whole), column("self")];
 

@@ -1,12 +1,7 @@
 // The panel with all that is known of the selected function.
 
 const MOST_RELATIVES = 6;
-const MOST_THREADS = 200;
-
-/** @param {string} title @param {Children} content */
-function part(title, content) {
-	return element("section", {}, [element("h3", {}, [title]), ...content]);
-}
+const MOST_THREADS = 20;
 
 /** @param {[string, string][]} pairs */
 function tiles(pairs) {
@@ -21,7 +16,7 @@ function showStatistic(tally, event, statistic) {
 /** @param {Fn} fn */
 function placeOf({ module, address, measured, owner }) {
 	if (owner)
-		return `${visible(owner.measured?.keyed_by ?? "a key")} of ${owner.name}`;
+		return `${visible(owner.measured?.keyed_by ?? "a key")} of ${shortenFunction(owner, 80)}`;
 	const line = measured?.line ? `:${measured.line}` : "";
 	const source = measured?.file ? visible(measured.file) + line : "";
 
@@ -78,77 +73,94 @@ function countersPart(profile, measured) {
 	]);
 }
 
-/** @param {string} title @param {string[]} titles @param {string[][]} rows */
-function threadsPart(title, titles, rows) {
-	const more = rows.length - MOST_THREADS;
-
-	return !rows.length ? null : part(title, [
-		smallTable(["Thread", ...titles], rows.slice(0, MOST_THREADS)),
-		more > 0 && quiet(`And ${counted(more, "smaller one")}.`),
-	]);
+/**
+ * @param {string} title @param {string[]} titles @param {(Node | string)[][]} rows
+ * @param {number} most at first @param {Expansion} expansion
+ */
+function tablePart(title, titles, rows, most, expansion) {
+	return !rows.length ? null : part(title, longList(title.toLowerCase().replace(" ", "-"), rows, most,
+		expansion, (shown) => smallTable(titles, shown)));
 }
 
-/** @param {Measured} measured @param {string} event */
-function measuredThreads({ threads = [] }, event) {
+/** @param {Measured} measured @param {string} event @param {Expansion} expansion */
+function measuredThreads({ threads = [] }, event, expansion) {
 	const total = (/** @type {Tally} */ thread) => thread.counters[event]?.total ?? 0;
 
-	return threadsPart("Threads", [titleOf("calls"), titleOf("total"), titleOf("mean")], [...threads]
+	return tablePart("Threads", ["Thread", titleOf("calls"), titleOf("total"), titleOf("mean")], [...threads]
 		.sort((left, right) => total(right) - total(left))
 		.map((thread) => [
 			threadLabel(thread.tid, thread.name),
 			showCount(thread.calls),
 			showStatistic(thread, event, "total"),
 			showStatistic(thread, event, "mean"),
-		]));
+		]), MOST_THREADS, expansion);
+}
+
+/**
+ * Figures of single calls, and of each thread, are not recorded by call path.
+ * @param {Shown} shown @param {boolean} isMeasured else they are of samples, which the command has filtered
+ */
+function unfilteredCaveat({ isChanged }, isMeasured) {
+	const choices = [isMeasured && FIXED_FILTERS, isChanged && "the filters and the thread chosen here"].filter(Boolean);
+	const scope = isMeasured ? "all its calls" :
+		FIXED_FILTERS ? `all that ${FIXED_FILTERS} left` : "all its samples";
+
+	return choices.length > 0 && element("p", { class: "caveat" },
+		[`The figures below are of ${scope}, regardless of ${choices.join(", and of ")}.`]);
+}
+
+/** Selecting the text works on any origin, as the clipboard's own interface does not. */
+function copyName() {
+	const { hidden } = byId("whole-name");
+
+	getSelection()?.selectAllChildren(byId(hidden ? "name" : "whole-name"));
+	document.execCommand("copy");
 }
 
 class Details {
-	/** @param {Profile} profile @param {(fn: Fn) => void} onSelect */
-	constructor(profile, onSelect) {
+	/** @param {Profile} profile @param {GoTo} go */
+	constructor(profile, go) {
 		this.profile = profile;
-		this.onSelect = onSelect;
+		this.go = go;
 		this.root = byId("figures");
-		/** The counter of the histogram. */
-		this.event = "wall-ns";
+		/** @type {Fn?} */
+		this.fn = null;
+		/** @type {string[]} */
+		this.expanded = [];
+		byId("copy").addEventListener("click", copyName);
+		new ResizeObserver(() => this.drawName()).observe(byId("name"));
 	}
 
-	/** @param {string?} event is ignored unless it was measured */
-	prefer(event) {
-		if (event && measuredEvents(this.profile).includes(event))
-			this.event = event;
+	/** The heading has one line, so that the buttons under it keep their place for every function. */
+	drawName() {
+		const { fn } = this;
+
+		if (!fn)
+			return;
+		byId("name").title = fn.name;
+		setName(byId("name"), fn);
+		fitNames(byId("heading"));
+		fill(byId("whole-name"), [fn.name]).hidden = byId("name").textContent === fn.name;
 	}
 
-	/** @param {Fn} fn @param {Measured} measured */
-	measuredParts(fn, measured) {
+	/** @param {Fn} fn @param {Measured} measured @param {string} event */
+	measuredParts(fn, measured, event) {
 		const choice = /** @type {HTMLSelectElement} */ (element("select", {
-			id: "histogram-counter", "aria-label": "Counter of one call",
-		}, measuredEvents(this.profile).map((name) => new Option(visible(name), name))));
-		const body = element("div");
-		const lead = element("div");
+			id: "histogram-counter", "aria-label": "Counter of one call", autocomplete: "off",
+		}, measuredEvents(this.profile).map((name) => new Option(visible(name), name, false, name === event))));
 		// Whoever asked for the inside of slow calls opens the page to see that.
 		const callsLead = (fn.owner?.measured ?? measured).slowest?.some((it) => it.stack || it.values);
-		const draw = () => {
-			const slowest = slowestPart(this.profile, fn, this.event);
+		const slowest = slowestPart(this.profile, fn, event, this);
 
-			fill(lead, [callsLead && slowest]);
-			return fill(body, [
-				...distribution(measured, this.event),
-				countersPart(this.profile, measured),
-				!callsLead && slowest,
-				measuredThreads(measured, this.event),
-			]);
-		};
-
-		choice.value = this.event;
-		choice.addEventListener("change", () => {
-			this.event = choice.value;
-			draw();
-		});
+		choice.addEventListener("change", () => this.go({ histogram: choice.value }));
 		return [
 			callsSentence(this.profile, measured),
-			lead,
+			callsLead && slowest,
 			element("div", { class: "heading" }, [element("h3", {}, ["One call"]), choice]),
-			draw(),
+			...distribution(measured, event),
+			countersPart(this.profile, measured),
+			!callsLead && slowest,
+			measuredThreads(measured, event, this),
 		];
 	}
 
@@ -158,20 +170,14 @@ class Details {
 	 */
 	relatives(title, sums, scale, spender) {
 		const costs = [...sums.values()].sort((left, right) => right.total - left.total);
-		const more = costs.length - MOST_RELATIVES;
-		const rows = costs.slice(0, MOST_RELATIVES).map(({ fn, total }) => [
-			button(fn.name, () => {
-				this.onSelect(fn);
-				this.root.focus();
-			}, { class: "link", title: fn.name }),
-			showFigure(treeFigure(spender ?? fn, total, scale), scale.metric),
-			showShare(total, scale.whole),
-		]);
+		const draw = (/** @type {Cost[]} */ shown) =>
+			smallTable(["Function", titleOf("total"), "Share"], shown.map(({ fn, total }) => [
+				functionLink(fn, this.go),
+				showFigure(treeFigure(spender ?? fn, total, scale), scale.metric),
+				showShare(total, scale.whole),
+			]));
 
-		return !rows.length ? null : part(title, [
-			smallTable(["Function", titleOf("total"), "Share"], rows),
-			more > 0 && quiet(`And ${more} more.`),
-		]);
+		return !costs.length ? null : part(title, longList(title.toLowerCase(), costs, MOST_RELATIVES, this, draw));
 	}
 
 	/** @param {Fn} fn @param {Shown} shown */
@@ -184,44 +190,47 @@ class Details {
 		return {
 			sums: cost ? tiles([
 				[titleOf("total"), show(cost.total)], ["Share", showShare(cost.total, scale.whole)],
-				[titleOf("self"), show(cost.self)], ["Share", showShare(cost.self, scale.whole)],
+				[capitalised(SELF.name), show(cost.self)], ["Share", showShare(cost.self, scale.whole)],
 			]) : null,
-			threads: threadsPart("Sampled threads", [titleOf("total")], tasks.map(
-				({ task, total }) => [threadLabel(task.tid, task.thread), show(total)])),
+			threads: tablePart("Sampled threads", ["Thread", titleOf("total")], tasks.map(
+				({ task, total }) => [threadLabel(task.tid, task.thread), show(total)]), MOST_THREADS, this),
 		};
 	}
 
-	/** @param {Fn?} fn @param {Shown} shown */
-	show(fn, shown) {
+	/** @param {Fn?} fn @param {Shown} shown @param {string} event of the histogram @param {string[]} expanded */
+	show(fn, shown, event, expanded) {
+		const scrollTop = fn === this.fn ? this.root.scrollTop : 0;
+
+		this.fn = fn;
+		this.expanded = expanded;
 		byId("details").hidden = !fn;
 		if (!fn)
 			return;
 		const { tree, scale, isFiltered, isChanged, showsInlined } = shown;
 		const sampled = scale.isSampled ? this.sampledParts(fn, shown) : null;
-		const wholeRun = [...fn.measured ? this.measuredParts(fn, fn.measured) : [], sampled?.threads];
+		const measured = fn.measured && this.measuredParts(fn, fn.measured, event);
 		const relatives = !tree ? [] : [
 			this.relatives("Callers", sumCalls(tree, (call) =>
 				(call.fn === fn ? call.parent?.fn : null)), scale, fn),
 			this.relatives("Callees", sumCalls(tree, (call) =>
 				(call.parent?.fn === fn ? call.fn : null)), scale),
 		];
-		const caveat = isFiltered && wholeRun.some(Boolean) ? element("p", { class: "caveat" },
-			["What follows is of the whole run, with nothing charged or hidden."]) : null;
 		const isGone = isFiltered && !fn.owner && tree?.every((call) => call.fn !== fn);
 		const treeComesFirst = isFiltered || scale.isSampled;
 
-		byId("name").textContent = fn.name;
+		this.drawName();
 		byId("place").textContent = placeOf(fn);
 		this.root.setAttribute("style", fn.colour);
-		fill(this.root, [
+		refill(this.root, [
 			isGone ? element("p", {}, ["It is on none of the paths that are left."]) : null,
 			sampled?.sums,
 			sampled && sourcePart(fn, scale.metric, showsInlined, isChanged),
 			...treeComesFirst ? relatives : [],
-			caveat,
-			...wholeRun,
+			...sampled?.threads ? [unfilteredCaveat(shown, false), sampled.threads] : [],
+			...measured ? [unfilteredCaveat(shown, true), ...measured] : [],
 			...treeComesFirst ? [] : relatives,
 		]);
+		this.root.scrollTop = scrollTop;
 		scrollToHottestLine();
 	}
 }

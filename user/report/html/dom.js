@@ -90,6 +90,23 @@ function dispatchKey(event, keys) {
 }
 
 /**
+ * Returns its last result while its arguments stay the same.
+ * @template {unknown[]} Arguments @template Result
+ * @param {(...values: Arguments) => Result} compute
+ * @returns {(...values: Arguments) => Result}
+ */
+function remembered(compute) {
+	/** @type {{values: Arguments, result: Result} | undefined} */
+	let last;
+
+	return (...values) => {
+		if (!last || last.values.some((value, i) => value !== values[i]))
+			last = { values, result: compute(...values) };
+		return last.result;
+	};
+}
+
+/**
  * Scrolls as little as shows the stretch from `top` to `bottom`.
  * @param {HTMLElement} scroller @param {number} top @param {number} bottom
  */

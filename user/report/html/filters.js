@@ -1,4 +1,5 @@
-// Charge, hide and focus: their buttons, and the list of what is applied.
+// Charge, hide and focus: their buttons, and the list of what is applied. The list has a line of
+// its own even when it is empty, so that no press moves a button from under the pointer.
 
 /** @type {Record<string, Omit<Filter, "fn">>} by the id of the button */
 const ACTIONS = {
@@ -8,84 +9,97 @@ const ACTIONS = {
 	focus: { action: "focus", isLibrary: false },
 };
 
+/** @param {Filter} filter @returns {string} its key in ACTIONS */
+function actionOf({ action, isLibrary }) {
+	return isLibrary ? `${action}-library` : action;
+}
+
+/** @param {Filter[]} filters @param {string} action @param {Fn?} fn */
+function findFilter(filters, action, fn) {
+	return filters.find((filter) => actionOf(filter) === action && fn && filterCovers(filter, fn));
+}
+
 class Filters {
-	/** @param {Settings} settings @param {() => void} onChange */
-	constructor(settings, onChange) {
-		this.onChange = onChange;
-		/** What the command applied before it wrote the page. */
-		this.fixed = [settings.filters, settings.by && `--by ${settings.by}`]
-			.filter(Boolean).join(" ");
+	/** @param {GoTo} go */
+	constructor(go) {
+		this.go = go;
 		/** @type {Filter[]} */
 		this.applied = [];
 		/** @type {Fn?} */
 		this.fn = null;
-		for (const id of Object.keys(ACTIONS))
-			byId(id).addEventListener("click", () => this.toggle(id));
+		for (const action of Object.keys(ACTIONS))
+			byId(action).addEventListener("click", () => this.toggle(action));
+		byId("undo").addEventListener("click", () => this.undoLast());
 		byId("clear").addEventListener("click", () => this.undo(this.applied));
 		this.list();
 	}
 
-	/** @param {string} id */
-	find(id) {
-		const { action, isLibrary } = ACTIONS[id];
-
-		return this.applied.find((filter) => filter.action === action &&
-			filter.isLibrary === isLibrary && this.fn && filterCovers(filter, this.fn));
-	}
-
-	/** @param {string} id */
-	toggle(id) {
-		const applied = this.find(id);
+	/** @param {string} action */
+	toggle(action) {
+		const applied = findFilter(this.applied, action, this.fn);
 
 		if (applied)
 			this.undo([applied]);
 		else if (this.fn)
-			this.change([...this.applied, { ...ACTIONS[id], fn: this.fn }]);
+			this.go({ filters: [...this.applied, { ...ACTIONS[action], fn: this.fn }] });
 	}
 
 	/** @param {Filter[]} undone */
 	undo(undone) {
-		const hadFocus = byId("applied").contains(document.activeElement);
-
-		this.change(this.applied.filter((filter) => !undone.includes(filter)));
-		if (hadFocus)
-			byId(this.applied.length ? "clear" : "search").focus();
+		if (byId("filters").contains(document.activeElement))
+			byId("undo").focus();
+		if (undone.length)
+			this.go({ filters: this.applied.filter((filter) => !undone.includes(filter)) });
 	}
 
-	/** @param {Filter[]} applied */
-	change(applied) {
-		this.applied = applied;
-		this.list();
-		this.onChange();
+	undoLast() {
+		this.undo(this.applied.slice(-1));
+	}
+
+	/** @param {Filter} filter */
+	chip(filter) {
+		const { action, fn, isLibrary } = filter;
+		const name = isLibrary ? fn.moduleName || "[unknown]" : fn.name;
+		const label = element("span", { title: name });
+
+		// With × first, the next chip's comes to where this one's was.
+		return element("li", {}, [
+			button("×", () => this.undo([filter]), { "aria-label": `Undo ${action} ${name}`, title: "Undo" }),
+			element("b", {}, [action]),
+			isLibrary ? setFitted(label, (columns) => shortenMiddle(name, columns)) : setName(label, fn),
+		]);
 	}
 
 	list() {
-		const items = this.applied.map((filter) => {
-			const name = filter.isLibrary ? filter.fn.moduleName || "[unknown]" : filter.fn.name;
+		const { filters, by } = EMBEDDED.settings;
+		const fixed = visible([filters, by && `--by ${by}`].filter(Boolean).join(" "));
 
-			return element("li", {}, [
-				element("b", {}, [filter.action]),
-				element("span", { class: "name", title: name }, [name]),
-				button("×", () => this.undo([filter]), {
-					"aria-label": `Undo ${filter.action} ${name}`, title: "Undo",
-				}),
-			]);
-		});
-		const fixed = this.fixed ? element("li", { class: "fixed" }, [
-			element("b", {}, ["written with"]),
-			element("span", { class: "name" }, [visible(this.fixed)]),
-		]) : null;
-
-		fill(byId("filters"), [fixed, ...items]);
-		byId("applied").hidden = !fixed && !items.length;
-		byId("clear").hidden = !items.length;
+		fill(byId("filters"), [
+			fixed && element("li", { class: "fixed", title: "The page was written so, and cannot undo it" }, [
+				element("b", {}, ["written with"]), element("code", {}, [fixed]),
+			]),
+			...this.applied.map((filter) => this.chip(filter)),
+			!fixed && !this.applied.length &&
+				element("li", { class: "hint" }, ["Nothing is charged, hidden or in focus."]),
+		]);
+		fitNames(byId("filters"));
+		for (const id of ["undo", "clear"])
+			byId(id).setAttribute("aria-disabled", String(!this.applied.length));
 	}
 
-	/** @param {Fn?} fn what the buttons act on; null where there are no call paths */
-	offer(fn) {
+	/** @param {Filter[]} applied @param {Fn?} fn what the buttons act on; null where they cannot */
+	show(applied, fn) {
+		const hasGrown = applied.length > this.applied.length;
+
+		if (applied !== this.applied) {
+			this.applied = applied;
+			this.list();
+		}
+		if (hasGrown)
+			byId("filters").scrollLeft = byId("filters").scrollWidth;
 		this.fn = fn;
 		byId("actions").hidden = !fn;
-		for (const id of Object.keys(ACTIONS))
-			byId(id).setAttribute("aria-pressed", String(this.find(id) !== undefined));
+		for (const action of Object.keys(ACTIONS))
+			byId(action).setAttribute("aria-pressed", String(findFilter(applied, action, fn) !== undefined));
 	}
 }

@@ -5,16 +5,18 @@ const SPARE_LEVELS = 3;
 /** In pixels. Narrower frames are drawn as one block. */
 const NARROWEST_FRAME = 3;
 const NARROWEST_LABEL = 28;
+/** In characters. The module gives way where it would leave a name less. */
+const STATUS_NAME = 24;
 const TRUNK_SHARE = 0.9;
 
 class Flame {
-	/** @param {HTMLElement} root @param {(fn: Fn) => void} onSelect */
-	constructor(root, onSelect) {
+	/** @param {HTMLElement} root @param {Go} go */
+	constructor(root, go) {
 		this.root = root;
-		this.onSelect = onSelect;
+		this.go = go;
 		this.frames = element("div", { role: "none" });
 		/** @type {Tree} */
-		this.tree = arrange([newCall(WHOLE, null, 0)]);
+		this.tree = emptyTree();
 		/** @type {Scale} */
 		this.scale = { metric: "", isSampled: false, isCharged: false, whole: 0 };
 		this.zoomed = this.tree[0];
@@ -23,7 +25,7 @@ class Flame {
 		this.found = null;
 		/** @type {Fn?} */
 		this.chosen = null;
-		root.style.setProperty("--frame", `${FRAME_HEIGHT}px`);
+		document.body.style.setProperty("--frame", `${FRAME_HEIGHT}px`);
 		root.append(this.frames);
 		root.addEventListener("scroll", () => this.draw());
 		root.addEventListener("keydown", (event) => this.press(event));
@@ -31,73 +33,70 @@ class Flame {
 		root.addEventListener("mouseover", (event) => this.tell(this.tree[indexAt(event)]));
 		root.addEventListener("mouseleave", () => this.tell(this.active));
 		byId("zoom-out").addEventListener("click", () => this.zoom(this.tree[0]));
-		byId("enlarge").addEventListener("click", () => byId("enlarge").setAttribute(
-			"aria-pressed", String(byId("flame-panel").classList.toggle("large"))));
+		byId("enlarge").addEventListener("click", () =>
+			go({ isLarge: byId("enlarge").getAttribute("aria-pressed") !== "true" }));
 		new ResizeObserver(() => this.draw()).observe(root);
 	}
 
-	/**
-	 * Stays zoomed in on as much of the same path as the new tree has.
-	 * @param {Tree} tree @param {Scale} scale
-	 */
-	show(tree, scale) {
-		const follow = (/** @type {Call} */ old) => {
-			const path = [];
+	/** @param {Tree} tree @param {Scale} scale @param {ViewState} state @param {Found?} found */
+	show(tree, scale, { zoom, selected, isLarge }, found) {
+		if (tree !== this.tree) {
+			const deepest = tree.reduce((most, call) => Math.max(most, call.total && call.depth), 0);
 
-			for (let call = old; call.parent; call = call.parent)
-				path.push(call.fn);
-			return path.reduceRight((call, fn) =>
-				call.children.find((child) => child.fn === fn && child.total) ?? call, tree[0]);
-		};
-		const deepest = tree.reduce((most, call) => Math.max(most, call.total && call.depth), 0);
-
+			this.frames.style.height = `${(deepest + 1) * FRAME_HEIGHT}px`;
+			this.active = followPath(this.active, tree) ?? tree[0];
+		}
 		this.tree = tree;
 		this.scale = scale;
-		this.zoomed = follow(this.zoomed);
-		this.active = follow(this.active);
-		this.frames.style.height = `${(deepest + 1) * FRAME_HEIGHT}px`;
-	}
-
-	/** Scrolls past the callers that nearly all paths share, if they would fill the view. */
-	skipTrunk() {
-		let fork = this.tree[0];
-
-		while (fork.children[0]?.total > TRUNK_SHARE * this.scale.whole)
-			fork = fork.children[0];
-		if (fork.depth * FRAME_HEIGHT > this.root.clientHeight / 2) {
-			this.root.scrollTop = (fork.depth - SPARE_LEVELS) * FRAME_HEIGHT;
-			this.active = fork;
-			this.tell(fork);
-		}
-	}
-
-	/** @param {Fn?} fn whose frames to outline */
-	choose(fn) {
-		this.chosen = fn;
-		this.draw();
-	}
-
-	/** @param {Found?} found */
-	highlight(found) {
+		this.zoomed = zoom ?? tree[0];
+		this.chosen = selected?.owner ?? selected;
 		this.found = found;
+		if (!this.isShown(this.active))
+			this.active = this.zoomed;
 		this.root.classList.toggle("searching", found !== null);
+		byId("flame-panel").classList.toggle("large", isLarge);
+		byId("enlarge").setAttribute("aria-pressed", String(isLarge));
+		this.draw();
+		this.tell(this.active);
+	}
+
+	/** Scrolls past the zoomed frame's callers, or those that nearly all paths share, if they would fill the view. */
+	scrollToZoom() {
+		let fork = this.zoomed;
+
+		while (!this.zoomed.parent && fork.children[0]?.total > TRUNK_SHARE * this.scale.whole)
+			fork = fork.children[0];
+		const isDeep = fork.depth * FRAME_HEIGHT > this.root.clientHeight / 2;
+
+		this.root.scrollTop = isDeep ? (fork.depth - SPARE_LEVELS) * FRAME_HEIGHT : 0;
+		this.active = isDeep ? fork : this.zoomed;
 		this.draw();
 		this.tell(this.active);
 	}
 
 	/** @param {Call} call */
-	describe({ fn, total }) {
+	figuresOf({ fn, total }) {
 		const { metric, whole } = this.scale;
 
-		return `${fn.name}${fn.moduleName ? ` in ${fn.moduleName}` : ""}: ` +
-			`${showFigure(treeFigure(fn, total, this.scale), metric)}` +
+		return `${showFigure(treeFigure(fn, total, this.scale), metric)}` +
 			`${isTime(metric) ? "" : ` ${visible(metric)}`}, ${showShare(total, whole)}`;
 	}
 
-	/** @param {Call | undefined} call */
-	tell(call) {
-		byId("flame-status").textContent = this.scale.whole ? this.describe(call ?? this.active) :
-			`No ${visible(this.scale.metric)} to draw.`;
+	/** @param {Call} call what follows its name */
+	describe(call) {
+		return `${call.fn.moduleName && ` in ${call.fn.moduleName}`}: ${this.figuresOf(call)}`;
+	}
+
+	/** @param {Call} call */
+	tell(call = this.active) {
+		const endings = [this.describe(call), `: ${this.figuresOf(call)}`];
+
+		setFitted(byId("flame-status"), (columns) => {
+			const ending = endings[Number(columns - endings[0].length < Math.min(call.fn.name.length, STATUS_NAME))];
+
+			return this.scale.whole ? shortenFunction(call.fn, columns - ending.length) + ending : "";
+		});
+		fitNames(/** @type {Element} */ (byId("flame-status").parentElement));
 	}
 
 	/** @param {Call} call @param {number} start @param {number} total */
@@ -113,11 +112,9 @@ class Flame {
 	/** @param {Call} call @param {number} pixel the value that one stands for */
 	drawFrame(call, pixel) {
 		const isMatch = this.found?.isWithin(call.index, call.index + 1);
-		const label = call.total >= NARROWEST_LABEL * pixel ? call.fn.name : null;
-		const description = this.describe(call);
+		const description = call.fn.name + this.describe(call);
 		const kind = isMatch ? "match" : call.depth < this.zoomed.depth ? "above" : "";
-
-		return element("div", {
+		const frame = element("div", {
 			role: "treeitem",
 			id: `frame-${call.index}`,
 			class: call.fn === this.chosen ? `${kind} chosen` : kind,
@@ -128,7 +125,9 @@ class Flame {
 			"aria-level": call.depth + 1,
 			"aria-expanded": call.children[0]?.total ? true : null,
 			"aria-selected": call === this.active,
-		}, [label]);
+		});
+
+		return call.total >= NARROWEST_LABEL * pixel ? setName(frame, call.fn) : frame;
 	}
 
 	/**
@@ -180,28 +179,28 @@ class Flame {
 
 		fill(this.frames, !this.scale.whole ? [] :
 			[...blocks, ...frames.map((call) => this.drawFrame(call, pixel))]);
+		fitNames(this.frames);
 		setAttributes(this.root, {
 			"aria-activedescendant": this.scale.whole ? `frame-${this.active.index}` : null,
 		});
 		byId("zoom-out").setAttribute("aria-disabled", String(!this.zoomed.parent));
 	}
 
-	/** @param {Call | null | undefined} call */
-	moveTo(call) {
+	/** @param {Call | null | undefined} call @param {boolean} zooms */
+	moveTo(call, zooms = false) {
 		if (!call)
 			return;
 		this.active = call;
 		scrollToShow(this.root, call.depth * FRAME_HEIGHT, (call.depth + 1) * FRAME_HEIGHT);
-		this.draw();
-		this.tell(call);
-		if (call.parent)
-			this.onSelect(call.fn);
+		this.go({
+			...call.parent && { selected: call.fn, row: null },
+			...zooms && { zoom: call.parent && call },
+		}, zooms ? undefined : "frames");
 	}
 
 	/** @param {Call | undefined} call */
 	zoom(call) {
-		this.zoomed = call ?? this.zoomed;
-		this.moveTo(call);
+		this.moveTo(call, true);
 	}
 
 	/** @param {Call} call whether it is in the picture at this zoom */
@@ -244,10 +243,7 @@ class Flame {
 			Home: () => this.moveTo(this.tree[0]),
 			End: () => this.moveTo(this.innermost()),
 			Enter: () => this.zoom(this.active),
-			Escape: () => {
-				this.zoomed = this.tree[0];
-				this.draw();
-			},
+			Escape: () => this.go({ zoom: null }),
 		});
 	}
 }

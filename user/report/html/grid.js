@@ -18,12 +18,14 @@
  *
  * @typedef {(left: any, right: any) => number} Order
  *
+ * @typedef {{title: string, isFalling: boolean}} Sort
+ * @typedef {Map<string, boolean>} Branches Whether each that was toggled is open, by its path.
+ *
  * @typedef {object} Listing
- * @property {string} name a listing keeps the order that the last one of this name had
  * @property {Column[]} columns
  * @property {string} sortedBy at first
- * @property {(order: Order) => Row[]} rows
- * @property {(row: Row) => void} [toggle] in a tree
+ * @property {(order: Order, wasOpened: (item: any) => boolean | undefined) => Row[]} rows
+ * @property {boolean} [isTree] then each item is a `Step`
  */
 
 const ROW_HEIGHT = 26;
@@ -47,17 +49,25 @@ function orderBy(column, isFalling) {
 	};
 }
 
+/** @param {Listing} listing @returns {Row | undefined} */
+function firstRow({ columns, sortedBy, rows }) {
+	const column = columns.find(({ title }) => title === sortedBy) ?? columns[0];
+
+	return rows(orderBy(column, true), () => false)[0];
+}
+
 class Grid {
-	/** @param {HTMLElement} root @param {(fn: Fn) => void} onSelect */
-	constructor(root, onSelect) {
+	/** @param {HTMLElement} root @param {References} references @param {Go} go */
+	constructor(root, references, go) {
 		this.root = root;
-		this.onSelect = onSelect;
+		this.references = references;
+		this.go = go;
 		this.head = element("div", { role: "row", class: "head", "aria-rowindex": 1 });
 		this.body = element("div", { role: "rowgroup", class: "body" });
 		/** @type {Listing} */
-		this.listing = { name: "", columns: [], sortedBy: "", rows: () => [] };
-		/** @type {Map<string, {title: string, isFalling: boolean}>} */
-		this.orders = new Map();
+		this.listing = { columns: [], sortedBy: "", rows: () => [] };
+		/** What is drawn. */
+		this.state = FIRST_VIEW;
 		/** @type {Row[]} */
 		this.rows = [];
 		this.active = -1;
@@ -69,50 +79,67 @@ class Grid {
 		new ResizeObserver(() => this.draw()).observe(root);
 	}
 
-	/** @param {Listing} listing */
-	show(listing) {
-		const { columns } = listing;
+	get sort() {
+		return this.state.sort ?? { title: this.listing.sortedBy, isFalling: true };
+	}
+
+	/** @param {Listing} listing @param {ViewState} state */
+	show(listing, state) {
+		const old = this.state;
+		const isNew = listing !== this.listing;
+		const isResorted = state.sort?.title !== old.sort?.title || state.sort?.isFalling !== old.sort?.isFalling;
 
 		this.listing = listing;
-		if (!columns.some(({ title }) => title === this.orders.get(listing.name)?.title))
-			this.orders.set(listing.name, { title: listing.sortedBy, isFalling: true });
-		this.root.setAttribute("role", listing.toggle ? "treegrid" : "grid");
+		this.state = state;
+		if (isNew)
+			this.drawHead();
+		if (isNew || isResorted || state.branches !== old.branches)
+			this.list();
+		this.active = this.findSelected();
+		if (isNew || isResorted)
+			this.root.scrollTop = isNew ? (this.rows.findIndex((row) => row.isMatch) - 2) * ROW_HEIGHT : 0;
+		if (isNew || state.selected !== old.selected || state.row !== old.row)
+			this.scrollToActive();
+		this.draw();
+	}
+
+	drawHead() {
+		const { columns, isTree } = this.listing;
+		/** @param {Column} column */
+		const sortBy = ({ title, isText }) => this.go({
+			sort: { title, isFalling: this.sort.title === title ? !this.sort.isFalling : !isText },
+		});
+
+		this.root.setAttribute("role", isTree ? "treegrid" : "grid");
 		this.root.style.setProperty("--columns", columns.map(({ width }) => width).join(" "));
 		fill(this.head, columns.map((column) => element("div", {
 			role: "columnheader", class: column.isText ? "text" : null,
-		}, [button(column.title, () => this.sort(column), { title: column.hint })])));
-		this.active = -1;
-		this.root.scrollTop = 0;
-		this.list();
-	}
-
-	/** @param {Column} column */
-	sort({ title, isText }) {
-		const old = this.orders.get(this.listing.name);
-		const isFalling = old?.title === title ? !old.isFalling : !isText;
-
-		this.orders.set(this.listing.name, { title, isFalling });
-		this.root.scrollTop = 0;
-		this.list();
+		}, [button(column.title, () => sortBy(column), { title: column.hint })])));
 	}
 
 	list() {
-		const order = this.orders.get(this.listing.name);
-		const activeItem = this.rows[this.active]?.item;
+		const { sort: { title, isFalling }, state: { branches } } = this;
+		const wasOpened = (/** @type {Step} */ item) =>
+			(branches.size ? branches.get(this.references.pathTo(item)) : undefined);
 
-		this.rows = [];
 		this.listing.columns.forEach((column, i) => {
-			const isSorted = column.title === order?.title;
-			const direction = order?.isFalling ? "descending" : "ascending";
+			const direction = isFalling ? "descending" : "ascending";
 
-			setAttributes(this.head.children[i], { "aria-sort": isSorted ? direction : null });
-			if (isSorted)
-				this.rows = this.listing.rows(orderBy(column, order.isFalling));
+			setAttributes(this.head.children[i], { "aria-sort": column.title === title ? direction : null });
+			if (column.title === title)
+				this.rows = this.listing.rows(orderBy(column, isFalling), wasOpened);
 		});
-		this.active = this.rows.findIndex((row) => row.item === activeItem);
 		this.root.setAttribute("aria-rowcount", String(this.rows.length + 1));
 		this.body.style.height = `${this.rows.length * ROW_HEIGHT}px`;
-		this.draw();
+	}
+
+	/** In a tree, a function can have many rows. */
+	findSelected() {
+		const { selected, row } = this.state;
+		const index = !row ? -1 : this.rows.findIndex(({ fn, item }) =>
+			fn === selected && this.references.pathTo(item) === row);
+
+		return index < 0 ? this.rows.findIndex(({ fn }) => fn === selected) : index;
 	}
 
 	draw() {
@@ -125,6 +152,7 @@ class Grid {
 		if (this.active >= 0 && (this.active < first || this.active >= end))
 			shown.push(this.drawRow(this.active));
 		fill(this.body, shown);
+		fitNames(this.body);
 		setAttributes(this.root, {
 			"aria-activedescendant": this.active < 0 ? null : `row-${this.active}`,
 		});
@@ -147,39 +175,37 @@ class Grid {
 		}, this.listing.columns.map((column) => column.cell(row)));
 	}
 
-	/** @param {number} index of the row to mark and scroll to; -1 for none */
-	mark(index) {
-		this.active = index;
-		if (index >= 0)
-			scrollToShow(this.root, index * ROW_HEIGHT, (index + 2) * ROW_HEIGHT);
-		this.draw();
+	scrollToActive() {
+		if (this.active >= 0)
+			scrollToShow(this.root, this.active * ROW_HEIGHT, (this.active + 2) * ROW_HEIGHT);
 	}
 
-	/** @param {Fn?} fn */
-	reveal(fn) {
-		if (this.rows[this.active]?.fn !== fn)
-			this.mark(this.rows.findIndex((row) => row.fn === fn));
-	}
+	/** @param {number} index @param {string} [run] @param {boolean} toggles its branch too */
+	choose(index, run, toggles = false) {
+		const row = this.rows[Math.max(0, Math.min(index, this.rows.length - 1))];
 
-	scrollToMatch() {
-		this.root.scrollTop = (this.rows.findIndex((row) => row.isMatch) - 2) * ROW_HEIGHT;
+		if (!row)
+			return;
+		const path = this.listing.isTree ? this.references.pathTo(row.item) : "";
+		const isAmbiguous = this.rows.some((other) => other.fn === row.fn && other !== row);
+		const { branches } = this.state;
+
+		this.go({
+			selected: row.fn,
+			row: isAmbiguous ? path : null,
+			branches: toggles && row.isOpen !== undefined ? new Map(branches).set(path, !row.isOpen) : branches,
+		}, run);
+		this.scrollToActive();
 	}
 
 	/** @param {number} index */
 	moveTo(index) {
-		if (!this.rows.length)
-			return;
-		this.mark(Math.max(0, Math.min(index, this.rows.length - 1)));
-		this.onSelect(this.rows[this.active].fn);
+		this.choose(index, "rows");
 	}
 
 	toggle() {
-		const row = this.rows[this.active];
-
-		if (row?.isOpen === undefined)
-			return;
-		this.listing.toggle?.(row);
-		this.list();
+		if (this.active >= 0)
+			this.choose(this.active, "rows", true);
 	}
 
 	moveToParent() {
@@ -195,11 +221,8 @@ class Grid {
 	click(event) {
 		const isOnArrow = /** @type {Element} */ (event.target).matches(".arrow");
 
-		if (indexAt(event) < 0)
-			return;
-		this.moveTo(indexAt(event));
-		if (isOnArrow || event.detail === 2)
-			this.toggle();
+		if (indexAt(event) >= 0)
+			this.choose(indexAt(event), undefined, isOnArrow || event.detail === 2);
 	}
 
 	/** @param {KeyboardEvent} event */
@@ -214,7 +237,7 @@ class Grid {
 			PageUp: () => this.moveTo(this.active - screenful),
 			Home: () => this.moveTo(0),
 			End: () => this.moveTo(this.rows.length),
-			...this.listing.toggle && {
+			...this.listing.isTree && {
 				ArrowRight: () => (isOpen ? this.moveTo(this.active + 1) : this.toggle()),
 				ArrowLeft: () => (isOpen ? this.toggle() : this.moveToParent()),
 				Enter: () => this.toggle(),

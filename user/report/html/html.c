@@ -19,17 +19,25 @@
 	ASSET("dom.js")                                                                            \
 	ASSET("profile.js")                                                                        \
 	ASSET("tree.js")                                                                           \
+	ASSET("names.js")                                                                          \
+	ASSET("spelling.js")                                                                       \
+	ASSET("search.js")                                                                         \
+	ASSET("references.js")                                                                     \
+	ASSET("address.js")                                                                        \
 	ASSET("grid.js")                                                                           \
 	ASSET("columns.js")                                                                        \
 	ASSET("outline.js")                                                                        \
 	ASSET("flame.js")                                                                          \
 	ASSET("histogram.js")                                                                      \
+	ASSET("lists.js")                                                                          \
 	ASSET("calls.js")                                                                          \
 	ASSET("source.js")                                                                         \
 	ASSET("states.js")                                                                         \
 	ASSET("details.js")                                                                        \
 	ASSET("summary.js")                                                                        \
 	ASSET("filters.js")                                                                        \
+	ASSET("shown.js")                                                                          \
+	ASSET("state.js")                                                                          \
 	ASSET("main.js")
 
 extern const char html_skeleton[], html_style[], html_script[];

@@ -1,250 +1,235 @@
-// The page's state, and the controls that change it.
-
-/**
- * @typedef {object} Shown What the choices on the page come to.
- * @property {Source} source
- * @property {Tree?} tree
- * @property {Scale} scale
- * @property {boolean} isFiltered
- * @property {boolean} isChanged by the page's own filters, or its choice of a thread
- * @property {boolean} showsInlined
- * @property {boolean} chargesWaits so that the tree no longer tells waiting from running
- */
-
-const VIEWS = ["flat", "top-down", "bottom-up"];
-const NO_PATHS = "This profile holds no call paths for this counter.";
+// The page: its controls take steps from one state to the next, and all is drawn from that state.
 
 /** @param {string} id */
 function control(id) {
 	return /** @type {HTMLInputElement} */ (byId(id));
 }
 
+/** @param {Source} source */
+function offerChoices({ metrics, paths, isSampled, fns }) {
+	const tasks = paths?.tasks ?? [];
+	const unmeasured = isSampled ? [] : Object.keys(EMBEDDED.profile.events)
+		.filter((name) => !metrics.includes(name));
+
+	fill(byId("counter"), [
+		...metrics.map((name) => new Option(visible(name), name)),
+		...unmeasured.map((name) =>
+			element("option", { disabled: "" }, [`${visible(name)} (not measured)`])),
+	]);
+	fill(byId("thread"), [
+		new Option("all", String(ALL_TASKS)),
+		...tasks.map((task, i) => new Option(threadLabel(task.tid, task.thread), String(i))),
+	]);
+	byId("thread-choice").hidden = tasks.length < 2;
+	byId("inlined-choice").hidden = !fns.some((fn) => fn.isInlined);
+	byId("applied").hidden = !paths?.paths.length && !FIXED_FILTERS;
+	byId("table-legend").hidden = isSampled;
+}
+
+/**
+ * The panels are as high as they would be without filters, so that none moves what is below them.
+ * @param {Source} source @param {boolean} showsInlined
+ */
+function reserveRoom(source, showsInlined) {
+	const { style } = document.body;
+	const keys = source.isSampled ? [] : EMBEDDED.profile.functions.map((it) => 1 + (it.keys?.length ?? 0));
+
+	style.setProperty("--levels", String(1 + deepestPath(source, showsInlined)));
+	style.setProperty("--rows",
+		String(Math.max(source.paths?.paths.length ?? 0, keys.reduce((sum, rows) => sum + rows, 0))));
+}
+
 class Page {
-	/** @param {{profile: Profile, settings: Settings}} embedded */
-	constructor({ profile, settings }) {
-		const select = (/** @type {Fn} */ fn) => this.select(fn);
-
-		this.profile = profile;
-		this.catalogue = new Catalogue(profile.functions,
+	/** @param {Profile} profile */
+	constructor(profile) {
+		const catalogue = new Catalogue(profile.functions,
 			profile.sampling?.tree?.metrics.includes("off-cpu-ns"));
-		this.sources = findSources(profile, this.catalogue, SAMPLES.frames);
-		this.view = settings.view;
-		/** @type {Fn?} */
-		this.selected = null;
-		this.grid = new Grid(byId("grid"), select);
-		this.flame = new Flame(byId("flame"), select);
-		this.details = new Details(profile, select);
-		this.filters = new Filters(settings, () => this.update());
+		const sources = findSources(profile, catalogue, SAMPLES.frames);
+		const references = new References(catalogue.all);
+		/** @type {GoTo} */
+		const go = (changes, run) => this.go(changes, run);
 
-		fill(byId("data"), [...this.sources.keys()].map((name) =>
-			new Option(name, name, false, name === settings.data)));
-		byId("data-choice").hidden = this.sources.size < 2;
-		this.offerChoices(settings.event);
-		control("inlined").checked = settings.inlined;
+		this.sources = sources;
+		this.grid = new Grid(byId("grid"), references, go);
+		this.flame = new Flame(byId("flame"), go);
+		this.details = new Details(profile, go);
+		this.filters = new Filters(go);
+		// Each of these works only when what it depends on has changed.
+		this.cached = {
+			shown: remembered(computeShown),
+			matcher: remembered((/** @type {string} */ search) => matcherFor(search, catalogue.all)),
+			listing: remembered((/** @type {Shown} */ shown, /** @type {string} */ view, /** @type {Matcher?} */ matches) =>
+				computeListing(shown, view, matches, catalogue.measured, sources.get("sampled"))),
+			found: remembered((/** @type {Tree?} */ tree, /** @type {Matcher?} */ matches) =>
+				tree && matches && searchTree(tree, matches)),
+			offerChoices: remembered(offerChoices),
+			reserveRoom: remembered(reserveRoom),
+			showStates: remembered(showStates.bind(null, go)),
+			showDetails: remembered(this.details.show.bind(this.details)),
+		};
+		this.first = this.state = this.settle(firstState(sources));
+		this.address = new Address([
+			...choiceFields(sources, this.first, references),
+			...viewFields(references, {
+				treeOf: (/** @type {State} */ state) => this.shownIn(state).tree,
+				columnsOf: (state) => this.listingIn(state)?.columns ?? [],
+				has: ({ source, showsInlined }, fn) => sourceHas(source, fn) && (showsInlined || !fn.isInlined),
+				firstSelected: this.first.selected,
+			}),
+		], this.first, (state) => this.visit(state));
+
+		fill(byId("data"), [...sources.keys()].map((name) => new Option(name, name)));
+		byId("data-choice").hidden = sources.size < 2;
 		document.body.classList.toggle("annotated", SAMPLES.annotations.length > 0);
-		this.selectAnnotated();
-		this.details.prefer(settings.histogram ?? settings.event);
-		this.shown = this.compute();
 		showSummary(profile);
 		this.listen();
-		this.draw();
-		this.flame.skipTrunk();
+		this.address.visit();
 	}
 
-	get source() {
-		return /** @type {Source} */ (this.sources.get(control("data").value));
+	/** @param {State} state */
+	shownIn({ source, metric, filters, task, showsInlined }) {
+		return this.cached.shown(source, metric, filters, task, showsInlined);
 	}
 
-	/** The function that --annotate names. One that is only inlined needs its frames. */
-	selectAnnotated() {
-		const named = SAMPLES.annotations.find(({ isNamed }) => isNamed);
-		const fns = this.source.fns.filter((fn) => named && annotates(named, fn));
-
-		this.selected = fns.find((fn) => !fn.isInlined) ?? fns[0] ?? null;
-		control("inlined").checked ||= Boolean(this.selected?.isInlined);
+	/** @param {State} state */
+	listingIn(state) {
+		return this.cached.listing(this.shownIn(state), state.view, this.cached.matcher(state.search));
 	}
 
-	/** @param {string?} wanted */
-	offerChoices(wanted) {
-		const { metrics, paths, isSampled } = this.source;
-		const tasks = paths?.tasks ?? [];
-		const unmeasured = isSampled ? [] : Object.keys(this.profile.events)
-			.filter((name) => !metrics.includes(name));
-
-		fill(byId("counter"), [
-			...metrics.map((name) => new Option(visible(name), name, false, name === wanted)),
-			...unmeasured.map((name) =>
-				element("option", { disabled: "" }, [`${visible(name)} (not measured)`])),
-		]);
-		fill(byId("thread"), [
-			new Option("all", String(ALL_TASKS)),
-			...tasks.map((task, i) => new Option(threadLabel(task.tid, task.thread), String(i))),
-		]);
-		byId("thread-choice").hidden = tasks.length < 2;
-		byId("inlined-choice").hidden = !this.source.fns.some((fn) => fn.isInlined);
-	}
-
-	/** @returns {Shown} */
-	compute() {
-		const { source, filters: { applied, fixed } } = this;
-		const metric = control("counter").value;
-		const task = Number(control("thread").value);
-		const showsInlined = control("inlined").checked;
-		const tree = buildTree(source, metric, applied, task, showsInlined);
-		const whole = tree ? tree[0].total : this.profile.functions.reduce(
-			(sum, measured) => sum + (measured.counters[metric]?.self ?? 0), 0);
-		const isCharged = fixed.includes("--charge") ||
-			applied.some((filter) => filter.action === "charge");
+	/**
+	 * Keeps as much of the zoom, the order and the selection as the other choices allow.
+	 * @param {State} state
+	 * @returns {State}
+	 */
+	settle(state) {
+		const { source, showsInlined, selected, zoom, sort } = state;
+		const { tree } = this.shownIn(state);
+		const listing = this.listingIn(state);
+		const stays = selected && sourceHas(source, selected) && (showsInlined || !selected.isInlined);
 
 		return {
-			source,
-			tree,
-			scale: { metric, whole, isCharged, isSampled: source.isSampled },
-			isFiltered: applied.length > 0 || fixed !== "" || task !== ALL_TASKS,
-			isChanged: applied.length > 0 || task !== ALL_TASKS,
-			showsInlined,
-			chargesWaits: /--charge \[/.test(fixed) ||
-				applied.some(({ action, fn }) => action === "charge" && fn.isWait),
+			...state,
+			zoom: tree && zoom && followPath(zoom, tree),
+			isLarge: state.isLarge && tree !== null,
+			sort: listing?.columns.some(({ title }) => title === sort?.title) ? sort : null,
+			selected: stays ? selected : listing && firstRow(listing)?.fn || null,
 		};
 	}
 
-	update() {
-		this.shown = this.compute();
+	/** @param {Partial<State>} changes @param {string} [run] */
+	go(changes, run) {
+		this.state = this.settle({ ...this.state, ...changes });
 		this.draw();
+		this.address.record(this.state, run);
+	}
+
+	/** @param {State} state what the address says */
+	visit(state) {
+		this.state = this.settle(state);
+		this.draw();
+		this.flame.scrollToZoom();
+		// Whoever has only sorted is looking at the top.
+		if (this.state.sort && this.state.selected === this.first.selected && !this.state.row)
+			byId("grid").scrollTop = 0;
+		return this.state;
 	}
 
 	draw() {
-		const { source, tree, scale } = this.shown;
+		const { selected, histogram, expanded, filters, search } = this.state;
+		const shown = this.shownIn(this.state);
+		const found = this.cached.found(shown.tree, this.cached.matcher(search));
+		const reasons = explainNoGraph(shown);
 
-		byId("flame-panel").hidden = !tree;
-		byId("kept").textContent = "";
-		if (tree)
-			this.flame.show(tree, scale);
-		if (tree && source.paths && this.filters.applied.length) {
-			const column = PATH.values + source.paths.metrics.indexOf(scale.metric);
-			const all = source.paths.paths.reduce((sum, path) => sum + path[column], 0);
-
-			byId("kept").textContent =
-				`${showShare(scale.whole, all)} of all ${visible(scale.metric)} kept`;
-		}
-		showStates(this.shown, (fn) => this.select(fn));
-		this.search();
-		this.select(this.selected ?? this.grid.rows[0]?.fn ?? null);
-	}
-
-	/** @param {((fn: Fn) => boolean) | null} matches @returns {Listing?} */
-	listing(matches) {
-		const { tree, scale, isFiltered } = this.shown;
-		const isWanted = (/** @type {{fn: Fn}} */ { fn }) => !matches || matches(fn);
-
-		if (this.view === "flat" && !scale.isSampled && !isFiltered && scale.metric !== "calls") {
-			const { functions } = this.profile;
-			const sampled = this.sources.get("sampled");
-			const samples = sampled ? buildTree(sampled, "samples", [], ALL_TASKS) : null;
-
-			return measuredListing(this.catalogue.measured, measuredColumns(functions, scale, samples),
-				matches);
-		}
-		if (!tree)
-			return null;
-		if (this.view === "top-down")
-			return topDownListing(tree, scale, matches);
-		if (this.view === "bottom-up")
-			return bottomUpListing(tree, scale, matches);
-		const costs = [...sumCalls(tree, (call) => call.fn).values()]
-			.filter((cost) => isWanted(cost) && (cost.total || !scale.isSampled));
-
-		return flatListing(scale.isSampled ? "sampled" : "exact", costs, costColumns(scale, false),
-			scale.isSampled ? "self" : "total");
-	}
-
-	search() {
-		const { tree, scale } = this.shown;
-		const matches = matcherFor(control("search").value);
-		const found = tree && matches && searchTree(tree, matches);
-
-		byId("matches").textContent = !found ? "" :
-			`${showShare(found.total, scale.whole)} in matching functions and their callees`;
-		this.flame.highlight(found);
+		this.drawControls();
+		this.cached.reserveRoom(shown.source, shown.showsInlined);
+		this.cached.showStates(shown, expanded);
+		this.filters.show(filters, shown.tree && !selected?.owner ? selected : null);
+		this.cached.showDetails(selected, shown, histogram, expanded);
+		byId("kept").textContent = describeKept(shown);
+		byId("matches").textContent = !found || !shown.scale.whole ? "" :
+			`${showShare(found.total, shown.scale.whole)} in matching functions and their callees`;
+		fill(byId("no-graph"), reasons.map((text) => element("p", {}, [text])));
+		byId("flame-panel").classList.toggle("empty", reasons.length > 0);
+		this.flame.show(shown.tree ?? emptyTree(), shown.scale, this.state, found);
 		this.drawTable();
+	}
+
+	drawControls() {
+		const { source, metric, task, showsInlined, search, view } = this.state;
+
+		this.cached.offerChoices(source);
+		for (const [id, value] of Object.entries({ data: source.name, counter: metric, thread: task, search })) {
+			// Setting it again would move the caret.
+			if (control(id).value !== String(value))
+				control(id).value = String(value);
+		}
+		control("inlined").checked = showsInlined;
+		for (const tab of VIEWS) {
+			setAttributes(byId(tab), {
+				"aria-selected": tab === view, "aria-controls": "view", tabindex: tab === view ? 0 : -1,
+			});
+		}
+		byId("view").setAttribute("aria-labelledby", view);
+		byId("grid").setAttribute("aria-labelledby", view);
 	}
 
 	drawTable() {
-		const matches = matcherFor(control("search").value);
-		const listing = this.listing(matches);
+		const listing = this.listingIn(this.state);
 
-		for (const view of VIEWS) {
-			const isChosen = view === this.view;
-
-			setAttributes(byId(view), {
-				"aria-selected": isChosen, "aria-controls": "view", tabindex: isChosen ? 0 : -1,
-			});
-		}
-		byId("view").setAttribute("aria-labelledby", this.view);
-		byId("grid").setAttribute("aria-labelledby", this.view);
 		byId("grid").hidden = !listing;
 		if (listing)
-			this.grid.show(listing);
+			this.grid.show(listing, this.state);
 		const count = listing ? this.grid.rows.filter(({ fn }) => !fn.owner).length : 0;
 
 		byId("empty").hidden = count > 0;
-		byId("empty").textContent = !listing ? NO_PATHS :
-			matches ? "No function matches." : "There is nothing to show.";
-		byId("table-status").textContent = this.view === "flat" ? counted(count, "function") : "";
-		this.grid.reveal(this.selected);
-		if (this.grid.active < 0)
-			this.grid.scrollToMatch();
+		byId("empty").textContent = !listing ? "This view needs call paths, and the profile has none." :
+			this.state.search.trim() ? "No function matches." : "There is nothing to show.";
+		byId("table-status").textContent = this.state.view === "flat" ? counted(count, "function") : "";
 	}
 
-	/** @param {Fn?} fn */
-	select(fn) {
-		this.selected = fn;
-		this.grid.reveal(fn);
-		this.flame.choose(fn?.owner ?? fn);
-		this.filters.offer(fn?.owner ? null : this.shown.tree && fn);
-		this.details.show(fn, this.shown);
-	}
+	/** @param {number} index past the last, it starts again @param {string} [run] */
+	chooseView(index, run) {
+		const view = VIEWS[index % VIEWS.length];
 
-	/** @param {number} index past the last, it starts again */
-	chooseView(index) {
-		this.view = VIEWS[index % VIEWS.length];
-		this.drawTable();
-		byId(this.view).focus();
+		if (view !== this.state.view)
+			this.go({ view, sort: null, row: null, branches: new Map() }, run);
+		byId(view).focus();
 	}
 
 	listen() {
-		byId("data").addEventListener("change", () => {
-			if (this.selected && !this.source.fns.includes(this.selected))
-				this.selected = null;
-			this.offerChoices(null);
-			this.update();
-		});
-		byId("counter").addEventListener("change", () => {
-			this.details.prefer(control("counter").value);
-			this.update();
-		});
-		byId("thread").addEventListener("change", () => this.update());
-		byId("inlined").addEventListener("change", () => {
-			if (this.selected?.isInlined)
-				this.selected = null;
-			this.update();
-		});
-		byId("search").addEventListener("input", () => this.search());
-		byId("search").addEventListener("keydown", (event) => {
-			if (event.key !== "Enter")
-				return;
-			byId("grid").focus();
-			this.grid.moveTo(this.grid.rows.findIndex((row) => row.isMatch));
-		});
+		/** @type {Record<string, (control: HTMLInputElement) => Partial<State>>} */
+		const choices = {
+			data: ({ value }) => withSource(this.sources.get(value) ?? this.state.source, this.first),
+			counter: ({ value }) => withMetric(value, this.state),
+			thread: ({ value }) => ({ task: Number(value) }),
+			inlined: ({ checked }) => ({ showsInlined: checked }),
+		};
+
+		for (const [id, changesOf] of Object.entries(choices))
+			byId(id).addEventListener("change", () => this.go(changesOf(control(id))));
+		// A branch that was closed would hide matches.
+		byId("search").addEventListener("input", () =>
+			this.go({ search: control("search").value, branches: new Map() }, "search"));
+		byId("search").addEventListener("blur", () => this.address.endRun());
+		byId("search").addEventListener("keydown", (event) => dispatchKey(event, {
+			Enter: () => {
+				byId("grid").focus();
+				this.grid.moveTo(this.grid.rows.findIndex((row) => row.isMatch));
+			},
+			Escape: () => this.go({ search: "" }),
+		}));
 		for (const view of VIEWS)
 			byId(view).addEventListener("click", () => this.chooseView(VIEWS.indexOf(view)));
 		byId("tabs").addEventListener("keydown", (event) => dispatchKey(event, {
-			ArrowRight: () => this.chooseView(VIEWS.indexOf(this.view) + 1),
-			ArrowLeft: () => this.chooseView(VIEWS.indexOf(this.view) + VIEWS.length - 1),
+			ArrowRight: () => this.chooseView(VIEWS.indexOf(this.state.view) + 1, "tabs"),
+			ArrowLeft: () => this.chooseView(VIEWS.indexOf(this.state.view) + VIEWS.length - 1, "tabs"),
 		}));
 		byId("theme").addEventListener("click", switchTheme);
 		byId("show-help").addEventListener("click", showHelp);
 		document.addEventListener("keydown", (event) => this.press(event));
+		// A browser may put its own memory of the menus back when it returns to the page.
+		addEventListener("pageshow", () => this.drawControls());
+		addEventListener("resize", () => refitNames(document.body));
 	}
 
 	/** @param {KeyboardEvent} event */
@@ -259,7 +244,7 @@ class Page {
 			h: () => this.filters.toggle("hide"),
 			f: () => this.filters.toggle("focus"),
 			i: () => !byId("inlined-choice").hidden && byId("inlined").click(),
-			u: () => this.filters.undo(this.filters.applied.slice(-1)),
+			u: () => this.filters.undoLast(),
 		});
 	}
 }
@@ -276,4 +261,4 @@ function switchTheme() {
 	style.colorScheme = isDark ? "light" : "dark";
 }
 
-new Page(EMBEDDED);
+new Page(EMBEDDED.profile);

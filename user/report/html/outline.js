@@ -6,15 +6,14 @@ const OPEN_SHARE = 0.1;
 const OPEN_KEYS = 70;
 
 /**
- * @param {string} name @param {{fn: Fn}[]} items @param {Column[]} columns
- * @param {Statistic} sortedBy
+ * @param {{fn: Fn}[]} items @param {Column[]} columns @param {Term} sortedBy
  * @returns {Listing}
  */
-function flatListing(name, items, columns, sortedBy) {
+function flatListing(items, columns, sortedBy) {
 	const rows = (/** @type {Order} */ order) =>
 		[...items].sort(order).map((item) => ({ fn: item.fn, item }));
 
-	return { name, columns, sortedBy: titleOf(sortedBy), rows };
+	return { columns, sortedBy: capitalised(sortedBy.name), rows };
 }
 
 /**
@@ -24,14 +23,12 @@ function flatListing(name, items, columns, sortedBy) {
  * @param {(item: Item) => boolean} outline.isBranch
  * @param {(item: Item) => Item[]} outline.childrenOf
  * @param {(item: Item) => boolean} outline.startsOpen
- * @param {((fn: Fn) => boolean) | null} matches
- * @returns {Pick<Listing, "rows" | "toggle">}
+ * @param {Matcher?} matches
+ * @returns {Pick<Listing, "rows" | "isTree">}
  */
 function outlineRows({ roots, isBranch, childrenOf, startsOpen }, matches) {
-	/** @type {Map<Item, boolean>} */
-	const chosen = new Map();
-	/** @param {Order} order */
-	const rows = (order) => {
+	/** @type {Listing["rows"]} */
+	const rows = (order, wasOpened) => {
 		/** @type {Row[]} */
 		const listed = [];
 		/** @type {[Item, number][]} */
@@ -45,7 +42,7 @@ function outlineRows({ roots, isBranch, childrenOf, startsOpen }, matches) {
 		add(roots, 1);
 		for (let next; (next = pending.pop());) {
 			const [item, level] = next;
-			const isOpen = isBranch(item) ? chosen.get(item) ?? startsOpen(item) : undefined;
+			const isOpen = isBranch(item) ? wasOpened(item) ?? startsOpen(item) : undefined;
 
 			listed.push({ fn: item.fn, item, level, isOpen, isMatch: matches?.(item.fn) });
 			if (isOpen)
@@ -54,12 +51,12 @@ function outlineRows({ roots, isBranch, childrenOf, startsOpen }, matches) {
 		return listed;
 	};
 
-	return { rows, toggle: (row) => chosen.set(row.item, !row.isOpen) };
+	return { rows, isTree: true };
 }
 
 /**
  * The measured functions, each over its keys. A search keeps a function whose key matches.
- * @param {Fn[]} fns @param {Column[]} columns @param {((fn: Fn) => boolean) | null} matches
+ * @param {Fn[]} fns @param {Column[]} columns @param {Matcher?} matches
  * @returns {Listing}
  */
 function measuredListing(fns, columns, matches) {
@@ -73,7 +70,7 @@ function measuredListing(fns, columns, matches) {
 	const items = fns.map(itemOf).filter(({ fn, measured, keys }) => (matches ?
 		matches(fn) || keys.length :
 		measured.calls || measured.estimate || measured.missing_probes || measured.filtered));
-	const listing = flatListing("exact", items, columns, "total");
+	const listing = flatListing(items, columns, COLUMNS.total);
 
 	return !items.some(({ keys }) => keys.length) ? listing : {
 		...listing,
@@ -88,7 +85,7 @@ function measuredListing(fns, columns, matches) {
 
 /**
  * A search keeps the paths that lead to a match, and all that a match calls.
- * @param {Tree} tree @param {Scale} scale @param {((fn: Fn) => boolean) | null} matches
+ * @param {Tree} tree @param {Scale} scale @param {Matcher?} matches
  * @returns {Listing}
  */
 function topDownListing(tree, scale, matches) {
@@ -103,7 +100,6 @@ function topDownListing(tree, scale, matches) {
 			isBelowMatch[index] = 1;
 	}
 	return {
-		name: "top-down",
 		columns: costColumns(scale, true),
 		sortedBy: titleOf("total"),
 		...outlineRows({
@@ -120,19 +116,20 @@ function topDownListing(tree, scale, matches) {
  * @typedef {object} Caller The part of one function's self cost that came through a caller.
  * @property {Fn} fn
  * @property {Fn} spender
+ * @property {Caller?} parent the row above it
  * @property {number} self
  * @property {{at: Call, self: number}[]} parts
  * @property {Caller[]} [callers] once it was opened
  */
 
-/** @param {Caller["parts"]} parts @param {Fn?} spender */
-function groupCallers(parts, spender) {
+/** @param {Caller["parts"]} parts @param {Caller?} parent */
+function groupCallers(parts, parent) {
 	/** @type {Map<Fn, Caller>} */
 	const callers = new Map();
 
 	for (const part of parts) {
 		const { fn } = part.at;
-		const caller = callers.get(fn) ?? { fn, spender: spender ?? fn, self: 0, parts: [] };
+		const caller = callers.get(fn) ?? { fn, spender: parent?.spender ?? fn, parent, self: 0, parts: [] };
 
 		caller.self += part.self;
 		caller.parts.push(part);
@@ -143,27 +140,26 @@ function groupCallers(parts, spender) {
 
 /**
  * Callers are found when a row opens: all of them would take the square of a stack's depth.
- * @param {Tree} tree @param {Scale} scale @param {((fn: Fn) => boolean) | null} matches
+ * @param {Tree} tree @param {Scale} scale @param {Matcher?} matches
  * @returns {Listing}
  */
 function bottomUpListing(tree, scale, matches) {
 	const spenders = tree.filter((call) => call.self && (!matches || matches(call.fn)));
-	const meaning = "of a function, and the part that came through each caller";
-	const self = figureColumn({ ...COLUMNS.self, meaning }, scale.metric,
+	const meaning = `${ownCost(scale).meaning}; under a function, the part that came through each caller`;
+	const self = figureColumn({ ...ownCost(scale), meaning }, scale.metric,
 		(caller) => treeFigure(caller.spender, caller.self, scale), scale.whole);
 	/** @param {Caller} caller */
 	const partsAbove = (caller) => caller.parts.flatMap((part) =>
 		(part.at.parent?.parent ? [{ at: part.at.parent, self: part.self }] : []));
 
 	return {
-		name: "bottom-up",
 		columns: withNames([self], NAME_EM.tree),
 		sortedBy: self.title,
 		...outlineRows({
 			roots: groupCallers(spenders.map((at) => ({ at, self: at.self })), null),
 			isBranch: (caller) => caller.parts.some((part) => part.at.depth > 1),
 			childrenOf: (caller) =>
-				(caller.callers ??= groupCallers(partsAbove(caller), caller.spender)),
+				(caller.callers ??= groupCallers(partsAbove(caller), caller)),
 			startsOpen: () => false,
 		}, matches),
 	};

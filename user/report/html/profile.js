@@ -10,11 +10,12 @@
  *   {calls: number, returned: number, counters: Record<string, Counter | null>}} Tally
  * @typedef {{name: string, module: string | null, address: string | null}} Frame
  * @typedef {{tid: number, thread: string | null, caller: string | null, incomplete?: boolean,
- *   started_unix_us: number} & Record<string, any>} SlowCall
+ *   started_unix_us: number?} & Record<string, any>} SlowCall
  * @typedef {Frame & Tally & {file: string | null, line: number | null, region?: boolean,
  *   observed: number, slowest?: SlowCall[], threads?: (Tally & {tid: number, name: string?})[],
  *   estimate?: {calls: number?}, missing_probes?: number, span?: boolean, where?: string[],
- *   filtered?: number, keyed_by?: string, keys?: (Tally & {key: string})[], key?: string}} Measured
+ *   filtered?: number, symbol?: string, keyed_by?: string,
+ *   keys?: (Tally & {key: string})[], key?: string}} Measured
  * @typedef {{pid: number?, tid: number?, process: string?, thread: string?}} Task
  * @typedef {{metrics: string[], frames: Frame[], tasks: Task[], paths: number[][]}} Paths
  *
@@ -57,11 +58,13 @@
  * @property {Fn[]} [keys] which are like functions in the table, and in no call tree
  * @property {Fn} [owner] of a key
  * @property {string} [plainName] without the line, or the mark of an inlined function
+ * @property {string?} [place] the file and line that it stands for
  * @property {boolean} [isInlined]
  * @property {boolean} [isWait] the reason at the end of a wait's path
  * @property {number} [origin] as in user/report/view/frames.h
  *
  * @typedef {object} Source The exact calls, or the samples.
+ * @property {string} name as --data takes it
  * @property {boolean} isSampled
  * @property {string[]} metrics
  * @property {Paths?} paths
@@ -98,6 +101,8 @@ class Catalogue {
 		this.byName = new Map();
 		/** @type {Map<string, Fn>} */
 		this.byAddress = new Map();
+		/** @type {Fn[]} with the keys */
+		this.all = [];
 		this.measured = functions.map((measured) => this.add(measured, measured));
 	}
 
@@ -123,6 +128,8 @@ class Catalogue {
 				observed: measured.observed,
 			},
 		}));
+		for (const each of [fn, ...fn.keys ?? []])
+			this.all.push(each);
 		this.byName.set(`${frame.module}\0${frame.address}\0${frame.name}`, fn);
 		if (measured?.address && !measured.region && !measured.span)
 			this.byAddress.set(`${frame.module}\0${frame.address}`, fn);
@@ -167,6 +174,7 @@ class Catalogue {
 		const fn = this.find({ ...frame, name }, name === frame.name);
 
 		fn.plainName = visible(frame.name);
+		fn.place = place && visible(place);
 		fn.origin = origin;
 		fn.isInlined = Boolean(isInlined);
 		fn.isWait = frame.module === WAIT_MODULE;
@@ -180,7 +188,7 @@ class Catalogue {
 		const fns = paths?.frames.map((frame, i) =>
 			(details ? this.findSampled(frame, details[i]) : this.find(frame, false))) ?? [];
 
-		return /** @type {Source} */ ({ isSampled, metrics, paths: paths ?? null, fns });
+		return { name: isSampled ? "sampled" : "exact", isSampled, metrics, paths: paths ?? null, fns };
 	}
 }
 
@@ -211,21 +219,4 @@ function findSources(profile, catalogue, details) {
 /** @param {number?} tid @param {string?} name */
 function threadLabel(tid, name) {
 	return visible(`${name ?? ""} ${tid ?? ""}`.trim() || "other threads");
-}
-
-/**
- * Tests for a part of the name, or for MODULE:NAME with a part of each, in any case.
- * @param {string} query
- * @returns {((fn: Fn) => boolean) | null}
- */
-function matcherFor(query) {
-	const text = query.trim().toLowerCase();
-	const parts = /^([^:]+):(?!:)(.*)$/.exec(text);
-
-	return !text ? null : (fn) => {
-		const name = fn.name.toLowerCase();
-
-		return name.includes(text) || (parts !== null && name.includes(parts[2]) &&
-			fn.moduleName.toLowerCase().includes(parts[1]));
-	};
 }

@@ -68,7 +68,7 @@ function sourcePart(fn, metric, showsInlined, isChanged) {
 	if (!annotation)
 		return quiet("The page has the source of the hottest functions only; try --annotate.");
 	const hasAddresses = annotation.rows.some((row) => row.address);
-	const titles = [titleOf("self"), titleOf("total"), hasAddresses ? "Address" : "Line", ""];
+	const titles = [capitalised(SELF.name), titleOf("total"), hasAddresses ? "Address" : "Line", ""];
 
 	return part(hasAddresses ? "Instructions" : "Source", [
 		isChanged && quiet("Of all threads, without what was charged, hidden or focused here."),

@@ -1,6 +1,5 @@
 // Where wall time went: on the CPU and in waits, by reason and by the program's own functions.
 
-const MOST_STATES = 5;
 const MOST_WAITERS = 2;
 const LEAST_STATE_SHARE = 0.005;
 const RUNNING = "on the CPU";
@@ -28,22 +27,31 @@ function sumStates(tree) {
 	return [...states.values()].sort((left, right) => right.total - left.total);
 }
 
-/** @param {Shown} shown @param {(fn: Fn) => void} onSelect */
-function showStates({ source, tree, scale: { metric, whole }, chargesWaits }, onSelect) {
-	const hasWaits = source.isSampled && ["wall-ns", "off-cpu-ns"].includes(metric) && !chargesWaits;
-	const all = hasWaits && tree ? sumStates(tree) : [];
+/** @param {GoTo} go @param {Shown} shown @param {string[]} expanded */
+function showStates(go, { source, tree, scale: { metric, whole }, chargesWaits }, expanded) {
+	const hasWaits = source.isSampled && ["wall-ns", "off-cpu-ns"].includes(metric);
 	const matters = (/** @type {number} */ value) => value > LEAST_STATE_SHARE * whole;
-	const states = all.filter(({ total }) => matters(total)).slice(0, MOST_STATES);
+	const states = hasWaits && tree && !chargesWaits ? sumStates(tree) : [];
+	const most = expanded.includes("waiters") ? Infinity : MOST_WAITERS;
+	let hasMore = false;
+	const items = states.filter(({ total }) => matters(total)).map(({ name, total, owners }) => {
+		const waiters = [...owners].filter(([fn, value]) => fn.origin !== undefined && matters(value))
+			.sort((left, right) => right[1] - left[1]);
 
-	byId("states").hidden = !states.length;
-	fill(byId("states"), states.map(({ name, total, owners }) => element("li", {
-		class: name === RUNNING ? null : "waiting",
-	}, [
-		element("b", { title: showDuration(total) }, [`${showShare(total, whole)} ${name}`]),
-		...[...owners].filter(([fn, value]) => fn !== WHOLE && matters(value))
-			.sort((left, right) => right[1] - left[1]).slice(0, MOST_WAITERS)
-			.map(([fn, value]) => button(fn.name, () => onSelect(fn), {
-				class: "link", title: `${fn.name}: ${showShare(value, whole)}`,
-			})),
-	])));
+		hasMore ||= waiters.length > MOST_WAITERS;
+		return element("li", { class: name === RUNNING ? null : "waiting" }, [
+			element("b", { title: showDuration(total) }, [`${showShare(total, whole)} ${name}`]),
+			...waiters.slice(0, most).map(([fn, value]) =>
+				functionLink(fn, go, { title: `${fn.name}: ${showShare(value, whole)}` })),
+		]);
+	});
+
+	// The strip keeps its line while it is empty, or a filter would move the page.
+	byId("states").hidden = !hasWaits;
+	refill(byId("states"), [
+		...items,
+		hasMore && element("li", { class: "hint" }, [expandButton("waiters", "More functions", expanded, go)]),
+		hasWaits && chargesWaits &&
+			element("li", { class: "hint" }, ["A wait that is charged cannot be told from running."]),
+	]);
 }

@@ -13,7 +13,7 @@ function factsOf(profile) {
 		["elapsed", showDuration(profile.elapsed_ns)],
 		["runs", profile.runs !== undefined && showCount(profile.runs)],
 		["calls", functions.length > 0 && showCount(calls)],
-		["samples", sampling !== undefined && showCount(samples)],
+		[FIXED_FILTERS ? "samples kept" : "samples", sampling !== undefined && showCount(samples)],
 		["slowdown", functions.length > 0 && cost],
 		["exit status", target.exit_status !== null && String(target.exit_status)],
 	];
@@ -79,6 +79,11 @@ function notesOf(profile) {
 	]).filter(([applies]) => applies);
 }
 
+/** Why there are no calls or no samples. */
+function notesOnAbsence() {
+	return CAVEATS.uncalled ? [visible(CAVEATS.uncalled)] : [];
+}
+
 /** @param {Profile} profile */
 function showSummary(profile) {
 	const { target, warnings } = profile;
@@ -96,6 +101,7 @@ function showSummary(profile) {
 	fill(byId("notes-full"), notes.map(([, , full], i) => note("li", full, i)));
 	byId("notes").hidden = !notes.length;
 	byId("notes").toggleAttribute("open", warnings.length + CAVEATS.values.length > 0 || SAMPLES.idle !== null);
-	for (const { name, meaning } of Object.values(MARKS))
+	fill(byId("table-legend"), [`${titleOf("self")} is ${EXCLUSIVE.meaning}.`]);
+	for (const { name, meaning } of [...Object.values(MARKS), SELF, EXCLUSIVE])
 		byId("marks").append(...definition(name, capitalised(meaning)).children);
 }

@@ -93,6 +93,35 @@ function arrange(calls) {
 	return tree;
 }
 
+function emptyTree() {
+	return arrange([newCall(WHOLE, null, 0)]);
+}
+
+/**
+ * The call at the end of as much of the same path as another tree has; null for none of it.
+ * @param {Call} end @param {Tree} tree
+ */
+function followPath(end, tree) {
+	const path = [];
+
+	for (let call = end; call.parent; call = call.parent)
+		path.push(call.fn);
+	const found = path.reduceRight((call, fn) =>
+		call.children.find((child) => child.fn === fn && child.total) ?? call, tree[0]);
+
+	return found.parent ? found : null;
+}
+
+/** @param {Source} source @param {boolean} showsInlined */
+function deepestPath({ paths, fns }, showsInlined) {
+	const depths = new Int32Array(paths?.paths.length ?? 0);
+
+	paths?.paths.forEach((path, i) => {
+		depths[i] = (depths[path[PATH.parent]] ?? 0) + Number(showsInlined || !fns[path[PATH.frame]].isInlined);
+	});
+	return depths.reduce((most, depth) => Math.max(most, depth), 0);
+}
+
 /**
  * Null if the source has no paths with that metric.
  * @param {Source} source @param {string} metric @param {Filter[]} filters @param {number} task
@@ -163,7 +192,7 @@ function sumCalls(tree, keyOf) {
 	for (const call of tree) {
 		const fn = call.parent && keyOf(call);
 
-		if (!fn || fn === WHOLE)
+		if (!fn || fn === tree[0].fn)
 			continue;
 		let sum = sums.get(fn);
 
