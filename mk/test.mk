@@ -21,7 +21,7 @@ TARGET_HEADERS := tests/targets/work.h $(COMMON)/case.h $(COMMON)/asm.h
 BUILD_TARGET = mkdir -p $(@D) && $(CC) $(TARGET_FLAGS) -o $@ $(filter %.c %.S,$^)
 
 guest-targets: $(addprefix $(TARGETS)/,exact family hog obey pages private-stacks storm workers)
-targets: guest-targets $(addprefix $(TARGETS)/,crowd deep inlined mirror parked parked-go shapes warm \
+targets: guest-targets $(addprefix $(TARGETS)/,crowd deep inlined mirror parked parked-go shapes unreached warm \
 	tails tails-private unwinder panics-go \
 	family-static family-private obey-static obey-private steps-static steps-private libstride.so)
 

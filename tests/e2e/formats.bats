@@ -38,12 +38,13 @@ on_a_terminal() {
 	iconv -f utf-8 -t utf-8 "$PROFILE" >/dev/null
 }
 
-@test "the table shows calls, deviation, function and source file, and hides the uncalled" {
+@test "the table shows calls, deviation, function and source file, and only names the uncalled" {
 	save_profile
 	pmbpf report "$PROFILE"
 	exits 0
 	matches "$output" '4,?321 .*\(.*\).*tick.*\[obey\.c' ' 2 .*nap' 'calls' 'switch|csw|ctx'
-	lacks "$output" '\bhang\b'
+	matches "$(grep -w hang <<<"$output")" '^hang was not called'
+	equal "$(grep -cw hang <<<"$output")" 1
 }
 
 @test "the table fits 100 columns" {

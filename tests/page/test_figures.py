@@ -148,7 +148,8 @@ def test_doubtful_figures_are_marked_and_missing_ones_are_no_zero(page: Page) ->
     holds(page.text("#figures"), "1.0% of the time", "≈4.00k (3.00k to 5.00k)", NO_PMU)
     holds(page.text("#facts"), "≈4.2% (budget 5.0%)")
     holds(page.text("#notes"), "threads is full", f"No cycles: {NO_PMU}", "3 lost samples")
-    holds(page.text("#notes"), "2 truncated stacks", "memcpy: called too often", "1 not called")
+    holds(page.text("#notes"), "2 with a truncated stack", "1 not called")
+    holds(page.text("#notes"), "memcpy in libc.so.6: called too often")
     same(page.browser.each("#counter :disabled"), ["cycles (not measured)"])
     page.browser.click("#top-down")
     holds(page.row("main")["Total"], "≥10 ns")
@@ -180,11 +181,11 @@ def test_the_page_and_the_table_give_a_caveat_in_the_same_words(page: Page) -> N
     for text in table, page.text("#notes, #help"):
         holds(text, "Counted from 100ms on, after 2 resets.", "Counting was stopped for 5.00µs")
         holds(text, "calls lost (end not seen)", "The figures are raw", "the noise of the probes'")
-        holds(text, "1 function was not called, and hidden.", "and counted from 300ms on.")
+        holds(text, "idle was not called.", "and counted from 300ms on.")
     same(
         page.browser.each("#notes summary span"),
-        ["no cycles", "1,200 calls lost", "1 not called", "raw", "counted from 100 ms"]
-        + ["functions added later", "stopped for 5.00 µs"],
+        ["1 not called", "1200 calls lost", "raw", "counted from 100ms"]
+        + ["functions added later", "stopped for 5.00µs", "no cycles"],
     )
 
 

@@ -151,8 +151,7 @@ static void estimates_stand_apart_from_the_exact_counts(void **state)
 		     "observed counted estimated calls range function\n"
 		     "25.0% 1 ≈12.3k 11.0k to 14.0k serve\n\n",
 		     0);
-	ASSERT_SHOWS(profile,
-		     "1 function is hidden: no call was seen, but the probes were throttled", 0);
+	ASSERT_SHOWS(profile, "No call of unseen was seen, but the probes were throttled", 0);
 	add_slow_call(profile, 5000, 5000);
 	ASSERT_SHOWS(profile, "Slower calls may be missing: it was observed for 25.0%", 0);
 	ASSERT_SHOWS(profile, ",false,0.25,12345,11000,14000,,\r\n", .format = "csv");
@@ -250,7 +249,7 @@ static void measured_functions_get_their_share_of_the_samples(void **state)
 		(struct profile_skipped){ alloc_string("tiny"), alloc_string(PROGRAM),
 					  alloc_string("too brief") };
 	ASSERT_SHOWS(profile, "(0) 10.0% 30.0% 0 serve\n", 0);
-	ASSERT_SHOWS(profile, "hot, but left out\ntoo brief:\nin prog: tiny\n", 0);
+	ASSERT_SHOWS(profile, "\n--hot left out tiny in prog: too brief.\n", 0);
 	ASSERT_SHOWS(profile, "Calls are counted from 300ms on", 0);
 	ASSERT_SHOWS(profile, ",1,,,,1,3\r\n", .format = "csv");
 	ASSERT_SHOWS(profile, "70.0% 70.0% 7 libzip.so.5+0x40", .view.data = "sampled");
@@ -276,7 +275,7 @@ static void without_a_call_the_samples_are_shown_and_each_reason_once(void **sta
 	char *text = show(&profile, (struct output_options){ 0 });
 
 	assert_holds(text, "100% 100% 5 f1 prog\n");
-	assert_holds(text, "already running:\nin prog: f1\ntoo often:\nin prog: f0, f2, f3,");
+	assert_holds(text, "left out f1 in prog: already running.\n--hot left out f0, f2, f3,");
 	assert_int_equal(count_matches(text, "too often"), 1);
 	assert_lacks(text, "called");
 	assert_fits(text, USUAL_WIDTH);

@@ -57,8 +57,8 @@ static void rows_follow_libcycle_sorted_by_total_cycles(void **state)
 			    "30000 2 15000 5.000 (1.0) 30000 2.00 3 foo [foo.c]\n"
 			    "3000 1 3000! 0.999 (0) 1500 0.50 0 brief\n");
 	assert_holds(table, "\n10.0µs 2.50µs 7.00µs 3.00µs 4.00µs ");
-	assert_holds(table, "1 function was not called");
-	assert_lacks(table, "uncalled");
+	assert_holds(table, "\nuncalled was not called.");
+	assert_int_equal(count_matches(table, "uncalled"), 1);
 	assert_lacks(table, "doctor");
 	free(table);
 }
@@ -75,8 +75,8 @@ static void without_cycles_ticks_are_headed_tsc_and_one_line_says_why(void **sta
 
 	assert_holds(table,
 		     "\ntsc calls tsc/call µs/call (sd) function\n5000 1 5000 2.000 (0) foo");
-	assert_holds(table, "\nNo cycles: " NO_PMU "; see `pmbpf doctor`.\n");
-	assert_holds(table, "no instructions, cache-references, cache-misses, branch-misses.");
+	assert_holds(table, "\nNo cycles: " NO_PMU "; see `pmbpf doctor`.");
+	assert_holds(table, "no\ninstructions, cache-references, cache-misses, branch-misses.");
 	assert_int_equal(count_matches(table, NO_PMU), 1);
 	assert_lacks(table, "IPC");
 	free(table);
@@ -129,7 +129,7 @@ static void calls_that_did_not_return_show_dashes_and_notes(void **state)
 
 	assert_holds(table, "\n- 10 - - - serve\n");
 	assert_holds(table, "\n1 call unwound");
-	assert_holds(table, "\n2 calls open (still running): 2 of serve.\n");
+	assert_holds(table, "\n2 calls open (still running): 2 of serve.");
 	assert_holds(table, "\n3 calls lost");
 	assert_holds(table, "\n4 calls left out");
 	assert_lacks(table, "incomplete");

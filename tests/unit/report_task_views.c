@@ -97,7 +97,8 @@ static void wall_time_is_the_sum_and_samples_know_no_waits(void **state)
 	ASSERT_SHOWS(profile, "100% 0% 1.00s 0 main", .view.view = "top-down");
 	ASSERT_SHOWS(profile, "40.0% 40.0% 400ms 400ms save [disk]", .view.by = "thread");
 	ASSERT_SHOWS(profile, "40.0% 400ms waiting, charged", .view.charge = SPECS("[disk]"));
-	ASSERT_SHOWS(profile, "the 40.0% of 1.00s that is left", .view.focus = SPECS("save"));
+	ASSERT_SHOWS(profile, "60.0% of the 1.00s of wall-ns in the samples is left out",
+		     .view.focus = SPECS("save"));
 	ASSERT_SHOWS(profile, "100% 100% 600 parse", .view.event = "samples");
 	ASSERT_HIDES(profile, "disk", .view.event = "samples");
 }

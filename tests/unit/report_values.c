@@ -11,6 +11,7 @@ static char *table_of(const struct profile *profile, struct view_options options
 	const struct format *format = format_table();
 	struct text_buffer table;
 
+	options.width = USUAL_WIDTH;
 	format->write(text_buffer_open(&table), profile, &options);
 	text_buffer_close(&table);
 	for (const char *line = table.text; *line; line = strchr(line, '\n') + 1) {
@@ -126,7 +127,7 @@ static void a_function_whose_calls_were_all_filtered_out_is_not_called_uncalled(
 	char *table = table_of(&profile, (struct view_options){ 0 });
 
 	assert_holds(table, " query__start,query__done (span)\n");
-	assert_holds(table, "where arg0 > 1 and\narg1 == 2: 31 calls were filtered out");
+	assert_holds(table, "where arg0 > 1 and arg1 == 2: 31 calls were filtered\nout.");
 	assert_lacks(table, "not called");
 	free(table);
 	profile_free(&profile);

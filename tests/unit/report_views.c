@@ -116,8 +116,9 @@ static void a_spec_is_spelled_as_for_func(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		char *part = alloc_printf("100%% is %s samples: the %s.0%% of 100", cases[i][1],
-					  cases[i][1]);
+		char *part =
+			alloc_printf("100%% is %s samples.\nAfter --focus %s, %ld.0%% of the 100 ",
+				     cases[i][1], cases[i][0], 100 - strtol(cases[i][1], NULL, 10));
 
 		ASSERT_SHOWS(*state, part, .view.focus = SPECS(cases[i][0]));
 		free(part);
@@ -130,7 +131,7 @@ static void a_spec_that_matches_nothing_is_said(void **state)
 		     .view.hide = SPECS("less"));
 	ASSERT_SHOWS(*state, "remark: --charge 'libc:parse' matches no",
 		     .view.charge = SPECS("libc:parse"));
-	ASSERT_SHOWS(*state, "Nothing is left after --focus nope.", .view.focus = SPECS("nope"));
+	ASSERT_SHOWS(*state, "Nothing is left after --focus nope,", .view.focus = SPECS("nope"));
 }
 
 static void charging_the_system_spares_the_program_and_its_own_libraries(void **state)

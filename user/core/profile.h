@@ -189,6 +189,12 @@ struct profile_function {
 	size_t key_count;
 	struct notes conditions; /* of --where */
 	uint64_t filtered;       /* the calls that those left out, which are not in `tally` */
+	char *named_as;          /* the spec that named it exactly, as typed; NULL if none did */
+	struct notes globs;      /* those that matched it, as typed */
+	/* What may explain why a named function had no calls. The others have none of it. */
+	struct notes inlined_into; /* a few of the functions that hold a copy */
+	char *part;                /* the symbol of a piece that the compiler split off */
+	char *also_in;             /* a module that exports its name too, and is not measured */
 };
 
 /* The line of one function that an instruction belongs to. */
@@ -344,6 +350,10 @@ struct profile {
 	struct profile_machine machine;
 	char *pmbpf_version; /* NULL if unknown */
 	struct notes warnings;
+	bool is_launched;             /* false also where the profile does not say */
+	uint64_t unmeasured_children; /* processes, for lack of --children */
+	bool has_cpu_ns;              /* only for processes that were attached to, and live */
+	uint64_t cpu_ns;              /* what they have used since the attach */
 };
 
 /* Adds to a bucket, in any order. */

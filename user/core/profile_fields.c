@@ -258,6 +258,12 @@ const struct field function_fields[] = {
 	{ "slowest", ARRAY(profile_function, slowest, slowest_count, call_fields), 0, KEEP_NEW,
 	  APPEND },
 	{ "runs", ARRAY(profile_function, runs, run_count, run_fields), OPTIONAL, DROP, APPEND },
+	{ "named_as", MEMBER(profile_function, named_as), OPTIONAL },
+	{ "globs", ARRAY(profile_function, globs.lines, globs.count, NULL), OPTIONAL },
+	{ "inlined_into", ARRAY(profile_function, inlined_into.lines, inlined_into.count, NULL),
+	  OPTIONAL },
+	{ "part", MEMBER(profile_function, part), OPTIONAL },
+	{ "also_in", MEMBER(profile_function, also_in), OPTIONAL },
 	{ 0 },
 };
 
@@ -327,6 +333,10 @@ static const struct field target_fields[] = {
 	{ "exit_status", MEMBER(profile, exit_status), NULLABLE, SET_IF(profile, has_exit_status) },
 	{ "pids", ARRAY(profile, pids, pid_count, NULL), OPTIONAL },
 	{ "cgroup", MEMBER(profile, cgroup), OPTIONAL },
+	{ "launched", MEMBER(profile, is_launched), OPTIONAL },
+	{ "unmeasured_children", MEMBER(profile, unmeasured_children), OPTIONAL, KEEP_LATER, ADD },
+	{ "cpu_ns", MEMBER(profile, cpu_ns), OPTIONAL, KEEP_LATER, ADD,
+	  SET_IF(profile, has_cpu_ns) },
 	{ 0 },
 };
 

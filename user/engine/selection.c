@@ -8,6 +8,7 @@
 #include "core/alloc.h"
 #include "core/meter.h"
 #include "core/text.h"
+#include "symbols/elf/regions.h"
 #include "symbols/names/spec.h"
 
 #define NAMES_SHOWN 3
@@ -290,6 +291,34 @@ static void describe_folding(const struct selection *selection, const size_t *ro
 			  count - NAMES_SHOWN);
 }
 
+static void describe_origin(const struct selection *selection, size_t id,
+			    struct profile_function *function)
+{
+	const struct match *match = &selection->selected[id].match;
+	const struct region *region = selection->functions[id].region;
+
+	if (selection->selected[id].span)
+		function->named_as = alloc_string(match->name);
+	if (match->specs.count && !match->by_glob)
+		function->named_as = alloc_string(selection->specs->items[match->spec].text);
+	for (size_t i = 0; i < match->specs.count; i++) {
+		const struct spec *spec = &selection->specs->items[match->specs.items[i]];
+
+		if (spec->kind == SPEC_GLOB || spec->kind == SPEC_ADDRESS_GLOB)
+			notes_add(&function->globs, "%s", spec->text);
+	}
+	for (size_t i = 0; region && i < selection->regions->count; i++) {
+		const char *pattern = selection->regions->lines[i];
+
+		if (!region_is_named(region, pattern))
+			continue;
+		if (strpbrk(pattern, "*?["))
+			notes_add(&function->globs, "%s", pattern);
+		else if (!function->named_as)
+			function->named_as = alloc_string(pattern);
+	}
+}
+
 size_t *selection_describe(struct selection *selection, bool only_named, struct profile *profile)
 {
 	size_t *rows = alloc_zeroed(selection->count, sizeof(*rows));
@@ -330,6 +359,7 @@ size_t *selection_describe(struct selection *selection, bool only_named, struct 
 		for (size_t k = 0; k < MAX_CONDITIONS && selected->typed.conditions[k]; k++)
 			notes_add(&profile->functions[rows[id]].conditions, "%s",
 				  selected->typed.conditions[k]);
+		describe_origin(selection, id, &profile->functions[rows[id]]);
 	}
 	describe_folding(selection, rows, profile);
 	if (selection->binder)

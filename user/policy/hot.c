@@ -355,6 +355,6 @@ void hot_describe(const struct hot *hot, const size_t *rows, struct profile *pro
 			  profile->resets ? "" : ", which is part of the estimated slowdown");
 	if (has_seen_failed_trial(hot, profile))
 		notes_add(&profile->warnings,
-			  "if a named function calls one that --hot tried, its `self` leaves "
+			  "if a named function calls one that --hot tried, its `excl` leaves "
 			  "out that callee's time in the trials that were thrown away");
 }

@@ -72,6 +72,11 @@ struct fate {
 	bool is_needed; /* those, or a longer path's */
 };
 
+bool tree_filter_keeps(uint8_t marks, bool focuses)
+{
+	return !(marks & MARK_HIDE) && (!focuses || marks & MARK_FOCUS);
+}
+
 static struct fate *decide(const struct profile_tree *tree, const uint8_t *marks, bool focuses)
 {
 	struct fate *fates = alloc_zeroed(tree->path_count, sizeof(*fates));
@@ -83,8 +88,7 @@ static struct fate *decide(const struct profile_tree *tree, const uint8_t *marks
 		*fate = path->parent == NO_PARENT ? (struct fate){ .root = i }
 						  : fates[path->parent];
 		fate->marks |= marks[path->frame];
-		fate->is_kept =
-			!(fate->marks & MARK_HIDE) && (!focuses || fate->marks & MARK_FOCUS);
+		fate->is_kept = tree_filter_keeps(fate->marks, focuses);
 		fate->is_needed = fate->is_kept;
 	}
 	for (size_t i = tree->path_count; i--;) {

@@ -20,6 +20,8 @@ enum frame_mark {
  */
 void tree_filter(const struct profile_tree *tree, const uint8_t *marks, bool focuses,
 		 struct profile_tree *filtered);
+/* Whether a path stays whose frames have these marks between them. */
+bool tree_filter_keeps(uint8_t marks, bool focuses);
 
 enum grouping {
 	BY_FUNCTION,

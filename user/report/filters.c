@@ -58,8 +58,27 @@ static bool names_reason(const char *text, const struct profile_tree *tree)
 	return is_found;
 }
 
-void filters_apply(struct filters *filters, const struct profile_tree *tree, bool is_shown,
-		   bool spares_inlined, struct profile_tree *filtered)
+static uint64_t sum_charged(const struct profile_tree *tree, const uint8_t *marks, bool focuses)
+{
+	size_t metric = view_metric(tree, &(struct view_options){ 0 });
+	uint8_t *on_path = alloc_zeroed(tree->path_count, sizeof(*on_path));
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < tree->path_count; i++) {
+		const struct profile_path *path = &tree->paths[i];
+		bool has_caller = path->parent != NO_PARENT;
+
+		on_path[i] = marks[path->frame] | (has_caller ? on_path[path->parent] : 0);
+		if (has_caller && marks[path->frame] & MARK_CHARGE &&
+		    tree_filter_keeps(on_path[i], focuses))
+			sum += path->values[metric];
+	}
+	free(on_path);
+	return sum;
+}
+
+uint64_t filters_apply(struct filters *filters, const struct profile_tree *tree, bool is_shown,
+		       bool spares_inlined, struct profile_tree *filtered)
 {
 	const struct view_request *request = filters->request;
 	uint8_t *marks = alloc_zeroed(tree->frame_count, sizeof(*marks));
@@ -79,7 +98,11 @@ void filters_apply(struct filters *filters, const struct profile_tree *tree, boo
 			marks[i] &= MARK_CHARGE;
 	}
 	tree_filter(tree, marks, request->focus.count, filtered);
+
+	uint64_t charged = sum_charged(tree, marks, request->focus.count);
+
 	free(marks);
+	return charged;
 }
 
 void filters_close(struct filters *filters, bool may_be_inlined, struct notes *remarks)

@@ -130,7 +130,12 @@ static int write_dump(struct output *output, const struct profile *profile, bool
 		text_buffer_close(&report);
 		error = sink_write(&output->sink, report.text, report.length, flags);
 	}
-	for (size_t i = 0; !error && is_last && i < shown.remarks.count; i++)
+
+	/* A table has them among its notes, but may go where nobody looks now. */
+	bool are_seen = format->for_people &&
+			(isatty(output->sink.fd) || sink_shares_stderr(&output->sink));
+
+	for (size_t i = 0; !error && is_last && !are_seen && i < shown.remarks.count; i++)
 		log_warning("%s", shown.remarks.lines[i]);
 	presentation_close(&shown);
 	return error;

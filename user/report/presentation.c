@@ -207,11 +207,18 @@ struct shaping {
 
 static struct profile_tree filter(struct shaping *shaping, struct profile_tree tree, bool is_shown)
 {
+	struct view_options *options = &shaping->presentation->options;
 	struct profile_tree filtered;
 
 	if (!view_request_filters(shaping->filters.request))
 		return tree;
-	filters_apply(&shaping->filters, &tree, is_shown, shaping->spares_inlined, &filtered);
+
+	uint64_t charged = filters_apply(&shaping->filters, &tree, is_shown,
+					 shaping->spares_inlined, &filtered);
+
+	if (tree.metric_count)
+		*(tree_counts_calls(&tree, 0) ? &options->charged_ns : &options->charged_samples) =
+			charged;
 	return keep(shaping->presentation, filtered);
 }
 
@@ -380,6 +387,7 @@ int presentation_open(const struct output_options *request, const struct format 
 
 	int error = request_parse(request, format, options);
 
+	options->remarks = &presentation->remarks;
 	if (!error)
 		error = choose_data(request, format, profile, options);
 	if (error)

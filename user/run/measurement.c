@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "core/system.h"
 #include "engine/names.h"
+#include "engine/uncalled.h"
 #include "run/checks.h"
 #include "run/trials.h"
 #include "symbols/elf/symbol_files.h"
@@ -158,6 +159,8 @@ int measurement_start(struct measurement *measurement)
 	count_from_now(measurement);
 	measurement->start_ns = measurement->counted_from_ns;
 	measurement->is_stopped = options->paused;
+	if (!measurement->options->children)
+		scope_start_cpu_time(&measurement->scope);
 	if (options->hot)
 		measurement->hot = hot_open(
 			options->hot, options->max_overhead ? 0 : measurement->throttler.limit,
@@ -348,6 +351,8 @@ int measurement_read(struct measurement *measurement, bool final, struct profile
 		throttler_describe(&measurement->throttler, rows, profile);
 	if (!error && measurement->hot)
 		hot_describe(measurement->hot, rows, profile);
+	if (!error)
+		uncalled_describe(&measurement->selection, rows, profile);
 	if (final)
 		symbol_files_explain(measurement->options->symbols, &profile->warnings,
 				     &profile->warnings);

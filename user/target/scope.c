@@ -8,6 +8,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/system.h"
 #include "target/witness.h"
 
 static int watch_targets(struct scope *scope)
@@ -94,13 +95,39 @@ bool scope_has_ended(const struct scope *scope)
 	return scope->count;
 }
 
+/* False unless all the targets live. */
+static bool read_cpu_time(const struct scope *scope, uint64_t *cpu_ns)
+{
+	*cpu_ns = 0;
+	for (size_t i = 0; i < scope->count; i++) {
+		struct timespec used;
+		clockid_t clock;
+
+		if (scope->targets[i].has_ended || clock_getcpuclockid(scope->pids[i], &clock) ||
+		    clock_gettime(clock, &used))
+			return false;
+		*cpu_ns += (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+	}
+	return true;
+}
+
+void scope_start_cpu_time(struct scope *scope)
+{
+	scope->has_cpu_time = !scope->launched && read_cpu_time(scope, &scope->start_cpu_ns);
+}
+
 void scope_describe(const struct scope *scope, struct profile *profile)
 {
 	profile->cgroup = alloc_string(scope->cgroup.path);
 	if (!scope->count)
 		return;
 	const struct target *first = scope->targets;
+	uint64_t cpu_ns = 0;
 
+	profile->has_cpu_ns = scope->has_cpu_time && read_cpu_time(scope, &cpu_ns) &&
+			      cpu_ns >= scope->start_cpu_ns;
+	profile->cpu_ns = profile->has_cpu_ns ? cpu_ns - scope->start_cpu_ns : 0;
+	profile->is_launched = scope->launched;
 	profile->pid = first->pid;
 	profile->has_exit_status = scope->launched && first->has_ended;
 	profile->exit_status = first->exit_status;

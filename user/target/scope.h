@@ -24,6 +24,8 @@ struct scope {
 	const char *file;
 	struct witness *witness; /* or NULL; it outlasts the tracker, as the program may */
 	int fd;                  /* readable when a target has ended */
+	bool has_cpu_time;
+	uint64_t start_cpu_ns;
 };
 
 /* Call scope_close() even if it fails. A launched program waits for target_start(). */
@@ -37,4 +39,6 @@ int *scope_processes(const struct scope *scope, size_t *count);
 void scope_reap(struct scope *scope);
 /* A cgroup never has, nor has the machine. */
 bool scope_has_ended(const struct scope *scope);
+/* From now on, scope_describe() gives the CPU time of the processes that were attached to. */
+void scope_start_cpu_time(struct scope *scope);
 void scope_describe(const struct scope *scope, struct profile *profile);

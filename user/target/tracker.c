@@ -398,16 +398,14 @@ void tracker_reset(struct tracker *tracker)
 	tracker->members->state->hold_timeouts = 0;
 }
 
-static void warn_at_end(const struct tracker *tracker, struct notes *warnings)
+static void warn_at_end(const struct tracker *tracker, uint64_t children, struct notes *warnings)
 {
-	uint64_t children = tracker->members->state->children + tracker->earlier_children;
-
 	if (tracker->exec_is_unseen && !tracker->scope->cgroup.path)
 		notes_add(warnings, "the target ran another program, which ended before pmbpf "
 				    "could look at it; launch that program directly");
-	if (children && !tracker->options.children && !tracker->options.reads_code)
+	if (children && !tracker->options.reads_code)
 		notes_add(warnings, "the target had child processes; --children samples those too");
-	else if (children && !tracker->options.children)
+	else if (children)
 		notes_add(warnings,
 			  "the target had %" PRIu64
 			  " child process%s; --children measures those too",
@@ -422,8 +420,10 @@ void tracker_describe(const struct tracker *tracker, struct profile *profile)
 	modules_describe(&tracker->modules, profile);
 	for (size_t i = 0; i < tracker->warnings.count; i++)
 		notes_add(warnings, "%s", tracker->warnings.lines[i]);
+	if (!tracker->options.children)
+		profile->unmeasured_children = state->children + tracker->earlier_children;
 	if (profile->final)
-		warn_at_end(tracker, warnings);
+		warn_at_end(tracker, profile->unmeasured_children, warnings);
 	if (state->dropped)
 		notes_add(warnings, "the kernel had no room to follow some processes, so every "
 				    "figure may be too low");

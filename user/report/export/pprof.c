@@ -8,8 +8,8 @@
 #include "core/text.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
-#include "report/view/caveats.h"
 #include "report/view/figure.h"
+#include "report/view/notes.h"
 #include "report/view/view.h"
 
 #define WIRE_BYTES 2
@@ -349,18 +349,12 @@ static void put_frames(struct encoder *encoder, const struct profile *profile)
 static void put_comments(struct encoder *encoder, const struct profile *profile,
 			 const struct view_options *options)
 {
-	struct notes caveats = { 0 };
+	struct caveats caveats;
 
-	caveats_of_run(options->filters ? options->unfiltered : profile, &caveats);
-	if (!options->shows_samples)
-		caveats_of_paths(profile, &caveats);
-	if (options->filters)
-		notes_add(&caveats, "After %s.", options->filters);
+	notes_of_report(profile, options, &caveats);
 	for (size_t i = 0; i < caveats.count; i++)
-		put_text(encoder, &encoder->profile, PROFILE_COMMENT, caveats.lines[i]);
-	for (size_t i = 0; i < profile->warnings.count; i++)
-		put_text(encoder, &encoder->profile, PROFILE_COMMENT, profile->warnings.lines[i]);
-	notes_free(&caveats);
+		put_text(encoder, &encoder->profile, PROFILE_COMMENT, caveats.items[i].text);
+	caveats_free(&caveats);
 }
 
 /* Escaped, because they must be UTF-8, and pprof prints them as they are. */

@@ -69,7 +69,7 @@ function countersPart(profile, measured) {
 
 	return part("Counters", [
 		smallTable(["Counter", ...shown.map(titleOf)], rows),
-		...CAVEATS.unmeasured.map(({ sentence }) => quiet(visible(sentence))),
+		...NOTES.filter(({ kind }) => kind === "unmeasured").map(({ text }) => quiet(text)),
 	]);
 }
 

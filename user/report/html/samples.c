@@ -94,7 +94,6 @@ void html_write_samples(FILE *out, const struct profile_tree *tree,
 {
 	fputc('{', out);
 	write_frames(out, tree);
-	json_text_field(out, "idle", options->idle);
 	write_annotations(out,
 			  options->annotations ? options->annotations : &(struct annotations){ 0 });
 	fputc('}', out);

@@ -108,6 +108,6 @@ function explainNoGraph({ source, tree, scale: { metric, whole }, filters }) {
 	return [
 		`There are no ${source.isSampled ? "samples" : "calls"} to show` +
 			(FIXED_FILTERS ? ` after ${FIXED_FILTERS}.` : "."),
-		...notesOnAbsence(),
+		...notesOnAbsence(source.isSampled),
 	];
 }

@@ -9,7 +9,6 @@
  *
  * @typedef {object} Samples What samples.c writes.
  * @property {FrameDetail[]} frames for each of the sampled tree's
- * @property {string?} idle
  * @property {string[]} metrics those of an annotation's costs
  * @property {number[]} wholes
  * @property {Annotation[]} annotations

@@ -3,21 +3,15 @@
 /**
  * @typedef {{name: string, meaning: string}} Term
  *
- * @typedef {object} Caveats A sentence is null where it does not apply.
- * @property {string?} raw
- * @property {string?} countedFrom
- * @property {string?} addedLater
- * @property {string?} throttled
- * @property {string?} uncalled
- * @property {string?} stopped
- * @property {string?} sampling
- * @property {string[]} values
- * @property {number} uncalledCount
- * @property {{names: string, sentence: string}[]} unmeasured
+ * @typedef {object} Note One of the terminal's notes, which come in its order. See view/caveats.h.
+ * @property {"no-calls" | "no-samples" | "warning" | "uncalled" | "filter" | "idle" | "calls" | "values" |
+ *   "skipped" | "period" | "samples" | "unmeasured" | "slowdown"} kind
+ * @property {string} label a few words that stand for it; empty where another note's do
+ * @property {string} text
  *
  * @typedef {object} Words What words.c writes.
  * @property {string} target
- * @property {Caveats} caveats
+ * @property {Note[]} notes
  * @property {Record<number, {calls: string, range?: string}>} estimates by the function's index
  * @property {Inside[][]} insides of each function's slowest calls
  * @property {Record<"noise" | "estimate" | "atLeast", Term>} marks
@@ -29,7 +23,7 @@
 
 /** @type {{words: Words, settings: Settings, profile: Profile, samples: Samples}} */
 const EMBEDDED = JSON.parse(byId("embedded").textContent ?? "");
-const { caveats: CAVEATS, marks: MARKS, columns: COLUMNS } = EMBEDDED.words;
+const { notes: NOTES, marks: MARKS, columns: COLUMNS } = EMBEDDED.words;
 const UNMEASURED = "–";
 const UNSAFE = /[\0-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
 const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });

@@ -2,12 +2,10 @@
 
 #include <stdlib.h>
 
-#include "core/alloc.h"
 #include "core/json.h"
-#include "report/view/caveats.h"
 #include "report/view/columns.h"
-#include "report/view/hidden.h"
 #include "report/view/keys.h"
+#include "report/view/notes.h"
 #include "report/view/why.h"
 
 #define MOST_PARTS 16
@@ -19,36 +17,31 @@ static void write_owned(FILE *out, const char *key, char *text)
 	free(text);
 }
 
-static void write_caveats(FILE *out, const struct profile *profile)
+static void write_notes(FILE *out, const struct profile *profile,
+			const struct view_options *options)
 {
-	struct notes of_values = { 0 };
+	static const char *const kinds[CAVEAT_KIND_COUNT] = {
+		[CAVEAT_NO_CALLS] = "no-calls", [CAVEAT_NO_SAMPLES] = "no-samples",
+		[CAVEAT_WARNING] = "warning",   [CAVEAT_UNCALLED] = "uncalled",
+		[CAVEAT_FILTER] = "filter",     [CAVEAT_IDLE] = "idle",
+		[CAVEAT_CALLS] = "calls",       [CAVEAT_VALUES] = "values",
+		[CAVEAT_SKIPPED] = "skipped",   [CAVEAT_PERIOD] = "period",
+		[CAVEAT_SAMPLES] = "samples",   [CAVEAT_UNMEASURED] = "unmeasured",
+		[CAVEAT_SLOWDOWN] = "slowdown",
+	};
+	struct caveats caveats;
 
-	json_open(out, "raw", profile->raw ? CAVEAT_RAW : NULL);
-	write_owned(out, "countedFrom", caveat_counted_from(profile));
-	write_owned(out, "addedLater", caveat_added_later(profile));
-	write_owned(out, "throttled", caveat_throttled(profile));
-	write_owned(out, "uncalled", hidden_explain_uncalled(profile));
-	write_owned(out, "stopped", caveat_stopped(profile));
-	write_owned(out, "sampling", caveat_sampling(profile));
-	caveats_of_values(profile, &of_values);
-	fputs(",\"values\":", out);
-	json_texts(out, of_values.lines, of_values.count);
-	notes_free(&of_values);
-	json_count_field(out, "uncalledCount", hidden_count(profile, false));
-	fputs(",\"unmeasured\":[", out);
-	for (size_t i = 0, count = 0; i < profile->event_count; i++) {
-		char *names = caveat_unmeasured_events(profile, i);
-
-		if (!names)
-			continue;
-		json_comma(out, count++);
-		json_open(out, "names", names);
-		write_owned(out, "sentence",
-			    alloc_printf(CAVEAT_UNMEASURED, names, profile->events[i].reason, ""));
+	notes_of_report(profile, options, &caveats);
+	fputc('[', out);
+	for (size_t i = 0; i < caveats.count; i++) {
+		json_comma(out, i);
+		json_open(out, "kind", kinds[caveats.items[i].kind]);
+		json_text_field(out, "label", caveats.items[i].label.text);
+		json_text_field(out, "text", caveats.items[i].text);
 		fputc('}', out);
-		free(names);
 	}
-	fputs("]}", out);
+	fputc(']', out);
+	caveats_free(&caveats);
 }
 
 static void write_estimates(FILE *out, const struct profile *profile)
@@ -144,8 +137,8 @@ void html_write_words(FILE *out, const struct profile *profile, const struct vie
 	char *target = view_target(profile, "");
 
 	json_open(out, "target", target);
-	fputs(",\"caveats\":", out);
-	write_caveats(out, options->filters ? options->unfiltered : profile);
+	fputs(",\"notes\":", out);
+	write_notes(out, profile, options);
 	fputs(",\"estimates\":", out);
 	write_estimates(out, profile);
 	fputs(",\"insides\":", out);

@@ -163,20 +163,12 @@ static void print_lines(const struct printer *printer, const struct outline *out
 
 static void note_whole(const struct printer *printer, const struct outline *outline)
 {
-	const char *event = outline->event, *filters = outline->options.filters;
-	const char *of = metric_counts_things(event) ? "" : " of";
-	struct figure whole = figure_of_metric(event, outline->whole);
-	uint64_t before = outline->unfiltered_whole;
+	const char *event = outline->event;
 
-	if (before != outline->whole)
-		printer_note(printer, "100%% is %s%s %s: the %s of %s that is left after %s.",
-			     whole.text, of, event, figure_share(outline->whole, before).text,
-			     figure_of_metric(event, before).text, filters);
-	else if (filters)
-		printer_note(printer, "100%% is %s%s %s, after %s.", whole.text, of, event,
-			     filters);
-	else if (strcmp(event, "samples") != 0)
-		printer_note(printer, "100%% is %s%s %s.", whole.text, of, event);
+	if (outline->options.filters || strcmp(event, "samples") != 0)
+		printer_note(printer, "100%% is %s%s %s.",
+			     figure_of_metric(event, outline->whole).text,
+			     metric_counts_things(event) ? "" : " of", event);
 }
 
 static void note_omitted_groups(const struct printer *printer, const struct outline *outline)
@@ -198,20 +190,8 @@ void outline_print(const struct printer *printer, const struct outline *outline)
 		print_states(printer, outline);
 		print_lines(printer, outline);
 		note_whole(printer, outline);
-		if (outline->lack)
-			printer_note(printer, "%s", outline->lack);
 		if (outline->lines.omitted_groups)
 			note_omitted_groups(printer, outline);
-	} else if (outline->options.filters && outline->has_unfiltered_paths) {
-		printer_note(printer, "Nothing is left after %s.", outline->options.filters);
-	} else if (outline->event) {
-		printer_note(printer, outline->is_exact ? "No call was recorded."
-				      : strcmp(outline->event, OFF_CPU_METRIC) == 0
-					      ? "No wait was recorded."
-				      : strcmp(outline->event, WALL_METRIC) == 0
-					      ? "No sample was taken."
-					      : "No sample was taken; `pmbpf sample --off-cpu` "
-						"shows where threads wait.");
 	}
 	if (outline->lines.count && outline->lines.is_pruned)
 		printer_note(

@@ -76,10 +76,7 @@ static void print_footnotes(FILE *out, const struct profile *profile, const stru
 	const struct printer printer = { text_buffer_open(&notes), options->width, false };
 
 	if (!options->uses_tree)
-		footnotes_of_rows(&printer, profile, rows, false,
-				  profile->interval && options->continues);
-	else if (options->shows_samples && profile->function_count && !rows->count)
-		footnotes_of_uncalled(&printer, profile);
+		footnotes_of_rows(&printer, rows, false, profile->interval && options->continues);
 	footnotes_of_run(&printer, profile, options);
 	if (*text_buffer_close(&notes))
 		fprintf(out, "%s%s", needs_gap ? "\n" : "", notes.text);
@@ -113,8 +110,6 @@ void table_write(FILE *out, const struct profile *profile, const struct view_opt
 	}
 	if (!options->filters)
 		needs_gap |= sections_single_calls(&printer, profile, &rows, options);
-	if ((!options->uses_tree || !rows.count) && !(profile->interval && options->continues))
-		needs_gap |= sections_skipped(&printer, profile);
 	print_footnotes(out, profile, &rows, options, needs_gap);
 	outline_free(&outline);
 	rows_free(&rows);

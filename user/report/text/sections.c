@@ -11,8 +11,6 @@
 #include "report/text/slowest.h"
 #include "report/view/caveats.h"
 
-#define NAMES_INDENT "   "
-
 static void print_title(const struct printer *printer, const char *text)
 {
 	fputc('\n', printer->out);
@@ -60,8 +58,7 @@ void sections_estimates(const struct printer *printer, const struct rows *rows)
 				      row_label(&rows->items[i], room, false).name);
 	}
 	if (grid.count)
-		print_title(printer,
-			    "estimates, for throttled probes; above is only what they observed");
+		print_title(printer, "estimated calls of throttled functions, in the whole time");
 	grid_print(&grid, printer);
 }
 
@@ -118,73 +115,4 @@ bool sections_single_calls(const struct printer *printer, const struct profile *
 	}
 	free(title);
 	return has_any;
-}
-
-static int compare_skipped(const void *left_item, const void *right_item, void *list)
-{
-	size_t a = *(const size_t *)left_item, b = *(const size_t *)right_item;
-	const struct profile_skipped *skipped = list;
-	int order = strcmp(or_empty(skipped[a].reason), or_empty(skipped[b].reason));
-
-	if (!order)
-		order = strcmp(or_empty(skipped[a].module), or_empty(skipped[b].module));
-	return order ? order : (a > b) - (a < b);
-}
-
-/* Each of these two returns the column at which it leaves the line. */
-static size_t start_module(const struct printer *printer, const char *module)
-{
-	char *file = shorten_file(module ? basename(module) : "?", printer_width(printer) / 3);
-	size_t column = strlen("  in :") + text_width(file);
-
-	fprintf(printer->out, "  in %s:", file);
-	free(file);
-	return column;
-}
-
-/* A name is never split over two lines, so that it can be copied. */
-static size_t add_name(const struct printer *printer, const char *name, size_t column)
-{
-	char *fitted = shorten_name(or_empty(name), printer_width(printer) / 2);
-	size_t width = 1 + text_width(fitted);
-
-	if (column + width + strlen(",") > printer_width(printer)) {
-		fputs("\n" NAMES_INDENT, printer->out);
-		column = strlen(NAMES_INDENT);
-	}
-	fprintf(printer->out, " %s", fitted);
-	free(fitted);
-	return column + width;
-}
-
-bool sections_skipped(const struct printer *printer, const struct profile *profile)
-{
-	if (!profile->skipped_count)
-		return false;
-
-	size_t *order = alloc_zeroed(profile->skipped_count, sizeof(*order)), column = 0;
-	const struct profile_skipped *last = NULL;
-
-	for (size_t i = 0; i < profile->skipped_count; i++)
-		order[i] = i;
-	qsort_r(order, profile->skipped_count, sizeof(*order), compare_skipped, profile->skipped);
-	print_title(printer, "hot, but left out");
-	for (size_t i = 0; i < profile->skipped_count; i++) {
-		const struct profile_skipped *skipped = &profile->skipped[order[i]];
-		bool same_reason =
-			last && strcmp(or_empty(last->reason), or_empty(skipped->reason)) == 0;
-		bool same_line = same_reason &&
-				 strcmp(or_empty(last->module), or_empty(skipped->module)) == 0;
-
-		if (last)
-			fputc(same_line ? ',' : '\n', printer->out);
-		if (!same_reason)
-			printer_note(printer, "%s:", or_empty(skipped->reason));
-		column = add_name(printer, skipped->name,
-				  same_line ? column + 1 : start_module(printer, skipped->module));
-		last = skipped;
-	}
-	fputc('\n', printer->out);
-	free(order);
-	return true;
 }

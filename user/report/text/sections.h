@@ -7,8 +7,6 @@
 
 /* For functions that had no probes for part of the time. */
 void sections_estimates(const struct printer *printer, const struct rows *rows);
-/* Each function's histogram and slowest calls. This and the next tell whether there were any. */
+/* Each function's histogram and slowest calls. Tells whether there were any. */
 bool sections_single_calls(const struct printer *printer, const struct profile *profile,
 			   const struct rows *rows, const struct view_options *options);
-/* The functions that --hot left out. */
-bool sections_skipped(const struct printer *printer, const struct profile *profile);

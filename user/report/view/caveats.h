@@ -1,4 +1,4 @@
-/* What a reader must know about a run to trust its figures, worded once for every format. */
+/* What a reader must know to trust a report's figures, and the words that all formats share. */
 #pragma once
 
 #include "core/profile.h"
@@ -10,10 +10,6 @@
 #define MARK_NOISE_MEANING "within the noise of the probes' calibration"
 #define MARK_ESTIMATE "≈"
 #define MARK_AT_LEAST "≥"
-
-#define CAVEAT_RAW "The figures are raw: they include the probes' own cost."
-/* With the events, the reason, and any advice. */
-#define CAVEAT_UNMEASURED "No %s: %s%s."
 
 /* A kind of call that the figures miss, wholly or in part. */
 struct outcome {
@@ -33,21 +29,57 @@ size_t caveats_count_throttled(const struct profile *profile);
 struct figure estimate_calls_figure(const struct profile_estimate *estimate);
 struct figure estimate_range_figure(const struct profile_estimate *estimate);
 
-/* Each of these is allocated, or NULL if there is nothing to say. */
-char *caveat_throttled(const struct profile *profile);
-char *caveat_counted_from(const struct profile *profile);
-char *caveat_added_later(const struct profile *profile);
-char *caveat_stopped(const struct profile *profile);
-char *caveat_sampling(const struct profile *profile);
-char *caveat_slowdown(const struct profile *profile);
-/* The names of the events that are unmeasured for this one's reason, if it is the first of them. */
-char *caveat_unmeasured_events(const struct profile *profile, size_t event);
-
-/* "A and B", escaped. NULL without --where. */
+/* "A and B", escaped and allocated. NULL without --where. */
 char *caveat_conditions(const struct profile_function *function);
-/* The calls that --where left out, those that found no key, and if none was --slower-than. */
-void caveats_of_values(const struct profile *profile, struct notes *sentences);
-/* Which part of which runs the figures cover, and what the samples miss. */
-void caveats_of_run(const struct profile *profile, struct notes *sentences);
-/* For figures from the exact call paths: the calls that those miss. */
-void caveats_of_paths(const struct profile *profile, struct notes *sentences);
+
+/* What a note is about, the gravest first. */
+enum caveat_kind {
+	CAVEAT_NO_CALLS,   /* why no call at all was counted */
+	CAVEAT_NO_SAMPLES, /* why there are no samples, or none of the chosen event */
+	CAVEAT_WARNING,
+	CAVEAT_UNCALLED, /* functions without a row, where others have one */
+	CAVEAT_FILTER,   /* what --focus, --hide and --charge did to a tree */
+	CAVEAT_IDLE,
+	CAVEAT_CALLS,      /* those that the figures miss, or that they are uncertain of */
+	CAVEAT_VALUES,     /* --where, --key and --slower-than */
+	CAVEAT_SKIPPED,    /* by --hot */
+	CAVEAT_PERIOD,     /* the time that the figures cover */
+	CAVEAT_SAMPLES,    /* how they were taken, and what they lack */
+	CAVEAT_UNMEASURED, /* events */
+	CAVEAT_SLOWDOWN,
+	CAVEAT_KIND_COUNT,
+};
+
+struct caveat {
+	enum caveat_kind kind;
+	struct figure label; /* a few words that stand for it; empty where another note's do */
+	char *text;          /* escaped */
+};
+
+/* In the order of their kinds. Zeroed, it is empty. */
+struct caveats {
+	struct caveat *items;
+	size_t count;
+};
+
+void caveats_add(struct caveats *caveats, enum caveat_kind kind, const char *label,
+		 const char *format, ...) __attribute__((format(printf, 4, 5)));
+void caveats_free(struct caveats *caveats);
+
+#define MOST_LISTED_FUNCTIONS 8
+
+/* The first few of any number of a profile's functions. Zeroed, it is empty. */
+struct function_list {
+	const struct profile_function *first[MOST_LISTED_FUNCTIONS];
+	size_t count; /* of all */
+};
+
+void function_list_add(struct function_list *list, const struct profile_function *function);
+
+/* These three allocate. A name is shortened, and in backquotes if it has a space. */
+char *caveat_name(const char *name);
+/* With its module, file or address, where another of the profile's functions has the name too. */
+char *caveat_function(const struct profile *profile, const struct profile_function *function);
+/* "a, b and 7 more", with at most `most` names. */
+char *caveat_functions(const struct profile *profile, const struct function_list *list,
+		       size_t most);

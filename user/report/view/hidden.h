@@ -1,10 +1,7 @@
-/* The functions that a table has no row for. */
+/* The functions that a report has no row for: their names, the likely cause, and what to do. */
 #pragma once
 
-#include "core/profile.h"
+#include "report/view/caveats.h"
 
-/* How many there are, but for those that the list of what --hot left out explains. */
-size_t hidden_count(const struct profile *profile, bool throttled);
-/* Why: never called, or throttled and never seen. Allocated, or NULL for none. */
-char *hidden_explain_uncalled(const struct profile *profile);
-char *hidden_explain_unseen(const struct profile *profile);
+/* With `repeats`, it only says so if the interval had no call at all. */
+void hidden_explain(const struct profile *profile, bool repeats, struct caveats *caveats);

@@ -243,6 +243,8 @@ static bool count_shown(const struct profile_tree *all, const struct profile_tre
 			largest = thread;
 		}
 	}
+	idle->whole_ns = tree_total(shown, (size_t)off_cpu) +
+			 tree_total(shown, (size_t)tree_find_metric(shown, "cpu-ns"));
 	if (largest)
 		name_pool(all, largest, idle);
 	return has_others;
@@ -301,12 +303,14 @@ char *idle_threads_describe(const struct idle_threads *idle)
 	struct figure some = idle->pool_size < idle->count
 				     ? figure_printf("%zu of them ", idle->pool_size)
 				     : (struct figure){ "" };
-	char *sentence = alloc_printf(
-		"%zu%s idle thread%s set aside, with %s of waiting (%sin %s %s); --idle shows %s.",
-		idle->count, idle->may_be_more ? " or more" : "",
-		idle->count == 1 && !idle->may_be_more ? " is" : "s are",
-		figure_duration((double)idle->off_cpu_ns).text, some.text, function,
-		or_empty(idle->reason), idle->count == 1 ? "it" : "them");
+	char *sentence = alloc_printf("%zu%s idle thread%s set aside, with %s of waiting (%sin %s "
+				      "%s). That is %s of all threads' time; --idle shows %s.",
+				      idle->count, idle->may_be_more ? " or more" : "",
+				      idle->count == 1 && !idle->may_be_more ? " is" : "s are",
+				      figure_duration((double)idle->off_cpu_ns).text, some.text,
+				      function, or_empty(idle->reason),
+				      figure_share(idle->off_cpu_ns, idle->whole_ns).text,
+				      idle->count == 1 ? "it" : "them");
 
 	free(function);
 	return sentence;

@@ -11,6 +11,7 @@ struct idle_threads {
 	size_t count;
 	bool may_be_more; /* some were not told apart */
 	uint64_t off_cpu_ns;
+	uint64_t whole_ns;             /* the wall time that those waits are part of */
 	const char *function, *reason; /* where the largest pool waits; they point into `all` */
 	size_t pool_size;
 };

@@ -10,12 +10,8 @@ struct outline {
 	const char *event; /* NULL if the tree was not recorded */
 	bool is_exact;
 	uint64_t whole;
-	/* Before --charge, --hide and --focus. */
-	uint64_t unfiltered_whole;
-	bool has_unfiltered_paths;
 	struct thread_state *states; /* if the figures hold waits */
 	size_t state_count;
-	char *lack; /* a sentence on missing lines or inlined functions; or NULL */
 	struct profile_tree readable;
 };
 

@@ -42,7 +42,9 @@ struct view_options {
 	const char *histogram; /* a measured event; NULL for no histograms */
 	size_t slowest;      /* how many calls of each function to show; 0 for all that were kept */
 	const char *filters; /* as typed, "--hide foo --charge-system"; NULL if there are none */
-	const struct profile *unfiltered; /* set with `filters` */
+	const struct profile *unfiltered;     /* set with `filters` */
+	uint64_t charged_ns, charged_samples; /* what those moved to callers, in each tree */
+	const struct notes *remarks;          /* on what was asked for and is not there; or NULL */
 };
 
 /* The tree to show. It has no metrics if it was not recorded. */

@@ -207,25 +207,26 @@ static void write_tree(const struct printer *printer, const struct screen *scree
 	if (!outline.event)
 		printer_note(printer,
 			     "This run records no call paths; start it with --view top-down.");
+	else if (!outline.lines.count)
+		printer_note(printer, "There is nothing to show; n tells why.");
 	outline_free(&outline);
 }
 
 static void write_notes(const struct printer *printer, const struct screen *screen)
 {
-	const struct profile *profile = &screen->latest;
+	struct profile profile = screen->shown.profile;
 	struct rows rows;
 
+	/* An interval has only the new ones. */
+	profile.warnings = screen->latest.warnings;
 	fputs("Notes\n", printer->out);
 	if (!screen->lists_tree) {
-		rows_build(profile, "calls", false, &rows);
-		footnotes_of_rows(printer, profile, &rows, true, false);
+		rows_build(&profile, "calls", false, &rows);
+		footnotes_of_rows(printer, &rows, true, false);
 		sections_estimates(printer, &rows);
-		sections_skipped(printer, profile);
 		rows_free(&rows);
 	}
-	footnotes_of_run(printer, profile, &screen->shown.options);
-	for (size_t i = 0; i < screen->shown.remarks.count; i++)
-		printer_note(printer, "%s", screen->shown.remarks.lines[i]);
+	footnotes_of_run(printer, &profile, &screen->shown.options);
 }
 
 char *panel_text(const struct screen *screen, size_t width)

@@ -246,7 +246,7 @@ static void warn_of_namesakes(const struct specs *specs, const bool *has_matched
 }
 
 void inlining_warn(const struct specs *specs, const bool *has_matched, struct image *image,
-		   const struct matches *matches, struct notes *warnings)
+		   struct matches *matches, struct notes *warnings)
 {
 	size_t *items = alloc_zeroed(matches->count, sizeof(*items));
 	size_t warned = 0, other_count = 0;
@@ -258,13 +258,16 @@ void inlining_warn(const struct specs *specs, const bool *has_matched, struct im
 		deadline_ns = matches->items[i].by_glob ? 0 : monotonic_ns() + SEARCH_NS;
 	inliners_of_matches(image, matches, deadline_ns, &found, items);
 	for (size_t i = 0; i < matches->count; i++) {
-		const struct match *match = &matches->items[i];
+		struct match *match = &matches->items[i];
 		struct inlinee *function =
 			items[i] == LOOKUP_NONE ? &undescribed : &found.items[items[i]];
 		bool is_entered = !match->is_ifunc && !is_called_through_frame(match);
 		bool is_inlined = match->is_lone_part || (is_entered && function->caller_count);
 
 		function->has_code = true;
+		for (size_t j = 0; is_inlined && j < function->caller_count && j < MAX_INLINERS;
+		     j++)
+			match->inliners[match->inliner_count++] = function->callers[j];
 		if (match->by_glob || warned >= MAX_WARNINGS) {
 			if (is_inlined)
 				*ARRAY_APPEND(others, other_count) = match->vaddr;

@@ -8,10 +8,10 @@
 
 /*
  * Warns of the matches, and of other functions that their specs name and that have no code left.
- * `has_matched` is by spec.
+ * Sets the matches' inliners. `has_matched` is by spec.
  */
 void inlining_warn(const struct specs *specs, const bool *has_matched, struct image *image,
-		   const struct matches *matches, struct notes *warnings);
+		   struct matches *matches, struct notes *warnings);
 /* Allocated: that the function of a spec without a match was inlined, and where; else NULL. */
 char *inlining_explain(const struct spec *spec, struct image *image, uint64_t deadline_ns,
 		       bool *is_complete);

@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "core/str.h"
+#include "core/suffix.h"
 #include "symbols/elf/debug_info.h"
 #include "symbols/names/inlining.h"
 #include "symbols/names/spec.h"
@@ -21,7 +22,7 @@ struct choice {
 	bool is_exact;
 	bool is_lone_part;
 	size_t spec;
-	struct option_set options;
+	struct option_set options, specs;
 };
 
 struct matcher {
@@ -273,16 +274,28 @@ static void keep_best_aliases(struct matcher *matcher)
 			choices[kept++] = choice;
 		} else if (is_better(&choice, &choices[kept - 1])) {
 			choice.options = choices[kept - 1].options;
+			choice.specs = choices[kept - 1].specs;
 			choices[kept - 1] = choice;
 		}
+		option_set_add(&choices[kept - 1].specs, choice.spec);
 		option_set_merge(&choices[kept - 1].options,
 				 &matcher->specs->items[choice.spec].options);
 	}
 	matcher->choice_count = kept;
 }
 
-static struct match describe(struct image *image, const struct choice *choice)
+static const char *find_part(const struct matcher *matcher, const struct symbol *whole)
 {
+	for (size_t i = 0; i < matcher->part_count; i++) {
+		if (suffix_starts_with(matcher->parts[i].name, whole->name))
+			return matcher->parts[i].name;
+	}
+	return NULL;
+}
+
+static struct match describe(const struct matcher *matcher, const struct choice *choice)
+{
+	struct image *image = matcher->image;
 	const struct symbol *symbol = choice->symbol;
 	char *name = symbol ? name_of_symbol(image, symbol, false)
 			    : name_of_function(image, choice->vaddr);
@@ -296,6 +309,10 @@ static struct match describe(struct image *image, const struct choice *choice)
 		.is_lone_part = choice->is_lone_part,
 		.by_glob = !choice->is_exact,
 		.options = choice->options,
+		.specs = choice->specs,
+		.spec = choice->spec,
+		.part = symbol && choice->is_exact ? alloc_string(find_part(matcher, symbol))
+						   : NULL,
 	};
 }
 
@@ -362,7 +379,7 @@ int specs_match(struct specs *specs, struct image *image, struct matches *matche
 		keep_best_aliases(&matcher);
 		for (size_t i = 0; i < matcher.choice_count; i++)
 			*ARRAY_APPEND(matches->items, matches->count) =
-				describe(image, &matcher.choices[i]);
+				describe(&matcher, &matcher.choices[i]);
 		inlining_warn(specs, matcher.found, image, matches, warnings);
 		inlining_warn_across_modules(specs, matcher.found, image, warnings);
 		warn_of_splitting(&matcher, warnings);
@@ -392,6 +409,8 @@ void match_free(struct match *match)
 	free(match->name);
 	free(match->symbol);
 	free(match->options.items);
+	free(match->specs.items);
+	free(match->part);
 }
 
 void matches_free(struct matches *matches)
