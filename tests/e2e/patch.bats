@@ -186,7 +186,7 @@ follows_execs() {
 	measure "${PATCH[@]}" -f cramped -f roomy "$TARGETS/cramped"
 	holds 'fn("cramped") | .engine == "uprobe" and all_returned(10)' \
 		'fn("roomy") | .engine == "patch" and all_returned(10)'
-	says 'self. and call paths do not reach'
+	says 'between patched and probed functions are missing from the call paths'
 }
 
 @test "without root, a launched program has its calls and wall time, and the rest says why not" {

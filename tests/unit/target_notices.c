@@ -232,7 +232,7 @@ static void another_threads_unannounced_exec_brings_the_filter_back(void **state
 	pass_time(1850);
 	assert_events("late-scan");
 	assert_true(is_filtered() && has("tracked-static"));
-	assert_true(warns("a thread ran another program unannounced"));
+	assert_true(warns("a thread called exec unseen"));
 	pass_time(10000);
 	assert_events("");
 }

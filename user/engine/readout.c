@@ -281,28 +281,27 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 
 	if (readout->too_deep)
 		notes_add(warnings,
-			  "calls nested more than %d deep are counted, but lost to the counters",
+			  "calls nested more than %d deep are counted as lost, and not timed",
 			  MAX_DEPTH);
 	if (readout->too_nested)
 		notes_add(warnings,
-			  "calls nested past the kernel's 64 uretprobes are counted, but lost "
-			  "to the counters; --exit ret follows them from the start");
+			  "calls nested past the kernel's 64 uretprobes are counted as lost, and "
+			  "not timed; --exit ret follows them from the start");
 	if (readout->declined)
-		notes_add(
-			warnings,
-			"some calls are counted, but lost to the counters: their process had code "
-			"that pmbpf had not checked yet, so they got no uretprobe; --exit ret "
-			"needs no such check");
+		notes_add(warnings,
+			  "some calls are counted as lost, and not timed: their process had code "
+			  "that pmbpf had not checked yet, so they got no uretprobe; --exit ret "
+			  "needs no such check");
 	if (readout->no_room)
 		notes_add(warnings,
-			  "some calls are counted, but lost to the counters: too many were in "
+			  "some calls are counted as lost, and not timed: too many were in "
 			  "progress at once; measure fewer functions");
 	if (readout->outdated)
 		notes_add(warnings,
-			  "some calls are counted, but lost to the counters: counting was "
-			  "stopped, or the probes were throttled or set anew, while they ran");
+			  "some calls are counted as lost, and not timed: counting was "
+			  "stopped, or the probes were throttled or replaced, while they ran");
 	if (readout->left_out)
-		notes_add(warnings, "some calls' counters are left out: %s",
+		notes_add(warnings, "some calls are left out of the timing: %s",
 			  source->why_left_out
 				  ?: "their thread ran another "
 				     "coroutine meanwhile, and pmbpf could not see for how long");
@@ -313,7 +312,8 @@ static void warn_of_losses(const struct readout *readout, struct notes *warnings
 	if (readout->unseen * RARE_ONE_IN > readout->returned)
 		notes_add(
 			warnings,
-			"some calls' counters are left out: they end in code without probes, as "
+			"some calls are left out of the timing: they end in code without probes, "
+			"as "
 			"after a tail call, and the place that they return to had none yet, or can "
 			"have none; measure the callee too, or for longer");
 	if (readout->is_often_incomplete && source->gap_ns * RARE_ONE_IN > readout->cpu_ns)

@@ -439,7 +439,7 @@ static void describe_estimates(struct budget *budget, const struct reading *read
 					  (double)profile_function_counted_ns(profile, function));
 		if (profile->function_count > 1)
 			notes_add(&profile->warnings, "while a function is throttled, its time "
-						      "counts in its caller's `self`");
+						      "counts in its caller's `excl`");
 	}
 	free(parts);
 }

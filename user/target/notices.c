@@ -69,7 +69,7 @@ static int after_exec(struct tracker *tracker, int pid, bool by_other_thread)
 	tracker->exec_is_unseen = true;
 	marks_set(&tracker->rescans, pid, tracker->now_ns + RESCAN_AFTER_EXEC_NS);
 	if (has_new_first_thread)
-		notes_add(&tracker->warnings, "a thread ran another program unannounced, so its "
+		notes_add(&tracker->warnings, "a thread called exec unseen, so the new program's "
 					      "first calls may be missing");
 	return rescan_mend_filter(tracker);
 }

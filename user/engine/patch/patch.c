@@ -239,8 +239,9 @@ static void describe_gaps(const struct patcher *patcher, const size_t *rows,
 			  "%zu function%s no room for a patch, and got uprobes; "
 			  "`pmbpf list --engine patch` says which%s",
 			  probed, probed == 1 ? " has" : "s have",
-			  patched ? ". Between the two kinds, `self` and call paths do not reach, "
-				    "and a caller's time includes its callees' probes"
+			  patched ? ". Calls between patched and probed functions are missing from "
+				    "the call paths, and count in the caller's `excl`, with the "
+				    "probes' cost"
 				  : "");
 }
 

@@ -276,8 +276,8 @@ static void offer_patches(const struct uprobes *uprobes, struct profile *profile
 	    uprobes->cost_ns > PATCHING_SHARE * (double)profile->elapsed_ns &&
 	    uprobes->cost_ns > PATCHING_LEAST_NS)
 		notes_add(&profile->warnings,
-			  "the probes slow the target much; --engine patch costs a small part of "
-			  "this, but writes to the target's code");
+			  "the probes slow the target down a lot; --engine patch costs far less, "
+			  "but writes to the target's code");
 }
 
 static int uprobes_read(void *engine, const size_t *rows, struct profile *profile)

@@ -112,16 +112,16 @@ static void print_usual_causes(FILE *out, const struct profile *profile, bool ma
 {
 	uint64_t counted_ns = profile_counted_ns(profile);
 
-	if (!was_launched(profile) && may_be_inlined)
-		fputs(" Such a function may run only at start-up, be running since before the "
-		      "attach, "
-		      "or be inlined",
+	if (!may_be_inlined)
+		fputs(" The run did not reach that code", out);
+	else if (was_launched(profile))
+		fputs(" Either the run did not reach that code, or the compiler inlined or removed "
+		      "the calls",
 		      out);
 	else
-		fprintf(out, " %s did not reach that code%s%s",
-			may_be_inlined ? "Either the run" : "The run",
-			profile->has_exit_status ? "" : " in this time",
-			may_be_inlined ? ", or the compiler inlined or removed the calls" : "");
+		fputs(" Either the workload did not reach that code, or it runs only at start-up, "
+		      "was entered before the attach, or is inlined",
+		      out);
 	if (profile->final && !profile->has_exit_status && counted_ns < SHORT_RUN_NS)
 		fprintf(out, "; measure for longer than %s.",
 			figure_duration((double)counted_ns).text);
