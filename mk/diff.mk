@@ -1,7 +1,7 @@
 # The page of a comparison, and the program whose samples the tests compare.
 
 $(addsuffix /user/report/diff/html.o,$(BUILD) $(BUILD)/sanitized $(FUZZ)): \
-	$(wildcard user/report/html/*.js user/report/html/*.css user/report/diff/page.*)
+	$(wildcard user/report/diff/page.*)
 
 .PHONY: lint-diff-page
 run-lint: lint-diff-page

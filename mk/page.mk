@@ -1,6 +1,7 @@
 # The HTML report. The assembler embeds its sources, so the compiler cannot list them.
 
-$(addsuffix /user/report/html/html.o,$(BUILD) $(BUILD)/sanitized $(FUZZ)): $(wildcard user/report/html/*)
+$(foreach file,embed html,$(addsuffix /user/report/html/$(file).o,$(BUILD) $(BUILD)/sanitized $(FUZZ))): \
+	$(wildcard user/report/html/*)
 
 .PHONY: lint-page
 run-lint: lint-page

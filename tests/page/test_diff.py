@@ -8,9 +8,11 @@ import subprocess
 
 from browser import DOWN, ENTER, ESCAPE, HOME
 from page import FRAMES, Page, holds, same
-from profiles import EVENTS, Json, function, profile, sampling, tree
+from profiles import EVENTS, Json, function, profile, sampling, tally, tree
 
 HOSTILE = "</script><img src=//example.invalid/x>\u202e"
+ARGUMENTS = ", ".join(["std::basic_string<char, std::char_traits<char>, std::allocator<char> >"] * 70)
+LONG = f"store::detail::Table<{ARGUMENTS}>::rehash({ARGUMENTS})"
 
 
 def sampled(**samples: int) -> Json:
@@ -18,13 +20,16 @@ def sampled(**samples: int) -> Json:
     return profile(events={}, sampling=sampling([*stacks, (["main", HOSTILE], 0, [1000])]))
 
 
-def show_diff(page: Page, old: list[Json], new: list[Json], *options: str) -> None:
+def show_diff(page: Page, old: list[Json], new: list[Json], *options: str, status: int = 0) -> str:
+    """Returns what the command said on standard error."""
     files = [page.file.with_suffix(suffix) for suffix in (".old", ".new")]
     for file, runs in zip(files, (old, new), strict=True):
         file.write_text("".join(json.dumps(run) + "\n" for run in runs))
     command = [page.pmbpf, "diff", "-o", page.file, *options, *files]
-    subprocess.run(command, check=True, capture_output=True)
+    done = subprocess.run(command, capture_output=True, text=True)
+    same((done.returncode, done.stderr), (status, done.stderr))
     page.browser.open(page.file)
+    return done.stderr
 
 
 def colours(page: Page) -> dict[str, str]:
@@ -56,7 +61,7 @@ def test_a_diff_colours_real_changes_and_shows_what_is_gone(page: Page) -> None:
     same([page.row("grows")[title] for title in ("Verdict", "Old", "New")], ["worse", "10.0%", "21.0%"])
     holds(page.browser.each(f"{FRAMES}[title^=goes]", "it.title")[0], "10.0% → 0.0%, gone")
     same(page.widths()["goes"], 5)
-    page.choose("widths", "1")
+    page.choose("widths", "new")
     same((page.widths()["grows"], "goes" in page.widths()), (21, False))
 
     page.browser.press("/grow")
@@ -83,3 +88,121 @@ def test_a_diff_draws_exact_calls_by_their_verdicts(page: Page) -> None:
     holds(page.browser.each(f"{FRAMES}[title^=emit]", "it.title")[0], "10.0 µs → 30.0 µs per run")
     show_diff(page, old, new, "--total")
     same(colours(page), {"all": "grey", "parse": "red", "emit": "red"})
+
+
+def show_changes(page: Page) -> None:
+    old = {"grows": 1000, "pack_read": 2000, "geo::area(int, int)": 2000, LONG: 4000}
+    new = {"grows": 2000, "pack_read": 1000, "geo::area(int, int)": 2000, LONG: 4000}
+    show_diff(page, [sampled(**old)], [sampled(**new)])
+
+
+def test_a_diff_keeps_each_step_in_its_address_and_in_the_history(page: Page) -> None:
+    def view() -> list[object]:
+        each = page.browser.each
+        controls = each("#widths, #search", "it.value") + each("#enlarge", "it.ariaPressed")
+        marks = each("[aria-sort]", "it.textContent + it.ariaSort") + each("#flame .chosen")
+        return [controls, marks, page.widths(), page.names(), page.text("#selected")]
+
+    browser = page.browser
+    show_changes(page)
+    views = [view()]
+    for step in (
+        lambda: browser.press("/r", "e"),
+        lambda: page.choose("widths", "old"),
+        lambda: page.sort("Function"),
+        lambda: page.select("geo::area(int, int)"),
+        lambda: browser.click(f"{FRAMES}[title^=grows]"),
+        lambda: browser.click("#enlarge"),
+    ):
+        step()
+        assert view() not in views
+        views.append(view())
+    address = browser.address()
+    browser.reload()
+    same(view(), views[-1])
+    for earlier in reversed(views[:-1]):
+        browser.back()
+        same(view(), earlier)
+    browser.forward()
+    browser.forward()
+    browser.leave()
+    browser.back()
+    same(view(), views[2])
+    browser.leave()
+    browser.visit(address)
+    same(view(), views[-1])
+
+
+def test_a_diff_says_what_it_ignored_of_a_stale_address(page: Page) -> None:
+    show_changes(page)
+    page.browser.visit(page.file.as_uri() + "#widths=constructor&select=grown&search=grow")
+    holds(page.text("#ignored"), "widths=constructor", "select=grown")
+    same(page.browser.each("#widths", "it.value"), ["mean"])
+    same((page.names(), page.text("#selected")), (["grows"], ""))
+
+
+def test_a_diff_in_a_narrow_window_has_every_column_beside_the_method(page: Page) -> None:
+    def span(selector: str) -> list[float]:
+        edges = "(({left, right}) => [left, right])(it.getBoundingClientRect())"
+        return page.browser.each(selector, edges)[0]
+
+    page.browser.emulate(width=320, height=700)
+    show_changes(page)
+    row = f"#row-{['rehash' in name for name in page.names()].index(True)}"
+    page.browser.click(f"{row} .name")
+    same(page.text("#whole-name"), LONG)
+    assert "rehash" in page.text("#flame .chosen")
+    for column in range(2, len(page.browser.each("[role=columnheader]")) + 1):
+        cell = f"{row} > :nth-child({column})"
+        page.browser.each(cell, "it.scrollIntoView({block: 'nearest', inline: 'end'})")
+        page.browser.settle()
+        (left, right), (start, end) = span(f"{row} > :first-child"), span(cell)
+        assert 0 <= left < right <= start + 1 < end <= 320, (column, left, right, start, end)
+    same(page.browser.each("html, h1, #grid .name", "it.scrollWidth > it.clientWidth").count(True), 0)
+
+
+def test_a_diff_is_searched_by_what_func_takes(page: Page) -> None:
+    show_changes(page)
+    page.browser.press("/")
+    for spec, found in [
+        ("g*s", "grows"),
+        ("libpack:*", "pack_read"),
+        ("geo::area(int,int)", "geo::area(int, int)"),
+        ("store::detail::Table::rehash", LONG),
+        ("..Table<..>::rehash(..)", LONG),
+    ]:
+        page.browser.press(spec)
+        same(page.browser.each("#grid .name", "it.title"), [found])
+        same(len(page.browser.each("#flame .match")), 1)
+        page.browser.press(ESCAPE)
+    page.browser.press("nowhere")
+    same(page.text("#empty"), "No function matches.")
+
+
+def test_a_diff_tells_namesakes_and_keys_apart_and_sorts_by_calls(page: Page) -> None:
+    keys = [{"key": "GET"} | tally([50] * 4)]
+    many = {"calls": 2_000_000, "open": 2_000_000 - 2}
+    functions = [
+        function("init", [900] * 30, file="src/disk.c"),
+        function("init", [70] * 2, file="src/net.c", **many),
+        function("serve", [50] * 4, keyed_by="arg0", keys=keys),
+    ]
+    runs = [profile(functions=functions)] * 2
+    show_diff(page, runs, runs)
+    page.sort("Calls")
+    labels = [row["Function"].split() for row in page.rows()]
+    same(labels, [["init", "net.c"], ["init", "disk.c"], ["serve"], ["serve", "key", "GET"]])
+    for row, place in (1, "/opt/app · src/disk.c"), (3, "a key of serve · /opt/app"):
+        page.browser.click(f"#row-{row} .name")
+        page.browser.reload()
+        same(page.text("#place"), place)
+    holds(page.text("#no-paths"), "no flame graph")
+
+
+def test_a_diff_has_the_warnings_of_the_terminal_and_why_its_gate_judged_nothing(page: Page) -> None:
+    old = profile(functions=[function("parse", [5])], machine={"kernel": "6.1"})
+    new = profile(functions=[function("emit", [5])], machine={"kernel": "6.12"}, raw=True)
+    said = show_diff(page, [old], [new], "--fail-above=5%", status=125)
+    messages = re.split(r"pmbpf: (?:warning: |error: )?", " ".join(said.split()))[1:]
+    same(sorted(page.browser.each("#notes li")), sorted(map(str.strip, messages)))
+    holds(page.text("#notes"), "6.1 before, 6.12 now", "the gate has nothing to compare")

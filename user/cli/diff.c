@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdlib.h>
 
 #include "cli/commands.h"
@@ -41,8 +42,12 @@ int command_diff(struct options *options)
 	free(left_out);
 	if (!error)
 		error = diff_report(output, &comparison);
-	if (!error && comparison.gate == GATE_UNDECIDED)
-		error = comparison_refuse_gate(&comparison);
+
+	char *refusal = error ? NULL : comparison_why_undecided(&comparison);
+
+	if (refusal)
+		error = log_error(EINVAL, "%s", refusal);
+	free(refusal);
 
 	int status = comparison.gate == GATE_FAILED ? EXIT_GATE_FAILED : 0;
 

@@ -354,23 +354,25 @@ int comparison_make(const struct comparison_request *request, struct comparison 
 	return 0;
 }
 
-int comparison_refuse_gate(const struct comparison *comparison)
+char *comparison_why_undecided(const struct comparison *comparison)
 {
+	if (comparison->gate != GATE_UNDECIDED)
+		return NULL;
 	if (comparison->has_other_functions)
-		return log_error(EINVAL, "the gate cannot compare shares, because the profiles "
-					 "have next to no function in common; sample both builds "
-					 "with their symbols, or use --total");
+		return alloc_string("the gate cannot compare shares, because the profiles "
+				    "have next to no function in common; sample both builds "
+				    "with their symbols, or use --total");
 	if (comparison->basis.is_sampled)
-		return log_error(EINVAL, "the gate can judge no function by %s, because %s",
-				 comparison->basis.event, obstacle_reasons[OBSTACLE_FEW_SAMPLES]);
+		return alloc_printf("the gate can judge no function by %s, because %s",
+				    comparison->basis.event,
+				    obstacle_reasons[OBSTACLE_FEW_SAMPLES]);
 	for (enum obstacle obstacle = OBSTACLE_COUNT - 1; obstacle > OBSTACLE_NO_CALLS;
 	     obstacle--) {
 		if (comparison->obstacle_counts[obstacle])
-			return log_error(EINVAL, "the gate can judge no function by %s, because %s",
-					 comparison->basis.event, obstacle_reasons[obstacle]);
+			return alloc_printf("the gate can judge no function by %s, because %s",
+					    comparison->basis.event, obstacle_reasons[obstacle]);
 	}
-	return log_error(
-		EINVAL,
+	return alloc_printf(
 		"the gate has nothing to compare: no function has returned calls in both %s "
 		"and %s; measure both with the same --func",
 		comparison->request.names[SIDE_OLD], comparison->request.names[SIDE_NEW]);

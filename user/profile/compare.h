@@ -5,6 +5,6 @@
 
 /* Fails if the profiles share no event to compare. The result points into them. */
 int comparison_make(const struct comparison_request *request, struct comparison *comparison);
-/* Says why a gate is undecided, and returns a negative errno. */
-int comparison_refuse_gate(const struct comparison *comparison);
+/* NULL unless there is a gate, and it could judge nothing. The caller frees it. */
+char *comparison_why_undecided(const struct comparison *comparison);
 void comparison_free(struct comparison *comparison);

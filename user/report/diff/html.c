@@ -1,5 +1,5 @@
+#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/json.h"
 #include "core/text.h"
@@ -9,50 +9,48 @@
 #include "report/html/embed.h"
 #include "report/html/words.h"
 
-/* The page cuts a name to the room that it has. */
-#define NAME_WIDTH 4096
+/* The page shortens a key to the room that it has. */
+#define KEY_WIDTH 4096
 
-/* One module: what it takes of the report's page, and its own script last. */
-#define SCRIPTS                                                                                    \
-	ASSET("text.js")                                                                           \
-	ASSET("dom.js")                                                                            \
-	ASSET("profile.js")                                                                        \
-	ASSET("tree.js")                                                                           \
-	ASSET("names.js")                                                                          \
-	ASSET("spelling.js")                                                                       \
-	ASSET("search.js")                                                                         \
-	ASSET("references.js")                                                                     \
-	ASSET("address.js")                                                                        \
-	ASSET("grid.js")                                                                           \
-	ASSET("flame.js")                                                                          \
-	ASSET("../diff/page.js")
+EMBED(diff_body, ASSET("../diff/page.html"));
+EMBED(diff_style, ASSET("../diff/page.css"));
+EMBED(diff_script, ASSET("../diff/page.js"));
 
-extern const char diff_skeleton[], diff_style[], diff_script[];
-EMBED(diff_skeleton, ASSET("../diff/page.html"));
-EMBED(diff_style, ASSET("page.css") ASSET("views.css") ASSET("../diff/page.css"));
-EMBED(diff_script, SCRIPTS);
+/* Opens the row's object. */
+static void write_identity(FILE *out, const struct diff_row *row)
+{
+	const struct source_function *function = pair_latest(row->function->pair);
+	const struct profile_function *first = function->rows[0];
+	char *key = row->change == row->function ? NULL : diff_key(row->change, KEY_WIDTH);
+
+	json_open(out, "name", key ? key : function->name);
+	json_text_field(out, "module", first->module);
+	json_text_field(out, "file", first->file);
+	if (!key && first->vaddr)
+		fprintf(out, ",\"address\":\"0x%" PRIx64 "\"", first->vaddr);
+	fprintf(out, ",\"isKey\":%s,\"hasNamesake\":%s", json_boolean(key),
+		json_boolean(row->function->has_namesake));
+	free(key);
+}
 
 static void write_row(FILE *out, const struct comparison *comparison, const struct diff_row *row)
 {
 	const struct change *change = row->change;
 	const struct finding *finding = &change->finding;
-	bool is_key = change != row->function;
-	char *name = is_key ? diff_key(change, NAME_WIDTH) : diff_name(change, NAME_WIDTH);
 
-	json_open(out, "name", name);
-	json_text_field(out, "module", pair_latest(change->pair)->rows[0]->module);
+	write_identity(out, row);
 	json_text_field(out, "verdict", verdict_names[change->verdict]);
 	json_double_field(out, "change", finding->share);
 	json_double_field(out, "low", finding->low);
 	json_double_field(out, "old", finding->figures[SIDE_OLD]);
 	json_double_field(out, "new", finding->figures[SIDE_NEW]);
-	fprintf(out, ",\"isKey\":%s,\"cells\":[", json_boolean(is_key));
+	json_double_field(out, "calls", change->costs[SIDE_NEW].calls);
+	fputs(",\"cells\":[", out);
 	for (enum diff_column column = 0; column < DIFF_COLUMN_COUNT; column++) {
 		json_comma(out, column);
 		text_print_json(out, diff_cell(comparison, change, column).text);
 	}
 	fputs("]}", out);
-	free(name);
 }
 
 static void write_table(FILE *out, const struct comparison *comparison)
@@ -100,6 +98,7 @@ static void write_paths(FILE *out, const struct comparison *comparison)
 static void write_sentences(FILE *out, const struct comparison *comparison)
 {
 	char *outcome = diff_outcome(comparison);
+	char *refusal = comparison_why_undecided(comparison);
 	struct text_buffer subject, summary;
 
 	diff_print_subject(text_buffer_open(&subject), comparison, text_print);
@@ -107,15 +106,18 @@ static void write_sentences(FILE *out, const struct comparison *comparison)
 	json_text_field(out, "subject", text_buffer_close(&subject));
 	json_text_field(out, "summary", text_buffer_close(&summary));
 	json_text_field(out, "outcome", outcome);
+	json_text_field(out, "refusal", refusal);
 	fputs(",\"warnings\":", out);
 	json_texts(out, comparison->warnings.lines, comparison->warnings.count);
 	free(subject.text);
 	free(summary.text);
 	free(outcome);
+	free(refusal);
 }
 
 void diff_html_write(FILE *out, const struct comparison *comparison, size_t width)
 {
+	const struct html_page page = { diff_body, diff_style, diff_script };
 	const struct basis *basis = &comparison->basis;
 	struct text_buffer data;
 
@@ -130,6 +132,6 @@ void diff_html_write(FILE *out, const struct comparison *comparison, size_t widt
 	write_table(data.stream, comparison);
 	write_paths(data.stream, comparison);
 	fputs("}}", data.stream);
-	html_write_page(out, diff_skeleton, diff_style, text_buffer_close(&data), diff_script);
+	html_write_page(out, &page, text_buffer_close(&data));
 	free(data.text);
 }

@@ -4,12 +4,16 @@
  * @typedef {object} Judged A row of the table: a function, or a key of the function before it.
  * @property {string} name
  * @property {string?} module
+ * @property {string?} file
+ * @property {string} [address]
  * @property {string} verdict
  * @property {number?} change
  * @property {number?} low
  * @property {number?} old
  * @property {number?} new
+ * @property {number?} calls in the new profile
  * @property {boolean} isKey
+ * @property {boolean} hasNamesake
  * @property {string[]} cells as the terminal's table has them
  *
  * @typedef {object} Diff What diff/html.c writes.
@@ -18,6 +22,7 @@
  * @property {string} subject
  * @property {string} summary
  * @property {string?} outcome
+ * @property {string?} refusal why the gate could judge nothing
  * @property {string[]} warnings
  * @property {string[]} headings
  * @property {Judged[]} rows
@@ -26,12 +31,17 @@
  *
  * @typedef {Judged & {fn: Fn, rank: number}} Item
  * @typedef {Call & {old: number, new: number, verdict: string}} Changed Its figures are with callees.
+ * @typedef {ViewState & {widths: string}} DiffState
  */
 
 const DIFF = /** @type {Diff} */ (/** @type {any} */ (EMBEDDED).diff);
 const NOISE = "inconclusive";
 /** @type {Record<string, string>} */
 const PATH_WORDS = { added: "only in new", removed: "gone", [NOISE]: "within the noise" };
+/** @type {Record<string, number>} The new profile's part in a frame's width. */
+const WEIGHTS = { mean: 0.5, new: 1, old: 0 };
+/** @type {DiffState} */
+const FIRST_DIFF = { ...FIRST_VIEW, widths: "mean" };
 
 /** @returns {Item[]} */
 function listItems() {
@@ -41,8 +51,8 @@ function listItems() {
 	return DIFF.rows.map((row, rank) => {
 		const module = visible(row.module ?? "");
 		const fn = {
-			...WHOLE, name: row.name, module, moduleName: fileName(module),
-			owner: row.isKey ? owner : undefined,
+			...WHOLE, name: visible(row.name), module, moduleName: fileName(module),
+			address: row.address ?? null, owner: row.isKey ? owner : undefined,
 		};
 
 		owner = row.isKey ? owner : fn;
@@ -50,7 +60,7 @@ function listItems() {
 	});
 }
 
-/** @param {Fn[]} fns @param {number} weight of the new profile in a frame's width, from 0 to 1 */
+/** @param {Fn[]} fns @param {number} weight one of WEIGHTS */
 function changedTree(fns, weight) {
 	/** @type {Changed[]} */
 	const calls = [{ ...newCall(WHOLE, null, 0), old: 0, new: 0, verdict: NOISE }];
@@ -131,15 +141,16 @@ function changeOf({ change, old, new: now }) {
 
 /** @returns {Column[]} */
 function verdictColumns() {
+	const isLong = DIFF.rows.some(({ cells: [verdict] }) => verdict.length > `${NOISE}: FAIL`.length);
 	/** @type {[string, string, (item: Item) => number | string | null][]} */
 	const figures = [
-		["10.5em", "What is beyond doubt; failures come first", ({ rank }) => -rank],
+		[isLong ? "15em" : "10.5em", "What is beyond doubt; failures come first", ({ rank }) => -rank],
 		["6em", "From the old figure to the new", changeOf],
-		["12em", "Where the change lies, for all functions at once", ({ low }) => low],
+		["11em", "Where the change lies, for all functions at once", ({ low }) => low],
 		["6em", "In the old profile", ({ old }) => old],
 		["6em", "In the new profile", (item) => item.new],
-		["9.5em", "The calls of one run; or self, and total with callees", ({ cells }) =>
-			parseFloat(cells[cells.length - 1]) || cells[cells.length - 1]],
+		["9.5em", "The calls of one run; or self, and total with callees", ({ cells, calls }) =>
+			(DIFF.headings.includes("calls") ? calls : cells[cells.length - 1])],
 	];
 	const columns = figures.map(([width, hint, key], i) => ({
 		title: capitalised(DIFF.headings[i]), hint, width, key,
@@ -147,11 +158,13 @@ function verdictColumns() {
 	}));
 
 	return [{
-		title: "Function", hint: "Sort by name", width: "minmax(min(18em, 44vw), 1fr)", isText: true,
+		title: "Function", hint: "Sort by name", width: "minmax(min(18em, 40vw), 1fr)", isText: true,
 		key: ({ name }) => name,
-		cell: ({ fn }) => element("div", { role: "gridcell", class: "text" }, [
-			fn.owner && element("span", { class: "name quiet" }, [`${fn.owner.name}, key`]),
+		cell: ({ fn, item }) => element("div", { role: "gridcell", class: "text" }, [
+			fn.owner && setName(element("span", { class: "quiet" }), fn.owner),
+			fn.owner && element("span", { class: "quiet" }, ["key"]),
 			setName(element("span"), fn),
+			item.hasNamesake && item.file && element("span", { class: "aside" }, [visible(fileName(item.file))]),
 		]),
 	}, ...columns, {
 		title: "Module", hint: "Its executable or library", width: "minmax(7em, 12em)", isText: true,
@@ -160,107 +173,149 @@ function verdictColumns() {
 	}];
 }
 
+/** @param {Item[]} items @param {Matcher?} matches @returns {Listing} */
+function listVerdicts(items, matches) {
+	const listed = items.filter(({ fn }) => !matches || matches(fn) || (fn.owner && matches(fn.owner)));
+
+	return {
+		columns: verdictColumns(),
+		sortedBy: "Verdict",
+		rows: (order) => [...listed].sort(order).map((item) => ({ fn: item.fn, item })),
+	};
+}
+
+/** @param {Tree} tree @param {Matcher?} matches */
+function describeMatches(tree, matches) {
+	const sums = { old: 0, new: 0, end: 0 };
+
+	if (!matches || !DIFF.paths.length)
+		return "";
+	for (const call of /** @type {Changed[]} */ (tree)) {
+		if (call.parent && call.index >= sums.end && matches(call.fn))
+			Object.assign(sums, { old: sums.old + call.old, new: sums.new + call.new, end: call.end });
+	}
+	return `${showBoth(sums.old, sums.new)} in matching functions and their callees`;
+}
+
+/** @param {Item | undefined} item its whole name, and where it is */
+function showSelected(item) {
+	byId("selected").hidden = !item;
+	if (!item)
+		return;
+	const { fn: { name, owner, module }, file } = item;
+	const place = [owner && `a key of ${owner.name}`, module, file && visible(file)];
+
+	fill(byId("whole-name"), [name]);
+	fill(byId("place"), [place.filter(Boolean).join(" · ")]);
+}
+
+function introduce() {
+	const warnings = [...DIFF.refusal ? [DIFF.refusal] : [], ...DIFF.warnings];
+
+	document.title = `${DIFF.subject} · pmbpf diff`;
+	fill(byId("command"), [DIFF.subject]);
+	fill(byId("outcome"), [DIFF.outcome]);
+	fill(byId("summary"), [DIFF.summary]);
+	fill(byId("notes-brief"), [counted(warnings.length, "warning")]);
+	fill(byId("notes-full"), warnings.map((text) => element("li", {}, [visible(text)])));
+	byId("notes").hidden = !warnings.length;
+	for (const id of ["flame-panel", "width-choice", "legend"])
+		byId(id).hidden = !DIFF.paths.length;
+	byId("no-paths").hidden = DIFF.paths.length > 0;
+	document.body.style.setProperty("--rows", String(DIFF.rows.length));
+}
+
 class DiffPage {
 	constructor() {
-		this.items = listItems();
-		this.fns = this.items.filter(({ isKey }) => !isKey).map(({ fn }) => fn);
-		this.columns = verdictColumns();
-		this.state = FIRST_VIEW;
-		this.tree = emptyTree();
-		/** @type {Found?} */
-		this.found = null;
-		/** @type {Listing} */
-		this.listing = { columns: this.columns, sortedBy: "Verdict", rows: () => [] };
-		this.grid = new Grid(byId("grid"), new References(this.items.map(({ fn }) => fn)), (changes) => {
-			const fn = changes.selected;
+		const items = listItems();
+		const all = items.map(({ fn }) => fn);
+		const functions = all.filter(({ owner }) => !owner);
+		const references = new References(all);
 
-			this.go(changes);
-			this.flame.reveal((call) => call.fn === (fn?.owner ?? fn));
+		this.items = items;
+		this.state = FIRST_DIFF;
+		this.treeFor = remembered((/** @type {string} */ widths) => changedTree(functions, WEIGHTS[widths]));
+		this.matcherFor = remembered((/** @type {string} */ search) => matcherFor(search, all));
+		this.listingFor = remembered(listVerdicts);
+		this.foundIn = remembered((/** @type {Tree} */ tree, /** @type {Matcher?} */ matches) =>
+			matches && searchTree(tree, matches));
+		this.flame = new ChangeFlame(byId("flame"), (changes, run) => this.go(changes, run));
+		this.grid = new Grid(byId("grid"), references, (changes, run) => {
+			this.go(changes, run);
+			if (changes.selected)
+				this.revealSelected();
 		});
-		this.flame = new ChangeFlame(byId("flame"), (changes) => this.go(changes));
-		this.query = /** @type {HTMLInputElement} */ (byId("search"));
-		this.widths = /** @type {HTMLSelectElement} */ (byId("widths"));
-		this.introduce();
-		this.listen();
-		this.draw();
+		/** @type {Address<DiffState>} */
+		this.address = new Address([{
+			name: "widths",
+			write: ({ widths }) => widths !== FIRST_DIFF.widths && widths,
+			read: (widths) => Object.hasOwn(WEIGHTS, widths) && { widths },
+		}, ...viewFields(references, {
+			treeOf: (/** @type {DiffState} */ { widths }) => this.treeFor(widths),
+			columnsOf: verdictColumns,
+			has: () => true,
+			firstSelected: null,
+		})], FIRST_DIFF, (state) => this.visit(state));
+
+		introduce();
+		document.body.style.setProperty("--levels", String(1 + this.treeFor(FIRST_DIFF.widths)
+			.reduce((most, call) => Math.max(most, call.depth), 0)));
+		byId("widths").addEventListener("change", () => this.go({ widths: control("widths").value }));
+		listenToControls(this);
+		this.address.visit();
+	}
+
+	/** @param {Partial<DiffState>} changes @param {string} [run] */
+	go(changes, run) {
+		this.show({ ...this.state, ...changes });
+		if (changes.search)
+			this.revealChange();
+		this.address.record(this.state, run);
+	}
+
+	/** @param {DiffState} state what the address says */
+	visit(state) {
+		this.show(state);
 		this.flame.scrollToZoom();
-		this.flame.reveal(({ verdict }) => verdict !== NOISE);
+		if (state.selected)
+			this.revealSelected();
+		else
+			this.revealChange();
+		return this.state;
 	}
 
-	introduce() {
-		document.title = `${DIFF.subject} · pmbpf diff`;
-		fill(byId("command"), [DIFF.subject]).title = DIFF.subject;
-		fill(byId("outcome"), [DIFF.outcome]);
-		fill(byId("summary"), [DIFF.summary]);
-		fill(byId("notes-brief"), [counted(DIFF.warnings.length, "warning")]);
-		fill(byId("notes-full"), DIFF.warnings.map((text) => element("li", {}, [visible(text)])));
-		byId("notes").hidden = !DIFF.warnings.length;
-		for (const id of ["flame-panel", "width-choice", "legend"])
-			byId(id).hidden = !DIFF.paths.length;
-		byId("no-paths").hidden = DIFF.paths.length > 0;
+	revealSelected() {
+		const { selected } = this.state;
+
+		this.flame.reveal(({ fn }) => fn === (selected?.owner ?? selected));
 	}
 
-	/** @param {Partial<ViewState>} changes */
-	go(changes) {
-		const { tree, flame, state: { zoom } } = this;
+	revealChange() {
+		const matches = this.matcherFor(this.state.search);
 
-		this.state = { ...this.state, zoom: zoom && followPath(zoom, tree), ...changes };
-		flame.show(tree, { ...flame.scale, metric: DIFF.event, whole: tree[0].total }, this.state, this.found);
-		this.grid.show(this.listing, this.state);
+		this.flame.reveal(({ fn, verdict }) => (matches ? matches(fn) : verdict !== NOISE));
 	}
 
-	draw() {
-		this.tree = changedTree(this.fns, Number(this.widths.value));
-		this.search();
-	}
+	/** @param {DiffState} state */
+	show(state) {
+		const tree = this.treeFor(state.widths);
+		const matches = this.matcherFor(state.search);
+		const scale = { ...this.flame.scale, metric: DIFF.event, whole: tree[0].total };
 
-	search() {
-		const matches = matcherFor(this.query.value, this.items.map(({ fn }) => fn));
-		const items = this.items.filter(({ fn }) =>
-			!matches || matches(fn) || (fn.owner && matches(fn.owner)));
-		const sums = { old: 0, new: 0, end: 0 };
-
-		for (const call of /** @type {Changed[]} */ (this.tree)) {
-			if (call.parent && call.index >= sums.end && matches?.(call.fn))
-				Object.assign(sums, { old: sums.old + call.old, new: sums.new + call.new, end: call.end });
-		}
-		byId("matches").textContent = !matches || !DIFF.paths.length ? "" :
-			`${showBoth(sums.old, sums.new)} in matching functions and their callees`;
+		this.state = { ...state, zoom: state.zoom && followPath(state.zoom, tree) };
+		this.drawControls();
+		showSelected(this.items.find(({ fn }) => fn === state.selected));
+		byId("matches").textContent = describeMatches(tree, matches);
+		byId("flame-panel").classList.toggle("empty", !scale.whole);
+		this.flame.show(tree, scale, this.state, this.foundIn(tree, matches));
+		this.grid.show(this.listingFor(this.items, matches), this.state);
 		byId("table-status").textContent =
-			counted(items.filter(({ isKey }) => !isKey).length, "function");
-		this.found = matches && searchTree(this.tree, matches);
-		this.listing = {
-			...this.listing,
-			rows: (order) => [...items].sort(order).map((item) => ({ fn: item.fn, item })),
-		};
-		this.go({});
-		if (matches)
-			this.flame.reveal(({ fn }) => matches(fn));
+			counted(this.grid.rows.filter(({ fn }) => !fn.owner).length, "function");
+		byId("empty").hidden = !matches || this.grid.rows.length > 0;
 	}
 
-	listen() {
-		const help = () => /** @type {HTMLDialogElement} */ (byId("help")).showModal();
-		const { style } = document.documentElement;
-
-		this.widths.addEventListener("change", () => this.draw());
-		this.query.addEventListener("input", () => this.search());
-		this.query.addEventListener("keydown", (event) => dispatchKey(event, {
-			Enter: () => {
-				byId("grid").focus();
-				this.grid.moveTo(0);
-			},
-		}));
-		byId("theme").addEventListener("click", () => {
-			const current = style.colorScheme ||
-				(matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
-
-			style.colorScheme = current === "dark" ? "light" : "dark";
-		});
-		byId("show-help").addEventListener("click", help);
-		document.addEventListener("keydown", (event) => {
-			if (!(/** @type {Element} */ (event.target).closest("input, dialog")))
-				dispatchKey(event, { "/": () => this.query.select(), "?": help });
-		});
+	drawControls() {
+		setControls({ widths: this.state.widths, search: this.state.search });
 	}
 }
 

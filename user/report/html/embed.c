@@ -2,14 +2,23 @@
 
 #include <string.h>
 
-/* Prints the skeleton up to the marker, and returns what follows that. */
-static const char *write_until(FILE *out, const char *skeleton, const char *marker)
-{
-	const char *end = strstr(skeleton, marker);
+#define SHARED_SCRIPTS                                                                             \
+	ASSET("text.js")                                                                           \
+	ASSET("dom.js")                                                                            \
+	ASSET("profile.js")                                                                        \
+	ASSET("tree.js")                                                                           \
+	ASSET("names.js")                                                                          \
+	ASSET("spelling.js")                                                                       \
+	ASSET("search.js")                                                                         \
+	ASSET("references.js")                                                                     \
+	ASSET("address.js")                                                                        \
+	ASSET("grid.js")                                                                           \
+	ASSET("flame.js")                                                                          \
+	ASSET("controls.js")
 
-	fwrite(skeleton, 1, (size_t)(end - skeleton), out);
-	return end + strlen(marker);
-}
+EMBED(html_head, ASSET("head.html"));
+EMBED(html_shared_style, ASSET("page.css") ASSET("views.css"));
+EMBED(html_shared_script, SHARED_SCRIPTS);
 
 /* Only a `<` can end a script element or start a comment in it, and JSON has one only in text. */
 static void write_escaped(FILE *out, const char *json)
@@ -21,15 +30,12 @@ static void write_escaped(FILE *out, const char *json)
 	fputs(json, out);
 }
 
-void html_write_page(FILE *out, const char *skeleton, const char *style, const char *json,
-		     const char *script)
+void html_write_page(FILE *out, const struct html_page *page, const char *json)
 {
-	const char *rest = write_until(out, skeleton, "/* style */");
-
-	fputs(style, out);
-	rest = write_until(out, rest, "/* data */");
+	fprintf(out, "%s<style>\n%s%s</style>\n</head>\n", html_head, html_shared_style,
+		page->style);
+	fprintf(out, "<body>\n%s<script id=\"embedded\" type=\"application/json\">", page->body);
 	write_escaped(out, json);
-	rest = write_until(out, rest, "/* script */");
-	fputs(script, out);
-	fputs(rest, out);
+	fprintf(out, "</script>\n<script type=\"module\">\n%s%s</script>\n</body>\n</html>\n",
+		html_shared_script, page->script);
 }

@@ -7,9 +7,14 @@
  */
 #define ASSET(file) ".incbin \"user/report/html/" file "\"\n"
 #define EMBED(name, assets)                                                                        \
+	extern const char name[];                                                                  \
 	__asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n" assets                      \
 		".byte 0\n.popsection")
 
-/* The skeleton has a comment `style`, `data` and `script` for each of the others, in that order. */
-void html_write_page(FILE *out, const char *skeleton, const char *style, const char *json,
-		     const char *script);
+/* What one page adds to the head, the styles and the scripts that all pages have. */
+struct html_page {
+	const char *body, *style;
+	const char *script; /* runs last, in one module with the shared scripts */
+};
+
+void html_write_page(FILE *out, const struct html_page *page, const char *json);

@@ -13,21 +13,9 @@
 
 #define GROUP_WIDTH 80
 
-/* One module, in which main.js runs last. */
 #define SCRIPTS                                                                                    \
-	ASSET("text.js")                                                                           \
-	ASSET("dom.js")                                                                            \
-	ASSET("profile.js")                                                                        \
-	ASSET("tree.js")                                                                           \
-	ASSET("names.js")                                                                          \
-	ASSET("spelling.js")                                                                       \
-	ASSET("search.js")                                                                         \
-	ASSET("references.js")                                                                     \
-	ASSET("address.js")                                                                        \
-	ASSET("grid.js")                                                                           \
 	ASSET("columns.js")                                                                        \
 	ASSET("outline.js")                                                                        \
-	ASSET("flame.js")                                                                          \
 	ASSET("histogram.js")                                                                      \
 	ASSET("lists.js")                                                                          \
 	ASSET("calls.js")                                                                          \
@@ -40,9 +28,7 @@
 	ASSET("state.js")                                                                          \
 	ASSET("main.js")
 
-extern const char html_skeleton[], html_style[], html_script[];
-EMBED(html_skeleton, ASSET("page.html"));
-EMBED(html_style, ASSET("page.css") ASSET("views.css"));
+EMBED(html_body, ASSET("page.html"));
 EMBED(html_script, SCRIPTS);
 
 static void write_settings(FILE *out, const struct view_options *options)
@@ -87,6 +73,7 @@ static void write_profile(FILE *out, const struct profile *profile,
 
 void html_write(FILE *out, const struct profile *profile, const struct view_options *options)
 {
+	const struct html_page page = { html_body, "", html_script };
 	struct text_buffer data;
 
 	fputs("{\"settings\":", text_buffer_open(&data));
@@ -95,6 +82,6 @@ void html_write(FILE *out, const struct profile *profile, const struct view_opti
 	html_write_words(data.stream, profile, options);
 	write_profile(data.stream, profile, options);
 	fputc('}', data.stream);
-	html_write_page(out, html_skeleton, html_style, text_buffer_close(&data), html_script);
+	html_write_page(out, &page, text_buffer_close(&data));
 	free(data.text);
 }

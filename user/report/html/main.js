@@ -1,10 +1,5 @@
 // The page: its controls take steps from one state to the next, and all is drawn from that state.
 
-/** @param {string} id */
-function control(id) {
-	return /** @type {HTMLInputElement} */ (byId(id));
-}
-
 /** @param {Source} source */
 function offerChoices({ metrics, paths, isSampled, fns }) {
 	const tasks = paths?.tasks ?? [];
@@ -158,11 +153,7 @@ class Page {
 		const { source, metric, task, showsInlined, search, view } = this.state;
 
 		this.cached.offerChoices(source);
-		for (const [id, value] of Object.entries({ data: source.name, counter: metric, thread: task, search })) {
-			// Setting it again would move the caret.
-			if (control(id).value !== String(value))
-				control(id).value = String(value);
-		}
+		setControls({ data: source.name, counter: metric, thread: task, search });
 		control("inlined").checked = showsInlined;
 		for (const tab of VIEWS) {
 			setAttributes(byId(tab), {
@@ -207,38 +198,13 @@ class Page {
 
 		for (const [id, changesOf] of Object.entries(choices))
 			byId(id).addEventListener("change", () => this.go(changesOf(control(id))));
-		// A branch that was closed would hide matches.
-		byId("search").addEventListener("input", () =>
-			this.go({ search: control("search").value, branches: new Map() }, "search"));
-		byId("search").addEventListener("blur", () => this.address.endRun());
-		byId("search").addEventListener("keydown", (event) => dispatchKey(event, {
-			Enter: () => {
-				byId("grid").focus();
-				this.grid.moveTo(this.grid.rows.findIndex((row) => row.isMatch));
-			},
-			Escape: () => this.go({ search: "" }),
-		}));
 		for (const view of VIEWS)
 			byId(view).addEventListener("click", () => this.chooseView(VIEWS.indexOf(view)));
 		byId("tabs").addEventListener("keydown", (event) => dispatchKey(event, {
 			ArrowRight: () => this.chooseView(VIEWS.indexOf(this.state.view) + 1, "tabs"),
 			ArrowLeft: () => this.chooseView(VIEWS.indexOf(this.state.view) + VIEWS.length - 1, "tabs"),
 		}));
-		byId("theme").addEventListener("click", switchTheme);
-		byId("show-help").addEventListener("click", showHelp);
-		document.addEventListener("keydown", (event) => this.press(event));
-		// A browser may put its own memory of the menus back when it returns to the page.
-		addEventListener("pageshow", () => this.drawControls());
-		addEventListener("resize", () => refitNames(document.body));
-	}
-
-	/** @param {KeyboardEvent} event */
-	press(event) {
-		const takers = event.key === "/" ? "#search, dialog" : "#search, select, dialog";
-
-		dispatchKey(event, /** @type {Element} */ (event.target).closest(takers) ? {} : {
-			"/": () => control("search").select(),
-			"?": showHelp,
+		listenToControls(this, {
 			c: () => this.filters.toggle("charge"),
 			l: () => this.filters.toggle("charge-library"),
 			h: () => this.filters.toggle("hide"),
@@ -247,18 +213,6 @@ class Page {
 			u: () => this.filters.undoLast(),
 		});
 	}
-}
-
-function showHelp() {
-	/** @type {HTMLDialogElement} */ (byId("help")).showModal();
-}
-
-function switchTheme() {
-	const { style } = document.documentElement;
-	const isDark = style.colorScheme ? style.colorScheme === "dark" :
-		matchMedia("(prefers-color-scheme: dark)").matches;
-
-	style.colorScheme = isDark ? "light" : "dark";
 }
 
 new Page(EMBEDDED.profile);
