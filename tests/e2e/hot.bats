@@ -44,7 +44,8 @@ teardown() {
 	says 'trial probes took at least'
 	lacks "$(figure '.warnings[]')" 'named function'
 	pmbpf report "$PROFILE"
-	matches "$output" '% .*heavy' '^called too often' '^  in warm: .*tiny'
+	matches "${output//$'\n  '/ }" '^--hot left out .*tiny.* in warm.*: called too often'
+	matches "$output" '% .*heavy'
 }
 
 @test "a named function keeps all its calls through the trials, and a chosen one starts later" {

@@ -27,7 +27,7 @@ static const struct {
 			    "Calls left by an exception, a longjmp or the thread's end." },
 	[VALUE_LOST] = { "pmbpf_lost_calls_total", "Calls whose end could not be seen." },
 	[VALUE_INCOMPLETE] = { "pmbpf_incomplete_calls_total",
-			       "Returned calls whose counters miss a slice." },
+			       "Returned calls whose perf counters missed part of the call." },
 	[VALUE_LEFT_OUT] = { "pmbpf_left_out_calls_total",
 			     "Returned calls that are in no counter." },
 	[VALUE_MISSING_PROBES] = { "pmbpf_missing_probes_total",
