@@ -197,3 +197,25 @@ SOURCES=$E2E/../fixtures/names
 	measure -f 'evol*' -f INNER -f relax ./prog
 	holds '[.functions[].calls] | sort == [1, 2, 3]'
 }
+
+@test "long names are suggested and listed in a line, read differently, and can be pasted" {
+	local name shown=()
+	g++ -DPAD="Pad$(printf %0900d 0)" -shared -fPIC -nostdlib -o long -xc++ - <<-'EOF'
+		struct PAD; struct Apple; struct Orange;
+		namespace store { template <class, class> struct Log { void flush(PAD *) {} }; }
+		template struct store::Log<PAD, Apple>;
+		template struct store::Log<PAD, Orange>;
+	EOF
+	pmbpf list --func flsuh long
+	exits 125
+	((${#stderr} < 200))
+	mapfile -t shown < <(grep -o "'store[^']*'" <<<"$stderr" | tr -d "'")
+	attempt script -qec "unset COLUMNS; stty cols 80; '$PMBPF' list --func '*flush' long" /dev/null </dev/null
+	lacks "$(tr -d '\r' <<<"$output" | grep -v ^/)" '.{81}'
+	mapfile -t -O 2 shown < <(grep -o '[^ ]*flush(..)' <<<"$output")
+	equal "${#shown[@]}" 4
+	for name in "${shown[@]}"; do
+		pmbpf list --names --func "$name" long
+		equal "$output" "$(nm -C long | grep "$(grep -Eo 'Apple|Orange' <<<"$name")" | cut -c20-)"
+	done
+}

@@ -418,14 +418,15 @@ static void a_copy_in_another_module_is_warned_of(void **state)
 	warns_across("lean", "other.so");
 }
 
-static void long_names_of_callers_are_shortened_and_listed_once(void **state)
+static void long_names_of_callers_are_shortened_and_told_apart(void **state)
 {
 	sh("echo 'volatile int v; static void leaf() { v = 1; } struct L;"
 	   "template <class T> struct Host { void operator<<(T) { leaf(); } };"
 	   "template struct Host<L *>; template struct Host<L **>;' |"
 	   "g++ -O2 -g -DL=L%060d -fPIC -shared -nostdlib -o long -xc++ -",
 	   0);
-	says("long", "leaf", "measure Host<..>::operator<<(..) instead");
+	says("long", "leaf",
+	     "measure Host<..>::operator<<(..) and Host<..*>::operator<<(..) instead");
 	assert_int_equal(ask("long", "Host<..>::operator<<(..)")->count, 2);
 }
 
@@ -509,7 +510,7 @@ int main(void)
 		cmocka_unit_test(damaged_dwarf_is_read_within_its_bounds),
 		cmocka_unit_test(cpp_names_are_explained_as_they_are_typed),
 		cmocka_unit_test(a_copy_in_another_module_is_warned_of),
-		cmocka_unit_test(long_names_of_callers_are_shortened_and_listed_once),
+		cmocka_unit_test(long_names_of_callers_are_shortened_and_told_apart),
 		cmocka_unit_test(of_large_dwarf_the_units_that_use_the_header_are_searched),
 		cmocka_unit_test(rust_s_inlined_functions_are_told),
 		cmocka_unit_test(go_s_table_tells_what_its_dwarf_does),

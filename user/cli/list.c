@@ -11,24 +11,25 @@
 #include "core/shorten.h"
 #include "core/text.h"
 #include "engine/names.h"
+#include "report/text/printer.h"
 #include "run/measurement.h"
 #include "symbols/elf/usdt.h"
 #include "symbols/names/expression.h"
 #include "symbols/values/usdt_argument.h"
 
-#define LINE_WIDTH 100
 #define NAME_COLUMN 44
+#define PATCH_NAME_COLUMN 20
 
 /* By the number of probes that are stepped. What a step costs differs much between machines. */
 static const char *const costs[] = { "1x", "2-8x", "3-15x" };
 
 /* Goes on from column `used`, and ends the line. Further lines start under the names. */
-static void print_wrapped(const char *text, size_t used)
+static void print_wrapped(const char *text, size_t used, size_t width)
 {
 	for (const char *gap = "  "; *text; gap = " ") {
 		size_t length = strcspn(text, " ");
 
-		if (used + strlen(gap) + length > LINE_WIDTH) {
+		if (used + strlen(gap) + length > width) {
 			printf("\n%*s", NAME_COLUMN, "");
 			used = NAME_COLUMN;
 			gap = "  ";
@@ -39,18 +40,16 @@ static void print_wrapped(const char *text, size_t used)
 	putchar('\n');
 }
 
-/* In a pipe a name stays whole, since it is there to be searched for. Returns its width. */
-static size_t print_name(const char *name, size_t columns)
+/* In a pipe a name stays whole, since it is there to be searched for. */
+static char **fit_names(const struct selection *selection, size_t columns)
 {
-	char *escaped = text_escape(name);
-	char *shown =
-		isatty(STDOUT_FILENO) ? shorten_name(escaped, columns) : alloc_string(escaped);
-	size_t width = text_width(shown);
+	char **names = alloc_zeroed(selection->count, sizeof(*names));
 
-	fputs(shown, stdout);
-	free(shown);
-	free(escaped);
-	return width;
+	for (size_t id = 0; id < selection->count; id++)
+		names[id] = text_escape(selection->selected[id].match.name);
+	if (isatty(STDOUT_FILENO))
+		shorten_names(names, selection->count, columns);
+	return names;
 }
 
 /* Allocated; empty for the usual case, a plain function with a uretprobe. */
@@ -88,7 +87,7 @@ static char *remark_on(const struct selected *selected, const struct plan_functi
 }
 
 static void print_function(const struct selected *selected, const struct plan_function *function,
-			   bool patches)
+			   bool patches, const char *name, size_t width)
 {
 	int steps =
 		(function->entry_kind == PROBE_STEPPED) + (function->exit_kind == PROBE_STEPPED);
@@ -108,12 +107,16 @@ static void print_function(const struct selected *selected, const struct plan_fu
 			       : selected->span ? "span"
 						: plan_exit_name(function),
 			       costs[steps]);
-	print_wrapped(remark, used + print_name(selected->match.name, LINE_WIDTH - used));
+	fputs(name, stdout);
+	print_wrapped(remark, (size_t)used + text_width(name), width);
 	free(remark);
 }
 
-static void print_functions(const struct selection *selection, bool patches)
+static void print_functions(const struct printer *printer, const struct selection *selection,
+			    bool patches)
 {
+	char **names =
+		fit_names(selection, printer->width - (patches ? PATCH_NAME_COLUMN : NAME_COLUMN));
 	size_t patched = 0, distinct = 0;
 
 	for (size_t id = 0; id < selection->count; id++) {
@@ -122,24 +125,29 @@ static void print_functions(const struct selection *selection, bool patches)
 		if (!id || selected->module != selected[-1].module) {
 			fputs(id ? "\n" : "", stdout);
 			text_print(stdout, image_info(selected->module->code->image)->path);
-			if (patches)
-				printf("\n%-10s  %-6s  %s\n", "address", "engine",
-				       "function  (why no patch)");
-			else
-				printf("\n%-10s  %-12s  %-9s  %5s  %s\n", "address", "entry site",
-				       "exit", "cost", "function  (why no uretprobe)");
+			putchar('\n');
+			print_wrapped(patches ? "(why no patch)" : "(why no uretprobe)",
+				      (size_t)printf("%-10s  %s  function", "address",
+						     patches ? "engine"
+							     : "entry site    exit        cost"),
+				      printer->width);
 		}
-		print_function(selected, &selection->functions[id], patches);
+		print_function(selected, &selection->functions[id], patches, names[id],
+			       printer->width);
+		free(names[id]);
 		patched += selection->functions[id].is_patched;
 		distinct += !selection->functions[id].is_alias;
 	}
+	free(names);
+	fputs(patches || selection->count ? "\n" : "", stdout);
 	if (patches)
-		printf("\n%zu of %zu can be patched%s.%s\n", patched, distinct,
-		       distinct < selection->count ? ", where shared code counts once" : "",
-		       patched < distinct && geteuid() ? " Uprobes need root." : "");
+		printer_note(printer, "%zu of %zu can be patched%s.%s", patched, distinct,
+			     distinct < selection->count ? ", where shared code counts once" : "",
+			     patched < distinct && geteuid() ? " Uprobes need root." : "");
 	else if (selection->count)
-		puts("\nCost: each call's, against the cheapest probes. `pmbpf doctor` gives it in "
-		     "ns.");
+		printer_note(printer, "Cost: each call's, against the cheapest probes. `pmbpf "
+				      "doctor` gives it in "
+				      "ns.");
 }
 
 static void print_names(const struct selection *selection)
@@ -212,7 +220,8 @@ static size_t print_probes_of(struct image *image, bool only_names)
 }
 
 /* A process's libraries count too: an interpreter often has its probes in one. */
-static void print_probes(const struct options *options, const struct modules *modules)
+static void print_probes(const struct printer *printer, const struct options *options,
+			 const struct modules *modules)
 {
 	size_t count = 0;
 
@@ -221,13 +230,17 @@ static void print_probes(const struct options *options, const struct modules *mo
 			count += print_probes_of(modules->items[i]->code->image,
 						 options->lists_names);
 	}
-	if (count && !options->lists_names)
-		puts("\n--span START,END measures from one probe to another. An argument reads "
+	if (!count || options->lists_names)
+		return;
+	putchar('\n');
+	printer_note(printer,
+		     "--span START,END measures from one probe to another. An argument reads "
 		     "BYTES@PLACE, with a minus if it has a sign.");
 }
 
 static int list(const struct options *options, struct measurement *measurement, bool lists_all)
 {
+	const struct printer printer = { .out = stdout, .width = width_of_output(STDOUT_FILENO) };
 	struct selection *selection = &measurement->selection;
 	struct notes unmatched = { 0 };
 	int error = 0;
@@ -243,14 +256,18 @@ static int list(const struct options *options, struct measurement *measurement, 
 		print_names(selection);
 	} else {
 		measurement_assess(measurement, engine_table, &measurement->options->engine);
-		print_functions(selection, options->run.engine.patch);
+		print_functions(&printer, selection, options->run.engine.patch);
 	}
 	if (lists_all && !options->lists_names &&
-	    image_is_stripped(selection->modules->items[0]->code->image))
-		puts("\nThe file is stripped. If its symbols are elsewhere, --symbols FILE gives "
-		     "the names.");
+	    image_is_stripped(selection->modules->items[0]->code->image)) {
+		putchar('\n');
+		printer_note(
+			&printer,
+			"The file is stripped. If its symbols are elsewhere, --symbols FILE gives "
+			"the names.");
+	}
 	if (lists_all)
-		print_probes(options, selection->modules);
+		print_probes(&printer, options, selection->modules);
 	fflush(stdout);
 
 	if (selection->binder)

@@ -6,6 +6,7 @@
 #include "code/aarch64_text.h"
 #include "code/x86_64.h"
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "symbols/elf/bytes.h"
 #include "symbols/names/name.h"
@@ -80,11 +81,8 @@ static char *name_of_target(struct image *image, const struct insn *insn)
 	const struct slot *slot = slot_vaddr ? image_slot_at(image, slot_vaddr) : NULL;
 	uint64_t target = slot ? slot->target_vaddr : insn->target;
 
-	if (slot && slot->name) {
-		char *demangled = name_canonical(slot->name);
-
-		return demangled ? demangled : alloc_string(slot->name);
-	}
+	if (slot && slot->name)
+		return name_of_symbol(image, &(struct symbol){ .name = slot->name }, true);
 	return target && image_symbols_at(image, target, NULL) ? name_of_function(image, target)
 							       : NULL;
 }
@@ -106,11 +104,10 @@ char *disassemble_at(struct image *image, uint64_t vaddr)
 	char *name = leads_away ? name_of_target(image, &insn) : NULL;
 
 	if (name) {
-		char *escaped = text_escape(name);
-		size_t length = text_head(escaped, MAX_NAME_COLUMNS);
+		char *fitted = shorten_name(name, MAX_NAME_COLUMNS);
 
-		fprintf(text.stream, " <%.*s%s>", (int)length, escaped, escaped[length] ? "…" : "");
-		free(escaped);
+		fprintf(text.stream, " <%s>", fitted);
+		free(fitted);
 	}
 	free(name);
 	return text_buffer_close(&text);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/shorten.h"
 #include "core/text.h"
 
 char *phrase_list(char **items, size_t count, size_t total, const char *conjunction)
@@ -19,4 +20,10 @@ char *phrase_list(char **items, size_t count, size_t total, const char *conjunct
 	if (total > count)
 		fprintf(out, " %s %zu more", conjunction, total - count);
 	return text_buffer_close(&text);
+}
+
+char *phrase_names(char **names, size_t count, size_t total, const char *conjunction)
+{
+	shorten_names(names, count, BRIEF_NAME_WIDTH);
+	return phrase_list(names, count, total, conjunction);
 }

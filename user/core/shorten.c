@@ -1,17 +1,17 @@
 #include "core/shorten.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/lookup.h"
+#include "core/name_draft.h"
 #include "core/text.h"
 
-#define CLONE_MARK " [clone "
 #define PROBE_MARK "usdt:"
-#define GAP ".."
-#define GAP_WIDTH (sizeof(GAP) - 1)
+/* Each difference that is shown splits a set of names that read alike. */
+#define MOST_DIFFERENCES 4
 
 /* Takes over escaped text. */
 static char *cut_middle(char *text, size_t columns)
@@ -44,102 +44,6 @@ char *shorten_file(const char *name, size_t columns)
 		text[(dot && dot > suffix ? dot : suffix) - text] = '\0';
 	}
 	return cut_middle(text, columns);
-}
-
-/* The length of an operator's name or an arrow, whose brackets pair with nothing; else 0. */
-static size_t unpaired_length(const char *text)
-{
-	static const char word[] = "operator";
-	const size_t length = sizeof(word) - 1;
-
-	if (strncmp(text, "->", 2) == 0)
-		return 2;
-	if (strncmp(text, word, length) != 0)
-		return 0;
-	if (strncmp(text + length, "()", 2) == 0)
-		return length + 2;
-
-	size_t symbols = strspn(text + length, "<>=-*&,");
-
-	/* A space keeps template arguments off the operator: operator<< <char>. */
-	return length + symbols + (symbols && text[length + symbols] == ' ');
-}
-
-/* The bracket that closes the one at `text`, or NULL. */
-static const char *find_close(const char *text, const char brackets[2])
-{
-	for (size_t depth = 0; *text;) {
-		size_t skip = unpaired_length(text);
-
-		if (!skip && *text == brackets[0])
-			depth++;
-		else if (!skip && *text == brackets[1] && --depth == 0)
-			return text;
-		text += skip ? skip : 1;
-	}
-	return NULL;
-}
-
-static char *collapse(const char *name, const char brackets[2])
-{
-	struct text_buffer result;
-	FILE *out = text_buffer_open(&result);
-	/* Brackets that follow no name are one: Rust's <T as Trait>::f, Go's main.(*T).f. */
-	bool after_name = false;
-
-	while (*name) {
-		size_t length = unpaired_length(name);
-
-		if (length) {
-			after_name = true;
-		} else if (after_name && *name == brackets[0]) {
-			const char *close = find_close(name, brackets);
-
-			if (!close)
-				break;
-			if ((size_t)(close - name) > GAP_WIDTH + 1) {
-				fprintf(out, "%c" GAP, brackets[0]);
-				name = close;
-			}
-		} else {
-			after_name = !strchr(" :.,(<&*", *name);
-		}
-		length = length ? length : 1;
-		fwrite(name, 1, length, out);
-		name += length;
-	}
-	fputs(name, out);
-	return text_buffer_close(&result);
-}
-
-char *shorten_brackets(const char *name, size_t columns)
-{
-	static const char *const steps[] = { "<>", "[]", "()" };
-	char *text = text_escape(name);
-
-	for (size_t i = 0; i < ARRAY_SIZE(steps) && text_width(text) > columns; i++) {
-		char *shorter = collapse(text, steps[i]);
-
-		free(text);
-		text = shorter;
-	}
-	return text;
-}
-
-/* What follows a return type, the first scope of a C++ or Rust name, or a Go package's folder. */
-static const char *after_scope(const char *text)
-{
-	for (; *text; text++) {
-		if (strncmp(text, "operator", strlen("operator")) == 0)
-			return NULL;
-		if (text[0] == ' ' && strchr(text, '(') && text[1] != '(')
-			return text + 1;
-		if (text[0] == ':' && text[1] == ':' && text[2])
-			return text + 2;
-		if (text[0] == '/' && text[1])
-			return text + 1;
-	}
-	return NULL;
 }
 
 /* Where the `+0x4c40` of a function without a name starts, or NULL. */
@@ -179,36 +83,118 @@ static void drop_providers(char *name)
 	}
 }
 
-char *shorten_name(const char *name, size_t columns)
+char *shorten_brackets(const char *name, size_t columns)
+{
+	struct draft draft = draft_open(name, columns);
+
+	draft_empty_brackets(&draft);
+	return draft_close(&draft);
+}
+
+/* What does not depend on the other names of a list. */
+static struct draft draft_of_name(const char *name, size_t columns)
 {
 	char *text = text_escape(name);
 	const char *address = find_address(text);
 
-	if (text_width(text) <= columns)
-		return text;
-	if (address && columns >= strlen(address) + 2 * GAP_WIDTH)
-		return shorten_nameless(text, address, columns - strlen(address));
-	free(text);
-	text = shorten_brackets(name, columns);
-	drop_providers(text);
-	if (text_width(text) <= columns)
-		return text;
-	char *clone = strstr(text, CLONE_MARK);
-	if (clone)
-		*clone = '\0';
-	if (text_width(text) <= columns)
-		return text;
+	if (text_width(text) > columns) {
+		if (address && columns >= strlen(address) + 2 * GAP_WIDTH)
+			text = shorten_nameless(text, address, columns - strlen(address));
+		else
+			drop_providers(text);
+	}
 
-	const char *fitting = text_tail(text, columns - GAP_WIDTH);
-	const char *rest = text, *next;
-
-	while (rest < fitting && (next = after_scope(rest)))
-		rest = next;
-
-	/* Without a mark, what is left would pass for a whole name. */
-	char *result = rest >= fitting ? alloc_printf(GAP "%s", rest)
-				       : shorten_middle(rest, MIN(columns, text_width(rest) - 1));
+	struct draft draft = draft_open(text, columns);
 
 	free(text);
-	return result;
+	draft_fit(&draft);
+	return draft;
+}
+
+char *shorten_name(const char *name, size_t columns)
+{
+	struct draft draft = draft_of_name(name, columns);
+
+	return draft_close(&draft);
+}
+
+static int compare_drafts(const void *left_draft, const void *right_draft)
+{
+	const struct draft *left = *(struct draft *const *)left_draft;
+	const struct draft *right = *(struct draft *const *)right_draft;
+
+	return strcmp(left->shown, right->shown) ?: strcmp(left->text, right->text);
+}
+
+/* Where the first character that differs starts, in two names that read alike; else -1. */
+static ptrdiff_t find_difference(const struct draft *left, const struct draft *right)
+{
+	ptrdiff_t at = 0;
+
+	if (strcmp(left->shown, right->shown) != 0)
+		return -1;
+	while (left->text[at] && left->text[at] == right->text[at])
+		at++;
+	while (at && (right->text[at] & 0xc0) == 0x80)
+		at--;
+	return at;
+}
+
+/* Takes distinct names. Returns whether any read alike. */
+static bool tell_apart(struct draft **drafts, size_t count)
+{
+	ptrdiff_t before = -1;
+	bool found = false;
+
+	qsort(drafts, count, sizeof(struct draft *), compare_drafts);
+	/* Of sorted names, a neighbour shares the longest start with each. */
+	for (size_t i = 0; i < count; i++) {
+		ptrdiff_t after = i + 1 < count ? find_difference(drafts[i], drafts[i + 1]) : -1;
+
+		if (MAX(before, after) >= 0)
+			draft_show_difference(drafts[i], (size_t)MAX(before, after));
+		found |= after >= 0;
+		before = after;
+	}
+	return found;
+}
+
+void shorten_names(char **names, size_t count, size_t columns)
+{
+	struct draft *drafts = alloc_zeroed(count, sizeof(*drafts));
+	struct draft **order = alloc_zeroed(count, sizeof(struct draft *));
+	size_t *places = alloc_zeroed(count, sizeof(*places));
+	struct name_index distinct = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		places[i] = name_index_find(&distinct, names[i]);
+		if (places[i] != LOOKUP_NONE)
+			continue;
+		places[i] = distinct.count;
+		drafts[places[i]] = draft_of_name(names[i], columns);
+		order[places[i]] = &drafts[places[i]];
+		name_index_add(&distinct, names[i]);
+	}
+	for (size_t i = 0; i < MOST_DIFFERENCES && tell_apart(order, distinct.count);)
+		i++;
+	for (size_t i = 0; i < count; i++) {
+		free(names[i]);
+		names[i] = alloc_string(drafts[places[i]].shown);
+	}
+	for (size_t i = 0; i < distinct.count; i++)
+		free(draft_close(&drafts[i]));
+	name_index_free(&distinct);
+	free(places);
+	free(order);
+	free(drafts);
+}
+
+struct brief_name brief_name(const char *name)
+{
+	char *text = shorten_name(name, BRIEF_NAME_WIDTH);
+	struct brief_name brief;
+
+	snprintf(brief.text, sizeof(brief.text), "%s", text);
+	free(text);
+	return brief;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/spelling.h"
+
 #define MARK ".."
 
 static bool is_in_brackets(const char *typed, const char *dots, size_t count)
@@ -37,9 +39,9 @@ static size_t piece_length(const char *piece)
 	return mark ? (size_t)(mark - piece) : strlen(piece);
 }
 
-static bool starts_scope(const char *text, const char *at)
+static bool starts_word(const char *text, const char *at)
 {
-	return at == text || strchr(": /", at[-1]);
+	return at == text || !spelling_is_word(at[-1]);
 }
 
 /* Outer scopes go before the middle of a name does, and then no mark stands for them. */
@@ -48,7 +50,7 @@ static const char *find_first_piece(const char *piece, const char *text, bool sk
 	size_t length = piece_length(piece);
 
 	for (const char *at = text; *at && (skips_scopes || at == text); at++) {
-		if (starts_scope(text, at) && strncmp(at, piece, length) == 0 &&
+		if (starts_word(text, at) && strncmp(at, piece, length) == 0 &&
 		    (piece[length] || !at[length]))
 			return at + length;
 	}

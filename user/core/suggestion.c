@@ -9,6 +9,7 @@
 
 #include "core/alloc.h"
 #include "core/phrase.h"
+#include "core/shorten.h"
 
 #define MAX_COMPARED_BYTES 256
 #define FAR UINT_MAX
@@ -134,7 +135,7 @@ bool suggestion_has_place(const struct suggestion *best, size_t count,
 void suggestion_offer(struct suggestion *best, size_t *count, struct suggestion suggestion,
 		      const char *name)
 {
-	suggestion.text = alloc_printf("'%s'", name);
+	suggestion.text = alloc_string(name);
 	for (size_t i = 0; i < *count; i++) {
 		if (strcmp(best[i].text, suggestion.text) == 0) {
 			free(suggestion.text);
@@ -150,9 +151,9 @@ void suggestion_offer(struct suggestion *best, size_t *count, struct suggestion 
 	best[at] = suggestion;
 }
 
-char *suggestions_phrase(const struct suggestion *best, size_t count)
+char *suggestions_phrase(const struct suggestion *best, size_t count, const char *typed)
 {
-	char *texts[MAX_SUGGESTIONS];
+	char *texts[MAX_SUGGESTIONS + 1];
 	size_t kept = 0;
 
 	/* Beside a close one, the distant ones are noise. */
@@ -161,6 +162,16 @@ char *suggestions_phrase(const struct suggestion *best, size_t count)
 			texts[kept++] = best[i].text;
 		else
 			free(best[i].text);
+	}
+	/* So that one which differs from the typed name only inside its brackets shows where. */
+	texts[kept] = alloc_string(typed);
+	shorten_names(texts, kept + 1, BRIEF_NAME_WIDTH);
+	free(texts[kept]);
+	for (size_t i = 0; i < kept; i++) {
+		char *quoted = alloc_printf("'%s'", texts[i]);
+
+		free(texts[i]);
+		texts[i] = quoted;
 	}
 	return kept ? phrase_list(texts, kept, kept, "or") : NULL;
 }
@@ -179,5 +190,5 @@ char *near_misses_among(const char *typed, const char *const *names, size_t name
 			suggestion_offer(best, &count, rated, names[i]);
 	}
 	pattern_free(&pattern);
-	return suggestions_phrase(best, count);
+	return suggestions_phrase(best, count, typed);
 }

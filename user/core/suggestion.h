@@ -24,5 +24,5 @@ bool suggestion_has_place(const struct suggestion *best, size_t count,
 			  const struct suggestion *suggestion);
 void suggestion_offer(struct suggestion *best, size_t *count, struct suggestion suggestion,
 		      const char *name);
-/* Frees the suggestions' texts. */
-char *suggestions_phrase(const struct suggestion *best, size_t count);
+/* Shortens long names, and frees the suggestions' texts. */
+char *suggestions_phrase(const struct suggestion *best, size_t count, const char *typed);

@@ -2,12 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "code/hazards.h"
 #include "code/withheld.h"
 #include "core/alloc.h"
 #include "core/meter.h"
-#include "core/text.h"
+#include "core/phrase.h"
 #include "symbols/elf/regions.h"
 #include "symbols/names/spec.h"
 
@@ -231,23 +232,22 @@ static void explain_problem(const struct selection *selection, size_t first, str
 {
 	const struct plan_function *function = &selection->functions[first];
 	const char *problem = problem_of(function);
-	struct text_buffer names;
+	char *names[NAMES_SHOWN];
 	size_t count = 0;
 
-	text_buffer_open(&names);
 	for (size_t id = first; id < selection->count; id++) {
 		if (problem_of(&selection->functions[id]) == problem && count++ < NAMES_SHOWN)
-			fprintf(names.stream, "%s%s", id == first ? "" : ", ",
-				selection->selected[id].match.name);
+			names[count - 1] = alloc_string(selection->selected[id].match.name);
 	}
-	if (count > NAMES_SHOWN)
-		fprintf(names.stream, " and %zu more", count - NAMES_SHOWN);
-	notes_add(messages, "%s%s: %s", text_buffer_close(&names),
+
+	char *list = phrase_names(names, MIN(count, NAMES_SHOWN), count, "and");
+
+	notes_add(messages, "%s%s: %s", list,
 		  !function->refusal || function->is_alias ? ""
 		  : function->is_planned                   ? " stopped being counted"
 							   : " cannot be measured",
 		  problem);
-	free(names.text);
+	free(list);
 }
 
 void selection_explain(const struct selection *selection, struct notes *messages)

@@ -4,6 +4,7 @@
 
 #include "core/alloc.h"
 #include "core/meter.h"
+#include "core/shorten.h"
 #include "symbols/names/span.h"
 
 /* Item i of each array is about the same point. */
@@ -65,7 +66,8 @@ static void add_points(struct selection *selection, uint32_t id, struct found_po
 					selection->warnings,
 					"%s is not measured in %s, where one of its values cannot "
 					"be read",
-					selected->match.name, point->code->info->path);
+					brief_name(selected->match.name).text,
+					point->code->info->path);
 				continue;
 			}
 			selection_note_needs(selection, id, point->rules);
@@ -136,7 +138,7 @@ void spans_note_waiting(struct selection *selection)
 				selection->warnings,
 				"%s is measured only since the code with its end was loaded, so a "
 				"span that began before is not counted",
-				span->text);
+				brief_name(span->text).text);
 		span->has_waited = span->ends[0].has_matched && !span->ends[1].has_matched;
 	}
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/system.h"
 
 #define POLL_NS (10 * NS_PER_MS)
@@ -318,7 +319,7 @@ static const char *reason_of(const struct hot *hot, size_t index, const size_t *
 		notes_add(&profile->warnings,
 			  "%s spent most of its time in a call that began before its probes, which "
 			  "its figures miss; --func measures it from the start",
-			  function->name);
+			  brief_name(function->name).text);
 	return NULL;
 }
 

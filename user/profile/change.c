@@ -1,4 +1,5 @@
 #include "profile/change.h"
+#include "core/shorten.h"
 
 #include <math.h>
 
@@ -82,7 +83,7 @@ static void warn_of_more_calls(const struct judged *judged)
 				  "%s is called %s%.1f times as often, so its calls together cost "
 				  "%.1f times as much; the verdict is for one call, and --total "
 				  "judges all of them",
-				  pair_latest(change->pair)->name,
+				  brief_name(pair_latest(change->pair)->name).text,
 				  isnan(change->costs[SIDE_NEW].calls) ? "at least " : "",
 				  change->costs[SIDE_NEW].least_calls /
 					  change->costs[SIDE_OLD].calls,
@@ -109,8 +110,8 @@ static void warn_of_unwinding(const struct judged *judged)
 				"the calls of %s that were unwound, as by an exception, took "
 				"%.3f ms a run, and %.3f ms before; the verdict is for those that "
 				"returned",
-				pair_latest(change->pair)->name, new->unwound_ns / 1e6,
-				old->unwound_ns / 1e6);
+				brief_name(pair_latest(change->pair)->name).text,
+				new->unwound_ns / 1e6, old->unwound_ns / 1e6);
 	}
 }
 
@@ -123,7 +124,7 @@ static void warn_of_keys(const struct judged *judged)
 			count += notes_add(judged->warnings,
 					   "the keys of %s are not compared, since the profiles "
 					   "differ in its --key; measure both with the same",
-					   pair_latest(pair)->name);
+					   brief_name(pair_latest(pair)->name).text);
 	}
 }
 

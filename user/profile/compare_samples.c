@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 
 /* With fewer in a profile, a gate that passes would say next to nothing. */
 #define LEAST_SAMPLES 100
@@ -158,7 +159,7 @@ static bool has_taken_over(const struct docket *docket, size_t pair, struct chan
 	notes_add(&docket->comparison->warnings,
 		  "the old figure of %s includes its callees that are gone, which may have been "
 		  "inlined into it",
-		  pair_latest(change->pair)->name);
+		  brief_name(pair_latest(change->pair)->name).text);
 	return false;
 }
 

@@ -188,9 +188,11 @@ bool frame_spec_mark(const char *spec, const struct profile_tree *tree, uint8_t 
 	/* A region's `:label` and `[kernel]` are no patterns. */
 	if (found && (separator || *spec == '['))
 		return true;
+	/* The colon may also be a shortened name's own, as in `JS:*parse..lexer.js:3:5`. */
 	if (separator)
 		return mark_functions(alloc_printf("%.*s", (int)(separator - spec), spec),
-				      separator + 1, tree, mark, marks);
+				      separator + 1, tree, mark, marks) ||
+		       (shortened_has_mark(spec) && mark_functions(NULL, spec, tree, mark, marks));
 	return mark_functions(NULL, spec, tree, mark, marks) ||
 	       mark_functions(alloc_string(spec), "*", tree, mark, marks);
 }

@@ -4,6 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include "core/log.h"
+#include "core/shorten.h"
 #include "core/system.h"
 
 /* Of the limit; it comes out of the part that the budget does not spend. */
@@ -111,7 +112,9 @@ static void raise_alarm(struct throttler *throttler, uint32_t id)
 		    "--max-overhead 5%%, %sor measure a function that is called less often, or use "
 		    "`pmbpf sample`",
 		    id == NO_FUNCTION ? "hooks, or by traps in its children" : "the probes on ",
-		    id == NO_FUNCTION ? "" : throttler->selection->selected[id].match.name,
+		    id == NO_FUNCTION
+			    ? ""
+			    : brief_name(throttler->selection->selected[id].match.name).text,
 		    throttler->tracker->options.patches ? "" : "or try --engine patch, ");
 }
 

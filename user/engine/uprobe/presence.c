@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/alloc.h"
+#include "core/phrase.h"
 #include "core/system.h"
 #include "engine/uprobe/probes.h"
 #include "symbols/elf/bytes.h"
@@ -377,26 +378,24 @@ void presence_reset(struct uprobes *uprobes)
 }
 
 struct affected {
-	char *names;
+	char *names[MOST_NAMES];
 	size_t count;
 };
 
 static void add_affected(struct affected *affected, const char *name)
 {
-	char *before = affected->names;
-
-	if (affected->count++ >= MOST_NAMES)
-		return;
-	affected->names = before ? alloc_printf("%s, %s", before, name) : alloc_string(name);
-	free(before);
+	if (affected->count++ < MOST_NAMES)
+		affected->names[affected->count - 1] = alloc_string(name);
 }
 
 static void warn(struct affected *affected, const char *why, struct notes *warnings)
 {
+	char *list = phrase_names(affected->names, MIN(affected->count, MOST_NAMES),
+				  affected->count, "and");
+
 	if (affected->count)
-		notes_add(warnings, "the calls and totals of %s%s are lower bounds: %s",
-			  affected->names, affected->count > MOST_NAMES ? " and others" : "", why);
-	free(affected->names);
+		notes_add(warnings, "the calls and totals of %s are lower bounds: %s", list, why);
+	free(list);
 }
 
 void presence_describe(struct uprobes *uprobes, const size_t *rows, struct profile *profile)

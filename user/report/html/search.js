@@ -164,12 +164,17 @@ function globCovers(glob, text) {
 function shortenedMatcher(typed) {
 	const pieces = typed.split(/\.{2,}/);
 	const [first, last] = [pieces[0], pieces[pieces.length - 1]];
+	// With a gap outside brackets, the outer scopes may have gone without one.
+	const skipsScopes = /(?<![<([ .])\.\.|\.\.(?![>)\].])/.test(typed);
 
 	return (text) => {
-		let at = first.length;
+		let at = text.indexOf(first);
 
-		if (pieces.length < 2 || !text.startsWith(first))
+		while (at > 0 && /[\w$]/.test(text[at - 1]))
+			at = text.indexOf(first, at + 1);
+		if (pieces.length < 2 || at < 0 || (at > 0 && !skipsScopes))
 			return false;
+		at += first.length;
 		for (const piece of pieces.slice(1, -1)) {
 			if ((at = text.indexOf(piece, at)) < 0)
 				return false;

@@ -3,11 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/alloc.h"
 #include "core/shorten.h"
 #include "core/text.h"
 #include "report/view/notes.h"
 
-#define FULL_NAME_WIDTH 500
+#define FULL_NAME_WIDTH 200
 
 static void note_marks(const struct printer *printer, const struct rows *rows, bool all_marks)
 {
@@ -35,7 +36,15 @@ static void note_marks(const struct printer *printer, const struct rows *rows, b
 
 static void note_full_names(const struct printer *printer, const struct rows *rows)
 {
+	char **names = alloc_zeroed(rows->count, sizeof(*names));
+	size_t count = 0;
+
 	for (size_t i = 0; i < rows->count; i++) {
+		if (rows->items[i].footnote && !rows->items[i].key)
+			names[count++] = alloc_string(rows->items[i].name);
+	}
+	shorten_names(names, count, FULL_NAME_WIDTH);
+	for (size_t i = 0, next = 0; i < rows->count; i++) {
 		const struct row *row = &rows->items[i];
 		const struct profile_function *function = row->function;
 		struct text_buffer place;
@@ -53,12 +62,13 @@ static void note_full_names(const struct printer *printer, const struct rows *ro
 		if (function->vaddr)
 			fprintf(place.stream, " at 0x%" PRIx64, function->vaddr);
 
-		char *name = shorten_middle(row->name, FULL_NAME_WIDTH);
+		char *name = names[next++];
 
 		printer_note(printer, "#%zu %s%s", row->footnote, name, text_buffer_close(&place));
 		free(name);
 		free(place.text);
 	}
+	free(names);
 }
 
 static void note_further_keys(const struct printer *printer, const struct rows *rows)

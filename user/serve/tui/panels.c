@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "report/text/annotation.h"
 #include "report/text/footnotes.h"
@@ -138,7 +139,7 @@ static void write_exact(const struct printer *printer, const struct screen *scre
 	struct rows parts;
 
 	if (row->key)
-		printer_note(printer, "a key of %s", function->name);
+		printer_note(printer, "a key of %s", brief_name(function->name).text);
 	else if (function->file)
 		printer_note(printer, "%s:%d in %s", function->file, function->line,
 			     function->module);

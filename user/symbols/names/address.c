@@ -7,6 +7,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/shorten.h"
 #include "symbols/names/match.h"
 #include "symbols/names/spec.h"
 
@@ -76,7 +77,8 @@ int address_check(const struct spec *spec, struct image *image)
 		image_symbols_at(image, nearest, NULL) ? name_of_function(image, nearest) : NULL;
 	char *advice =
 		nearest ? alloc_printf("the nearest start of a function is %s:0x%" PRIx64 "%s%s",
-				       spec->module, nearest, name ? ", " : "", name ? name : "")
+				       spec->module, nearest, name ? ", " : "",
+				       name ? brief_name(name).text : "")
 			: alloc_string("the file does not say where its functions start");
 	int error = log_error(EINVAL, "cannot measure '%s': in %s, that address %s; %s", spec->text,
 			      image_info(image)->path, what_is_there(image, spec->vaddr), advice);

@@ -5,6 +5,7 @@
 
 #include "core/alloc.h"
 #include "core/rights.h"
+#include "core/shorten.h"
 #include "core/system.h"
 #include "symbols/elf/debug_info.h"
 #include "symbols/names/inlining.h"
@@ -14,6 +15,8 @@
 
 /* Each search for a reason reads every symbol, so a long list of misses gets it for a few. */
 #define MAX_EXPLAINED 20
+/* What was typed is cut as plain text: the mistake may be in its brackets. */
+#define TYPED_WIDTH 100
 #define MAX_LISTED_MODULES 12
 /* For all the specs together. */
 #define INLINE_SEARCH_NS (3 * NS_PER_SECOND)
@@ -75,18 +78,19 @@ static char *is_a_piece(const struct inquiry *inquiry, struct image *image)
 
 		if (hit->spec != index || (hit->kind != NAME_COLD && hit->kind != NAME_PART))
 			continue;
-		char *piece = name_of_symbol(image, hit->symbol, false);
-		char *whole = name_of_symbol(image, hit->symbol, true);
+		char *names[] = { name_of_symbol(image, hit->symbol, false),
+				  name_of_symbol(image, hit->symbol, true) };
 
+		shorten_names(names, ARRAY_SIZE(names), BRIEF_NAME_WIDTH);
 		reason =
 			alloc_printf("%s is %s, not a function of its own; measure %s, which "
 				     "includes it",
-				     piece,
+				     names[0],
 				     hit->kind == NAME_COLD ? "a rarely run piece that is jumped to"
 							    : "a piece that the compiler split off",
-				     whole);
-		free(whole);
-		free(piece);
+				     names[1]);
+		free(names[1]);
+		free(names[0]);
 	}
 	free(hits.items);
 	free(active);
@@ -276,16 +280,17 @@ static void explain(const struct specs *specs, struct image *const *images, size
 		inquiry.half_searched = NULL;
 		if (inquiry.spec->best_fit != FIT_NONE)
 			continue;
-		if (explained++ >= MAX_EXPLAINED) {
-			/* Specs are distinct, so notes_add()'s search for a twin can be spared. */
-			*ARRAY_APPEND(messages->lines, messages->count) =
-				alloc_printf("no function matches '%s'", inquiry.spec->text);
-			continue;
-		}
 
-		char *reason = find_reason(&inquiry);
-		notes_add(messages, "no function matches '%s': %s", inquiry.spec->text, reason);
+		char *typed = shorten_middle(inquiry.spec->text, TYPED_WIDTH);
+		char *reason = explained++ < MAX_EXPLAINED ? find_reason(&inquiry) : NULL;
+
+		if (reason)
+			notes_add(messages, "no function matches '%s': %s", typed, reason);
+		else /* Specs are distinct, so notes_add()'s search for a twin can be spared. */
+			*ARRAY_APPEND(messages->lines, messages->count) =
+				alloc_printf("no function matches '%s'", typed);
 		free(reason);
+		free(typed);
 	}
 	near_misses_free(inquiry.misses);
 	free(inquiry.wanted);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "symbols/elf/debug_info.h"
 #include "symbols/names/fortran.h"
 #include "symbols/names/spec.h"
@@ -209,15 +210,17 @@ void folding_find(struct image *image, const struct match *match, struct folding
 	free(own_name);
 }
 
-void folding_explain(const struct folding *folding, const char *name, struct notes *warnings)
+void folding_explain(const struct folding *folding, const char *function, struct notes *warnings)
 {
-	char *items[MAX_LISTED];
+	char *items[MAX_LISTED + 1];
 	size_t count = 0, total = folding->others.count;
 
 	for (; count < MAX_LISTED && count < total; count++)
 		items[count] = alloc_string(folding->others.lines[count]);
+	items[count] = alloc_string(function);
+	shorten_names(items, count + 1, BRIEF_NAME_WIDTH);
 
-	char *list = phrase_list(items, count, total, "and");
+	char *name = items[count], *list = phrase_list(items, count, total, "and");
 	const char *at_least = total == MAX_NAMES ? " at least" : "";
 
 	if (folding->is_jump)
@@ -236,4 +239,5 @@ void folding_explain(const struct folding *folding, const char *name, struct not
 			  "aliases, they were folded: " ADVICE,
 			  name, list, at_least);
 	free(list);
+	free(name);
 }

@@ -13,4 +13,4 @@ struct folding {
 /* Leaves `others` empty if all the names there are aliases of one function. The caller frees it. */
 void folding_find(struct image *image, const struct match *match, struct folding *folding);
 /* Adds a sentence on what that means for the function's figures. */
-void folding_explain(const struct folding *folding, const char *name, struct notes *warnings);
+void folding_explain(const struct folding *folding, const char *function, struct notes *warnings);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/shortened.h"
-#include "core/str.h"
 #include "core/suffix.h"
 #include "core/system.h"
 #include "core/text.h"
@@ -15,7 +15,6 @@
 /* Past this many, warnings about single functions give way to one line. */
 #define MAX_WARNINGS 20
 #define MAX_LISTED 5
-#define LONG_NAME_BYTES 80
 /* How much later a run may start for it. A glob gets only what is searched whatever the time. */
 #define SEARCH_NS (200 * NS_PER_MS)
 
@@ -26,35 +25,7 @@ static const char *mark_against_inlining(const struct inlinee *function)
 	return function->is_rust ? "#[inline(never)]" : "noinline";
 }
 
-/* Frees the name. A long one gets `..` in its brackets, and --func still takes it. */
-static char *shorten(char *name)
-{
-	if (strlen(name) <= LONG_NAME_BYTES)
-		return name;
-
-	char *text = alloc_zeroed(strlen(name) + 1, 1), *out = text;
-
-	for (const char *at = name; *at;) {
-		bool is_after_name =
-			at > name && (spelling_is_word(at[-1]) || strchr("<>=)]", at[-1]));
-		const char *end =
-			is_after_name && strchr("<(", *at) ? spelling_skip_group(at) : at + 1;
-
-		if (starts_with(at, "operator")) {
-			end = at + strlen("operator");
-			end += strspn(end, "<>=");
-		} else if (end - at > (ptrdiff_t)strlen("(..)")) {
-			out = stpcpy(out, *at == '<' ? "<..>" : "(..)");
-			at = end;
-		}
-		out = mempcpy(out, at, end - at);
-		at = end;
-	}
-	free(name);
-	return text;
-}
-
-/* The first few distinct names: clones and instantiations often read alike. */
+/* The first few distinct names: a constructor's variants share one. */
 struct name_list {
 	char *names[MAX_LISTED];
 	size_t count, total;
@@ -65,7 +36,6 @@ static void list_name(struct name_list *list, char *name)
 {
 	bool is_new = true;
 
-	name = shorten(name);
 	for (size_t i = 0; i < list->count; i++)
 		is_new &= strcmp(list->names[i], name) != 0;
 	list->total += is_new;
@@ -83,7 +53,7 @@ static char *list_functions(struct image *image, const uint64_t *vaddrs, size_t 
 
 	while (i < count && list.count < MAX_LISTED)
 		list_name(&list, name_of_function(image, vaddrs[i++]));
-	return phrase_list(list.names, list.count, list.total + count - i, "and");
+	return phrase_names(list.names, list.count, list.total + count - i, "and");
 }
 
 static char *list_callers(struct image *image, const struct inlinee *function)
@@ -126,7 +96,7 @@ static char *tell_of_vanished(struct vanished *vanished, struct image *image)
 		return NULL;
 	all->caller_count = ADDRESS_SORT_UNIQUE(all->callers, all->caller_count);
 
-	char *names = phrase_list(vanished->list.names, vanished->list.count, count, "and");
+	char *names = phrase_names(vanished->list.names, vanished->list.count, count, "and");
 	char *callers = list_callers(image, all);
 	char *text = alloc_printf("in %s, %s %s inlined into every caller, and those calls are not "
 				  "counted; measure %s instead, or mark %s %s",
@@ -188,20 +158,19 @@ static void warn_of_match(struct image *image, const struct match *match,
 		notes_add(warnings,
 			  "%s may have been inlined, and such calls are not counted: the debug "
 			  "information of %s is too large to search in time",
-			  match->name, image_info(image)->file_name);
+			  brief_name(match->name).text, image_info(image)->file_name);
 		return;
 	}
 
-	char *name = shorten(alloc_string(match->name)), *list = list_callers(image, function);
+	char *list = list_callers(image, function);
 	char *advice = is_of_coroutine(match) ? alloc_string("")
 					      : alloc_printf("; mark it %s to count them all",
 							     mark_against_inlining(function));
 
-	notes_add(warnings, "%s was also inlined into %s: those calls are not counted%s", name,
-		  list, advice);
+	notes_add(warnings, "%s was also inlined into %s: those calls are not counted%s",
+		  brief_name(match->name).text, list, advice);
 	free(advice);
 	free(list);
-	free(name);
 }
 
 static void warn_of_lone_part(struct image *image, const struct match *match,
@@ -212,7 +181,7 @@ static void warn_of_lone_part(struct image *image, const struct match *match,
 	notes_add(warnings,
 		  "%s is all that is left of its function: the beginning was inlined%s%s, so calls "
 		  "that return early are not counted; mark the function noinline to count them all",
-		  match->name, list ? " into " : "", list ? list : "");
+		  brief_name(match->name).text, list ? " into " : "", list ? list : "");
 	free(list);
 }
 
@@ -312,8 +281,9 @@ static char *tell_of_copies(const struct spec *spec, struct image *image,
 	all.caller_count = ADDRESS_SORT_UNIQUE(all.callers, all.caller_count);
 
 	char *callers = list_callers(image, &all);
-	char *text = alloc_printf("in %s, %s was inlined into %s: those calls are not counted",
-				  image_info(image)->file_name, spec->name, callers);
+	char *text =
+		alloc_printf("in %s, %s was inlined into %s: those calls are not counted",
+			     image_info(image)->file_name, brief_name(spec->name).text, callers);
 
 	free(callers);
 	free(all.callers);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/str.h"
 #include "core/suffix.h"
 #include "symbols/elf/debug_info.h"
@@ -327,7 +328,7 @@ static void warn_of_splitting(const struct matcher *matcher, struct notes *warni
 		notes_add(warnings,
 			  "the beginning of %s was also inlined into some callers: those calls are "
 			  "not counted; mark it noinline to count them all",
-			  whole);
+			  brief_name(whole).text);
 		free(whole);
 	}
 }

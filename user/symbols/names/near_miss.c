@@ -96,5 +96,5 @@ char *near_misses_find(struct near_misses *misses, const struct spec *spec, cons
 		}
 	}
 	free(typed);
-	return suggestions_phrase(best, count);
+	return suggestions_phrase(best, count, spec->name);
 }

@@ -14,5 +14,5 @@ char *phrase_functions(struct image *image, const uint64_t *vaddrs, size_t count
 
 	for (size_t i = 0; i < listed; i++)
 		names[i] = name_of_function(image, vaddrs[i]);
-	return phrase_list(names, listed, count, "and");
+	return phrase_names(names, listed, count, "and");
 }

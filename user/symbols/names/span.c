@@ -7,6 +7,7 @@
 
 #include "core/alloc.h"
 #include "core/log.h"
+#include "core/shorten.h"
 #include "core/str.h"
 #include "core/text.h"
 #include "symbols/elf/usdt.h"
@@ -215,6 +216,6 @@ void span_explain(const struct span_spec *span, struct image *const *images, siz
 				messages,
 				"'%s' is an IFUNC, whose code is chosen as the program loads, and "
 				"cannot be a point of a span: name one of its callers",
-				end->text);
+				brief_name(end->text).text);
 	}
 }

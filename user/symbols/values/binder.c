@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "symbols/elf/debug_info.h"
 #include "symbols/names/spec.h"
 #include "symbols/values/compile.h"
@@ -328,8 +329,9 @@ static void report(const struct finding *finding, const struct value_option *opt
 	for (size_t i = 0; i < shown; i++)
 		names[i] = alloc_string(finding->names[i]);
 
-	char *list = phrase_list(names, shown, finding->count, "and");
-	char *example = shown > 1 ? alloc_printf("as for %s, ", finding->names[0]) : NULL;
+	char *list = phrase_names(names, shown, finding->count, "and");
+	char *example =
+		shown > 1 ? alloc_printf("as for %s, ", brief_name(finding->names[0]).text) : NULL;
 
 	notes_add(messages, "%s '%s' %s %s%s: %s%s", value_option_name(option), option->text, verb,
 		  list, consequence, example ? example : "", finding->text);

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/shorten.h"
 #include "core/str.h"
 #include "core/text.h"
 #include "symbols/names/near_miss.h"
@@ -194,9 +195,10 @@ static bool fail_to_find(struct compiler *compiler, struct object *object, const
 		return compiler_fail(compiler,
 				     "the DWARF of %s has no definition of %s, or several; with "
 				     "clang, build with -fstandalone-debug",
-				     image_info(compiler->image)->file_name, object->type.name);
+				     image_info(compiler->image)->file_name,
+				     brief_name(object->type.name).text);
 	compiler_fail(compiler, "%s has no member %s",
-		      *object->type.name ? object->type.name : object->name, name);
+		      brief_name(*object->type.name ? object->type.name : object->name).text, name);
 	return suggest_members(compiler, object, name);
 }
 
