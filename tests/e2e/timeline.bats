@@ -91,7 +91,7 @@ is_true() {
 		ask "nap 1"
 		ask "nap 300"
 		eventually grep -q nap errors
-		matches "$(<errors)" "^pmbpf: [0-9:]{8}\.[0-9]{6}  $target_pid obey  nap took [0-9.]+m?s: \
+		matches "$(<errors)" "^pmbpf: [0-9:]{8}\.[0-9]{6} $(date +%Z)  $target_pid obey  nap took [0-9.]+m?s: \
 running .*, run-queue .*, blocked [0-9.]+m?s  arg0=300\$"
 		tell "exit 0"
 		await_pmbpf

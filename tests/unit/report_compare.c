@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "core/str.h"
 #include "profile/inference.h"
 #include "profile/runs.h"
 #include "report.h"
@@ -105,6 +106,36 @@ static void a_clear_change_is_found_in_spite_of_an_outlier_on_each_side(void **s
 	old = new;
 	new = swapped;
 	assert_true(gate(NULL)->verdict == VERDICT_BETTER && comparison.gate == GATE_PASSED);
+}
+
+static void the_table_keeps_every_figure_and_tells_long_names_apart_at_any_width(void **state)
+{
+	(void)state;
+	old = make_profile("");
+	new = make_profile("");
+	for (int i = 0; i < 2; i++) {
+		char *name = alloc_printf("db::Log<%0200d, %s>::add(int)", 1, i ? "Fig" : "Nut");
+
+		add_row(&old, name, 1000, 0);
+		add_row(&new, name, 3000, 0);
+		free(name);
+	}
+	gate(NULL);
+	for (size_t width = LEAST_WIDTH; width <= 160; width++) {
+		struct text_buffer table;
+		char *rest;
+
+		diff_table_write(text_buffer_open(&table), &comparison, width);
+		text_buffer_close(&table);
+		for (const char *const *part =
+			     STRINGS("1.00µs", "3.00µs", "1000", "add", "Fig", "Nut");
+		     *part; part++)
+			assert_holds(table.text, *part);
+		for (char *line = strtok_r(table.text, "\n", &rest); line;
+		     line = strtok_r(NULL, "\n", &rest))
+			assert_in_range(text_width(line), 0, width);
+		free(table.text);
+	}
 }
 
 static void runs_that_disagree_are_inconclusive_however_many_calls_agree(void **state)
@@ -409,6 +440,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(students_bounds_are_those_of_the_printed_tables),
 		TEST(a_clear_change_is_found_in_spite_of_an_outlier_on_each_side),
+		TEST(the_table_keeps_every_figure_and_tells_long_names_apart_at_any_width),
 		TEST(runs_that_disagree_are_inconclusive_however_many_calls_agree),
 		TEST(a_change_inside_the_noise_is_inconclusive_and_one_out_of_it_is_not),
 		TEST(one_run_decides_by_instructions_but_not_by_time),

@@ -1,6 +1,9 @@
 /* What the table says beyond its rows: single calls, estimates, samples, and how the run went. */
+#include <time.h>
+
 #include "report/text/histogram.h"
 #include "report/text/slowest.h"
+#include "report/view/figure.h"
 #include "trees.h"
 
 #define NOON_UNIX_NS 1700049600000000000ULL
@@ -50,7 +53,7 @@ static void a_slow_call_shows_when_it_ran_and_where_its_time_went(void **state)
 	add_slow_call(*state, 50000000, 10000000);
 	add_slow_call(*state, 9000, 9000);
 	ASSERT_SHOWS(*state,
-		     "slowest calls of serve\n"
+		     "slowest calls of serve\non-CPU off-CPU ----------\n"
 		     "2023-11-15 UTC wall running run-queue blocked ctx-sw thread caller\n"
 		     "12:00:00.001234 50.0ms 10.0ms 10.0ms 30.0ms 2 7 io\\x1b loop\n"
 		     "12:00:00.001234 9.00µs",
@@ -73,26 +76,86 @@ static void a_wait_that_was_not_split_is_neither_queued_nor_blocked(void **state
 	ASSERT_SHOWS(*state, "\n11-15 12:00:00.001234 50.0ms 10.0ms 40.0ms - - ", 0);
 }
 
-static void every_counter_of_a_slow_call_is_shown_at_any_width(void **state)
+static char *slowest_at(const struct profile *profile, size_t width)
+{
+	struct text_buffer text;
+
+	slowest_write(&(struct printer){ text_buffer_open(&text), width, false }, profile,
+		      &profile->functions[0], 0);
+	assert_fits(text_buffer_close(&text), width);
+	return text.text;
+}
+
+static void slow_calls_are_one_table_that_loses_nothing_at_any_width(void **state)
 {
 	struct profile profile = make_profile("cycles,instructions,cache-references,cache-misses,"
-					      "branch-instructions,branch-misses,printer-faults");
+					      "branch-instructions,branch-misses,page-faults");
 
 	(void)state;
 	add_function(&profile, "serve");
-	add_slow_call(&profile, 50000000, 10000000)->is_incomplete = true;
-	for (size_t width = LEAST_WIDTH; width < 200; width += 7) {
-		struct text_buffer text;
 
-		slowest_write(&(struct printer){ text_buffer_open(&text), width, false }, &profile,
-			      &profile.functions[0], 0);
-		assert_fits(text_buffer_close(&text), width);
-		assert_holds(text.text, "≥2");
-		for (size_t i = FIRST_REQUESTED; i < profile.event_count; i++)
-			assert_holds(text.text, profile.events[i].name);
-		free(text.text);
+	struct profile_call *call = add_slow_call(&profile, 50000000, 10000000);
+
+	call->is_incomplete = true;
+	call->tid = 4194303;
+	free(call->caller);
+	call->caller = alloc_printf("db::Log<%0300d>::flush(int) const", 1);
+	for (size_t i = FIRST_REQUESTED; i < profile.event_count; i++)
+		call->counters[i] = 7000 + i;
+	for (size_t width = LEAST_WIDTH; width <= 220; width++) {
+		char *text = slowest_at(&profile, width);
+
+		assert_int_equal(count_matches(text, "12:00:00.001234"), 1);
+		assert_holds(text, "UTC wall running run-queue blocked");
+		assert_holds(text, "4194303");
+		assert_holds(text, "flush");
+		assert_int_equal(count_matches(text, "≥700"), 6);
+		for (size_t i = FIRST_REQUESTED; i < profile.event_count; i++) {
+			assert_holds(text, profile.events[i].name);
+			assert_holds(text, figure_printf("%zu", 7000 + i).text);
+		}
+		if (width == 80)
+			assert_holds(text, "; on-CPU: cycles=≥7003, ");
+		if (width == 220)
+			assert_lacks(text, "=");
+		free(text);
 	}
 	profile_free(&profile);
+}
+
+static void slow_calls_around_a_change_of_the_clocks_each_have_their_zone(void **state)
+{
+	/* 2023-10-29 00:30 UTC, and an hour later: both are half past two in Berlin. */
+	add_slow_call(*state, 9000, 9000)->started_unix_ns = 1698539400 * 1000000000ULL;
+	add_slow_call(*state, 9000, 9000)->started_unix_ns = 1698543000 * 1000000000ULL;
+	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
+	tzset();
+
+	char *text = slowest_at(*state, 80);
+
+	setenv("TZ", "UTC", 1);
+	tzset();
+	assert_holds(text, "\n10-29 02:30:00.000000 CEST ");
+	assert_holds(text, "\n10-29 02:30:00.000000 CET ");
+	free(text);
+}
+
+static void the_stacks_of_a_slow_call_keep_each_name_on_one_line(void **state)
+{
+	struct profile_call *call = add_slow_call(*state, 9000, 9000);
+	struct profile_stack *stack = &call->why.stack;
+
+	call->why.is_known = true;
+	for (int i = 0; i < 9; i++)
+		*ARRAY_APPEND(stack->names, stack->depth) =
+			alloc_printf("Log<Kind%d, %0200d>::add(int) const", i, 1);
+	for (size_t width = 80; width <= 200; width++) {
+		char *text = slowest_at(*state, width);
+
+		for (int i = 0; i < 9; i++)
+			assert_holds(text, figure_printf("Log<Kind%d..>::add(int) const", i).text);
+		free(text);
+	}
 }
 
 static void a_histogram_keeps_zero_and_a_lone_outlier_apart(void **state)
@@ -363,7 +426,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		VIEW_TEST(a_slow_call_shows_when_it_ran_and_where_its_time_went),
 		VIEW_TEST(a_wait_that_was_not_split_is_neither_queued_nor_blocked),
-		VIEW_TEST(every_counter_of_a_slow_call_is_shown_at_any_width),
+		VIEW_TEST(slow_calls_are_one_table_that_loses_nothing_at_any_width),
+		VIEW_TEST(slow_calls_around_a_change_of_the_clocks_each_have_their_zone),
+		VIEW_TEST(the_stacks_of_a_slow_call_keep_each_name_on_one_line),
 		VIEW_TEST(a_histogram_keeps_zero_and_a_lone_outlier_apart),
 		VIEW_TEST(a_histogram_s_bars_add_up_to_its_calls_whatever_their_range),
 		VIEW_TEST(estimates_stand_apart_from_the_exact_counts),

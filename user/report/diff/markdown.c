@@ -29,19 +29,19 @@ static void print_code(FILE *out, const char *raw)
 	free(text);
 }
 
-static void print_row(FILE *out, const struct comparison *comparison, const struct diff_row *row)
+static void print_row(FILE *out, const struct comparison *comparison, const struct diff_row *row,
+		      const char *name)
 {
 	const struct change *change = row->change;
-	char *name = diff_name(row->function, NAME_WIDTH);
 
 	fputs("| ", out);
 	print_code(out, name);
-	free(name);
 	if (change != row->function) {
-		name = diff_key(change, NAME_WIDTH);
+		char *key = diff_key(change, NAME_WIDTH);
+
 		fputs(", key ", out);
-		print_code(out, name);
-		free(name);
+		print_code(out, key);
+		free(key);
 	}
 	for (enum diff_column column = 0; column < DIFF_COLUMN_COUNT; column++) {
 		const char *stress = change->fails && column <= DIFF_CHANGE ? "**" : "";
@@ -56,6 +56,7 @@ static void print_rows(FILE *out, const struct comparison *comparison)
 {
 	size_t count, others = 0, all = diff_count_all(comparison);
 	struct diff_row *rows = diff_rows(comparison, MAX_KEYS, &count);
+	char **names = diff_names(rows, count, NAME_WIDTH);
 
 	/* The inconclusive ones give way to those that came or went. */
 	for (size_t i = 0; i < count; i++)
@@ -73,7 +74,7 @@ static void print_rows(FILE *out, const struct comparison *comparison)
 		if (change->verdict == VERDICT_INCONCLUSIVE && !spare)
 			continue;
 		spare -= change->verdict == VERDICT_INCONCLUSIVE;
-		print_row(out, comparison, &rows[i]);
+		print_row(out, comparison, &rows[i], names[i]);
 		shown++;
 	}
 	if (shown < all)
@@ -81,6 +82,9 @@ static void print_rows(FILE *out, const struct comparison *comparison)
 			all > comparison->change_count || comparison->basis.is_sampled
 				? "JSON format lists"
 				: "table and JSON formats list");
+	for (size_t i = 0; i < count; i++)
+		free(names[i]);
+	free(names);
 	free(rows);
 }
 

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/alloc.h"
 #include "core/text.h"
@@ -8,18 +9,37 @@
 #include "report/view/key_rows.h"
 #include "report/view/view.h"
 
-#define LEAST_NAME_WIDTH 24
+#define LEAST_NAME_WIDTH 16
 
-static char *label_of(const struct diff_row *row, size_t room)
+/* Returns the width that they take. */
+static size_t add_labels(struct grid *grid, const struct diff_row *rows, size_t count, size_t room)
 {
-	if (row->change == row->function)
-		return diff_name(row->function, room);
+	char **names = diff_names(rows, count, room);
 
-	char *key = diff_key(row->change, room - GAP_WIDTH);
-	char *label = alloc_printf("%*s%s", GAP_WIDTH, "", key);
+	for (size_t i = 0; i < count; i++) {
+		if (rows[i].change != rows[i].function) {
+			char *key = diff_key(rows[i].change, room - GAP_WIDTH);
 
-	free(key);
-	return label;
+			free(names[i]);
+			names[i] = alloc_printf("%*s%s", GAP_WIDTH, "", key);
+			free(key);
+		}
+		grid_add_text(grid, i, "function", names[i]);
+	}
+	free(names);
+	return grid->columns[grid->count - 1].width;
+}
+
+static void make_room_for_labels(struct grid *grid, const struct printer *printer,
+				 const struct diff_row *rows, size_t count)
+{
+	static const enum diff_column yielding[] = { DIFF_DETAIL, DIFF_INTERVAL, DIFF_OLD,
+						     DIFF_NEW };
+	size_t least = add_labels(grid, rows, count, LEAST_NAME_WIDTH);
+
+	grid_drop_last(grid);
+	for (size_t i = 0; i < ARRAY_SIZE(yielding) && grid_room(grid, printer, 0) < least; i++)
+		grid->columns[yielding[i]].is_below = true;
 }
 
 static void print_rows(const struct printer *printer, const struct comparison *comparison)
@@ -33,15 +53,12 @@ static void print_rows(const struct printer *printer, const struct comparison *c
 			grid_add(&grid, i, diff_heading(comparison, column),
 				 diff_cell(comparison, rows[i].change, column));
 	}
-	if (grid.count)
+	if (count) {
 		grid.columns[DIFF_VERDICT].is_text = true;
-
-	size_t room = grid_room(&grid, printer, LEAST_NAME_WIDTH);
-
-	for (size_t i = 0; i < count; i++)
-		grid_add_text(&grid, i, "function", label_of(&rows[i], room));
-	/* Better a long line than one without its name. */
-	grid_print(&grid, &(struct printer){ printer->out, grid_width(&grid), false });
+		make_room_for_labels(&grid, printer, rows, count);
+		add_labels(&grid, rows, count, grid_room(&grid, printer, LEAST_NAME_WIDTH));
+	}
+	grid_print(&grid, printer);
 	fputc('\n', printer->out);
 	if (count < all)
 		printer_note(printer, "--format json also lists %zu more %s%s.", all - count,
@@ -54,15 +71,21 @@ void diff_table_write(FILE *out, const struct comparison *comparison, size_t wid
 {
 	const struct printer printer = { .out = out, .width = width };
 	char *outcome = diff_outcome(comparison);
+	struct text_buffer subject, summary;
 
-	diff_print_subject(out, comparison, text_print);
-	fputs("\n\n", out);
+	diff_print_subject(text_buffer_open(&subject), comparison, text_print);
+	printer_note(&printer, "%s", text_buffer_close(&subject));
+	fputc('\n', out);
 	if (comparison->change_count)
 		print_rows(&printer, comparison);
 	for (size_t i = 0; i < comparison->warnings.count; i++)
 		printer_note(&printer, "warning: %s", comparison->warnings.lines[i]);
-	diff_print_summary(out, comparison);
+	diff_print_summary(text_buffer_open(&summary), comparison);
+	text_buffer_close(&summary);
+	printer_note(&printer, "%.*s", (int)strcspn(summary.text, "\n"), summary.text);
 	if (outcome)
-		fprintf(out, "%s\n", outcome);
+		printer_note(&printer, "%s", outcome);
+	free(subject.text);
+	free(summary.text);
 	free(outcome);
 }

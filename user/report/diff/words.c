@@ -251,3 +251,15 @@ char *diff_name(const struct change *change, size_t columns)
 	free(place);
 	return text;
 }
+
+char **diff_names(const struct diff_row *rows, size_t count, size_t columns)
+{
+	char **names = alloc_zeroed(count, sizeof(*names));
+
+	for (size_t i = 0; i < count; i++)
+		names[i] = rows[i].function->has_namesake
+				   ? diff_name(rows[i].function, columns)
+				   : alloc_string(pair_latest(rows[i].function->pair)->name);
+	shorten_names(names, count, columns);
+	return names;
+}

@@ -42,9 +42,11 @@ char *diff_outcome(const struct comparison *comparison);
 /* What is compared. `print_name` prints the event and the files' names. */
 void diff_print_subject(FILE *out, const struct comparison *comparison,
 			void (*print_name)(FILE *out, const char *name));
-/* Escaped, at least 24 columns wide, and with the place that tells namesakes apart. */
+/* Escaped, at least 16 columns wide, and with the place that tells namesakes apart. */
 char *diff_name(const struct change *change, size_t columns);
-/* Likewise, a key's text. */
+/* That of each row's function, such that long names do not read alike. */
+char **diff_names(const struct diff_row *rows, size_t count, size_t columns);
+/* As diff_name(), a key's text. */
 char *diff_key(const struct change *change, size_t columns);
 /* How many functions were added or removed, and so not judged. */
 size_t diff_unpaired(const struct comparison *comparison);

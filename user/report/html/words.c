@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/json.h"
+#include "core/shorten.h"
 #include "report/view/columns.h"
 #include "report/view/keys.h"
 #include "report/view/notes.h"
@@ -66,7 +67,7 @@ static void write_why(FILE *out, const struct profile_call *call)
 {
 	struct why_text why;
 
-	why_describe(call, MOST_PARTS, &why);
+	why_describe(call, MOST_PARTS, BRIEF_NAME_WIDTH, &why);
 	json_open(out, "causes", why.causes);
 	json_text_field(out, "callees", why.callees);
 	json_text_field(out, "stack", why.stack);

@@ -15,6 +15,9 @@
 #define TAB_WIDTH 4
 #define MODULE_WIDTH 24
 #define PLACE_WIDTH 24
+#define FIGURES_WIDTH 25
+#define INSTRUCTION_WIDTH 40
+#define TARGET_LEAST_WIDTH 12
 #define STYLE_HOT "1;31"
 #define MARK_HOT ">"
 #define GAP "..."
@@ -100,19 +103,53 @@ static void print_fitted(const struct printer *printer, const char *style, char 
 	free(line);
 }
 
+/* Shortens the name in `call 1234 <name>`. */
+static char *fit_instruction(const char *code, size_t columns)
+{
+	const char *open = strstr(code, " <"), *end = code + strlen(code);
+
+	if (!open || end[-1] != '>')
+		return alloc_string(code);
+
+	const char *start = open + strlen(" <");
+	size_t taken = (size_t)(start - code) + strlen(">");
+	char *name = alloc_printf("%.*s", (int)(end - 1 - start), start);
+	char *fitted = shorten_name(name, MAX(columns - MIN(taken, columns), TARGET_LEAST_WIDTH));
+	char *text = alloc_printf("%.*s%s>", (int)(start - code), code, fitted);
+
+	free(fitted);
+	free(name);
+	return text;
+}
+
+static char *describe_instruction(const struct layout *layout, const struct annotation_row *row,
+				  const char *code)
+{
+	size_t room = printer_width(layout->printer) - FIGURES_WIDTH -
+		      (size_t)layout->number_width - 1 - GAP_WIDTH;
+	char *file =
+		shorten_middle(row->line ? basename(row->file) : "", MIN(PLACE_WIDTH, room / 3));
+	char *place = row->line ? alloc_printf("%s:%d", file, row->line) : alloc_string("");
+
+	room -= MIN(room, text_width(place) + GAP_WIDTH);
+
+	char *instruction = fit_instruction(code, room);
+	char *text =
+		alloc_printf("%-*s  %s", (int)MIN(room, INSTRUCTION_WIDTH), instruction, place);
+
+	free(instruction);
+	free(place);
+	free(file);
+	return text;
+}
+
 static char *describe_row(const struct layout *layout, const struct annotation_row *row)
 {
-	char *text = expand_tabs(or_empty(row->text)), *described;
+	char *text = expand_tabs(or_empty(row->text));
 	const char *code = text + MIN(layout->indent, strspn(text, " "));
+	char *described = row->vaddr ? describe_instruction(layout, row, code)
+				     : alloc_string(row->line ? code : "(code without a line)");
 
-	if (row->vaddr && row->line) {
-		char *file = shorten_middle(basename(row->file), PLACE_WIDTH);
-
-		described = alloc_printf("%-40s  %s:%d", code, file, row->line);
-		free(file);
-	} else {
-		described = alloc_string(row->vaddr || row->line ? code : "(code without a line)");
-	}
 	free(text);
 	return described;
 }
@@ -127,7 +164,7 @@ static void print_row(const struct layout *layout, const struct annotation_row *
 
 	if (row->follows_gap)
 		print_fitted(layout->printer, STYLE_DIM,
-			     alloc_printf("%25s %*s", "", layout->number_width, GAP));
+			     alloc_printf("%*s %*s", FIGURES_WIDTH, "", layout->number_width, GAP));
 	print_fitted(layout->printer,
 		     is_hot        ? STYLE_HOT
 		     : cost->total ? NULL
@@ -141,7 +178,8 @@ static void print_row(const struct layout *layout, const struct annotation_row *
 	free(text);
 }
 
-static void print_heading(const struct layout *layout)
+/* What follows the name in the heading. */
+static char *describe_function(const struct layout *layout)
 {
 	const struct annotation *annotation = layout->annotation;
 	const struct annotation_cost *cost = &annotation->costs[0];
@@ -153,14 +191,34 @@ static void print_heading(const struct layout *layout)
 	char *rest = alloc_printf("%s in %s: %s self, %s total", mark, module,
 				  figure_share(self_of(layout, cost), layout->all->wholes[0]).text,
 				  figure_share(cost->total, layout->all->wholes[0]).text);
-	size_t width = printer_width(layout->printer);
-	char *name = shorten_name(or_empty(annotation->name),
-				  MAX(width - MIN(text_width(rest), width), width / 4));
 
-	print_fitted(layout->printer, STYLE_BOLD, alloc_printf("%s%s", name, rest));
-	free(name);
-	free(rest);
 	free(module);
+	return rest;
+}
+
+/* Functions that one SPEC matches tend to have like names, so these are shortened together. */
+static char **make_headings(struct layout layout)
+{
+	size_t count = layout.all->count, width = printer_width(layout.printer), taken = 0;
+	char **headings = alloc_zeroed(count, sizeof(*headings));
+	char **rests = alloc_zeroed(count, sizeof(*rests));
+
+	for (size_t i = 0; i < count; i++) {
+		layout.annotation = &layout.all->items[i];
+		headings[i] = alloc_string(or_empty(layout.annotation->name));
+		rests[i] = describe_function(&layout);
+		taken = MAX(taken, text_width(rests[i]));
+	}
+	shorten_names(headings, count, MAX(width - MIN(taken, width), width / 4));
+	for (size_t i = 0; i < count; i++) {
+		char *name = headings[i];
+
+		headings[i] = alloc_printf("%s%s", name, rests[i]);
+		free(name);
+		free(rests[i]);
+	}
+	free(rests);
+	return headings;
 }
 
 static void print_annotation(struct layout layout)
@@ -175,7 +233,6 @@ static void print_annotation(struct layout layout)
 
 	layout.number_width = (int)strlen(number);
 	measure(&layout);
-	print_heading(&layout);
 	print_fitted(printer, STYLE_BOLD,
 		     alloc_printf(" self%%  total%%    total   %*s  %s", layout.number_width,
 				  number, text));
@@ -202,14 +259,21 @@ void annotations_print(const struct printer *printer, const struct view_options 
 
 	if (!all->count) {
 		printer_note(printer, "No function that matches '%s' has any %s.",
-			     options->annotated, all->metrics[0]);
+			     brief_name(options->annotated).text, all->metrics[0]);
 		return;
 	}
-	for (size_t i = 0; i < all->count; i++)
-		print_annotation((struct layout){ .printer = printer,
-						  .all = all,
-						  .annotation = &all->items[i],
-						  .shows_inlined = options->shows_inlined });
+
+	struct layout layout = { .printer = printer,
+				 .all = all,
+				 .shows_inlined = options->shows_inlined };
+	char **headings = make_headings(layout);
+
+	for (size_t i = 0; i < all->count; i++) {
+		layout.annotation = &all->items[i];
+		print_fitted(printer, STYLE_BOLD, headings[i]);
+		print_annotation(layout);
+	}
+	free(headings);
 	if (all->omitted)
 		printer_note(printer,
 			     "%zu more function%s, with fewer samples; name one to see it.",

@@ -12,7 +12,6 @@
 
 #define LEAST_BARS 5
 #define MOST_BARS 20
-#define BAR_WIDTH 50
 
 struct bar {
 	uint64_t low, high, calls;
@@ -114,7 +113,7 @@ void histogram_write(const struct printer *printer, const struct stats *stats, c
 		grid_add(&grid, i, "share", figure_share(bars.items[i].calls, calls));
 	}
 
-	size_t width = MIN(grid_room(&grid, printer, 1), BAR_WIDTH);
+	size_t width = grid_room(&grid, printer, 1);
 
 	for (size_t i = 0; i < bars.count; i++)
 		grid_add_text(&grid, i, "", draw_bar(bars.items[i].calls, most_calls, width));

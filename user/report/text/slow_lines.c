@@ -12,7 +12,6 @@
 #include "report/view/keys.h"
 #include "report/view/why.h"
 
-#define NAME_WIDTH 48
 #define LINE_NS (NS_PER_SECOND / SLOW_LINES_PER_SECOND)
 
 static void put_part(FILE *out, const char *name, uint64_t ns)
@@ -60,14 +59,13 @@ static void put_value(FILE *out, const char *expression, const char *text)
 char *slow_line(const struct profile *profile, const struct ended_call *ended)
 {
 	const struct profile_call *call = &ended->call;
-	char *name = shorten_name(ended->name, NAME_WIDTH);
 	struct text_buffer line;
 	FILE *out = text_buffer_open(&line);
 
-	fputs(figure_time_of_day(call->started_unix_ns, false).text, out);
-	fprintf(out, "  %d ", call->tid);
+	fprintf(out, "%s %s  %d ", figure_time_of_day(call->started_unix_ns, false).text,
+		or_empty(local_time(call->started_unix_ns).tm_zone), call->tid);
 	text_print(out, or_empty(call->thread_name));
-	fprintf(out, "  %s", name);
+	fprintf(out, "  %s", brief_name(ended->name).text);
 	put_split(out, profile, ended);
 	if (call->why.is_known)
 		put_causes(out, call);
@@ -78,7 +76,6 @@ char *slow_line(const struct profile *profile, const struct ended_call *ended)
 	for (size_t i = 0; i < count; i++)
 		put_value(out, values[i].name, values[i].text);
 	free(values);
-	free(name);
 	return text_buffer_close(&line);
 }
 

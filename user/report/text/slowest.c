@@ -15,7 +15,11 @@
 #include "report/view/caveats.h"
 
 #define THREAD_WIDTH 23
-#define CALLER_LEAST_WIDTH 8
+/* The caller's name gets the first before the thread gets any, and the second before counters. */
+#define CALLER_LEAST_WIDTH 16
+#define CALLER_USUAL_WIDTH 32
+#define ON_CPU "on-CPU"
+#define OFF_CPU "off-CPU"
 /* With all of --why, unless --slowest says how many. */
 #define USUAL_IN_FULL 3
 
@@ -25,43 +29,71 @@ struct calls {
 	size_t count;
 };
 
-/* The title is the date, if all the calls share one. */
+/* The title has the date and the zone, as far as all the calls share them. */
 static void add_starts(struct grid *grid, const struct calls *calls)
 {
 	struct tm first = local_time(calls->items[0].started_unix_ns);
-	bool is_one_day = true;
+	bool is_one_day = true, is_one_zone = true;
 	char title[64];
 
 	for (size_t i = 1; i < calls->count; i++) {
 		struct tm time = local_time(calls->items[i].started_unix_ns);
 
 		is_one_day &= time.tm_year == first.tm_year && time.tm_yday == first.tm_yday;
+		is_one_zone &= time.tm_gmtoff == first.tm_gmtoff;
 	}
-	strftime(title, sizeof(title), is_one_day ? "%F %Z" : "started, %Z", &first);
+	strftime(title, sizeof(title),
+		 !is_one_zone ? "started"
+		 : is_one_day ? "%F %Z"
+			      : "started, %Z",
+		 &first);
 	for (size_t i = 0; i < calls->count; i++) {
 		uint64_t started_ns = calls->items[i].started_unix_ns;
 		struct figure start =
-			started_ns ? figure_time_of_day(started_ns, !is_one_day) : NO_FIGURE;
+			started_ns ? figure_time_of_day(started_ns, !is_one_day || !is_one_zone)
+				   : NO_FIGURE;
 
+		if (started_ns && !is_one_zone)
+			start = figure_printf("%s %s", start.text,
+					      or_empty(local_time(started_ns).tm_zone));
 		grid_add_text(grid, i, title, alloc_string(start.text));
 	}
 }
 
-static void add_event(struct grid *grid, const struct calls *calls, const char *title, int event,
-		      bool can_miss_slices)
+static void add_event(struct grid *grid, const struct calls *calls, const char *title, int event)
 {
-	for (size_t i = 0; event >= 0 && i < calls->count; i++) {
+	if (event < 0)
+		return;
+
+	const char *name = calls->profile->events[event].name;
+	const struct event_kind *kind = event_kind_find(name);
+	bool is_counter = !kind || (kind->source != EVENT_TASK && kind->source != EVENT_TIME);
+
+	for (size_t i = 0; i < calls->count; i++) {
 		const struct profile_call *call = &calls->items[i];
-		const char *name = calls->profile->events[event].name;
 		struct figure figure =
 			call->counters ? figure_of_event(name, (double)call->counters[event])
 				       : NO_FIGURE;
 
 		grid_add(grid, i, title,
 			 figure_printf("%s%s",
-				       can_miss_slices && call->is_incomplete ? MARK_AT_LEAST : "",
+				       is_counter && call->is_incomplete ? MARK_AT_LEAST : "",
 				       figure.text));
 	}
+	if (is_counter || strcmp(name, "cpu-ns") == 0)
+		grid_set_group(grid, ON_CPU);
+}
+
+static void add_wait(struct grid *grid, const struct calls *calls, bool is_blocked)
+{
+	for (size_t i = 0; i < calls->count; i++) {
+		const struct profile_call *call = &calls->items[i];
+		uint64_t ns = is_blocked ? call->blocked_ns : call->run_queue_ns;
+
+		grid_add(grid, i, is_blocked ? "blocked" : "run-queue",
+			 call->has_split ? figure_duration((double)ns) : NO_FIGURE);
+	}
+	grid_set_group(grid, OFF_CPU);
 }
 
 static void add_times(struct grid *grid, const struct calls *calls)
@@ -71,73 +103,104 @@ static void add_times(struct grid *grid, const struct calls *calls)
 
 	for (size_t i = 0; i < calls->count; i++)
 		split += calls->items[i].has_split;
-	add_event(grid, calls, "wall", profile_find_measured(profile, "wall-ns"), false);
-	add_event(grid, calls, "running", profile_find_measured(profile, "cpu-ns"), false);
+	add_event(grid, calls, "wall", profile_find_measured(profile, "wall-ns"));
+	add_event(grid, calls, "running", profile_find_measured(profile, "cpu-ns"));
 	if (split < calls->count)
-		add_event(grid, calls, "off-CPU", profile_find_measured(profile, "off-cpu-ns"),
-			  false);
-	for (size_t i = 0; split && i < calls->count; i++) {
-		const struct profile_call *call = &calls->items[i];
-
-		grid_add(grid, i, "run-queue",
-			 call->has_split ? figure_duration((double)call->run_queue_ns) : NO_FIGURE);
-		grid_add(grid, i, "blocked",
-			 call->has_split ? figure_duration((double)call->blocked_ns) : NO_FIGURE);
+		add_event(grid, calls, OFF_CPU, profile_find_measured(profile, "off-cpu-ns"));
+	if (split) {
+		add_wait(grid, calls, false);
+		add_wait(grid, calls, true);
 	}
 }
 
-static void add_names(struct grid *grid, const struct printer *printer, const struct calls *calls)
+/* Those that the kernel keeps for a task, or else those that count while it is on a CPU. */
+static void add_counters(struct grid *grid, const struct calls *calls, bool of_task)
+{
+	for (size_t i = 0; i < calls->profile->event_count; i++) {
+		const struct profile_event *event = &calls->profile->events[i];
+		const struct event_kind *kind = event_kind_find(event->name);
+
+		if (!event->reason && !event_is_time(event->name) &&
+		    of_task == (kind && kind->source == EVENT_TASK))
+			add_event(grid, calls,
+				  strcmp(event->name, "context-switches") == 0 ? "ctx-sw"
+									       : event->name,
+				  (int)i);
+	}
+}
+
+static void add_threads(struct grid *grid, const struct calls *calls)
 {
 	for (size_t i = 0; i < calls->count; i++) {
 		const char *name = calls->items[i].thread_name;
 		char *text = alloc_printf("%d%s%s", calls->items[i].tid, name ? " " : "",
 					  or_empty(name));
 
-		grid_add_text(grid, i, "thread", shorten_name(text, THREAD_WIDTH));
+		grid_add_text(grid, i, "thread", shorten_middle(text, THREAD_WIDTH));
 		free(text);
 	}
-
-	size_t width = grid_room(grid, printer, CALLER_LEAST_WIDTH);
-
-	for (size_t i = 0; i < calls->count; i++) {
-		const char *caller = calls->items[i].caller;
-
-		grid_add_text(grid, i, "caller", shorten_name(caller ? caller : "-", width));
-	}
 }
 
-/* The first counter from `event` on; the number of events if there is none. */
-static size_t next_counter(const struct profile *profile, size_t event)
+static void add_callers(struct grid *grid, const struct calls *calls, size_t width)
 {
-	while (event < profile->event_count &&
-	       (profile->events[event].reason || event_is_time(profile->events[event].name)))
-		event++;
-	return event;
+	char **names = alloc_zeroed(calls->count, sizeof(*names));
+
+	for (size_t i = 0; i < calls->count; i++)
+		names[i] = alloc_string(calls->items[i].caller ?: NO_FIGURE.text);
+	shorten_names(names, calls->count, width);
+	for (size_t i = 0; i < calls->count; i++)
+		grid_add_text(grid, i, "caller", names[i]);
+	free(names);
 }
 
-static void add_counter(struct grid *grid, const struct calls *calls, size_t event)
+/* What the callers' names take if they get at most `width`. */
+static size_t callers_width(const struct calls *calls, size_t width)
 {
-	const char *name = calls->profile->events[event].name;
-	const struct event_kind *kind = event_kind_find(name);
+	struct grid grid = { 0 };
 
-	add_event(grid, calls, strcmp(name, "context-switches") == 0 ? "ctx-sw" : name, (int)event,
-		  !kind || kind->source != EVENT_TASK);
+	add_callers(&grid, calls, width);
+	width = grid_width(&grid);
+	grid_drop_last(&grid);
+	free(grid.columns);
+	return width;
 }
 
-/* Puts counters at `index` for as long as they fit. Returns the first that did not. */
-static size_t fill_with_counters(struct grid *grid, const struct printer *printer,
-				 const struct calls *calls, size_t event, size_t index)
+/* Each column from `first` to before `end` gets a place in the table if that leaves `spare`. */
+static void admit(struct grid *grid, const struct printer *printer, size_t first, size_t end,
+		  size_t spare)
 {
-	for (; event < calls->profile->event_count;
-	     event = next_counter(calls->profile, event + 1)) {
-		add_counter(grid, calls, event);
-		if (grid->count > 2 && grid_width(grid) > printer_width(printer)) {
-			grid_drop_last(grid);
-			break;
-		}
-		grid_move_last(grid, index++);
-	}
-	return event;
+	for (size_t i = first; i < end; i++)
+		grid->columns[i].is_below =
+			grid_room(grid, printer, 0) <
+			grid->columns[i].width + (spare ? GAP_WIDTH + spare : 0);
+}
+
+static void lay_out(struct grid *grid, const struct printer *printer, const struct calls *calls)
+{
+	size_t least = callers_width(calls, CALLER_LEAST_WIDTH);
+
+	add_starts(grid, calls);
+	add_times(grid, calls);
+
+	size_t counters = grid->count;
+
+	add_counters(grid, calls, true);
+	add_counters(grid, calls, false);
+
+	size_t thread = grid->count;
+
+	add_threads(grid, calls);
+	for (size_t i = 1; i < grid->count; i++)
+		grid->columns[i].is_below = true;
+	admit(grid, printer, 1, counters, 0);
+	admit(grid, printer, thread, thread + 1, least);
+	if (!grid->columns[thread].is_below)
+		admit(grid, printer, counters, thread, callers_width(calls, CALLER_USUAL_WIDTH));
+
+	size_t room = grid_room(grid, printer, 0);
+
+	add_callers(grid, calls, room < least ? CALLER_USUAL_WIDTH : room);
+	grid->columns[thread + 1].is_below = room < least;
 }
 
 static void print_with_insides(struct grid *grid, const struct printer *printer,
@@ -206,23 +269,8 @@ void slowest_write(const struct printer *printer, const struct profile *profile,
 		calls.count = MIN(calls.count, most ? most : USUAL_SLOW_CALLS);
 	if (!calls.count)
 		return;
-	add_starts(&grid, &calls);
-	add_times(&grid, &calls);
-
-	size_t after_times = grid.count;
-
-	add_names(&grid, printer, &calls);
-
-	size_t event =
-		fill_with_counters(&grid, printer, &calls, next_counter(profile, 0), after_times);
-
+	lay_out(&grid, printer, &calls);
 	print_with_insides(&grid, printer, function, calls.count, most ? most : USUAL_IN_FULL);
-	/* So far below their calls, the counters that did not fit would be of no use. */
-	while (event < profile->event_count && !function->slowest->why.is_known) {
-		add_starts(&grid, &calls);
-		event = fill_with_counters(&grid, printer, &calls, event, 1);
-		grid_print(&grid, printer);
-	}
 	if (!most)
 		note_more(printer, profile, function, calls.count);
 }

@@ -8,7 +8,7 @@
 #define USUAL_SLOW_CALLS 10
 
 /*
- * A line of titles, and one for each call with its values and its why below: at most `most` calls.
+ * One table of at most `most` calls. Under each are the columns without room, its values and why.
  * With 0, it shows as much as a reader takes in at once, and says what more there is.
  */
 void slowest_write(const struct printer *printer, const struct profile *profile,

@@ -10,8 +10,6 @@
 #include "core/shorten.h"
 #include "core/text.h"
 
-#define CALLED_BY " ← "
-#define NAME_WIDTH 60
 #define REASON_WIDTH 16
 #define MOST_CAUSES 3
 /* A reason with a smaller share is no cause, unless it is the largest. */
@@ -32,6 +30,50 @@ struct spending {
 	struct spent *items;
 	size_t count;
 };
+
+/* Each function that a call names, shortened so that no two read alike. */
+struct labels {
+	struct name_index index;
+	char **texts;
+	size_t count;
+};
+
+static void add_labels(struct labels *labels, char *const *names, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (name_index_find(&labels->index, names[i]) != LOOKUP_NONE)
+			continue;
+		name_index_add(&labels->index, names[i]);
+		*ARRAY_APPEND(labels->texts, labels->count) = alloc_string(names[i]);
+	}
+}
+
+static struct labels labels_make(const struct profile_why *why, const struct spending *places,
+				 size_t columns)
+{
+	struct labels labels = { 0 };
+
+	add_labels(&labels, why->stack.names, why->stack.depth);
+	for (size_t i = 0; i < places->count; i++)
+		add_labels(&labels, places->items[i].stack.names, places->items[i].stack.depth);
+	for (size_t i = 0; i < why->callee_count; i++)
+		add_labels(&labels, &why->callees[i].name, 1);
+	shorten_names(labels.texts, labels.count, columns);
+	return labels;
+}
+
+static const char *label_of(const struct labels *labels, const char *name)
+{
+	return labels->texts[name_index_find(&labels->index, name)];
+}
+
+static void labels_free(struct labels *labels)
+{
+	for (size_t i = 0; i < labels->count; i++)
+		free(labels->texts[i]);
+	free(labels->texts);
+	name_index_free(&labels->index);
+}
 
 /* `level` counts from the outermost frame. */
 static const char *outer_frame(struct profile_stack stack, size_t level)
@@ -167,7 +209,8 @@ static struct profile_stack main_place(const struct spending *places, const stru
 }
 
 /* A recursion is one frame, with its depth. */
-static void print_stack(FILE *out, struct profile_stack stack, size_t most)
+static void print_stack(FILE *out, const struct labels *labels, struct profile_stack stack,
+			size_t most)
 {
 	for (size_t first = 0, end = 0; first < stack.depth; first = end) {
 		fputs(first ? CALLED_BY : "", out);
@@ -177,23 +220,19 @@ static void print_stack(FILE *out, struct profile_stack stack, size_t most)
 		}
 		while (end < stack.depth && strcmp(stack.names[first], stack.names[end]) == 0)
 			end++;
-
-		char *name = shorten_name(stack.names[first], NAME_WIDTH);
-
-		fputs(name, out);
+		fputs(label_of(labels, stack.names[first]), out);
 		if (end - first > 1)
 			fprintf(out, " ×%zu", end - first);
-		free(name);
 	}
 }
 
 /* `known` of its outer frames have been given before. */
-static char *spell_stack(struct profile_stack stack, size_t known)
+static char *spell_stack(const struct labels *labels, struct profile_stack stack, size_t known)
 {
 	struct text_buffer text;
 
 	stack.depth -= known < LEAST_ELIDED ? 0 : known;
-	print_stack(text_buffer_open(&text), stack, SIZE_MAX);
+	print_stack(text_buffer_open(&text), labels, stack, SIZE_MAX);
 	fputs(known < LEAST_ELIDED ? "" : CALLED_BY "(as above)", text.stream);
 	return text_buffer_close(&text);
 }
@@ -205,7 +244,8 @@ enum place_rule {
 	PLACE_ALWAYS,
 };
 
-static char *spell_causes(const struct spending *places, uint64_t wall_ns, enum place_rule rule)
+static char *spell_causes(const struct labels *labels, const struct spending *places,
+			  uint64_t wall_ns, enum place_rule rule)
 {
 	struct spending reasons = by_reason(places);
 	struct text_buffer text;
@@ -228,7 +268,7 @@ static char *spell_causes(const struct spending *places, uint64_t wall_ns, enum 
 		if (place.depth && !i &&
 		    (rule == PLACE_ALWAYS || (rule == PLACE_IF_SPREAD && is_spread))) {
 			fputs(is_spread ? ", mostly under " : ", in ", out);
-			print_stack(out, place, MOST_CAUSE_FRAMES);
+			print_stack(out, labels, place, MOST_CAUSE_FRAMES);
 		}
 		free(name);
 	}
@@ -237,7 +277,8 @@ static char *spell_causes(const struct spending *places, uint64_t wall_ns, enum 
 	return text_buffer_close(&text);
 }
 
-static struct why_part describe_part(const struct spending *places, size_t index, uint64_t wall_ns)
+static struct why_part describe_part(const struct labels *labels, const struct spending *places,
+				     size_t index, uint64_t wall_ns)
 {
 	const struct spent *spent = &places->items[index];
 	size_t known = 0;
@@ -251,15 +292,16 @@ static struct why_part describe_part(const struct spending *places, size_t index
 		figure_share(spent->ns, wall_ns),
 		spent->count > 1 ? alloc_printf("%s ×%" PRIu64, reason, spent->count)
 				 : alloc_string(reason),
-		spent->stack.depth ? spell_stack(spent->stack, known) : alloc_string("(no stack)"),
+		spent->stack.depth ? spell_stack(labels, spent->stack, known)
+				   : alloc_string("(no stack)"),
 	};
 
 	free(reason);
 	return part;
 }
 
-static void describe_parts(const struct spending *places, uint64_t wall_ns, size_t most,
-			   struct why_text *text)
+static void describe_parts(const struct labels *labels, const struct spending *places,
+			   uint64_t wall_ns, size_t most, struct why_text *text)
 {
 	size_t listed = places->count > most ? most - 1 : places->count;
 	uint64_t rest_ns = 0;
@@ -267,7 +309,7 @@ static void describe_parts(const struct spending *places, uint64_t wall_ns, size
 	for (size_t i = 0; i < places->count; i++) {
 		if (i < listed)
 			*ARRAY_APPEND(text->parts, text->part_count) =
-				describe_part(places, i, wall_ns);
+				describe_part(labels, places, i, wall_ns);
 		else
 			rest_ns += places->items[i].ns;
 	}
@@ -278,45 +320,48 @@ static void describe_parts(const struct spending *places, uint64_t wall_ns, size
 		};
 }
 
-static char *spell_callees(const struct profile_why *why)
+static char *spell_callees(const struct labels *labels, const struct profile_why *why)
 {
 	struct text_buffer text;
 	FILE *out = text_buffer_open(&text);
 
 	for (size_t i = 0; i < MIN(why->callee_count, MOST_CALLEES); i++) {
 		const struct profile_callee *callee = &why->callees[i];
-		char *name = shorten_name(callee->name, NAME_WIDTH);
 
-		fprintf(out, "%s%s %s in %" PRIu64 " call%s", i ? ", " : "", name,
+		fprintf(out, "%s%s %s in %" PRIu64 " call%s", i ? ", " : "",
+			label_of(labels, callee->name),
 			figure_duration((double)callee->wall_ns).text, callee->calls,
 			plural(callee->calls));
-		free(name);
 	}
 	if (why->callee_count > MOST_CALLEES)
 		fprintf(out, ", and %zu more", why->callee_count - MOST_CALLEES);
 	return text_buffer_close(&text);
 }
 
-void why_describe(const struct profile_call *call, size_t most_parts, struct why_text *text)
+void why_describe(const struct profile_call *call, size_t most_parts, size_t name_width,
+		  struct why_text *text)
 {
 	const struct profile_why *why = &call->why;
 	struct spending places = by_place(why);
+	struct labels labels = labels_make(why, &places, name_width);
 	uint64_t wall_ns = call->counters ? call->counters[0] : 0;
 
 	*text = (struct why_text){
-		.causes = spell_causes(&places, wall_ns, PLACE_IF_SPREAD),
-		.causes_alone = spell_causes(&places, wall_ns, PLACE_ALWAYS),
-		.callees = why->callee_count ? spell_callees(why) : NULL,
-		.stack = why->stack.depth ? spell_stack(why->stack, 0) : NULL,
+		.causes = spell_causes(&labels, &places, wall_ns, PLACE_IF_SPREAD),
+		.causes_alone = spell_causes(&labels, &places, wall_ns, PLACE_ALWAYS),
+		.callees = why->callee_count ? spell_callees(&labels, why) : NULL,
+		.stack = why->stack.depth ? spell_stack(&labels, why->stack, 0) : NULL,
 	};
-	describe_parts(&places, wall_ns, most_parts, text);
+	describe_parts(&labels, &places, wall_ns, most_parts, text);
+	labels_free(&labels);
 	free(places.items);
 }
 
 char *why_reasons(const struct profile_call *call)
 {
 	struct spending places = by_place(&call->why);
-	char *reasons = spell_causes(&places, call->counters[0], PLACE_NEVER);
+	char *reasons =
+		spell_causes(&(struct labels){ 0 }, &places, call->counters[0], PLACE_NEVER);
 
 	free(places.items);
 	return reasons;

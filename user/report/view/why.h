@@ -4,6 +4,9 @@
 #include "core/profile.h"
 #include "report/view/figure.h"
 
+/* Between two frames of a stack. */
+#define CALLED_BY " ← "
+
 /* Time that was spent for one reason in one place, or all that is too little to list. */
 struct why_part {
 	uint64_t ns;
@@ -21,7 +24,8 @@ struct why_text {
 };
 
 /* With at most `most_parts` parts, which add up to the call. */
-void why_describe(const struct profile_call *call, size_t most_parts, struct why_text *text);
+void why_describe(const struct profile_call *call, size_t most_parts, size_t name_width,
+		  struct why_text *text);
 void why_text_free(struct why_text *text);
 /* Only the main reasons and their shares. The caller frees them. */
 char *why_reasons(const struct profile_call *call);
