@@ -51,12 +51,21 @@ _pmbpf_events() {
 	_pmbpf_offer "$before" < <("$tool" list --events 2>/dev/null | awk '$2 == "yes" { print $1 }')
 }
 
+_pmbpf_columns() {
+	local before=${cur%"${cur##*,}"}
+	[[ ${cur#"$before"} != [+-]* ]] || before=${cur:0:${#before}+1}
+	_pmbpf_offer "$before" < <(printf '%s\n' all cycles tsc calls cyc/call tsc/call us/call sd min \
+		p50 p90 p99 max wall %run excl on-cpu off-cpu ctx-sw instr/call ipc observed \
+		samples.self samples.total)
+}
+
 # Completes the value of the option before the word. Fails if it takes none.
 _pmbpf_value() {
 	case $prev in
 	-f | --func | --charge | --hide | --focus | --annotate) _pmbpf_names --func ;;
 	--region) _pmbpf_names --region ;;
 	-e | --events | --event) _pmbpf_events ;;
+	--columns) _pmbpf_columns ;;
 	-p | --pid) _pids ;;
 	-o | --output | --func-file | --symbols) _filedir ;;
 	--cgroup) _filedir -d ;;

@@ -190,9 +190,9 @@ code_is_not() {
 
 @test "a table's run keeps the histograms that it shows" {
 	needs_root
-	pmbpf --func tick "$TARGETS/obey" <<<'call 100'
+	pmbpf --func tick --columns p50,p90,p99 "$TARGETS/obey" <<<'call 100'
 	exits 0
-	matches "$stderr" '^ *(~?[0-9][^ ]* +){9}tick$'
+	matches "$stderr" '^ *(~?[0-9][^ ]* +){3}tick '
 	[[ $stderr != *histograms* ]]
 	pmbpf --func nap --histogram=cpu-ns "$TARGETS/obey" <<<'nap 1'
 	matches "$stderr" '^cpu-ns of one call of nap$' ' 1 +100% *█'

@@ -73,13 +73,13 @@ ends_with_status() {
 	watch_target --func tick --func nap -e context-switches
 	ask "call 321"
 	ask "nap 400"
-	shows 'by time.* nap\|.* 321 .* tick\|'
-	press Right
+	shows 'by wall.* nap\|.* 321 .* tick\|'
+	press Left Left Left Left Left Left Left Left
 	shows 'by calls.* 321 .* tick\|.* nap\|'
 	press o
 	shows 'by calls reversed.* nap\|.* tick\|'
-	press Left Left Left
-	shows 'by max reversed.* max +function'
+	press Right Right Right
+	shows 'by min reversed.* min .* function'
 	press / T I Enter
 	shows 'filter: TI.* tick\|'
 	is_off_screen ' nap\|'
@@ -95,6 +95,18 @@ ends_with_status() {
 	ends_with_status 0
 	shows ' 321 .* tick'
 	ask code intact
+}
+
+@test "the tail is in sight at 80 columns, and the others by sorting or in a wider window" {
+	start_target "$TARGETS/obey"
+	watch_target --func tick --columns -sd
+	ask "call 321"
+	term resize-window -x 80 -y 20
+	shows 'calls .*µs/call +p99 +max +wall [^|]*> function\|[^|]* 321 .* tick\|'
+	press Left Left Left
+	shows 'by p90.* p90 +p99 +max '
+	term resize-window -x 200 -y 20
+	shows 'µs/call +min +p50 +p90 +p99 +max +wall .* off-CPU [^|>]* function\|'
 }
 
 @test "keys stop, start, reset, show the interval, and save without overwriting" {

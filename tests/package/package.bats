@@ -89,6 +89,7 @@ completes() {
 	equal "$(completes 'pmbpf --slow^')" $'--slower-than\n--slowest'
 	equal "$(completes 'pmbpf diff --f^')" $'--fail-above\n--format'
 	equal "$(completes 'pmbpf report --view t^')" top-down
+	equal "$(completes 'pmbpf report --columns calls,+of^')" calls,+off-cpu
 	equal "$(completes 'pmbpf -e wall-ns,page^ ./obey')" wall-ns,page-faults
 	equal "$(completes 'pmbpf -i 1 --func tic^ --raw ./obey')" tick
 	equal "$(completes 'pmbpf list --func tic^ obey')" tick

@@ -70,12 +70,15 @@ static char *run_with_intervals(struct fixture *fixture, const char *format)
 static void tables_show_each_interval_and_then_the_whole_run(void **state)
 {
 	char *text = run_with_intervals(*state, "table");
+	const char *second = strstr(text, "interval from 1.000s to 2.000s\n");
+	const char *whole = strstr(text, "whole run, 2.00s\n");
 
-	assert_holds(text, "interval from 0.000s to 1.000s\n\ntime calls µs/call (sd) function\n"
-			   "5.00µs 1 5.000 (0) foo\n");
-	assert_holds(text, "interval from 1.000s to 2.000s\n\ntime calls µs/call (sd) function\n"
-			   "14.0µs 2 7.000 (0) foo\n");
-	assert_holds(text, "whole run, 2.00s\n\ntime calls µs/call (sd) function\n19.0µs 3 6.333");
+	assert_true(second && whole > second);
+	assert_holds(text, "interval from 0.000s to 1.000s\n");
+	assert_true(strstr(text, " 5.000 ") < second);
+	assert_holds(text, "function\n1 5.000 (0) 5.00µs ");
+	assert_holds(second, "function\n2 7.000 (0) ");
+	assert_holds(whole, "function\n3 6.333 ");
 	assert_holds(text, "foo\n\nwarning: late\n\n");
 	assert_int_equal(count_matches(text, "warning: early"), 2);
 	free(text);

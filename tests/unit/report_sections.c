@@ -206,10 +206,8 @@ static void estimates_stand_apart_from_the_exact_counts(void **state)
 
 	profile->functions[0].estimate = (struct profile_estimate){ 0.75, 12345, 11000, 14000 };
 	add_function(profile, "unseen")->estimate = (struct profile_estimate){ .unobserved = 0.5 };
-	ASSERT_SHOWS(profile,
-		     "time calls µs/call (sd) observed ctx-sw function\n5.00µs 1 5.000 (0) 25.0% 0 "
-		     "serve\n",
-		     0);
+	ASSERT_SHOWS(profile, " observed function\n1 5.000 (0) ", 0);
+	ASSERT_SHOWS(profile, " 25.0% serve\n", 0);
 	ASSERT_SHOWS(profile,
 		     "observed counted estimated calls range function\n"
 		     "25.0% 1 ≈12.3k 11.0k to 14.0k serve\n\n",
@@ -311,7 +309,8 @@ static void measured_functions_get_their_share_of_the_samples(void **state)
 	*ARRAY_APPEND(profile->skipped, profile->skipped_count) =
 		(struct profile_skipped){ alloc_string("tiny"), alloc_string(PROGRAM),
 					  alloc_string("too brief") };
-	ASSERT_SHOWS(profile, "(0) 10.0% 30.0% 0 serve\n", 0);
+	ASSERT_SHOWS(profile, " self% total% function\n", 0);
+	ASSERT_SHOWS(profile, " 10.0% 30.0% serve\n", 0);
 	ASSERT_SHOWS(profile, "\n--hot left out tiny in prog: too brief.\n", 0);
 	ASSERT_SHOWS(profile, "Calls are counted from 300ms on", 0);
 	ASSERT_SHOWS(profile, ",1,,,,1,3\r\n", .format = "csv");
@@ -388,7 +387,7 @@ static void a_region_is_told_from_the_function_of_its_name(void **state)
 
 	region->is_region = true;
 	ADD_CALL(profile, &region->tally, 1000);
-	ASSERT_SHOWS(profile, " serve\n1.00µs 1 1.000 (0) 0 serve (region)\n", 0);
+	ASSERT_SHOWS(profile, " serve\n1.00µs serve (region)\n", .view.columns = "wall");
 }
 
 static void a_profile_without_times_leads_with_its_own_clock(void **state)
@@ -400,9 +399,10 @@ static void a_profile_without_times_leads_with_its_own_clock(void **state)
 		profile.events[i].reason = alloc_string("the library reads one counter");
 	ADD_CALL(&profile, &add_function(&profile, ":small")->tally, 0, 0, 0, 20);
 	ADD_CALL(&profile, &add_function(&profile, ":big")->tally, 0, 0, 0, 50);
-	ASSERT_SHOWS(&profile, "wall-tsc calls wall-tsc/call (sd) function\n50 1 50 (0) :big\n", 0);
 	ASSERT_SHOWS(&profile,
-		     "total self min p50 p90 p99 max function\n50 50 50 50 50 50 50 :big\n", 0);
+		     "wall-tsc calls wall-tsc/call (sd) min p50 p90 p99 max function\n"
+		     "50 1 50 (0) 50 50 50 50 50 :big\n",
+		     0);
 	ASSERT_SHOWS(&profile, "wall-tsc of one call of :big\n", .view.histogram = "");
 	profile_free(&profile);
 }
@@ -414,9 +414,9 @@ static void the_event_orders_the_table(void **state)
 
 	ADD_CALL(profile, &often->tally, 1000, 0, 0, 1);
 	ADD_CALL(profile, &often->tally, 1000);
-	ASSERT_SHOWS(profile, "function\n5.00µs 1 ", 0);
-	ASSERT_SHOWS(profile, "function\n2.00µs 2 ", .view.event = "calls");
-	ASSERT_SHOWS(profile, "function\n2.00µs 2 ", .view.event = "context-switches");
+	ASSERT_SHOWS(profile, "function\n1 5.000 ", 0);
+	ASSERT_SHOWS(profile, "function\n2 1.000 ", .view.event = "calls");
+	ASSERT_SHOWS(profile, "function\n2 1.000 ", .view.event = "context-switches");
 }
 
 #define VIEW_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

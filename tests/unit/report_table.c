@@ -28,16 +28,25 @@ static void assert_fits_a_terminal(const char *table)
 }
 
 /* Frees the profile. */
-static char *table_of(struct profile *profile)
+static char *table_with(struct profile *profile, const char *columns)
 {
-	char *table = render("table", profile);
+	const struct view_options options = { .per_thread = true,
+					      .width = USUAL_WIDTH,
+					      .columns = columns };
+	struct text_buffer table;
 
-	assert_fits_a_terminal(table);
+	format_table()->write(text_buffer_open(&table), profile, &options);
+	assert_fits_a_terminal(text_buffer_close(&table));
 	profile_free(profile);
-	return table;
+	return table.text;
 }
 
-static void rows_follow_libcycle_sorted_by_total_cycles(void **state)
+static char *table_of(struct profile *profile)
+{
+	return table_with(profile, NULL);
+}
+
+static void rows_begin_with_the_columns_of_libcycle(void **state)
 {
 	struct profile profile = make_profile("cycles,instructions,context-switches");
 	struct profile_function *function = add_function(&profile, "brief");
@@ -49,14 +58,14 @@ static void rows_follow_libcycle_sorted_by_total_cycles(void **state)
 	function->file = alloc_string("/src/foo.c");
 	ADD_CALL(&profile, &function->tally, 4000, 3000, 1000, 10000, 30000, 1);
 	ADD_CALL(&profile, &function->tally, 6000, 4000, 2000, 20000, 30000, 2);
-	function->tally.counters[WALL].self = 2500;
 
 	char *table = table_of(&profile);
 
-	assert_holds(table, "\ncycles calls cyc/call µs/call (sd) instr/call IPC ctx-sw function\n"
-			    "30000 2 15000 5.000 (1.0) 30000 2.00 3 foo [foo.c]\n"
-			    "3000 1 3000! 0.999 (0) 1500 0.50 0 brief\n");
-	assert_holds(table, "\n10.0µs 2.50µs 7.00µs 3.00µs 4.00µs ");
+	assert_holds(
+		table,
+		"\ncycles calls cyc/call µs/call (sd) p99 max wall ctx-sw instr/call IPC function\n"
+		"30000 2 15000 5.000 (1.0) 5.94µs 6.00µs 10.0µs 3 30000 2.00 foo [foo.c]\n"
+		"3000 1 3000! 0.999 (0) 999ns 999ns 999ns 0 1500 0.50 brief\n");
 	assert_holds(table, "\nuncalled was not called.");
 	assert_int_equal(count_matches(table, "uncalled"), 1);
 	assert_lacks(table, "doctor");
@@ -73,8 +82,8 @@ static void without_cycles_ticks_are_headed_tsc_and_one_line_says_why(void **sta
 
 	char *table = table_of(&profile);
 
-	assert_holds(table,
-		     "\ntsc calls tsc/call µs/call (sd) function\n5000 1 5000 2.000 (0) foo");
+	assert_holds(table, "\ntsc calls tsc/call µs/call (sd) ");
+	assert_holds(table, " function\n5000 1 5000 2.000 (0) ");
 	assert_holds(table, "\nNo cycles: " NO_PMU "; see `pmbpf doctor`.");
 	assert_holds(table, "no\ninstructions, cache-references, cache-misses, branch-misses.");
 	assert_int_equal(count_matches(table, NO_PMU), 1);
@@ -91,7 +100,8 @@ static void with_neither_cycles_nor_ticks_time_stands_alone(void **state)
 
 	char *table = table_of(&profile);
 
-	assert_holds(table, "\ntime calls µs/call (sd) function\n250ns 1 0.250! (0) foo\n");
+	assert_holds(table, "\ncalls µs/call (sd) ");
+	assert_holds(table, " function\n1 0.250! (0) 250ns ");
 	free(table);
 }
 
@@ -109,10 +119,11 @@ static void ratios_come_only_from_events_of_the_same_mode(void **state)
 
 	assert_lacks(without, "IPC");
 	assert_lacks(without, "GHz");
-	assert_lacks(without, "%");
-	assert_holds(without, "4500 4500 4500 5 5 5 foo\n");
-	assert_holds(with, "cache miss IPC GHz function\n");
-	assert_holds(with, "12.5% 1.50 3.00 foo\n");
+	assert_lacks(without, "cache-miss ");
+	assert_holds(without, "4500 4500 5 5 foo\n");
+	assert_holds(with, "IPC GHz function\n");
+	assert_holds(with, " 12.5% ");
+	assert_holds(with, "1.50 3.00 foo\n");
 	free(without);
 	free(with);
 }
@@ -127,7 +138,7 @@ static void calls_that_did_not_return_show_dashes_and_notes(void **state)
 
 	char *table = table_of(&profile);
 
-	assert_holds(table, "\n- 10 - - - serve\n");
+	assert_holds(table, "\n- 10 - - - - - - - - - - - - serve\n");
 	assert_holds(table, "\n1 call unwound");
 	assert_holds(table, "\n2 calls open (still running): 2 of serve.");
 	assert_holds(table, "\n3 calls lost");
@@ -149,7 +160,7 @@ static void figures_in_the_noise_are_flagged_and_share_one_hint(void **state)
 		tally->counters[WALL].subtracted = 200;
 	}
 
-	char *table = table_of(&profile);
+	char *table = table_with(&profile, "wall,calls,us/call,sd");
 
 	assert_holds(table, "\n5.00µs 1 5.000 (0) c\n~8ns 1 ~0.008! (0) a\n");
 	assert_holds(table, "~ within the noise");
@@ -168,7 +179,7 @@ static void the_times_stay_in_one_block_when_every_one_is_flagged(void **state)
 	for (size_t i = 0; i < profile.event_count; i++)
 		tally->counters[i].noise = 5000;
 
-	char *table = table_of(&profile);
+	char *table = table_with(&profile, "wall,excl,on-cpu,off-cpu,min,p50,p90,p99,max");
 
 	assert_holds(table, "\n~3.00µs ~3.00µs ~2.00µs ~1.00µs ~3.00µs ~3.00µs ~3.00µs ~3.00µs "
 			    "~3.00µs foo\n");
@@ -186,7 +197,7 @@ static void threads_follow_their_function_busiest_first(void **state)
 	ADD_CALL(&profile, add_thread(&profile, function, 8), 7000);
 	ADD_CALL(&profile, &add_function(&profile, "bar")->tally, 8000);
 
-	char *table = table_of(&profile);
+	char *table = table_with(&profile, "wall,calls,us/call,sd");
 
 	assert_holds(table, " foo\n7.00µs 1 7.000 (0) tid 8 worker\n"
 			    "2.00µs 1 2.000 (0) tid 7 worker\n8.00µs 1 8.000 (0) bar\n");
@@ -220,9 +231,9 @@ static void rows_of_the_same_name_are_told_apart(void **state)
 
 	char *table = table_of(&profile);
 
-	assert_int_equal(count_matches(table, " init in prog"), 2);
-	assert_int_equal(count_matches(table, " init in libz.so.1"), 2);
-	assert_int_equal(count_matches(table, " helper [b.c]\n"), 2);
+	assert_int_equal(count_matches(table, " init in prog"), 1);
+	assert_int_equal(count_matches(table, " init in libz.so.1"), 1);
+	assert_int_equal(count_matches(table, " helper [b.c]\n"), 1);
 	assert_holds(table, "\n#2 twin in /opt/prog at 0x1005\n");
 	assert_holds(table, " draw(..) #4\n");
 	assert_holds(table, "\n#4 draw(a_rather_long_type_name const&, long) in");
@@ -319,7 +330,7 @@ static void every_event_is_shown_in_100_columns_whatever_the_numbers_and_names(v
 		assert_holds(table, "bus-cycles");
 		assert_holds(table, "cpu-migrations");
 		assert_holds(table, "cycles:k");
-		assert_holds(table, "branch miss");
+		assert_holds(table, "branch-miss ");
 		free(table);
 		free(warning);
 	}
@@ -328,7 +339,7 @@ static void every_event_is_shown_in_100_columns_whatever_the_numbers_and_names(v
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(rows_follow_libcycle_sorted_by_total_cycles),
+		cmocka_unit_test(rows_begin_with_the_columns_of_libcycle),
 		cmocka_unit_test(without_cycles_ticks_are_headed_tsc_and_one_line_says_why),
 		cmocka_unit_test(with_neither_cycles_nor_ticks_time_stands_alone),
 		cmocka_unit_test(ratios_come_only_from_events_of_the_same_mode),

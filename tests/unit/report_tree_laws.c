@@ -171,9 +171,9 @@ static void the_three_views_agree_on_each_function_however_they_are_grouped(void
 		size_t depth = by != BY_FUNCTION;
 		struct lines flat, down, up;
 
-		lines_flat(&tree, COST, by, &flat);
-		lines_nested(&tree, COST, by, VIEW_TOP_DOWN, &down);
-		lines_nested(&tree, COST, by, VIEW_BOTTOM_UP, &up);
+		lines_flat(&tree, COST, by, USUAL_WIDTH, &flat);
+		lines_nested(&tree, COST, by, VIEW_TOP_DOWN, USUAL_WIDTH, &down);
+		lines_nested(&tree, COST, by, VIEW_BOTTOM_UP, USUAL_WIDTH, &up);
 		assert_false(down.is_pruned || up.is_pruned);
 		for (size_t i = 0; i < FRAMES; i++) {
 			const char *name = tree.frames[i].name;

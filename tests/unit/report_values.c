@@ -58,7 +58,7 @@ static void many_keys_give_the_costliest_and_a_rest_that_adds_up(void **state)
 	assert_lacks(table, "    30\n");
 	assert_holds(table, "[other] holds 700 calls");
 	while ((line = strchr(line, '\n') + 1)[0] != '\n')
-		calls += strtoul(strchr(line + strspn(line, " "), ' '), NULL, 10);
+		calls += strtoul(line, NULL, 10);
 	assert_int_equal(calls, 50 * 51 / 2 + 700);
 	free(table);
 	profile_free(&profile);
@@ -145,10 +145,10 @@ static void an_interval_has_only_what_each_key_gained(void **state)
 	add_keyed(&later, "idle", 4, 100);
 	profile_interval(&earlier, &later, &interval);
 
-	char *table = table_of(&interval, (struct view_options){ 0 });
+	char *table = table_of(&interval, (struct view_options){ .columns = "wall,calls" });
 
-	assert_in_order(table, STRINGS("900ns      9 ", "700ns      7 ", "busy\n", "200ns      2 ",
-				       "new\n"));
+	assert_in_order(table, STRINGS("900ns       9 ", "700ns       7 ", "busy\n",
+				       "200ns       2 ", "new\n"));
 	assert_lacks(table, "idle");
 	free(table);
 	profile_free(&earlier);

@@ -56,6 +56,19 @@ static void take(struct screen *screen, struct profile profile)
 	state_take(screen, &profile);
 }
 
+static const char *sorted_name(const struct screen *screen)
+{
+	const struct columns *columns = &screen->listing.columns;
+
+	return screen->sort_column < columns->count ? columns->items[screen->sort_column].name : "";
+}
+
+static void sort_by(struct screen *screen, const char *name)
+{
+	while (strcmp(sorted_name(screen), name) != 0)
+		keys_press(screen, KEY_RIGHT);
+}
+
 static void the_selection_stays_on_its_function_and_the_order_on_its_column(void **state)
 {
 	struct profile throttled = profile_of(5);
@@ -65,15 +78,15 @@ static void the_selection_stays_on_its_function_and_the_order_on_its_column(void
 	(void)state;
 	state_open(&options, &screen);
 	take(&screen, profile_of(3));
-	keys_press(&screen, KEY_RIGHT);
+	assert_string_equal(sorted_name(&screen), "wall");
+	sort_by(&screen, "calls");
 	assert_int_equal(screen.listing.items[0].index, 2);
 	keys_press(&screen, KEY_END);
 	take(&screen, profile_of(5));
 	assert_int_equal(state_cursor(&screen), 4);
 	assert_int_equal(screen.listing.items[4].index, 0);
 
-	while (strcmp(screen.listing.columns.items[screen.sort_column].title, "p99") != 0)
-		keys_press(&screen, KEY_RIGHT);
+	sort_by(&screen, "page-faults.mean");
 
 	size_t column = screen.sort_column;
 
@@ -92,7 +105,7 @@ static void the_filter_takes_a_glob_or_a_part_of_a_name(void **state)
 	     text++) {
 		struct rows listing;
 
-		rows_build(&profile, NULL, false, &listing);
+		rows_build(&profile, &(struct view_options){ 0 }, &listing);
 		listing_filter(&listing, *text);
 		assert_int_equal(listing.count, 1);
 		rows_free(&listing);
@@ -107,7 +120,7 @@ static void a_function_without_a_figure_is_last_in_either_order(void **state)
 
 	(void)state;
 	add_function(&profile, "running")->tally.calls = 1;
-	rows_build(&profile, NULL, false, &listing);
+	rows_build(&profile, &(struct view_options){ 0 }, &listing);
 	listing_sort(&listing, 0, false);
 	assert_int_equal(listing.items[0].index, 0);
 	assert_string_equal(listing.items[2].name, "running");
@@ -237,6 +250,7 @@ static _Noreturn void wander_in_terminal(int stderr_fd)
 	if (terminal_open())
 		_exit(1);
 	wander(&(struct output_options){ 0 }, 1);
+	wander(&(struct output_options){ .view.columns = "all,-wall" }, 3);
 	wander(&(struct output_options){ .view = { .by = "thread", .charge_system = true } }, 2);
 	terminal_close();
 	_exit(0);

@@ -80,7 +80,7 @@ static int start(struct options *options)
 		return usage_error(problem);
 	run->scope.command = options->operand_count ? options->operands : NULL;
 	/* The program would take the screen's keys. */
-	run->environment.hides_terminal = run->live;
+	run->environment.hides_terminal = run->output.is_live = run->live;
 	/* A mistyped name must not wait for ever, but an exporter outlasts its service. */
 	run->scope.may_wait = run->listen || run->live || run->interval_ns || run->duration_ns;
 	run->output.fallback = run->scope.command ? stderr : stdout;

@@ -320,9 +320,8 @@ const struct option_row option_rows[] = {
 	{ "format", 0, "F", COMMAND_DIFF, TEXT(run.output.format),
 	  "table, markdown, json or html" },
 	{ "columns", 0, "LIST", TABLES, TEXT(run.output.view.columns),
-	  "the table's columns: calls,p50,p99 for just those, +p90 or -sd to change the default, "
-	  "or "
-	  "all" },
+	  "the table's columns, by their titles: calls,p50,p99 for just those, +p90 or -sd to "
+	  "change the default, all, or an event's, such as page-faults.p99" },
 	{ "per-thread", 0, NULL, TABLES, FLAG(run.output.per_thread),
 	  "break each function down by thread" },
 	{ "events", 0, NULL, COMMAND_LIST, FLAG(lists_events),

@@ -4,6 +4,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* What is measured without -e, besides the times. The second is for want of cycles. */
+#define DEFAULT_EVENTS "cycles,instructions,context-switches"
+#define FALLBACK_EVENT "tsc"
+
 enum event_source {
 	EVENT_TIME,     /* `config` is its slot */
 	EVENT_HARDWARE, /* `config` is perf's generic id */

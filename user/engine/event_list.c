@@ -11,8 +11,6 @@
 #include "core/log.h"
 #include "maps.h"
 
-#define DEFAULT_EVENTS "cycles,instructions,context-switches,tsc"
-
 /* pfm_perf_encode_arg_t. Its header brings a second perf_event.h, which clashes with the kernel's.
  */
 struct named_encoding {
@@ -126,7 +124,7 @@ static int add_kinds(struct event_list *list, bool only_times)
 
 int event_list_add(struct event_list *list, const char *names)
 {
-	char *copy = alloc_string(names ? names : DEFAULT_EVENTS), *rest;
+	char *copy = alloc_string(names ? names : DEFAULT_EVENTS "," FALLBACK_EVENT), *rest;
 	char *name = strtok_r(copy, ", \t", &rest);
 	int error =
 		name ? add_kinds(list, true)

@@ -12,6 +12,7 @@
 #include "report/event_choice.h"
 #include "report/filters.h"
 #include "report/frame_spec.h"
+#include "report/view/column_choice.h"
 #include "report/view/rows.h"
 #include "report/view/waits.h"
 
@@ -73,6 +74,19 @@ static int choose_data(const struct output_options *request, const struct format
 		(!event && format->for_people && has_only_samples_to_show(profile)) ||
 		(request_needs_tree(request, format, options) && !profile->calls.metric_count);
 	return 0;
+}
+
+static int check_columns(const struct profile *profile, const char *list)
+{
+	struct columns columns;
+
+	if (!profile->event_count)
+		return log_error(EINVAL, NO_COLUMNS_IN_SAMPLES);
+
+	int error = columns_choose(profile, list, NULL, &columns);
+
+	columns_free(&columns);
+	return error;
 }
 
 /* The command always measures the wall time. */
@@ -390,6 +404,8 @@ int presentation_open(const struct output_options *request, const struct format 
 	options->remarks = &presentation->remarks;
 	if (!error)
 		error = choose_data(request, format, profile, options);
+	if (!error && options->columns)
+		error = check_columns(profile, options->columns);
 	if (error)
 		return error;
 	options->uses_tree = request_needs_tree(request, format, options);

@@ -133,6 +133,27 @@ static int check_lines(const struct output_options *request, const struct format
 	return 0;
 }
 
+static int check_columns(const struct output_options *request, const struct format *format,
+			 const struct view_options *options)
+{
+	const char *event = request->view.event;
+
+	if (!options->columns || request->is_live)
+		return 0;
+	if (!format->for_people)
+		return log_error(
+			EINVAL,
+			"%s has no choice of columns; leave out --columns, or use --format table",
+			format->name);
+	if (options->shows_samples || (event && strcmp(event, "samples") == 0))
+		return log_error(EINVAL, NO_COLUMNS_IN_SAMPLES);
+	if (request_needs_tree(request, format, options))
+		return log_error(EINVAL, "--columns is for the table of functions; --view, --by, "
+					 "--charge, --hide and "
+					 "--focus show call paths, whose columns are fixed");
+	return 0;
+}
+
 int request_parse(const struct output_options *request, const struct format *format,
 		  struct view_options *options)
 {
@@ -140,6 +161,7 @@ int request_parse(const struct output_options *request, const struct format *for
 		.per_thread = request->per_thread,
 		.width = USUAL_WIDTH,
 		.slowest = request->view.slowest,
+		.columns = request->view.columns,
 	};
 
 	int error = parse_words(&request->view, options);
@@ -151,11 +173,11 @@ int request_parse(const struct output_options *request, const struct format *for
 		return log_error(EINVAL, "--per-thread does not go with --by %s; give one of them",
 				 request->view.by);
 	error = check_format(&request->view, format, options);
-	if (error || format->is_whole_profile || !request_lines_option(options))
-		return error;
-	error = check_lines(request, format, options);
-	options->shows_samples = true;
-	return error;
+	if (!error && !format->is_whole_profile && request_lines_option(options)) {
+		error = check_lines(request, format, options);
+		options->shows_samples = true;
+	}
+	return error ? error : check_columns(request, format, options);
 }
 
 bool request_needs_tree(const struct output_options *request, const struct format *format,

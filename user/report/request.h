@@ -3,6 +3,9 @@
 
 #include "report/format.h"
 
+#define NO_COLUMNS_IN_SAMPLES                                                                      \
+	"--columns is for the table of exact calls, and samples have fixed columns"
+
 /* How a profile is to be shown, in the user's words. NULL stands for the default. */
 struct view_request {
 	const char *view, *by, *event, *data;
@@ -19,6 +22,7 @@ struct output_options {
 	const char *format; /* NULL: by the path's extension, else a table */
 	FILE *fallback;
 	bool per_thread;
+	bool is_live; /* the live screen takes the view too */
 	struct view_request view;
 	bool keeps_latest;               /* each dump takes the place of the one before */
 	bool in_background, must_be_new; /* see sink.h */

@@ -16,6 +16,8 @@ static void note_marks(const struct printer *printer, const struct rows *rows, b
 
 	for (size_t i = 0; i < rows->count; i++) {
 		for (size_t j = 0; j < rows->columns.count; j++) {
+			if (!rows->columns.items[j].block)
+				continue;
 			brief |= rows->items[i].cells[j].brief;
 			in_noise |= rows->items[i].cells[j].in_noise;
 		}

@@ -8,6 +8,7 @@
 #include "core/shorten.h"
 #include "core/text.h"
 #include "report/text/grid.h"
+#include "report/view/columns.h"
 #include "report/view/frames.h"
 
 #define MODULE_WIDTH 16
@@ -23,7 +24,11 @@ static void add_figures(struct grid *grid, const struct outline *outline, size_t
 	const struct {
 		const char *title, *share_title;
 		uint64_t value;
-	} parts[] = { { "self", "self%", line->self }, { "total", "total%", line->total } };
+	} parts[] = {
+		{ outline->is_exact ? EXCL_TITLE : "self",
+		  outline->is_exact ? EXCL_TITLE "%" : "self%", line->self },
+		{ "total", "total%", line->total },
+	};
 	size_t first = outline->options.view == VIEW_TOP_DOWN;
 	size_t count = outline->options.view == VIEW_BOTTOM_UP ? 1 : 2;
 	bool is_samples = strcmp(outline->event, "samples") == 0;
@@ -109,9 +114,16 @@ static void add_names(struct grid *grid, const struct outline *outline, size_t w
 	}
 }
 
-static char *label_place(const struct profile_frame *frame)
+/* A wide terminal's further room goes mostly to the names. */
+static size_t widened(const struct printer *printer, size_t width)
 {
-	char *place = frame_fit_place(frame, PLACE_WIDTH);
+	return width + (MAX(printer->width, USUAL_WIDTH) - USUAL_WIDTH) / 5;
+}
+
+static char *label_place(const struct printer *printer, const struct profile_frame *frame)
+{
+	char *place = frame_fit_place(
+		frame, MIN(widened(printer, PLACE_WIDTH), printer_width(printer) / 3));
 
 	return place ? place : alloc_string(NO_FIGURE.text);
 }
@@ -141,11 +153,11 @@ static void print_lines(const struct printer *printer, const struct outline *out
 
 		add_figures(&grid, outline, i);
 		if (outline->options.by == BY_LINE && outline->options.view == VIEW_FLAT)
-			grid_add_text(&grid, i, "line", label_place(frame));
+			grid_add_text(&grid, i, "line", label_place(printer, frame));
 		if (has_modules)
 			grid_add_text(&grid, i, "module",
 				      shorten_file(frame->module ? frame_module_name(frame) : "",
-						   MODULE_WIDTH));
+						   widened(printer, MODULE_WIDTH)));
 	}
 
 	size_t after_figures = grid.count - has_modules;
@@ -189,6 +201,8 @@ void outline_print(const struct printer *printer, const struct outline *outline)
 	if (outline->lines.count) {
 		print_states(printer, outline);
 		print_lines(printer, outline);
+		if (outline->is_exact)
+			printer_note(printer, EXCL_LEGEND);
 		note_whole(printer, outline);
 		if (outline->lines.omitted_groups)
 			note_omitted_groups(printer, outline);

@@ -17,11 +17,15 @@
 #define MOST_PIDS 4
 #define TARGET_LEAST_WIDTH 8
 
-static void describe_pids(FILE *out, const struct profile *profile)
+static void describe_pids(FILE *out, const struct profile *profile, size_t width)
 {
 	if (profile->pid_count < 2) {
 		if (profile->pid > 0)
 			fprintf(out, " (pid %d)", profile->pid);
+		return;
+	}
+	if (width < USUAL_WIDTH) {
+		fprintf(out, " (%zu processes)", profile->pid_count);
 		return;
 	}
 	for (size_t i = 0; i < MIN(profile->pid_count, MOST_PIDS); i++)
@@ -31,13 +35,13 @@ static void describe_pids(FILE *out, const struct profile *profile)
 	fputc(')', out);
 }
 
-static char *describe_span(const struct profile *profile, bool continues)
+static char *describe_span(const struct profile *profile, bool continues, size_t width)
 {
 	struct text_buffer span;
 	FILE *out = text_buffer_open(&span);
 
 	if (!profile->cgroup)
-		describe_pids(out, profile);
+		describe_pids(out, profile, width);
 	if (profile->interval)
 		fprintf(out, ": interval from %.3fs to %.3fs",
 			(double)profile->interval_start_ns / 1e9,
@@ -54,7 +58,7 @@ static void print_heading(const struct printer *printer, const struct profile *p
 			  bool continues)
 {
 	bool is_machine = profile->sampling.event && profile->pid <= 0;
-	char *span = describe_span(profile, continues);
+	char *span = describe_span(profile, continues, printer->width);
 	char *name = view_target(profile, is_machine ? "all processes" : "profile");
 	char *target = alloc_printf("%s%s", profile->cgroup ? "cgroup " : "", name);
 	size_t span_width = MIN(strlen(span), printer->width - TARGET_LEAST_WIDTH);
@@ -74,9 +78,12 @@ static void print_footnotes(FILE *out, const struct profile *profile, const stru
 {
 	struct text_buffer notes;
 	const struct printer printer = { text_buffer_open(&notes), options->width, false };
+	bool repeats = profile->interval && options->continues;
 
+	if (!options->uses_tree && rows->count && !repeats)
+		table_explain(&printer, rows, false);
 	if (!options->uses_tree)
-		footnotes_of_rows(&printer, rows, false, profile->interval && options->continues);
+		footnotes_of_rows(&printer, rows, false, repeats);
 	footnotes_of_run(&printer, profile, options);
 	if (*text_buffer_close(&notes))
 		fprintf(out, "%s%s", needs_gap ? "\n" : "", notes.text);
@@ -89,7 +96,7 @@ void table_write(FILE *out, const struct profile *profile, const struct view_opt
 	struct outline outline = { 0 };
 	struct rows rows;
 
-	rows_build(profile, options->event, options->per_thread, &rows);
+	rows_build(profile, options, &rows);
 	if (!options->uses_tree)
 		key_rows_add(profile, options->event, KEYS_IN_A_TABLE, &rows);
 	else if (!options->annotations)
@@ -105,7 +112,7 @@ void table_write(FILE *out, const struct profile *profile, const struct view_opt
 		else
 			outline_print(&printer, &outline);
 	} else if (rows.count) {
-		table_print(&printer, &rows);
+		table_print(&printer, &rows, options->per_thread);
 		sections_estimates(&printer, &rows);
 	}
 	if (!options->filters)

@@ -14,7 +14,7 @@
 static void print_title(const struct printer *printer, const char *text)
 {
 	fputc('\n', printer->out);
-	printer_line(printer, STYLE_DIM, text);
+	printer_hanging(printer, STYLE_DIM, "", text);
 }
 
 static void print_function_title(const struct printer *printer, const char *what,

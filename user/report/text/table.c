@@ -5,142 +5,106 @@
 #include <sys/param.h>
 
 #include "core/alloc.h"
+#include "core/phrase.h"
+#include "core/shorten.h"
 #include "core/text.h"
 #include "report/view/caveats.h"
 
-void table_size_columns(struct rows *rows, size_t least_width, bool marks_hang)
+#define LEFT_OUT_NOTE "No room for %s; choose with --columns."
+#define MOST_EXPRESSIONS 3
+#define EXPRESSION_WIDTH 40
+
+/* A line that is written from left to right. */
+struct line_writer {
+	struct text_buffer text;
+	struct printer printer;
+	size_t column;
+};
+
+static void line_open(struct line_writer *line, bool colour)
 {
-	for (size_t i = 0; i < rows->columns.count; i++) {
-		struct column *column = &rows->columns.items[i];
-		bool hangs = marks_hang && !column->starts_group && column->unit == UNIT_DURATION;
+	line->printer = (struct printer){ .out = text_buffer_open(&line->text), .colour = colour };
+	line->column = 0;
+}
 
-		column->width = MAX(text_width(column->title), least_width);
-		for (size_t row = 0; row < rows->count; row++) {
-			const struct cell *cell = &rows->items[row].cells[i];
-			size_t width = text_width(column_figure(column, cell->value).text);
+static void put_at(struct line_writer *line, size_t column, const char *style, const char *text)
+{
+	fprintf(line->printer.out, "%*s", (int)(column - line->column), "");
+	printer_styled(&line->printer, style, text);
+	line->column = column + text_width(text);
+}
 
-			column->width = MAX(column->width, width + (*cell_mark(cell) && !hangs));
-		}
+char *table_headings(const struct columns *columns, size_t block)
+{
+	struct line_writer line;
+
+	line_open(&line, false);
+	for (const struct column *last = NULL, *first;
+	     (first = layout_next(columns, block, last));) {
+		last = layout_group_end(columns, first);
+		if (!*first->heading)
+			continue;
+
+		const struct column *next = layout_next(columns, block, last);
+		size_t end = next ? next->start - GAP_WIDTH : last->end;
+		size_t room = (next ? end : end + LAYOUT_OVERHANG) - first->start;
+		bool has_room = first->long_heading && text_width(first->long_heading) <= room;
+
+		put_at(&line, first->start, NULL, has_room ? first->long_heading : first->heading);
+		for (size_t column = line.column + 1; column < end; column++)
+			put_at(&line, column, NULL, "-");
 	}
+	return text_buffer_close(&line.text);
 }
 
-size_t table_width(const struct columns *columns, struct column_range range)
+char *table_titles(const struct columns *columns, size_t block, const char *last)
 {
-	size_t width = 0;
+	struct line_writer line;
 
-	for (size_t i = range.first; i < range.end; i++)
-		width += columns->items[i].width + GAP_WIDTH;
-	return width;
+	line_open(&line, false);
+	for (const struct column *column = NULL; (column = layout_next(columns, block, column));)
+		put_at(&line, column->end - text_width(column->title), NULL, column->title);
+	put_at(&line, layout_label_start(columns, block), NULL, last);
+	return text_buffer_close(&line.text);
 }
 
-static struct column_range group_from(const struct columns *columns, size_t first, size_t limit)
+char *table_cells(const struct columns *columns, size_t block, const struct row *row, bool colour)
 {
-	size_t end = first + 1;
+	const struct column *brief = layout_brief_column(columns, block);
+	struct line_writer line;
 
-	while (end < limit && !columns->items[end].starts_group)
-		end++;
-	return (struct column_range){ first, end };
-}
+	line_open(&line, colour);
+	for (const struct column *column = NULL; (column = layout_next(columns, block, column));) {
+		const struct cell *cell = &row->cells[column - columns->items];
+		struct figure figure = column_figure(column, cell->value);
+		size_t start = column->end - text_width(figure.text);
 
-char *table_group_titles(const struct columns *columns, struct column_range range)
-{
-	struct text_buffer line;
-	FILE *out = text_buffer_open(&line);
-	size_t pending = 0;
-
-	for (struct column_range group = { .end = range.first }; group.end < range.end;) {
-		group = group_from(columns, group.end, range.end);
-
-		const char *title = columns->items[group.first].group;
-		size_t width = table_width(columns, group), used = text_width(title);
-
-		if (*title && used < width) {
-			fprintf(out, "%*s%s", (int)pending, "", title);
-			for (size_t gap = used; used + GAP_WIDTH < width; used++)
-				fputc(used == gap ? ' ' : '-', out);
-			pending = width - used;
-		} else {
-			pending += width;
-		}
+		put_at(&line, start - text_width(cell_mark(cell)), STYLE_MARK, cell_mark(cell));
+		put_at(&line, start, NULL, figure.text);
+		if (column == brief && cell->brief)
+			put_at(&line, column->end, STYLE_MARK, MARK_BRIEF);
 	}
-	return text_buffer_close(&line);
+	put_at(&line, layout_label_start(columns, block), NULL, "");
+	return text_buffer_close(&line.text);
 }
 
-char *table_titles(const struct columns *columns, struct column_range range, const char *last)
+static size_t label_room(const struct printer *printer, const struct rows *rows, size_t block)
 {
-	struct text_buffer line;
-
-	text_buffer_open(&line);
-	for (size_t i = range.first; i < range.end; i++) {
-		const struct column *column = &columns->items[i];
-
-		fprintf(line.stream, "%*s%s%*s", (int)(column->width - text_width(column->title)),
-			"", column->title, GAP_WIDTH, "");
-	}
-	fputs(last, line.stream);
-	return text_buffer_close(&line);
+	return printer_width(printer) - layout_label_start(&rows->columns, block);
 }
 
-char *table_cells(const struct columns *columns, struct column_range range, const struct row *row,
-		  bool colour)
+static void print_block(const struct printer *printer, const struct rows *rows, size_t block)
 {
-	struct text_buffer line;
-	const struct printer printer = { .out = text_buffer_open(&line), .colour = colour };
-	size_t gap = 0;
-
-	for (size_t i = range.first; i < range.end; i++) {
-		const struct cell *cell = &row->cells[i];
-		struct figure figure = column_figure(&columns->items[i], cell->value);
-
-		gap += columns->items[i].width;
-		fprintf(line.stream, "%*s",
-			(int)(gap - text_width(figure.text) - text_width(cell_mark(cell))), "");
-		printer_styled(&printer, STYLE_MARK, cell_mark(cell));
-		fputs(figure.text, line.stream);
-		printer_styled(&printer, STYLE_MARK, cell->brief ? MARK_BRIEF : "");
-		gap = GAP_WIDTH - (size_t)cell->brief;
-	}
-	fprintf(line.stream, "%*s", (int)gap, "");
-	return text_buffer_close(&line);
-}
-
-/* Takes whole groups for as long as they leave room for the labels, and widens each to its title.
- */
-static struct column_range block_from(struct columns *columns, size_t first, size_t line_width)
-{
-	struct column_range block = { first, first };
-
-	while (block.end < columns->count) {
-		struct column_range group = group_from(columns, block.end, columns->count);
-		struct column *column = &columns->items[group.first];
-		size_t width = table_width(columns, group);
-		size_t needed = MAX(width, text_width(column->group) + GAP_WIDTH);
-
-		column->width += needed - width;
-		if (block.end > first &&
-		    (column->starts_block ||
-		     table_width(columns, block) + needed + LABEL_LEAST_WIDTH > line_width))
-			break;
-		block.end = group.end;
-	}
-	return block;
-}
-
-static void print_block(const struct printer *printer, const struct rows *rows,
-			struct column_range block)
-{
-	const struct columns *columns = &rows->columns;
-	char *groups = table_group_titles(columns, block);
-	char *titles = table_titles(columns, block, "function");
+	char *headings = table_headings(&rows->columns, block);
+	char *titles = table_titles(&rows->columns, block, "function");
 
 	fputc('\n', printer->out);
-	if (*groups)
-		printer_line(printer, STYLE_DIM, groups);
+	if (*headings)
+		printer_line(printer, STYLE_DIM, headings);
 	printer_line(printer, STYLE_BOLD, titles);
 	for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
-		char *cells = table_cells(columns, block, row, printer->colour);
-		struct label label =
-			row_label(row, printer->width - table_width(columns, block), !block.first);
+		char *cells = table_cells(&rows->columns, block, row, printer->colour);
+		struct label label = row_label(row, label_room(printer, rows, block), block == 1);
 
 		fputs(cells, printer->out);
 		printer_styled(printer, row->thread ? STYLE_DIM : NULL, label.name);
@@ -149,21 +113,115 @@ static void print_block(const struct printer *printer, const struct rows *rows,
 		free(cells);
 	}
 	free(titles);
-	free(groups);
+	free(headings);
 }
 
-void table_print(const struct printer *printer, struct rows *rows)
+void table_print(const struct printer *printer, struct rows *rows, bool per_thread)
 {
-	struct columns *columns = &rows->columns;
+	const struct profile *profile = rows->columns.profile;
+	const struct column *sorted = &rows->columns.items[rows->columns.sorted];
+	struct layout layout = {
+		.width = printer_width(printer),
+		.labels = profile->interval ? label_widths_ahead(profile, per_thread)
+					    : label_widths_of(rows),
+		.is_steady = profile->interval,
+		.pinned = sorted->rank == RANK_FIRST ? sorted : NULL,
+	};
 
-	/* The block of times has no room for marks but in the gaps. */
-	table_size_columns(rows, 0, true);
-	for (struct column_range block = { 0 }; block.end < columns->count;) {
-		block = block_from(columns, block.end, printer->width);
-		rows_tell_apart(rows, printer->width - table_width(columns, block), !block.first);
-	}
-	for (struct column_range block = { 0 }; block.end < columns->count;) {
-		block = block_from(columns, block.end, printer->width);
+	rows_drop_repeats(rows, layout.is_steady);
+	layout_columns(&layout, rows);
+	for (size_t block = 1; block <= layout.block_count; block++)
+		rows_tell_apart(rows, label_room(printer, rows, block), block == 1);
+	for (size_t block = 1; block <= layout.block_count; block++)
 		print_block(printer, rows, block);
+}
+
+static bool shows_excl(const struct columns *columns)
+{
+	for (size_t i = 0; i < columns->count; i++) {
+		if (columns->items[i].kind == COLUMN_SELF && columns->items[i].block)
+			return true;
 	}
+	return false;
+}
+
+static bool shows_share_above_all(const struct rows *rows)
+{
+	const struct columns *columns = &rows->columns;
+	const struct column *share = columns_find(columns, COLUMN_SHARE, columns->wall_event);
+
+	for (size_t i = 0; share && share->block && i < rows->count; i++) {
+		if (rows->items[i].cells[share - columns->items].value > 1)
+			return true;
+	}
+	return false;
+}
+
+/* Where a label had no room to say what its keys are. */
+static void explain_keys(const struct printer *printer, const struct rows *rows)
+{
+	struct notes expressions = { 0 };
+
+	for (const struct row *row = rows->items;
+	     row < rows->items + rows->count && expressions.count < MOST_EXPRESSIONS; row++) {
+		if (row->is_part || !row->function->keyed_by)
+			continue;
+
+		struct label label = row_label(row, label_room(printer, rows, 1), true);
+		char *expression = shorten_middle(row->function->keyed_by, EXPRESSION_WIDTH);
+
+		if (!label.file)
+			notes_add(&expressions, "%s", expression);
+		free(expression);
+		label_free(&label);
+	}
+
+	char *list = phrase_list(expressions.lines, expressions.count, expressions.count, "or");
+
+	if (*list)
+		printer_note(printer, "The keys under a function are values of %s.", list);
+	free(expressions.lines);
+	free(list);
+}
+
+/* The foremost by name, and as many as fit into one line. */
+static void explain_left_out(const struct printer *printer, const struct columns *columns)
+{
+	size_t room =
+		MIN(printer_width(printer), USUAL_WIDTH) - strlen(LEFT_OUT_NOTE " and 99 more");
+	size_t count = 0, total = 0, used = 0;
+	char **names = NULL;
+
+	for (enum column_rank rank = RANK_FIRST; rank < RANK_UNWANTED; rank++) {
+		for (size_t i = 0; i < columns->count; i++) {
+			const struct column *column = &columns->items[i];
+
+			if (column->rank != rank || !layout_left_out(column))
+				continue;
+			used += text_width(column->name) + strlen(", ");
+			if (!total++ || used <= room)
+				*ARRAY_APPEND(names, count) = alloc_string(column->name);
+		}
+	}
+
+	char *list = phrase_list(names, count, total, "and");
+
+	if (total)
+		printer_note(printer, LEFT_OUT_NOTE, list);
+	free(names);
+	free(list);
+}
+
+void table_explain(const struct printer *printer, const struct rows *rows, bool all)
+{
+	if (all || shows_excl(&rows->columns))
+		printer_note(printer, EXCL_LEGEND);
+	if (all || shows_share_above_all(rows))
+		printer_note(
+			printer,
+			"%%run is wall over the time measured; calls in several threads add up.");
+	if (all)
+		return;
+	explain_keys(printer, rows);
+	explain_left_out(printer, &rows->columns);
 }

@@ -1,23 +1,19 @@
-/* Rows under their columns' titles. A column is as wide as its `width`, and a gap follows it. */
+/* Rows under their columns' headings and titles, with the labels at the right. */
 #pragma once
 
+#include "report/text/layout.h"
 #include "report/text/printer.h"
-#include "report/view/rows.h"
 
-/* The columns from `first` up to, but without, `end`. */
-struct column_range {
-	size_t first, end;
-};
+/* The lines of one block of a layout, allocated. The first is empty if there is no heading. */
+char *table_headings(const struct columns *columns, size_t block);
+char *table_titles(const struct columns *columns, size_t block, const char *last);
+/* Up to where the label starts. */
+char *table_cells(const struct columns *columns, size_t block, const struct row *row, bool colour);
 
-/* Sets each column's width. With `marks_hang`, a time's mark takes the gap before it. */
-void table_size_columns(struct rows *rows, size_t least_width, bool marks_hang);
-size_t table_width(const struct columns *columns, struct column_range range);
-
-/* Each is allocated. The first is empty if no group has a title. */
-char *table_group_titles(const struct columns *columns, struct column_range range);
-char *table_titles(const struct columns *columns, struct column_range range, const char *last);
-char *table_cells(const struct columns *columns, struct column_range range, const struct row *row,
-		  bool colour);
-
-/* Lays all columns out in blocks, each after an empty line and with the labels at its right. */
-void table_print(const struct printer *printer, struct rows *rows);
+/* Lays the columns out, and prints each block after an empty line. */
+void table_print(const struct printer *printer, struct rows *rows, bool per_thread);
+/*
+ * What the titles and labels that table_print() showed leave unsaid, and which columns it had no
+ * room for. With `all`, it explains every column, and needs no layout.
+ */
+void table_explain(const struct printer *printer, const struct rows *rows, bool all);

@@ -44,8 +44,8 @@ static void add_rest(const struct adding *adding, const struct profile_function 
 
 static void add_keys(const struct adding *adding, const struct profile_function *function)
 {
-	const struct profile_key **keys = keys_by_cost(
-		function, rows_sort_event(adding->profile, &adding->rows->columns, adding->event));
+	const struct profile_key **keys =
+		keys_by_cost(function, rows_sort_event(&adding->rows->columns));
 	size_t count = 0, values = 0;
 
 	/* In an interval, most keys may have had no call. */
@@ -86,10 +86,7 @@ void key_rows_add(const struct profile *profile, const char *event, size_t most,
 	free(before.items);
 }
 
-void key_rows_of(const struct profile *profile, const struct profile_function *function,
-		 struct rows *rows)
+void key_rows_add_all(struct rows *rows, const struct profile_function *function)
 {
-	*rows = (struct rows){ 0 };
-	columns_choose(profile, &rows->columns);
-	add_keys(&(struct adding){ profile, NULL, SIZE_MAX, rows }, function);
+	add_keys(&(struct adding){ rows->columns.profile, NULL, SIZE_MAX, rows }, function);
 }

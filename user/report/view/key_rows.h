@@ -11,6 +11,5 @@
  * further keys, and one for `[other]`, so that they add up to it.
  */
 void key_rows_add(const struct profile *profile, const char *event, size_t most, struct rows *rows);
-/* All of one function's keys, in the same columns. */
-void key_rows_of(const struct profile *profile, const struct profile_function *function,
-		 struct rows *rows);
+/* Appends all of one function's keys. */
+void key_rows_add_all(struct rows *rows, const struct profile_function *function);

@@ -3,10 +3,12 @@
 
 #include "report/view/view.h"
 
-/* What a table's figures and modules leave for a group's name, in a tree with that metric. */
-static inline size_t lines_group_width(size_t metric)
+/* What the figures and modules leave of a width for a group's name, in a tree with that metric. */
+static inline size_t lines_group_width(size_t metric, size_t width)
 {
-	return metric ? 40 : 54;
+	const size_t taken = metric ? 60 : 46, least = 24;
+
+	return width > taken + least ? width - taken : least;
 }
 
 struct line {
@@ -27,12 +29,12 @@ struct lines {
 };
 
 /* Functions by their own cost. With a grouping, they come under a line for their group. */
-void lines_flat(const struct profile_tree *tree, size_t metric, enum grouping by,
+void lines_flat(const struct profile_tree *tree, size_t metric, enum grouping by, size_t width,
 		struct lines *lines);
 /*
  * Top-down or bottom-up. In the latter, a line's figures are the part of its root's own that came
  * through these callers, and `self` equals `total`.
  */
 void lines_nested(const struct profile_tree *tree, size_t metric, enum grouping by,
-		  enum view_kind view, struct lines *lines);
+		  enum view_kind view, size_t width, struct lines *lines);
 void lines_free(struct lines *lines);

@@ -170,12 +170,12 @@ static void add_groups(struct lines *lines, const struct profile_tree *tree, siz
 	free(groups);
 }
 
-void lines_flat(const struct profile_tree *tree, size_t metric, enum grouping by,
+void lines_flat(const struct profile_tree *tree, size_t metric, enum grouping by, size_t width,
 		struct lines *lines)
 {
 	*lines = (struct lines){ .whole = tree_total(tree, metric) };
 	if (by != BY_FUNCTION && by != BY_LINE) {
-		groups_make(tree, by, lines_group_width(metric), &lines->grouped);
+		groups_make(tree, by, lines_group_width(metric, width), &lines->grouped);
 		add_groups(lines, tree, metric, by);
 		return;
 	}

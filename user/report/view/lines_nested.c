@@ -216,7 +216,7 @@ static void grow(struct growth *growth, struct lines *lines)
 }
 
 void lines_nested(const struct profile_tree *tree, size_t metric, enum grouping by,
-		  enum view_kind view, struct lines *lines)
+		  enum view_kind view, size_t width, struct lines *lines)
 {
 	struct growth growth = {
 		.tree = &lines->joined,
@@ -226,7 +226,7 @@ void lines_nested(const struct profile_tree *tree, size_t metric, enum grouping 
 
 	*lines = (struct lines){ 0 };
 	if (by != BY_FUNCTION)
-		groups_make(tree, by, lines_group_width(metric), &lines->grouped);
+		groups_make(tree, by, lines_group_width(metric, width), &lines->grouped);
 	tree_join_tasks(by == BY_FUNCTION ? tree : &lines->grouped, BY_FUNCTION, &lines->joined);
 	if (view == VIEW_BOTTOM_UP) {
 		start_walks(&growth);

@@ -27,9 +27,10 @@ void outline_build(const struct profile *profile, const struct view_options *opt
 		tree = &outline->readable;
 	}
 	if (options->view == VIEW_FLAT)
-		lines_flat(tree, metric, options->by, &outline->lines);
+		lines_flat(tree, metric, options->by, options->width, &outline->lines);
 	else
-		lines_nested(tree, metric, options->by, options->view, &outline->lines);
+		lines_nested(tree, metric, options->by, options->view, options->width,
+			     &outline->lines);
 }
 
 void outline_build_through(const struct profile_tree *tree, size_t frame, const char *event,

@@ -5,23 +5,13 @@
 #include <string.h>
 
 #include "core/alloc.h"
-#include "core/shorten.h"
 #include "core/text.h"
 #include "profile/tree.h"
 #include "profile/tree_flat.h"
 #include "profile/tree_transform.h"
+#include "report/view/column_choice.h"
 #include "report/view/frames.h"
 #include "report/view/keys.h"
-
-#define MODULE_WIDTH 14
-#define FILE_WIDTH 24
-#define PART_INDENT "  "
-
-/* A function's row, to be sorted by some text of it. */
-struct keyed_row {
-	char *key;
-	struct row *row;
-};
 
 bool rows_show_tally(const struct tally *tally)
 {
@@ -78,17 +68,14 @@ static struct row *add_row(struct rows *rows, size_t index, const struct profile
 }
 
 static void fill_row(const struct columns *columns, const struct profile_function *function,
-		     const struct tally *tally, int sort_event, struct row *row)
+		     const struct tally *tally, struct row *row)
 {
 	row->function = function;
 	row->tally = tally;
-	row->total = tally_cost(row->tally, sort_event);
+	row->total = tally_cost(row->tally, rows_sort_event(columns));
 	row->wall_ns = tally_cost(row->tally, columns->wall_event);
-	for (size_t i = 0; i < columns->count; i++) {
-		row->cells[i] = column_cell(columns, &columns->items[i], row->tally);
-		if (columns->items[i].kind == COLUMN_OBSERVED)
-			row->cells[i].value = 1 - function->estimate.unobserved;
-	}
+	for (size_t i = 0; i < columns->count; i++)
+		row->cells[i] = column_cell(columns, &columns->items[i], function, tally);
 }
 
 struct row *rows_add_part(struct rows *rows, const struct profile_function *function,
@@ -100,13 +87,13 @@ struct row *rows_add_part(struct rows *rows, const struct profile_function *func
 			&(struct profile_frame){
 				.name = (char *)name, .module = owner, .vaddr = function->vaddr });
 
-	fill_row(&rows->columns, function, tally, rows->columns.lead_event, row);
+	fill_row(&rows->columns, function, tally, row);
 	row->is_part = true;
 	free(owner);
 	return row;
 }
 
-static void add_threads(struct rows *rows, const struct profile_function *function, int sort_event)
+void rows_add_threads(struct rows *rows, const struct profile_function *function)
 {
 	size_t first = rows->count;
 
@@ -118,10 +105,8 @@ static void add_threads(struct rows *rows, const struct profile_function *functi
 
 		const char *own = or_empty(thread->name);
 		char *name = alloc_printf("tid %d%s%s", thread->tid, *own ? " " : "", own);
-		struct row *row = rows_add_part(rows, function, &thread->tally, name);
 
-		row->thread = thread;
-		row->total = tally_cost(row->tally, sort_event);
+		rows_add_part(rows, function, &thread->tally, name)->thread = thread;
 		free(name);
 	}
 	sort_from(rows, first);
@@ -149,98 +134,26 @@ static void fill_samples(struct rows *rows, const struct profile *profile)
 	free(samples);
 }
 
-static const char *file_name(const char *path)
+int rows_sort_event(const struct columns *columns)
 {
-	return path ? basename(path) : "";
+	const struct column *sorted = &columns->items[columns->sorted];
+
+	return sorted->kind == COLUMN_CALLS ? SORT_BY_CALLS : sorted->event;
 }
 
-static char *decorate(const char *before, const char *path, size_t width, const char *after)
-{
-	char *fitted = shorten_file(file_name(path), width);
-	char *text = *fitted ? alloc_printf("%s%s%s", before, fitted, after) : NULL;
-
-	free(fitted);
-	return text;
-}
-
-static int compare_keys(const void *left, const void *right)
-{
-	return strcmp(((const struct keyed_row *)left)->key,
-		      ((const struct keyed_row *)right)->key);
-}
-
-/* Calls `resolve` with each set of two or more rows that have the same key, and frees the keys. */
-static void resolve_repeats(struct keyed_row *keyed, size_t count,
-			    void (*resolve)(const struct keyed_row *alike, size_t count))
-{
-	qsort(keyed, count, sizeof(*keyed), compare_keys);
-	for (size_t first = 0, end; first < count; first = end) {
-		end = first + 1;
-		while (end < count && compare_keys(&keyed[first], &keyed[end]) == 0)
-			end++;
-		if (end - first > 1)
-			resolve(keyed + first, end - first);
-	}
-	for (size_t i = 0; i < count; i++)
-		free(keyed[i].key);
-	free(keyed);
-}
-
-static void qualify(const struct keyed_row *alike, size_t count)
-{
-	const struct profile_function *first = alike[0].row->function;
-	bool modules_differ = false, kinds_differ = false;
-
-	for (size_t i = 1; i < count; i++) {
-		const char *module = alike[i].row->function->module;
-
-		modules_differ |= strcmp(file_name(module), file_name(first->module)) != 0;
-		kinds_differ |= alike[i].row->function->is_region != first->is_region;
-	}
-	for (size_t i = 0; i < count; i++) {
-		struct row *row = alike[i].row;
-
-		row->qualified_by_file = !modules_differ && !kinds_differ;
-		if (kinds_differ && row->function->is_region)
-			row->qualifier = alloc_string(" (region)");
-		else if (kinds_differ && !modules_differ)
-			continue;
-		else if (modules_differ)
-			row->qualifier = decorate(" in ", row->function->module, MODULE_WIDTH, "");
-		else
-			row->qualifier = decorate(" [", row->function->file, MODULE_WIDTH, "]");
-	}
-}
-
-static void qualify_repeated_names(struct rows *rows)
-{
-	struct keyed_row *keyed = alloc_zeroed(rows->count, sizeof(*keyed));
-
-	for (size_t i = 0; i < rows->count; i++)
-		keyed[i] = (struct keyed_row){ alloc_string(rows->items[i].name), &rows->items[i] };
-	resolve_repeats(keyed, rows->count, qualify);
-	for (size_t i = 0; i < rows->count; i++) {
-		if (rows->items[i].function->is_span && !rows->items[i].qualifier)
-			rows->items[i].qualifier = alloc_string(" (span)");
-	}
-}
-
-int rows_sort_event(const struct profile *profile, const struct columns *columns, const char *event)
-{
-	if (!event)
-		return columns->lead_event;
-	return strcmp(event, "calls") == 0 ? SORT_BY_CALLS : profile_find_measured(profile, event);
-}
-
-void rows_build(const struct profile *profile, const char *event, bool per_thread,
+void rows_start(const struct profile *profile, const struct view_options *options,
 		struct rows *rows)
 {
-	struct rows functions = { 0 };
+	*rows = (struct rows){ 0 };
+	columns_choose(profile, options->columns, options->event, &rows->columns);
+}
 
-	columns_choose(profile, &functions.columns);
+void rows_build(const struct profile *profile, const struct view_options *options,
+		struct rows *rows)
+{
+	struct rows functions;
 
-	int sort_event = rows_sort_event(profile, &functions.columns, event);
-
+	rows_start(profile, options, &functions);
 	for (size_t i = 0; i < profile->function_count; i++) {
 		const struct profile_function *function = &profile->functions[i];
 		const struct profile_frame frame = { .name = function->name,
@@ -248,27 +161,43 @@ void rows_build(const struct profile *profile, const char *event, bool per_threa
 						     .vaddr = function->vaddr };
 
 		if (rows_show(function))
-			fill_row(&functions.columns, function, &function->tally, sort_event,
+			fill_row(&functions.columns, function, &function->tally,
 				 add_row(&functions, i, &frame));
 	}
 	fill_samples(&functions, profile);
 	sort_from(&functions, 0);
-	qualify_repeated_names(&functions);
+	rows_qualify(&functions);
 	*rows = (struct rows){ .columns = functions.columns };
 	for (size_t i = 0; i < functions.count; i++) {
 		*ARRAY_APPEND(rows->items, rows->count) = functions.items[i];
-		if (per_thread)
-			add_threads(rows, functions.items[i].function, sort_event);
+		if (options->per_thread)
+			rows_add_threads(rows, functions.items[i].function);
 	}
 	free(functions.items);
 }
 
-void rows_of_threads(const struct profile *profile, const struct profile_function *function,
-		     struct rows *rows)
+static bool excl_differs(const struct rows *rows, int event)
 {
-	*rows = (struct rows){ 0 };
-	columns_choose(profile, &rows->columns);
-	add_threads(rows, function, rows->columns.lead_event);
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct stats *stats =
+			rows->items[i].tally ? tally_stats(rows->items[i].tally, event) : NULL;
+
+		if (stats && stats->self != stats->total)
+			return true;
+	}
+	return false;
+}
+
+void rows_drop_repeats(struct rows *rows, bool looks_ahead)
+{
+	for (size_t i = 0; i < rows->columns.count; i++) {
+		struct column *column = &rows->columns.items[i];
+
+		if (column->kind == COLUMN_SELF && !column->is_asked &&
+		    !(looks_ahead && rows->columns.profile->function_count > 1) &&
+		    !excl_differs(rows, column->event))
+			column->rank = RANK_UNWANTED;
+	}
 }
 
 static void qualify_frame(const struct profile_frame *frame, struct row *row)
@@ -292,11 +221,13 @@ void rows_of_tree(const struct profile_tree *tree, size_t metric, struct rows *r
 	enum column_unit unit = event_is_time(event) ? UNIT_DURATION : UNIT_COUNT;
 	struct flat_row *flat = tree_flatten(tree, metric);
 	double whole = (double)tree_total(tree, metric);
+	bool is_exact = tree_counts_calls(tree, 0);
+	const char *own = is_exact ? "exclusive" : "in the function";
 
 	*rows = (struct rows){ 0 };
-	columns_add(&rows->columns, "in the function", "self", UNIT_SHARE)->starts_group = true;
-	columns_add(&rows->columns, "in the function", event, unit);
-	columns_add(&rows->columns, "with callees", "total", UNIT_SHARE)->starts_group = true;
+	columns_add(&rows->columns, own, is_exact ? EXCL_TITLE : "self", UNIT_SHARE);
+	columns_add(&rows->columns, own, event, unit);
+	columns_add(&rows->columns, "with callees", "total", UNIT_SHARE);
 	columns_add(&rows->columns, "with callees", event, unit);
 	for (size_t i = 0; i < tree->frame_count; i++) {
 		if (!flat[i].total)
@@ -329,122 +260,4 @@ void rows_free(struct rows *rows)
 	free(rows->items);
 	columns_free(&rows->columns);
 	*rows = (struct rows){ 0 };
-}
-
-static void ask_for_footnotes(const struct keyed_row *alike, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		alike[i].row->footnote = 1;
-}
-
-void rows_tell_apart(struct rows *rows, size_t width, bool with_file)
-{
-	struct keyed_row *keyed = alloc_zeroed(rows->count, sizeof(*keyed));
-	size_t count = 0, footnotes = 0;
-
-	for (size_t i = 0; i < rows->count; i++) {
-		struct row plain = rows->items[i];
-
-		/* A key that the widest labels cut is given in full below. */
-		if (plain.key && with_file && text_width(plain.name) + strlen(PART_INDENT) > width)
-			rows->items[i].footnote = 1;
-		if (plain.is_part && !plain.key)
-			continue;
-		plain.footnote = 0;
-
-		struct label label = row_label(&plain, width, with_file);
-
-		keyed[count++] = (struct keyed_row){
-			alloc_printf("%p %s", plain.key ? (const void *)plain.function : NULL,
-				     label.name),
-			&rows->items[i]
-		};
-		label_free(&label);
-	}
-	resolve_repeats(keyed, count, ask_for_footnotes);
-	for (size_t i = 0; i < rows->count; i++) {
-		if (rows->items[i].footnote)
-			rows->items[i].footnote = ++footnotes;
-	}
-}
-
-static bool fits_without_cuts(const char *name, size_t width)
-{
-	char *text = shorten_brackets(name, width);
-	bool fits = text_width(text) <= width;
-
-	free(text);
-	return fits;
-}
-
-static char *label_part(const struct row *row, size_t width)
-{
-	struct figure mark =
-		row->footnote ? figure_printf(" #%zu", row->footnote) : (struct figure){ "" };
-	size_t room = width - strlen(PART_INDENT) - strlen(mark.text);
-	const char *gap = row->key && text_width(row->name) > room ? ".." : "";
-
-	return alloc_printf(PART_INDENT "%.*s%s%s", (int)text_head(row->name, room - strlen(gap)),
-			    row->name, gap, mark.text);
-}
-
-/* What its keys are takes the place of its file. */
-static char *label_origin(const struct row *row)
-{
-	if (!row->function->keyed_by)
-		return row->footnote || !row->qualified_by_file
-			       ? decorate(" [", row->function->file, FILE_WIDTH, "]")
-			       : NULL;
-
-	char *expression = shorten_middle(row->function->keyed_by, FILE_WIDTH);
-	char *text = alloc_printf(" by %s", expression);
-
-	free(expression);
-	return text;
-}
-
-struct label row_label(const struct row *row, size_t width, bool with_file)
-{
-	if (row->is_part)
-		return (struct label){ .name = label_part(row, width) };
-
-	struct label label = { 0 };
-	char *suffix = row->footnote ? alloc_printf(" #%zu", row->footnote)
-				     : alloc_string(or_empty(row->qualifier));
-
-	if (row->function && row->function->folded_count &&
-	    text_width(suffix) + strlen(" (folded?)") + LABEL_LEAST_WIDTH / 2 <= width) {
-		char *marked = alloc_printf("%s (folded%s)", suffix,
-					    row->function->may_be_alias ? "?" : "");
-
-		free(suffix);
-		suffix = marked;
-	}
-
-	size_t room = width - text_width(suffix);
-
-	if (with_file && row->function)
-		label.file = label_origin(row);
-
-	size_t file_width = label.file ? text_width(label.file) : room;
-
-	if (file_width < room && fits_without_cuts(row->name, room - file_width)) {
-		room -= file_width;
-	} else {
-		free(label.file);
-		label.file = NULL;
-	}
-
-	char *name = shorten_name(row->name, room);
-
-	label.name = alloc_printf("%s%s", name, suffix);
-	free(name);
-	free(suffix);
-	return label;
-}
-
-void label_free(struct label *label)
-{
-	free(label->name);
-	free(label->file);
 }

@@ -5,9 +5,12 @@
 #pragma once
 
 #include "report/view/columns.h"
+#include "report/view/view.h"
 
-/* A label never has to fit into less. */
+/* What a label gets in a title or a sentence. */
 #define LABEL_LEAST_WIDTH 24
+/* It never has to fit into less than this, which holds its title and a footnote's number. */
+#define LABEL_SQUEEZED_WIDTH 14
 
 struct row {
 	const struct profile_function *function; /* NULL in the rows of a tree, as is `tally` */
@@ -36,30 +39,49 @@ struct label {
 	char *file; /* " [foo.c]", " by arg0", or NULL */
 };
 
+/* The room in which no label is cut. */
+struct label_widths {
+	size_t name, whole; /* without its file, and with it */
+};
+
 /* Whether the function gets a row. */
 bool rows_show(const struct profile_function *function);
 bool rows_show_tally(const struct tally *tally);
 
-/* Sorted by an event's total, "calls", or NULL for the first column. A function's threads follow
- * it. */
-void rows_build(const struct profile *profile, const char *event, bool per_thread,
+/*
+ * With the options' columns, in the order of their event's total, or else of the wall time. With
+ * `per_thread`, a function's threads follow it.
+ */
+void rows_build(const struct profile *profile, const struct view_options *options,
 		struct rows *rows);
-/* That `event` as an index, or SORT_BY_CALLS. */
-int rows_sort_event(const struct profile *profile, const struct columns *columns,
-		    const char *event);
+/* The same columns, and no rows yet. */
+void rows_start(const struct profile *profile, const struct view_options *options,
+		struct rows *rows);
+/* The event that gives the order, or SORT_BY_CALLS. */
+int rows_sort_event(const struct columns *columns);
 /* Appends a row for some of the function's calls. */
 struct row *rows_add_part(struct rows *rows, const struct profile_function *function,
 			  const struct tally *tally, const char *name);
-/* The threads that called one function, in the same columns. */
-void rows_of_threads(const struct profile *profile, const struct profile_function *function,
-		     struct rows *rows);
+/* Appends the threads that called it. */
+void rows_add_threads(struct rows *rows, const struct profile_function *function);
+/*
+ * Does without `excl` where that equals the total in every row, unless it was asked for. With
+ * `looks_ahead`, only if it will in later intervals too.
+ */
+void rows_drop_repeats(struct rows *rows, bool looks_ahead);
 /* The frames that hold any of that metric, with their own cost and their total. */
 void rows_of_tree(const struct profile_tree *tree, size_t metric, struct rows *rows);
 void row_free(struct row *row);
 void rows_free(struct rows *rows);
+
+/* Gives qualifiers to functions of the same name, and to spans. */
+void rows_qualify(struct rows *rows);
 /* Gives footnotes to rows whose labels are alike at this width. Call it for each width in use. */
 void rows_tell_apart(struct rows *rows, size_t width, bool with_file);
 
 /* The file is left out where the name needs the room. */
 struct label row_label(const struct row *row, size_t width, bool with_file);
 void label_free(struct label *label);
+struct label_widths label_widths_of(const struct rows *rows);
+/* For the rows that any interval may have; SIZE_MAX where that cannot be told. */
+struct label_widths label_widths_ahead(const struct profile *profile, bool per_thread);

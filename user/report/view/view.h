@@ -39,6 +39,7 @@ struct view_options {
 	const struct annotations *annotations;
 	const char *idle;      /* a sentence on the idle threads that were set aside; or NULL */
 	const char *event;     /* a metric of that tree; NULL for the default */
+	const char *columns;   /* the list of --columns, which has been checked; or NULL */
 	const char *histogram; /* a measured event; NULL for no histograms */
 	size_t slowest;      /* how many calls of each function to show; 0 for all that were kept */
 	const char *filters; /* as typed, "--hide foo --charge-system"; NULL if there are none */

@@ -88,7 +88,7 @@ static void draw_state(const struct screen *screen)
 	if (screen->panel == PANEL_LIST) {
 		put(&at, ATTR_PLAIN, ", by ");
 		put(&at, ATTR_PLAIN,
-		    screen->sort_column < columns->count ? columns->items[screen->sort_column].title
+		    screen->sort_column < columns->count ? columns->items[screen->sort_column].name
 							 : "name");
 		put(&at, ATTR_PLAIN, screen->is_reversed ? " reversed" : "");
 		put(&at, ATTR_PLAIN, *screen->filter ? ", filter: " : "");
@@ -114,61 +114,41 @@ static void draw_state(const struct screen *screen)
 	}
 }
 
-/* Scrolls sideways to the sorted column. The names get what they need, up to half the window. */
-static struct column_range choose_columns(struct screen *screen, size_t width)
-{
-	const struct rows *listing = &screen->listing;
-	const struct columns *columns = &listing->columns;
-	size_t name_width = strlen("function"), sorted = screen->sort_column;
-
-	for (size_t i = 0; i < listing->count; i++)
-		name_width = MAX(name_width, (listing->items[i].is_part ? GAP_WIDTH : 0) +
-						     text_width(listing->items[i].name) +
-						     text_width(listing->items[i].qualifier));
-
-	size_t room = width - MIN(name_width, width / 2), *first = &screen->first_column;
-
-	*first = sorted < columns->count ? MIN(*first, sorted) : 0;
-	while (sorted < columns->count && listing_fit(columns, *first, room).end <= sorted)
-		++*first;
-	while (*first && listing_fit(columns, *first - 1, room).end == columns->count)
-		--*first;
-	return listing_fit(columns, *first, room);
-}
-
-static void draw_titles(const struct screen *screen, size_t line, struct column_range range)
+static void draw_titles(const struct screen *screen, size_t line)
 {
 	const struct columns *columns = &screen->listing.columns;
-	size_t sorted = screen->sort_column, width = table_width(columns, range);
+	size_t label_start = layout_label_start(columns, LISTING_BLOCK);
 	struct position at = { line, 0 };
+	bool has_more = false;
 
-	put_owned(&at, ATTR_BOLD, table_titles(columns, range, "function"));
-	if (range.end < columns->count)
-		terminal_put(line, width - GAP_WIDTH, ATTR_DIM, ">");
-	if (sorted >= columns->count) {
-		terminal_put(line, width, ATTR_SORTED, "function");
+	put_owned(&at, ATTR_BOLD, table_titles(columns, LISTING_BLOCK, "function"));
+	for (size_t i = 0; i < columns->count; i++)
+		has_more |= columns->items[i].block != LISTING_BLOCK &&
+			    columns->items[i].rank != RANK_UNWANTED;
+	if (has_more && label_start)
+		terminal_put(line, label_start - GAP_WIDTH, ATTR_DIM, ">");
+	if (screen->sort_column >= columns->count) {
+		terminal_put(line, label_start, ATTR_SORTED, "function");
 		return;
 	}
 
-	const char *title = columns->items[sorted].title;
-	size_t end =
-		table_width(columns, (struct column_range){ range.first, sorted + 1 }) - GAP_WIDTH;
+	const struct column *sorted = &columns->items[screen->sort_column];
 
-	terminal_put(line, end - text_width(title), ATTR_SORTED, title);
+	terminal_put(line, sorted->end - text_width(sorted->title), ATTR_SORTED, sorted->title);
 }
 
 static void draw_row(const struct screen *screen, const struct row *row, struct area area,
-		     struct column_range range, bool is_selected)
+		     bool is_selected)
 {
 	enum attribute attribute = is_selected ? ATTR_REVERSE : ATTR_PLAIN;
 	struct position at = { area.top, 0 };
 
-	put_owned(&at, attribute, table_cells(&screen->listing.columns, range, row, false));
+	put_owned(&at, attribute, table_cells(&screen->listing.columns, LISTING_BLOCK, row, false));
 
 	size_t room = room_after(at.column, area.columns);
 
 	put_owned(&at, attribute,
-		  row->is_part ? row_label(row, room, false).name
+		  row->is_part ? row_label(row, MAX(room, LABEL_SQUEEZED_WIDTH), false).name
 			       : shorten_name(row->name,
 					      room_after(MIN(text_width(row->qualifier), room / 2),
 							 room)));
@@ -191,15 +171,17 @@ static const char *explain_no_rows(const struct screen *screen)
 static void draw_list(struct screen *screen, struct area area)
 {
 	const struct rows *listing = &screen->listing;
-	struct column_range range = choose_columns(screen, area.columns);
 	size_t cursor = state_cursor(screen);
 	size_t titles = MIN(TITLE_LINES, area.lines / 2), lines = area.lines - titles;
 
+	listing_lay_out(&screen->listing, screen->sort_column, area.columns,
+			screen->lists_tree ? SIZE_MAX
+					   : label_widths_ahead(&screen->latest, false).name);
 	if (titles == TITLE_LINES)
 		put_owned(&(struct position){ area.top, 0 }, ATTR_DIM,
-			  table_group_titles(&listing->columns, range));
+			  table_headings(&listing->columns, LISTING_BLOCK));
 	if (titles)
-		draw_titles(screen, area.top + titles - 1, range);
+		draw_titles(screen, area.top + titles - 1);
 	area.top += titles;
 	if (!listing->count)
 		terminal_put(area.top, 0, ATTR_PLAIN, explain_no_rows(screen));
@@ -210,7 +192,7 @@ static void draw_list(struct screen *screen, struct area area)
 		screen->first_row = cursor + 1 - lines;
 	for (size_t i = screen->first_row; i < MIN(listing->count, screen->first_row + lines);
 	     i++) {
-		draw_row(screen, &listing->items[i], area, range, i == cursor);
+		draw_row(screen, &listing->items[i], area, i == cursor);
 		area.top++;
 	}
 }
@@ -270,6 +252,7 @@ void draw_screen(struct screen *screen)
 	struct area area = { 0, size.lines, size.columns };
 	bool has_heading = size.lines >= LEAST_LINES_FOR_HEADING;
 
+	screen->width = size.columns;
 	if (has_heading) {
 		draw_target(&screen->latest, size.columns);
 		draw_state(screen);

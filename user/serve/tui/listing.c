@@ -10,9 +10,6 @@
 #include "report/view/caveats.h"
 #include "report/view/keys.h"
 
-/* No column is narrower than most figures get, so that few move as the figures change. */
-#define COLUMN_LEAST_WIDTH 6
-
 struct order {
 	size_t column;
 	bool by_name, reversed;
@@ -39,9 +36,8 @@ static char *qualify(const struct row *row)
 	return text_buffer_close(&text);
 }
 
-void listing_lay_out(struct rows *listing)
+void listing_qualify(struct rows *listing)
 {
-	table_size_columns(listing, COLUMN_LEAST_WIDTH, false);
 	for (struct row *row = listing->items; row < listing->items + listing->count; row++) {
 		char *qualifier = qualify(row);
 
@@ -156,23 +152,39 @@ const struct row *listing_find(const struct rows *listing, const char *id)
 	return NULL;
 }
 
-struct column_range listing_fit(const struct columns *columns, size_t first, size_t room)
+void listing_lay_out(struct rows *listing, size_t sort_column, size_t width, size_t name_width)
 {
-	struct column_range range = { first, columns->count };
+	const struct columns *columns = &listing->columns;
+	struct layout layout = {
+		.width = width,
+		.labels = { name_width, name_width },
+		.is_steady = true,
+		.pinned = sort_column < columns->count ? &columns->items[sort_column] : NULL,
+	};
 
-	while (range.end > first + 1 && table_width(columns, range) > room)
-		range.end--;
-	return range;
+	layout_columns(&layout, listing);
+}
+
+static size_t first_sort_column(const struct columns *columns)
+{
+	if (!columns->count || columns->items[columns->sorted].rank != RANK_UNWANTED)
+		return columns->sorted;
+
+	size_t column = 0;
+
+	while (column < columns->count && columns->items[column].rank == RANK_UNWANTED)
+		column++;
+	return column;
 }
 
 size_t listing_follow_column(const struct columns *from, size_t column, const struct columns *to)
 {
-	if (column >= from->count)
-		return from->count ? to->count : 0;
-	for (size_t i = 0; i < to->count; i++) {
-		if (strcmp(from->items[column].group, to->items[i].group) == 0 &&
-		    strcmp(from->items[column].title, to->items[i].title) == 0)
+	if (from->count && column >= from->count)
+		return to->count;
+	for (size_t i = 0; from->count && i < to->count; i++) {
+		if (strcmp(from->items[column].heading, to->items[i].heading) == 0 &&
+		    strcmp(from->items[column].name, to->items[i].name) == 0)
 			return i;
 	}
-	return 0;
+	return first_sort_column(to);
 }

@@ -17,12 +17,10 @@
 #include "report/view/caveats.h"
 #include "report/view/key_rows.h"
 
-#define PART_NAME_WIDTH 27
-
 static const char help[] =
 	"Keys\n"
 	"  Up Down PgUp PgDn Home End   move; j k g G do too\n"
-	"  Left Right, or < >           sort by the next column, and scroll to it\n"
+	"  Left Right, or < >           sort by the next column, even one out of sight\n"
 	"  o                            reverse the order\n"
 	"  /                            filter functions and keys by name or glob\n"
 	"  Enter                        open a function or a key\n"
@@ -32,7 +30,7 @@ static const char help[] =
 	"  v                            the list, or calls top-down, or bottom-up\n"
 	"  d                            exact calls or samples, if the run has both\n"
 	"  l  I  a                      samples by line; inlined functions; the source\n"
-	"  n                            warnings, and what the marks mean\n"
+	"  n                            warnings, and what the marks and titles mean\n"
 	"  s, or Space                  start or stop counting\n"
 	"  r                            reset the figures\n"
 	"  w                            save, as JSON or by the name's extension\n"
@@ -43,6 +41,7 @@ static const char help[] =
 static void write_figures(const struct printer *printer, const struct columns *columns,
 			  const struct row *row)
 {
+	const char *heading = "";
 	size_t used = 0;
 
 	for (size_t i = 0; i < columns->count; i++) {
@@ -52,15 +51,17 @@ static void write_figures(const struct printer *printer, const struct columns *c
 						     column_figure(column, cell->value).text,
 						     cell->brief ? MARK_BRIEF : " ");
 		size_t width = text_width(column->title) + text_width(figure.text) + 3;
-		bool starts_group = i == 0 || strcmp(column[-1].group, column->group) != 0;
+		bool starts_group =
+			column->kind != COLUMN_CALLS && strcmp(heading, column->heading) != 0;
 
 		if (used && (starts_group || used + width > printer->width)) {
 			fputc('\n', printer->out);
 			used = 0;
 		}
-		if (starts_group && *column->group) {
-			fprintf(printer->out, "%s:", column->group);
-			used = text_width(column->group) + 1;
+		heading = starts_group ? column->heading : heading;
+		if (starts_group && *heading) {
+			fprintf(printer->out, "%s:", heading);
+			used = text_width(heading) + 1;
 		}
 		fprintf(printer->out, "%s%s %s", used ? " " : "", column->title, figure.text);
 		used += width;
@@ -72,22 +73,22 @@ static void write_figures(const struct printer *printer, const struct columns *c
 static void write_parts(const struct printer *printer, const struct screen *screen,
 			const char *heading, const char *title, struct rows *parts)
 {
-	listing_lay_out(parts);
+	rows_drop_repeats(parts, true);
 	listing_sort(parts, screen->sort_column, screen->is_reversed);
+	listing_lay_out(parts, screen->sort_column, printer->width, label_widths_of(parts).name);
 
-	struct column_range range =
-		listing_fit(&parts->columns, screen->first_column,
-			    printer->width - MIN(PART_NAME_WIDTH, printer->width / 2));
-	char *titles = table_titles(&parts->columns, range, title);
+	char *headings = table_headings(&parts->columns, LISTING_BLOCK);
+	char *titles = table_titles(&parts->columns, LISTING_BLOCK, title);
 
-	fprintf(printer->out, "\n%s\n%s\n", heading, titles);
+	fprintf(printer->out, "\n%s\n%s\n%s\n", heading, headings, titles);
 	for (size_t i = 0; i < parts->count; i++) {
-		char *cells = table_cells(&parts->columns, range, &parts->items[i], false);
+		char *cells = table_cells(&parts->columns, LISTING_BLOCK, &parts->items[i], false);
 
 		fprintf(printer->out, "%s%s\n", cells, parts->items[i].name);
 		free(cells);
 	}
 	free(titles);
+	free(headings);
 	rows_free(parts);
 }
 
@@ -155,11 +156,13 @@ static void write_exact(const struct printer *printer, const struct screen *scre
 	if (!calls_come_first)
 		write_slowest(printer, profile, row);
 	if (function->thread_count && !row->key) {
-		rows_of_threads(profile, function, &parts);
+		rows_start(profile, &screen->shown.options, &parts);
+		rows_add_threads(&parts, function);
 		write_parts(printer, screen, "Threads", "thread", &parts);
 	}
 	if (function->key_count && !row->key) {
-		key_rows_of(profile, function, &parts);
+		rows_start(profile, &screen->shown.options, &parts);
+		key_rows_add_all(&parts, function);
 		write_parts(printer, screen, "Keys", "key", &parts);
 	}
 }
@@ -202,6 +205,7 @@ static void write_tree(const struct printer *printer, const struct screen *scree
 	struct outline outline;
 
 	options.view = screen->view;
+	options.width = printer->width;
 	outline_build(&screen->shown.profile, &options, &outline);
 	fputs(screen->view == VIEW_TOP_DOWN ? "Top-down\n" : "Bottom-up\n", printer->out);
 	outline_print(printer, &outline);
@@ -222,7 +226,8 @@ static void write_notes(const struct printer *printer, const struct screen *scre
 	profile.warnings = screen->latest.warnings;
 	fputs("Notes\n", printer->out);
 	if (!screen->lists_tree) {
-		rows_build(&profile, "calls", false, &rows);
+		rows_build(&profile, &(struct view_options){ .event = "calls" }, &rows);
+		table_explain(printer, &rows, true);
 		footnotes_of_rows(printer, &rows, true, false);
 		sections_estimates(printer, &rows);
 		rows_free(&rows);

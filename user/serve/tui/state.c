@@ -8,14 +8,14 @@
 #include "profile/interval.h"
 #include "report/view/groups.h"
 #include "report/view/key_rows.h"
+#include "report/view/lines.h"
 #include "report/view/readable.h"
-
-#define GROUP_WIDTH 48
 
 void state_open(const struct output_options *options, struct screen *screen)
 {
 	*screen = (struct screen){
 		.options = options,
+		.width = USUAL_WIDTH,
 		.request = options->view,
 		.filter = alloc_string(""),
 		.annotated = alloc_string(options->view.annotate),
@@ -49,7 +49,7 @@ void state_close(struct screen *screen)
 static int present(const struct screen *screen, struct view_request view,
 		   struct presentation *presentation)
 {
-	const struct output_options request = { .view = view };
+	const struct output_options request = { .view = view, .is_live = true };
 
 	presentation_close(presentation);
 	return presentation_open(&request, format_table(),
@@ -81,19 +81,20 @@ static void list(struct screen *screen)
 
 		if (tree_has_lines_or_waits(tree))
 			tree_make_readable(tree, view_metric(tree, options), true, &readable);
-		groups_make(readable.metric_count ? &readable : tree, options->by, GROUP_WIDTH,
-			    &screen->grouped);
+		groups_make(readable.metric_count ? &readable : tree, options->by,
+			    lines_group_width(0, screen->width), &screen->grouped);
 		profile_tree_free(&readable);
 		rows_of_tree(&screen->grouped, view_metric(tree, options), &screen->listing);
 	} else if (!screen->lists_tree) {
-		rows_build(&screen->shown.profile, NULL, false, &screen->listing);
+		rows_build(&screen->shown.profile, options, &screen->listing);
 		key_rows_add(&screen->shown.profile, NULL,
 			     *screen->filter ? SIZE_MAX : KEYS_IN_A_TABLE, &screen->listing);
+		rows_drop_repeats(&screen->listing, true);
 	}
 	screen->sort_column =
 		listing_follow_column(&old.columns, screen->sort_column, &screen->listing.columns);
 	rows_free(&old);
-	listing_lay_out(&screen->listing);
+	listing_qualify(&screen->listing);
 	listing_filter(&screen->listing, screen->filter);
 	listing_sort(&screen->listing, screen->sort_column, screen->is_reversed);
 }

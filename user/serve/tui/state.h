@@ -50,8 +50,8 @@ struct screen {
 	struct rows listing;
 
 	/* Where the window is. Drawing keeps these within bounds. */
-	size_t first_row, first_column, first_line;
-	size_t window_lines;
+	size_t first_row, first_line;
+	size_t window_lines, width;
 };
 
 void state_open(const struct output_options *options, struct screen *screen);
