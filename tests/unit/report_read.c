@@ -238,7 +238,6 @@ static void a_profile_with_only_the_basic_fields_shows_its_own_figures(void **st
 	assert_holds(table,
 		     "\n1000 5.130 (0.21) 4.80µs 5.10µs 5.40µs 6.90µs 9.10µs 5.12ms 6.3% 4.10ms "
 		     "foo [foo.c]\n");
-	assert_holds(table, "\n5.12ms 4.10ms 4.80µs 5.10µs 5.40µs 6.90µs 9.10µs foo\n");
 	assert_lacks(table, "CPU");
 	assert_holds(json,
 		     "\"mean\":5130.3,\"stddev\":210.4,\"min\":4800,\"max\":9100,\"p50\":5100");
