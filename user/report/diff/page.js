@@ -36,6 +36,8 @@
 
 const DIFF = /** @type {Diff} */ (/** @type {any} */ (EMBEDDED).diff);
 const NOISE = "inconclusive";
+/** The room under the table for the selected function's name. */
+const SELECTED_ROWS = 3;
 /** @type {Record<string, string>} */
 const PATH_WORDS = { added: "only in new", removed: "gone", [NOISE]: "within the noise" };
 /** @type {Record<string, number>} The new profile's part in a frame's width. */
@@ -222,7 +224,7 @@ function introduce() {
 	for (const id of ["flame-panel", "width-choice", "legend"])
 		byId(id).hidden = !DIFF.paths.length;
 	byId("no-paths").hidden = DIFF.paths.length > 0;
-	document.body.style.setProperty("--rows", String(DIFF.rows.length));
+	document.body.style.setProperty("--rows", String(DIFF.rows.length + SELECTED_ROWS));
 }
 
 class DiffPage {
