@@ -9,6 +9,7 @@ import json
 from pathlib import Path
 
 from page import FRAMES, Page, holds, same, value_of
+from profiles import Json, counter, function, profile
 
 PROFILE = json.loads((Path(__file__).parents[1] / "fixtures/profile-v1-counters.json").read_text())
 ROUNDS = 20
@@ -25,17 +26,13 @@ ROUND = {
 }
 
 
-def frames(page: Page) -> list[str]:
-    return page.browser.each(FRAMES, "it.title")
-
-
 def test_hardware_counters_are_in_the_menu_and_the_table_has_their_counts(page: Page) -> None:
     page.show(PROFILE)
     offered = page.browser.each("#counter option:enabled", "it.value")
     assert {"cycles", "instructions", "context-switches", "wall-ns"} <= set(offered), offered
     same(page.browser.each("#counter :disabled"), [])
-    for counter, each in ("instructions", 1), ("cycles", 2):
-        page.choose("counter", counter)
+    for event, each in ("instructions", 1), ("cycles", 2):
+        page.choose("counter", event)
         rows = {row["name"]: row for row in page.rows()}
         for name, (calls, total, exclusive) in ROUND.items():
             figures = [value_of(rows[name], title) / ROUNDS for title in ("Calls", "Total", "Excl")]
@@ -52,7 +49,8 @@ def test_the_flame_graph_of_one_thread_has_its_instructions(page: Page) -> None:
     share = round(100 * 200_002 / (200_002 + DEPTHS[-1]))
     same(page.widths()["loop_200002"], share)
     same(page.names(), ["loop_200002", "recursive"])
-    recursions = [title.split(": ")[1].split()[0] for title in frames(page) if "recursive" in title]
+    titles = page.browser.each(f"{FRAMES}[title^=recursive]", "it.title")
+    recursions = [title.split(": ")[1].split()[0] for title in titles]
     same(recursions, [f"{ROUNDS * instructions:,}" for instructions in reversed(DEPTHS)])
 
 
@@ -67,6 +65,28 @@ def test_a_histogram_of_cycles_has_a_bar_for_each_depth_of_a_recursion(page: Pag
         same(calls, f"{ROUNDS} calls")
     page.select("nested")
     holds(page.text(".slowest"), f"{2 * NESTED:,} cycles")
+
+
+def test_ipc_is_shown_beside_either_of_its_counters_and_never_made_up(page: Page) -> None:
+    page.show(PROFILE)
+    assert "IPC" not in page.row("nested")
+    holds(page.text("#figures"), "IPC\t\t\t0.500")
+    for event in "cycles", "instructions":
+        page.choose("counter", event)
+        same({value_of(row, "IPC") for row in page.rows()}, {0.5})
+
+    def counted(name: str, cycles: list[int], instructions: list[int]) -> Json:
+        made = function(name, [10] * len(cycles))
+        made["counters"] |= {"cycles": counter(cycles), "instructions": counter(instructions)}
+        return made | {"calls": 2, "open": 2 - len(cycles)}
+
+    functions = [counted("stalls", [800], [200]), counted("runs", [100], [300])]
+    functions.append(counted("open", [], []))
+    page.show(profile(events=PROFILE["events"], functions=functions), "--event=cycles")
+    page.sort("IPC")
+    page.browser.reload()
+    shown = [(row["name"], row["IPC"]) for row in page.rows()]
+    same(shown, [("runs", "3"), ("stalls", "0.250"), ("open", "–")])
 
 
 def test_the_address_keeps_a_hardware_counter_and_a_thread(page: Page) -> None:

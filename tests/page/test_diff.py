@@ -11,7 +11,7 @@ from page import FRAMES, Page, holds, same
 from profiles import EVENTS, Json, function, profile, sampling, tally, tree
 
 HOSTILE = "</script><img src=//example.invalid/x>\u202e"
-ARGUMENTS = ", ".join(["std::basic_string<char, std::char_traits<char>, std::allocator<char> >"] * 70)
+ARGUMENTS = ", ".join(["std::basic_string<char, std::char_traits<char> >"] * 100)
 LONG = f"store::detail::Table<{ARGUMENTS}>::rehash({ARGUMENTS})"
 
 
@@ -158,7 +158,7 @@ def test_a_diff_in_a_narrow_window_has_every_column_beside_the_method(page: Page
         page.browser.settle()
         (left, right), (start, end) = span(f"{row} > :first-child"), span(cell)
         assert 0 <= left < right <= start + 1 < end <= 320, (column, left, right, start, end)
-    same(page.browser.each("html, h1, #grid .name", "it.scrollWidth > it.clientWidth").count(True), 0)
+    assert not any(page.browser.each("html, h1, #grid .name", "it.scrollWidth > it.clientWidth"))
 
 
 def test_a_diff_is_searched_by_what_func_takes(page: Page) -> None:
@@ -199,7 +199,7 @@ def test_a_diff_tells_namesakes_and_keys_apart_and_sorts_by_calls(page: Page) ->
     holds(page.text("#no-paths"), "no flame graph")
 
 
-def test_a_diff_has_the_warnings_of_the_terminal_and_why_its_gate_judged_nothing(page: Page) -> None:
+def test_a_diff_has_the_warnings_of_the_terminal_and_why_its_gate_is_undecided(page: Page) -> None:
     old = profile(functions=[function("parse", [5])], machine={"kernel": "6.1"})
     new = profile(functions=[function("emit", [5])], machine={"kernel": "6.12"}, raw=True)
     said = show_diff(page, [old], [new], "--fail-above=5%", status=125)

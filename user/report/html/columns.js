@@ -42,6 +42,23 @@ function statisticFigure(counter, statistic) {
 	return { value, mark: isNoise ? MARKS.noise : null };
 }
 
+/** @param {Ratio} ratio @returns {Term} */
+function ratioTerm({ name, dividend, divisor, isShare }) {
+	return { name: isShare ? `${name} %` : name, meaning: visible(`${dividend} divided by ${divisor}`) };
+}
+
+/** @param {Tally} tally @param {Ratio} ratio @returns {Figure} */
+function ratioFigure({ counters }, { dividend, divisor, isShare }) {
+	const [above, below] = [counters[dividend], counters[divisor]];
+
+	if (typeof above?.mean !== "number" || !below?.mean)
+		return { value: null };
+	return {
+		value: (isShare ? 100 : 1) * above.mean / below.mean,
+		mark: above.in_noise || below.in_noise ? MARKS.noise : null,
+	};
+}
+
 /**
  * A tree holds zero for a function of which no call returned, but that is no measurement.
  * @param {Fn} fn @param {number} value @param {Scale} scale
@@ -194,5 +211,7 @@ function measuredColumns(functions, { metric, whole }, samples) {
 		})));
 	}
 	columns.push(column("mean"), column("p50"), column("p99"), column("max"));
+	for (const ratio of EMBEDDED.words.ratios.filter((it) => [it.dividend, it.divisor].includes(metric)))
+		columns.push(figureColumn(ratioTerm(ratio), ratio.name, ({ measured }) => ratioFigure(measured, ratio)));
 	return withNames(columns, functions.some(({ keys }) => keys) ? NAME_EM.keys : NAME_EM.flat);
 }

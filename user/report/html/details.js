@@ -66,9 +66,11 @@ function countersPart(profile, measured) {
 	const shown = /** @type {const} */ (["total", "self", "mean"]);
 	const rows = measuredEvents(profile).map((name) =>
 		[visible(name), ...shown.map((statistic) => showStatistic(measured, name, statistic))]);
+	const ratios = EMBEDDED.words.ratios.map((ratio) =>
+		[ratioTerm(ratio).name, "", "", showFigure(ratioFigure(measured, ratio), ratio.name)]);
 
 	return part("Counters", [
-		smallTable(["Counter", ...shown.map(titleOf)], rows),
+		smallTable(["Counter", ...shown.map(titleOf)], [...rows, ...ratios]),
 		...NOTES.filter(({ kind }) => kind === "unmeasured").map(({ text }) => quiet(text)),
 	]);
 }

@@ -2,6 +2,7 @@
 
 /**
  * @typedef {{name: string, meaning: string}} Term
+ * @typedef {{name: string, dividend: string, divisor: string, isShare: boolean}} Ratio Of two counters, as IPC is.
  *
  * @typedef {object} Note One of the terminal's notes, which come in its order. See view/caveats.h.
  * @property {"no-calls" | "no-samples" | "warning" | "uncalled" | "filter" | "idle" | "calls" | "values" |
@@ -14,6 +15,7 @@
  * @property {Note[]} notes
  * @property {Record<number, {calls: string, range?: string}>} estimates by the function's index
  * @property {Inside[][]} insides of each function's slowest calls
+ * @property {Ratio[]} ratios
  * @property {Record<"noise" | "estimate" | "atLeast", Term>} marks
  * @property {Record<Outcome, Term>} outcomes
  * @property {Record<Statistic | "calls" | "observed", Term>} columns

@@ -4,7 +4,7 @@
 
 #include "core/json.h"
 #include "core/shorten.h"
-#include "report/view/columns.h"
+#include "report/view/column_set.h"
 #include "report/view/keys.h"
 #include "report/view/notes.h"
 #include "report/view/why.h"
@@ -123,6 +123,27 @@ static void write_insides(FILE *out, const struct profile *profile)
 	fputc(']', out);
 }
 
+static void write_ratios(FILE *out, const struct profile *profile)
+{
+	struct columns columns;
+
+	column_set_default(profile, &columns);
+	fputc('[', out);
+	for (size_t i = 0, count = 0; i < columns.count; i++) {
+		const struct column *column = &columns.items[i];
+
+		if (column->kind != COLUMN_RATIO)
+			continue;
+		json_comma(out, count++);
+		json_open(out, "name", column->name);
+		json_text_field(out, "dividend", profile->events[column->event].name);
+		json_text_field(out, "divisor", profile->events[column->divisor].name);
+		fprintf(out, ",\"isShare\":%s}", json_boolean(column->unit == UNIT_SHARE));
+	}
+	fputc(']', out);
+	columns_free(&columns);
+}
+
 /* One member of an object, whose value is a `Term`. */
 static void write_term(FILE *out, size_t index, const char *key, const char *name,
 		       const char *meaning)
@@ -144,6 +165,8 @@ void html_write_words(FILE *out, const struct profile *profile, const struct vie
 	write_estimates(out, profile);
 	fputs(",\"insides\":", out);
 	write_insides(out, profile);
+	fputs(",\"ratios\":", out);
+	write_ratios(out, profile);
 	fputs(",\"marks\":{", out);
 	write_term(out, 0, "noise", MARK_NOISE, MARK_NOISE_MEANING);
 	write_term(out, 1, "estimate", MARK_ESTIMATE, "an estimate");
