@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/lookup.h"
@@ -352,8 +353,9 @@ static size_t print_skipped(FILE *out, const struct profile_skipped *skipped, co
 {
 	for (size_t i = 0;; i++) {
 		const struct profile_skipped *item = &skipped[order[i]];
-		const struct profile_skipped *next = i + 1 < count ? &skipped[order[i + 1]] : NULL;
-		bool is_last = !next || strcmp(or_empty(next->reason), or_empty(item->reason)) != 0;
+		const struct profile_skipped *next = &skipped[order[MIN(i + 1, count - 1)]];
+		bool is_last =
+			next == item || strcmp(or_empty(next->reason), or_empty(item->reason)) != 0;
 		bool ends_module =
 			is_last || strcmp(or_empty(next->module), or_empty(item->module)) != 0;
 		char *name = caveat_name(item->name);
