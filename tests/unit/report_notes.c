@@ -104,6 +104,22 @@ static void a_namesake_is_told_by_its_module_or_its_file(void **state)
 	ASSERT_NOTES(*state, "and init in b.c were not called", NULL, 0);
 }
 
+static void long_instantiations_of_one_template_stay_apart(void **state)
+{
+	add_selected(*state, "shop::store::Stack<shop::goods::Apple, shop::Pool<int> >::push(int)",
+		     "push", false);
+	add_selected(*state, "shop::store::Stack<shop::goods::Pear, shop::Pool<int> >::push(int)",
+		     "push", true);
+
+	char *text = notes_of(*state, (struct output_options){ 0 });
+
+	assert_holds(strstr(text, "was not called"), "Pear");
+	*strstr(text, "was not called") = '\0';
+	assert_holds(text, "Apple");
+	assert_holds(text, "::push");
+	free(text);
+}
+
 static void only_a_cause_with_evidence_is_given(void **state)
 {
 	struct profile *profile = *state;
@@ -308,6 +324,7 @@ int main(void)
 		NOTES_TEST(a_glob_s_uncalled_matches_are_named_only_while_they_are_few),
 		NOTES_TEST(a_glob_is_named_only_if_none_of_its_matches_was_called),
 		NOTES_TEST(a_namesake_is_told_by_its_module_or_its_file),
+		NOTES_TEST(long_instantiations_of_one_template_stay_apart),
 		NOTES_TEST(only_a_cause_with_evidence_is_given),
 		NOTES_TEST(a_sampled_function_without_calls_was_running_already),
 		NOTES_TEST(a_thousand_long_names_take_a_few_lines),

@@ -93,6 +93,8 @@ static void note_outcome(const struct profile *profile, const struct outcome *ou
 	size_t count = 0;
 	uint64_t calls = 0;
 	bool may_have_caller = false;
+	struct function_list functions = { 0 };
+	char *names[MOST_LISTED_FUNCTIONS];
 	struct text_buffer list;
 
 	for (size_t i = 0; i < profile->function_count; i++) {
@@ -108,13 +110,15 @@ static void note_outcome(const struct profile *profile, const struct outcome *ou
 		return;
 	qsort(affected, count, sizeof(*affected), compare_most_first);
 	text_buffer_open(&list);
-	for (size_t i = 0; i < MIN(count, MOST_NAMED); i++) {
-		char *name = caveat_function(profile, affected[i].function);
-
-		fprintf(list.stream, "%s%" PRIu64 " of %s", i ? ", " : "", affected[i].calls, name);
+	for (size_t i = 0; i < count; i++)
+		function_list_add(&functions, affected[i].function);
+	for (size_t i = 0, named = caveat_labels(profile, &functions, MOST_NAMED, names);
+	     i < named && i < count; i++) {
+		fprintf(list.stream, "%s%" PRIu64 " of %s", i ? ", " : "", affected[i].calls,
+			names[i]);
 		if (outcome->offset == offsetof(struct tally, unwound))
 			print_unwound_time(list.stream, &affected[i].function->tally);
-		free(name);
+		free(names[i]);
 	}
 	if (count > MOST_NAMED)
 		fprintf(list.stream, ", and the rest in %zu more function%s", count - MOST_NAMED,

@@ -47,7 +47,8 @@ static char *blame_inlining(const struct notes *callers)
 	size_t count = MIN(callers->count, ARRAY_SIZE(names));
 
 	for (size_t i = 0; i < count; i++)
-		names[i] = caveat_name(callers->lines[i]);
+		names[i] = alloc_string(or_empty(callers->lines[i]));
+	caveat_fit_names(names, count);
 
 	char *list = phrase_list(names, count, count, "and");
 	char *text = alloc_printf(" The compiler inlined it into %s%s; measure %s instead.", list,

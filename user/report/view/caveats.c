@@ -102,14 +102,25 @@ void function_list_add(struct function_list *list, const struct profile_function
 	list->count++;
 }
 
+void caveat_fit_names(char **names, size_t count)
+{
+	shorten_names(names, count, NAME_WIDTH);
+	for (size_t i = 0; i < count; i++) {
+		char *bare = names[i];
+
+		if (!strchr(bare, ' '))
+			continue;
+		names[i] = alloc_printf("`%s`", bare);
+		free(bare);
+	}
+}
+
 char *caveat_name(const char *name)
 {
-	char *fitted = shorten_name(or_empty(name), NAME_WIDTH);
-	const char *quote = strchr(fitted, ' ') ? "`" : "";
-	char *text = alloc_printf("%s%s%s", quote, fitted, quote);
+	char *fitted = alloc_string(or_empty(name));
 
-	free(fitted);
-	return text;
+	caveat_fit_names(&fitted, 1);
+	return fitted;
 }
 
 static bool have_same_file_name(const char *path, const char *other)
@@ -153,22 +164,33 @@ static char *tell_from_namesakes(const struct profile *profile,
 	return text;
 }
 
+size_t caveat_labels(const struct profile *profile, const struct function_list *list, size_t most,
+		     char *labels[MOST_LISTED_FUNCTIONS])
+{
+	size_t count = MIN(MIN(list->count, most), MOST_LISTED_FUNCTIONS);
+
+	for (size_t i = 0; i < count; i++)
+		labels[i] = alloc_string(or_empty(list->first[i]->name));
+	caveat_fit_names(labels, count);
+	for (size_t i = 0; i < count; i++) {
+		char *name = labels[i], *place = tell_from_namesakes(profile, list->first[i]);
+
+		labels[i] = alloc_printf("%s%s", name, place);
+		free(place);
+		free(name);
+	}
+	return count;
+}
+
 char *caveat_function(const struct profile *profile, const struct profile_function *function)
 {
-	char *name = caveat_name(function->name), *place = tell_from_namesakes(profile, function);
-	char *text = alloc_printf("%s%s", name, place);
-
-	free(place);
-	free(name);
-	return text;
+	return caveat_functions(profile, &(struct function_list){ { function }, 1 }, 1);
 }
 
 char *caveat_functions(const struct profile *profile, const struct function_list *list, size_t most)
 {
-	char *names[MOST_LISTED_FUNCTIONS];
-	size_t count = MIN(MIN(list->count, most), ARRAY_SIZE(names));
+	char *labels[MOST_LISTED_FUNCTIONS];
+	size_t count = caveat_labels(profile, list, most, labels);
 
-	for (size_t i = 0; i < count; i++)
-		names[i] = caveat_function(profile, list->first[i]);
-	return phrase_list(names, count, list->count, "and");
+	return phrase_list(labels, count, list->count, "and");
 }

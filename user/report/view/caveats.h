@@ -76,9 +76,19 @@ struct function_list {
 
 void function_list_add(struct function_list *list, const struct profile_function *function);
 
-/* These three allocate. A name is shortened, and in backquotes if it has a space. */
+/*
+ * Shortens the names of one note, which it frees and replaces, so that they stay apart. One with a
+ * space gets backquotes.
+ */
+void caveat_fit_names(char **names, size_t count);
+/*
+ * The same for the list's first functions, each with its module, file or address where another of
+ * the profile's has its name too. Returns how many of `labels` it has allocated.
+ */
+size_t caveat_labels(const struct profile *profile, const struct function_list *list, size_t most,
+		     char *labels[MOST_LISTED_FUNCTIONS]);
+/* These three allocate. */
 char *caveat_name(const char *name);
-/* With its module, file or address, where another of the profile's functions has the name too. */
 char *caveat_function(const struct profile *profile, const struct profile_function *function);
 /* "a, b and 7 more", with at most `most` names. */
 char *caveat_functions(const struct profile *profile, const struct function_list *list,

@@ -231,8 +231,14 @@ static void note_variants(struct hidden *hidden)
 	if (!list->count)
 		return;
 
-	char *names = caveat_functions(hidden->profile, list, FEW_NAMES);
-	char *other = caveat_function(hidden->profile, called_variant(hidden, list->first[0]));
+	struct function_list all = { { called_variant(hidden, list->first[0]) }, 1 };
+	char *labels[MOST_LISTED_FUNCTIONS];
+
+	for (size_t i = 0; i < MIN(list->count, FEW_NAMES); i++)
+		function_list_add(&all, list->first[i]);
+
+	size_t count = caveat_labels(hidden->profile, &all, all.count, labels);
+	char *other = labels[0], *names = phrase_list(labels + 1, count - 1, list->count, "and");
 
 	caveats_add(hidden->caveats, hidden->kind, "", "%s %s not called%s, but %s %s.", names,
 		    was_or_were(list->count), hidden->when,
@@ -349,7 +355,7 @@ static int compare_skipped(const void *left_item, const void *right_item, void *
 
 /* "a, b in prog; c in libc.so.6", of those that have the first one's reason. Returns how many. */
 static size_t print_skipped(FILE *out, const struct profile_skipped *skipped, const size_t *order,
-			    size_t count)
+			    char *const *names, size_t count)
 {
 	for (size_t i = 0;; i++) {
 		const struct profile_skipped *item = &skipped[order[i]];
@@ -358,14 +364,12 @@ static size_t print_skipped(FILE *out, const struct profile_skipped *skipped, co
 			next == item || strcmp(or_empty(next->reason), or_empty(item->reason)) != 0;
 		bool ends_module =
 			is_last || strcmp(or_empty(next->module), or_empty(item->module)) != 0;
-		char *name = caveat_name(item->name);
 		char *file = shorten_file(basename(or_empty(item->module)), FILE_WIDTH);
 
-		fputs(name, out);
+		fputs(names[order[i]], out);
 		if (ends_module && *file)
 			fprintf(out, " in %s", file);
 		free(file);
-		free(name);
 		if (is_last)
 			return i + 1;
 		fputs(ends_module ? "; " : ", ", out);
@@ -375,21 +379,28 @@ static size_t print_skipped(FILE *out, const struct profile_skipped *skipped, co
 static void note_skipped(const struct profile *profile, struct caveats *caveats)
 {
 	size_t count = profile->skipped_count, *order = alloc_zeroed(count, sizeof(*order));
+	char **fitted = alloc_zeroed(count, sizeof(*fitted));
 	struct figure label = figure_printf("%zu hot function%s left out", count, plural(count));
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		order[i] = i;
+		fitted[i] = alloc_string(or_empty(profile->skipped[i].name));
+	}
+	caveat_fit_names(fitted, count);
 	qsort_r(order, count, sizeof(*order), compare_skipped, profile->skipped);
 	for (size_t first = 0, length; first < count; first += length) {
 		struct text_buffer names;
 
 		length = print_skipped(text_buffer_open(&names), profile->skipped, order + first,
-				       count - first);
+				       fitted, count - first);
 		caveats_add(caveats, CAVEAT_SKIPPED, first ? "" : label.text,
 			    "--hot left out %s: %s.", text_buffer_close(&names),
 			    or_empty(profile->skipped[order[first]].reason));
 		free(names.text);
 	}
+	for (size_t i = 0; i < count; i++)
+		free(fitted[i]);
+	free(fitted);
 	free(order);
 }
 
