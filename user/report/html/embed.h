@@ -7,7 +7,7 @@
  */
 #define ASSET(file) ".incbin \"user/report/html/" file "\"\n"
 #define EMBED(name, assets)                                                                        \
-	extern const char name[];                                                                  \
+	extern const char(name)[];                                                                 \
 	__asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n" assets                      \
 		".byte 0\n.popsection")
 
