@@ -76,6 +76,14 @@ class Page:
     def choose(self, menu: str, value: str) -> None:
         self.browser.click(f"#{menu} option[value='{value}']")
 
+    def centre(self, selector: str) -> list[float]:
+        """Where it is in the window."""
+        box = "(it = it.getBoundingClientRect(), [it.x + it.width / 2, it.y + it.height / 2])"
+        return self.browser.each(selector, box)[0]
+
+    def go_to(self, fragment: str) -> None:
+        self.browser.visit(f"{self.file.as_uri()}#{fragment}")
+
     def widths(self) -> dict[str, int]:
         """Of the flame graph's labelled frames, in percent."""
         share = "Math.round(100 * it.offsetWidth / it.parentElement.offsetWidth)"

@@ -78,6 +78,11 @@ def sampling(stacks: Sequence[tuple[Sequence[str], int, list[int]]], **fields: i
     return {"event": "cpu-clock", "frequency_hz": 997, "tree": tree(["samples"], stacks)} | fields
 
 
+def sampled(stacks: Sequence[Sequence[str]]) -> Json:
+    """A profile in which each stack has ten samples."""
+    return profile(sampling=sampling([(stack, 0, [10]) for stack in stacks]))
+
+
 def profile(**fields: object) -> Json:
     events = {name: {"measured": True} for name in EVENTS}
     return {

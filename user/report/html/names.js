@@ -7,11 +7,16 @@ const WIDEST_NAME = 320;
 /** The brackets of an operator or an arrow pair with nothing. */
 const NAME_TOKEN =
 	/operator\b(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+| [\w: ]+)?|->|[\w$~\x80-\uffff]+|[<>()[\]{}]/g;
+const FOLLOWS_NAME = /[^ :.,(<&*]$|operator[^\w(]+$/;
+/** The first arguments mostly tell instantiations and overloads apart, so they go last. */
+const KEPT_ARGUMENTS = [64, 32, 16, 8, 0];
 /** What compilers add to the name of the function that a closure or a clone was made of. */
 const GENERATED = /^(\d+|(func|gowrap|deferwrap|\$_)\d+|isra|constprop|part|cold|abi0|_FUN|__invoke)$/;
 
 /** @type {WeakMap<Element, (columns: number) => string>} */
 const fitters = new WeakMap();
+/** @type {Map<string, string[]>} for each name that has been too long */
+const knownForms = new Map();
 
 /** @param {string} text @param {number} columns */
 function shortenMiddle(text, columns) {
@@ -26,18 +31,16 @@ function shortenMiddle(text, columns) {
 
 /**
  * Brackets that follow no name are part of one: Rust's `<T as Trait>::f`, Go's `main.(*T).f`.
- * @param {string} name @param {string} brackets
+ * @param {string} name @param {string} brackets @param {number} kept characters at the start of each
  */
-function emptyBrackets(name, [opening, closing]) {
+function emptyBrackets(name, [opening, closing], kept) {
 	let [result, copied, start, depth] = ["", 0, 0, 0];
 
 	for (const { 0: token, index = 0 } of name.matchAll(NAME_TOKEN)) {
-		const followsName = /[^ :.,(<&*]$|operator[^\w(]+$/.test(name.slice(Math.max(index - 12, 0), index));
-
-		if (token === opening && (depth || followsName)) {
+		if (token === opening && (depth || FOLLOWS_NAME.test(name.slice(Math.max(index - 12, 0), index)))) {
 			start = depth++ ? start : index + 1;
-		} else if (token === closing && depth && !--depth && index - start > GAP.length) {
-			result += name.slice(copied, start) + GAP;
+		} else if (token === closing && depth && !--depth && index - start > kept + GAP.length) {
+			result += name.slice(copied, start) + name.slice(start, start + kept).replace(/\W+$/, "") + GAP;
 			copied = index;
 		}
 	}
@@ -70,15 +73,22 @@ function findMethod(name) {
 }
 
 /**
- * Ever shorter forms of a name. The last is its method alone.
+ * Ever shorter forms of a name, each with all of its method.
  * @param {string} name
  */
 function* shortForms(name) {
 	let text = name;
 
-	for (const brackets of ["<>", "[]", "()"])
-		yield (text = emptyBrackets(text, brackets));
+	for (const brackets of ["<>", "[]", "()"]) {
+		const fuller = text;
+
+		for (const kept of fuller.includes(brackets[0]) ? KEPT_ARGUMENTS : [])
+			yield (text = emptyBrackets(fuller, brackets, kept));
+	}
 	yield (text = text.split(" [clone ", 1)[0]);
+	// Rust's `<a::Type as b::Trait>` becomes `<..Type as ..Trait>`, and then `<..Type..>`.
+	yield (text = text.replace(/^<.*>(?=::)/, (type) => type.replace(/\b(\w+::)+/g, GAP)));
+	yield (text = text.replace(/^(<[^ ]*) as [^:]*>(?=::)/, `$1${GAP}>`));
 	const { start, end } = findMethod(text);
 	const nearest = Math.max(start - WIDEST_NAME, 0);
 	const scopes = [...text.slice(nearest, start).matchAll(/::|[/ ]|(?<!\.)\.(?!\.)/g)]
@@ -88,9 +98,11 @@ function* shortForms(name) {
 
 	for (const scope of scopes)
 		yield piece(scope, text.length);
+	// A class says more than emptied parameters, but less than the mark of a closure.
+	if (start && !/::|\.\w/.test(text.slice(end)))
+		yield piece(scopes.at(-1) ?? 0, end);
 	yield piece(start, text.length);
 	yield piece(start, end);
-	yield text.slice(start, end);
 }
 
 /** @param {string} name */
@@ -103,7 +115,6 @@ function methodOf(name) {
 /** @param {string} name @param {number} columns */
 function shortenName(name, columns) {
 	const address = /\+0x[0-9a-f]+$/.exec(name.slice(-20))?.[0];
-	let form = name;
 
 	if (name.length <= columns)
 		return name;
@@ -112,11 +123,11 @@ function shortenName(name, columns) {
 
 		return kept < 0 ? shortenMiddle(address.slice(1), columns) : name.slice(0, kept) + GAP + address;
 	}
-	for (form of shortForms(name)) {
-		if (form.length <= columns)
-			break;
-	}
-	return shortenMiddle(form, columns);
+	const forms = knownForms.get(name) ?? [...new Set(shortForms(name))]
+		.filter((form) => form.length <= WIDEST_NAME).concat(methodOf(name));
+
+	knownForms.set(name, forms);
+	return forms.find((form) => form.length <= columns) ?? shortenMiddle(forms[forms.length - 1], columns);
 }
 
 /**
