@@ -12,6 +12,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 PROGRAM, LIBRARY = "/opt/app", "/opt/libpack.so"
 EVENTS = ["wall-ns", "cpu-ns", "off-cpu-ns", "context-switches"]
 NO_PMU = "this machine exposes no hardware counters"

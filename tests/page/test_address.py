@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import http.server
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -71,6 +74,29 @@ def test_back_forward_a_reload_and_a_copied_address_give_the_same_views(page: Pa
     page.browser.leave()
     page.browser.visit(address)
     same(view(page), views[-1])
+
+
+def test_the_address_works_on_a_web_server_too(page: Page) -> None:
+    class Files(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *_: Any) -> None:
+            pass
+
+    page.show(sampled([["main", "parse"], ["main", "emit"]]))
+    first = view(page)
+    files = functools.partial(Files, directory=str(page.file.parent))
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            page.browser.visit(f"http://127.0.0.1:{server.server_port}/{page.file.name}")
+            page.browser.press("h")
+            page.browser.reload()
+            same(page.names(), ["emit", "main"])
+            page.browser.back()
+            same(view(page), first)
+        finally:
+            server.shutdown()
+    page.browser.take_requests()
+    page.browser.open(page.file)
 
 
 def test_keys_rows_of_a_tree_and_namesakes_each_have_their_own_address(page: Page) -> None:

@@ -29,7 +29,7 @@ def test_every_control_and_column_can_be_reached_in_a_narrow_window(page: Page) 
             page.go_to(fragment)
             same(page.browser.run(UNREACHABLE, "button, select, input, #row-1 > div"), [])
             same(page.browser.each("html", "it.scrollWidth - it.clientWidth"), [0])
-        assert page.browser.each("#grid", "it.scrollLeft")[0] > 0
+        assert page.browser.each("#grid", "(it.scrollIntoView(), it.scrollLeft)")[0] > 0
         name = page.centre("#row-1 .name")
         same(page.browser.run("return document.elementFromPoint(...arguments).title", *name), LONG)
         assert "seek" in page.names()[1]

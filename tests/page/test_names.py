@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import subprocess
 from urllib.parse import quote
 
 from page import FRAMES, Page, holds, same
-from profiles import sampled
+from profiles import FIXTURES, sampled
 
 STRING = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
 METHODS = {
@@ -90,6 +91,16 @@ def test_a_long_name_keeps_its_method_wherever_it_is_shown(page: Page) -> None:
     for name in METHODS:
         assert page.folded(f"--focus={shown[name]}"), shown[name]
         same(found(page, shown[name]), {name})
+
+
+def test_a_line_keeps_its_number_however_little_room_it_has(page: Page) -> None:
+    page.browser.emulate(width=400)
+    page.show(json.loads((FIXTURES / "profile-v1-lines.json").read_text()), "--by=line")
+    shown = page.browser.each(f"{FRAMES}, #grid .name", "[it.title.split(' in ')[0], it.textContent]")
+    lines = [(name, text) for name, text in shown if " at " in name and text]
+    assert any(name != text for name, text in lines)
+    for name, text in lines:
+        same(text.rpartition(":")[2], name.rpartition(":")[2])
 
 
 def test_a_search_finds_what_the_command_finds(page: Page) -> None:

@@ -13,7 +13,7 @@
 const DEEPEST_INDENT = 24;
 /** The indent takes at most a sixth of a narrow window. */
 const WINDOW_PER_INDENT = 60;
-const NAME_EM = { flat: 18, keys: 28, tree: 34 };
+const NAME_EM = { flat: 18, keys: 22, tree: 34 };
 /** @type {Term} */
 const SELF = { name: "self", meaning: "in the function itself, without any of its callees" };
 /** @type {Term} */
@@ -130,7 +130,7 @@ function withNames(figures, leastEm) {
 	return [{
 		title: "Function",
 		hint: "Sort by name",
-		width: `minmax(min(${leastEm}em, 44vw), 1fr)`,
+		width: `minmax(min(${leastEm}em, var(--widest-name)), 1fr)`,
 		isText: true,
 		key: ({ fn }) => (fn.owner && /^-?\d+$/.test(fn.name) ? Number(fn.name) : fn.name),
 		cell: nameCell,

@@ -94,7 +94,7 @@ class Flame {
 		setFitted(byId("flame-status"), (columns) => {
 			const ending = endings[Number(columns - endings[0].length < Math.min(call.fn.name.length, STATUS_NAME))];
 
-			return this.scale.whole ? shortenFunction(call.fn, columns - ending.length) + ending : "";
+			return this.tree[0].total ? shortenFunction(call.fn, columns - ending.length) + ending : "";
 		});
 		fitNames(/** @type {Element} */ (byId("flame-status").parentElement));
 	}
@@ -177,11 +177,11 @@ class Flame {
 		}
 		const frames = [...calls.add(this.active)].sort((left, right) => left.index - right.index);
 
-		fill(this.frames, !this.scale.whole ? [] :
+		fill(this.frames, !this.tree[0].total ? [] :
 			[...blocks, ...frames.map((call) => this.drawFrame(call, pixel))]);
 		fitNames(this.frames);
 		setAttributes(this.root, {
-			"aria-activedescendant": this.scale.whole ? `frame-${this.active.index}` : null,
+			"aria-activedescendant": this.tree[0].total ? `frame-${this.active.index}` : null,
 		});
 		byId("zoom-out").setAttribute("aria-disabled", String(!this.zoomed.parent));
 	}

@@ -141,7 +141,7 @@ class Page {
 		this.filters.show(filters, shown.tree && !selected?.owner ? selected : null);
 		this.cached.showDetails(selected, shown, histogram, expanded);
 		byId("kept").textContent = describeKept(shown);
-		byId("matches").textContent = !found || !shown.scale.whole ? "" :
+		byId("matches").textContent = !found ? "" :
 			`${showShare(found.total, shown.scale.whole)} in matching functions and their callees`;
 		fill(byId("no-graph"), reasons.map((text) => element("p", {}, [text])));
 		byId("flame-panel").classList.toggle("empty", reasons.length > 0);

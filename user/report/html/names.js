@@ -23,8 +23,9 @@ function shortenMiddle(text, columns) {
 	if (text.length <= columns)
 		return text;
 	const room = Math.max(columns - GAP.length, 1);
-	const head = text.slice(0, Math.ceil(room / 2));
-	const tail = text.slice(text.length - Math.floor(room / 2));
+	// Of a few characters, those at the start say more.
+	const atEnd = room < 6 ? 0 : Math.floor(room / 2);
+	const [head, tail] = [text.slice(0, room - atEnd), text.slice(text.length - atEnd)];
 
 	return head.replace(/[\ud800-\udbff]$/, "") + GAP + tail.replace(/^[\udc00-\udfff]/, "");
 }
@@ -66,7 +67,7 @@ function findMethod(name) {
 		else if (">)]}".includes(token))
 			depth = Math.max(depth - 1, 0);
 		else if (!depth && !isLambdas && !GENERATED.test(token) && token !== "->" &&
-			(/^$|[:./*]$/.test(before) || (before.endsWith(" ") && /[<(]/.test(head[index + token.length] ?? ""))))
+			(/^$|[:./*+]$/.test(before) || (before.endsWith(" ") && /[<(]/.test(head[index + token.length] ?? ""))))
 			[start, end] = [index, index + token.length];
 	}
 	return { start, end };
@@ -148,6 +149,9 @@ function shortenFunction(fn, columns, mark = fn.isInlined ? INLINED_MARK : "") {
 	];
 	const ending = endings.find(({ length }) => least + length <= columns) ?? endings[endings.length - 1];
 
+	// A number that was cut would pass for another line's.
+	if (columns - ending.length <= GAP.length)
+		return ending.length <= columns ? ending : "";
 	return shortenName(plainName, columns - ending.length) + ending;
 }
 

@@ -184,6 +184,13 @@ function shortenedMatcher(typed) {
 	};
 }
 
+/** @param {string} typed @returns {Matcher} */
+function shortenedFunctions(typed) {
+	const covers = shortenedMatcher(typed);
+
+	return ({ name, plainName = name }) => [name, plainName, plainName.split(CLONE, 1)[0]].some(covers);
+}
+
 /**
  * A module's path, and its file's name: whole, cut at a dot or a version, and without its `lib`.
  * @param {string} module
@@ -240,7 +247,6 @@ function nameMatcher(text, fold) {
  */
 function readingsOf(text) {
 	const glob = parseGlob(text);
-	const isShortened = shortenedMatcher(text);
 
 	if (/^0x/i.test(text)) {
 		const address = text.toLowerCase().replace(/^0x0+(?=.)/, "0x");
@@ -256,7 +262,7 @@ function readingsOf(text) {
 	}
 	return [
 		nameMatcher(text, (same) => same),
-		({ name, plainName = name }) => [name, plainName, plainName.split(CLONE, 1)[0]].some(isShortened),
+		shortenedFunctions(text),
 		// Fortran's names have no case.
 		nameMatcher(text, (other) => other.toLowerCase()),
 	];
@@ -286,6 +292,9 @@ function matcherFor(query, fns) {
 		candidates = fns.filter((fn) => fn.moduleName.toLowerCase().includes(module.toLowerCase()));
 	for (const reading of readingsOf(name))
 		named = named.length ? named : candidates.filter(reading);
+	// The colon may also be a shortened name's own, as in `JS:*parse..lexer.js:3:5`.
+	if (!named.length && module)
+		named = fns.filter(shortenedFunctions(spec));
 	const found = new Set([...named, ...holding(spec, fns), ...holding(name, module ? candidates : [])]);
 
 	// As for --hide, a word that fits no function may be a module.

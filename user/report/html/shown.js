@@ -22,8 +22,10 @@ const FIXED_FILTERS = visible(EMBEDDED.settings.filters ?? "");
  */
 function computeShown(source, metric, filters, task, showsInlined) {
 	const tree = buildTree(source, metric, filters, task, showsInlined);
-	const whole = tree ? tree[0].total : EMBEDDED.profile.functions.reduce(
-		(sum, measured) => sum + (measured.counters[metric]?.self ?? 0), 0);
+	const counters = tree ? [] : EMBEDDED.profile.functions.map((measured) => measured.counters[metric]);
+	const sumOfExclusive = counters.reduce((sum, counter) => sum + (counter?.self ?? 0), 0);
+	const whole = tree?.[0].total ??
+		counters.reduce((most, counter) => Math.max(most, counter?.total ?? 0), sumOfExclusive);
 	const charged = filters.filter(({ action }) => action === "charge");
 	const isCharged = FIXED_FILTERS.includes("--charge") || charged.length > 0;
 	const isChanged = filters.length > 0 || task !== ALL_TASKS;

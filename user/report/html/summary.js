@@ -1,5 +1,8 @@
 // The head of the page: what ran, and what the reader must know to trust the figures.
 
+/** The kinds without which the figures would mislead, or a function would seem to be missing. */
+const OPENING_NOTES = ["warning", "uncalled", "filter", "idle", "values"];
+
 /** @param {Profile} profile @returns {[string, string | false][]} */
 function factsOf(profile) {
 	const { functions, overhead: { slowdown, slowdown_at_least: least, budget }, sampling, target } = profile;
@@ -24,7 +27,9 @@ function factsOf(profile) {
  * @param {boolean} isSampled
  */
 function notesOnAbsence(isSampled) {
-	return NOTES.filter(({ kind }) => kind === (isSampled ? "no-samples" : "no-calls")).map(({ text }) => text);
+	const kinds = [isSampled ? "no-samples" : "no-calls", "filter"];
+
+	return NOTES.filter(({ kind }) => kinds.includes(kind)).map(({ text }) => visible(text));
 }
 
 /** @param {Profile} profile */
@@ -47,7 +52,7 @@ function showSummary(profile) {
 		note("li", machine && `Measured on ${machine}.`),
 	]);
 	byId("notes").hidden = !NOTES.length && !machine;
-	byId("notes").toggleAttribute("open", NOTES.some(({ kind }) => ["warning", "values", "idle"].includes(kind)));
+	byId("notes").toggleAttribute("open", NOTES.some(({ kind }) => OPENING_NOTES.includes(kind)));
 	fill(byId("table-legend"), [`${titleOf("self")} is ${EXCLUSIVE.meaning}.`]);
 	for (const { name, meaning } of [...Object.values(MARKS), SELF, EXCLUSIVE])
 		byId("marks").append(...definition(name, capitalised(meaning)).children);
