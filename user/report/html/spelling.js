@@ -78,21 +78,20 @@ function dropDefaultArguments(text) {
  * @param {string} text
  */
 function moveConstAfterType(text) {
-	const parts = [...text.matchAll(/(?<=[(<,])const /g)].flatMap(({ 0: word, index = 0 }) => {
-		let end = index + word.length;
+	/** For each open template, whether the type that is being read owes a `const`. */
+	const owed = [false];
 
-		while (end < text.length && !"*&,)>([".includes(text[end]))
-			end = skipPart(text, end);
-		return [
-			{ at: index, dropped: word.length, added: "" },
-			{ at: end, dropped: 0, added: WORD.test(text[end - 1]) ? " const" : "const" },
-		];
-	}).sort((left, right) => left.at - right.at);
-	let [result, copied] = ["", 0];
+	return text.replace(/(?<=[(<,])const |[<>()[*&,]/g, (token, at) => {
+		const owes = owed.pop() ?? false;
 
-	for (const { at, dropped, added } of parts)
-		[result, copied] = [result + text.slice(copied, at) + added, at + dropped];
-	return result + text.slice(copied);
+		if (token === "<")
+			owed.push(owes, false);
+		else if (token !== ">")
+			owed.push(token === "const ");
+		if (token === "const ")
+			return "";
+		return owes && token !== "<" ? `${WORD.test(text[at - 1]) ? " " : ""}const${token}` : token;
+	});
 }
 
 /** @param {string} name */
@@ -130,7 +129,7 @@ function withoutTrait(text) {
  * @param {string} text @param {number} at
  */
 function skipTemplate(text, at) {
-	return at > 0 && (text[at] === "<" || text[at] === "[") ? skipGroup(text, at) : at;
+	return at > 0 && (text[at] === "<" || (text[at] === "[" && text[at + 1] !== "]")) ? skipGroup(text, at) : at;
 }
 
 /**
