@@ -15,6 +15,7 @@ METHODS = {
     f"(anonymous namespace)::very::deep::Stream<{STRING}>::operator<< <int>(int)": "operator<<",
     f"pool::of::many::Workers<{STRING}>::start(int)::{{lambda(int)#1}}::operator()(int)": "start",
     "<hyper::proto::dispatch::Server<S, B> as hyper::proto::Dispatch>::poll::{{closure}}": "poll",
+    "<btree::node::Handle<Mut, K, V>>::remove::<btree::Entry<K, V>::take::{closure#0}>": "remove",
     "github.com/prometheus/prometheus/tsdb/chunkenc.(*xorAppender[go.shape.int]).Append": "Append",
     "void org.apache.kafka.clients.producer.internals.Sender.flush(java.util.Map, long)": "flush",
 }

@@ -32,6 +32,7 @@ def test_a_slow_call_shows_its_cause_its_values_and_its_stacks(page: Page) -> No
     call |= {"values": {"str(arg0)": MARKUP, "arg1": 2**64 - 1}}
     call |= {"waits": [{"ns": 900, "reason": "lock", "stack": [MARKUP, "get", "main"]}]}
     call |= {"running": [{"samples": 1, "ns": 100, "stack": ["parse", "get", "main"]}]}
+    call |= {"callees": [{"name": f"step{i}", "calls": 2, "wall-ns": 5} for i in range(20)]}
     calls = [call | {"key": key} for key in "a" * 11 + "b"]
     keys = [{"key": "a"} | tally([1000] * 11), {"key": "b"} | tally([1000])]
     slow = function("get", [1000] * 12, keyed_by="kind", keys=keys, slowest=calls)
@@ -39,6 +40,7 @@ def test_a_slow_call_shows_its_cause_its_values_and_its_stacks(page: Page) -> No
     first = page.text(".slowest li:first-child")
     holds(first, "90.0% lock; 10.0% running", f"lock, 900 ns\n{MARKUP} ← get\n", "get ← main")
     holds(first, f"str(arg0) = {MARKUP}", f"arg1 = {2**64 - 1}", "kind = a")
+    holds(first, *(f"step{i} 5 ns in 2 calls" for i in range(20)))
     same(len(page.browser.each(".slowest li")), 10)
     page.browser.click("#all-slowest")
     same(len(page.browser.each(".slowest li")), 12)

@@ -2,16 +2,22 @@
 
 /**
  * @typedef {{what: string, where: string, share: string, ns: number}} WhyPart
- * @typedef {{causes: string, callees: string?, stack: string?, parts: WhyPart[]}} Why
+ * @typedef {{causes: string, stack: string?, parts: WhyPart[]}} Why
  * @typedef {{values: {name: string, text: string}[], why?: Why}} Inside
  */
 
 /** At first, of the calls that --slower-than kept. */
 const USUAL_CALLS = 10;
 const USUAL_IN_FULL = 3;
+const CALLEE_COLUMNS = 60;
 
-/** @param {Why} why @param {boolean} isOpen */
-function whyDetails({ parts, callees, stack }, isOpen) {
+/** @param {SlowCall} call @param {Why} why @param {boolean} isOpen */
+function whyDetails(call, { parts, stack }, isOpen) {
+	/** @type {{name: string, calls: number, "wall-ns": number}[]} */
+	const measured = call.callees ?? [];
+	const callees = measured.map((callee) => `${shortenName(visible(callee.name), CALLEE_COLUMNS)} ` +
+		`${showDuration(callee["wall-ns"])} in ${counted(callee.calls, "call")}`).join("\n");
+
 	return element("details", { open: isOpen ? "" : null }, [
 		element("summary", {}, ["Where its time went"]),
 		element("dl", { class: "why" }, [
@@ -63,7 +69,7 @@ function slowCall(call, { values, why }, event, isOpen) {
 		]),
 		caller && setFitted(element("p", { class: "quiet", title: caller }),
 			(columns) => `from ${shortenName(caller, columns - "from ".length)}`),
-		why && whyDetails(why, isOpen),
+		why && whyDetails(call, why, isOpen),
 	]);
 }
 

@@ -7,7 +7,7 @@ const WIDEST_NAME = 320;
 /** The brackets of an operator or an arrow pair with nothing. */
 const NAME_TOKEN =
 	/operator\b(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+| [\w: ]+)?|->|[\w$~\x80-\uffff]+|[<>()[\]{}]/g;
-const FOLLOWS_NAME = /[^ :.,(<&*]$|operator[^\w(]+$/;
+const FOLLOWS_NAME = /([^ :.,(<&*]|operator[^\w(]+).$|::<$/;
 /** The first arguments mostly tell instantiations and overloads apart, so they go last. */
 const KEPT_ARGUMENTS = [64, 32, 16, 8, 0];
 /** What compilers add to the name of the function that a closure or a clone was made of. */
@@ -32,13 +32,20 @@ function shortenMiddle(text, columns) {
 
 /**
  * Brackets that follow no name are part of one: Rust's `<T as Trait>::f`, Go's `main.(*T).f`.
+ * @param {string} name @param {number} at
+ */
+function followsName(name, at) {
+	return FOLLOWS_NAME.test(name.slice(Math.max(at - 12, 0), at + 1)) && !name.startsWith("<impl ", at);
+}
+
+/**
  * @param {string} name @param {string} brackets @param {number} kept characters at the start of each
  */
 function emptyBrackets(name, [opening, closing], kept) {
 	let [result, copied, start, depth] = ["", 0, 0, 0];
 
 	for (const { 0: token, index = 0 } of name.matchAll(NAME_TOKEN)) {
-		if (token === opening && (depth || FOLLOWS_NAME.test(name.slice(Math.max(index - 12, 0), index)))) {
+		if (token === opening && (depth || followsName(name, index))) {
 			start = depth++ ? start : index + 1;
 		} else if (token === closing && depth && !--depth && index - start > kept + GAP.length) {
 			result += name.slice(copied, start) + name.slice(start, start + kept).replace(/\W+$/, "") + GAP;
@@ -88,7 +95,7 @@ function* shortForms(name) {
 	}
 	yield (text = text.split(" [clone ", 1)[0]);
 	// Rust's `<a::Type as b::Trait>` becomes `<..Type as ..Trait>`, and then `<..Type..>`.
-	yield (text = text.replace(/^<.*>(?=::)/, (type) => type.replace(/\b(\w+::)+/g, GAP)));
+	yield (text = text.replace(/^<.*>(?=::[^<])/, (type) => type.replace(/\b(\w+::)+/g, GAP)));
 	yield (text = text.replace(/^(<[^ ]*) as [^:]*>(?=::)/, `$1${GAP}>`));
 	const { start, end } = findMethod(text);
 	const nearest = Math.max(start - WIDEST_NAME, 0);

@@ -101,12 +101,12 @@ function canonicalName(name) {
 
 	return moveConstAfterType(dropDefaultArguments(name
 		.replace(OPERATOR, encode)
+		.replace(/\bstd\s*::\s*string\b/g, "std::basic_string<char>")
 		.replace(/\s+/g, (spaces, at, text) =>
 			(WORD.test(text[at - 1] ?? "") && WORD.test(text[at + spaces.length] ?? "") ? " " : ""))
 		.replace(DECORATION, "")
 		.replace(/\(void\)/g, "()")
-		.replace(/::</g, "<")
-		.replace(/\bstd::string\b/g, "std::basic_string<char>")));
+		.replace(/::</g, "<")));
 }
 
 /**

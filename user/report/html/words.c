@@ -9,8 +9,6 @@
 #include "report/view/notes.h"
 #include "report/view/why.h"
 
-#define MOST_PARTS 16
-
 /* Frees the text, which may be NULL. */
 static void write_owned(FILE *out, const char *key, char *text)
 {
@@ -67,9 +65,8 @@ static void write_why(FILE *out, const struct profile_call *call)
 {
 	struct why_text why;
 
-	why_describe(call, MOST_PARTS, BRIEF_NAME_WIDTH, &why);
+	why_describe(call, SIZE_MAX, BRIEF_NAME_WIDTH, &why);
 	json_open(out, "causes", why.causes);
-	json_text_field(out, "callees", why.callees);
 	json_text_field(out, "stack", why.stack);
 	fputs(",\"parts\":[", out);
 	for (size_t i = 0; i < why.part_count; i++) {
