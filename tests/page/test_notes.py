@@ -3,23 +3,12 @@
 from __future__ import annotations
 
 import json
-import re
 import subprocess
 
 from page import Page, holds, same
 from profiles import EVENTS, FIXTURES, Json, function, profile, sampled, sampling, tangled
 
 NAMES = ["main", "parse", "walk", "emit"]
-LEGEND = r"[~!≈≥+] |excl "
-
-
-def terminal_sentences(page: Page, *options: str) -> list[str]:
-    """The warnings, and the sentences that end the report, each on one line."""
-    command = [page.pmbpf, "report", page.file.with_suffix(".json"), *options]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    ending = " ".join(done.stdout.rstrip().rpartition("\n\n")[2].split())
-    warnings = " ".join(done.stderr.split()).split("pmbpf: ")[1:]
-    return [part.strip() for part in (*warnings, *re.split(r"(?<=\.) |(?=warning: )", ending)) if part]
 
 
 def test_the_notes_are_those_of_the_terminal(page: Page) -> None:
@@ -27,20 +16,22 @@ def test_the_notes_are_those_of_the_terminal(page: Page) -> None:
         return json.loads((FIXTURES / f"profile-v1-{name}.json").read_text().splitlines()[-1])
 
     doubtful = [function("get", [9], calls=8, lost=7, missing_probes=2), function("idle", [])]
-    cases: list[tuple[Json, list[str]]] = [
-        (profile(functions=doubtful, warnings=["the table of threads is full"], stopped_ns=9), []),
-        (tangled(NAMES, seed=6), ["--hide=emit", "--charge=walk", "--focus=nowhere", "--focus=main"]),
-        (saved("hot"), []),
-        (saved("values"), []),
+    filters = ["--hide=emit", "--charge=walk", "--focus=nowhere", "--focus=main"]
+    cases: list[tuple[Json, list[str], list[str]]] = [
+        (profile(functions=doubtful, warnings=["it is full"]), [], ["it is full", "idle", "7 calls"]),
+        (tangled(NAMES, seed=6), filters, ["'nowhere' matches no", "left out", "Charging"]),
+        (saved("hot"), [], ["tally", "2 calls open", "96 samples", "slowdown"]),
+        (saved("values"), [], ["80 calls", "2 runs"]),
     ]
-    for content, options in cases:
+    for content, options, facts in cases:
         page.show(content, *options)
-        notes = " ".join(page.browser.each("#notes li"))
-        sentences = terminal_sentences(page, *options)
-        assert len(sentences) > 1
-        # A legend explains a mark or a column of the terminal's own table.
-        missing = [it for it in sentences if it not in notes and not re.match(LEGEND, it)]
-        same(missing, [])
+        notes = " ".join(it for it in page.browser.each("#notes li") if "Measured on" not in it)
+        holds(notes, *facts)
+        command = [page.pmbpf, "report", page.file.with_suffix(".json"), *options]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        report, warnings = (" ".join(text.split()) for text in (done.stdout, done.stderr))
+        same(report[-len(notes) :], notes)
+        holds(notes, *map(str.strip, warnings.split("pmbpf: ")))
 
 
 def test_a_page_that_was_written_with_a_filter_says_what_it_lacks(page: Page) -> None:
