@@ -57,6 +57,6 @@ widest_line() {
 	needs_root
 	attempt "$PMBPF" --func tick --columns calls,p95 "$TARGETS/obey" <<<'call 1'
 	exits 125
-	says "no column 'p95'" 'p50, p90, p99'
+	says "no column 'p95'" 'p50 p90 p99'
 	equal "$output" ''
 }

@@ -20,6 +20,7 @@ static inline void check_lines(char *text, size_t columns)
 
 static inline void check_view(const struct profile *profile, const struct output_options *request)
 {
+	const size_t width = LEAST_WIDTH + profile->elapsed_ns % 141;
 	const struct format *format;
 	struct presentation shown;
 	struct text_buffer report;
@@ -27,10 +28,11 @@ static inline void check_view(const struct profile *profile, const struct output
 	if (format_choose(request->format, NULL, &format) != 0)
 		abort();
 	if (presentation_open(request, format, profile, &shown) == 0) {
+		shown.options.width = width;
 		format->write(text_buffer_open(&report), &shown.profile, &shown.options);
 		text_buffer_close(&report);
 		if (!format->is_binary)
-			check_lines(report.text, format->for_people ? USUAL_WIDTH : SIZE_MAX);
+			check_lines(report.text, format->for_people ? width : SIZE_MAX);
 		free(report.text);
 	}
 	presentation_close(&shown);
@@ -42,6 +44,7 @@ static inline void check_views(const struct profile *profile)
 	const struct notes function = { &specs[0], 1 }, library = { &specs[1], 1 };
 	const struct output_options requests[] = {
 		{ .view.histogram = "" },
+		{ .per_thread = true, .view.columns = "all" },
 		{ .view = { .by = "module", .hide = library } },
 		{ .view = { .by = "thread", .data = "sampled" } },
 		{ .view = { .view = "top-down", .charge = function } },

@@ -6,6 +6,7 @@
 #define EVERY_EVENT                                                                                \
 	"cycles,instructions,cache-references,cache-misses,branch-instructions,branch-misses,"     \
 	"bus-cycles,page-faults,major-faults,context-switches,cpu-migrations,tsc,cycles:k"
+#define TREE_NAME "storage::engine::compaction::LeveledScheduler<Options>::pick_next_candidate()"
 #define LONG_NAME "std::vector<int, std::allocator<int> >::push_back(int const&)"
 
 /* `nap` takes the most time, and `parse` the most of the CPU. */
@@ -63,12 +64,12 @@ static void with_counters_columns_join_as_the_width_allows(void **state)
 		     "12.0M 1000 12000 4.000 (0) 4.00µs 4.00µs 4.00ms parse [server.c]\n"
 		     "300 1 300! 0.100 (0) 100ns 100ns 100ns tiny\n",
 		     0);
-	ASSERT_TABLE(&profile, 100, " p99 max wall ctx-sw instr/call IPC function\n", 0);
-	ASSERT_TABLE(&profile, 120, " p99 max wall excl ctx-sw instr/call IPC function\n", 0);
+	ASSERT_TABLE(&profile, 100, " p99 max wall excl ctx-sw instr IPC function\n", 0);
+	ASSERT_TABLE(&profile, 120, " p99 max wall excl ctx-sw instr IPC function\n", 0);
 	ASSERT_TABLE(
 		&profile, 200,
 		"\ncycles calls cyc/call µs/call (sd) min p50 p90 p99 max wall %run excl on-CPU "
-		"off-CPU ctx-sw instr/call IPC function\n"
+		"off-CPU ctx-sw instr IPC function\n"
 		"6000 1 6000 500000 (0) 500ms 500ms 500ms 500ms 500ms 500ms 25.0% 500ms 2.00µs "
 		"500ms 1 3000 0.50 nap\n",
 		0);
@@ -179,8 +180,8 @@ static void a_list_gives_just_its_columns_and_signs_change_the_default(void **st
 		     .columns = "mean,faults.max,page-faults/call");
 	ASSERT_TABLE(&profile, 120, " µs/call p90 p99 max ", .columns = "-(sd),+ p90,-p50");
 	ASSERT_TABLE(&profile, 200, " total /call p99 function\n", .columns = "+page-faults.p99");
-	ASSERT_TABLE(&profile, 200, " instr/call IPC function\n",
-		     .columns = "-page-faults,-ctx-sw");
+	ASSERT_TABLE(&profile, 200, " instr IPC function\n", .columns = "-page-faults,-ctx-sw");
+	ASSERT_TABLE(&profile, 80, "\ninstr IPC function\n", .columns = "instr/call,ipc,INSTR");
 	ASSERT_TABLE(&profile, 200, " total excl /call function\n", .columns = "all");
 	profile_free(&profile);
 }
@@ -191,7 +192,7 @@ static void a_column_that_cannot_be_shown_is_refused_with_the_reason(void **stat
 
 	(void)state;
 	ASSERT_REFUSED(&profile, "no column 'p95'", .view.columns = "calls,p95");
-	ASSERT_REFUSED(&profile, "tsc/call, us/call, sd, min, p50", .view.columns = "-tsc.median");
+	ASSERT_REFUSED(&profile, "tsc/call us/call sd min p50", .view.columns = "-tsc.median");
 	ASSERT_REFUSED(&profile, "no instructions for the column ipc: " NO_PMU,
 		       .view.columns = "+ipc");
 	ASSERT_REFUSED(&profile, "no cycles for the column cycles.p99: " NO_PMU,
@@ -225,6 +226,30 @@ static void the_columns_of_intervals_stay_in_place(void **state)
 	assert_memory_equal(busy, quiet, (size_t)(strstr(busy, " function\n") - busy));
 	free(busy);
 	free(quiet);
+	profile_free(&profile);
+}
+
+static void trees_of_calls_say_excl_and_use_a_wide_terminal(void **state)
+{
+	struct profile profile = make_profile("");
+	const struct view_request top_down = { .view = "top-down" };
+	struct tree_builder builder;
+
+	(void)state;
+	add_function(&profile, "main");
+	start_calls(&builder, &profile);
+	add_stack(&builder, 1, "main", 1, 1000);
+	add_stack(&builder, 1, "main;" TREE_NAME, 2, 3000);
+	tree_builder_close(&builder);
+
+	char *narrow = table_at(&profile, 80, top_down), *wide = table_at(&profile, 200, top_down);
+
+	assert_holds(narrow, "total% excl% total excl calls function");
+	assert_holds(narrow, "\nexcl (exclusive) leaves out");
+	assert_lacks(narrow, "self");
+	assert_holds(wide, "75.0% 75.0% 3.00µs 3.00µs 2 └ " TREE_NAME " ");
+	free(narrow);
+	free(wide);
 	profile_free(&profile);
 }
 
@@ -265,7 +290,7 @@ static void at_any_width_nothing_overflows_and_no_column_goes_missing_silently(v
 	static const char *const always[] = { " calls ", "µs/call", "(sd)",
 					      " p99 ",   " max ",   " wall " };
 	static const char *const asked[] = {
-		"instr/call", "IPC",         "ctx-sw",         "cache-miss ", "branch-miss ",
+		" instr ",    "IPC",         "ctx-sw",         "cache-miss ", "branch-miss ",
 		"bus-cycles", "page-faults", "cpu-migrations", "cycles:k"
 	};
 	unsigned short seed[3] = { 1, 7, 17 };
@@ -308,6 +333,7 @@ int main(void)
 		cmocka_unit_test(a_list_gives_just_its_columns_and_signs_change_the_default),
 		cmocka_unit_test(a_column_that_cannot_be_shown_is_refused_with_the_reason),
 		cmocka_unit_test(the_columns_of_intervals_stay_in_place),
+		cmocka_unit_test(trees_of_calls_say_excl_and_use_a_wide_terminal),
 		cmocka_unit_test(
 			at_any_width_nothing_overflows_and_no_column_goes_missing_silently),
 	};

@@ -61,11 +61,10 @@ static void rows_begin_with_the_columns_of_libcycle(void **state)
 
 	char *table = table_of(&profile);
 
-	assert_holds(
-		table,
-		"\ncycles calls cyc/call µs/call (sd) p99 max wall ctx-sw instr/call IPC function\n"
-		"30000 2 15000 5.000 (1.0) 5.94µs 6.00µs 10.0µs 3 30000 2.00 foo [foo.c]\n"
-		"3000 1 3000! 0.999 (0) 999ns 999ns 999ns 0 1500 0.50 brief\n");
+	assert_holds(table,
+		     "\ncycles calls cyc/call µs/call (sd) p99 max wall ctx-sw instr IPC function\n"
+		     "30000 2 15000 5.000 (1.0) 5.94µs 6.00µs 10.0µs 3 30000 2.00 foo [foo.c]\n"
+		     "3000 1 3000! 0.999 (0) 999ns 999ns 999ns 0 1500 0.50 brief\n");
 	assert_holds(table, "\nuncalled was not called.");
 	assert_int_equal(count_matches(table, "uncalled"), 1);
 	assert_lacks(table, "doctor");

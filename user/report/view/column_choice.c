@@ -128,21 +128,22 @@ static int refuse_unknown(const struct profile *profile, const char *name)
 	struct columns known;
 
 	column_set_default(profile, &known);
-	text_buffer_open(&names);
+	fputs("  titles:", text_buffer_open(&names));
 	for (size_t i = 0; i < known.count; i++) {
 		if (known.items[i].event < 0 || !strchr(known.items[i].name, '.'))
-			fprintf(names.stream, " %s,", known.items[i].name);
+			fprintf(names.stream, " %s", known.items[i].name);
 	}
-	fputs(" all\nor EVENT.STATISTIC, with one of:", names.stream);
+	fputs("\n  events:", names.stream);
 	for (size_t i = 0; i < profile->event_count; i++) {
 		if (!profile->events[i].reason)
-			fprintf(names.stream, " %s,", profile->events[i].name);
+			fprintf(names.stream, " %s", profile->events[i].name);
 	}
 
-	int error = log_error(EINVAL,
-			      "there is no column '%s'; --columns takes:\n%s\nand one of: total, "
-			      "excl, mean, sd, min, p50, p90, p99, max",
-			      quoted, text_buffer_close(&names) + 1);
+	int error = log_error(
+		EINVAL,
+		"there is no column '%s'; --columns takes titles, EVENT.STATISTIC, or all\n%s\n"
+		"  statistics: total excl mean sd min p50 p90 p99 max",
+		quoted, text_buffer_close(&names));
 
 	columns_free(&known);
 	free(names.text);

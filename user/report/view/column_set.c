@@ -10,6 +10,7 @@
 #include "report/view/caveats.h"
 
 #define ALL_CALLS "all calls"
+#define PER_CALL "per call"
 #define ON_CPU "on-CPU"
 /* These two stand for the columns' clock_event, and for the heading over one call's count of it. */
 #define CLOCK NULL
@@ -28,7 +29,7 @@ static const struct usual {
 	enum column_kind kind;
 	const char *event, *divisor;
 	enum column_unit unit; /* UNIT_COUNT becomes UNIT_DURATION for a time */
-	const char *name;      /* where the title is hard to type */
+	const char *name;      /* where the title is hard to type, or needs its heading */
 } usual[] = {
 	{ "cycles", ON_CPU, RANK_LEAD_TOTAL, COLUMN_TOTAL, .event = "cycles" },
 	{ "tsc", ON_CPU, RANK_LEAD_TOTAL, COLUMN_TOTAL, .event = "tsc" },
@@ -52,8 +53,8 @@ static const struct usual {
 	{ "on-CPU", ALL_CALLS, RANK_ON_CPU, COLUMN_TOTAL, .event = "cpu-ns" },
 	{ "off-CPU", ALL_CALLS, RANK_OFF_CPU, COLUMN_TOTAL, .event = "off-cpu-ns" },
 	{ "ctx-sw", ALL_CALLS, RANK_SWITCHES, COLUMN_TOTAL, .event = "context-switches" },
-	{ "instr/call", ON_CPU, RANK_INSTRUCTIONS, COLUMN_MEAN, .event = "instructions" },
-	{ "IPC", ON_CPU, RANK_IPC, COLUMN_RATIO, "instructions", .divisor = "cycles" },
+	{ "instr", PER_CALL, RANK_INSTRUCTIONS, COLUMN_MEAN, "instructions", .name = "instr/call" },
+	{ "IPC", PER_CALL, RANK_IPC, COLUMN_RATIO, "instructions", .divisor = "cycles" },
 	{ "cache-miss", ON_CPU, RANK_LAST, COLUMN_RATIO, "cache-misses", "cache-references",
 	  .unit = UNIT_SHARE },
 	{ "branch-miss", ON_CPU, RANK_LAST, COLUMN_RATIO, "branch-misses", "branch-instructions",
@@ -160,12 +161,12 @@ static struct column *add_usual(struct columns *columns, const struct usual *row
 	    (row->kind >= COLUMN_OWN_SAMPLES && !profile->sampling.tree.metric_count))
 		return NULL;
 	if (!has_time && event == columns->clock_event && !row->divisor)
-		heading = is_mean ? ONE_CALL : heading ? ALL_CALLS : heading;
+		heading = is_mean || heading == ONE_CALL ? ONE_CALL : ALL_CALLS;
 
 	struct column *column = add(columns,
 				    heading    ? heading
 				    : has_time ? "wall/call"
-					       : "per call",
+					       : PER_CALL,
 				    row->title, row->kind, event);
 
 	if (heading == ONE_CALL)

@@ -231,6 +231,8 @@ static void write_notes(const struct printer *printer, const struct screen *scre
 		footnotes_of_rows(printer, &rows, true, false);
 		sections_estimates(printer, &rows);
 		rows_free(&rows);
+	} else if (!screen->shown.options.shows_samples) {
+		printer_note(printer, EXCL_LEGEND);
 	}
 	footnotes_of_run(printer, &profile, &screen->shown.options);
 }
