@@ -127,8 +127,7 @@ static char *describe_instruction(const struct layout *layout, const struct anno
 {
 	size_t room = printer_width(layout->printer) - FIGURES_WIDTH -
 		      (size_t)layout->number_width - 1 - GAP_WIDTH;
-	char *file =
-		shorten_middle(row->line ? basename(row->file) : "", MIN(PLACE_WIDTH, room / 3));
+	char *file = shorten_middle(basename(or_empty(row->file)), MIN(PLACE_WIDTH, room / 3));
 	char *place = row->line ? alloc_printf("%s:%d", file, row->line) : alloc_string("");
 
 	room -= MIN(room, text_width(place) + GAP_WIDTH);
