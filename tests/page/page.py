@@ -74,6 +74,9 @@ class Page:
         self.browser.click(f"#grid [role=columnheader]:nth-child({column}) button")
 
     def choose(self, menu: str, value: str) -> None:
+        # A driver only pretends to click an option. Once its history is full, Chromium drops the
+        # entries that a page made without a real click.
+        self.browser.click_at(1, 1)
         self.browser.click(f"#{menu} option[value='{value}']")
 
     def centre(self, selector: str) -> list[float]:

@@ -176,7 +176,6 @@ def test_the_page_and_the_table_give_a_caveat_in_the_same_words(page: Page) -> N
     span = {"resets": 2, "counted_from_ns": 10**8, "stopped_ns": 5000}
     page.show(profile(functions=functions, raw=True, **span))
     table = report(page.pmbpf, page.file.with_suffix(".json"))
-    page.browser.click("#notes summary")
     page.browser.press("?")
     for text in table, page.text("#notes, #help"):
         holds(text, "Counted from 100ms on, after 2 resets.", "Counting was stopped for 5.00µs")
