@@ -65,7 +65,7 @@ static void with_counters_columns_join_as_the_width_allows(void **state)
 		     "300 1 300! 0.100 (0) 100ns 100ns 100ns tiny\n",
 		     0);
 	ASSERT_TABLE(&profile, 100, " p99 max wall excl ctx-sw instr IPC function\n", 0);
-	ASSERT_TABLE(&profile, 120, " p99 max wall excl ctx-sw instr IPC function\n", 0);
+	ASSERT_TABLE(&profile, 120, " p99 max wall excl off-CPU ctx-sw instr IPC function\n", 0);
 	ASSERT_TABLE(
 		&profile, 200,
 		"\ncycles calls cyc/call µs/call (sd) min p50 p90 p99 max wall %run excl on-CPU "
@@ -290,7 +290,7 @@ static void at_any_width_nothing_overflows_and_no_column_goes_missing_silently(v
 	static const char *const always[] = { " calls ", "µs/call", "(sd)",
 					      " p99 ",   " max ",   " wall " };
 	static const char *const asked[] = {
-		" instr ",    "IPC",         "ctx-sw",         "cache-miss ", "branch-miss ",
+		"instr ",     "IPC",         "ctx-sw",         "cache-miss ", "branch-miss ",
 		"bus-cycles", "page-faults", "cpu-migrations", "cycles:k"
 	};
 	unsigned short seed[3] = { 1, 7, 17 };
