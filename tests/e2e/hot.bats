@@ -53,7 +53,7 @@ teardown() {
 	holds "fn(\"batch\").calls == $(cat calls)" "fn(\"heavy\").calls < $(cat calls)" \
 		'.counted_from_ns == 0 and fn("batch").counted_from_ns == null' \
 		'fn("heavy").counted_from_ns > 0' '[.skipped[].name] == ["tiny"]'
-	says 'its .self. leaves'
+	says 'its .excl. leaves'
 }
 
 has_dropped_a_trial() {
