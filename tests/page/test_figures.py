@@ -154,6 +154,7 @@ def test_doubtful_figures_are_marked_and_missing_ones_are_no_zero(page: Page) ->
     page.browser.click("#top-down")
     holds(page.row("main")["Total"], "≥10 ns")
     same(page.row("main")["Excl"], "–")
+    holds(page.text("#table-legend"), "Excl (exclusive)")
 
 
 def test_an_unknown_estimate_is_no_zero(page: Page) -> None:

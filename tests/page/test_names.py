@@ -97,7 +97,8 @@ def test_a_long_name_keeps_its_method_wherever_it_is_shown(page: Page) -> None:
 def test_a_line_keeps_its_number_however_little_room_it_has(page: Page) -> None:
     page.browser.emulate(width=400)
     page.show(json.loads((FIXTURES / "profile-v1-lines.json").read_text()), "--by=line")
-    shown = page.browser.each(f"{FRAMES}, #grid .name", "[it.title.split(' in ')[0], it.textContent]")
+    both = "[it.title.split(' in ')[0], it.textContent]"
+    shown = page.browser.each(f"{FRAMES}, #grid .name", both)
     lines = [(name, text) for name, text in shown if " at " in name and text]
     assert any(name != text for name, text in lines)
     for name, text in lines:

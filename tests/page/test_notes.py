@@ -18,7 +18,7 @@ def test_the_notes_are_those_of_the_terminal(page: Page) -> None:
     doubtful = [function("get", [9], calls=8, lost=7, missing_probes=2), function("idle", [])]
     filters = ["--hide=emit", "--charge=walk", "--focus=nowhere", "--focus=main"]
     cases: list[tuple[Json, list[str], list[str]]] = [
-        (profile(functions=doubtful, warnings=["it is full"]), [], ["it is full", "idle", "7 calls"]),
+        (profile(functions=doubtful, warnings=["no room"]), [], ["no room", "idle", "7 calls"]),
         (tangled(NAMES, seed=6), filters, ["'nowhere' matches no", "left out", "Charging"]),
         (saved("hot"), [], ["tally", "2 calls open", "96 samples", "slowdown"]),
         (saved("values"), [], ["80 calls", "2 runs"]),
@@ -35,7 +35,7 @@ def test_the_notes_are_those_of_the_terminal(page: Page) -> None:
 
 
 def test_a_page_that_was_written_with_a_filter_says_what_it_lacks(page: Page) -> None:
-    stacks = [(["main", "parse"], 0, [20]), (["main", "parse"], 1, [5]), (["main", "emit"], 0, [75])]
+    stacks = [(["parse"], 0, [20]), (["parse"], 1, [5]), (["main", "emit"], 0, [75])]
     page.show(profile(sampling=sampling(stacks)), "--hide=emit")
     holds(page.text("#notes"), "--hide emit, 75.0% of the 100 samples is left out")
     holds(page.text("#facts"), "samples kept\n25")

@@ -53,8 +53,12 @@ function viewFields(references, { treeOf, columnsOf, has, firstSelected }) {
 		name,
 		write: ({ branches }) => [...branches].slice(0, MOST_BRANCHES)
 			.filter((branch) => branch[1] === isOpen).map(([path]) => path).join("."),
-		read: (text, { branches }) => DIGESTS.test(text) && {
-			branches: new Map([...branches, ...new Map(text.split(".", MOST_BRANCHES).map((path) => [path, isOpen]))]),
+		read: (text, state) => {
+			const branches = new Map(state.branches);
+
+			for (const path of text.split(".", MOST_BRANCHES))
+				branches.set(path, isOpen);
+			return DIGESTS.test(text) && { branches };
 		},
 	});
 
@@ -66,9 +70,10 @@ function viewFields(references, { treeOf, columnsOf, has, firstSelected }) {
 		name: "sort",
 		write: ({ sort }) => sort && nameOf(sort.title) + (sort.isFalling ? "" : ".up"),
 		read: (text, /** @type {State} */ state) => {
-			const column = columnsOf(state).find(({ title }) => nameOf(title) === text.replace(/\.up$/, ""));
+			const name = text.replace(/\.up$/, "");
+			const column = columnsOf(state).find(({ title }) => nameOf(title) === name);
 
-			return column && { sort: { title: column.title, isFalling: !text.endsWith(".up") } };
+			return column && { sort: { title: column.title, isFalling: name === text } };
 		},
 	}, {
 		name: "select",

@@ -36,7 +36,8 @@ function whyDetails(call, { parts, stack }, isOpen) {
 function showMoment(unixUs) {
 	const ms = Math.floor(unixUs / 1000);
 	const aheadMinutes = -Math.round(new Date(ms).getTimezoneOffset());
-	const clockOf = (/** @type {number} */ atMs) => new Date(atMs).toISOString().slice(0, 19).replace("T", " ");
+	const clockOf = (/** @type {number} */ atMs) =>
+		new Date(atMs).toISOString().slice(0, 19).replace("T", " ");
 	const offset = (aheadMinutes < 0 ? "-" : "+") + clockOf(Math.abs(aheadMinutes) * 60_000).slice(11, 16);
 
 	return `${clockOf(ms + aheadMinutes * 60_000)}.${String(unixUs % 1e6).padStart(6, "0")} ` +
@@ -87,5 +88,6 @@ function slowestPart(profile, { measured, owner }, event, expansion) {
 		shown.map(({ call, inside }, i) => slowCall(call, inside, event, i < USUAL_IN_FULL)));
 	const limit = profile.slower_than_ns ? `, of ${showDuration(profile.slower_than_ns)} or more` : "";
 
-	return !calls.length ? null : part(`Slowest calls${limit}`, longList("slowest", calls, most, expansion, draw));
+	return !calls.length ? null :
+		part(`Slowest calls${limit}`, longList("slowest", calls, most, expansion, draw));
 }

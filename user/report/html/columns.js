@@ -17,7 +17,7 @@ const NAME_EM = { flat: 18, keys: 22, tree: 34 };
 /** @type {Term} */
 const SELF = { name: "self", meaning: "in the function itself, without any of its callees" };
 /** @type {Term} */
-const EXCLUSIVE = { name: "excl", meaning: "exclusive: the total without the callees that were measured too" };
+const EXCLUSIVE = { name: "excl", meaning: "exclusive: without the measured functions that it calls" };
 
 /**
  * Samples tell every callee apart, and exact calls only the measured ones.
@@ -28,8 +28,13 @@ function ownCost({ isSampled }) {
 }
 
 /** @param {keyof Words["columns"]} column */
+function termOf(column) {
+	return column === "self" ? EXCLUSIVE : COLUMNS[column];
+}
+
+/** @param {keyof Words["columns"]} column */
 function titleOf(column) {
-	return capitalised((column === "self" ? EXCLUSIVE : COLUMNS[column]).name);
+	return capitalised(termOf(column).name);
 }
 
 /** @param {Counter | null | undefined} counter @param {Statistic} statistic @returns {Figure} */
@@ -116,7 +121,8 @@ function nameCell({ fn, level, isOpen, item }) {
 		level && level > indent + 1 ? element("span", { class: "quiet" }, [`${level}`]) : null,
 		setName(element("span"), fn, ""),
 		fn.isInlined && element("span", { class: "aside" }, [INLINED_MARK]),
-		item.measured?.keyed_by && element("span", { class: "aside" }, [`by ${visible(item.measured.keyed_by)}`]),
+		item.measured?.keyed_by &&
+			element("span", { class: "aside" }, [`by ${visible(item.measured.keyed_by)}`]),
 		...level && !item.measured ? [] : tagsOf(fn.measured),
 	]);
 }
@@ -189,7 +195,7 @@ function costColumns(scale, isTree) {
  */
 function measuredColumns(functions, { metric, whole }, samples) {
 	/** @type {(statistic: Statistic, of?: number) => Column} */
-	const column = (statistic, of) => figureColumn(statistic === "self" ? EXCLUSIVE : COLUMNS[statistic], metric,
+	const column = (statistic, of) => figureColumn(termOf(statistic), metric,
 		({ measured }) => statisticFigure(measured.counters[metric], statistic), of);
 	const columns = [column("total", whole), column("self")];
 

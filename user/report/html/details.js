@@ -103,7 +103,8 @@ function measuredThreads({ threads = [] }, event, expansion) {
  * @param {Shown} shown @param {boolean} isMeasured else they are of samples, which the command has filtered
  */
 function unfilteredCaveat({ isChanged }, isMeasured) {
-	const choices = [isMeasured && FIXED_FILTERS, isChanged && "the filters and the thread chosen here"].filter(Boolean);
+	const choices = [isMeasured && FIXED_FILTERS, isChanged && "the filters and the thread chosen here"]
+		.filter(Boolean);
 	const scope = isMeasured ? "all its calls" :
 		FIXED_FILTERS ? `all that ${FIXED_FILTERS} left` : "all its samples";
 
@@ -149,7 +150,8 @@ class Details {
 	measuredParts(fn, measured, event) {
 		const choice = /** @type {HTMLSelectElement} */ (element("select", {
 			id: "histogram-counter", "aria-label": "Counter of one call", autocomplete: "off",
-		}, measuredEvents(this.profile).map((name) => new Option(visible(name), name, false, name === event))));
+		}, measuredEvents(this.profile).map((name) =>
+			new Option(visible(name), name, false, name === event))));
 		// Whoever asked for the inside of slow calls opens the page to see that.
 		const callsLead = (fn.owner?.measured ?? measured).slowest?.some((it) => it.stack || it.values);
 		const slowest = slowestPart(this.profile, fn, event, this);
@@ -179,7 +181,8 @@ class Details {
 				showShare(total, scale.whole),
 			]));
 
-		return !costs.length ? null : part(title, longList(title.toLowerCase(), costs, MOST_RELATIVES, this, draw));
+		return !costs.length ? null :
+			part(title, longList(title.toLowerCase(), costs, MOST_RELATIVES, this, draw));
 	}
 
 	/** @param {Fn} fn @param {Shown} shown */
@@ -199,7 +202,10 @@ class Details {
 		};
 	}
 
-	/** @param {Fn?} fn @param {Shown} shown @param {string} event of the histogram @param {string[]} expanded */
+	/**
+	 * @param {Fn?} fn @param {Shown} shown
+	 * @param {string} event of the histogram @param {string[]} expanded
+	 */
 	show(fn, shown, event, expanded) {
 		const scrollTop = fn === this.fn ? this.root.scrollTop : 0;
 

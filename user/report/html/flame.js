@@ -60,7 +60,7 @@ class Flame {
 		this.tell(this.active);
 	}
 
-	/** Scrolls past the zoomed frame's callers, or those that nearly all paths share, if they would fill the view. */
+	/** Scrolls past the callers of the zoomed frame, or of nearly all paths, if they fill the view. */
 	scrollToZoom() {
 		let fork = this.zoomed;
 
@@ -92,7 +92,8 @@ class Flame {
 		const endings = [this.describe(call), `: ${this.figuresOf(call)}`];
 
 		setFitted(byId("flame-status"), (columns) => {
-			const ending = endings[Number(columns - endings[0].length < Math.min(call.fn.name.length, STATUS_NAME))];
+			const isTight = columns - endings[0].length < Math.min(call.fn.name.length, STATUS_NAME);
+			const ending = endings[Number(isTight)];
 
 			return this.tree[0].total ? shortenFunction(call.fn, columns - ending.length) + ending : "";
 		});

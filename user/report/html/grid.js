@@ -87,7 +87,8 @@ class Grid {
 	show(listing, state) {
 		const old = this.state;
 		const isNew = listing !== this.listing;
-		const isResorted = state.sort?.title !== old.sort?.title || state.sort?.isFalling !== old.sort?.isFalling;
+		const isResorted = state.sort?.title !== old.sort?.title ||
+			state.sort?.isFalling !== old.sort?.isFalling;
 
 		this.listing = listing;
 		this.state = state;

@@ -21,7 +21,8 @@ function expandButton(list, offer, expanded, go) {
 	const isExpanded = expanded.includes(list);
 	const others = expanded.filter((name) => name !== list);
 
-	return button(isExpanded ? "Show fewer" : offer, () => go({ expanded: isExpanded ? others : [...others, list] }),
+	return button(isExpanded ? "Show fewer" : offer,
+		() => go({ expanded: isExpanded ? others : [...others, list] }),
 		{ id: `all-${list}`, class: "more", "aria-expanded": isExpanded });
 }
 

@@ -53,8 +53,7 @@ class Page {
 		this.cached = {
 			shown: remembered(computeShown),
 			matcher: remembered((/** @type {string} */ search) => matcherFor(search, catalogue.all)),
-			listing: remembered((/** @type {Shown} */ shown, /** @type {string} */ view, /** @type {Matcher?} */ matches) =>
-				computeListing(shown, view, matches, catalogue.measured, sources.get("sampled"))),
+			listing: remembered(computeListing.bind(null, catalogue.measured, sources.get("sampled"))),
 			found: remembered((/** @type {Tree?} */ tree, /** @type {Matcher?} */ matches) =>
 				tree && matches && searchTree(tree, matches)),
 			offerChoices: remembered(offerChoices),
@@ -68,7 +67,7 @@ class Page {
 			...viewFields(references, {
 				treeOf: (/** @type {State} */ state) => this.shownIn(state).tree,
 				columnsOf: (state) => this.listingIn(state)?.columns ?? [],
-				has: ({ source, showsInlined }, fn) => sourceHas(source, fn) && (showsInlined || !fn.isInlined),
+				has: canShow,
 				firstSelected: this.first.selected,
 			}),
 		], this.first, (state) => this.visit(state));
@@ -97,10 +96,10 @@ class Page {
 	 * @returns {State}
 	 */
 	settle(state) {
-		const { source, showsInlined, selected, zoom, sort } = state;
+		const { selected, zoom, sort } = state;
 		const { tree } = this.shownIn(state);
 		const listing = this.listingIn(state);
-		const stays = selected && sourceHas(source, selected) && (showsInlined || !selected.isInlined);
+		const stays = selected && canShow(state, selected);
 
 		return {
 			...state,

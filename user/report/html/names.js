@@ -68,13 +68,15 @@ function findMethod(name) {
 		const before = head.slice(Math.max(index - 6, 0), index);
 		const isLambdas = token === "operator()" && /(\}|[)>]|\$_\d+)::$/.test(before) &&
 			/lambda|\$_/.test(head.slice(end, index));
+		// After a space comes a qualifier, unless what went before was the return type.
+		const startsScope = /^$|[:./*+]$/.test(before) ||
+			(before.endsWith(" ") && /[<(]/.test(head[index + token.length] ?? ""));
 
 		if ("<([{".includes(token))
 			depth++;
 		else if (">)]}".includes(token))
 			depth = Math.max(depth - 1, 0);
-		else if (!depth && !isLambdas && !GENERATED.test(token) && token !== "->" &&
-			(/^$|[:./*+]$/.test(before) || (before.endsWith(" ") && /[<(]/.test(head[index + token.length] ?? ""))))
+		else if (!depth && startsScope && !isLambdas && !GENERATED.test(token) && token !== "->")
 			[start, end] = [index, index + token.length];
 	}
 	return { start, end };

@@ -201,7 +201,10 @@ function namesOfModule(module) {
 	const names = [...file.matchAll(file.startsWith("ld-") ? /[.-]|$/g : /\.|-\d| \(deleted\)$|$/g)]
 		.map(({ index }) => file.slice(0, index));
 
-	return [module, module.replace(/^\[(.*)\]$/, "$1"), ...names, ...names.map((name) => name.replace(/^lib/, ""))];
+	return [
+		module, module.replace(/^\[(.*)\]$/, "$1"),
+		...names, ...names.map((name) => name.replace(/^lib/, "")),
+	];
 }
 
 /** @param {string} typed @param {Fn[]} fns */

@@ -46,11 +46,11 @@ function computeShown(source, metric, filters, task, showsInlined) {
 
 /**
  * Null if the view needs call paths, and there are none.
- * @param {Shown} shown @param {string} view @param {Matcher?} matches
  * @param {Fn[]} measured @param {Source | undefined} sampled
+ * @param {Shown} shown @param {string} view @param {Matcher?} matches
  * @returns {Listing?}
  */
-function computeListing({ tree, scale, isFiltered }, view, matches, measured, sampled) {
+function computeListing(measured, sampled, { tree, scale, isFiltered }, view, matches) {
 	if (view === "flat" && !scale.isSampled && !(tree && (isFiltered || scale.metric === "calls"))) {
 		const samples = sampled ? buildTree(sampled, "samples", [], ALL_TASKS) : null;
 
@@ -80,7 +80,8 @@ function sumPaths({ paths }, metric) {
  * @param {Shown} shown
  */
 function describeKept({ source, tree, scale: { metric, whole }, isChanged }) {
-	const all = FIXED_FILTERS ? `the ${visible(metric)} that the page was written with` : `all ${visible(metric)}`;
+	const all = FIXED_FILTERS ? `the ${visible(metric)} that the page was written with` :
+		`all ${visible(metric)}`;
 
 	return tree && isChanged ? `${showShare(whole, sumPaths(source, metric))} of ${all} kept` : "";
 }

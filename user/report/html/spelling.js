@@ -129,7 +129,9 @@ function withoutTrait(text) {
  * @param {string} text @param {number} at
  */
 function skipTemplate(text, at) {
-	return at > 0 && (text[at] === "<" || (text[at] === "[" && text[at + 1] !== "]")) ? skipGroup(text, at) : at;
+	const opens = text[at] === "<" || (text[at] === "[" && text[at + 1] !== "]");
+
+	return opens && at > 0 ? skipGroup(text, at) : at;
 }
 
 /**

@@ -18,11 +18,11 @@
 const VIEWS = ["flat", "top-down", "bottom-up"];
 const LONG_LISTS = ["callers", "callees", "threads", "sampled-threads", "slowest", "waiters"];
 
-/**
- * @param {Source} source @param {Fn} fn
- */
-function sourceHas(source, fn) {
-	return (!source.isSampled && fn.measured !== null) || source.fns.includes(fn);
+/** @param {State} state @param {Fn} fn */
+function canShow({ source, showsInlined }, fn) {
+	const isInSource = (!source.isSampled && fn.measured !== null) || source.fns.includes(fn);
+
+	return isInSource && (showsInlined || !fn.isInlined);
 }
 
 /**
@@ -47,7 +47,8 @@ function firstState(sources) {
 		showsInlined: inlined || Boolean(selected?.isInlined),
 		filters: [],
 		view,
-		histogram: [histogram, event, "wall-ns"].find((name) => name && events.includes(name)) ?? events[0] ?? "",
+		histogram: [histogram, event, "wall-ns"].find((name) => name && events.includes(name)) ??
+			events[0] ?? "",
 		expanded: [],
 		selected,
 	};
@@ -55,7 +56,9 @@ function firstState(sources) {
 
 /** @param {Source} source @param {State} first @returns {Partial<State>} */
 function withSource(source, first) {
-	return { source, metric: source === first.source ? first.metric : source.metrics[0] ?? "", task: ALL_TASKS };
+	const metric = source === first.source ? first.metric : source.metrics[0] ?? "";
+
+	return { source, metric, task: ALL_TASKS };
 }
 
 /**
@@ -85,7 +88,8 @@ function choiceFields(sources, first, references) {
 	}, {
 		name: "thread",
 		write: ({ source, task }) => task !== ALL_TASKS && threadsOf(source)[task],
-		read: (text, { source }) => threadsOf(source).includes(text) && { task: threadsOf(source).indexOf(text) },
+		read: (text, { source }) => threadsOf(source).includes(text) &&
+			{ task: threadsOf(source).indexOf(text) },
 	}, {
 		name: "inlined",
 		write: ({ showsInlined }) => showsInlined !== first.showsInlined && (showsInlined ? "on" : "off"),

@@ -53,7 +53,7 @@ function showSummary(profile) {
 	]);
 	byId("notes").hidden = !NOTES.length && !machine;
 	byId("notes").toggleAttribute("open", NOTES.some(({ kind }) => OPENING_NOTES.includes(kind)));
-	fill(byId("table-legend"), [`${titleOf("self")} is ${EXCLUSIVE.meaning}.`]);
+	fill(byId("table-legend"), [capitalised(EMBEDDED.words.legend)]);
 	for (const { name, meaning } of [...Object.values(MARKS), SELF, EXCLUSIVE])
 		byId("marks").append(...definition(name, capitalised(meaning)).children);
 }

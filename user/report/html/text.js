@@ -12,6 +12,7 @@
  *
  * @typedef {object} Words What words.c writes.
  * @property {string} target
+ * @property {string} legend of the column `excl`
  * @property {Note[]} notes
  * @property {Record<number, {calls: string, range?: string}>} estimates by the function's index
  * @property {Inside[][]} insides of each function's slowest calls

@@ -156,6 +156,7 @@ void html_write_words(FILE *out, const struct profile *profile, const struct vie
 	char *target = view_target(profile, "");
 
 	json_open(out, "target", target);
+	json_text_field(out, "legend", EXCL_LEGEND);
 	fputs(",\"notes\":", out);
 	write_notes(out, profile, options);
 	fputs(",\"estimates\":", out);
