@@ -142,7 +142,7 @@ refused() {
 @test "--help leads with examples, and names each option of the contract" {
 	pmbpf --help
 	exits 0
-	matches "$(head -n 12 <<<"$output")" 'pmbpf .*(--func|-f) [^A-Z]'
+	matches "$(head -n 12 <<<"$output")" 'sudo pmbpf --func [a-z]+ [.]/'
 	matches "$output" --func --func-file --events --interval --duration --output --format \
 		--children --per-thread --raw --exit 'pmbpf list' 'pmbpf report' 'pmbpf doctor'
 }
