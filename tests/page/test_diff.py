@@ -168,8 +168,8 @@ def test_a_diff_is_searched_by_what_func_takes(page: Page) -> None:
         ("g*s", "grows"),
         ("libpack:*", "pack_read"),
         ("geo::area(int,int)", "geo::area(int, int)"),
-        ("store::detail::Table::rehash", LONG),
-        ("..Table<..>::rehash(..)", LONG),
+        ("*Table::rehash", LONG),
+        ("..rehash(..)", LONG),
     ]:
         page.browser.press(spec)
         same(page.browser.each("#grid .name", "it.title"), [found])
