@@ -107,6 +107,8 @@ ends_with_status() {
 	shows 'by p90.* p90 +p99 +max '
 	term resize-window -x 200 -y 20
 	shows 'µs/call +min +p50 +p90 +p99 +max +wall .* off-CPU [^|>]* function\|'
+	term resize-window -x 50 -y 20
+	shows '/ filter  Enter open(\||$)'
 }
 
 @test "keys stop, start, reset, show the interval, and save without overwriting" {

@@ -25,7 +25,7 @@ widest_line() {
 			equal "$(on_terminal $width "$PMBPF" report "$profile")" "$table"
 			(($(widest_line "$table") <= width))
 			matches "$table" '^on-CPU.* wall time per call .* all calls' \
-				'^ *(cycles|tsc) +calls +(cyc|tsc)/call +µs/call +\(sd\) .*p99 +max +wall .* function$'
+				'^ *(cycles|tsc) +calls +(cyc|tsc)/call +µs/call +\(sd\) .*p99 +max +wall↓ .* function$'
 			equal "$(grep -c '  function$' <<<"$table")" 1
 			count=$(grep '  function$' <<<"$table" | wc -w)
 			((count > last))

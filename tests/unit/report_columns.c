@@ -59,16 +59,16 @@ static void with_counters_columns_join_as_the_width_allows(void **state)
 
 	(void)state;
 	ASSERT_TABLE(&profile, 80,
-		     "\ncycles calls cyc/call µs/call (sd) p99 max wall function\n"
+		     "\ncycles calls cyc/call µs/call (sd) p99 max wall↓ function\n"
 		     "6000 1 6000 500000 (0) 500ms 500ms 500ms nap\n"
 		     "12.0M 1000 12000 4.000 (0) 4.00µs 4.00µs 4.00ms parse [server.c]\n"
 		     "300 1 300! 0.100 (0) 100ns 100ns 100ns tiny\n",
 		     0);
-	ASSERT_TABLE(&profile, 100, " p99 max wall excl ctx-sw instr IPC function\n", 0);
-	ASSERT_TABLE(&profile, 120, " p99 max wall excl off-CPU ctx-sw instr IPC function\n", 0);
+	ASSERT_TABLE(&profile, 100, " p99 max wall↓ excl ctx-sw instr IPC function\n", 0);
+	ASSERT_TABLE(&profile, 120, " p99 max wall↓ excl off-CPU ctx-sw instr IPC function\n", 0);
 	ASSERT_TABLE(
 		&profile, 200,
-		"\ncycles calls cyc/call µs/call (sd) min p50 p90 p99 max wall %run excl on-CPU "
+		"\ncycles calls cyc/call µs/call (sd) min p50 p90 p99 max wall↓ %run excl on-CPU "
 		"off-CPU ctx-sw instr IPC function\n"
 		"6000 1 6000 500000 (0) 500ms 500ms 500ms 500ms 500ms 500ms 25.0% 500ms 2.00µs "
 		"500ms 1 3000 0.50 nap\n",
@@ -81,14 +81,14 @@ static void without_counters_ticks_lead_and_times_take_the_room(void **state)
 	struct profile profile = server_profile(NO_COUNTERS);
 
 	(void)state;
-	ASSERT_TABLE(&profile, 80, "\ntsc calls tsc/call µs/call (sd) p99 max wall function\n", 0);
 	ASSERT_TABLE(&profile, 80,
-		     "No room for ctx-sw, excl, off-CPU, p50 and 4 more; choose with --columns.",
-		     0);
-	ASSERT_TABLE(&profile, 120, " (sd) p50 p99 max wall %run excl off-CPU ctx-sw function\n",
+		     "\ntsc calls tsc/call µs/call (sd) p99 max wall↓ ctx-sw function\n", 0);
+	ASSERT_TABLE(&profile, 80,
+		     "No room for excl, off-CPU, p50, %run and 3 more; choose with --columns.", 0);
+	ASSERT_TABLE(&profile, 120, " (sd) p50 p99 max wall↓ %run excl off-CPU ctx-sw function\n",
 		     0);
 	ASSERT_TABLE(&profile, 200,
-		     " min p50 p90 p99 max wall %run excl on-CPU off-CPU ctx-sw function\n", 0);
+		     " min p50 p90 p99 max wall↓ %run excl on-CPU off-CPU ctx-sw function\n", 0);
 	profile_free(&profile);
 }
 
@@ -117,6 +117,9 @@ static void headings_stand_over_the_columns_that_they_speak_of(void **state)
 		char *table = table_at(&profile, width, (struct view_request){ 0 });
 
 		assert_int_equal(column_of(table, "on-CPU"), 0);
+		assert_holds(table, "\non-CPU on-CPU wall time per call ");
+		assert_true(column_of(table, "calls ") >= strlen("on-CPU"));
+		assert_int_equal(column_of(table, " on-CPU") + 1, column_of(table, "tsc/call"));
 		assert_int_equal(column_of(table, "wall time per call"),
 				 column_of(table, "µs/call"));
 		assert_in_range(column_of(table, "all calls"), column_of(table, "max") + 3,
@@ -133,7 +136,7 @@ static void a_long_name_keeps_its_method_at_80_and_is_whole_at_200(void **state)
 	(void)state;
 	ADD_CALL(&profile, &add_function(&profile, LONG_NAME)->tally, 50);
 	ASSERT_TABLE(&profile, 80, "push_back(..)\n", 0);
-	ASSERT_TABLE(&profile, 80, " (sd) p99 max wall function\n", 0);
+	ASSERT_TABLE(&profile, 80, " (sd) p99 max wall↓ function\n", 0);
 	ASSERT_TABLE(&profile, 200, " " LONG_NAME "\n", 0);
 	ASSERT_TABLE(&profile, 200, " min p50 p90 ", 0);
 	profile_free(&profile);
@@ -162,7 +165,7 @@ static void the_event_that_sorts_the_rows_has_its_total_shown(void **state)
 	struct profile profile = server_profile(COUNTERS);
 
 	(void)state;
-	ASSERT_TABLE(&profile, 80, " wall on-CPU function\n12.0M 1000 ", .event = "cpu-ns");
+	ASSERT_TABLE(&profile, 80, " wall on-CPU↓ function\n12.0M 1000 ", .event = "cpu-ns");
 	ASSERT_TABLE(&profile, 100, " 24.0M parse", .event = "instructions");
 	profile_free(&profile);
 }
@@ -183,6 +186,73 @@ static void a_list_gives_just_its_columns_and_signs_change_the_default(void **st
 	ASSERT_TABLE(&profile, 200, " instr IPC function\n", .columns = "-page-faults,-ctx-sw");
 	ASSERT_TABLE(&profile, 80, "\ninstr IPC function\n", .columns = "instr/call,ipc,INSTR");
 	ASSERT_TABLE(&profile, 200, " total excl /call function\n", .columns = "all");
+	profile_free(&profile);
+}
+
+static void the_usual_columns_give_way_to_chosen_ones_and_are_named(void **state)
+{
+	struct profile profile = server_profile(NO_COUNTERS);
+
+	(void)state;
+	ASSERT_TABLE(&profile, 80, " µs/call p50 p99 max wall↓ on-CPU function\n",
+		     .columns = "+p50,+on-CPU");
+	ASSERT_TABLE(&profile, 80, "No room for tsc/call, tsc, (sd), ",
+		     .columns = "+p50,+on-CPU,+p90");
+	ASSERT_TABLE(&profile, 60, " min p50 p90 ", .columns = "+p50,+p90,+min,+on-CPU");
+
+	char *table = table_at(
+		&profile, 60,
+		(struct view_request){ .columns = "+min,+p50,+p90,+%run,+excl,+on-CPU,+off-CPU" });
+
+	assert_int_equal(count_matches(table, " function\n"), 2);
+	assert_holds(table, "\ncalls ");
+	free(table);
+	profile_free(&profile);
+}
+
+static void a_throttled_row_is_marked_as_partial_at_any_width(void **state)
+{
+	struct profile profile = server_profile(NO_COUNTERS);
+
+	(void)state;
+	profile.functions[0].estimate.unobserved = 0.8;
+	for (size_t width = 60; width <= 140; width += 10) {
+		char *table = table_at(&profile, width, (struct view_request){ 0 });
+		const char *left_out = strstr(table, "No room") ?: "";
+
+		assert_holds(table, "≥1000 ");
+		assert_holds(table, " ≥4.00ms ");
+		assert_lacks(table, "≥500ms");
+		assert_lacks(table, "all calls");
+		assert_lacks(left_out, "observed");
+		free(table);
+	}
+	profile_free(&profile);
+}
+
+static void columns_without_room_are_named_by_their_titles(void **state)
+{
+	struct profile profile = server_profile(NO_COUNTERS);
+	struct tree_builder builder;
+
+	(void)state;
+	start_samples(&builder, &profile);
+	add_stack(&builder, 1, "main;parse", 50, 0);
+	tree_builder_close(&builder);
+	ASSERT_TABLE(&profile, 80, "total%, ctx-sw", 0);
+	profile_free(&profile);
+}
+
+static void figures_have_a_unit_one_sign_and_a_legend(void **state)
+{
+	struct profile profile = make_profile("task-clock");
+	struct tally *tally = &add_function(&profile, "foo")->tally;
+
+	(void)state;
+	ADD_CALL(&profile, tally, 8, 8, 0, 7580000);
+	tally->counters[WALL].noise = 10;
+	ASSERT_TABLE(&profile, 80, " 7.58ms 7.58ms foo\n", 0);
+	ASSERT_TABLE(&profile, 80, "\n~0% foo\n\n%run is wall as a share", .columns = "%run");
 	profile_free(&profile);
 }
 
@@ -288,7 +358,7 @@ static size_t count_titles(const char *table)
 static void at_any_width_nothing_overflows_and_no_column_goes_missing_silently(void **state)
 {
 	static const char *const always[] = { " calls ", "µs/call", "(sd)",
-					      " p99 ",   " max ",   " wall " };
+					      " p99 ",   " max ",   " wall↓ " };
 	static const char *const asked[] = {
 		"instr ",     "IPC",         "ctx-sw",         "cache-miss ", "branch-miss ",
 		"bus-cycles", "page-faults", "cpu-migrations", "cycles:k"
@@ -331,6 +401,10 @@ int main(void)
 		cmocka_unit_test(excl_is_shown_and_explained_only_where_it_differs),
 		cmocka_unit_test(the_event_that_sorts_the_rows_has_its_total_shown),
 		cmocka_unit_test(a_list_gives_just_its_columns_and_signs_change_the_default),
+		cmocka_unit_test(the_usual_columns_give_way_to_chosen_ones_and_are_named),
+		cmocka_unit_test(a_throttled_row_is_marked_as_partial_at_any_width),
+		cmocka_unit_test(columns_without_room_are_named_by_their_titles),
+		cmocka_unit_test(figures_have_a_unit_one_sign_and_a_legend),
 		cmocka_unit_test(a_column_that_cannot_be_shown_is_refused_with_the_reason),
 		cmocka_unit_test(the_columns_of_intervals_stay_in_place),
 		cmocka_unit_test(trees_of_calls_say_excl_and_use_a_wide_terminal),

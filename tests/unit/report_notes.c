@@ -208,6 +208,19 @@ static void a_condition_that_no_call_met_explains_the_empty_report(void **state)
 	ASSERT_NOTES(*state, "No call met the conditions of --where.\n", "not called", 0);
 }
 
+static void a_total_below_the_sum_of_the_calls_is_put_down_to_recursion(void **state)
+{
+	add_selected(*state, "flat", "flat", true);
+
+	struct tally *tally = &add_selected(*state, "fib", "fib", true)->tally;
+
+	ADD_CALL(*state, tally, 2000);
+	ASSERT_NOTES(*state, "", "recursion", 0);
+	tally->counters[WALL].total = 5000;
+	ASSERT_NOTES(*state, "In the recursion of fib, a total counts only the outermost", "flat",
+		     0);
+}
+
 static void add_samples(struct profile *profile)
 {
 	struct tree_builder builder;
@@ -330,6 +343,7 @@ int main(void)
 		NOTES_TEST(a_thousand_long_names_take_a_few_lines),
 		NOTES_TEST(a_later_interval_does_not_repeat_the_names),
 		NOTES_TEST(a_condition_that_no_call_met_explains_the_empty_report),
+		NOTES_TEST(a_total_below_the_sum_of_the_calls_is_put_down_to_recursion),
 		NOTES_TEST(a_filter_says_how_much_it_left_out_and_moved),
 		NOTES_TEST(a_profile_without_samples_says_why),
 		NOTES_TEST(warnings_come_first_and_the_slowdown_last),

@@ -115,7 +115,7 @@ static void slow_calls_are_one_table_that_loses_nothing_at_any_width(void **stat
 			assert_holds(text, figure_printf("%zu", 7000 + i).text);
 		}
 		if (width == 80)
-			assert_holds(text, "; on-CPU: cycles=≥7003, ");
+			assert_holds(text, "; on-CPU: cycles≥7003, ");
 		if (width == 220)
 			assert_lacks(text, "=");
 		free(text);
@@ -206,7 +206,7 @@ static void estimates_stand_apart_from_the_exact_counts(void **state)
 
 	profile->functions[0].estimate = (struct profile_estimate){ 0.75, 12345, 11000, 14000 };
 	add_function(profile, "unseen")->estimate = (struct profile_estimate){ .unobserved = 0.5 };
-	ASSERT_SHOWS(profile, " observed function\n1 5.000 (0) ", 0);
+	ASSERT_SHOWS(profile, " observed function\n≥1 5.000 (0) ", 0);
 	ASSERT_SHOWS(profile, " 25.0% serve\n", 0);
 	ASSERT_SHOWS(profile,
 		     "observed counted estimated calls range function\n"
@@ -400,7 +400,7 @@ static void a_profile_without_times_leads_with_its_own_clock(void **state)
 	ADD_CALL(&profile, &add_function(&profile, ":small")->tally, 0, 0, 0, 20);
 	ADD_CALL(&profile, &add_function(&profile, ":big")->tally, 0, 0, 0, 50);
 	ASSERT_SHOWS(&profile,
-		     "wall-tsc calls wall-tsc/call (sd) min p50 p90 p99 max function\n"
+		     "wall-tsc↓ calls wall-tsc/call (sd) min p50 p90 p99 max function\n"
 		     "50 1 50 (0) 50 50 50 50 50 :big\n",
 		     0);
 	ASSERT_SHOWS(&profile, "wall-tsc of one call of :big\n", .view.histogram = "");

@@ -61,10 +61,11 @@ static void rows_begin_with_the_columns_of_libcycle(void **state)
 
 	char *table = table_of(&profile);
 
-	assert_holds(table,
-		     "\ncycles calls cyc/call µs/call (sd) p99 max wall ctx-sw instr IPC function\n"
-		     "30000 2 15000 5.000 (1.0) 5.94µs 6.00µs 10.0µs 3 30000 2.00 foo [foo.c]\n"
-		     "3000 1 3000! 0.999 (0) 999ns 999ns 999ns 0 1500 0.50 brief\n");
+	assert_holds(
+		table,
+		"\ncycles calls cyc/call µs/call (sd) p99 max wall↓ ctx-sw instr IPC function\n"
+		"30000 2 15000 5.000 (1.0) 5.94µs 6.00µs 10.0µs 3 30000 2.00 foo [foo.c]\n"
+		"3000 1 3000! 0.999 (0) 999ns 999ns 999ns 0 1500 0.50 brief\n");
 	assert_holds(table, "\nuncalled was not called.");
 	assert_int_equal(count_matches(table, "uncalled"), 1);
 	assert_lacks(table, "doctor");
@@ -86,6 +87,7 @@ static void without_cycles_ticks_are_headed_tsc_and_one_line_says_why(void **sta
 	assert_holds(table, "\nNo cycles: " NO_PMU "; see `pmbpf doctor`.");
 	assert_holds(table, "no\ninstructions, cache-references, cache-misses, branch-misses.");
 	assert_int_equal(count_matches(table, NO_PMU), 1);
+	assert_int_equal(count_matches(table, "tsc is"), 1);
 	assert_lacks(table, "IPC");
 	free(table);
 }
@@ -101,6 +103,7 @@ static void with_neither_cycles_nor_ticks_time_stands_alone(void **state)
 
 	assert_holds(table, "\ncalls µs/call (sd) ");
 	assert_holds(table, " function\n1 0.250! (0) 250ns ");
+	assert_lacks(table, "tsc is");
 	free(table);
 }
 

@@ -85,6 +85,26 @@ static void sizes_come_in_their_order_unless_an_event_is_asked_for(void **state)
 	profile_free(&profile);
 }
 
+static void threads_are_set_apart_from_the_keys_of_the_same_calls(void **state)
+{
+	struct profile profile = keyed_profile("arg0");
+
+	(void)state;
+	add_keyed(&profile, "get", 1, 100);
+	ADD_CALL(&profile, add_thread(&profile, profile.functions, 7), 100);
+
+	char *both = table_of(&profile, (struct view_options){ .per_thread = true });
+	char *keys = table_of(&profile, (struct view_options){ 0 });
+
+	assert_in_order(both,
+			STRINGS("  get\n", " and by thread:\n", "  tid 7 ", "the same calls"));
+	assert_lacks(keys, "by thread");
+	assert_lacks(keys, "the same calls");
+	free(both);
+	free(keys);
+	profile_free(&profile);
+}
+
 static void a_key_stays_text_and_a_long_one_is_given_in_full(void **state)
 {
 	struct profile profile = keyed_profile("str(arg0)");
@@ -385,6 +405,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(many_keys_give_the_costliest_and_a_rest_that_adds_up),
 		cmocka_unit_test(sizes_come_in_their_order_unless_an_event_is_asked_for),
+		cmocka_unit_test(threads_are_set_apart_from_the_keys_of_the_same_calls),
 		cmocka_unit_test(a_key_stays_text_and_a_long_one_is_given_in_full),
 		cmocka_unit_test(
 			a_function_whose_calls_were_all_filtered_out_is_not_called_uncalled),

@@ -97,7 +97,8 @@ function showDuration(ns) {
 function showValue(value, metric) {
 	if (value === null || value === undefined)
 		return UNMEASURED;
-	return isTime(metric) ? showDuration(value) : showCount(value);
+	const countsNs = isTime(metric) || /^(task|cpu)-clock/.test(metric);
+	return countsNs ? showDuration(value) : showCount(value);
 }
 
 /** @param {number} part @param {number} whole */

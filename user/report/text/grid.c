@@ -6,7 +6,9 @@
 
 #include "core/alloc.h"
 #include "core/shorten.h"
+#include "core/str.h"
 #include "core/text.h"
+#include "report/view/caveats.h"
 
 #define TITLE_WIDTH 24
 
@@ -155,7 +157,9 @@ static void print_cells_below(const struct grid *grid, const struct printer *pri
 		fputs(count++ ? share_group(last, column) ? ", " : "; " : "", line.stream);
 		if (column->group && !share_group(last, column))
 			fprintf(line.stream, "%s: ", column->group);
-		fprintf(line.stream, "%s=%s", column->cells[0], column->cells[row]);
+		fprintf(line.stream, "%s%s%s", column->cells[0],
+			starts_with(column->cells[row], MARK_AT_LEAST) ? "" : "=",
+			column->cells[row]);
 		last = column;
 	}
 	if (*text_buffer_close(&line))

@@ -35,14 +35,9 @@ const struct column *layout_group_end(const struct columns *columns, const struc
 {
 	const struct column *last = first;
 
-	for (const struct column *next = first;
-	     (next = layout_next(columns, first->block, next));) {
-		if (strcmp(next->heading, first->heading) == 0)
-			last = next;
-		/* LibCycle has the calls between two columns of one event. */
-		else if (next->kind != COLUMN_CALLS)
-			break;
-	}
+	for (const struct column *next; (next = layout_next(columns, first->block, last)) &&
+					strcmp(next->heading, first->heading) == 0;)
+		last = next;
 	return last;
 }
 
@@ -99,9 +94,11 @@ static size_t place(const struct columns *columns, size_t block, enum spacing sp
 		size_t gap = is_wide ? GAP_WIDTH : 1;
 
 		if (column == last) {
-			size_t beyond = layout_next(columns, block, column)
-						? gap
-						: LAYOUT_OVERHANG + GAP_WIDTH;
+			const struct column *next = layout_next(columns, block, column);
+			/* A heading needs a gap only before another. */
+			size_t beyond = !next            ? LAYOUT_OVERHANG + GAP_WIDTH
+					: *next->heading ? gap
+							 : gap + GAP_WIDTH;
 
 			column->end += padding_for(first, column->end + beyond - first->start);
 			last = NULL;
@@ -116,7 +113,7 @@ static size_t label_room(const struct layout *layout, enum column_rank rank)
 {
 	size_t spare = layout->width - MIN(layout->width, NARROW_TERMINAL);
 	size_t ample = MIN(AMPLE_WIDTH, READABLE_WIDTH + spare * 2 / 5);
-	size_t room = rank <= RANK_STDDEV    ? 0
+	size_t room = rank >= RANK_FIRST && rank <= RANK_STDDEV ? 0
 		      : rank <= RANK_SAMPLES ? MIN(layout->labels.name, READABLE_WIDTH)
 		      : rank <= RANK_EVENTS  ? MIN(layout->labels.whole, READABLE_WIDTH)
 					     : MIN(layout->labels.whole, ample);
@@ -154,7 +151,10 @@ static bool holds_only(const struct columns *columns, size_t block, size_t first
 	       !layout_next(columns, block, &columns->items[end - 1]);
 }
 
-/* Once a column has found no room, none of a lesser rank takes its place. */
+/*
+ * Once a column has found no room, none of a lesser rank takes its place. Chosen ones come before
+ * those that every table has, which may then use what is left of a further block.
+ */
 static void fill_blocks(struct layout *layout, struct columns *columns)
 {
 	bool is_full = false;
@@ -162,7 +162,7 @@ static void fill_blocks(struct layout *layout, struct columns *columns)
 	layout->block_count = 1;
 	for (size_t i = 0; i < columns->count; i++)
 		columns->items[i].block = &columns->items[i] == layout->pinned;
-	for (enum column_rank rank = RANK_FIRST; rank < RANK_UNWANTED; rank++) {
+	for (enum column_rank rank = 0; rank < RANK_UNWANTED; rank++) {
 		for (size_t i = 0; i < columns->count; i++) {
 			const struct column *column = &columns->items[i];
 			size_t block = layout->block_count;
@@ -177,7 +177,7 @@ static void fill_blocks(struct layout *layout, struct columns *columns)
 			    fits(layout, columns, block, may_narrow ? SPACING_NARROW : SPACING_WIDE,
 				 rank))
 				continue;
-			is_full = true;
+			is_full |= rank != RANK_CHOSEN;
 			move_to(layout, columns, i, column->is_asked ? ++layout->block_count : 0);
 		}
 	}
@@ -212,7 +212,7 @@ static void widen_to_figures(struct rows *rows)
 		for (size_t row = 0; row < rows->count; row++) {
 			const struct cell *cell = &rows->items[row].cells[i];
 			size_t width = text_width(cell_mark(cell)) +
-				       text_width(column_figure(column, cell->value).text);
+				       text_width(column_figure(column, cell).text);
 
 			column->width = MAX(column->width, width);
 		}

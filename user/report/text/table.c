@@ -11,6 +11,9 @@
 #include "report/view/caveats.h"
 
 #define LEFT_OUT_NOTE "No room for %s; choose with --columns."
+#define MARK_SORTED "↓"
+/* It fits into LABEL_SQUEEZED_WIDTH. */
+#define THREADS_AFTER_KEYS "and by thread:"
 #define MOST_EXPRESSIONS 3
 #define EXPRESSION_WIDTH 40
 
@@ -51,7 +54,7 @@ char *table_headings(const struct columns *columns, size_t block)
 		bool has_room = first->long_heading && text_width(first->long_heading) <= room;
 
 		put_at(&line, first->start, NULL, has_room ? first->long_heading : first->heading);
-		for (size_t column = line.column + 1; column < end; column++)
+		for (size_t column = line.column + 1; last != first && column < end; column++)
 			put_at(&line, column, NULL, "-");
 	}
 	return text_buffer_close(&line.text);
@@ -76,7 +79,7 @@ char *table_cells(const struct columns *columns, size_t block, const struct row 
 	line_open(&line, colour);
 	for (const struct column *column = NULL; (column = layout_next(columns, block, column));) {
 		const struct cell *cell = &row->cells[column - columns->items];
-		struct figure figure = column_figure(column, cell->value);
+		struct figure figure = column_figure(column, cell);
 		size_t start = column->end - text_width(figure.text);
 
 		put_at(&line, start - text_width(cell_mark(cell)), STYLE_MARK, cell_mark(cell));
@@ -93,6 +96,11 @@ static size_t label_room(const struct printer *printer, const struct rows *rows,
 	return printer_width(printer) - layout_label_start(&rows->columns, block);
 }
 
+static bool starts_threads_after_keys(const struct row *row)
+{
+	return row->thread && row[-1].is_part && !row[-1].thread;
+}
+
 static void print_block(const struct printer *printer, const struct rows *rows, size_t block)
 {
 	char *headings = table_headings(&rows->columns, block);
@@ -106,6 +114,11 @@ static void print_block(const struct printer *printer, const struct rows *rows, 
 		char *cells = table_cells(&rows->columns, block, row, printer->colour);
 		struct label label = row_label(row, label_room(printer, rows, block), block == 1);
 
+		if (starts_threads_after_keys(row)) {
+			fprintf(printer->out, "%*s", (int)layout_label_start(&rows->columns, block),
+				"");
+			printer_line(printer, STYLE_DIM, THREADS_AFTER_KEYS);
+		}
 		fputs(cells, printer->out);
 		printer_styled(printer, row->thread ? STYLE_DIM : NULL, label.name);
 		printer_line(printer, STYLE_DIM, or_empty(label.file));
@@ -119,15 +132,18 @@ static void print_block(const struct printer *printer, const struct rows *rows, 
 void table_print(const struct printer *printer, struct rows *rows, bool per_thread)
 {
 	const struct profile *profile = rows->columns.profile;
-	const struct column *sorted = &rows->columns.items[rows->columns.sorted];
+	struct column *sorted = &rows->columns.items[rows->columns.sorted];
 	struct layout layout = {
 		.width = printer_width(printer),
 		.labels = profile->interval ? label_widths_ahead(profile, per_thread)
 					    : label_widths_of(rows),
 		.is_steady = profile->interval,
-		.pinned = sorted->rank == RANK_FIRST ? sorted : NULL,
+		.pinned = sorted->rank != RANK_UNWANTED ? sorted : NULL,
 	};
+	char *title = sorted->title;
 
+	sorted->title = alloc_printf("%s" MARK_SORTED, title);
+	free(title);
 	rows_drop_repeats(rows, layout.is_steady);
 	layout_columns(&layout, rows);
 	for (size_t block = 1; block <= layout.block_count; block++)
@@ -136,22 +152,10 @@ void table_print(const struct printer *printer, struct rows *rows, bool per_thre
 		print_block(printer, rows, block);
 }
 
-static bool shows_excl(const struct columns *columns)
+static bool shows_kind(const struct columns *columns, enum column_kind kind)
 {
 	for (size_t i = 0; i < columns->count; i++) {
-		if (columns->items[i].kind == COLUMN_SELF && columns->items[i].block)
-			return true;
-	}
-	return false;
-}
-
-static bool shows_share_above_all(const struct rows *rows)
-{
-	const struct columns *columns = &rows->columns;
-	const struct column *share = columns_find(columns, COLUMN_SHARE, columns->wall_event);
-
-	for (size_t i = 0; share && share->block && i < rows->count; i++) {
-		if (rows->items[i].cells[share - columns->items].value > 1)
+		if (columns->items[i].kind == kind && columns->items[i].block)
 			return true;
 	}
 	return false;
@@ -184,7 +188,25 @@ static void explain_keys(const struct printer *printer, const struct rows *rows)
 	free(list);
 }
 
-/* The foremost by name, and as many as fit into one line. */
+static void explain_parts(const struct printer *printer, const struct rows *rows)
+{
+	for (size_t i = 0; i < rows->count; i++) {
+		if (starts_threads_after_keys(&rows->items[i])) {
+			printer_note(
+				printer,
+				"A function's keys and its threads each divide the same calls.");
+			return;
+		}
+	}
+}
+
+/* Its title, unless that means nothing without its heading. */
+static const char *name_in_a_sentence(const struct column *column)
+{
+	return column->event >= 0 && strpbrk(column->name, ".:") ? column->name : column->title;
+}
+
+/* The foremost by name, and as many as fit into one line. The estimates' block has `observed`. */
 static void explain_left_out(const struct printer *printer, const struct columns *columns)
 {
 	size_t room =
@@ -196,11 +218,13 @@ static void explain_left_out(const struct printer *printer, const struct columns
 		for (size_t i = 0; i < columns->count; i++) {
 			const struct column *column = &columns->items[i];
 
-			if (column->rank != rank || !layout_left_out(column))
+			if (column->rank != rank || !layout_left_out(column) ||
+			    column->kind == COLUMN_OBSERVED)
 				continue;
-			used += text_width(column->name) + strlen(", ");
+			used += text_width(name_in_a_sentence(column)) + strlen(", ");
 			if (!total++ || used <= room)
-				*ARRAY_APPEND(names, count) = alloc_string(column->name);
+				*ARRAY_APPEND(names, count) =
+					alloc_string(name_in_a_sentence(column));
 		}
 	}
 
@@ -214,14 +238,13 @@ static void explain_left_out(const struct printer *printer, const struct columns
 
 void table_explain(const struct printer *printer, const struct rows *rows, bool all)
 {
-	if (all || shows_excl(&rows->columns))
+	if (all || shows_kind(&rows->columns, COLUMN_SELF))
 		printer_note(printer, EXCL_LEGEND);
-	if (all || shows_share_above_all(rows))
-		printer_note(
-			printer,
-			"%%run is wall over the time measured; calls in several threads add up.");
+	if (all || shows_kind(&rows->columns, COLUMN_SHARE))
+		printer_note(printer, "%s", SHARE_LEGEND);
 	if (all)
 		return;
 	explain_keys(printer, rows);
+	explain_parts(printer, rows);
 	explain_left_out(printer, &rows->columns);
 }

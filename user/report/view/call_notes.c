@@ -166,6 +166,40 @@ static void note_costly_probes(const struct profile *profile, struct caveats *ca
 	free(names);
 }
 
+/* The sum is of all calls. One that was read from a file may have been rounded. */
+static bool has_inner_calls(const struct profile *profile, const struct tally *tally)
+{
+	const double least_excess = 1.01;
+
+	for (size_t i = 0; i < profile->event_count; i++) {
+		const struct stats *stats = tally_stats(tally, (int)i);
+
+		if (stats && (double)stats->sum > least_excess * (double)stats->total + 1)
+			return true;
+	}
+	return false;
+}
+
+static void note_recursion(const struct profile *profile, struct caveats *caveats)
+{
+	struct function_list list = { 0 };
+
+	for (size_t i = 0; i < profile->function_count; i++) {
+		if (has_inner_calls(profile, &profile->functions[i].tally))
+			function_list_add(&list, &profile->functions[i]);
+	}
+	if (!list.count)
+		return;
+
+	char *names = caveat_functions(profile, &list, FEW_NAMED);
+
+	caveats_add(caveats, CAVEAT_CALLS, "",
+		    "In the recursion of %s, a total counts only the outermost calls, so it is "
+		    "less than calls times the mean.",
+		    names);
+	free(names);
+}
+
 static void note_condition(const struct profile *profile, const struct profile_function *function,
 			   struct caveats *caveats)
 {
@@ -280,6 +314,7 @@ void call_notes_add(const struct profile *profile, bool repeats, struct caveats 
 	if (repeats)
 		return;
 	note_throttled(profile, caveats);
+	note_recursion(profile, caveats);
 	note_costly_probes(profile, caveats);
 	if (profile->raw)
 		caveats_add(caveats, CAVEAT_CALLS, "raw",

@@ -130,8 +130,10 @@ static int refuse_unknown(const struct profile *profile, const char *name)
 	column_set_default(profile, &known);
 	fputs("  titles:", text_buffer_open(&names));
 	for (size_t i = 0; i < known.count; i++) {
-		if (known.items[i].event < 0 || !strchr(known.items[i].name, '.'))
+		if (!strchr(known.items[i].name, '.'))
 			fprintf(names.stream, " %s", known.items[i].name);
+		else if (known.items[i].event < 0)
+			fprintf(names.stream, " %s", known.items[i].title);
 	}
 	fputs("\n  events:", names.stream);
 	for (size_t i = 0; i < profile->event_count; i++) {
@@ -151,10 +153,10 @@ static int refuse_unknown(const struct profile *profile, const char *name)
 	return error;
 }
 
-static void want(struct column *column, bool is_wanted)
+static void want(struct column *column, enum column_rank rank)
 {
-	column->rank = is_wanted ? MIN(column->rank, RANK_CHOSEN) : RANK_UNWANTED;
-	column->is_asked = is_wanted;
+	column->is_asked = rank != RANK_UNWANTED;
+	column->rank = column->is_asked ? MIN(column->rank, rank) : rank;
 }
 
 static void move_last(struct columns *columns, struct column *column)
@@ -173,7 +175,7 @@ static int apply(struct columns *columns, const struct word *word, bool is_own_o
 	const char *lacking;
 
 	for (size_t i = 0; is_all && i < columns->count; i++)
-		want(&columns->items[i], is_wanted);
+		want(&columns->items[i], is_wanted ? RANK_ALL : RANK_UNWANTED);
 	/* It is always there, and last. */
 	if (is_all || (is_wanted && is_word(word->name, "function")))
 		return 0;
@@ -192,9 +194,9 @@ static int apply(struct columns *columns, const struct word *word, bool is_own_o
 
 	for (size_t i = 0; drops_event && i < columns->count; i++) {
 		if (columns->items[i].event == column->event)
-			want(&columns->items[i], false);
+			want(&columns->items[i], RANK_UNWANTED);
 	}
-	want(column, is_wanted);
+	want(column, is_wanted ? RANK_CHOSEN : RANK_UNWANTED);
 	if (is_own_order && is_wanted && is_new)
 		move_last(columns, column);
 	return 0;
@@ -215,7 +217,7 @@ static int apply_list(struct columns *columns, const char *list)
 	}
 	is_own_order &= !has_all;
 	for (size_t i = 0; is_own_order && i < columns->count; i++)
-		want(&columns->items[i], false);
+		want(&columns->items[i], RANK_UNWANTED);
 	for (size_t i = 0; i < count; i++) {
 		if (!error)
 			error = apply(columns, &words[i], is_own_order);

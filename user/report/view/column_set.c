@@ -10,6 +10,7 @@
 #include "report/view/caveats.h"
 
 #define ALL_CALLS "all calls"
+#define OBSERVED_CALLS "calls seen"
 #define PER_CALL "per call"
 #define ON_CPU "on-CPU"
 /* These two stand for the columns' clock_event, and for the heading over one call's count of it. */
@@ -126,7 +127,7 @@ static int event_of(const struct columns *columns, const struct usual *row, unsi
 static struct column *add(struct columns *columns, const char *heading, const char *title,
 			  enum column_kind kind, int event)
 {
-	bool is_time = event >= 0 && event_is_time(columns->profile->events[event].name);
+	bool is_time = event >= 0 && event_counts_ns(columns->profile->events[event].name);
 	struct column *column =
 		columns_add(columns, heading, title, is_time ? UNIT_DURATION : UNIT_COUNT);
 
@@ -143,6 +144,13 @@ static void rename_column(struct column *column, char *name)
 	free(column->name);
 	column->name = text_escape(name);
 	free(name);
+}
+
+/* In one interval a budget may throttle nothing, and in the next it does. */
+static bool may_be_throttled(const struct profile *profile)
+{
+	return caveats_count_throttled(profile) ||
+	       (profile->interval && profile->overhead.budget > 0);
 }
 
 /* NULL if the profile lacks what it shows. */
@@ -162,6 +170,8 @@ static struct column *add_usual(struct columns *columns, const struct usual *row
 		return NULL;
 	if (!has_time && event == columns->clock_event && !row->divisor)
 		heading = is_mean || heading == ONE_CALL ? ONE_CALL : ALL_CALLS;
+	if (heading && strcmp(heading, ALL_CALLS) == 0 && may_be_throttled(profile))
+		heading = OBSERVED_CALLS;
 
 	struct column *column = add(columns,
 				    heading    ? heading
@@ -174,8 +184,6 @@ static struct column *add_usual(struct columns *columns, const struct usual *row
 				       : event == find_event(profile, "cycles", MODE_USER)
 					       ? "on-CPU cycles per call"
 					       : "wall-tsc ticks per call";
-	else if (has_time && row->rank == RANK_LEAD_TOTAL)
-		column->long_heading = ON_CPU ": all, per call";
 	if (row->divisor || (row->unit != UNIT_COUNT && (has_time || row->unit == UNIT_SHARE)))
 		column->unit = row->unit;
 	if (row->name)
@@ -187,15 +195,9 @@ static struct column *add_usual(struct columns *columns, const struct usual *row
 
 static bool belongs_by_default(const struct columns *columns, const struct usual *row)
 {
-	const struct profile *profile = columns->profile;
-
 	if (row->rank == RANK_LEAD_TOTAL || row->rank == RANK_LEAD_MEAN)
 		return event_of(columns, row, MODE_USER) == find_lead(columns);
-	/* In one interval a budget may throttle nothing, and in the next it does. */
-	if (row->kind == COLUMN_OBSERVED)
-		return caveats_count_throttled(profile) ||
-		       (profile->interval && profile->overhead.budget > 0);
-	return true;
+	return row->kind != COLUMN_OBSERVED || may_be_throttled(columns->profile);
 }
 
 static struct column *find_named(const struct columns *columns, const char *name)
@@ -292,7 +294,8 @@ static void promote_events(struct columns *columns)
 		struct column *column = &columns->items[i];
 
 		if (column->rank > RANK_EVENTS && column->kind != COLUMN_SELF &&
-		    column->event != columns->clock_event && column->unit != UNIT_DURATION) {
+		    column->event != columns->clock_event &&
+		    !event_is_time(columns->profile->events[column->event].name)) {
 			column->rank = RANK_EVENTS;
 			column->is_asked = true;
 		}

@@ -92,11 +92,11 @@ struct cell column_cell(const struct columns *columns, const struct column *colu
 	const struct stats *divisor = tally_stats(tally, column->divisor);
 	const struct stats *wall = tally_stats(tally, columns->wall_event);
 	double observed = 1 - function->estimate.unobserved;
+	bool is_partial = tally->missing_probes || observed < 1;
 	enum column_kind kind = column->kind;
 
 	if (kind == COLUMN_CALLS)
-		return (struct cell){ .value = (double)tally->calls,
-				      .is_lower_bound = tally->missing_probes };
+		return (struct cell){ .value = (double)tally->calls, .is_lower_bound = is_partial };
 	if (kind == COLUMN_OBSERVED)
 		return (struct cell){ .value = observed };
 	if (!stats || (kind == COLUMN_RATIO && !(divisor && divisor->sum)))
@@ -114,13 +114,14 @@ struct cell column_cell(const struct columns *columns, const struct column *colu
 			observed * (double)profile_function_counted_ns(columns->profile, function);
 
 		value = measured_ns >= 1 ? value / measured_ns : NAN;
+		is_partial = tally->missing_probes;
 	}
 	return (struct cell){
 		.value = value,
 		.brief = column->marks_brief && wall && stats_mean(wall) < BRIEF_NS,
 		.in_noise = kind != COLUMN_STDDEV && stats_in_noise(stats) &&
 			    (adds_calls_up || value <= stats->noise),
-		.is_lower_bound = adds_calls_up && tally->missing_probes,
+		.is_lower_bound = adds_calls_up && is_partial,
 	};
 }
 
@@ -129,7 +130,7 @@ const char *cell_mark(const struct cell *cell)
 	return cell->in_noise ? MARK_NOISE : cell->is_lower_bound ? MARK_AT_LEAST : "";
 }
 
-struct figure column_figure(const struct column *column, double value)
+static struct figure figure_of_value(const struct column *column, double value)
 {
 	if (isnan(value))
 		return NO_FIGURE;
@@ -148,4 +149,12 @@ struct figure column_figure(const struct column *column, double value)
 							       : figure_count(value);
 
 	return is_deviation ? figure_printf("(%s)", figure.text) : figure;
+}
+
+struct figure column_figure(const struct column *column, const struct cell *cell)
+{
+	struct figure figure = figure_of_value(column, cell->value);
+
+	/* One sign is enough: ~0%, and not ~<0.1%. */
+	return *cell_mark(cell) && *figure.text == '<' ? figure_of_value(column, 0) : figure;
 }

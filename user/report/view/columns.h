@@ -7,6 +7,8 @@
 /* `self` is the samples' word, and leaves out all callees. Exact calls know only measured ones. */
 #define EXCL_TITLE "excl"
 #define EXCL_LEGEND EXCL_TITLE " (exclusive) leaves out the measured functions that it calls."
+#define SHARE_LEGEND                                                                               \
+	"%run is wall as a share of the time measured; threads can add up to over 100%."
 
 enum column_kind {
 	COLUMN_TOTAL,
@@ -36,12 +38,13 @@ enum column_unit {
 
 /* The order in which columns get room. */
 enum column_rank {
+	RANK_CHOSEN, /* by name, with --columns */
 	RANK_FIRST,
 	RANK_LEAD_MEAN,
 	RANK_LEAD_TOTAL,
-	RANK_STDDEV, /* up to here, 80 columns hold them all */
+	RANK_STDDEV, /* from RANK_FIRST to here, 80 columns hold them all */
 	RANK_OBSERVED,
-	RANK_CHOSEN,
+	RANK_ALL, /* the others of --columns all */
 	RANK_SAMPLES,
 	RANK_EVENTS, /* those of -e */
 	RANK_IPC,    /* from here on, they take only what the names do not need */
@@ -109,5 +112,5 @@ void columns_free(struct columns *columns);
 /* Of some of a function's calls, or of all. It has no value in the columns of samples. */
 struct cell column_cell(const struct columns *columns, const struct column *column,
 			const struct profile_function *function, const struct tally *tally);
-/* "-" for NAN. */
-struct figure column_figure(const struct column *column, double value);
+/* What follows the cell's mark; "-" if it has no value. */
+struct figure column_figure(const struct column *column, const struct cell *cell);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/events.h"
+#include "core/str.h"
 #include "core/system.h"
 
 #define MAX_DECIMALS 3
@@ -119,9 +120,15 @@ bool event_is_time(const char *event)
 	return kind && kind->source == EVENT_TIME;
 }
 
+bool event_counts_ns(const char *event)
+{
+	return event_is_time(event) || starts_with(event, "task-clock") ||
+	       starts_with(event, "cpu-clock");
+}
+
 struct figure figure_of_event(const char *event, double value)
 {
-	return event_is_time(event) ? figure_duration(value) : figure_count(value);
+	return event_counts_ns(event) ? figure_duration(value) : figure_count(value);
 }
 
 bool metric_counts_things(const char *metric)

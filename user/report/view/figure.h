@@ -49,6 +49,8 @@ struct figure figure_time_of_day(uint64_t unix_ns, bool with_date);
 
 struct tm local_time(uint64_t unix_ns);
 bool event_is_time(const char *event);
+/* Those, and perf's clocks. */
+bool event_counts_ns(const char *event);
 /* "s", unless the count is 1. */
 const char *plural(uint64_t count);
 /* "" for NULL. */

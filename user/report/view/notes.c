@@ -7,12 +7,14 @@
 
 #include "core/alloc.h"
 #include "core/shorten.h"
+#include "core/str.h"
 #include "core/text.h"
 #include "report/view/call_notes.h"
 #include "report/view/hidden.h"
 #include "report/view/tree_notes.h"
 
 #define EVENT_WIDTH 32
+#define TSC_LEGEND " tsc is time-stamp counter ticks while on a CPU, not cycles."
 
 static void note_warnings(const struct profile *profile, const struct view_options *options,
 			  bool repeats, struct caveats *caveats)
@@ -116,6 +118,17 @@ static char *list_later_events(const struct profile *profile, size_t event)
 	return text_buffer_close(&list);
 }
 
+/* Whether the profile has ticks, and lacks cycles for that reason. */
+static bool has_ticks_for_cycles(const struct profile *profile, const char *reason)
+{
+	for (size_t i = 0; i < profile->event_count; i++) {
+		if (starts_with(profile->events[i].name, "cycles") &&
+		    strcmp(or_empty(profile->events[i].reason), reason) == 0)
+			return profile_find_measured(profile, "tsc") >= 0;
+	}
+	return false;
+}
+
 /* The reason stays on the first line, however many events share it. */
 static void note_unmeasured(const struct profile *profile, struct caveats *caveats)
 {
@@ -136,13 +149,14 @@ static void note_unmeasured(const struct profile *profile, struct caveats *cavea
 			alloc_printf("No %s%s: %s%s.", event->name, others, event->reason, advice);
 		char *name = shorten_middle(event->name, EVENT_WIDTH);
 		struct figure label = figure_printf("no %s", name);
+		const char *legend = has_ticks_for_cycles(profile, event->reason) ? TSC_LEGEND : "";
 
 		if (!*others || text_width(line) <= USUAL_WIDTH)
-			caveats_add(caveats, CAVEAT_UNMEASURED, label.text, "%s", line);
+			caveats_add(caveats, CAVEAT_UNMEASURED, label.text, "%s%s", line, legend);
 		else
 			caveats_add(caveats, CAVEAT_UNMEASURED, label.text,
-				    "No %s: %s%s. For the same reason, no%s.", event->name,
-				    event->reason, advice, others + 1);
+				    "No %s: %s%s. For the same reason, no%s.%s", event->name,
+				    event->reason, advice, others + 1, legend);
 		free(name);
 		free(line);
 		free(others);

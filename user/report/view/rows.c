@@ -218,7 +218,7 @@ static void qualify_frame(const struct profile_frame *frame, struct row *row)
 void rows_of_tree(const struct profile_tree *tree, size_t metric, struct rows *rows)
 {
 	const char *event = tree->metrics[metric];
-	enum column_unit unit = event_is_time(event) ? UNIT_DURATION : UNIT_COUNT;
+	enum column_unit unit = event_counts_ns(event) ? UNIT_DURATION : UNIT_COUNT;
 	struct flat_row *flat = tree_flatten(tree, metric);
 	double whole = (double)tree_total(tree, metric);
 	bool is_exact = tree_counts_calls(tree, 0);

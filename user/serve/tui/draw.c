@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "core/shorten.h"
+#include "core/str.h"
 #include "core/text.h"
 #include "serve/tui/panels.h"
 #include "serve/tui/terminal.h"
@@ -227,6 +228,18 @@ static void draw_prompt(const struct screen *screen, struct position at, size_t 
 	free(typed);
 }
 
+/* As many of them as fit whole. Two spaces part them. */
+static void draw_keys(struct position at, const char *keys, size_t columns)
+{
+	size_t length = strlen(keys);
+
+	if (length > columns) {
+		for (length = columns; length && !starts_with(keys + length, "  ");)
+			length--;
+	}
+	put_owned(&at, ATTR_DIM, alloc_printf("%.*s", (int)length, keys));
+}
+
 static void draw_last_line(const struct screen *screen, size_t line, size_t columns)
 {
 	struct position at = { line, 0 };
@@ -236,10 +249,12 @@ static void draw_last_line(const struct screen *screen, size_t line, size_t colu
 	else if (screen->message)
 		put_owned(&at, ATTR_ALERT, shorten_middle(screen->message, room_after(0, columns)));
 	else if (screen->panel == PANEL_LIST)
-		put(&at, ATTR_DIM,
-		    "? help  q quit  <> sort  / filter  Enter open  s start/stop  r reset  w save");
+		draw_keys(at,
+			  "? help  q quit  <> sort  / filter  Enter open  s start/stop  r reset  w "
+			  "save",
+			  columns);
 	else
-		put(&at, ATTR_DIM, "? help  q quit  Esc back  s start/stop  r reset  w save");
+		draw_keys(at, "? help  q quit  Esc back  s start/stop  r reset  w save", columns);
 }
 
 void draw_screen(struct screen *screen)

@@ -42,14 +42,15 @@ static void write_figures(const struct printer *printer, const struct columns *c
 			  const struct row *row)
 {
 	const char *heading = "";
+	bool exceeds_the_run = false;
 	size_t used = 0;
 
 	for (size_t i = 0; i < columns->count; i++) {
 		const struct column *column = &columns->items[i];
 		const struct cell *cell = &row->cells[i];
-		struct figure figure = figure_printf("%s%s%s", cell_mark(cell),
-						     column_figure(column, cell->value).text,
-						     cell->brief ? MARK_BRIEF : " ");
+		struct figure figure =
+			figure_printf("%s%s%s", cell_mark(cell), column_figure(column, cell).text,
+				      cell->brief ? MARK_BRIEF : " ");
 		size_t width = text_width(column->title) + text_width(figure.text) + 3;
 		bool starts_group =
 			column->kind != COLUMN_CALLS && strcmp(heading, column->heading) != 0;
@@ -65,8 +66,11 @@ static void write_figures(const struct printer *printer, const struct columns *c
 		}
 		fprintf(printer->out, "%s%s %s", used ? " " : "", column->title, figure.text);
 		used += width;
+		exceeds_the_run |= column->kind == COLUMN_SHARE && cell->value > 1;
 	}
 	fputc('\n', printer->out);
+	if (exceeds_the_run)
+		printer_note(printer, "%s", SHARE_LEGEND);
 }
 
 /* Frees the rows. */
