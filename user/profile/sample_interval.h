@@ -1,4 +1,4 @@
-/* How far a change between two sets of samples is beyond doubt; see docs/diff-samples.md. */
+/* How far a change between two sets of samples is beyond doubt; see docs/gate.md. */
 #pragma once
 
 #include "profile/change.h"
