@@ -378,7 +378,7 @@ static void a_key_that_its_function_hides_fails_the_gate(void **state)
 	assert_in_order(diff, STRINGS("inconclusive", "foo\n", "worse: FAIL", "  set\n", "  get\n",
 				      "added", "  came\n", "removed", "  went\n"));
 	assert_holds(diff, "10.0µs 10.0µs 2 rare\n");
-	assert_holds(diff, "The gate failed: 1 key is more than 5% costlier");
+	assert_holds(diff, "The gate failed: 1 key is more than 5% worse");
 	assert_holds(diff, "| `foo`, key `set` | **worse: FAIL**");
 	assert_holds(diff, "\"keyed_by\":\"cmd\",\"keys\":[{\"key\":\"set\",\"verdict\":\"worse\","
 			   "\"fails\":true");

@@ -84,18 +84,19 @@ static void show_features(const struct kernel_features *features)
 		     : "missing (Linux 6.10), so each probe takes up to 0.1 s to remove",
 	     false, "thousands of probes attach at once");
 	show("uprobe sessions",
-	     features->uprobe_session ? NULL
-				      : "missing (Linux 6.13), so --children, and programs that "
-					"can load code, get slower exits",
-	     false, "--children, and programs that can load code, keep the fast exits");
+	     features->uprobe_session
+		     ? NULL
+		     : "missing (Linux 6.13), so --children, and programs that "
+		       "can load code, get no uretprobes, which slows their probes",
+	     false, "--children, and programs that can load code, can have uretprobes");
 	if (kernel_shadow_stack_kills_uretprobes())
 		show("shadow stacks",
-		     "uretprobes break them before Linux 6.11, so all programs get slower exits",
-		     false, NULL);
+		     "uretprobes break them before Linux 6.11, so returns get slower probes", false,
+		     NULL);
 	show("seccomp",
-	     kernel_seccomp_kills_uretprobes()
-		     ? "filters see uretprobes here, so programs that may have one get slower exits"
-		     : NULL,
+	     kernel_seccomp_kills_uretprobes() ? "filters see uretprobes here, so programs that "
+						 "may have one get slower return probes"
+					       : NULL,
 	     false, "filters do not see uretprobes");
 	show("reading counters", NULL, false,
 	     features->read_value ? "bpf_perf_event_read_value, but tsc with bpf_perf_event_read"
@@ -148,7 +149,7 @@ static bool show_probe_costs(const struct run_options *run)
 	int error = calibrate(*run, false, &profile);
 
 	show("probes", error ? "pmbpf could not measure a function of its own" : NULL, true,
-	     "work; with the default events, each pair adds to a call:");
+	     "work; with the default events, an entry+return pair adds to a call:");
 	for (size_t i = 0; i < profile.probe_cost_count; i++)
 		printf("%27s%-20s %6.0f ns\n", "", profile.probe_costs[i].kind,
 		       call_ns(&profile, i));

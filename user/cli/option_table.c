@@ -308,7 +308,8 @@ const struct option_row option_rows[] = {
 	{ "fail-above", 0, "P%", COMMAND_DIFF, take_fail_above, 0,
 	  "exit with 1 if a function is worse by more than this, even allowing for noise" },
 	{ "event", 0, "EVENT", COMMAND_DIFF, TEXT(run.output.view.event),
-	  "compare by this counter (default: instructions if both have them, else cpu-ns)" },
+	  "compare by this counter (default: instructions if both have them, else cpu-ns, else "
+	  "wall-ns)" },
 	{ "total", 0, NULL, COMMAND_DIFF, FLAG(compares_totals),
 	  "compare each function's total, not its cost per call" },
 

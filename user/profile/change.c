@@ -22,7 +22,7 @@ const char *const obstacle_reasons[OBSTACLE_COUNT] = {
 	[OBSTACLE_OTHER_KEYS] =
 		"it holds different keys in each run; log2() or --where gives fewer keys",
 	[OBSTACLE_UNSEEN_CALLS] =
-		"probes were out or missing, and the number of calls is unknown; raise "
+		"its probes were throttled or missing, and the number of calls is unknown; raise "
 		"--max-overhead, or leave out --total",
 	[OBSTACLE_FEW_SAMPLES] = "there are too few samples; sample for longer, or with a higher "
 				 "-F, such as -F 10000",
@@ -151,7 +151,8 @@ static void warn_of_doubts(const struct judged *judged)
 	}
 	if (doubtful && judged->request->has_gate)
 		notes_add(judged->warnings,
-			  "%zu %s may be above the limit, but not beyond doubt; more runs or a "
+			  "%zu %s may be above the limit, but noise could explain that; more runs "
+			  "or a "
 			  "quieter machine narrow the intervals",
 			  doubtful, functions(doubtful));
 	if (unrepeated)

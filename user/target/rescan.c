@@ -20,7 +20,7 @@ void rescan_warn_of_filter(struct tracker *tracker)
 	if (tracker->modules.facts.is_unfiltered)
 		notes_add(&tracker->warnings,
 			  "%s, the probes have no pid filter: other processes that map the probed "
-			  "files are not counted, but take the traps too",
+			  "files are not counted, but are slowed by them too",
 			  tracker->scope->cgroup.path ? "with --cgroup"
 			  : tracker->options.children ? "with --children"
 						      : "as the target's first thread has exited");

@@ -179,7 +179,7 @@ char *diff_outcome(const struct comparison *comparison)
 			failed_keys ? " and " : "");
 	if (failed_keys)
 		fprintf(out, "%zu key%s", failed_keys, plural(failed_keys));
-	fprintf(out, " %s more than %g%% costlier beyond doubt.",
+	fprintf(out, " %s more than %g%% worse, even allowing for noise.",
 		failed + failed_keys > 1 ? "are" : "is", limit);
 	if (unpaired)
 		fprintf(out, " %zu added or removed %s not judged; a renamed function is both.",

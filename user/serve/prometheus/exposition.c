@@ -211,8 +211,9 @@ static void write_estimates(FILE *out, const struct profile *profile, const stru
 	if (profile->overhead.budget == 0)
 		return;
 	/* No counter: an estimate may fall, which Prometheus would take for a restart. */
-	print_family(out, "pmbpf_estimated_calls", "gauge",
-		     "An estimate of all calls, those made while the probes were out included.");
+	print_family(
+		out, "pmbpf_estimated_calls", "gauge",
+		"An estimate of all calls, including those made while the probes were throttled.");
 	for (size_t i = 0; i < set->count; i++) {
 		if (!set->items[i].is_key && !set->items[i].lacks_estimate)
 			print_gauge(out, "pmbpf_estimated_calls", &set->items[i],
