@@ -125,7 +125,7 @@ hang_up() {
 	stacks_hold 'reached("burn"; ";main;(descend;){6}burn;")'
 	sample "$SAMPLED" descend 100
 	stacks_hold 'reached("burn"; "^;\\[cut\\];(descend;)+burn;")'
-	says 'deeper than the [0-9]+ KiB'
+	says 'deeper than the [0-9]+ KiB' 'without unwind tables'
 }
 
 @test "frame pointers lead on where the copy ends" {

@@ -20,14 +20,16 @@ read_notes() {
 		'^split was not called.* split\.part\.0' \
 		'^l64a was not called.* that name in unreached;' \
 		"^in_child was not called\. Nothing that matches 'spare_\*' \(2 functions\).* did not reach"
-	lacks "$notes" 'spare_one|children|attach|exit status 0,'
+	lacks "$notes" 'spare_one|children|attach|exit status 0,|warning: everywhere_inlined'
 	"$E2E/check-schema" "$PROFILE"
 }
 
 @test "a child process is blamed only if there was one" {
 	measure -f work -f in_child "$TARGETS/unreached" fork
 	read_notes
-	matches "$notes" '^in_child was not called.* child process; add --children'
+	matches "$notes" '^in_child was not called.* did not reach.* child process; --children'
+	lacks "$notes" 'warning: .*child process'
+	holds '.warnings | any(test("child process"))'
 }
 
 @test "a program that fails before any call has its exit status blamed" {

@@ -116,6 +116,38 @@ static void instantiations_that_differ_in_several_places_all_read_differently(vo
 	}
 }
 
+static void a_shortened_name_does_not_stand_for_its_overload_too(void **state)
+{
+	static const char *const whole[] = {
+		"app::parse(std::__cxx11::basic_string<char, std::char_traits<char> > const&, "
+		"Options const&, Limits const&)",
+		"app::parse(int)",
+		"app::parse()",
+		"app::Cache<std::string, std::vector<int> "
+		">::lookup(std::__cxx11::basic_string<char> const&)",
+		"app::Cache<int, std::__cxx11::basic_string<char> >::lookup(int const&)",
+	};
+
+	(void)state;
+	for (size_t columns = 20; columns <= BRIEF_NAME_WIDTH; columns++) {
+		char *shown[ARRAY_SIZE(whole)];
+
+		for (size_t i = 0; i < ARRAY_SIZE(whole); i++)
+			shown[i] = alloc_string(whole[i]);
+		shorten_names(shown, ARRAY_SIZE(shown), columns);
+		if (columns == BRIEF_NAME_WIDTH)
+			assert_string_equal(shown[0], "app::parse(..basic_string..)");
+		for (size_t i = 0; i < ARRAY_SIZE(whole); i++) {
+			assert_stands_for(shown[i], whole[i], columns);
+			for (size_t j = 0; columns >= 32 && j < ARRAY_SIZE(whole); j++) {
+				if (j != i && shortened_fit(shown[i], whole[j]) != FIT_NONE)
+					fail_msg("%s stands for %s too", shown[i], whole[j]);
+			}
+			free(shown[i]);
+		}
+	}
+}
+
 static void any_text_comes_out_escaped_and_within_its_columns(void **state)
 {
 	static const char *const pieces[] = {
@@ -171,6 +203,7 @@ int main(void)
 		cmocka_unit_test(the_method_and_then_its_class_outlast_the_rest_in_every_language),
 		cmocka_unit_test(names_that_would_read_alike_keep_what_tells_them_apart),
 		cmocka_unit_test(instantiations_that_differ_in_several_places_all_read_differently),
+		cmocka_unit_test(a_shortened_name_does_not_stand_for_its_overload_too),
 		cmocka_unit_test(any_text_comes_out_escaped_and_within_its_columns),
 		cmocka_unit_test(
 			a_suggestion_shows_the_word_in_which_it_differs_from_what_was_typed),

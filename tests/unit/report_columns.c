@@ -142,6 +142,28 @@ static void a_long_name_keeps_its_method_at_80_and_is_whole_at_200(void **state)
 	profile_free(&profile);
 }
 
+static void a_function_has_one_label_in_all_blocks(void **state)
+{
+	struct profile profile = make_profile(EVERY_EVENT);
+
+	(void)state;
+	ADD_CALL(&profile, &add_function(&profile, TREE_NAME)->tally, 50);
+
+	char *table = table_at(&profile, 100, (struct view_request){ .histogram = "" });
+	const char *end = strchr(strstr(table, "pick_next"), '\n'), *start = end;
+
+	while (start[-1] != ' ')
+		start--;
+
+	char *label = alloc_printf(" %.*s\n", (int)(end - start), start);
+
+	assert_true(count_matches(table, " function\n") > 1);
+	assert_int_equal(count_matches(table, label), count_matches(table, " function\n") + 1);
+	free(label);
+	free(table);
+	profile_free(&profile);
+}
+
 static void excl_is_shown_and_explained_only_where_it_differs(void **state)
 {
 	struct profile profile = server_profile(NO_COUNTERS);
@@ -398,6 +420,7 @@ int main(void)
 		cmocka_unit_test(without_counters_ticks_lead_and_times_take_the_room),
 		cmocka_unit_test(headings_stand_over_the_columns_that_they_speak_of),
 		cmocka_unit_test(a_long_name_keeps_its_method_at_80_and_is_whole_at_200),
+		cmocka_unit_test(a_function_has_one_label_in_all_blocks),
 		cmocka_unit_test(excl_is_shown_and_explained_only_where_it_differs),
 		cmocka_unit_test(the_event_that_sorts_the_rows_has_its_total_shown),
 		cmocka_unit_test(a_list_gives_just_its_columns_and_signs_change_the_default),

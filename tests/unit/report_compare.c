@@ -245,6 +245,7 @@ static void a_name_stays_text_in_a_terminal(void **state)
 	gate(NULL);
 	assert_int_equal(comparison.gate, GATE_UNDECIDED);
 	assert_reported(diff_table_write, "added - - - 1ns - → 1000 \\x1b[2J\\nx\nremoved");
+	assert_reported(diff_table_write, "the other may not have measured it");
 	assert_reported(diff_markdown_write, "| `\\x1b[2J\\nx` | added");
 }
 

@@ -127,7 +127,7 @@ static void only_a_cause_with_evidence_is_given(void **state)
 	add_selected(profile, "serve", "serve", false);
 	ASSERT_NOTES(profile, "serve was not called. Either the run did not reach", "attach", 0);
 	profile->exit_status = 2;
-	ASSERT_NOTES(profile, "exit status 2", "inlined", 0);
+	ASSERT_NOTES(profile, "shows what runs. The program ended with exit status 2", "attach", 0);
 	profile->has_exit_status = profile->is_launched = false;
 	profile->has_cpu_ns = true;
 	profile->cpu_ns = profile->elapsed_ns / 2;
@@ -135,14 +135,33 @@ static void only_a_cause_with_evidence_is_given(void **state)
 	profile->cpu_ns = 1000000;
 	ASSERT_NOTES(profile, "idle (1.00ms of CPU time in 2.00s)", "--children", 0);
 	profile->unmeasured_children = 4;
-	ASSERT_NOTES(profile, "under load. The calls may be in the target's child processes", NULL,
-		     0);
+	ASSERT_NOTES(profile, "under load. The calls may also be in a child process", NULL, 0);
 	profile->has_cpu_ns = false;
 	profile->unmeasured_children = 0;
 	profile->elapsed_ns = 200000000;
 	ASSERT_NOTES(profile, "measure for longer than 200ms", "idle", 0);
 	profile->resets = 1;
-	ASSERT_NOTES(profile, "Calls before the reset are not counted", "inlined", 0);
+	ASSERT_NOTES(profile, "than 200ms. Calls before the reset are not counted", "idle", 0);
+}
+
+static void a_warning_gives_way_only_to_a_cause_that_says_the_same(void **state)
+{
+	struct profile *profile = *state;
+
+	profile->unmeasured_children = 1;
+	notes_add(&profile->warnings,
+		  "the target had 1 child process; --children measures those too");
+	notes_add(&profile->warnings,
+		  "half was also inlined into main: those calls are not counted");
+	notes_add(&profile->warnings,
+		  "gone was also inlined into main: those calls are not counted");
+	notes_add(&add_selected(profile, "half", "half", true)->inlined_into, "main");
+	notes_add(&add_selected(profile, "gone", "gone", false)->inlined_into, "main");
+	ASSERT_NOTES(profile, "warning: half was also inlined", "warning: gone", 0);
+	ASSERT_NOTES(profile, "warning: the target had 1 child", "may also", 0);
+	add_selected(profile, "never", "never", false);
+	ASSERT_NOTES(profile, "never was not called. Either the run did not reach", NULL, 0);
+	ASSERT_NOTES(profile, "may also be in a child process", "the target had", 0);
 }
 
 static void a_sampled_function_without_calls_was_running_already(void **state)
@@ -339,6 +358,7 @@ int main(void)
 		NOTES_TEST(a_namesake_is_told_by_its_module_or_its_file),
 		NOTES_TEST(long_instantiations_of_one_template_stay_apart),
 		NOTES_TEST(only_a_cause_with_evidence_is_given),
+		NOTES_TEST(a_warning_gives_way_only_to_a_cause_that_says_the_same),
 		NOTES_TEST(a_sampled_function_without_calls_was_running_already),
 		NOTES_TEST(a_thousand_long_names_take_a_few_lines),
 		NOTES_TEST(a_later_interval_does_not_repeat_the_names),

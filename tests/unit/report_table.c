@@ -237,8 +237,9 @@ static void rows_of_the_same_name_are_told_apart(void **state)
 	assert_int_equal(count_matches(table, " init in libz.so.1"), 1);
 	assert_int_equal(count_matches(table, " helper [b.c]\n"), 1);
 	assert_holds(table, "\n#2 twin in /opt/prog at 0x1005\n");
-	assert_holds(table, " draw(..) #4\n");
-	assert_holds(table, "\n#4 draw(a_rather_long_type_name const&, long) in");
+	assert_holds(table, " draw(..int)\n");
+	assert_holds(table, " draw(..long)\n");
+	assert_lacks(table, "#3");
 	free(table);
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/alloc.h"
 #include "core/name_parts.h"
+#include "core/shortened.h"
 #include "core/spelling.h"
 #include "core/str.h"
 #include "core/text.h"
@@ -180,12 +181,13 @@ static bool try_with_class(struct draft *draft, const struct name_parts *parts)
 	return try_endings(draft, parts, start) || try_with_start_of_class(draft, parts);
 }
 
-/* A gap within the name or after it makes one before it needless. */
+/* A gap within the method or after it makes one before it needless, unless a word stands there. */
 static enum outcome show_method_alone(struct draft *draft, struct stretch method)
 {
 	char *word =
 		alloc_printf("%.*s", (int)(method.end - method.start), draft->text + method.start);
 	size_t whole = text_width(word), room = MIN(whole, draft->columns), width;
+	bool has_word_before = memchr(draft->fates, PINNED, method.start);
 
 	for (;; room -= MIN(room, width - draft->columns)) {
 		size_t head = text_head(word, room / 2);
@@ -193,7 +195,8 @@ static enum outcome show_method_alone(struct draft *draft, struct stretch method
 
 		try_stretches(draft, (struct stretch){ method.start, method.start + head },
 			      (struct stretch){ method.end - tail, method.end });
-		if (starts_with(draft->shown, GAP) && strstr(draft->shown + GAP_WIDTH, GAP))
+		if (!has_word_before && starts_with(draft->shown, GAP) &&
+		    strstr(draft->shown + GAP_WIDTH, GAP))
 			memmove(draft->shown, draft->shown + GAP_WIDTH,
 				strlen(draft->shown + GAP_WIDTH) + 1);
 		width = text_width(draft->shown);
@@ -229,11 +232,16 @@ static void pin(struct draft *draft, size_t start, size_t end)
 	memset(draft->fates + start, PINNED, end - start);
 }
 
+static size_t most_pinned(const struct draft *draft)
+{
+	return MAX(draft->columns / 5, 2);
+}
+
 /* The word at `at`, or both words if `at` is between two. Of a long one, also the start. */
 static void pin_words(struct draft *draft, size_t at)
 {
 	const char *text = draft->text, *clone = strstr(text, " [clone ");
-	size_t start = at, most = MAX(draft->columns / 5, 2);
+	size_t start = at, most = most_pinned(draft);
 	size_t end = at + strspn(text + at, " ,*&:");
 
 	if (clone && text + at >= clone) {
@@ -248,7 +256,8 @@ static void pin_words(struct draft *draft, size_t at)
 	pin(draft, at, MIN(MAX(end, at + 1), at + text_head(text + at, most)));
 }
 
-void draft_show_difference(struct draft *draft, size_t at)
+/* With `other`, only if it then no longer stands for that name. */
+static void refit_with_word(struct draft *draft, size_t at, const char *other)
 {
 	struct draft next = draft_open(draft->text, draft->columns);
 
@@ -259,10 +268,32 @@ void draft_show_difference(struct draft *draft, size_t at)
 		at++;
 	pin_words(&next, at);
 	draft_fit(&next);
-	if (next.outcome >= draft->outcome) {
+	if (next.outcome >= draft->outcome && !(other && shortened_covers(next.shown, other))) {
 		free(draft_close(draft));
 		*draft = next;
 	} else {
 		free(draft_close(&next));
 	}
+}
+
+void draft_show_difference(struct draft *draft, size_t at)
+{
+	refit_with_word(draft, at, NULL);
+}
+
+void draft_exclude(struct draft *draft, size_t at, const char *other)
+{
+	size_t start = at, end = at;
+
+	for (;; start = end += strlen("::")) {
+		while (spelling_is_word(draft->text[end]))
+			end++;
+		if (!starts_with(draft->text + end, "::"))
+			break;
+	}
+
+	bool is_telling = end - start <= most_pinned(draft) &&
+			  !memmem(other, strlen(other), draft->text + start, end - start);
+
+	refit_with_word(draft, is_telling ? start : at, other);
 }

@@ -31,3 +31,8 @@ bool draft_empty_brackets(struct draft *draft);
 void draft_fit(struct draft *draft);
 /* Fits the name anew, with the word that it has at `at`, unless that takes the method's room. */
 void draft_show_difference(struct draft *draft, size_t at);
+/*
+ * The same, if it then no longer stands for `other`. Of a scoped name at `at` it prefers the last
+ * word, if `other` lacks that.
+ */
+void draft_exclude(struct draft *draft, size_t at, const char *other);

@@ -7,11 +7,14 @@
 #include "core/alloc.h"
 #include "core/lookup.h"
 #include "core/name_draft.h"
+#include "core/shortened.h"
 #include "core/text.h"
 
 #define PROBE_MARK "usdt:"
 /* Each difference that is shown splits a set of names that read alike. */
 #define MOST_DIFFERENCES 4
+/* How many of its family a name is held against, on each side of it. */
+#define MOST_NEIGHBOURS 3
 
 /* Takes over escaped text. */
 static char *cut_middle(char *text, size_t columns)
@@ -91,6 +94,20 @@ char *shorten_brackets(const char *name, size_t columns)
 	return draft_close(&draft);
 }
 
+char *shorten_to_family(const char *name)
+{
+	char *family = shorten_brackets(name, 0), *end = family;
+
+	for (const char *at = family; *at;) {
+		if (strncmp(at, GAP, GAP_WIDTH) == 0)
+			at += GAP_WIDTH;
+		else
+			*end++ = *at++;
+	}
+	*end = '\0';
+	return family;
+}
+
 /* What does not depend on the other names of a list. */
 static struct draft draft_of_name(const char *name, size_t columns)
 {
@@ -126,18 +143,24 @@ static int compare_drafts(const void *left_draft, const void *right_draft)
 	return strcmp(left->shown, right->shown) ?: strcmp(left->text, right->text);
 }
 
-/* Where the first character that differs starts, in two names that read alike; else -1. */
-static ptrdiff_t find_difference(const struct draft *left, const struct draft *right)
+/* Where the first character that differs starts. */
+static size_t first_difference(const char *left, const char *right)
 {
-	ptrdiff_t at = 0;
+	size_t at = 0;
 
-	if (strcmp(left->shown, right->shown) != 0)
-		return -1;
-	while (left->text[at] && left->text[at] == right->text[at])
+	while (left[at] && left[at] == right[at])
 		at++;
-	while (at && (right->text[at] & 0xc0) == 0x80)
+	while (at && (right[at] & 0xc0) == 0x80)
 		at--;
 	return at;
+}
+
+/* That, of two names that read alike; else -1. */
+static ptrdiff_t find_difference(const struct draft *left, const struct draft *right)
+{
+	return strcmp(left->shown, right->shown) == 0
+		       ? (ptrdiff_t)first_difference(left->text, right->text)
+		       : -1;
 }
 
 /* Takes distinct names. Returns whether any read alike. */
@@ -159,6 +182,43 @@ static bool tell_apart(struct draft **drafts, size_t count)
 	return found;
 }
 
+struct member {
+	char *family;
+	struct draft *draft;
+};
+
+static int compare_members(const void *left_member, const void *right_member)
+{
+	const struct member *left = left_member, *right = right_member;
+
+	return strcmp(left->family, right->family) ?: strcmp(left->draft->text, right->draft->text);
+}
+
+/* Takes distinct names, and keeps each from standing for others of its family too. */
+static void exclude_relatives(struct draft *drafts, size_t count)
+{
+	struct member *members = alloc_zeroed(count, sizeof(*members));
+
+	for (size_t i = 0; i < count; i++)
+		members[i] = (struct member){ shorten_to_family(drafts[i].text), &drafts[i] };
+	qsort(members, count, sizeof(*members), compare_members);
+	for (size_t i = 0; i < count; i++) {
+		struct draft *draft = members[i].draft;
+
+		for (size_t j = i - MIN(i, MOST_NEIGHBOURS); j < count && j <= i + MOST_NEIGHBOURS;
+		     j++) {
+			const char *other = members[j].draft->text;
+
+			if (j != i && strcmp(members[i].family, members[j].family) == 0 &&
+			    shortened_covers(draft->shown, other))
+				draft_exclude(draft, first_difference(draft->text, other), other);
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		free(members[i].family);
+	free(members);
+}
+
 void shorten_names(char **names, size_t count, size_t columns)
 {
 	struct draft *drafts = alloc_zeroed(count, sizeof(*drafts));
@@ -177,6 +237,7 @@ void shorten_names(char **names, size_t count, size_t columns)
 	}
 	for (size_t i = 0; i < MOST_DIFFERENCES && tell_apart(order, distinct.count);)
 		i++;
+	exclude_relatives(drafts, distinct.count);
 	for (size_t i = 0; i < count; i++) {
 		free(names[i]);
 		names[i] = alloc_string(drafts[places[i]].shown);

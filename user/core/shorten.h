@@ -16,14 +16,17 @@ char *shorten_middle(const char *text, size_t columns);
 char *shorten_file(const char *name, size_t columns);
 /* Gives up template arguments, then parameters, and no more: the result may be too wide. */
 char *shorten_brackets(const char *name, size_t columns);
+/* What overloads and instantiations share: the name with nothing in its brackets. */
+char *shorten_to_family(const char *name);
 /*
- * The same, then gives up outer scopes or USDT providers, then what follows the method, then its
- * class, and last the middle of the method. An address stays whole.
+ * The same as shorten_brackets(), then gives up outer scopes or USDT providers, then what follows
+ * the method, then its class, and last the middle of the method. An address stays whole.
  */
 char *shorten_name(const char *name, size_t columns);
 /*
  * The same for the names of one list, which it frees and replaces. Those that would come out alike
- * keep the words in which they differ: `Stack<..Apple..>::push(..)`.
+ * keep the words in which they differ: `Stack<..Apple..>::push(..)`. So does one that would stand
+ * for an overload or an instantiation in the list too, as `parse(..)` would for `parse(int)`.
  */
 void shorten_names(char **names, size_t count, size_t columns);
 

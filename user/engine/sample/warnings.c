@@ -21,9 +21,10 @@ static void warn_of_truncation(const struct sampler *sampler, struct notes *warn
 			  strerror(-sampler->events.copies_error));
 	if ((double)sampler->ends[UNWOUND_TOO_DEEP] > notable)
 		notes_add(warnings,
-			  "some stacks are deeper than the %u KiB that a sample copies, or hold a "
-			  "large array that was never written: their inner functions are under "
-			  "[cut], and their outer ones lack those samples",
+			  "some stacks are deeper than the %u KiB that a sample copies, hold a "
+			  "large array that was never written, or pass through code without unwind "
+			  "tables, such as assembly: their inner functions are under [cut], and "
+			  "their outer ones lack those samples",
 			  sampler->events.sampling.sample_stack_user / 1024);
 	if ((double)astray > notable && sampler->options.probe && !sampler->events.returns)
 		notes_add(warnings, "this kernel does not tell which return addresses uretprobes "

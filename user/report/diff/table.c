@@ -60,6 +60,9 @@ static void print_rows(const struct printer *printer, const struct comparison *c
 	}
 	grid_print(&grid, printer);
 	fputc('\n', printer->out);
+	if (diff_unpaired(comparison))
+		printer_note(printer, "added, removed: only one profile has it; the other may not "
+				      "have measured it.");
 	if (count < all)
 		printer_note(printer, "--format json also lists %zu more %s%s.", all - count,
 			     comparison->basis.is_sampled ? "function" : "key",

@@ -141,13 +141,15 @@ void table_print(const struct printer *printer, struct rows *rows, bool per_thre
 		.pinned = sorted->rank != RANK_UNWANTED ? sorted : NULL,
 	};
 	char *title = sorted->title;
+	size_t least_room = SIZE_MAX;
 
 	sorted->title = alloc_printf("%s" MARK_SORTED, title);
 	free(title);
 	rows_drop_repeats(rows, layout.is_steady);
 	layout_columns(&layout, rows);
 	for (size_t block = 1; block <= layout.block_count; block++)
-		rows_tell_apart(rows, label_room(printer, rows, block), block == 1);
+		least_room = MIN(least_room, label_room(printer, rows, block));
+	rows_tell_apart(rows, least_room);
 	for (size_t block = 1; block <= layout.block_count; block++)
 		print_block(printer, rows, block);
 }

@@ -1,10 +1,12 @@
 #include "report/view/causes.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "core/alloc.h"
 #include "core/phrase.h"
+#include "core/shorten.h"
 #include "core/str.h"
 #include "core/system.h"
 #include "core/text.h"
@@ -51,16 +53,16 @@ static char *blame_inlining(const struct notes *callers)
 	caveat_fit_names(names, count);
 
 	char *list = phrase_list(names, count, count, "and");
-	char *text = alloc_printf(" The compiler inlined it into %s%s; measure %s instead.", list,
-				  callers->count > count ? ", among others" : "",
-				  count == 1 ? "that" : "those");
+	char *text = alloc_printf(
+		" The compiler inlined it into %s%s; measure %s, or mark it noinline.", list,
+		callers->count > count ? ", among others" : "", count == 1 ? "that" : "those");
 
 	free(list);
 	return text;
 }
 
 char *cause_of_function(const struct profile *profile, const struct profile_function *function,
-			bool is_sampled)
+			bool is_sampled, struct notes *told)
 {
 	bool is_main = is_among(function->name, STRINGS("main", "main.main", "_start"));
 	char *name = NULL, *text = NULL;
@@ -72,9 +74,14 @@ char *cause_of_function(const struct profile *profile, const struct profile_func
 			"it calls.");
 	if (was_idle(profile) || failed_early(profile))
 		return NULL;
-	if (function->inlined_into.count)
+	if (function->inlined_into.count) {
+		notes_add(told, "%s was also inlined into ",
+			  brief_name(or_empty(function->name)).text);
 		return blame_inlining(&function->inlined_into);
+	}
 	if (function->part) {
+		notes_add(told, "the beginning of %s was also inlined ",
+			  brief_name(or_empty(function->name)).text);
 		name = caveat_name(function->part);
 		text = alloc_printf(" The compiler split it, and may have inlined its beginning; "
 				    "measure the rest, %s.",
@@ -89,7 +96,8 @@ char *cause_of_function(const struct profile *profile, const struct profile_func
 	return text;
 }
 
-static void print_evidence(FILE *out, const struct profile *profile)
+/* These may have nothing to do with it, so they only stand beside another cause. */
+static void print_circumstances(FILE *out, const struct profile *profile, struct notes *told)
 {
 	uint64_t children = profile->unmeasured_children;
 
@@ -97,13 +105,10 @@ static void print_evidence(FILE *out, const struct profile *profile)
 		fprintf(out,
 			" The program ended with exit status %d, perhaps before it got that far.",
 			profile->exit_status);
-	if (was_idle(profile))
-		fprintf(out, " The target was idle (%s of CPU time in %s); measure it under load.",
-			figure_duration((double)profile->cpu_ns).text,
-			figure_duration((double)profile->elapsed_ns).text);
-	if (children)
-		fprintf(out, " The calls may be in the target's child process%s; add --children.",
-			children == 1 ? "" : "es");
+	if (children) {
+		fputs(" The calls may also be in a child process; --children measures those.", out);
+		notes_add(told, "the target had %" PRIu64 " child process", children);
+	}
 	if (profile->resets || profile->stopped_ns)
 		fprintf(out, " Calls %s are not counted.",
 			profile->resets ? "before the reset" : "while counting was stopped");
@@ -130,13 +135,17 @@ static void print_usual_causes(FILE *out, const struct profile *profile, bool ma
 		fputs(may_be_inlined ? "; `pmbpf sample --inline` shows what runs." : ".", out);
 }
 
-char *causes_of_run(const struct profile *profile, bool may_be_inlined)
+char *causes_of_run(const struct profile *profile, bool may_be_inlined, struct notes *told)
 {
 	struct text_buffer text;
 	FILE *out = text_buffer_open(&text);
 
-	print_evidence(out, profile);
-	if (!ftell(out))
+	if (was_idle(profile))
+		fprintf(out, " The target was idle (%s of CPU time in %s); measure it under load.",
+			figure_duration((double)profile->cpu_ns).text,
+			figure_duration((double)profile->elapsed_ns).text);
+	else
 		print_usual_causes(out, profile, may_be_inlined);
+	print_circumstances(out, profile, told);
 	return text_buffer_close(&text);
 }

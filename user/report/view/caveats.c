@@ -92,6 +92,7 @@ void caveats_free(struct caveats *caveats)
 	for (size_t i = 0; i < caveats->count; i++)
 		free(caveats->items[i].text);
 	free(caveats->items);
+	notes_free(&caveats->told);
 	*caveats = (struct caveats){ 0 };
 }
 

@@ -60,6 +60,7 @@ struct caveat {
 struct caveats {
 	struct caveat *items;
 	size_t count;
+	struct notes told; /* how each warning starts that one of them makes needless */
 };
 
 void caveats_add(struct caveats *caveats, enum caveat_kind kind, const char *label,

@@ -114,7 +114,8 @@ static bool explain_alone(struct hidden *hidden, const struct profile_function *
 			  bool is_sampled)
 {
 	char *cause = !*hidden->when && hidden->explained < MOST_EXPLAINED
-			      ? cause_of_function(hidden->profile, function, is_sampled)
+			      ? cause_of_function(hidden->profile, function, is_sampled,
+						  &hidden->caveats->told)
 			      : NULL;
 
 	if (!cause)
@@ -213,9 +214,9 @@ static void note_named(const struct hidden *hidden)
 			hidden->when);
 	print_silent_globs(hidden, out);
 	if (*text_buffer_close(&text)) {
-		char *causes = *hidden->when
-				       ? NULL
-				       : causes_of_run(hidden->profile, hidden->has_inlinable);
+		char *causes = *hidden->when ? NULL
+					     : causes_of_run(hidden->profile, hidden->has_inlinable,
+							     &hidden->caveats->told);
 
 		caveats_add(hidden->caveats, hidden->kind, "", "%s%s", text.text, or_empty(causes));
 		free(causes);

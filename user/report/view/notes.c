@@ -16,20 +16,34 @@
 #define EVENT_WIDTH 32
 #define TSC_LEGEND " tsc is time-stamp counter ticks while on a CPU, not cycles."
 
+static bool was_told(const struct caveats *caveats, const char *warning)
+{
+	for (size_t i = 0; i < caveats->told.count; i++) {
+		if (starts_with(warning, caveats->told.lines[i]))
+			return true;
+	}
+	return false;
+}
+
 static void note_warnings(const struct profile *profile, const struct view_options *options,
 			  bool repeats, struct caveats *caveats)
 {
-	size_t first = caveats->count;
+	size_t before = caveats->count, first = 0;
 
-	for (size_t i = 0; i < profile->warnings.count; i++)
-		caveats_add(caveats, CAVEAT_WARNING, "", "warning: %s", profile->warnings.lines[i]);
+	while (first < before && caveats->items[first].kind < CAVEAT_WARNING)
+		first++;
+	for (size_t i = 0; i < profile->warnings.count; i++) {
+		if (!was_told(caveats, profile->warnings.lines[i]))
+			caveats_add(caveats, CAVEAT_WARNING, "", "warning: %s",
+				    profile->warnings.lines[i]);
+	}
 	for (size_t i = 0; !repeats && options->remarks && i < options->remarks->count; i++) {
 		if (strcmp(options->remarks->lines[i], or_empty(options->idle)) != 0)
 			caveats_add(caveats, CAVEAT_WARNING, "", "warning: %s",
 				    options->remarks->lines[i]);
 	}
 
-	size_t count = caveats->count - first;
+	size_t count = caveats->count - before;
 
 	if (count)
 		caveats->items[first].label = figure_printf("%zu warning%s", count, plural(count));
@@ -194,8 +208,8 @@ void notes_of_report(const struct profile *profile, const struct view_options *o
 	bool repeats = profile->interval && options->continues;
 
 	*caveats = (struct caveats){ 0 };
-	note_warnings(profile, options, repeats, caveats);
 	hidden_explain(whole, repeats, caveats);
+	note_warnings(profile, options, repeats, caveats);
 	tree_notes_add(profile, options, caveats);
 	call_notes_add(whole, repeats, caveats);
 	note_period(whole, caveats);

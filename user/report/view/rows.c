@@ -249,6 +249,7 @@ void row_free(struct row *row)
 {
 	free(row->name);
 	free(row->qualifier);
+	free(row->fitted);
 	free(row->id);
 	free(row->cells);
 }

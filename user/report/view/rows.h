@@ -22,8 +22,12 @@ struct row {
 	char *name;                /* escaped, as the next */
 	char *qualifier; /* its module or file, where another row has the same name; else NULL */
 	bool qualified_by_file;
-	char *id;        /* the same in every profile of the run */
-	size_t footnote; /* from 1, where the label alone would be another row's too; else 0 */
+	char *fitted;       /* by rows_fit_names(), as the next; else NULL */
+	bool has_relatives; /* another row is an overload, or an instantiation of the same template
+			     */
+	size_t label_width; /* by rows_tell_apart(): what its label gets in any block; else 0 */
+	char *id;           /* the same in every profile of the run */
+	size_t footnote;    /* from 1, where the label alone would be another row's too; else 0 */
 	uint64_t total, wall_ns; /* the sort keys */
 	struct cell *cells;
 };
@@ -76,8 +80,13 @@ void rows_free(struct rows *rows);
 
 /* Gives qualifiers to functions of the same name, and to spans. */
 void rows_qualify(struct rows *rows);
-/* Gives footnotes to rows whose labels are alike at this width. Call it for each width in use. */
-void rows_tell_apart(struct rows *rows, size_t width, bool with_file);
+/* Shortens the functions' names together, so that they stay apart. */
+void rows_fit_names(struct rows *rows, size_t width);
+/* Allocated: that name if it fits, and else one that does. */
+char *row_short_name(const struct row *row, size_t width);
+/* Fixes each label at this width, also for wider places. Those that are still alike get footnotes.
+ */
+void rows_tell_apart(struct rows *rows, size_t width);
 
 /* The file is left out where the name needs the room. */
 struct label row_label(const struct row *row, size_t width, bool with_file);

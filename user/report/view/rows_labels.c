@@ -105,22 +105,62 @@ static void ask_for_footnotes(const struct keyed_row *alike, size_t count)
 		alike[i].row->footnote = 1;
 }
 
-void rows_tell_apart(struct rows *rows, size_t width, bool with_file)
+static void mark_relatives(const struct keyed_row *alike, size_t count)
+{
+	bool names_differ = false;
+
+	for (size_t i = 1; i < count; i++)
+		names_differ |= strcmp(alike[i].row->name, alike[0].row->name) != 0;
+	for (size_t i = 0; i < count; i++)
+		alike[i].row->has_relatives = names_differ;
+}
+
+void rows_fit_names(struct rows *rows, size_t width)
+{
+	struct keyed_row *keyed = alloc_zeroed(rows->count, sizeof(*keyed));
+	char **names = alloc_zeroed(rows->count, sizeof(*names));
+	size_t count = 0;
+
+	for (struct row *row = rows->items; row < rows->items + rows->count; row++) {
+		if (row->is_part)
+			continue;
+		names[count] = alloc_string(row->name);
+		keyed[count++] = (struct keyed_row){ shorten_to_family(row->name), row };
+	}
+	shorten_names(names, count, width);
+	for (size_t i = 0; i < count; i++) {
+		free(keyed[i].row->fitted);
+		keyed[i].row->fitted = names[i];
+	}
+	resolve_repeats(keyed, count, mark_relatives);
+	free(names);
+}
+
+char *row_short_name(const struct row *row, size_t width)
+{
+	return row->fitted && text_width(row->fitted) <= width ? alloc_string(row->fitted)
+							       : shorten_name(row->name, width);
+}
+
+void rows_tell_apart(struct rows *rows, size_t width)
 {
 	struct keyed_row *keyed = alloc_zeroed(rows->count, sizeof(*keyed));
 	size_t count = 0, footnotes = 0;
 
+	rows_fit_names(rows, width);
 	for (size_t i = 0; i < rows->count; i++) {
+		rows->items[i].label_width = width;
+
 		struct row plain = rows->items[i];
 
-		/* A key that the widest labels cut is given in full below. */
-		if (plain.key && with_file && text_width(plain.name) + strlen(PART_INDENT) > width)
+		/* A key that is cut is given in full below. */
+		if (plain.key && text_width(plain.name) + strlen(PART_INDENT) > width)
 			rows->items[i].footnote = 1;
 		if (plain.is_part && !plain.key)
 			continue;
 		plain.footnote = 0;
 
-		struct label label = row_label(&plain, width, with_file);
+		struct label label = row_label(&plain, width, false);
 
 		keyed[count++] = (struct keyed_row){
 			alloc_printf("%p %s", plain.key ? (const void *)plain.function : NULL,
@@ -173,6 +213,8 @@ static char *label_origin(const struct row *row)
 
 struct label row_label(const struct row *row, size_t width, bool with_file)
 {
+	if (row->label_width)
+		width = MIN(width, row->label_width);
 	if (row->is_part)
 		return (struct label){ .name = label_part(row, width) };
 
@@ -195,20 +237,22 @@ struct label row_label(const struct row *row, size_t width, bool with_file)
 
 	size_t room = width - text_width(suffix);
 
-	if (with_file && row->function)
+	char *name = row_short_name(row, room);
+
+	if (row->function && (with_file || row->label_width))
 		label.file = label_origin(row);
 
-	size_t file_width = label.file ? text_width(label.file) : room;
+	size_t beside_file = room - MIN(room, label.file ? text_width(label.file) : room);
 
-	if (file_width < room && fits_without_cuts(row->name, room - file_width)) {
-		room -= file_width;
-	} else {
+	/* What is in its brackets gives way to the file, unless it tells the name from another. */
+	if (beside_file && !row->has_relatives && fits_without_cuts(row->name, beside_file)) {
+		free(name);
+		name = shorten_name(row->name, beside_file);
+	}
+	if (!with_file || !beside_file || text_width(name) > beside_file) {
 		free(label.file);
 		label.file = NULL;
 	}
-
-	char *name = shorten_name(row->name, room);
-
 	label.name = alloc_printf("%s%s", name, suffix);
 	free(name);
 	free(suffix);

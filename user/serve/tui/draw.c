@@ -150,8 +150,8 @@ static void draw_row(const struct screen *screen, const struct row *row, struct 
 
 	put_owned(&at, attribute,
 		  row->is_part ? row_label(row, MAX(room, LABEL_SQUEEZED_WIDTH), false).name
-			       : shorten_name(row->name,
-					      room_after(MIN(text_width(row->qualifier), room / 2),
+			       : row_short_name(
+					 row, room_after(MIN(text_width(row->qualifier), room / 2),
 							 room)));
 	put(&at, is_selected ? attribute : ATTR_DIM, row->qualifier);
 	while (is_selected && at.column < area.columns)
@@ -191,9 +191,16 @@ static void draw_list(struct screen *screen, struct area area)
 	screen->first_row = MIN(screen->first_row, cursor);
 	if (cursor >= screen->first_row + lines)
 		screen->first_row = cursor + 1 - lines;
-	for (size_t i = screen->first_row; i < MIN(listing->count, screen->first_row + lines);
-	     i++) {
-		draw_row(screen, &listing->items[i], area, i == cursor);
+
+	struct rows visible = { .count = MIN(lines, listing->count - screen->first_row) };
+
+	if (!visible.count)
+		return;
+	visible.items = listing->items + screen->first_row;
+	rows_fit_names(&visible, room_after(layout_label_start(&listing->columns, LISTING_BLOCK),
+					    area.columns));
+	for (size_t i = 0; i < visible.count; i++) {
+		draw_row(screen, &visible.items[i], area, screen->first_row + i == cursor);
 		area.top++;
 	}
 }
