@@ -28,7 +28,7 @@ read_notes() {
 	measure -f work -f in_child "$TARGETS/unreached" fork
 	read_notes
 	matches "$notes" '^in_child was not called.* did not reach.* child process; --children'
-	lacks "$notes" 'warning: .*child process'
+	lacks "$notes" 'warning: the target had'
 	holds '.warnings | any(test("child process"))'
 }
 

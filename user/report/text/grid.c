@@ -174,7 +174,8 @@ void grid_print(struct grid *grid, const struct printer *printer)
 
 void grid_print_with(struct grid *grid, const struct printer *printer, char *const *below)
 {
-	print_groups(grid, printer);
+	if (grid->count)
+		print_groups(grid, printer);
 	for (size_t row = 0; grid->count && row < grid->columns[0].count; row++) {
 		char *line = compose_line(grid, row, printer_width(printer));
 

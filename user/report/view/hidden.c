@@ -301,13 +301,14 @@ static void note_never_counted(const struct profile *profile, const char *when,
 
 static void label_first(struct hidden *hidden)
 {
-	struct caveat *first = hidden->caveats->items;
+	for (size_t i = 0; hidden->uncalled && i < hidden->caveats->count; i++) {
+		struct caveat *note = &hidden->caveats->items[i];
 
-	while (first < hidden->caveats->items + hidden->caveats->count &&
-	       first->kind != hidden->kind)
-		first++;
-	if (hidden->uncalled)
-		first->label = figure_printf("%zu not called", hidden->uncalled);
+		if (note->kind == hidden->kind) {
+			note->label = figure_printf("%zu not called", hidden->uncalled);
+			return;
+		}
+	}
 }
 
 static void note_uncalled(const struct profile *profile, bool repeats, struct caveats *caveats)
