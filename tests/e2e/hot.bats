@@ -101,6 +101,7 @@ has_chosen() {
 		where x < 6000000) select count(*) from c; select 1'
 	matches "$(figure '.warnings[], (.skipped[] | .name + ": " + .reason)')" \
 		'sqlite3VdbeExec.*(began before its probes|already running)'
+	holds 'all(.functions[] | select(.name == "sqlite3VdbeExec" and .calls > 0); .missed_long_call)'
 }
 
 @test "a value in the wrong place is not taken for the program" {

@@ -73,6 +73,14 @@ class Page:
         column = self.browser.each("#grid [role=columnheader]").index(title) + 1
         self.browser.click(f"#grid [role=columnheader]:nth-child({column}) button")
 
+    def out_of_sight(self, *titles: str) -> list[str]:
+        """Those of these columns that the table must be scrolled for."""
+        edges = "[it.textContent, (it = it.getBoundingClientRect(), [it.left, it.right])]"
+        spans = dict(self.browser.each("#grid [role=columnheader]", edges))
+        start = spans["Function"][1] - 1
+        end = self.browser.each("#grid", "it.getBoundingClientRect().right")[0] + 1
+        return [it for it in titles if spans[it][0] < start or spans[it][1] > end]
+
     def choose(self, menu: str, value: str) -> None:
         # A driver only pretends to click an option. Once its history is full, Chromium drops the
         # entries that a page made without a real click.

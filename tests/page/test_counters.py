@@ -49,6 +49,7 @@ def test_the_flame_graph_of_one_thread_has_its_instructions(page: Page) -> None:
     share = round(100 * 200_002 / (200_002 + DEPTHS[-1]))
     same(page.widths()["loop_200002"], share)
     same(page.names(), ["loop_200002", "recursive"])
+    holds(page.text("#table-note"), "p99 and Max are left out", "cannot follow a thread")
     titles = page.browser.each(f"{FRAMES}[title^=recursive]", "it.title")
     recursions = [title.split(": ")[1].split()[0] for title in titles]
     same(recursions, [f"{ROUNDS * instructions:,}" for instructions in reversed(DEPTHS)])
@@ -60,20 +61,25 @@ def test_a_histogram_of_cycles_has_a_bar_for_each_depth_of_a_recursion(page: Pag
     page.choose("histogram-counter", "cycles")
     bars = [title.split(": ") for title in page.browser.each(".histogram .filled", "it.title")]
     for (span, calls), instructions in zip(bars, DEPTHS, strict=True):
-        low, high = map(int, span.replace(",", "").split(" – "))
+        ends = [int(end) for end in span.replace(",", "").split(" – ")]
+        low, high = ends[0], ends[-1]
         assert low <= 2 * instructions <= high < 1.1 * low, span
         same(calls, f"{ROUNDS} calls")
     page.select("nested")
     holds(page.text(".slowest"), f"{2 * NESTED:,} cycles")
+    page.select("loop_200002")
+    same(page.text(".axis"), "400,004")
 
 
 def test_ipc_is_shown_beside_either_of_its_counters_and_never_made_up(page: Page) -> None:
     page.show(PROFILE)
     assert "IPC" not in page.row("nested")
+    same(page.text("#table-note"), "")
     holds(page.text("#figures"), "IPC\t\t\t0.500")
     for event in "cycles", "instructions":
         page.choose("counter", event)
         same({value_of(row, "IPC") for row in page.rows()}, {0.5})
+    same(page.out_of_sight("Total", "p99", "Max", "IPC"), [])
 
     def counted(name: str, cycles: list[int], instructions: list[int]) -> Json:
         made = function(name, [10] * len(cycles))

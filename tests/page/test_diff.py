@@ -8,7 +8,7 @@ import subprocess
 
 from browser import DOWN, ENTER, ESCAPE, HOME
 from page import FRAMES, Page, holds, same
-from profiles import EVENTS, Json, function, profile, sampling, tally, tree
+from profiles import EVENTS, Json, counter, function, profile, sampling, tally, tree
 
 HOSTILE = "</script><img src=//example.invalid/x>\u202e"
 ARGUMENTS = ", ".join(["std::basic_string<char, std::char_traits<char> >"] * 100)
@@ -37,10 +37,12 @@ def colours(page: Page) -> dict[str, str]:
 
     def name(fill: str) -> str:
         red, _, blue = map(int, re.findall(r"rgb\((\d+), (\d+), (\d+)\)", fill)[0])
+        if fill.startswith("dashed"):
+            return "dashed"
         hue = "red" if red > blue + 40 else "blue" if blue > red + 40 else "grey"
         return "/" * ("gradient" in fill) + hue
 
-    fill = "(({backgroundImage: a, backgroundColor: b}) => a + b)(getComputedStyle(it))"
+    fill = "(it = getComputedStyle(it), it.outlineStyle + it.backgroundImage + it.backgroundColor)"
     frames = page.browser.each(FRAMES, f"[it.title.split(/ in |: /)[0], {fill}]")
     return {text: name(css) for text, css in frames}
 
@@ -59,7 +61,7 @@ def test_a_diff_colours_real_changes_and_shows_what_is_gone(page: Page) -> None:
     same(page.browser.each("html", "it.style.colorScheme"), ["dark"])
     same(page.names()[:4], ["grows", "shrinks", "comes", "goes"])
     same([page.row("grows")[title] for title in ("Verdict", "Old", "New")], ["worse", "10.0%", "21.0%"])
-    holds(page.browser.each(f"{FRAMES}[title^=goes]", "it.title")[0], "10.0% → 0.0%, gone")
+    holds(page.browser.each(f"{FRAMES}[title^=goes]", "it.title")[0], "10.0% → 0.0%, removed")
     same(page.widths()["goes"], 5)
     page.choose("widths", "new")
     same((page.widths()["grows"], "goes" in page.widths()), (21, False))
@@ -88,6 +90,14 @@ def test_a_diff_draws_exact_calls_by_their_verdicts(page: Page) -> None:
     holds(page.browser.each(f"{FRAMES}[title^=emit]", "it.title")[0], "10.0 µs → 30.0 µs per run")
     show_diff(page, old, new, "--total")
     same(colours(page), {"all": "grey", "parse": "red", "emit": "red"})
+    show_diff(page, old[:1], new[:1])
+    same(set(colours(page).values()), {"dashed"})
+    same({row["Verdict"].split(":")[0] for row in page.rows()}, {"not judged"})
+    page.select("parse")
+    holds(page.text("#flame-status"), "not judged")
+    holds(page.text("#obstacle"), "measure both builds with --repeat 5")
+    holds(page.text("#summary"), "2 could not be judged")
+    holds(page.text("#legend"), "added", "removed", "not judged")
 
 
 def show_changes(page: Page) -> None:
@@ -202,7 +212,14 @@ def test_a_diff_tells_namesakes_and_keys_apart_and_sorts_by_calls(page: Page) ->
 def test_a_diff_has_the_warnings_of_the_terminal_and_why_its_gate_is_undecided(page: Page) -> None:
     old = profile(functions=[function("parse", [5])], machine={"kernel": "6.1"})
     new = profile(functions=[function("emit", [5])], machine={"kernel": "6.12"}, raw=True)
-    said = show_diff(page, [old], [new], "--fail-above=5%", status=125)
+    said = show_diff(page, [old, old | {"final": False}], [new], "--fail-above=5%", status=125)
     messages = re.split(r"pmbpf: (?:warning: |error: )?", " ".join(said.split()))[1:]
     same(sorted(page.browser.each("#notes li")), sorted(map(str.strip, messages)))
     holds(page.text("#notes"), "6.1 before, 6.12 now", "the gate has nothing to compare")
+    holds(page.text("#notes"), ".old is cut off in its last run")
+
+    saved = function("parse", [5, 6], counters={"tsc": counter([5, 6])})
+    librarys = profile(events={"tsc": {"measured": True}}, functions=[saved], raw=True)
+    said = " ".join(show_diff(page, [librarys], [librarys]).split())
+    holds(said, "join the profiles that the library saves")
+    assert "--repeat" not in said

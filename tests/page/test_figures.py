@@ -106,6 +106,42 @@ def test_a_thread_can_be_shown_alone(page: Page) -> None:
     check_table(page, {("a",): 3})
 
 
+def test_callers_and_callees_add_up_to_the_selected_function(page: Page) -> None:
+    def rows() -> list[list[str]]:
+        cells = "[...it.children].map((cell) => cell.textContent)"
+        return [row for row in page.browser.each("#figures section tr", cells) if len(row) == 3]
+
+    stacks = [(["get"], 100), (["get", "hash"], 200), (["main", "get"], 100), (["main"], 600)]
+    stacks.append((["walk", "walk"], 50))
+    calls = tree(["calls", "wall-ns"], [(names, 0, [1, ns]) for names, ns in stacks])
+    functions = [function(name, [9]) for name in ("get", "hash", "main", "walk")]
+    page.show(profile(functions=functions, call_tree=calls))
+    page.select("get")
+    titles = ["Function", "Total", "% of get"]
+    callers = [["main", "100 ns", "25.0%"], ["no measured caller", "300 ns", "75.0%"]]
+    callees = [["hash", "200 ns", "50.0%"], ["itself (excl)", "200 ns", "50.0%"]]
+    same(rows(), [titles, *callers, titles, *callees])
+    assert "recursive" not in page.text("#figures")
+    page.select("walk")
+    holds(page.text("#figures"), "It is recursive, so these rows overlap")
+
+
+def test_totals_that_miss_a_long_call_are_marked_and_lead_to_the_samples(page: Page) -> None:
+    loop = function("loop", [900], missed_long_call=True)
+    samples = sampling([(["main", "loop"], 0, [800])])
+    overhead = {"slowdown": 0.0001, "probes_ns": 1000}
+    page.show(profile(functions=[loop], sampling=samples, overhead=overhead))
+    same(page.browser.each("#data", "it.value"), ["sampled"])
+    holds(page.text("#facts"), "slowdown\n<0.1%")
+    page.show(profile(functions=[loop, function("step", [5])], sampling=samples))
+    holds(page.row("loop")["Function"], "misses a call")
+    holds(page.row("loop")["Total"], "≥900 ns")
+    same(page.row("step")["Excl"], "5 ns")
+    holds(report(page.pmbpf, page.file.with_suffix(".json")), "≥900ns")
+    page.browser.click("#show-samples")
+    holds(page.row("loop")["Total"], "800")
+
+
 def test_other_data_keeps_the_selection_only_if_it_has_that_function(page: Page) -> None:
     functions = [function("slow", [900]), function("quick", [5])]
     calls = tree(["calls", "wall-ns"], [(["slow"], 0, [1, 900]), (["quick"], 0, [1, 5])])

@@ -33,6 +33,9 @@ def test_every_control_and_column_can_be_reached_in_a_narrow_window(page: Page) 
         name = page.centre("#row-1 .name")
         same(page.browser.run("return document.elementFromPoint(...arguments).title", *name), LONG)
         assert "seek" in page.names()[1]
+    for fragment, title in ("data=sampled", "Self"), ("sort=max", "Max"), ("sort=calls", "Calls"):
+        page.go_to(fragment)
+        same(page.out_of_sight(title), [])
 
 
 def test_a_button_stays_under_the_pointer_through_any_number_of_presses(page: Page) -> None:

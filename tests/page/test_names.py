@@ -32,6 +32,8 @@ SEARCHED = [
     "<app::Square as app::Shape>::side",
     "main.(*Tree).Insert",
     "pack_open",
+    "pack_reopen",
+    "pack_open_all",
     "pack_read.part.0",
     "libpack.so+0x15b10",
 ]
@@ -42,6 +44,7 @@ SPECS = [
     "pack_[!o]*",
     "pack_ope?",
     "libpack:*",
+    "libpack:pack_open",
     "pack:pack_r*",
     "lib*:*_open",
     "app:0x*",
@@ -110,9 +113,9 @@ def test_a_search_finds_what_the_command_finds(page: Page) -> None:
     for spec in SPECS:
         expected = {name for (name,) in page.folded(f"--focus={spec}")}
         assert expected or spec == SPECS[-1], spec
-        # A search also finds any name that holds the text.
-        expected |= {name for name in SEARCHED if spec in name}
         same((spec, found(page, spec)), (spec, expected))
+    same(found(page, "libpack:open"), {"pack_open", "pack_reopen", "pack_open_all"})
+    same(found(page, "pack_open"), {"pack_open", "pack_open_all"})
     page.browser.press("/*a*a*a*a*a*a*a*a*z")
     holds(page.text("#view"), "No function matches")
 

@@ -6,7 +6,7 @@ import json
 import subprocess
 
 from page import Page, holds, same
-from profiles import EVENTS, FIXTURES, Json, function, profile, sampled, sampling, tangled
+from profiles import EVENTS, FIXTURES, Json, function, profile, report, sampled, sampling, tangled
 
 NAMES = ["main", "parse", "walk", "emit"]
 
@@ -32,6 +32,14 @@ def test_the_notes_are_those_of_the_terminal(page: Page) -> None:
         report, warnings = (" ".join(text.split()) for text in (done.stdout, done.stderr))
         same(report[-len(notes) :], notes)
         holds(notes, *map(str.strip, warnings.split("pmbpf: ")))
+
+
+def test_a_page_says_that_its_file_was_cut_off(page: Page) -> None:
+    saved = page.file.with_suffix(".json")
+    saved.write_text(json.dumps(sampled([["main"]])) + '\n{"format":"pmbpf","ver')
+    report(page.pmbpf, saved, "-o", str(page.file))
+    page.browser.open(page.file)
+    holds(page.text("#notes li"), "cut off in its last line")
 
 
 def test_a_page_that_was_written_with_a_filter_says_what_it_lacks(page: Page) -> None:

@@ -37,6 +37,9 @@ def test_inlined_frames_can_be_switched_on_and_a_function_has_its_source(page: P
     hot_lines("--annotate=work::callees")
     holds(page.text("#source"), "shares.cpp", "// </script><h6>")
     same(page.browser.each("h6"), [])
+    page.browser.press("f")
+    holds(page.text("#figures"), "These lines are of all its samples, regardless of")
+    page.browser.press("u")
     page.browser.press("i")
     hot_lines("--annotate=work::callees", "--inline")
     first = next(name for name in page.names() if name.startswith("work::first"))
@@ -54,6 +57,7 @@ def test_waits_have_their_reason_their_function_and_a_colour_and_no_idle_pool(pa
         (["main", "take", "pthread_mutex_lock", "[lock]"], 0, [0, 0, 500 * MS]),
         (["main", "fetch", "read", "[pipe]"], 0, [0, 0, 300 * MS]),
         *((["worker", "[lock]"], task, [0, 0, 1000 * MS]) for task in range(1, 21)),
+        (["worker"], 1, [1, MS // 100, 0]),
     ]
     paths = tree(["samples", "cpu-ns", "off-cpu-ns"], stacks)
     paths["tasks"] = [TASKS[0] | {"tid": 7 + i} for i in range(21)]
@@ -69,6 +73,14 @@ def test_waits_have_their_reason_their_function_and_a_colour_and_no_idle_pool(pa
     colour = "getComputedStyle(it).backgroundColor"
     colours = dict(page.browser.each(FRAMES, f"[it.textContent, {colour}]"))
     same({name for name in colours if colours[name] == colours["[lock]"]}, {"[lock]", "[pipe]"})
+    page.choose("thread", "1")
+    same(page.browser.each("#thread option"), ["all", "app 7", "app 8, without 1.00 s idle"])
+    holds(page.text("#states"), "1.00 s idle", "--idle shows it", "100.0% of the rest on the CPU")
+    by_thread = report(page.pmbpf, page.file.with_suffix(".json"), "--by=thread")
+    holds(by_thread, "tid 8 app, without 1.00s idle")
+    page.choose("counter", "off-cpu-ns")
+    holds(page.text("#no-graph"), "1.00 s of waiting is set aside")
+    page.choose("thread", "0")
     page.choose("counter", "samples")
     same((page.text("#states"), page.names()), ("", ["parse", "main"]))
     page.show(content, "--idle")

@@ -195,6 +195,8 @@ struct profile_function {
 	struct notes inlined_into; /* a few of the functions that hold a copy */
 	char *part;                /* the symbol of a piece that the compiler split off */
 	char *also_in;             /* a module that exports its name too, and is not measured */
+	/* Most of its time went to a call that began before its probes: totals are lower bounds. */
+	bool missed_long_call;
 };
 
 /* The line of one function that an instruction belongs to. */
@@ -354,6 +356,8 @@ struct profile {
 	uint64_t unmeasured_children; /* processes, for lack of --children */
 	bool has_cpu_ns;              /* only for processes that were attached to, and live */
 	uint64_t cpu_ns;              /* what they have used since the attach */
+	/* What to say after the name of a file that was read only in part; or NULL. Never saved. */
+	const char *cut_off;
 };
 
 /* Adds to a bucket, in any order. */

@@ -233,6 +233,7 @@ const struct field function_fields[] = {
 	{ "folded_with", ARRAY(profile_function, folded_with, folded_count, NULL), OPTIONAL },
 	{ NULL, COMPUTED(BOOL, is_folded), .column = 25, .title = "folded" },
 	{ "may_be_alias", MEMBER(profile_function, may_be_alias), OPTIONAL },
+	{ "missed_long_call", MEMBER(profile_function, missed_long_call), OPTIONAL },
 	{ "module", MEMBER(profile_function, module), NULLABLE | KEY, .column = 4 },
 	{ "file", MEMBER(profile_function, file), NULLABLE, .column = 5 },
 	{ "line", MEMBER(profile_function, line), NULLABLE, .column = 6 },

@@ -307,7 +307,7 @@ static const char *reason_of(const struct hot *hot, size_t index, const size_t *
 
 	if (row >= profile->function_count)
 		return NULL;
-	const struct profile_function *function = &profile->functions[row];
+	struct profile_function *function = &profile->functions[row];
 	bool misses_a_call = was_running(hot, &hot->tree.frames[index], function, profile);
 
 	if (!function->tally.calls)
@@ -315,10 +315,11 @@ static const char *reason_of(const struct hot *hot, size_t index, const size_t *
 				       "from the start"
 				     : "not called again once it was probed; --func measures it "
 				       "from the start";
+	function->missed_long_call = misses_a_call;
 	if (misses_a_call)
 		notes_add(&profile->warnings,
-			  "%s spent most of its time in a call that began before its probes, which "
-			  "its figures miss; --func measures it from the start",
+			  "%s spent most of its time in a call that began before its probes, so "
+			  "its totals are lower bounds; --func measures it from the start",
 			  brief_name(function->name).text);
 	return NULL;
 }

@@ -13,8 +13,11 @@ const char *const obstacle_reasons[OBSTACLE_COUNT] = {
 	[OBSTACLE_RAW] = "the probes' cost, which changes with a function's first instruction, was "
 			 "left in; measure without --raw",
 	[OBSTACLE_ONE_RUN] =
-		"one run does not show how much runs differ; join several runs' profiles with cat, "
-		"or, unless the library saved them, measure both builds with --repeat 5",
+		"one run does not show how much runs differ; measure both builds with --repeat 5, "
+		"or join several runs' profiles with cat",
+	[OBSTACLE_ONE_LIBRARY_RUN] =
+		"one run does not show how much runs differ; run each build several times, and "
+		"join the profiles that the library saves with cat",
 	[OBSTACLE_PIECE] = "one build inlined the beginning, so only some calls were seen there; "
 			   "compare the callers",
 	[OBSTACLE_CONDITIONS] =

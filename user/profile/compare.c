@@ -42,6 +42,7 @@ struct judge {
 	enum nature nature;
 	bool has_probes_left_in;
 	const struct comparison_request *request;
+	bool has_library; /* saved a profile, and has no --repeat */
 	const struct basis *basis;
 	int events[SIDE_COUNT];
 };
@@ -60,7 +61,7 @@ static enum obstacle find_obstacle(const struct judge *judge, const struct pair 
 	if (judge->has_probes_left_in && judge->nature == NATURE_SPEED)
 		return OBSTACLE_RAW;
 	if ((old->runs == 1 || new->runs == 1) && judge->nature != NATURE_EXACT)
-		return OBSTACLE_ONE_RUN;
+		return judge->has_library ? OBSTACLE_ONE_LIBRARY_RUN : OBSTACLE_ONE_RUN;
 	if (sides[SIDE_OLD].is_piece != sides[SIDE_NEW].is_piece &&
 	    old->cost.calls != new->cost.calls)
 		return OBSTACLE_PIECE;
@@ -270,6 +271,7 @@ static void judge_all(struct comparison *comparison)
 	const struct profile *old = request->profiles[SIDE_OLD], *new = request->profiles[SIDE_NEW];
 	const struct judge judge = {
 		.nature = nature_of(comparison->basis.event),
+		.has_library = comparable_is_from_library(old) || comparable_is_from_library(new),
 		.has_probes_left_in = (old->raw || new->raw) && !(comparable_is_from_library(old) &&
 								  comparable_is_from_library(new)),
 		.request = request,

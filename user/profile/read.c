@@ -9,16 +9,13 @@
 #include "profile/parse.h"
 #include "profile/runs.h"
 
+#define CUT_LINE "is cut off in its last line; showing the last whole profile in it"
+
 struct collection {
 	const char *name;
 	struct profile *whole;
 	bool ends_unfinished;
 };
-
-static void warn_of_cut(const char *name)
-{
-	log_warning("%s is cut off in its last line; showing the last whole profile in it", name);
-}
 
 int profile_read_stream(FILE *in, const char *name, struct profile *profile)
 {
@@ -29,8 +26,10 @@ int profile_read_stream(FILE *in, const char *name, struct profile *profile)
 	*profile = (struct profile){ 0 };
 	if (!error)
 		error = parse_document(&document, name, false, profile);
-	if (!error && cut)
-		warn_of_cut(name);
+	if (!error && cut) {
+		profile->cut_off = CUT_LINE;
+		log_warning("%s %s", name, profile->cut_off);
+	}
 	document_free(&document);
 	return error;
 }
@@ -71,9 +70,11 @@ int profile_read_runs_stream(FILE *in, const char *name, struct profile *profile
 	else if (!profile->final)
 		error = parse_document(&last, name, false, profile);
 	else if (collection.ends_unfinished || cut)
-		log_warning("%s is cut off in its last run; using the runs before it", name);
+		profile->cut_off = "is cut off in its last run; using the runs before it";
 	if (!error && cut && !profile->final)
-		warn_of_cut(name);
+		profile->cut_off = CUT_LINE;
+	if (profile->cut_off)
+		log_warning("%s %s", name, profile->cut_off);
 	document_free(&last);
 	return error;
 }

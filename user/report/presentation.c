@@ -16,10 +16,13 @@
 #include "report/view/rows.h"
 #include "report/view/waits.h"
 
-static bool has_only_samples_to_show(const struct profile *profile)
+/* A page has the calls one click away, so it need not open on those that miss most of the time. */
+static bool has_only_samples_to_show(const struct profile *profile, bool is_page)
 {
 	for (size_t i = 0; i < profile->function_count; i++) {
-		if (rows_show(&profile->functions[i]))
+		const struct profile_function *function = &profile->functions[i];
+
+		if (rows_show(function) && !(is_page && function->missed_long_call))
 			return false;
 	}
 	return profile->sampling.tree.path_count;
@@ -71,7 +74,8 @@ static int choose_data(const struct output_options *request, const struct format
 	options->shows_samples =
 		!has_exact || (event && strcmp(event, "samples") == 0) ||
 		(!event && may_change && !profile->function_count) ||
-		(!event && format->for_people && has_only_samples_to_show(profile)) ||
+		(!event && (format->for_people || format->shows_both_trees) &&
+		 has_only_samples_to_show(profile, format->shows_both_trees)) ||
 		(request_needs_tree(request, format, options) && !profile->calls.metric_count);
 	return 0;
 }
@@ -216,7 +220,6 @@ struct shaping {
 	struct presentation *presentation;
 	struct filters filters;
 	bool spares_inlined;
-	struct idle_threads idle;
 };
 
 static struct profile_tree filter(struct shaping *shaping, struct profile_tree tree, bool is_shown)
@@ -242,7 +245,7 @@ static struct profile_tree add_wall_time(struct shaping *shaping, struct profile
 
 	if (!waits_are_in(&tree))
 		return tree;
-	waits_add_wall_time(&tree, &shaping->idle, &timed);
+	waits_add_wall_time(&tree, &shaping->presentation->idle_threads, &timed);
 	return keep(shaping->presentation, timed);
 }
 
@@ -253,6 +256,7 @@ static void shape_trees(struct shaping *shaping, const struct format *format,
 	struct presentation *presentation = shaping->presentation;
 	struct view_options *options = &presentation->options;
 	struct profile *shown = &presentation->profile;
+	struct idle_threads *idle = &presentation->idle_threads;
 	bool is_page = format->shows_both_trees;
 	/* Only these two show one metric alone. */
 	bool shows_waits = !(format->for_people || (format->check_tree && !format->holds_lines)) ||
@@ -263,9 +267,12 @@ static void shape_trees(struct shaping *shaping, const struct format *format,
 
 	shown->calls = filter(shaping, shown->calls, !options->shows_samples || is_page);
 	if (waits_are_in(&samples) && shows_waits && !request->shows_idle)
-		idle_threads_find(&profile->sampling.tree, &samples, &shaping->idle);
-	options->idle = presentation->idle = idle_threads_describe(&shaping->idle);
+		idle_threads_find(&profile->sampling.tree, &samples, idle);
+	options->idle = presentation->idle = idle_threads_describe(idle);
+	options->idle_threads = idle;
 	shown->sampling.tree = add_wall_time(shaping, samples);
+	if (options->idle && options->by == BY_THREAD && format->for_people)
+		idle_threads_label(idle, &shown->sampling.tree);
 	if (!view_request_filters(request))
 		return;
 	presentation->unfiltered = *profile;
@@ -357,7 +364,6 @@ static int shape(const struct view_request *request, const struct format *format
 		notes_add(&presentation->remarks, "%s", options->idle);
 	if (request->shows_idle && !waits_are_in(&profile->sampling.tree))
 		notes_add(&presentation->remarks, "there are no waits for --idle; " RECORD_WAITS);
-	idle_threads_free(&shaping.idle);
 	return error;
 }
 
@@ -432,6 +438,7 @@ void presentation_close(struct presentation *presentation)
 		profile_tree_free(&presentation->trees[i]);
 	free(presentation->trees);
 	annotations_free(&presentation->annotations);
+	idle_threads_free(&presentation->idle_threads);
 	free(presentation->idle);
 	free(presentation->filters);
 	free(presentation->frames);

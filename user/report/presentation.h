@@ -3,6 +3,7 @@
 
 #include "report/request.h"
 #include "report/view/annotation.h"
+#include "report/view/idle.h"
 
 struct presentation {
 	struct view_options options;
@@ -13,6 +14,7 @@ struct presentation {
 	struct profile_tree *trees; /* all that were made for the view */
 	size_t tree_count;
 	char *filters, *idle;
+	struct idle_threads idle_threads;
 	struct profile_frame *frames; /* the exact tree's, with regions marked; or NULL */
 	struct notes names;           /* holds the marked names */
 };

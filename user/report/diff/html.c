@@ -40,6 +40,7 @@ static void write_row(FILE *out, const struct comparison *comparison, const stru
 
 	write_identity(out, row);
 	json_text_field(out, "verdict", verdict_names[change->verdict]);
+	json_text_field(out, "obstacle", obstacle_reasons[change->obstacle]);
 	json_double_field(out, "change", finding->share);
 	json_double_field(out, "low", finding->low);
 	json_double_field(out, "old", finding->figures[SIDE_OLD]);
@@ -95,6 +96,21 @@ static void write_paths(FILE *out, const struct comparison *comparison)
 	free(paths);
 }
 
+/* The reader has said these on standard error, before there was a comparison to hold them. */
+static void write_cuts(FILE *out, const struct comparison_request *request)
+{
+	struct notes cuts = { 0 };
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		if (request->profiles[side]->cut_off)
+			notes_add(&cuts, "%s %s", request->names[side],
+				  request->profiles[side]->cut_off);
+	}
+	fputs(",\"cuts\":", out);
+	json_texts(out, cuts.lines, cuts.count);
+	notes_free(&cuts);
+}
+
 static void write_sentences(FILE *out, const struct comparison *comparison)
 {
 	char *outcome = diff_outcome(comparison);
@@ -109,6 +125,7 @@ static void write_sentences(FILE *out, const struct comparison *comparison)
 	json_text_field(out, "refusal", refusal);
 	fputs(",\"warnings\":", out);
 	json_texts(out, comparison->warnings.lines, comparison->warnings.count);
+	write_cuts(out, &comparison->request);
 	free(subject.text);
 	free(summary.text);
 	free(outcome);

@@ -7,6 +7,7 @@
  * @property {string?} file
  * @property {string} [address]
  * @property {string} verdict
+ * @property {string?} obstacle why it cannot be judged
  * @property {number?} change
  * @property {number?} low
  * @property {number?} old
@@ -23,6 +24,7 @@
  * @property {string} summary
  * @property {string?} outcome
  * @property {string?} refusal why the gate could judge nothing
+ * @property {string[]} cuts on files that were read only in part
  * @property {string[]} warnings
  * @property {string[]} headings
  * @property {Judged[]} rows
@@ -36,14 +38,21 @@
 
 const DIFF = /** @type {Diff} */ (/** @type {any} */ (EMBEDDED).diff);
 const NOISE = "inconclusive";
+/** Inconclusive too, but for lack of evidence, and so no sign that the change is small. */
+const UNJUDGED = "unjudged";
 /** The room under the table for the selected function's name. */
 const SELECTED_ROWS = 3;
 /** @type {Record<string, string>} */
-const PATH_WORDS = { added: "only in new", removed: "gone", [NOISE]: "within the noise" };
+const PATH_WORDS = { [NOISE]: "within the noise", [UNJUDGED]: "not judged" };
 /** @type {Record<string, number>} The new profile's part in a frame's width. */
 const WEIGHTS = { mean: 0.5, new: 1, old: 0 };
 /** @type {DiffState} */
 const FIRST_DIFF = { ...FIRST_VIEW, widths: "mean" };
+
+/** @param {string} verdict of a row, or of one of its paths @param {Judged} row */
+function shownVerdict(verdict, { obstacle }) {
+	return verdict === NOISE && obstacle ? UNJUDGED : verdict;
+}
 
 /** @returns {Item[]} */
 function listItems() {
@@ -56,22 +65,25 @@ function listItems() {
 			...WHOLE, name: visible(row.name), module, moduleName: fileName(module),
 			address: row.address ?? null, owner: row.isKey ? owner : undefined,
 		};
+		const verdict = shownVerdict(row.verdict, row);
+		const cells = row.cells.map((text) => (verdict === UNJUDGED ? text.replace(NOISE, PATH_WORDS[verdict]) : text));
 
 		owner = row.isKey ? owner : fn;
-		return { ...row, fn, rank };
+		return { ...row, verdict, cells, fn, rank };
 	});
 }
 
-/** @param {Fn[]} fns @param {number} weight one of WEIGHTS */
-function changedTree(fns, weight) {
+/** @param {Item[]} functions @param {number} weight one of WEIGHTS */
+function changedTree(functions, weight) {
+	const isAnyJudged = functions.some(({ low }) => low !== null);
 	/** @type {Changed[]} */
-	const calls = [{ ...newCall(WHOLE, null, 0), old: 0, new: 0, verdict: NOISE }];
+	const calls = [{ ...newCall(WHOLE, null, 0), old: 0, new: 0, verdict: isAnyJudged ? NOISE : UNJUDGED }];
 
 	for (const [parent, fn, before, after, verdict] of DIFF.paths) {
 		const call = {
-			...newCall(fns[fn], calls[parent], calls.length),
+			...newCall(functions[fn].fn, calls[parent], calls.length),
 			self: (1 - weight) * before + weight * after,
-			old: before, new: after, verdict: DIFF.verdicts[verdict],
+			old: before, new: after, verdict: shownVerdict(DIFF.verdicts[verdict], functions[fn]),
 		};
 
 		calls[parent].children.push(call);
@@ -204,20 +216,26 @@ function showSelected(item) {
 	byId("selected").hidden = !item;
 	if (!item)
 		return;
-	const { fn: { name, owner, module }, file } = item;
+	const { fn: { name, owner, module }, file, verdict, obstacle } = item;
 	const place = [owner && `a key of ${owner.name}`, module, file && visible(file)];
 
 	fill(byId("whole-name"), [name]);
 	fill(byId("place"), [place.filter(Boolean).join(" · ")]);
+	fill(byId("obstacle"), [verdict === UNJUDGED && `It cannot be judged, because ${obstacle}.`]);
 }
 
-function introduce() {
-	const warnings = [...DIFF.refusal ? [DIFF.refusal] : [], ...DIFF.warnings];
+/** @param {Item[]} functions */
+function introduce(functions) {
+	const unjudged = functions.filter(({ verdict }) => verdict === UNJUDGED).length;
+	const warnings = [...DIFF.refusal ? [DIFF.refusal] : [], ...DIFF.cuts, ...DIFF.warnings];
 
 	document.title = `${DIFF.subject} · pmbpf diff`;
 	fill(byId("command"), [DIFF.subject]);
 	fill(byId("outcome"), [DIFF.outcome]);
-	fill(byId("summary"), [DIFF.summary]);
+	fill(byId("summary"), [
+		DIFF.summary,
+		unjudged > 0 && `Of the inconclusive functions, ${GROUPED.format(unjudged)} could not be judged.`,
+	]);
 	fill(byId("notes-brief"), [counted(warnings.length, "warning")]);
 	fill(byId("notes-full"), warnings.map((text) => element("li", {}, [visible(text)])));
 	byId("notes").hidden = !warnings.length;
@@ -231,7 +249,7 @@ class DiffPage {
 	constructor() {
 		const items = listItems();
 		const all = items.map(({ fn }) => fn);
-		const functions = all.filter(({ owner }) => !owner);
+		const functions = items.filter(({ isKey }) => !isKey);
 		const references = new References(all);
 
 		this.items = items;
@@ -259,7 +277,7 @@ class DiffPage {
 			firstSelected: null,
 		})], FIRST_DIFF, (state) => this.visit(state));
 
-		introduce();
+		introduce(functions);
 		document.body.style.setProperty("--levels", String(1 + this.treeFor(FIRST_DIFF.widths)
 			.reduce((most, call) => Math.max(most, call.depth), 0)));
 		byId("widths").addEventListener("change", () => this.go({ widths: control("widths").value }));
@@ -295,7 +313,7 @@ class DiffPage {
 	revealChange() {
 		const matches = this.matcherFor(this.state.search);
 
-		this.flame.reveal(({ fn, verdict }) => (matches ? matches(fn) : verdict !== NOISE));
+		this.flame.reveal(({ fn, verdict }) => (matches ? matches(fn) : ![NOISE, UNJUDGED].includes(verdict)));
 	}
 
 	/** @param {DiffState} state */

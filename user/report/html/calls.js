@@ -10,20 +10,42 @@
 const USUAL_CALLS = 10;
 const USUAL_IN_FULL = 3;
 const CALLEE_COLUMNS = 60;
+/** At first, of a call's stacks, and of its callees. */
+const USUAL_ITEMS = 5;
+
+/**
+ * As `longList()`, for what is inside one call, which the address does not hold.
+ * @param {HTMLElement[]} items
+ */
+function firstFew(items) {
+	const rest = items.slice(USUAL_ITEMS);
+	const showRest = (/** @type {boolean} */ isShown) => {
+		for (const item of rest)
+			item.hidden = !isShown;
+		more.textContent = isShown ? "Show fewer" : `Show all ${GROUPED.format(items.length)}`;
+		more.ariaExpanded = String(isShown);
+	};
+	const more = button("", () => showRest(rest[0].hidden), { class: "more" });
+
+	showRest(false);
+	return rest.length ? [...items, more] : items;
+}
 
 /** @param {SlowCall} call @param {Why} why @param {boolean} isOpen */
 function whyDetails(call, { parts, stack }, isOpen) {
 	/** @type {{name: string, calls: number, "wall-ns": number}[]} */
 	const measured = call.callees ?? [];
-	const callees = measured.map((callee) => `${shortenName(visible(callee.name), CALLEE_COLUMNS)} ` +
-		`${showDuration(callee["wall-ns"])} in ${counted(callee.calls, "call")}`).join("\n");
+	const callees = measured.map((callee) => element("p", {}, [`${shortenName(visible(callee.name), CALLEE_COLUMNS)} ` +
+		`${showDuration(callee["wall-ns"])} in ${counted(callee.calls, "call")}`]));
 
 	return element("details", { open: isOpen ? "" : null }, [
 		element("summary", {}, ["Where its time went"]),
+		element("div", { class: "why" }, firstFew(parts.map(({ what, where, share, ns }) =>
+			element("dl", {}, [definition(`${share} ${what}, ${showDuration(ns)}`, where)])))),
 		element("dl", { class: "why" }, [
-			...parts.map(({ what, where, share, ns }) =>
-				definition(`${share} ${what}, ${showDuration(ns)}`, where)),
-			callees && definition("Measured callees", callees),
+			callees.length > 0 && element("div", {}, [
+				element("dt", {}, ["Measured callees"]), element("dd", {}, firstFew(callees)),
+			]),
 			stack && definition("Stack", stack),
 		]),
 	]);
@@ -60,10 +82,10 @@ function slowCall(call, { values, why }, event, isOpen) {
 		element("b", {}, [showValue(call["wall-ns"], "wall-ns")]),
 		element("div", { class: "split", "aria-hidden": true }, spent.map(([key, name]) =>
 			element("span", { class: key, title: name, style: `flex:${call[key]}` }))),
+		element("p", {}, [words.filter(Boolean).join(", ")]),
 		why && element("p", { class: "cause" }, [why.causes]),
 		...values.map(({ name, text }) =>
 			element("p", { class: "value" }, [element("span", {}, [`${visible(name)} = `]), text])),
-		element("p", {}, [words.filter(Boolean).join(", ")]),
 		element("p", { class: "quiet" }, [
 			call.started_unix_us ? element("time", {}, [showMoment(call.started_unix_us)]) : null,
 			` in ${threadLabel(call.tid, call.thread)}`,

@@ -14,6 +14,7 @@ const DEEPEST_INDENT = 24;
 /** The indent takes at most a sixth of a narrow window. */
 const WINDOW_PER_INDENT = 60;
 const NAME_EM = { flat: 18, keys: 22, tree: 34 };
+const MISSED_CALL = "most of its time went to a call that began before its probes";
 /** @type {Term} */
 const SELF = { name: "self", meaning: "in the function itself, without any of its callees" };
 /** @type {Term} */
@@ -37,13 +38,21 @@ function titleOf(column) {
 	return capitalised(termOf(column).name);
 }
 
-/** @param {Counter | null | undefined} counter @param {Statistic} statistic @returns {Figure} */
-function statisticFigure(counter, statistic) {
+/** @param {Tally | null} tally */
+function missesCalls(tally) {
+	return Boolean(tally?.missing_probes || tally?.missed_long_call);
+}
+
+/** @param {Tally} tally @param {string} event @param {Statistic} statistic @returns {Figure} */
+function statisticFigure(tally, event, statistic) {
+	const counter = tally.counters[event];
 	const value = counter?.[statistic] ?? null;
 	const addsCallsUp = statistic === "total" || statistic === "self";
 	const isNoise = value !== null && counter?.in_noise && statistic !== "stddev" &&
 		(addsCallsUp || value <= (counter.noise ?? 0));
 
+	if (value !== null && addsCallsUp && missesCalls(tally))
+		return { value, mark: MARKS.atLeast };
 	return { value, mark: isNoise ? MARKS.noise : null };
 }
 
@@ -76,12 +85,22 @@ function treeFigure(fn, value, { metric, isSampled, isCharged }) {
 		return { value, mark: metric === "samples" ? null : MARKS.estimate };
 	if (counter?.total === null)
 		return value ? { value, mark: MARKS.atLeast } : { value: null };
+	if (missesCalls(fn.measured))
+		return { value, mark: MARKS.atLeast };
 	return { value, mark: counter?.in_noise && !isCharged ? MARKS.noise : null };
+}
+
+/**
+ * A figure such as "<0.1%" says already that it is not exact.
+ * @param {Term | null | undefined} mark @param {string} text
+ */
+function withMark(mark, text) {
+	return !mark || (mark === MARKS.estimate && text.startsWith("<")) ? text : mark.name + text;
 }
 
 /** @param {Figure} figure @param {string} metric */
 function showFigure({ value, mark }, metric) {
-	return (mark?.name ?? "") + showValue(value, metric);
+	return withMark(mark, showValue(value, metric));
 }
 
 /** @param {Figure} figure @param {string} metric */
@@ -105,14 +124,16 @@ function tagsOf(measured) {
 		tags.unshift(["span", "from one point of a thread to another"]);
 	if (measured?.missing_probes)
 		tags.unshift(["lower bounds", "probes were missing from the target's memory"]);
+	if (measured?.missed_long_call)
+		tags.unshift(["misses a call", MISSED_CALL]);
 	if (measured?.estimate)
 		tags.unshift([`seen ${showShare(measured.observed, 1)}`, COLUMNS.observed.meaning]);
 	return tags.map(([text, meaning]) =>
 		element("span", { class: "tag", title: `${text}: ${meaning}` }, [text]));
 }
 
-/** @param {Row} row */
-function nameCell({ fn, level, isOpen, item }) {
+/** @param {Row} row @param {boolean} isSampled then what became of exact calls does not bear on it */
+function nameCell({ fn, level, isOpen, item }, isSampled) {
 	const indent = Math.min((level ?? 1) - 1, DEEPEST_INDENT, Math.floor(innerWidth / WINDOW_PER_INDENT));
 	const arrow = isOpen === undefined ? "" : isOpen ? "▾" : "▸";
 
@@ -123,23 +144,23 @@ function nameCell({ fn, level, isOpen, item }) {
 		fn.isInlined && element("span", { class: "aside" }, [INLINED_MARK]),
 		item.measured?.keyed_by &&
 			element("span", { class: "aside" }, [`by ${visible(item.measured.keyed_by)}`]),
-		...level && !item.measured ? [] : tagsOf(fn.measured),
+		...isSampled || (level && !item.measured) ? [] : tagsOf(fn.measured),
 	]);
 }
 
 /**
  * Puts the function before the columns of figures, and its module after them.
- * @param {Column[]} figures @param {number} leastEm the room for a name
+ * @param {Column[]} figures @param {number} leastEm the room for a name @param {boolean} isSampled
  * @returns {Column[]}
  */
-function withNames(figures, leastEm) {
+function withNames(figures, leastEm, isSampled = false) {
 	return [{
 		title: "Function",
 		hint: "Sort by name",
 		width: `minmax(min(${leastEm}em, var(--widest-name)), 1fr)`,
 		isText: true,
 		key: ({ fn }) => (fn.owner && /^-?\d+$/.test(fn.name) ? Number(fn.name) : fn.name),
-		cell: nameCell,
+		cell: (row) => nameCell(row, isSampled),
 	}, ...figures, {
 		title: "Module",
 		hint: "Its executable or library",
@@ -184,29 +205,25 @@ function costColumns(scale, isTree) {
 		part === "self" ? ownCost(scale) : COLUMNS.total, scale.metric,
 		(cost) => treeFigure(cost.fn, cost[part], scale), scale.whole));
 
+	// The column that the rows are sorted by comes first.
+	if (scale.isSampled && !isTree)
+		columns.reverse();
 	if (!scale.isSampled)
 		columns.push(figureColumn(COLUMNS.calls, "calls", (cost) => ({ value: cost.calls })));
-	return withNames(columns, isTree ? NAME_EM.tree : NAME_EM.flat);
+	return withNames(columns, isTree ? NAME_EM.tree : NAME_EM.flat, scale.isSampled);
 }
 
 /**
+ * The tail of one call comes before the further totals, which are the first to be out of sight.
  * @param {Measured[]} functions @param {Scale} scale @param {Tree?} samples
  * @returns {Column[]} for items that have `fn` and `measured`
  */
 function measuredColumns(functions, { metric, whole }, samples) {
 	/** @type {(statistic: Statistic, of?: number) => Column} */
 	const column = (statistic, of) => figureColumn(termOf(statistic), metric,
-		({ measured }) => statisticFigure(measured.counters[metric], statistic), of);
-	const columns = [column("total", whole), column("self")];
+		({ measured }) => statisticFigure(measured, metric, statistic), of);
+	const columns = [column("total", whole)];
 
-	if (samples) {
-		const sums = sumCalls(samples, (call) => call.fn);
-
-		columns.push(figureColumn({ name: "samples", meaning: "stacks that it is on" }, "samples",
-			({ fn }) => ({ value: fn.measured.region || fn.measured.span || fn.owner ? null :
-				sums.get(fn)?.total ?? 0 }),
-			samples[0].total));
-	}
 	columns.push(figureColumn(COLUMNS.calls, "calls", ({ measured }) => ({ value: measured.calls })));
 	if (functions.some(({ estimate }) => estimate)) {
 		const term = { name: "all calls", meaning: "with those made while it was throttled" };
@@ -219,5 +236,14 @@ function measuredColumns(functions, { metric, whole }, samples) {
 	columns.push(column("mean"), column("p50"), column("p99"), column("max"));
 	for (const ratio of EMBEDDED.words.ratios.filter((it) => [it.dividend, it.divisor].includes(metric)))
 		columns.push(figureColumn(ratioTerm(ratio), ratio.name, ({ measured }) => ratioFigure(measured, ratio)));
+	if (samples) {
+		const sums = sumCalls(samples, (call) => call.fn);
+
+		columns.push(figureColumn({ name: "samples", meaning: "stacks that it is on" }, "samples",
+			({ fn }) => ({ value: fn.measured.region || fn.measured.span || fn.owner ? null :
+				sums.get(fn)?.total ?? 0 }),
+			samples[0].total));
+	}
+	columns.push(column("self"));
 	return withNames(columns, functions.some(({ keys }) => keys) ? NAME_EM.keys : NAME_EM.flat);
 }

@@ -2,6 +2,7 @@
 
 const MOST_RELATIVES = 6;
 const MOST_THREADS = 20;
+const NAME_IN_TITLE = 10;
 
 /** @param {[string, string][]} pairs */
 function tiles(pairs) {
@@ -10,7 +11,7 @@ function tiles(pairs) {
 
 /** @param {Tally} tally @param {string} event @param {Statistic} statistic */
 function showStatistic(tally, event, statistic) {
-	return showFigure(statisticFigure(tally.counters[event], statistic), event);
+	return showFigure(statisticFigure(tally, event, statistic), event);
 }
 
 /** @param {Fn} fn */
@@ -121,8 +122,9 @@ function copyName() {
 }
 
 class Details {
-	/** @param {Profile} profile @param {GoTo} go */
-	constructor(profile, go) {
+	/** @param {Profile} profile @param {GoTo} go @param {() => void} showSamples */
+	constructor(profile, go, showSamples) {
+		this.showSamples = showSamples;
 		this.profile = profile;
 		this.go = go;
 		this.root = byId("figures");
@@ -146,8 +148,18 @@ class Details {
 		fill(byId("whole-name"), [fn.name]).hidden = byId("name").textContent === fn.name;
 	}
 
-	/** @param {Fn} fn @param {Measured} measured @param {string} event */
-	measuredParts(fn, measured, event) {
+	/** @param {boolean} isSampled */
+	missedCallCaveat(isSampled) {
+		return element("p", { class: "caveat" }, [
+			`${capitalised(MISSED_CALL)}, which the figures below miss. The samples have that time. ` +
+				"To measure it from the start, use --func.",
+			!isSampled && this.profile.sampling?.tree &&
+				button("Show the samples", this.showSamples, { id: "show-samples", class: "more" }),
+		]);
+	}
+
+	/** @param {Fn} fn @param {Measured} measured @param {string} event @param {boolean} isSampled */
+	measuredParts(fn, measured, event, isSampled) {
 		const choice = /** @type {HTMLSelectElement} */ (element("select", {
 			id: "histogram-counter", "aria-label": "Counter of one call", autocomplete: "off",
 		}, measuredEvents(this.profile).map((name) =>
@@ -158,6 +170,7 @@ class Details {
 
 		choice.addEventListener("change", () => this.go({ histogram: choice.value }));
 		return [
+			(fn.owner?.measured ?? measured).missed_long_call && this.missedCallCaveat(isSampled),
 			callsSentence(this.profile, measured),
 			callsLead && slowest,
 			element("div", { class: "heading" }, [element("h3", {}, ["One call"]), choice]),
@@ -169,20 +182,46 @@ class Details {
 	}
 
 	/**
-	 * @param {string} title @param {Map<Fn, Cost>} sums @param {Scale} scale
-	 * @param {Fn} [spender] whose cost it is, if not each row's own
+	 * Its callers and its callees. A last row has what belongs to none, so that each list adds up.
+	 * @param {Fn} fn @param {Tree} tree @param {Scale} scale
 	 */
-	relatives(title, sums, scale, spender) {
-		const costs = [...sums.values()].sort((left, right) => right.total - left.total);
-		const draw = (/** @type {Cost[]} */ shown) =>
-			smallTable(["Function", titleOf("total"), "Share"], shown.map(({ fn, total }) => [
-				functionLink(fn, this.go),
-				showFigure(treeFigure(spender ?? fn, total, scale), scale.metric),
-				showShare(total, scale.whole),
-			]));
+	relatives(fn, tree, scale) {
+		const sumOwn = (/** @type {(call: Call) => boolean} */ counts) =>
+			sumCalls(tree, (call) => (call.fn === fn && counts(call) ? fn : null)).get(fn);
+		const cost = sumOwn(() => true);
 
-		return !costs.length ? null :
-			part(title, longList(title.toLowerCase(), costs, MOST_RELATIVES, this, draw));
+		if (!cost)
+			return [];
+		const titles = ["Function", titleOf("total"), `% of ${shortenFunction(fn, NAME_IN_TITLE, "")}`];
+		/** @type {(name: HTMLElement, spender: Fn, value: number) => (Node | string)[]} */
+		const row = (name, spender, value) => {
+			const figure = treeFigure(spender, value, scale);
+
+			return [name, showFigure(figure, scale.metric), showShare(value, figure.value === null ? 0 : cost.total)];
+		};
+		/** @type {(title: string, sums: Map<Fn, Cost>, rest: string?, restValue: number, spender?: Fn) => HTMLElement} */
+		const list = (title, sums, rest, restValue, spender) => {
+			const costs = [...sums.values()].sort((left, right) => right.total - left.total);
+			const overlaps = costs.reduce((sum, { total }) => sum + total, restValue) > cost.total * (1 + 1e-9);
+			const draw = (/** @type {Cost[]} */ shown) => smallTable(titles, [
+				...shown.map((it) => row(functionLink(it.fn, this.go), spender ?? it.fn, it.total)),
+				...rest ? [row(element("span", { class: "quiet", title: rest }, [rest]), fn, restValue)] : [],
+			]);
+
+			return part(title, [
+				...longList(title.toLowerCase(), costs, MOST_RELATIVES, this, draw),
+				overlaps && quiet("It is recursive, so these rows overlap, and add up to more than 100%."),
+			]);
+		};
+		const outermost = sumOwn((call) => call.depth === 1);
+		const callers = sumCalls(tree, (call) => (call.fn === fn ? call.parent?.fn : null));
+		const callees = sumCalls(tree, (call) => (call.parent?.fn === fn ? call.fn : null));
+		const noCaller = scale.isSampled ? "no known caller" : "no measured caller";
+
+		return [
+			list("Callers", callers, outermost ? noCaller : null, outermost?.total ?? 0, fn),
+			callees.size > 0 && list("Callees", callees, `itself (${ownCost(scale).name})`, cost.self),
+		];
 	}
 
 	/** @param {Fn} fn @param {Shown} shown */
@@ -198,7 +237,7 @@ class Details {
 				[capitalised(SELF.name), show(cost.self)], ["Share", showShare(cost.self, scale.whole)],
 			]) : null,
 			threads: tablePart("Sampled threads", ["Thread", titleOf("total")], tasks.map(
-				({ task, total }) => [threadLabel(task.tid, task.thread), show(total)]), MOST_THREADS, this),
+				({ task, total }) => [taskLabel(task), show(total)]), MOST_THREADS, this),
 		};
 	}
 
@@ -216,13 +255,8 @@ class Details {
 			return;
 		const { tree, scale, isFiltered, isChanged, showsInlined } = shown;
 		const sampled = scale.isSampled ? this.sampledParts(fn, shown) : null;
-		const measured = fn.measured && this.measuredParts(fn, fn.measured, event);
-		const relatives = !tree ? [] : [
-			this.relatives("Callers", sumCalls(tree, (call) =>
-				(call.fn === fn ? call.parent?.fn : null)), scale, fn),
-			this.relatives("Callees", sumCalls(tree, (call) =>
-				(call.parent?.fn === fn ? call.fn : null)), scale),
-		];
+		const measured = fn.measured && this.measuredParts(fn, fn.measured, event, scale.isSampled);
+		const relatives = tree ? this.relatives(fn, tree, scale) : [];
 		const isGone = isFiltered && !fn.owner && tree?.every((call) => call.fn !== fn);
 		const treeComesFirst = isFiltered || scale.isSampled;
 

@@ -87,6 +87,7 @@ class Grid {
 	show(listing, state) {
 		const old = this.state;
 		const isNew = listing !== this.listing;
+		const { title: sortedBefore } = this.sort;
 		const isResorted = state.sort?.title !== old.sort?.title ||
 			state.sort?.isFalling !== old.sort?.isFalling;
 
@@ -102,6 +103,20 @@ class Grid {
 		if (isNew || state.selected !== old.selected || state.row !== old.row)
 			this.scrollToActive();
 		this.draw();
+		if (this.sort.title !== sortedBefore)
+			this.scrollToSorted();
+	}
+
+	/** Scrolls as little as shows that column beside the names, which stay in place. */
+	scrollToSorted() {
+		const [names, sorted] = [this.head.firstElementChild, this.head.querySelector("[aria-sort]")];
+
+		if (!names || !sorted || sorted === names)
+			return;
+		const { left, right } = sorted.getBoundingClientRect();
+		const edge = this.root.getBoundingClientRect().left + this.root.clientWidth;
+
+		this.root.scrollLeft += Math.min(Math.max(right - edge, 0), left - names.getBoundingClientRect().right);
 	}
 
 	drawHead() {

@@ -46,8 +46,10 @@ function drawHistogram(counter, metric) {
 	const bars = barsOf(counter.histogram);
 	const tallest = Math.max(...bars.map((bar) => bar.calls));
 	const all = bars.reduce((sum, bar) => sum + bar.calls, 0);
-	const range = (/** @type {typeof bars[0]} */ { low, high }) =>
-		showValue(low, metric) + (high > low ? ` – ${showValue(high, metric)}` : "");
+	// The outer bars reach no further than the calls did.
+	const endsOf = (/** @type {typeof bars[0]} */ { low, high }) => [counter.min ?? low, counter.max ?? high]
+		.map((value) => showValue(Math.min(Math.max(value, low), high), metric));
+	const range = (/** @type {typeof bars[0]} */ bar) => [...new Set(endsOf(bar))].join(" – ");
 	const drawn = bars.map((bar) => element("div", {
 		title: `${range(bar)}: ${counted(bar.calls, "call")}`,
 		style: `--share:${bar.calls / tallest}`,
@@ -59,8 +61,9 @@ function drawHistogram(counter, metric) {
 	const ticks = Array.from({ length: tickCount }, (_, i) => {
 		const index = Math.round(i * (bars.length - 1) / Math.max(tickCount - 1, 1));
 		const at = (index + 0.5) / bars.length;
+		const label = bars.length === 1 ? range(bars[0]) : endsOf(bars[index])[Number(index === bars.length - 1)];
 
-		return element("span", { style: `--at:${at}` }, [showValue(bars[index].low, metric)]);
+		return element("span", { style: `--at:${at}` }, [label]);
 	});
 	const rows = bars.filter((bar) => bar.calls).map((bar) =>
 		[range(bar), GROUPED.format(bar.calls), showShare(bar.calls, all)]);

@@ -13,12 +13,13 @@ function offerChoices({ metrics, paths, isSampled, fns }) {
 	]);
 	fill(byId("thread"), [
 		new Option("all", String(ALL_TASKS)),
-		...tasks.map((task, i) => new Option(threadLabel(task.tid, task.thread), String(i))),
+		...tasks.map((task, i) => new Option(taskLabel(task), String(i))),
 	]);
 	byId("thread-choice").hidden = tasks.length < 2;
 	byId("inlined-choice").hidden = !fns.some((fn) => fn.isInlined);
 	byId("applied").hidden = !paths?.paths.length && !FIXED_FILTERS;
 	byId("table-legend").hidden = isSampled;
+	document.body.classList.toggle("annotated", isSampled && SAMPLES.annotations.length > 0);
 }
 
 /**
@@ -39,7 +40,7 @@ class Page {
 	constructor(profile) {
 		const catalogue = new Catalogue(profile.functions,
 			profile.sampling?.tree?.metrics.includes("off-cpu-ns"));
-		const sources = findSources(profile, catalogue, SAMPLES.frames);
+		const sources = findSources(profile, catalogue, SAMPLES);
 		const references = new References(catalogue.all);
 		/** @type {GoTo} */
 		const go = (changes, run) => this.go(changes, run);
@@ -47,7 +48,7 @@ class Page {
 		this.sources = sources;
 		this.grid = new Grid(byId("grid"), references, go);
 		this.flame = new Flame(byId("flame"), go);
-		this.details = new Details(profile, go);
+		this.details = new Details(profile, go, () => this.showData("sampled"));
 		this.filters = new Filters(go);
 		// Each of these works only when what it depends on has changed.
 		this.cached = {
@@ -74,7 +75,6 @@ class Page {
 
 		fill(byId("data"), [...sources.keys()].map((name) => new Option(name, name)));
 		byId("data-choice").hidden = sources.size < 2;
-		document.body.classList.toggle("annotated", SAMPLES.annotations.length > 0);
 		showSummary(profile);
 		this.listen();
 		this.address.visit();
@@ -171,6 +171,7 @@ class Page {
 			this.grid.show(listing, this.state);
 		const count = listing ? this.grid.rows.filter(({ fn }) => !fn.owner).length : 0;
 
+		byId("table-note").textContent = explainFewerColumns(this.shownIn(this.state), this.state.view);
 		byId("empty").hidden = count > 0;
 		byId("empty").textContent = !listing ? "This view needs call paths, and the profile has none." :
 			this.state.search.trim() ? "No function matches." : "There is nothing to show.";
@@ -186,15 +187,20 @@ class Page {
 		byId(view).focus();
 	}
 
+	/** @param {string} name of a source */
+	showData(name) {
+		this.go(withSource(this.sources.get(name) ?? this.state.source, this.first));
+	}
+
 	listen() {
 		/** @type {Record<string, (control: HTMLInputElement) => Partial<State>>} */
 		const choices = {
-			data: ({ value }) => withSource(this.sources.get(value) ?? this.state.source, this.first),
 			counter: ({ value }) => withMetric(value, this.state),
 			thread: ({ value }) => ({ task: Number(value) }),
 			inlined: ({ checked }) => ({ showsInlined: checked }),
 		};
 
+		byId("data").addEventListener("change", () => this.showData(control("data").value));
 		for (const [id, changesOf] of Object.entries(choices))
 			byId(id).addEventListener("change", () => this.go(changesOf(control(id))));
 		for (const view of VIEWS)

@@ -153,7 +153,7 @@ function bottomUpListing(tree, scale, matches) {
 		(part.at.parent?.parent ? [{ at: part.at.parent, self: part.self }] : []));
 
 	return {
-		columns: withNames([self], NAME_EM.tree),
+		columns: withNames([self], NAME_EM.tree, scale.isSampled),
 		sortedBy: self.title,
 		...outlineRows({
 			roots: groupCallers(spenders.map((at) => ({ at, self: at.self })), null),

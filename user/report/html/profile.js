@@ -7,16 +7,17 @@
  * @typedef {"unwound" | "open" | "lost" | "incomplete" | "left_out"} Outcome
  * @typedef {Partial<Record<Outcome, number>> &
  *   {unwound_timed?: number, unwound_wall_ns?: number} &
+ *   {missing_probes?: number, missed_long_call?: boolean} &
  *   {calls: number, returned: number, counters: Record<string, Counter | null>}} Tally
  * @typedef {{name: string, module: string | null, address: string | null}} Frame
  * @typedef {{tid: number, thread: string | null, caller: string | null, incomplete?: boolean,
  *   started_unix_us: number?} & Record<string, any>} SlowCall
  * @typedef {Frame & Tally & {file: string | null, line: number | null, region?: boolean,
  *   observed: number, slowest?: SlowCall[], threads?: (Tally & {tid: number, name: string?})[],
- *   estimate?: {calls: number?}, missing_probes?: number, span?: boolean, where?: string[],
+ *   estimate?: {calls: number?}, span?: boolean, where?: string[],
  *   filtered?: number, symbol?: string, keyed_by?: string,
  *   keys?: (Tally & {key: string})[], key?: string}} Measured
- * @typedef {{pid: number?, tid: number?, process: string?, thread: string?}} Task
+ * @typedef {{pid: number?, tid: number?, process: string?, thread: string?, idleNs?: number}} Task
  * @typedef {{metrics: string[], frames: Frame[], tasks: Task[], paths: number[][]}} Paths
  *
  * @typedef {object} Profile
@@ -199,9 +200,9 @@ function measuredEvents(profile) {
 
 /**
  * By the names that --data takes. There is at least one.
- * @param {Profile} profile @param {Catalogue} catalogue @param {FrameDetail[]} details
+ * @param {Profile} profile @param {Catalogue} catalogue @param {Samples} samples
  */
-function findSources(profile, catalogue, details) {
+function findSources(profile, catalogue, { frames, idle }) {
 	/** @type {Map<string, Source>} */
 	const sources = new Map();
 	const { call_tree: calls, sampling } = profile;
@@ -211,12 +212,20 @@ function findSources(profile, catalogue, details) {
 
 		sources.set("exact", catalogue.source([...metrics], calls, null));
 	}
-	if (sampling?.tree)
-		sources.set("sampled", catalogue.source(sampling.tree.metrics, sampling.tree, details));
+	if (sampling?.tree) {
+		const tasks = sampling.tree.tasks.map((task, i) => ({ ...task, idleNs: idle[i] }));
+
+		sources.set("sampled", catalogue.source(sampling.tree.metrics, { ...sampling.tree, tasks }, frames));
+	}
 	return sources;
 }
 
 /** @param {number?} tid @param {string?} name */
 function threadLabel(tid, name) {
 	return visible(`${name ?? ""} ${tid ?? ""}`.trim() || "other threads");
+}
+
+/** @param {Task} task */
+function taskLabel({ tid, thread, idleNs }) {
+	return threadLabel(tid, thread) + (idleNs ? `, without ${showDuration(idleNs)} idle` : "");
 }

@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "report/view/annotation.h"
 #include "report/view/frames.h"
+#include "report/view/idle.h"
 
 static void write_frames(FILE *out, const struct profile_tree *tree)
 {
@@ -23,6 +24,14 @@ static void write_frames(FILE *out, const struct profile_tree *tree)
 		fputc(']', out);
 		free(place);
 	}
+	fputc(']', out);
+}
+
+static void write_idle(FILE *out, const struct profile_tree *tree, const struct idle_threads *idle)
+{
+	fputs(",\"idle\":[", out);
+	for (size_t i = 0; idle && i < tree->task_count; i++)
+		json_count(out, i ? "," : "", idle_threads_set_aside_ns(idle, &tree->tasks[i]));
 	fputc(']', out);
 }
 
@@ -94,6 +103,7 @@ void html_write_samples(FILE *out, const struct profile_tree *tree,
 {
 	fputc('{', out);
 	write_frames(out, tree);
+	write_idle(out, tree, options->idle_threads);
 	write_annotations(out,
 			  options->annotations ? options->annotations : &(struct annotations){ 0 });
 	fputc('}', out);

@@ -1,5 +1,6 @@
 // Which functions a search finds: those that `--func` would select (see docs/names.md and
-// user/report/frame_spec.c), and those that have the text in their name, in any case.
+// user/report/frame_spec.c), and those that have the text in their name, in any case. A module or a
+// glob that selects anything finds no more than that.
 
 /** @typedef {(fn: Fn) => boolean} Matcher */
 
@@ -298,7 +299,9 @@ function matcherFor(query, fns) {
 	// The colon may also be a shortened name's own, as in `JS:*parse..lexer.js:3:5`.
 	if (!named.length && module)
 		named = fns.filter(shortenedFunctions(spec));
-	const found = new Set([...named, ...holding(spec, fns), ...holding(name, module ? candidates : [])]);
+	const isExact = named.length > 0 && (module !== "" || parseGlob(name) !== null);
+	const found = new Set(isExact ? named :
+		[...named, ...holding(spec, fns), ...holding(name, module ? candidates : [])]);
 
 	// As for --hide, a word that fits no function may be a module.
 	for (const fn of found.size ? [] : inModule(spec, fns))

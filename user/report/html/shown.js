@@ -9,6 +9,7 @@
  * @property {boolean} isChanged by those, or by the choice of a thread
  * @property {boolean} isFiltered by the same, or by the command that wrote the page
  * @property {boolean} showsInlined
+ * @property {number} idleNs the chosen thread's waiting that was set aside
  * @property {boolean} chargesWaits so that the tree no longer tells waiting from running
  */
 
@@ -40,8 +41,27 @@ function computeShown(source, metric, filters, task, showsInlined) {
 		isChanged,
 		isFiltered: isChanged || FIXED_FILTERS !== "" || EMBEDDED.settings.by !== null,
 		showsInlined,
+		idleNs: source.paths?.tasks[task]?.idleNs ?? 0,
 		chargesWaits: FIXED_FILTERS.includes("--charge [") || charged.some(({ fn }) => fn.isWait),
 	};
+}
+
+/**
+ * Whether the exact calls' table of functions must be added up from their call paths.
+ * @param {Shown} shown
+ */
+function listsPaths({ tree, scale, isFiltered }) {
+	return tree !== null && (isFiltered || scale.metric === "calls");
+}
+
+/** @param {Shown} shown @param {string} view */
+function explainFewerColumns(shown, view) {
+	if (view !== "flat" || shown.scale.isSampled || !listsPaths(shown))
+		return "";
+	const keys = EMBEDDED.profile.functions.some((it) => it.keys) ? ", Max and the keys" : " and Max";
+
+	return `Per call, p50, p99${keys} are left out: ` + (shown.scale.metric === "calls" ?
+		"choose another counter for them." : "they are of all calls, and cannot follow a thread or a filter.");
 }
 
 /**
@@ -50,8 +70,10 @@ function computeShown(source, metric, filters, task, showsInlined) {
  * @param {Shown} shown @param {string} view @param {Matcher?} matches
  * @returns {Listing?}
  */
-function computeListing(measured, sampled, { tree, scale, isFiltered }, view, matches) {
-	if (view === "flat" && !scale.isSampled && !(tree && (isFiltered || scale.metric === "calls"))) {
+function computeListing(measured, sampled, shown, view, matches) {
+	const { tree, scale } = shown;
+
+	if (view === "flat" && !scale.isSampled && !listsPaths(shown)) {
 		const samples = sampled ? buildTree(sampled, "samples", [], ALL_TASKS) : null;
 
 		return measuredListing(measured, measuredColumns(EMBEDDED.profile.functions, scale, samples), matches);
@@ -91,11 +113,13 @@ function describeKept({ source, tree, scale: { metric, whole }, isChanged }) {
  * @param {Shown} shown
  * @returns {string[]}
  */
-function explainNoGraph({ source, tree, scale: { metric, whole }, filters }) {
+function explainNoGraph({ source, tree, scale: { metric, whole }, filters, idleNs }) {
 	const { functions } = EMBEDDED.profile;
 
 	if (tree && whole)
 		return [];
+	if (idleNs && !filters.length)
+		return [`This thread's ${showDuration(idleNs)} of waiting is set aside as idle; --idle shows it.`];
 	if (tree && sumPaths(source, metric)) {
 		return [filters.length ? `No ${visible(metric)} is left after what was hidden or put in focus. ` +
 			"Undo brings it back." : `This thread has no ${visible(metric)}.`];

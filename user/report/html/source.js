@@ -9,6 +9,7 @@
  *
  * @typedef {object} Samples What samples.c writes.
  * @property {FrameDetail[]} frames for each of the sampled tree's
+ * @property {number[]} idle for each of its tasks, the nanoseconds of waiting that were set aside
  * @property {string[]} metrics those of an annotation's costs
  * @property {number[]} wholes
  * @property {Annotation[]} annotations
@@ -70,7 +71,7 @@ function sourcePart(fn, metric, showsInlined, isChanged) {
 	const titles = [capitalised(SELF.name), titleOf("total"), hasAddresses ? "Address" : "Line", ""];
 
 	return part(hasAddresses ? "Instructions" : "Source", [
-		isChanged && quiet("Of all threads, without what was charged, hidden or focused here."),
+		isChanged && quiet("These lines are of all its samples, regardless of the filters and the thread chosen here."),
 		annotation.isMixed && quiet("Both where it is called and where it is inlined."),
 		element("div", { id: "source", tabindex: 0, role: "group", "aria-label": "Its lines" }, [
 			element("table", {}, [

@@ -28,11 +28,12 @@ function sumStates(tree) {
 }
 
 /** @param {GoTo} go @param {Shown} shown @param {string[]} expanded */
-function showStates(go, { source, tree, scale: { metric, whole }, chargesWaits }, expanded) {
+function showStates(go, { source, tree, scale: { metric, whole }, chargesWaits, idleNs }, expanded) {
 	const hasWaits = source.isSampled && ["wall-ns", "off-cpu-ns"].includes(metric);
 	const matters = (/** @type {number} */ value) => value > LEAST_STATE_SHARE * whole;
 	const states = hasWaits && tree && !chargesWaits ? sumStates(tree) : [];
 	const most = expanded.includes("waiters") ? Infinity : MOST_WAITERS;
+	const ofWhat = idleNs ? "of the rest " : "";
 	let hasMore = false;
 	const items = states.filter(({ total }) => matters(total)).map(({ name, total, owners }) => {
 		const waiters = [...owners].filter(([fn, value]) => fn.origin !== undefined && matters(value))
@@ -40,7 +41,7 @@ function showStates(go, { source, tree, scale: { metric, whole }, chargesWaits }
 
 		hasMore ||= waiters.length > MOST_WAITERS;
 		return element("li", { class: name === RUNNING ? null : "waiting" }, [
-			element("b", { title: showDuration(total) }, [`${showShare(total, whole)} ${name}`]),
+			element("b", { title: showDuration(total) }, [`${showShare(total, whole)} ${ofWhat}${name}`]),
 			...waiters.slice(0, most).map(([fn, value]) =>
 				functionLink(fn, go, { title: `${fn.name}: ${showShare(value, whole)}` })),
 		]);
@@ -49,6 +50,8 @@ function showStates(go, { source, tree, scale: { metric, whole }, chargesWaits }
 	// The strip keeps its line while it is empty, or a filter would move the page.
 	byId("states").hidden = !hasWaits;
 	refill(byId("states"), [
+		idleNs > 0 && element("li", { class: "waiting" },
+			[element("b", {}, [`${showDuration(idleNs)} idle`]), "set aside; --idle shows it"]),
 		...items,
 		hasMore && element("li", { class: "hint" }, [expandButton("waiters", "More functions", expanded, go)]),
 		hasWaits && chargesWaits &&

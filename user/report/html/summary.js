@@ -8,8 +8,8 @@ function factsOf(profile) {
 	const { functions, overhead: { slowdown, slowdown_at_least: least, budget }, sampling, target } = profile;
 	const calls = functions.reduce((sum, measured) => sum + measured.calls, 0);
 	const samples = sampling?.tree?.paths.reduce((sum, path) => sum + path[PATH.values], 0) ?? 0;
-	const bound = least ? `at least ${showShare(least, 1)}` : "unknown";
-	const cost = (slowdown === null ? bound : MARKS.estimate.name + showShare(slowdown, 1)) +
+	const bound = least && least >= LEAST_SHOWN_SHARE ? `at least ${showShare(least, 1)}` : "unknown";
+	const cost = (slowdown === null ? bound : withMark(MARKS.estimate, showShare(slowdown, 1))) +
 		(budget === null ? "" : ` (budget ${showShare(budget, 1)})`);
 
 	return [

@@ -28,6 +28,7 @@
 const EMBEDDED = JSON.parse(byId("embedded").textContent ?? "");
 const { notes: NOTES, marks: MARKS, columns: COLUMNS } = EMBEDDED.words;
 const UNMEASURED = "–";
+const LEAST_SHOWN_SHARE = 0.0005;
 const UNSAFE = /[\0-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
 const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
 
@@ -105,7 +106,7 @@ function showValue(value, metric) {
 function showShare(part, whole) {
 	if (!whole)
 		return UNMEASURED;
-	return part && part / whole < 0.0005 ? "<0.1%" : `${(100 * part / whole).toFixed(1)}%`;
+	return part && part / whole < LEAST_SHOWN_SHARE ? "<0.1%" : `${(100 * part / whole).toFixed(1)}%`;
 }
 
 /** @param {number} count @param {string} noun */

@@ -31,6 +31,10 @@ static void write_notes(FILE *out, const struct profile *profile,
 	struct caveats caveats;
 
 	notes_of_report(profile, options, &caveats);
+	/* A terminal has had this from the reader. */
+	if (profile->cut_off)
+		caveats_add(&caveats, CAVEAT_WARNING, "file cut off", "warning: the saved file %s",
+			    profile->cut_off);
 	fputc('[', out);
 	for (size_t i = 0; i < caveats.count; i++) {
 		json_comma(out, i);
@@ -168,7 +172,8 @@ void html_write_words(FILE *out, const struct profile *profile, const struct vie
 	fputs(",\"marks\":{", out);
 	write_term(out, 0, "noise", MARK_NOISE, MARK_NOISE_MEANING);
 	write_term(out, 1, "estimate", MARK_ESTIMATE, "an estimate");
-	write_term(out, 2, "atLeast", MARK_AT_LEAST, "no call returned, so only the callees count");
+	write_term(out, 2, "atLeast", MARK_AT_LEAST,
+		   "a lower bound: some calls were not seen, or have not returned");
 	fputs("},\"outcomes\":{", out);
 	for (size_t i = 0; i < OUTCOME_COUNT; i++)
 		write_term(out, i, outcomes[i].field, outcomes[i].name, outcomes[i].meaning);

@@ -121,7 +121,7 @@ struct cell column_cell(const struct columns *columns, const struct column *colu
 		.brief = column->marks_brief && wall && stats_mean(wall) < BRIEF_NS,
 		.in_noise = kind != COLUMN_STDDEV && stats_in_noise(stats) &&
 			    (adds_calls_up || value <= stats->noise),
-		.is_lower_bound = adds_calls_up && is_partial,
+		.is_lower_bound = adds_calls_up && (is_partial || function->missed_long_call),
 	};
 }
 

@@ -54,7 +54,8 @@ struct thread {
 	uint64_t path_ns;
 	enum purpose purpose;
 	struct pool *pool; /* NULL if it runs, or moves between stacks */
-	bool is_idle, is_counted;
+	bool is_idle;
+	uint64_t set_aside_ns; /* of the waits that would be shown */
 };
 
 /* Threads that were not told apart have only their name. */
@@ -233,9 +234,12 @@ static bool count_shown(const struct profile_tree *all, const struct profile_tre
 		if (!thread || !thread->is_idle || !path->values[off_cpu])
 			continue;
 		idle->off_cpu_ns += path->values[off_cpu];
-		if (thread->is_counted)
+
+		bool is_counted = thread->set_aside_ns;
+
+		thread->set_aside_ns += path->values[off_cpu];
+		if (is_counted)
 			continue;
-		thread->is_counted = true;
 		idle->count++;
 		idle->may_be_more |= !thread->task->tid;
 		if (++thread->pool->shown_size > idle->pool_size) {
@@ -292,6 +296,28 @@ bool *idle_threads_mark(const struct idle_threads *idle, const struct profile_tr
 		is_idle[i] = thread && thread->is_idle;
 	}
 	return is_idle;
+}
+
+uint64_t idle_threads_set_aside_ns(const struct idle_threads *idle, const struct profile_task *task)
+{
+	const struct thread *thread = map_find(&idle->threads, key_of(task));
+
+	return thread ? thread->set_aside_ns : 0;
+}
+
+void idle_threads_label(const struct idle_threads *idle, struct profile_tree *tree)
+{
+	for (size_t i = 0; i < tree->task_count; i++) {
+		uint64_t ns = idle_threads_set_aside_ns(idle, &tree->tasks[i]);
+		char *name = tree->tasks[i].thread_name;
+
+		if (!ns)
+			continue;
+		tree->tasks[i].thread_name =
+			alloc_printf("%s%swithout %s idle", or_empty(name), name ? ", " : "",
+				     figure_duration((double)ns).text);
+		free(name);
+	}
 }
 
 char *idle_threads_describe(const struct idle_threads *idle)

@@ -26,5 +26,10 @@ void idle_threads_free(struct idle_threads *idle);
 
 /* For each of a tree's tasks, whether it is idle. The caller frees them. */
 bool *idle_threads_mark(const struct idle_threads *idle, const struct profile_tree *tree);
+/* How much of a task's waiting is not shown; 0 unless it is idle. */
+uint64_t idle_threads_set_aside_ns(const struct idle_threads *idle,
+				   const struct profile_task *task);
+/* Adds that time to the name of each idle thread, for a view by thread. */
+void idle_threads_label(const struct idle_threads *idle, struct profile_tree *tree);
 /* How many they are, how long they waited and where. Allocated, or NULL for none. */
 char *idle_threads_describe(const struct idle_threads *idle);

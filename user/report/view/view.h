@@ -19,6 +19,7 @@ extern const char *const view_names[VIEW_BOTTOM_UP + 1];
 extern const char *const grouping_names[GROUPING_COUNT];
 
 struct annotations;
+struct idle_threads;
 
 /*
  * The profile that comes with these has --charge, --hide and --focus applied to both its trees. Its
@@ -43,9 +44,10 @@ struct view_options {
 	const char *histogram; /* a measured event; NULL for no histograms */
 	size_t slowest;      /* how many calls of each function to show; 0 for all that were kept */
 	const char *filters; /* as typed, "--hide foo --charge-system"; NULL if there are none */
-	const struct profile *unfiltered;     /* set with `filters` */
-	uint64_t charged_ns, charged_samples; /* what those moved to callers, in each tree */
-	const struct notes *remarks;          /* on what was asked for and is not there; or NULL */
+	const struct profile *unfiltered;        /* set with `filters` */
+	uint64_t charged_ns, charged_samples;    /* what those moved to callers, in each tree */
+	const struct idle_threads *idle_threads; /* those that `idle` tells of; or NULL */
+	const struct notes *remarks; /* on what was asked for and is not there; or NULL */
 };
 
 /* The tree to show. It has no metrics if it was not recorded. */
