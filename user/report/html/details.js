@@ -199,7 +199,10 @@ class Details {
 
 			return [name, showFigure(figure, scale.metric), showShare(value, figure.value === null ? 0 : cost.total)];
 		};
-		/** @type {(title: string, sums: Map<Fn, Cost>, rest: string?, restValue: number, spender?: Fn) => HTMLElement} */
+		/**
+		 * @param {string} title @param {Map<Fn, Cost>} sums @param {string?} rest @param {number} restValue
+		 * @param {Fn} [spender] whose cost it is, if not each row's own
+		 */
 		const list = (title, sums, rest, restValue, spender) => {
 			const costs = [...sums.values()].sort((left, right) => right.total - left.total);
 			const overlaps = costs.reduce((sum, { total }) => sum + total, restValue) > cost.total * (1 + 1e-9);
