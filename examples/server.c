@@ -53,7 +53,7 @@ MEASURABLE void parse(const char *line, struct request *request)
 
 	snprintf(request->command, sizeof(request->command), "%.*s", length, line);
 	request->key = checksum(line + length) % SLOTS;
-	request->size = 16U << request->key % 8;
+	request->size = 16U << request->key / 512;
 }
 
 MEASURABLE unsigned execute(const struct request *request)

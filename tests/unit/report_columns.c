@@ -169,7 +169,7 @@ static void excl_is_shown_and_explained_only_where_it_differs(void **state)
 	struct profile profile = server_profile(NO_COUNTERS);
 
 	(void)state;
-	ASSERT_TABLE(&profile, 200, "\nexcl (exclusive) leaves out the measured functions", 0);
+	ASSERT_TABLE(&profile, 200, "\nexcl (exclusive) is a function's cost without", 0);
 	profile.functions[0].tally.counters[WALL].self =
 		profile.functions[0].tally.counters[WALL].total;
 

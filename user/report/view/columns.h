@@ -6,7 +6,7 @@
 
 /* `self` is the samples' word, and leaves out all callees. Exact calls know only measured ones. */
 #define EXCL_TITLE "excl"
-#define EXCL_LEGEND EXCL_TITLE " (exclusive) leaves out the measured functions that it calls."
+#define EXCL_LEGEND EXCL_TITLE " (exclusive) is a function's cost without its measured callees."
 #define SHARE_LEGEND                                                                               \
 	"%run is wall as a share of the time measured; threads can add up to over 100%."
 
