@@ -2,7 +2,7 @@
  * The program that the manual's examples measure: a key-value store that makes up its own requests.
  *
  *     cc -O2 -g -pthread -o server examples/server.c
- *     ./server            answers 1,000 requests, and ends
+ *     ./server [N]        answers N requests, or 1,000, and ends
  *     ./server --serve    answers up to 1,000 a second until it is killed
  *
  * It has two faults to find. Every request passes through a slow checksum, and a second thread
@@ -104,11 +104,12 @@ MEASURABLE void *take_snapshots(void *unused)
 int main(int argc, char **argv)
 {
 	bool serves = argc > 1 && strcmp(argv[1], "--serve") == 0;
+	unsigned long count = argc > 1 ? strtoul(argv[1], NULL, 10) : REQUESTS;
 	pthread_t snapshots;
 
 	if (pthread_create(&snapshots, NULL, take_snapshots, NULL))
 		return 1;
-	for (unsigned i = 0; serves || i < REQUESTS; i++) {
+	for (unsigned i = 0; serves || i < count; i++) {
 		const char *command = i % 10 == 9 ? "SCAN" : i % 3 ? "GET" : "SET";
 		char line[64];
 

@@ -24,7 +24,7 @@ static const struct command_row {
 	  "    sudo pmbpf --func handle --func libc:malloc -p $PID -d 10\n"
 	  "  Find what is slow: sample stacks, or sample and then measure the hottest\n"
 	  "    sudo pmbpf sample ./server\n"
-	  "    sudo pmbpf --hot -o report.html -p $PID -d 10\n"
+	  "    sudo pmbpf --hot -o report.html ./server 8000\n"
 	  "  Explain each call that takes over 20 ms, and show its first argument\n"
 	  "    sudo pmbpf -f handle --show 'str(arg0)' --slower-than 20ms --why -p $PID\n"
 	  "  Watch a service: on the screen, or in Prometheus at a cost of at most 2%\n"
