@@ -296,16 +296,16 @@ static void a_failed_trial_casts_doubt_on_a_named_functions_self_until_a_reset(v
 	start(2, 0.2);
 	run_for_ms(400);
 	describe(true);
-	assert_false(warns("`self`"));
+	assert_false(warns("`excl`"));
 
 	start(2, 0.2);
 	select_frame(MAIN, 0);
 	run_for_ms(400);
 	describe(true);
-	assert_true(warns("`self`"));
+	assert_true(warns("`excl`"));
 	sim.reset_at_ns = sim.now_ns;
 	describe(true);
-	assert_false(warns("`self`"));
+	assert_false(warns("`excl`"));
 }
 
 static void a_function_without_calls_was_already_running_if_it_has_later_samples(void **state)

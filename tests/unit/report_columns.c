@@ -337,7 +337,7 @@ static void trees_of_calls_say_excl_and_use_a_wide_terminal(void **state)
 	char *narrow = table_at(&profile, 80, top_down), *wide = table_at(&profile, 200, top_down);
 
 	assert_holds(narrow, "total% excl% total excl calls function");
-	assert_holds(narrow, "\nexcl (exclusive) leaves out");
+	assert_holds(narrow, "\nexcl (exclusive) is ");
 	assert_lacks(narrow, "self");
 	assert_holds(wide, "75.0% 75.0% 3.00µs 3.00µs 2 └ " TREE_NAME " ");
 	free(narrow);

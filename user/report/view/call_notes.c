@@ -13,19 +13,31 @@
 #define MOST_NAMED 5
 #define FEW_NAMED 2
 
-static void note_missing_probes(const struct profile *profile, struct caveats *caveats)
+/* The names of the functions whose tally passes the test; NULL if there are none. */
+static char *functions_that(const struct profile *profile,
+			    bool (*passes)(const struct profile *, const struct tally *))
 {
 	struct function_list list = { 0 };
 
 	for (size_t i = 0; i < profile->function_count; i++) {
-		if (profile->functions[i].tally.missing_probes)
+		if (passes(profile, &profile->functions[i].tally))
 			function_list_add(&list, &profile->functions[i]);
 	}
-	if (!list.count)
+	return list.count ? caveat_functions(profile, &list, FEW_NAMED) : NULL;
+}
+
+static bool missed_probes(const struct profile *profile, const struct tally *tally)
+{
+	(void)profile;
+	return tally->missing_probes;
+}
+
+static void note_missing_probes(const struct profile *profile, struct caveats *caveats)
+{
+	char *names = functions_that(profile, missed_probes);
+
+	if (!names)
 		return;
-
-	char *names = caveat_functions(profile, &list, FEW_NAMED);
-
 	caveats_add(caveats, CAVEAT_CALLS, "lower bounds",
 		    "The calls and totals of %s are lower bounds: probes were missing from the "
 		    "target's memory.",
@@ -182,17 +194,10 @@ static bool has_inner_calls(const struct profile *profile, const struct tally *t
 
 static void note_recursion(const struct profile *profile, struct caveats *caveats)
 {
-	struct function_list list = { 0 };
+	char *names = functions_that(profile, has_inner_calls);
 
-	for (size_t i = 0; i < profile->function_count; i++) {
-		if (has_inner_calls(profile, &profile->functions[i].tally))
-			function_list_add(&list, &profile->functions[i]);
-	}
-	if (!list.count)
+	if (!names)
 		return;
-
-	char *names = caveat_functions(profile, &list, FEW_NAMED);
-
 	caveats_add(caveats, CAVEAT_CALLS, "",
 		    "In the recursion of %s, a total counts only the outermost calls, so it is "
 		    "less than calls times the mean.",
