@@ -70,8 +70,12 @@ static const struct command_row {
 	  "Usage:\n"
 	  "  pmbpf sample [OPTIONS] PROGRAM [ARG...] | -p PID | --cgroup PATH | --all\n" },
 	{ "list", COMMAND_LIST, command_list,
-	  "Shows the functions that can be measured: where each would be probed, and the\n"
-	  "relative cost of its probes. It sets none.\n"
+	  "Shows the functions that can be measured, and how. It sets no probes.\n"
+	  "\n"
+	  "The entry site is the probed instruction's offset in the function. The kernel\n"
+	  "either emulates that instruction or, at a higher cost, single-steps it. The exit\n"
+	  "is the kind of probe that sees the return. The cost is relative to the cheapest\n"
+	  "pair of probes; `sudo pmbpf doctor` gives each pair's time on this machine.\n"
 	  "\n"
 	  "Examples:\n"
 	  "  A program's own functions; those that match, in its libraries too\n"
