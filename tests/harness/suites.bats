@@ -121,6 +121,22 @@ runs_guests() {
 	equal "$status: ${lines[-2]}" '1: not ok second: ended with status 137'
 }
 
+# crashes_once BYTE: the second guest's first run dies of a breakpoint, with that byte in its place.
+crashes_once() {
+	stand_in bin/bats "echo 1..1; echo ok 1 a; case \$* in *paths*) mkdir crashed 2>/dev/null &&
+		printf 'Oops: int3: 0000 [#1]\nCode: 00 $1 <1f> 44\n' >>\$GUEST/serial.out ;; esac; true"
+	runs_guests paths
+	rmdir crashed
+}
+
+@test "a guest runs again only if it died of a breakpoint that is not in its memory" {
+	crashes_once 0f
+	equal "$status: ${lines[-1]}" '0: 2 passed, 0 failed'
+	matches "$output" 'second runs again'
+	crashes_once cc
+	equal "$status: ${lines[-2]}" '1: not ok second: the kernel survives'
+}
+
 @test "every bats file is in a suite, and the guests name only checks and cases that exist" {
 	local name
 	cd "$TESTS"
