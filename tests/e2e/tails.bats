@@ -39,9 +39,14 @@ is_cheap() {
 }
 
 @test "a tail callee that the whole program calls never gets a probe" {
-	tails serve popular
-	holds 'fn("serve") | all_returned(2) and faults.samples == 2 and faults.max >= 100' \
-		'.overhead.probes_ns < 100 * (.probe_costs[0].counters["cpu-ns"].cost)'
+	local is_free='.overhead.probes_ns < 100 * (.probe_costs[0].counters["cpu-ns"].cost)'
+	# A preemption inside a hook adds as much to one run, but a probe would to all.
+	for _ in 1 2 3; do
+		tails serve popular
+		holds 'fn("serve") | all_returned(2) and faults.samples == 2 and faults.max >= 100'
+		! jq -e "$is_free" "$PROFILE" >/dev/null || break
+	done
+	holds "$is_free"
 }
 
 @test "a return site that others pass all the time loses its probe, and the report says so" {

@@ -352,7 +352,7 @@ static struct profile random_profile(const char *events, unsigned short seed[3])
 
 	for (int count = 0; count < 4; count++) {
 		struct profile_function *function =
-			add_function(&profile, LONG_NAME + nrand48(seed) % 4 * 20);
+			add_function(&profile, &LONG_NAME[nrand48(seed) % 4 * 20]);
 
 		function->file = alloc_printf("%0*d.c", (int)(nrand48(seed) % 30), count);
 		function->estimate.unobserved = nrand48(seed) % 8 ? 0 : 0.5;
