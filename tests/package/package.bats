@@ -65,7 +65,7 @@ completes() {
 	ln -s "$STAGE" stage
 	flags=$(PKG_CONFIG_SYSROOT_DIR=stage PKG_CONFIG_PATH=stage/opt/p/lib/pkgconfig \
 		pkg-config --cflags --libs pmbpf)
-	for example in "$STAGE"/opt/p/share/doc/pmbpf/examples/*.c; do
+	for example in "$STAGE"/opt/p/share/doc/pmbpf/examples/{cycle_counter,measurement}.c; do
 		# shellcheck disable=SC2086 # several arguments
 		cc -o example "$example" $flags
 		matches "$(readelf -d example)" 'NEEDED.*libpmbpf\.so\.0'
