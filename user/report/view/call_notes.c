@@ -13,9 +13,10 @@
 #define MOST_NAMED 5
 #define FEW_NAMED 2
 
-/* The names of the functions whose tally passes the test; NULL if there are none. */
+/* At most `most` names of the functions whose tally passes the test; NULL if there are none. */
 static char *functions_that(const struct profile *profile,
-			    bool (*passes)(const struct profile *, const struct tally *))
+			    bool (*passes)(const struct profile *, const struct tally *),
+			    size_t most)
 {
 	struct function_list list = { 0 };
 
@@ -23,7 +24,7 @@ static char *functions_that(const struct profile *profile,
 		if (passes(profile, &profile->functions[i].tally))
 			function_list_add(&list, &profile->functions[i]);
 	}
-	return list.count ? caveat_functions(profile, &list, FEW_NAMED) : NULL;
+	return list.count ? caveat_functions(profile, &list, most) : NULL;
 }
 
 static bool missed_probes(const struct profile *profile, const struct tally *tally)
@@ -34,7 +35,7 @@ static bool missed_probes(const struct profile *profile, const struct tally *tal
 
 static void note_missing_probes(const struct profile *profile, struct caveats *caveats)
 {
-	char *names = functions_that(profile, missed_probes);
+	char *names = functions_that(profile, missed_probes, FEW_NAMED);
 
 	if (!names)
 		return;
@@ -147,30 +148,21 @@ static void note_outcome(const struct profile *profile, const struct outcome *ou
 }
 
 /* What is subtracted from a caller, or from a long call, is for other probes than its own. */
-static bool is_outweighed(const struct stats *wall)
+static bool is_outweighed(const struct profile *profile, const struct tally *tally)
 {
 	const uint64_t slowest_probes_ns = 50000;
+	const struct stats *wall = tally_stats(tally, profile_find_measured(profile, "wall-ns"));
 
-	return wall->subtracted > wall->sum && wall->self == wall->total &&
+	return wall && wall->subtracted > wall->sum && wall->self == wall->total &&
 	       wall->sum / wall->samples < slowest_probes_ns;
 }
 
 static void note_costly_probes(const struct profile *profile, struct caveats *caveats)
 {
-	int event = profile_find_measured(profile, "wall-ns");
-	struct function_list list = { 0 };
+	char *names = functions_that(profile, is_outweighed, 1);
 
-	for (size_t i = 0; i < profile->function_count; i++) {
-		const struct stats *wall = tally_stats(&profile->functions[i].tally, event);
-
-		if (wall && is_outweighed(wall))
-			function_list_add(&list, &profile->functions[i]);
-	}
-	if (!list.count)
+	if (!names)
 		return;
-
-	char *names = caveat_functions(profile, &list, 1);
-
 	caveats_add(
 		caveats, CAVEAT_CALLS, "too short to time well",
 		"The probes cost more than the body of %s; for precise times, measure a caller.",
@@ -194,7 +186,7 @@ static bool has_inner_calls(const struct profile *profile, const struct tally *t
 
 static void note_recursion(const struct profile *profile, struct caveats *caveats)
 {
-	char *names = functions_that(profile, has_inner_calls);
+	char *names = functions_that(profile, has_inner_calls, FEW_NAMED);
 
 	if (!names)
 		return;
