@@ -225,6 +225,7 @@ void shorten_names(char **names, size_t count, size_t columns)
 	struct draft **order = alloc_zeroed(count, sizeof(struct draft *));
 	size_t *places = alloc_zeroed(count, sizeof(*places));
 	struct name_index distinct = { 0 };
+	bool is_any_cut = false;
 
 	for (size_t i = 0; i < count; i++) {
 		places[i] = name_index_find(&distinct, names[i]);
@@ -233,11 +234,13 @@ void shorten_names(char **names, size_t count, size_t columns)
 		places[i] = distinct.count;
 		drafts[places[i]] = draft_of_name(names[i], columns);
 		order[places[i]] = &drafts[places[i]];
+		is_any_cut |= strcmp(drafts[places[i]].shown, drafts[places[i]].text) != 0;
 		name_index_add(&distinct, names[i]);
 	}
 	for (size_t i = 0; i < MOST_DIFFERENCES && tell_apart(order, distinct.count);)
 		i++;
-	exclude_relatives(drafts, distinct.count);
+	if (is_any_cut)
+		exclude_relatives(drafts, distinct.count);
 	for (size_t i = 0; i < count; i++) {
 		free(names[i]);
 		names[i] = alloc_string(drafts[places[i]].shown);
